@@ -1,0 +1,46 @@
+"""Turn trained neural classifiers into rules that people can read."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rulelens.errors import InputError, NotApplicableError, RulesWarning
+
+if TYPE_CHECKING:
+    from rulelens.api import extract
+    from rulelens.evaluation.audit import audit
+    from rulelens.evaluation.metrics import evaluate
+    from rulelens.evaluation.selection import select
+    from rulelens.rules.ruleset import RuleSet, load
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "NotApplicableError",
+    "RuleSet",
+    "RulesWarning",
+    "audit",
+    "evaluate",
+    "extract",
+    "load",
+    "select",
+]
+
+# Imported on first use, so that `rulelens --help` does not wait for NumPy.
+_HOMES = {
+    "RuleSet": "rules.ruleset",
+    "audit": "evaluation.audit",
+    "evaluate": "evaluation.metrics",
+    "extract": "api",
+    "load": "rules.ruleset",
+    "select": "evaluation.selection",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rulelens' has no attribute {name!r}")
+    return getattr(import_module(f"rulelens.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Tables, built-in data sets, text features, feature selection and lecture ingestion."""

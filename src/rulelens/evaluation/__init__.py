@@ -1,0 +1,1 @@
+"""How good rules are: metrics, audits, rank statistics and method selection."""

@@ -1,0 +1,1 @@
+"""Training, tuning, the tracked run and the analysis job."""

@@ -1,0 +1,1 @@
+"""The machinery that extractors share: binning, split search, the grower and samplers."""

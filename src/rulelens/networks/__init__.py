@@ -1,0 +1,1 @@
+"""What an extractor may ask of a model, and the adapters that answer."""

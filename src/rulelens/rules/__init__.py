@@ -1,0 +1,1 @@
+"""Rules: conditions, the graph that holds them, its size, storage and exports."""
