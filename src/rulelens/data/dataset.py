@@ -1,0 +1,97 @@
+"""A loaded data set."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulelens.data.text import Recipe, TextColumn
+from rulelens.errors import InputError
+from rulelens.matrix import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Rows in the user's own values: a DataFrame, or a sparse matrix with ``feature_names``.
+
+    ``recipes`` names the text columns. ``notes`` tell how the columns were read and which rows were left out.
+    """
+
+    name: str
+    X: Any
+    labels: Array | None = None
+    groups: Array | None = None
+    feature_names: list[str] | None = None
+    recipes: Mapping[str, Recipe] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return int(self.X.shape[0])
+
+    def rows(self, indices: Array) -> Any:
+        """Return some rows of ``X``."""
+        return self.X.iloc[indices] if isinstance(self.X, pd.DataFrame) else self.X[indices]
+
+    def take(self, indices: Array) -> Dataset:
+        """Return the data set of some rows."""
+        labels, groups = (None if values is None else values[indices] for values in (self.labels, self.groups))
+        return replace(self, X=self.rows(indices), labels=labels, groups=groups)
+
+    def require_labels(self) -> Array:
+        """Return the labels, or refuse a data set that has none."""
+        if self.labels is None:
+            raise InputError(f"name the column of {self.name!r} that holds the class with --target, or give a --model")
+        return self.labels
+
+    @cached_property
+    def _factorised(self) -> tuple[Array, Array]:
+        return pd.factorize(self.require_labels(), sort=True)
+
+    @property
+    def y(self) -> Array:
+        """Each row's position in `classes`."""
+        return self._factorised[0]
+
+    @property
+    def classes(self) -> Array:
+        """The distinct labels, sorted."""
+        return self._factorised[1]
+
+    @cached_property
+    def texts(self) -> list[TextColumn]:
+        """The text columns."""
+        return [TextColumn(self.X[name], recipe) for name, recipe in self.recipes.items()]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that a network trained on the data depends on."""
+        if isinstance(self.X, pd.DataFrame):
+            names, parts = self.X.columns.tolist(), [pd.util.hash_pandas_object(self.X, index=False).to_numpy()]
+        else:
+            names, parts = self.feature_names, [self.X.data, self.X.indices, self.X.indptr]
+        parts += [pd.util.hash_array(values) for values in (self.labels, self.groups) if values is not None]
+        digest = hashlib.sha256(repr((names, dict(self.recipes))).encode())
+        for part in parts:
+            digest.update(np.ascontiguousarray(part).data)
+        return digest.hexdigest()[:16]
+
+    @property
+    def account(self) -> str:
+        """What was loaded, for the user to check."""
+        facts = [counted(len(self), "row"), counted(self.X.shape[1], "column")]
+        if self.labels is not None:
+            facts.append(f"{len(self.classes):,} classes")
+        if self.groups is not None:
+            facts.append(counted(len(np.unique(self.groups)), "group"))
+        return "\n  ".join([f"{self.name}: {', '.join(facts)}", *self.notes])
+
+
+def counted(count: int, noun: str) -> str:
+    """Return ``1 row`` or ``2 rows``."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
