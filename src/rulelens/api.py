@@ -1,0 +1,36 @@
+"""The one call that most users need."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rulelens.extractors import make_extractor
+from rulelens.rules.ruleset import RuleSet
+
+
+def extract(
+    model: Any,
+    X: Any,
+    method: str = "distill",
+    *,
+    feature_names: Sequence[str] | None = None,
+    classes: Sequence[Any] | None = None,
+    **settings: Any,
+) -> RuleSet:
+    """Extract rules that imitate a trained classifier.
+
+    Parameters
+    ----------
+    model : a fitted scikit-learn classifier or pipeline, a torch module, the path of an ONNX or skops file,
+        or a function from rows to class probabilities, logits or labels
+    X : rows that the model takes, usually its training rows: a DataFrame, an array or a sparse matrix
+    method : a key of `rulelens.extractors.METHODS`, or ``"auto"`` to let `rulelens.select` choose
+    feature_names : names for the columns of an array or sparse matrix
+    classes : labels for the model's outputs, in their order, if it has none of its own
+    **settings : the budgets ``max_rules``, ``max_conditions``, ``max_terms`` and ``time_limit``, the ``seed``,
+        and the method's own settings
+    """
+    if method == "auto":
+        from rulelens.evaluation.selection import select
+
+        return select(model, X, feature_names=feature_names, classes=classes, **settings).rules
+    return make_extractor(method, **settings).fit(model, X, feature_names, classes).rules_

@@ -1,0 +1,133 @@
+"""What all extraction methods share: settings, budgets, refusals and the fitted result."""
+
+from __future__ import annotations
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from rulelens.compute import Deadline
+from rulelens.errors import InputError, NotApplicableError, RulesWarning, some
+from rulelens.extractors import METHODS, method_class
+from rulelens.matrix import Array
+from rulelens.networks.base import Access
+from rulelens.networks.problem import Problem
+from rulelens.rules.graph import Graph, Leaf
+from rulelens.rules.ruleset import CurvePoint, RuleSet
+from rulelens.rules.simplify import simplify
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Extractor(BaseEstimator, ABC):
+    """An extraction method. A subclass is a dataclass like this one, whose fields are its settings.
+
+    Parameters
+    ----------
+    max_rules : the most rules, a default rule included
+    max_conditions : the most conditions in a rule
+    max_terms : the most terms in a condition
+    time_limit : seconds after which the best rules so far are returned
+    seed : the same seed gives the same rules, unless ``time_limit`` cuts the search short
+
+    Attributes
+    ----------
+    rules_ : the `RuleSet`
+    details_ : figures particular to the method, which a run logs as metrics
+    """
+
+    name: ClassVar[str]
+
+    max_rules: int | None = None
+    max_conditions: int | None = None
+    max_terms: int | None = None
+    time_limit: float | None = None
+    seed: int = 0
+
+    @property
+    def access(self) -> Access:
+        """How far the method, with these settings, looks into the model."""
+        return Access.PROBABILITIES
+
+    @abstractmethod
+    def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
+        """Return rules within the budgets. Trees and lists are simplified afterwards, and a DAG is taken as it is."""
+
+    def _validate(self) -> None:
+        """Refuse bad settings. A subclass extends this with `_require_choice` and its siblings."""
+        self._require_whole("max_rules", "max_conditions", "max_terms", optional=True)
+        self._require_whole("seed", least=0)
+        self._require_between("time_limit", 0, np.inf, optional=True)
+
+    def set_params(self, **params: Any) -> Self:
+        """Change settings, naming any that the method lacks."""
+        if unknown := params.keys() - set(known := self._get_param_names()):
+            raise InputError(f"{self.name} has no setting {some(sorted(unknown))}; it has {', '.join(known)}")
+        vars(self).update(params)
+        return self
+
+    def check(self, problem: Problem) -> None:
+        """Raise `NotApplicableError` if the method cannot work on this problem within its budgets."""
+        self._validate()
+        if reason := problem.network.lacks(self.access):
+            fitting = [name for name in METHODS if not problem.network.lacks(method_class(name)().access)]
+            raise NotApplicableError(
+                f"{self.name} needs the model's {self.access.name.lower()}, but {reason}. "
+                f"These methods fit: {', '.join(fitting)}"
+            )
+
+    def fit(
+        self, model: Any, X: Any, feature_names: Sequence[str] | None = None, classes: Sequence[Any] | None = None
+    ) -> Self:
+        """Extract rules from a model on rows that it takes; see `rulelens.extract`."""
+        self._validate()
+        deadline = Deadline(self.time_limit)
+        self.fit_problem(Problem.of(model, X, feature_names, classes), deadline)
+        if absent := self.rules_.classes_without_rules:
+            warnings.warn(f"no rule gives the classes {some(absent, 30)}", RulesWarning, stacklevel=2)
+        return self
+
+    def fit_problem(self, problem: Problem, deadline: Deadline | None = None) -> Self:
+        """Extract rules from a model that is already adapted."""
+        self._validate()
+        deadline = deadline or Deadline(self.time_limit)
+        self.check(problem)
+        self.details_: dict[str, float] = {}
+        self._curve: list[CurvePoint] = []
+        if (problem.labels == problem.labels[0]).all():
+            graph = Graph((Leaf(int(problem.labels[0])),))
+        else:
+            # The last few percent of the time go to simplifying the rules and counting their rows.
+            graph = self._extract(problem, np.random.default_rng(self.seed), deadline.share(0.95))
+        graph = graph if graph.shape == "dag" else simplify(graph)
+        self.rules_ = RuleSet.counted(
+            graph, problem.schema, problem.classes, problem.rows, problem.labels, self.name, self._curve
+        )
+        self.classes_ = problem.classes
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return the fitted rules' class label for each row."""
+        return self.rules_.predict(X)
+
+    def _require_choice(self, setting: str, choices: Collection[Any]) -> None:
+        if getattr(self, setting) not in tuple(choices):
+            raise InputError(f"{setting} must be one of {some(choices, 20)}, not {getattr(self, setting)!r}")
+
+    def _require_whole(self, *settings: str, least: int = 1, optional: bool = False) -> None:
+        for setting in settings:
+            value = getattr(self, setting)
+            valid = isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+            if not valid and not (optional and value is None):
+                raise InputError(f"{setting} must be a whole number of at least {least}, not {value!r}")
+
+    def _require_between(self, setting: str, low: float, high: float, optional: bool = False) -> None:
+        value = getattr(self, setting)
+        if not (isinstance(value, Real) and low <= float(value) <= high) and not (optional and value is None):
+            span = f"at least {low}" if high == np.inf else f"between {low} and {high}"
+            raise InputError(f"{setting} must be a number {span}, not {value!r}")

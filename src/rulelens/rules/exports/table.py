@@ -1,0 +1,46 @@
+"""The rules as a table."""
+
+from __future__ import annotations
+
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from rulelens.errors import InputError
+from rulelens.rules.conditions import mentions
+from rulelens.rules.exports.wording import rule_text
+from rulelens.rules.graph import Leaf
+
+if TYPE_CHECKING:
+    from rulelens.rules.ruleset import RuleSet
+
+MAX_LISTED = 100_000
+
+
+def to_frame(rules: RuleSet, limit: int | None = None) -> pd.DataFrame:
+    """Return a row per rule, with the column ``proven`` if any rule is."""
+    graph = rules.graph
+    if min(graph.rule_count, graph.rule_count if limit is None else limit) > MAX_LISTED:
+        raise InputError(
+            f"there are {graph.rule_count:,} rules, and at most {MAX_LISTED:,} can be listed; "
+            "pass limit= for the first ones, or extract with max_rules="
+        )
+    listed = list(islice(graph.rules(), limit))
+    labels = np.array([rule.leaf.label for rule in listed], dtype=int)
+    coverage, confidence = rules.support.shares(np.arange(len(listed)), labels)
+    frame = pd.DataFrame(
+        {
+            "rule": [rule_text(rule.literals, rules.schema) for rule in listed],
+            "label": rules.classes_[labels],
+            "conditions": [len(rule.literals) for rule in listed],
+            "terms": [sum(len(mentions(literal.condition)) for literal in rule.literals) for rule in listed],
+            "coverage": coverage,
+            "confidence": confidence,
+        },
+        index=pd.RangeIndex(1, len(listed) + 1, name="number"),
+    )
+    if any(isinstance(node, Leaf) and node.proven for node in graph.nodes):
+        frame["proven"] = [rule.leaf.proven for rule in listed]
+    return frame

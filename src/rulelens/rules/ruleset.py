@@ -1,0 +1,143 @@
+"""The rules as users hold them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rulelens.matrix import Array, Matrix
+from rulelens.rules import storage
+from rulelens.rules.evaluator import Evaluator
+from rulelens.rules.exports import table, text
+from rulelens.rules.graph import Graph, Leaf
+from rulelens.rules.size import Size, measure
+from rulelens.rules.support import Support
+from rulelens.schema import Schema
+
+
+class CurvePoint(NamedTuple):
+    """The fidelity of one size of rule set, on rows that its search did not fit."""
+
+    rule_count: int
+    term_count: int
+    fidelity: float
+
+
+class RuleSet:
+    """Rules over the user's columns and class labels; immutable, and independent of the network.
+
+    Attributes
+    ----------
+    graph : the decision graph, over encoded rows and class indices
+    schema : the features
+    classes_ : the model's class labels
+    support : the network's answers on the training rows, by rule
+    method : the name of the extraction method
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        schema: Schema,
+        classes: Array,
+        support: Support,
+        method: str = "",
+        curve: Sequence[CurvePoint] = (),
+    ) -> None:
+        self.graph, self.schema, self.classes_, self.support, self.method = graph, schema, classes, support, method
+        self._curve = tuple(curve)
+
+    @classmethod
+    def counted(
+        cls,
+        graph: Graph,
+        schema: Schema,
+        classes: Array,
+        rows: Matrix,
+        labels: Array,
+        method: str = "",
+        curve: Sequence[CurvePoint] = (),
+    ) -> RuleSet:
+        """Return the graph's rules with their support on encoded rows, whose class indices are ``labels``."""
+        support = Support.count(Evaluator(graph, schema).positions(rows), labels, len(classes))
+        return cls(graph, schema, classes, support, method, curve)
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        """The compiled graph, for encoded rows."""
+        return Evaluator(self.graph, self.schema)
+
+    @cached_property
+    def size(self) -> Size:
+        """The number of rules, features, conditions, terms and nodes."""
+        return measure(self.graph)
+
+    @property
+    def curve(self) -> pd.DataFrame:
+        """Fidelity against size on held-back rows, where the method measured it; otherwise empty."""
+        return pd.DataFrame(list(self._curve), columns=list(CurvePoint._fields))
+
+    @property
+    def classes_without_rules(self) -> list[Any]:
+        """The classes that the network gave on the training rows and that no rule gives."""
+        given = {node.label for node in self.graph.nodes if isinstance(node, Leaf)}
+        predicted = np.flatnonzero(self.support.counts.any(axis=0))
+        return self.classes_[[label for label in predicted if label not in given]].tolist()
+
+    def encode(self, X: Any) -> Matrix:
+        """Check and encode rows. A table needs only the columns that the rules mention."""
+        return self.schema.encode(X, self.graph.features)
+
+    def decide(self, matrix: Matrix) -> Array:
+        """Return the class index of each encoded row."""
+        return self.evaluator.labels(matrix)
+
+    def terms_read(self, matrix: Matrix) -> Array:
+        """Return how many terms a reader checks for each encoded row, leaving a rule at its first failed test."""
+        return self.evaluator.terms_read(matrix)
+
+    @cached_property
+    def _node_classes(self) -> Array:
+        return self.classes_[self.evaluator.node_labels]
+
+    def predict(self, X: Any) -> Array:
+        """Return the class label of each row."""
+        return self._node_classes.take(self.evaluator.leaves(self.encode(X)))
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return, for each row, the shares of the network's classes among the training rows of its rule."""
+        matrix = self.encode(X)
+        return self.support.probabilities(self.evaluator.positions(matrix), self.decide(matrix))
+
+    def to_frame(self, limit: int | None = None) -> pd.DataFrame:
+        """Return a row per rule, numbered from 1, or only the first ``limit``. Over 100,000 rules need a limit."""
+        return table.to_frame(self, limit)
+
+    def to_text(self, limit: int = 10_000) -> str:
+        """Return the rules as text, cut short with their count stated if there are more than ``limit``."""
+        return text.to_text(self, limit)
+
+    def to_json(self) -> str:
+        """Return the contents of a rules file."""
+        return storage.dumps(self.graph, self.schema, self.classes_, self.support, self.method, self._curve)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the rules as JSON, for `load`."""
+        storage.write(path, self.to_json())
+
+    def __str__(self) -> str:
+        return self.to_text(limit=200)
+
+    def __repr__(self) -> str:
+        return f"<RuleSet of {self.graph.rule_count:,} rules by {self.method or 'hand'}>"
+
+
+def load(path: str | os.PathLike[str]) -> RuleSet:
+    """Read rules that `RuleSet.save` wrote. Nothing in the file is run as code."""
+    graph, schema, classes, support, method, curve = storage.read(path)
+    return RuleSet(graph, schema, classes, support, method, [CurvePoint(*point) for point in curve])
