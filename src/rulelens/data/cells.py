@@ -86,8 +86,8 @@ class Cells:
         if len(bad := np.flatnonzero(odd | np.isinf(values))):
             cell = self.strings(name)[bad[0]].as_py()[:40]
             raise InputError(
-                f"column {name!r} must hold finite numbers, but data row {self.rows[bad[0]]} holds {cell!r}"
-                f"{'' if odd[bad[0]] else ', which is infinite'}; mend the cell, or give --missing {cell!r} if it is missing"
+                f"column {name!r} must hold numbers, but data row {self.rows[bad[0]]} holds "
+                f"{'' if odd[bad[0]] else 'the infinite value '}{cell!r}; mend the cell, or give --missing={cell!r}"
             )
         return values
 

@@ -66,14 +66,12 @@ def _infer(cells: Cells, name: str) -> Column:
     if pa.types.is_dictionary(column.type):
         return Column("category", categories(cells, name))
     values, odd = parsed = cells.parse(name)
-    if _holds_numbers(cells, name, values, odd):
-        whole = not (values % 1 > 0).any() if np.isfinite(values).all() else None
-        if whole is False or not cells.holds_codes(name):
-            try:
-                numbers = _narrow(cells.numbers(name, parsed))
-            except InputError as error:
-                raise InputError(f"{error}, or --type {name}=category") from None
-            return Column("identifier") if _counts_rows(name, numbers) else Column("number", numbers)
+    if _holds_numbers(cells, name, values, odd) and ((values > np.floor(values)).any() or not cells.holds_codes(name)):
+        try:
+            numbers = _narrow(cells.numbers(name, parsed))
+        except InputError as error:
+            raise InputError(f"{error}, or --type {name}=category") from None
+        return Column("identifier") if _counts_rows(name, numbers) else Column("number", numbers)
     positions, strings = cells.distinct(name)
     if not strings:
         return Column("empty")

@@ -122,8 +122,9 @@ def _check_rows(path: Path, encoding: str, dialect: dict[str, Any], above: int, 
             for row in reader:
                 if len(row) != width and "".join(row).strip():
                     raise InputError(
-                        f"line {line} has {counted(len(row), 'cell')} ({some(cell[:20] for cell in row)}), but the header "
-                        f"has {width}; mend the line, or check --separator (now {dialect['delimiter']!r}) and --header-row"
+                        f"line {line} has {counted(len(row), 'cell')} ({some(cell[:20] for cell in row)}), "
+                        f"but the header has {width}; mend the line, or check --header-row and --separator "
+                        f"(now {dialect['delimiter']!r})"
                     )
                 line = above + reader.line_num + 1
         except csv.Error:

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from rulelens.data.delimited import open_text, read_delimited, unpacked_size
-from rulelens.data.header import HEAD_ROWS, find_header
+from rulelens.data.header import HEAD_ROWS, find_header, folded
 from rulelens.data.limits import check_room
 from rulelens.data.settings import FileSettings
 from rulelens.errors import InputError, some
@@ -24,6 +25,7 @@ from rulelens.matrix import Array, canonical
 
 SVMLIGHT = (".svmlight", ".svm", ".libsvm")
 _OTHER_FORMATS = (".xls", ".ods", ".json", ".zip", ".bz2", ".xz", ".zst", ".pkl", ".pickle", ".npy", ".npz", ".arff")
+_DAMAGE = (ValueError, LookupError, EOFError, OSError, OverflowError, SyntaxError, zlib.error, zipfile.BadZipFile)
 
 
 def extension(path: Path) -> str:
@@ -92,17 +94,12 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except UnicodeError as error:
+    except UnicodeDecodeError as error:
         raise InputError(
-            f"{path} is not {getattr(error, 'encoding', 'such')} text; name its --encoding, such as cp1252, cp1250 or utf-16"
+            f"{path} is not {error.encoding} text; name its --encoding, such as cp1252, cp1250 or utf-16"
         ) from None
-    except MemoryError:
-        raise
-    except (ValueError, LookupError, EOFError, OSError, OverflowError, SyntaxError, *_DAMAGE) as error:
+    except _DAMAGE as error:
         raise InputError(f"cannot read {path}: {error}") from error
-
-
-_DAMAGE = (zlib.error, zipfile.BadZipFile, pa.ArrowException)
 
 
 def _parquet(path: Path, *_: object) -> pa.Table:
@@ -124,17 +121,30 @@ def _xlsx(path: Path, settings: FileSettings, expected: Collection[str]) -> pa.T
         sheets = {sheet.title: sheet for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True)}
         for sheet in sheets.values():
             sheet.reset_dimensions()  # Some writers store a wrong size, which would cut the table short.
-        filled = [name for name, sheet in sheets.items() if any(map(any, sheet.iter_rows(values_only=True)))]
-        if (settings.sheet not in sheets) if settings.sheet else len(filled) > 1:
+        size = HEAD_ROWS + max(settings.header_row or 0, 0)
+        heads = {
+            name: [["" if cell is None else str(cell) for cell in row] for row in islice(sheet.values, size)]
+            for name, sheet in sheets.items()
+        }
+        chosen = [settings.sheet] if settings.sheet else _likeliest(heads, expected)
+        if len(chosen) != 1 or chosen[0] not in sheets:
             raise InputError(f"choose one of the sheets {some(sheets, 20)} with --sheet")
-        rows = list(sheets[settings.sheet or filled[0]].iter_rows(values_only=True)) if filled else []
-    head = rows[: HEAD_ROWS + max(settings.header_row or 0, 0)]
-    cells = [["" if cell is None else str(cell) for cell in row] for row in head]
-    skipped, names = find_header(cells, settings.header_row, expected)
+        rows = list(sheets[chosen[0]].values)
+    skipped, names = find_header(heads[chosen[0]], settings.header_row, expected)
     names += [""] * (max(map(len, rows)) - len(names))
     body = [row for row in rows[skipped:] if row]
     check_room(len(body), len(names), len(body) * len(names))
     return _table(names, ([row[index] if index < len(row) else None for row in body] for index in range(len(names))))
+
+
+def _likeliest(heads: dict[str, list[list[str]]], expected: Collection[str]) -> list[str]:
+    """Return the sheets that name an expected column, or else those that hold a table, or else any that are filled."""
+    wanted = set(map(folded, expected))
+    ranks = {
+        name: max(((not wanted.isdisjoint(map(folded, row)), min(sum(map(bool, row)), 2)) for row in head), default=())
+        for name, head in heads.items()
+    }
+    return [name for name, rank in ranks.items() if rank == max(ranks.values())]
 
 
 def _json_lines(path: Path, settings: FileSettings, _: object) -> pa.Table:

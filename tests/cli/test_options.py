@@ -1,0 +1,39 @@
+import argparse
+
+import pytest
+
+from rulelens.cli.options import add_data_options, data_overrides, data_settings
+from rulelens.data.settings import DataSettings, FileSettings, TextSettings
+
+
+def parse(*argv):
+    add_data_options(parser := argparse.ArgumentParser())
+    return parser.parse_args(argv)
+
+
+def test_only_given_options_override_a_config():
+    assert data_overrides(parse()) == {}
+    assert data_overrides(parse("--data", "iris", "--language", "cs")) == {
+        "name": "iris",
+        "path": None,
+        "text": {"language": "cs"},
+    }
+
+
+def test_options_become_settings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    options = ["--data", "a,b.csv", "--drop", 'a, "b,c"', "--drop", "d", "--type", "x=y=ocr", "--binary"]
+    assert data_settings(parse(*options, "--separator", "tab", "--missing=-", "--text", "words")) == DataSettings(
+        path=str(tmp_path / "a,b.csv"),
+        drop=["a", "b,c", "d"],
+        types={"x=y": "ocr"},
+        binary=True,
+        file=FileSettings(separator="\t", missing=["-"]),
+        text=TextSettings("words"),
+    )
+
+
+def test_an_unknown_type_lists_the_known_ones(capsys):
+    with pytest.raises(SystemExit):
+        parse("--type", "a=float")
+    assert "number, category, text" in capsys.readouterr().err
