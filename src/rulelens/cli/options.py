@@ -35,7 +35,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
 def add_data_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that choose a data set, its columns, its text features and the task."""
     add = _adder(parser, "data")
-    several = {"action": "extend", "type": _names}
+    several = {"action": "extend", "type": column_names}
     add("--data", "path", "FILE", "CSV, TSV, Parquet, xlsx, JSON Lines, svmlight, a folder of texts, or a set's name")
     add("--target", "target", "COLUMN", "the column that holds the class")
     add("--group", "group", "COLUMN", "rows that share this column's value stay within one fold")
@@ -55,7 +55,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
 
 def add_model_option(parser: argparse.ArgumentParser) -> None:
     """Add ``--model``."""
-    parser.add_argument("--model", metavar="FILE", help="explain this ONNX or skops model, and train none")
+    parser.add_argument("--model", metavar="FILE", help="explain this ONNX, skops or safetensors model, and train none")
 
 
 def data_overrides(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -87,7 +87,8 @@ def _separator(text: str) -> str:
     return "\t" if text in ("tab", "\\t") else text
 
 
-def _names(text: str) -> list[str]:
+def column_names(text: str) -> list[str]:
+    """Split names at commas, except within double quotes."""
     return next(csv.reader([text], skipinitialspace=True))
 
 

@@ -32,7 +32,7 @@ def _bundled(name: str) -> pd.DataFrame:
 
 def _tic_tac_toe() -> pd.DataFrame:
     """Every board on which a game that x began can end; it is positive if x has won."""
-    boards, endings = {"b" * 9}, {}
+    boards, endings = {"b" * 9}, dict[str, str]()
     for mark in "xoxoxoxox":
         boards = {board[:i] + mark + board[i + 1 :] for board in boards for i in range(9) if board[i] == "b"}
         won = {board for board in boards if any(board[a] == board[b] == board[c] == mark for a, b, c in _LINES)}

@@ -3,7 +3,7 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from itertools import islice
@@ -38,6 +38,7 @@ def read_table(path: Path, settings: FileSettings, expected: Collection[str] = (
 
     A folder gives the columns ``file``, ``text`` and ``label``.
     """
+    readers: dict[str, Callable[..., pa.Table]]
     readers = {".parquet": _parquet, ".pq": _parquet, ".xlsx": _xlsx, ".jsonl": _json_lines, ".ndjson": _json_lines}
     with _reading(path):
         if extension(path) in _OTHER_FORMATS and not path.is_dir():

@@ -46,7 +46,9 @@ def read_rows(path: Path, schema: Schema, needed: Sequence[int], settings: FileS
             columns[name] = _known_categories(cells, found[name], feature, notes)
         else:
             columns[name] = cells.numbers(found[name])
-    kept = {name: cells.text(names.find(name, "to be kept")) for name in keep or ["file"] * path.is_dir()}
+    kept = {
+        name: cells.text(names.find(name, "to be kept")).astype(object) for name in keep or ["file"] * path.is_dir()
+    }
     index = pd.RangeIndex(table.num_rows)
     return Rows(pd.DataFrame(columns, index), pd.DataFrame(kept, index), notes)
 

@@ -1,0 +1,51 @@
+"""``rulelens predict``: apply saved rules to a data file."""
+
+import argparse
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+
+from rulelens.cli.options import add_file_options, column_names, data_settings
+from rulelens.errors import InputError
+
+_CHUNK_CHARACTERS = 2**24
+
+
+def main(argv: list[str]) -> int:
+    """Write each row's label, and the number and text of the rule that decided it, as CSV."""
+    parser = argparse.ArgumentParser(prog="rulelens predict", description=main.__doc__)
+    parser.add_argument("rules", type=Path, metavar="RULES", help="a rules.json file")
+    parser.add_argument("data", type=Path, metavar="DATA", help="a file or a folder of texts, as for 'rulelens run'")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="write here instead of to standard output")
+    parser.add_argument("--keep", action="extend", type=column_names, default=[], metavar="A,B", help="columns to copy")
+    add_file_options(parser)
+    args = parser.parse_args(argv)
+    if args.out and args.out.exists() and any(p.exists() and args.out.samefile(p) for p in (args.rules, args.data)):
+        raise InputError(f"--out would overwrite the input {args.out}")
+
+    import pandas as pd
+
+    from rulelens.data.rows import read_rows
+    from rulelens.rules.exports.spreadsheet import csv_text
+    from rulelens.rules.exports.wording import rule_text
+    from rulelens.rules.ruleset import load
+
+    rules = load(args.rules)
+    rows = read_rows(args.data, rules.schema, rules.graph.features, data_settings(args).file, args.keep)
+    which, positions = pd.factorize(rules.evaluator.positions(rules.encode(rows.X)))
+    deciding = [rules.graph.rule(position) for position in positions.tolist()]
+    texts = [rule_text(rule.literals, rules.schema) for rule in deciding]
+    labels = rules.classes_[[rule.leaf.label for rule in deciding]]
+    answers = pd.DataFrame({"label": labels, "number": positions + 1, "rule": pd.Series(texts, dtype=object)})
+    kept = rows.kept.rename(columns={name: f"input_{name}" for name in answers})
+    for note in rows.notes:
+        print(f"rulelens predict: {note}", file=sys.stderr)
+
+    step = _CHUNK_CHARACTERS // (max(map(len, texts)) + 64) + 1
+    sys.stdout.flush()
+    with args.out.open("wb") if args.out else nullcontext(sys.stdout.buffer) as file:
+        for start in range(0, len(which), step):
+            left = kept[start : start + step]
+            table = left.join(answers.take(which[start : start + step]).set_axis(left.index))
+            file.write(csv_text(table, header=not start).encode())
+    return 0

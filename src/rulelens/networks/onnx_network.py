@@ -1,0 +1,144 @@
+"""ONNX models. A chain of dense layers gives its layers, and any other graph its probabilities."""
+
+import json
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import pandas as pd
+
+from rulelens.errors import InputError, some
+from rulelens.matrix import Array, Matrix
+from rulelens.networks.base import Network, spread_sample
+from rulelens.networks.folding import fold_preprocessing
+from rulelens.networks.mlp import MLP, LayerStack, UnreadableError
+from rulelens.networks.onnx_graph import DENSE, LINEAR, Structure, add_step, dense_parameters
+from rulelens.networks.onnx_session import Input, Session
+from rulelens.networks.outputs import Outputs, call_model
+from rulelens.schema import Schema, as_table
+
+
+class OnnxNetwork(Network):
+    """Answers come from ONNX Runtime, against which the layers are checked."""
+
+    def __init__(self, model: onnx.ModelProto, inputs: list[Input], schema: Schema, matrix: Matrix) -> None:
+        self._structure, self._open = Structure(model.graph), partial(Session, model, inputs, schema)
+        own = _metadata(model, "classes") or self._structure.labels()
+        # ZipMap only turns probabilities into a dictionary per row, slowly.
+        zipped = {node.output[0]: node.input[0] for node in self._structure.nodes if node.op_type == "ZipMap"}
+        outputs = [zipped.get(value.name, value.name) for value in model.graph.output]
+        self._session, sample = self._open(outputs), spread_sample(matrix)
+        answers = {name: call_model(partial(self._session.rows_of, name), sample) for name in outputs}
+        self._output = _deciding_output(answers, own)
+        self._steps, self._obstacle = self._structure.chain(self._output)
+        logits = bool(self._steps) and self._steps[-1].kind in LINEAR
+        # Labels show their classes only by occurring, so every row is asked.
+        answer = answers[self._output] if own or answers[self._output].dtype.kind == "f" else self._answer(matrix)
+        self._outputs = Outputs(answer, len(answer), own, logits)
+        super().__init__(schema, self._outputs.classes, sample)
+
+    def _answer(self, matrix: Matrix) -> Array:
+        return call_model(partial(self._session.rows_of, self._output), matrix)
+
+    def _probabilities(self, matrix: Matrix) -> Array:
+        return self._outputs(self._answer(matrix))
+
+    def _read_layers(self) -> MLP:
+        steps, stack, rows = self._steps, LayerStack(), self._check_rows
+        assert rows is not None
+        first = next((index for index, step in enumerate(steps) if step.kind in DENSE), None)
+        if first is None or self._structure.upstream([steps[first].source])[1] & {*DENSE, "Conv"}:
+            raise UnreadableError(f"it is not one chain of dense layers and known activations, at {self._obstacle!r}")
+        entry = steps[first].source
+        session = self._open([entry, *{name: None for step in steps for name in step.operands}])
+        constants = {name: value.astype(np.float64) for name, value in session.run(rows[:1]).items()}
+        try:
+            if self._obstacle or self.design.width != len(self.schema):
+                weights, bias = dense_parameters(steps[first], constants)
+                weights, shift = fold_preprocessing(partial(session.rows_of, entry), weights, self.design, rows)
+                stack.affine(weights, bias + shift)
+                steps = steps[first + 1 :]
+            for step in steps:
+                add_step(stack, step, constants)
+        except Exception as error:  # ONNX Runtime's errors share no narrower class.
+            raise UnreadableError(f"its steps do not fold into dense layers: {error}") from error
+        return stack.finish()
+
+
+def adapt(path: Path, X: Any, feature_names: Sequence[str] | None) -> tuple[Network, Matrix]:
+    """Return the network and the encoded rows, with columns in the model's own order where it names them."""
+    try:
+        model = onnx.load(path, format="protobuf")
+    except Exception as error:
+        raise InputError(f"{path} is damaged, or neither an ONNX nor a skops file: {error}") from error
+    structure = Structure(model.graph)
+    if not structure.inputs or not model.graph.output:
+        raise InputError(f"{path} is damaged, or neither an ONNX nor a skops file: it has no input or no output")
+    if any(node.op_type == "TfIdfVectorizer" for node in structure.nodes):
+        raise InputError(f"the model in {path} takes raw text; export it without its vectoriser")
+    inputs = [Input.of(value) for value in model.graph.input if value.name in structure.inputs]
+    if len(inputs) > 1 and any(spec.width != 1 for spec in inputs):
+        raise InputError(
+            f"the model has the inputs {some(structure.inputs)}; it must have one for all columns, or one for each"
+        )
+    if isinstance(X, pd.DataFrame) and feature_names is None:
+        X = _in_order(X, inputs, _metadata(model, "feature_names"))
+    width, expected = as_table(X).shape[1], len(inputs) if len(inputs) > 1 else inputs[0].width
+    if expected not in (None, width):
+        hint = f": {some(X.columns, 30)}; see --target, --drop and --columns" if isinstance(X, pd.DataFrame) else ""
+        raise InputError(f"the model takes {expected} columns, but the data has {width}{hint}")
+    encoded = structure.upstream(node.input[0] for node in structure.nodes if node.op_type == "OneHotEncoder")[0]
+    specs = inputs if len(inputs) > 1 else inputs * width
+    coded = {index for index, spec in enumerate(specs) if spec.name in encoded and spec.dtype.kind != "f"}
+    schema, matrix = Schema.infer(X, feature_names, categorical=coded)
+    for feature, spec in zip(schema.features, specs, strict=True):
+        if spec.dtype.kind != "O" and any(isinstance(category, str) for category in feature.categories):
+            raise InputError(
+                f"the model takes numbers, but column {feature.name!r} holds {feature.categories[0]!r:.40}; "
+                "give it the encoded columns that it was trained on"
+            )
+    return OnnxNetwork(model, inputs, schema, matrix), matrix
+
+
+def _in_order(frame: pd.DataFrame, inputs: list[Input], names: list[Any] | None) -> pd.DataFrame:
+    columns = {str(column): column for column in frame.columns}
+    if len(inputs) > 1:
+        names = [
+            spec.name if spec.name in columns else next(filter(spec.matches, columns), spec.name) for spec in inputs
+        ]
+    if names is None:
+        return frame
+    if absent := [name for name in names if name not in columns]:
+        raise InputError(f"the data lacks the model's column {some(absent)}; it has {some(columns, 30)}")
+    return frame[[columns[name] for name in names]]
+
+
+def _metadata(model: onnx.ModelProto, key: str) -> list[Any] | None:
+    """Return a list that the exporter stored as JSON."""
+    for entry in model.metadata_props:
+        if entry.key == key:
+            try:
+                values = json.loads(entry.value)
+            except ValueError:
+                values = None
+            if not isinstance(values, list) or not all(isinstance(value, str | int | float) for value in values):
+                raise InputError(f"the model's metadata {key!r} must be a JSON list of names, not {entry.value[:40]!r}")
+            return values
+    return None
+
+
+def _deciding_output(answers: dict[str, Array], own: list[Any] | None) -> str:
+    """Choose the scores, unless the model also gives labels and these are not the best-scored classes."""
+    scores = [name for name, answer in answers.items() if answer.dtype.kind == "f"]
+    labels = [name for name, answer in answers.items() if answer.dtype.kind != "f" and answer.shape[1] == 1]
+    named = [name for name in scores if "prob" in name.lower()] or [name for name in scores if "logit" in name.lower()]
+    if len(scores := named or scores) > 1 and not named:
+        raise InputError(f"the model has the outputs {some(scores)}; name the one for the classes 'probabilities'")
+    if scores and labels and own:
+        best = answers[scores[0]].argmax(axis=1)
+        if answers[scores[0]].shape[1] != len(own) or (np.array(own, object)[best] != answers[labels[0]].ravel()).any():
+            return labels[0]
+    return [*scores, *labels, *answers][0]
