@@ -1,1 +1,7 @@
-"""Training, tuning, the tracked run and the analysis job."""
+"""Training, tracked runs, sweeps, tuning and their analysis."""
+
+import os
+
+# MLflow starts its telemetry and fetches a model catalogue as soon as it is imported.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")

@@ -1,0 +1,1 @@
+name: tic_tac_toe

@@ -1,0 +1,2 @@
+_target_: rulelens.extractors.ann_dt.AnnDT
+criterion: fidgain

@@ -1,0 +1,2 @@
+method: fsdt
+k: 0

@@ -1,0 +1,2 @@
+method: fsen
+k: 500

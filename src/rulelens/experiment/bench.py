@@ -1,0 +1,142 @@
+"""A job's data, folds and networks, which every extractor shares so that comparisons are paired."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import Timeout
+
+from rulelens import __version__
+from rulelens.data.dataset import Dataset
+from rulelens.data.features import fit_features
+from rulelens.data.folds import folds
+from rulelens.data.load import load
+from rulelens.errors import InputError
+from rulelens.experiment.files import create_once, digest
+from rulelens.experiment.holdout import choosers
+from rulelens.experiment.records import Identity
+from rulelens.experiment.settings import Job
+from rulelens.matrix import Array, Matrix
+from rulelens.networks.base import MLPNetwork
+from rulelens.networks.problem import Problem
+from rulelens.networks.storage import load_mlp, save_network
+from rulelens.schema import Schema
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A network with the rows that it may learn from, and those that score it. ``file`` holds a trained network."""
+
+    train: Problem
+    validation: Problem | None
+    train_y: Array | None
+    validation_y: Array | None
+    validation_groups: Array | None
+    file: Path | None
+
+
+class Bench:
+    """All of a job that does not depend on the extractor."""
+
+    def __init__(self, job: Job, dataset: Dataset | None = None) -> None:
+        self.job, self.dataset = job, load(job.dataset) if dataset is None else dataset
+        self.cache = job.tracking.folder / "cache"
+        if not job.model:
+            self.dataset.require_labels()
+
+    @cached_property
+    def barred(self) -> Array:
+        """A mask of the rows that chose a tuned architecture, and so may train its networks but never score them."""
+        chosen_on = self.job.architecture.chosen_on
+        if self.job.model or not chosen_on:
+            return np.zeros(len(self.dataset), bool)
+        return choosers(self.dataset, self.job.tracking.folder / chosen_on)
+
+    @cached_property
+    def splits(self) -> list[tuple[Array, Array]]:
+        """The training and validation rows of each fold."""
+        strata = self.fold(None).train.labels if self.dataset.labels is None else self.dataset.y
+        splits = folds(strata + self.barred * (strata.max() + 1), self.job.folds, self.job.seed, self.dataset.groups)
+        splits = [(train, validation[~self.barred[validation]]) for train, validation in splits]
+        if not all(len(validation) for _, validation in splits):
+            raise InputError(f"too few rows were kept from tuning to fill {self.job.folds} folds; lower folds=")
+        return splits
+
+    @cached_property
+    def _network_key(self) -> str:
+        job = self.job
+        if job.model:
+            with Path(job.model).open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        architecture = asdict(replace(job.architecture, chosen_on=None))
+        return digest(job.feature_selection.name, architecture, job.training.results, __version__)
+
+    @cached_property
+    def identity(self) -> Identity:
+        """The hashes of the job."""
+        job, data = self.job, self.dataset.fingerprint
+        problem = digest(data, self._network_key, job.folds, _rows_key(np.flatnonzero(self.barred)))
+        block, method = digest(problem, job.seed), digest(job.extractor, __version__)
+        return Identity(digest(block, method, job.consistency_seeds, job.final_fit), data, block, problem, method)
+
+    def features(self, rows: Array) -> tuple[Schema, Matrix]:
+        """Fit the vocabularies, schema and feature selection on some rows."""
+        return fit_features(self.dataset, rows, self.job.feature_selection, self.cache / "features")
+
+    def fold(self, index: int | None, wait: bool = True) -> Fold:
+        """Return one fold, or with None the network of all rows."""
+        train, validation = (np.arange(len(self.dataset)), None) if index is None else self.splits[index]
+        return self.on_rows(train, validation, wait)
+
+    def each_fold(self) -> Iterator[tuple[int, Fold]]:
+        """Yield the numbered folds, putting off those whose network another process is training."""
+        later = []
+        for index in range(self.job.folds):
+            try:
+                fold = self.fold(index, wait=False)
+            except Timeout:
+                later.append(index)
+            else:
+                yield index, fold
+        for index in later:
+            yield index, self.fold(index)
+
+    def on_rows(self, train: Array, validation: Array | None, wait: bool = True) -> Fold:
+        """Return the fold of any split. Its network is trained at most once, whichever process asks first."""
+        dataset, file = self.dataset, None
+        if self.job.model:
+            classes = None if dataset.labels is None else dataset.classes.tolist()
+            problem = Problem.of(Path(self.job.model), dataset.rows(train), dataset.feature_names, classes)
+        else:
+            key = digest(dataset.fingerprint, self._network_key, self.job.seed, _rows_key(train))
+            file = self.cache / "networks" / f"{key}.safetensors"
+            problem = self._trained(train, file, wait)
+        held = None if validation is None else Problem(problem.network, problem.schema.encode(dataset.rows(validation)))
+        labels, groups = dataset.labels, dataset.groups
+        return Fold(problem, held, _at(labels, train), _at(labels, validation), _at(groups, validation), file)
+
+    def _trained(self, rows: Array, file: Path, wait: bool) -> Problem:
+        job, dataset, features = self.job, self.dataset, list[Any]()
+
+        def write(draft: Path) -> None:
+            from rulelens.experiment.training import train  # A cached network needs no torch.
+
+            features.extend(fitted := self.features(rows))
+            network = train(*fitted, dataset.y[rows], dataset.classes, job.architecture, job.training, job.seed)
+            save_network(network, draft)
+
+        create_once(file, write, wait)
+        schema, matrix = features or self.features(rows)
+        return Problem(MLPNetwork(schema, dataset.classes, load_mlp(file)), matrix)
+
+
+def _rows_key(rows: Array) -> str:
+    return hashlib.sha256(rows.astype("<i8").tobytes()).hexdigest()
+
+
+def _at(values: Array | None, rows: Array | None) -> Any:
+    return None if values is None or rows is None else values[rows]

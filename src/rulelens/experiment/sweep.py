@@ -1,0 +1,153 @@
+"""Many jobs through Hydra's launcher, so that neither an error nor a killed worker stops the rest."""
+
+import json
+import os
+import traceback
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import chdir, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+from hydra._internal.callbacks import Callbacks
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
+from omegaconf import DictConfig
+
+from rulelens.compute import thread_count
+from rulelens.data.dataset import Dataset, counted
+from rulelens.data.load import load
+from rulelens.errors import InputError, NotApplicableError
+from rulelens.experiment.bench import Bench
+from rulelens.experiment.composition import Composer
+from rulelens.experiment.files import create_once
+from rulelens.experiment.progress import watching
+from rulelens.experiment.records import spread
+from rulelens.experiment.run import run_job
+from rulelens.experiment.secrets import describe, redact
+from rulelens.experiment.settings import Job
+from rulelens.experiment.store import Store
+from rulelens.experiment.workers import end_with_parent, threads_each
+
+_SHOWN = {"val_fidelity": "{:.3f}", "val_accuracy": "{:.3f}", "rule_count": "{:.4g}", "term_count": "{:.4g}"}
+_last_dataset: dict[tuple[Path, str], Dataset] = {}
+
+
+@dataclass
+class Result:
+    """How a job ended: ``finished``, ``reused``, ``inapplicable`` or ``failed``."""
+
+    status: str
+    reason: str = ""
+    key: str = ""
+    run_id: str = ""
+    means: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass
+class _Task:
+    """What a worker does. It leaves marks in ``folder``, since a launcher returns nothing once a worker dies."""
+
+    jobs: list[Job]
+    folder: Path
+    parent: int = field(default_factory=os.getpid)
+    directory: Path = field(default_factory=Path.cwd)
+
+    def __call__(self, config: DictConfig) -> None:
+        end_with_parent(self.parent)
+        (mark := self.folder / f"{config.job}.started").touch()
+        with chdir(self.directory):
+            self.end(config.job, self._attempt(self.jobs[config.job], mark))
+
+    def _attempt(self, job: Job, mark: Path) -> Result:
+        try:
+            if (key := (self.folder, repr(job.dataset))) not in _last_dataset:
+                _last_dataset.clear()
+                _last_dataset[key] = load(job.dataset)
+            mark.write_text(Bench(job, _last_dataset[key]).identity.job)
+            outcome = run_job(job, _last_dataset[key])
+        except Exception as error:
+            if not isinstance(error, InputError | OSError | MemoryError):
+                with (self.folder.parent / "errors.log").open("a", encoding="utf-8") as log:
+                    log.write(redact(f"{job.title}\n{traceback.format_exc()}\n"))
+            return Result("inapplicable" if isinstance(error, NotApplicableError) else "failed", describe(error))
+        means = {name: spread(values)[0] for name, values in outcome.folds.items()}
+        return Result(outcome.status, "", outcome.key, outcome.run_id, means)
+
+    def end(self, number: int, result: Result) -> None:
+        create_once(self.folder / f"{number}.json", lambda path: path.write_text(json.dumps(asdict(result))))
+
+    def give_up(self, number: int, error: Exception) -> None:
+        key = (self.folder / f"{number}.started").read_text()
+        Store.open(self.jobs[number].tracking).bury(f"tags.`rulelens.job` = '{key}'")
+        reason = f"its worker died twice, perhaps for lack of memory or time ({type(error).__name__})"
+        self.end(number, Result("failed", reason))
+
+    def marked(self, suffix: str) -> set[int]:
+        return {int(path.stem) for path in self.folder.glob(f"[0-9]*.{suffix}")}
+
+
+class Sweep:
+    """The jobs that a command line asks for, all composed and checked before any starts."""
+
+    def __init__(self, composer: Composer) -> None:
+        self.composer, self.master = composer, composer.master()
+        self.overrides = composer.expand(self.master)
+        self.jobs = [composer.settings(Job, overrides) for overrides in self.overrides]
+
+    def run(self, workers: int | None = None) -> list[Result]:
+        """Do the jobs that the store lacks, and return how each ended."""
+        for tracking in {repr(job.tracking): job.tracking for job in self.jobs}.values():
+            Store.open(tracking).experiment_id  # noqa: B018  (An unreachable store fails here, and not in each job.)
+        settings = self.master.hydra.launcher
+        if "n_jobs" in settings:
+            wanted = workers or settings.n_jobs
+            settings.n_jobs = max(min(wanted if wanted > 0 else thread_count() + 1 + wanted, len(self.jobs)), 1)
+            settings.batch_size = "1"
+        threads = thread_count() // settings.n_jobs if "n_jobs" in settings else settings.get("cpus_per_task") or 1
+        (directory := Path(self.master.hydra.sweep.dir).resolve()).mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=directory) as folder, threads_each(threads):
+            task, count = _Task(self.jobs, Path(folder)), len(self.jobs)
+            with watching("sweep", count, "job", lambda: len(task.marked("json"))):
+                self._launch(task)
+            results = [Result(**json.loads(Path(folder, f"{number}.json").read_text())) for number in range(count)]
+        _last_dataset.clear()
+        with suppress(OSError):  # It stays if it holds logs.
+            directory.rmdir()
+        return results
+
+    def _launch(self, task: _Task) -> None:
+        context = HydraContext(self.composer.loader, Callbacks(self.master))
+        launcher = Plugins.instance().instantiate_launcher(context, task, self.master)
+        false_starts = 0
+        while pending := sorted(set(range(len(self.jobs))) - task.marked("json")):
+            # A job that was cut short goes again by itself; if that kills the worker too, the job is to blame.
+            started = task.marked("started")
+            suspect = [number for number in pending if number in started][:1]
+            batch = suspect or pending
+            try:
+                lines = [[*self.composer.prepared(self.overrides[number]), f"++job={number}"] for number in batch]
+                for returned in launcher.launch(lines, initial_job_idx=0):
+                    returned.return_value  # noqa: B018  (Raises if a worker could not leave its mark.)
+            except Exception as error:
+                if suspect:
+                    task.give_up(suspect[0], error)
+                elif task.marked("started") == started and (false_starts := false_starts + 1) > 2:
+                    raise InputError(f"the launcher cannot start the jobs: {describe(error)}") from None
+
+    def summary(self, results: Sequence[Result]) -> str:
+        """Return a table of the jobs, the reasons for those without rules, and the totals."""
+        settings = pd.DataFrame([dict(line.split("=", 1) for line in lines if "=" in line) for lines in self.overrides])
+        table = settings.loc[:, settings.nunique() > 1].assign(status=[result.status for result in results])
+        for name, form in _SHOWN.items():
+            table[name] = [form.format(result.means[name]) if name in result.means else "-" for result in results]
+        reasons = [
+            f"#{number} {job.title}: {result.reason}"
+            for number, (job, result) in enumerate(zip(self.jobs, results, strict=True))
+            if result.reason
+        ]
+        totals = ", ".join(f"{count} {status}" for status, count in Counter(r.status for r in results).items())
+        ending = f"{counted(len(results), 'job')}: {totals}. Figures are means over the folds."
+        return redact("\n\n".join(filter(None, [table.to_string(), "\n".join(reasons), ending])))

@@ -1,0 +1,164 @@
+"""Training an MLP on encoded rows."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import psutil
+import torch
+from scipy import sparse
+
+from rulelens.errors import InputError
+from rulelens.experiment.descent import Descent
+from rulelens.experiment.progress import progress
+from rulelens.experiment.settings import Architecture, Training
+from rulelens.matrix import Array, Matrix, canonical
+from rulelens.networks.base import MLPNetwork
+from rulelens.networks.design import Design
+from rulelens.networks.mlp import MLP, Layer
+from rulelens.schema import Schema
+
+_CHECKED_ROWS = 10_000  # Enough to tell whether training still helps.
+_FEW_ROWS = 50  # Below this, no row is spared for stopping.
+_STEPS_TO_CHECK = 50, 500  # A check follows an epoch, but within these numbers of steps.
+_WARM_UP = 600  # Steps; on problems such as parity the loss stands still at first.
+_TEXT_NORM = 3  # The typical length of a text's vector.
+_MOST_INDICATORS = 1000  # Beyond this many, one-hot inputs are kept sparse.
+
+
+def train(
+    schema: Schema, matrix: Matrix, y: Array, classes: Array, architecture: Architecture, training: Training, seed: int
+) -> MLPNetwork:
+    """Return a network for rows whose positions in ``classes`` are ``y``, with the input scaling folded in."""
+    design, device = Design(schema), pick_device(training.device)
+    if isinstance(matrix, np.ndarray) and design.width - len(design.numeric) > _MOST_INDICATORS:
+        matrix = canonical(matrix)
+    inputs = design.expand(matrix)
+    widths = [design.width, *architecture.hidden, len(classes)]
+    _require_memory(widths)
+    if isinstance(inputs, np.ndarray):
+        scaled, centre, scale = _standardised(inputs)
+    else:
+        scaled, centre, scale = _standardised_sparse(inputs, schema.field("kind")[design.features] == "word")
+    with _one_thread(), torch.inference_mode():
+        descent = Descent(widths, sparse.issparse(scaled), architecture, seed, device)
+        parts = _descend(descent, scaled, y, len(classes), training, np.random.default_rng(seed))
+        weights = [part.cpu().numpy().astype(np.float64) for part in parts]
+    weights[0] /= scale[:, None]
+    if sparse.issparse(scaled):  # Halves the stored size of the only large layer.
+        weights[0] = weights[0].astype(np.float32).astype(np.float64)
+    weights[1] -= np.einsum("i,ij->j", centre, weights[0])
+    activations = [architecture.activation] * len(architecture.hidden) + ["identity"]
+    return MLPNetwork(schema, classes, MLP(list(map(Layer, weights[::2], weights[1::2], activations))))
+
+
+def pick_device(name: str) -> str:
+    """Return the torch device for a setting; ``auto`` is a CUDA GPU when there is one."""
+    if name == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        torch.empty(1, device=name)
+        torch.Generator(name)
+    except (RuntimeError, AssertionError, ImportError):
+        raise InputError(f"training.device is {name!r}, which torch does not find on this machine") from None
+    return name
+
+
+def _descend(
+    descent: Descent, inputs: Any, y: Array, class_count: int, training: Training, rng: np.random.Generator
+) -> list[Any]:
+    """Return the weights that did best on a tenth of the rows, which the descent itself does not see."""
+    order = rng.permutation(len(y))
+    # A class's first row always trains, so that a rare class is not lost to the check.
+    spare = np.delete(order, np.unique(y[order], return_index=True)[1])
+    checked = spare[: min(len(y) // 10, _CHECKED_ROWS)] if len(y) >= _FEW_ROWS else spare[:0]
+    fitted = np.setdiff1d(order, checked)
+    table = inputs if sparse.issparse(inputs) else descent.tensor(inputs)
+    labels, one_hot = descent.tensor(y), torch.eye(class_count, device=descent.device)
+
+    def batch(rows: Array) -> tuple[Any, Any]:
+        index = descent.tensor(rows)
+        taken = table[rows] if sparse.issparse(table) else table.index_select(0, index)
+        return taken, one_hot.index_select(0, labels.index_select(0, index))
+
+    check_rows, check_targets = batch(checked if len(checked) else fitted)
+    per_epoch = math.ceil(len(fitted) / min(training.batch_size, max(len(fitted) // 16, 32)))
+    interval, last = int(np.clip(per_epoch, *_STEPS_TO_CHECK)), per_epoch * training.max_epochs
+    best, lowest, stale = descent.snapshot(), math.inf, 0
+    with progress("training", None, "step") as bar:
+        for rows in _batches(fitted, per_epoch, rng):
+            descent.step(*batch(rows))
+            if descent.steps % interval and descent.steps < last:
+                continue
+            # The Brier score follows accuracy, where cross-entropy rises as soon as a few errors grow confident.
+            score = float((descent.probabilities(check_rows) - check_targets).square().sum(1).mean())
+            stale = 0 if score < 0.99 * lowest - 1e-4 else stale + 1
+            if score < lowest:
+                best, lowest = descent.snapshot(), score
+            bar.update(interval)
+            is_warm = descent.steps >= _WARM_UP or sparse.issparse(table)
+            if descent.steps >= last or (stale >= training.patience and is_warm):
+                break
+    return best
+
+
+def _batches(rows: Array, per_epoch: int, rng: np.random.Generator) -> Iterator[Array]:
+    while True:
+        yield from np.array_split(rng.permutation(rows), per_epoch)
+
+
+def _standardised(inputs: Array) -> tuple[Array, Array, Array]:
+    """Return float32 inputs in standard units, and the centre and scale that give them.
+
+    A constant input has an infinite scale, so that it ends with no weight.
+    """
+    centre, span = inputs.mean(axis=0), np.ptp(inputs, axis=0)
+    span[span == 0] = np.inf
+    scaled = np.empty(inputs.shape, np.float32)
+    for start in range(0, len(inputs), step := 2**16 // inputs.shape[1] + 1):
+        np.divide(inputs[start : start + step] - centre, span, out=scaled[start : start + step])
+    # The floor keeps a pixel or category that is almost never set from becoming huge when it is.
+    share = np.maximum(np.sqrt(np.einsum("ij,ij->j", scaled, scaled, dtype=np.float64) / len(inputs)), 0.1)
+    scaled /= share.astype(np.float32)
+    return scaled, centre, share * span
+
+
+def _standardised_sparse(inputs: sparse.csr_array, is_word: Array) -> tuple[sparse.csr_array, Array, Array]:
+    """Do the same for sparse inputs, centring only the columns that most rows fill.
+
+    Words share one scale, which keeps their weighting. Each other sparse column is scaled by its largest value.
+    """
+    count, width = inputs.shape
+    centre, scale, of_word = np.zeros(width), np.zeros(width), is_word[inputs.indices]
+    np.maximum.at(scale, inputs.indices, np.abs(inputs.data))
+    scale[is_word & (scale > 0)] = math.sqrt(np.square(inputs.data[of_word]).sum() / count) / _TEXT_NORM
+    full = np.flatnonzero(~is_word & (np.bincount(inputs.indices, minlength=width) > count / 2))
+    scale[scale == 0] = scale[full] = np.inf
+    scaled = sparse.csr_array((inputs.data / scale[inputs.indices], inputs.indices, inputs.indptr), inputs.shape)
+    if len(full):
+        block, centre[full], scale[full] = _standardised(inputs[:, full].toarray())
+        starts = np.arange(count + 1) * len(full)
+        scaled += sparse.csr_array((block.ravel(), np.tile(full, count), starts), inputs.shape)
+    return scaled.astype(np.float32), centre, scale
+
+
+def _require_memory(widths: list[int]) -> None:
+    count = sum(ins * outs for ins, outs in pairwise(widths))
+    if count * 28 > psutil.virtual_memory().available:
+        raise InputError(f"a network of {count:,} weights does not fit in memory; choose a smaller architecture")
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Keep torch to one thread, with which the weights do not depend on the number of cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # Gradients die away into subnormal numbers, which are many times slower.
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)

@@ -1,0 +1,38 @@
+"""Worker processes that share the cores and do not outlive their parent."""
+
+import multiprocessing
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from hydra.core.utils import env_override
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def in_worker() -> bool:
+    """Whether this process is a local worker of another."""
+    return multiprocessing.current_process().name != "MainProcess"
+
+
+@contextmanager
+def threads_each(count: int) -> Iterator[None]:
+    """Give each worker that starts within the block this many threads."""
+    with env_override(dict.fromkeys(_THREAD_VARIABLES, str(max(count, 1)))):
+        yield
+
+
+@cache
+def end_with_parent(parent: int) -> None:
+    """End this worker once its parent is killed; joblib would leave it at work, and holding locks."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    if in_worker() and os.getpid() != parent:
+        threading.Thread(target=watch, daemon=True).start()

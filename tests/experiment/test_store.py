@@ -1,0 +1,148 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rulelens import InputError, NotApplicableError
+from rulelens.experiment import store as store_module
+from rulelens.experiment.records import Identity, Record, log_folds
+from rulelens.experiment.secrets import redact
+from rulelens.experiment.settings import Tracking
+from rulelens.experiment.store import Store
+
+
+def add_job(store, key, folds, **tags):
+    with store.run(key, "extraction", Identity(key, "d", "b", "p", "m").tags() | tags) as run_id:
+        log_folds(store, run_id, folds)
+    return run_id
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "outcome"),
+    [
+        (ValueError("no"), "FAILED", "failed"),
+        (NotApplicableError("no"), "FAILED", "inapplicable"),
+        (KeyboardInterrupt("no"), "KILLED", "failed"),
+    ],
+)
+def test_a_run_that_ends_badly_does_not_look_finished(store, error, status, outcome):
+    with pytest.raises(type(error)), store.run("name", "extraction"):
+        raise error
+    assert store.search() == []
+    (run,) = store.search(status=status)
+    assert run.data.tags["rulelens.outcome"] == outcome
+    assert run.data.tags["rulelens.error"].endswith("no")
+
+
+def test_search_follows_every_page(store, monkeypatch):
+    monkeypatch.setattr(store_module, "_PAGE", 2)
+    ids = [add_job(store, str(number), {"fidelity": [1.0]}) for number in range(5)]
+    assert sorted(run.info.run_id for run in store.search()) == sorted(ids)
+
+
+def test_folds_come_back_exactly_however_many(store):
+    folds = {"rule_count": [10**17 + 1, 3], "val_fidelity": [n / 997 for n in range(600)]}
+    run_id = add_job(store, "job", folds)
+    assert Record.load(store)[0].folds == folds
+    history = store.client.get_metric_history(run_id, "fold/val_fidelity")
+    assert [metric.value for metric in sorted(history, key=lambda metric: metric.step)] == folds["val_fidelity"]
+
+
+def test_metrics_hold_the_mean_and_sample_deviation(store):
+    metrics = store.client.get_run(add_job(store, "job", {"fidelity": [0.5, 0.7, 0.9]})).data.metrics
+    assert (metrics["fidelity"], metrics["fidelity_std"]) == pytest.approx((0.7, 0.2))
+
+
+def test_a_job_that_is_stored_twice_counts_once(store):
+    add_job(store, "job", {"fidelity": [0.1]})
+    newest = add_job(store, "job", {"fidelity": [0.2]})
+    assert [record.run_id for record in Record.load(store)] == [newest]
+
+
+def test_a_newer_layout_is_refused(store):
+    add_job(store, "job", {"fidelity": [0.1]}, **{"rulelens.format": "2"})
+    with pytest.raises(InputError, match="newer rulelens"):
+        Record.load(store)
+
+
+def test_long_params_and_odd_metric_names_are_stored(store):
+    with store.run("name", "analysis") as run_id:
+        store.log(run_id, {"dataset": {"drop": "x" * 7000}}, {"details/fidelity@16 (test)": 1})
+    data = store.client.get_run(run_id).data
+    assert data.params == {"dataset.drop": "x" * 6000}
+    assert data.metrics == {"details/fidelity_16 _test_": 1}
+
+
+@pytest.mark.parametrize("name", ["what?", "a%20b", "žluťoučký kůň's"])
+def test_odd_folder_names_open_the_right_database(home, name):
+    folder = home.rename(home.with_name(name))
+    store = Store.open(Tracking(home=str(folder)))
+    store.client.log_text(run_id := add_job(store, "job", {"fidelity": [1]}), "kept", "note.txt")
+    assert [path.name for path in folder.parent.iterdir()] == [name]
+    assert (folder / "artifacts" / run_id / "artifacts" / "note.txt").read_text() == "kept"
+
+
+def test_a_moved_folder_keeps_its_artifacts(store, home):
+    store.client.log_text(run_id := add_job(store, "job", {"fidelity": [1]}), "kept", "note.txt")
+    shutil.copytree(home, elsewhere := home.with_name("else where"))
+    shutil.rmtree(home)
+    moved = Store.open(Tracking(home=str(elsewhere)))
+    assert Path(moved.client.download_artifacts(run_id, "note.txt", str(home.parent))).read_text() == "kept"
+    moved.client.log_text(add_job(moved, "next", {"fidelity": [1]}), "new", "note.txt")
+    assert not home.exists()
+
+
+def test_the_name_of_a_deleted_experiment_can_be_used_again(store):
+    add_job(store, "old", {"fidelity": [1]})
+    store.client.delete_experiment(store.experiment_id)
+    add_job(again := Store.open(Tracking()), "new", {"fidelity": [1]})
+    assert [record.job for record in Record.load(again, everywhere=True)] == ["new"]
+
+
+def test_the_tracking_uri_names_another_store(home, monkeypatch):
+    other = home.rename(home.with_name("other"))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///other/mlflow.db")
+    store = Store.open(Tracking())
+    assert store.client.get_experiment(store.experiment_id).artifact_location == (other / "artifacts").as_uri()
+
+
+def test_a_damaged_database_is_named_and_left_alone(home):
+    (home / "mlflow.db").write_text("not a database" * 100)
+    with pytest.raises(InputError, match=r"mlflow\.db"):
+        Store.open(Tracking())
+    assert (home / "mlflow.db").read_text() == "not a database" * 100
+
+
+@pytest.mark.parametrize(
+    ("text", "safe"),
+    [
+        ("postgresql://me:pw@db:5432/x", "postgresql://***@db:5432/x"),
+        ("at https://me:p@s/s@host/x now", "at https://***@host/x now"),
+        ("https://token@host/a", "https://***@host/a"),
+        ("postgresql://db/x?user=me&password=pw&a=1", "postgresql://db/x?user=me&password=***&a=1"),
+        ("sqlite:////home/me@work/mlflow.db", "sqlite:////home/me@work/mlflow.db"),
+    ],
+)
+def test_credentials_are_hidden(text, safe):
+    assert redact(text) == safe
+
+
+def test_credentials_reach_neither_errors_nor_runs(store, monkeypatch):
+    uri = "unknown://me:hunter2@localhost/runs"
+    with pytest.raises(OSError, match="down"), store.run("name", "extraction") as run_id:
+        store.log(run_id, {"storage": uri})
+        raise OSError(f"{uri} is down")
+    assert "hunter2" not in str(store.client.get_run(run_id).to_dictionary())
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    with pytest.raises(InputError, match="cannot use the MLflow store") as caught:
+        Store.open(Tracking())
+    assert "hunter2" not in str(caught.value)
+
+
+def test_telemetry_is_off_before_mlflow_is_imported():
+    code = "import os, sys, rulelens.experiment; print('mlflow' in sys.modules, os.environ['MLFLOW_DISABLE_TELEMETRY'])"
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW")}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "False true\n"
