@@ -83,9 +83,15 @@ class Schema:
         return len(self) - sum(len(vocabulary.words) for vocabulary in self.vocabularies)
 
     def field(self, name: str) -> Array:
-        """Return one field of `Feature`, such as ``"low"``, for all features."""
-        position = Feature._fields.index(name)
-        return np.array([feature[position] for feature in self.features])
+        """Return one field of `Feature`, such as ``"low"``, for all features. Do not write to it."""
+        if name not in self._fields:
+            position = Feature._fields.index(name)
+            self._fields[name] = np.array([feature[position] for feature in self.features])
+        return self._fields[name]
+
+    @cached_property
+    def _fields(self) -> dict[str, Array]:
+        return {}
 
     @classmethod
     def infer(
@@ -141,9 +147,9 @@ class Schema:
         other features, and their columns in the result are zero.
         """
         table = as_table(X)
-        if isinstance(table, pd.DataFrame) and (self.named and isinstance(X, pd.DataFrame | Mapping | pd.Series)):
-            matrix = self._encode_frame(table, needed)
-        elif isinstance(table, pd.DataFrame) and set(self.names).issuperset(table.columns):
+        if (isinstance(table, pd.DataFrame) and (self.named and isinstance(X, pd.DataFrame | Mapping | pd.Series))) or (
+            isinstance(table, pd.DataFrame) and set(self.names).issuperset(table.columns)
+        ):
             matrix = self._encode_frame(table, needed)
         elif table.shape[1] != len(self):
             raise InputError(f"the data has {table.shape[1]} columns, but {len(self)} are expected: {some(self.names)}")

@@ -1,0 +1,95 @@
+"""A tree while it grows: its nodes, its pruning to a size, and its graph."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulelens.matrix import Array
+from rulelens.rules.conditions import Condition, Literal
+from rulelens.rules.graph import Graph, GraphBuilder
+
+
+class Split(NamedTuple):
+    """A test, its gain in units of rows, and its outcome on each of the node's rows."""
+
+    condition: Condition
+    gain: float
+    mask: Array
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """A region of the input space, with the pool's rows that lie in it."""
+
+    rows: Array
+    """Ascending, so the real rows come before the queries."""
+    counts: Array
+    """The rows of each class."""
+    path: tuple[Literal, ...] = ()
+    reach: float = 1.0
+    """The estimated share of all data that arrives here."""
+    split: Split | None = None
+    children: tuple[Node, Node] | None = None
+    """The true side and the false side; None makes the node a leaf."""
+    saving: float = 0.0
+    """The share of all data on which the split alone mends the label."""
+    cache: Any = None
+    """What the split search keeps of this node."""
+    inheritance: tuple[Any, Array, int] | None = None
+    """For the larger child: its parent's cache, its sibling's rows, and how many rows it took from the parent."""
+
+    @property
+    def label(self) -> int:
+        """The most frequent class."""
+        return int(self.counts.argmax())
+
+    @property
+    def errors(self) -> int:
+        """The rows of any other class."""
+        return len(self.rows) - int(self.counts.max())
+
+
+def descendants(root: Node) -> list[Node]:
+    """Return the tree's nodes, parents before their children."""
+    nodes = [root]
+    for node in nodes:
+        nodes += node.children or ()
+    return nodes
+
+
+def prune_to(root: Node, max_leaves: int) -> None:
+    """Keep the subtree of at most ``max_leaves`` leaves that saves the most errors, and of those the smallest."""
+    nodes = descendants(root)
+    saved: dict[Node, Array] = {}  # The most that a subtree saves with 1, 2, ... leaves.
+    true_leaves: dict[Node, Array] = {}
+    for node in reversed(nodes):
+        if node.children is None:
+            saved[node] = np.zeros(1)
+            continue
+        first, second = (saved.pop(child) for child in node.children)
+        pairs = np.full((len(first), len(first) + len(second)), -np.inf)
+        shift = np.arange(len(first))[:, None]
+        pairs[shift, shift + np.arange(1, len(second) + 1)] = first[:, None] + second + node.saving
+        saved[node], true_leaves[node] = pairs.max(axis=0)[:max_leaves], pairs.argmax(axis=0)[:max_leaves] + 1
+        saved[node][0] = 0.0
+    allowed = {root: int(np.argmax(saved[root] >= saved[root].max() - 1e-12)) + 1}
+    for node in nodes:
+        if node.children is not None and allowed.get(node, 1) > 1:
+            share = int(true_leaves[node][allowed[node] - 1])
+            allowed |= {node.children[0]: share, node.children[1]: allowed[node] - share}
+        else:
+            node.children = None
+
+
+def to_graph(root: Node) -> Graph:
+    """Return the tree's rules, without splits whose leaves all agree."""
+    builder, handles = GraphBuilder(), dict[Node, int]()
+    for node in reversed(descendants(root)):
+        if node.children is None or node.split is None:
+            handles[node] = builder.leaf(node.label)
+        else:
+            handles[node] = builder.branch(node.split.condition, *(handles[child] for child in node.children))
+    return builder.tree(handles[root])
