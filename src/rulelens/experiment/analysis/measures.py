@@ -1,0 +1,55 @@
+"""The quality measures on which methods are compared."""
+
+import math
+from typing import NamedTuple
+
+
+class Measure(NamedTuple):
+    """A share is better when higher and prints as a percentage; a cost is better when lower."""
+
+    name: str
+    meaning: str
+    is_share: bool
+
+    @property
+    def heading(self) -> str:
+        """The name with its unit."""
+        return f"{self.name} (%)" if self.is_share else self.name
+
+    @property
+    def title(self) -> str:
+        """The name, what it means and which way is better."""
+        return f"{self.name}: {self.meaning} ({'higher' if self.is_share else 'lower'} is better)"
+
+    def show(self, value: float) -> str:
+        """Print a value in the unit of `heading`."""
+        if self.is_share:
+            return f"{100 * value:.1f}"
+        return f"{value:.1e}" if value >= 1e6 else f"{value:.{2 if 0 < value < 1 else 1 if value < 100 else 0}f}"
+
+    def show_spread(self, mean: float, deviation: float) -> str:
+        """Print a cell of the results table."""
+        if math.isnan(mean):
+            return "–"
+        return self.show(mean) if math.isnan(deviation) else f"{self.show(mean)} ± {self.show(deviation)}"
+
+
+MEASURES = {
+    measure.name: measure
+    for measure in (
+        Measure("val_fidelity", "agreement with the network on validation rows", True),
+        Measure("fidelity", "agreement with the network on training rows", True),
+        Measure("val_accuracy", "agreement with the true labels on validation rows", True),
+        Measure("accuracy", "agreement with the true labels on training rows", True),
+        Measure("group_val_accuracy", "accuracy of the majority vote in each group", True),
+        Measure("worst_class_fidelity", "validation fidelity on the class where it is lowest", True),
+        Measure("consistency", "agreement between rules from different seeds", True),
+        Measure("rule_count", "number of rules", False),
+        Measure("index_count", "number of features used", False),
+        Measure("rule_len", "conditions per rule", False),
+        Measure("rule_index", "features per rule", False),
+        Measure("term_count", "number of terms", False),
+        Measure("terms_read", "terms read to decide a row", False),
+        Measure("extract_seconds", "time to extract the rules", False),
+    )
+}

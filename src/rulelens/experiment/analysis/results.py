@@ -1,0 +1,99 @@
+"""Tracked runs as one table, in which runs with different settings have different names."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from rulelens.errors import InputError, some
+from rulelens.experiment.analysis.measures import MEASURES
+from rulelens.experiment.analysis.settings import AnalysisConfig
+from rulelens.experiment.records import Record
+
+
+def tabulate(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFrame:
+    """Return a row per run and fold, with a column per measure and these that place it.
+
+    ``task`` is a data set with one ``setting`` of everything but the method and the seed. ``block`` is a task with
+    one seed, whose runs are paired fold by fold. ``part`` holds the values of the parameters in ``config.by``.
+    """
+    methods = _labels(records, "method", ["extractor"], ("extractor.",))
+    variants = _labels(records, "data", ["dataset"], ("dataset.",))
+    network = ("architecture.", "training.", "folds")
+    settings = _labels(records, "problem", ["feature_selection", "architecture"], network, per_data=True)
+    runs = pd.DataFrame(
+        {
+            "dataset": record.names["dataset"],
+            "variant": variants[record.data],
+            "setting": settings[record.problem],
+            "problem": record.problem,
+            "block": record.block,
+            "seed": record.params.get("seed", ""),
+            "extractor": record.names["extractor"],
+            "method": methods[record.method],
+            "part": ", ".join(f"{key}={record.params.get(key)}" for key in config.by),
+            "folds": max(map(len, record.folds.values())),
+            "run_id": record.run_id,
+        }
+        for record in records
+    )
+    if unknown := [key for key in config.by if not any(key in record.params for record in records)]:
+        raise InputError(f"by names {some(unknown)}, but no run has such a parameter")
+    _name_tasks(runs)
+    chosen = _among(runs, config.datasets, "dataset", "task") & _among(runs, config.methods, "extractor", "method")
+    table = runs.loc[runs.index.repeat(runs["folds"])].assign(fold=lambda rows: rows.groupby(level=0).cumcount())
+    counts = runs["folds"].tolist()
+    for name in config.measures or MEASURES:
+        cells = (record.folds.get(name) or [None] * count for record, count in zip(records, counts, strict=True))
+        values = np.array([value for cell in cells for value in cell], dtype=float)
+        if np.isfinite(values).any():
+            table[name] = np.where(np.isfinite(values), values, np.nan)
+        elif config.measures:
+            raise InputError(f"no run has the measure {name!r}")
+    table = table[chosen[table.index].to_numpy()].drop(columns=["variant", "problem", "extractor"])
+    return table.sort_values(["task", "method", "seed", "fold"], ignore_index=True)
+
+
+def _name_tasks(runs: pd.DataFrame) -> None:
+    """Add ``task``, and extend ``setting`` by the way in which the data was read."""
+    several = runs.groupby("variant")["problem"].transform("nunique") > 1
+    runs["task"] = runs["variant"].where(~several, runs["variant"] + ", " + runs["setting"])
+    runs["setting"] += [variant[len(name) :] for variant, name in zip(runs["variant"], runs["dataset"], strict=True)]
+
+
+def _labels(
+    records: Sequence[Record], identity: str, groups: Sequence[str], keys: tuple[str, ...], per_data: bool = False
+) -> dict[str, str]:
+    """Label each value of a hash by its options in the config ``groups``, and by what sets it apart from namesakes.
+
+    That is the parameters under ``keys`` on which they differ, or else the hash, as when a file's contents have
+    changed. With ``per_data``, only namesakes on the same data need telling apart.
+    """
+    newest: dict[str, Record] = {}
+    for record in records:
+        newest.setdefault(getattr(record, identity), record)
+    namesakes: dict[tuple[str, str], dict[str, dict[str, str]]] = defaultdict(dict)
+    for digest, record in newest.items():
+        name = ", ".join(record.names[group] for group in groups)
+        namesakes[name, record.data if per_data else ""][digest] = record.params
+    varying: dict[str, set[str]] = defaultdict(set)
+    for (name, _), same in namesakes.items():
+        shared = set.intersection(*(set(params.items()) for params in same.values()))
+        varying[name] |= {key for params in same.values() for key, _ in params.items() - shared if key.startswith(keys)}
+    labels = {}
+    for (name, _), same in namesakes.items():
+        taken = set()
+        for digest, params in same.items():
+            shown = ", ".join(f"{key.split('.', 1)[-1]}={params[key]}" for key in sorted(varying[name] & params.keys()))
+            label = f"{name} ({shown})" if shown else name
+            labels[digest] = f"{label} [{digest[:6]}]" if label in taken else label
+            taken.add(label)
+    return labels
+
+
+def _among(runs: pd.DataFrame, wanted: Sequence[str], name: str, label: str) -> pd.Series:
+    """Return a mask of the runs whose plain name or full label is wanted."""
+    if unknown := [value for value in wanted if value not in {*runs[name], *runs[label]}]:
+        raise InputError(f"no finished run has the {name} {some(unknown)}; there are {some(runs[name].unique(), 30)}")
+    return runs[name].isin(wanted) | runs[label].isin(wanted) | (not wanted)

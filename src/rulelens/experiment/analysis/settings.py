@@ -1,0 +1,29 @@
+"""What an analysis compares, and how."""
+
+from dataclasses import dataclass, field
+
+from rulelens.data.settings import choose
+from rulelens.experiment.analysis.measures import MEASURES
+from rulelens.experiment.settings import Tracking, require
+
+
+@dataclass
+class AnalysisConfig:
+    """The keys of ``conf/analyse.yaml``, which describes them; an empty list means everything."""
+
+    blocks: str = "dataset"
+    alpha: float = 0.05
+    missing: str = "drop"
+    measures: list[str] = field(default_factory=list)
+    datasets: list[str] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)
+    by: list[str] = field(default_factory=list)
+    out: str | None = None
+    tracking: Tracking = field(default_factory=Tracking)
+
+    def __post_init__(self) -> None:
+        choose("blocks", self.blocks, ("dataset", "fold"))
+        choose("missing", self.missing, ("drop", "error"))
+        for measure in self.measures:
+            choose("measures", measure, tuple(MEASURES))
+        require(0 < self.alpha < 1, "alpha", self.alpha, "between 0 and 1")
