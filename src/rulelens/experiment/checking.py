@@ -3,11 +3,11 @@
 import dataclasses
 import difflib
 import inspect
+import pkgutil
 import typing
 from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
-from hydra.utils import get_class
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from rulelens.errors import InputError
@@ -32,8 +32,8 @@ def typed_extractor(values: Mapping[str, Any]) -> dict[str, Any]:
     given = dict(values)
     target = given.pop("_target_", None)
     try:
-        method = get_class(str(target))
-    except (ImportError, ValueError):
+        method = pkgutil.resolve_name(str(target))
+    except (ImportError, AttributeError, ValueError):
         raise InputError(f"extractor._target_ must name an extractor class, but is {target!r}") from None
     if "seed" in given:
         raise InputError("the extractor takes the run's seed: write seed=... in place of extractor.seed=...")

@@ -92,7 +92,8 @@ class Composer:
             else:
                 value = override.value()
                 option = "-".join(map(str, value)) if isinstance(value, list) else str(value)
-                _offer(key, option)
+                if not self.loader.repository.config_exists(f"{key}/{option}"):
+                    _offer(key, option)
                 lines.append(f"{key}='{option}'")
         return lines
 
@@ -181,7 +182,7 @@ def _parse(line: str) -> Override:
 
 
 def _offer(group: str, option: str) -> None:
-    """Register an option whose name says it all; a file of that name comes first."""
+    """Register an option whose name says it all."""
     node: dict[str, Any]
     if group == "architecture" and re.fullmatch(r"\d+(-\d+)*", option):
         node = {"hidden": [int(width) for width in option.split("-")]}

@@ -1,0 +1,154 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+import rulelens
+from rulelens.cli import main
+from rulelens.experiment.records import Record
+from rulelens.experiment.settings import Tracking
+from rulelens.experiment.store import Store
+
+QUICK = ["dataset=iris", "folds=2", "architecture=8", "consistency_seeds=0", "final_fit=false"]
+PROBE = ["extractor=cart", "extractor._target_=probe.Probe"]
+PROBE_SOURCE = '''
+import os, signal, time
+from dataclasses import dataclass
+from pathlib import Path
+
+from rulelens import NotApplicableError
+from rulelens.compute import thread_count
+from rulelens.extractors.base import Extractor
+from rulelens.rules.graph import Graph, Leaf
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Probe(Extractor):
+    """A method that misbehaves as told."""
+
+    name = "probe"
+    act: str = "work"
+
+    def _extract(self, problem, rng, deadline):
+        self.details_["threads"] = thread_count()
+        if self.act == "refuse":
+            raise NotApplicableError("not for me")
+        if self.act == "crash":
+            raise ZeroDivisionError("at postgresql://me:hunter2@db")
+        if self.act == "die":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if self.act == "hang" and not Path("hanging").is_symlink():
+            Path("hanging").symlink_to(f"/{os.getpid()}")
+            time.sleep(600)
+        return Graph((Leaf(0),))
+'''
+
+
+@pytest.fixture
+def start(home, monkeypatch):
+    """Start ``rulelens run`` in a process of its own; whatever is left of it ends with the test."""
+    (home.parent / "probe.py").write_text(PROBE_SOURCE)
+    monkeypatch.syspath_prepend(home.parent)
+    started = []
+
+    def start(*arguments):
+        command = [sys.executable, "-m", "rulelens", "run", *QUICK, *PROBE, *arguments]
+        environment = os.environ | {"OMP_NUM_THREADS": "4", "PYTHONPATH": str(home.parent)}
+        started.append(subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True, process_group=0))
+        return started[-1]
+
+    yield start
+    for process in started:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def until(condition, pause=0.05):
+    end = time.monotonic() + 240
+    while not (found := condition()):
+        assert time.monotonic() < end
+        time.sleep(pause)
+    return found
+
+
+def hanging_worker():
+    until(Path("hanging").is_symlink)
+    return psutil.Process(int(Path("hanging").readlink().name))
+
+
+def acts(store, status="FINISHED"):
+    return sorted(run.data.params["extractor.act"] for run in store.search(status=status))
+
+
+def test_bad_jobs_do_not_stop_the_rest_and_a_repeat_does_only_what_is_missing(start, store, home, capsys):
+    assert main(["run", *QUICK, "-m", "-j", "1", *PROBE, "extractor.act=crash,refuse,work", "--out", "out"]) == 1
+    printed = capsys.readouterr().out
+    assert "3 jobs: 1 failed, 1 inapplicable, 1 finished" in printed
+    assert "#0 iris 8 cart: ZeroDivisionError" in printed
+    assert "not for me" in printed
+    (log,) = home.glob("sweeps/*/errors.log")
+    assert "Traceback" in log.read_text()
+    assert "hunter2" not in printed + log.read_text()
+    assert rulelens.load("out/2_iris_8_cart/rules.json").size.rule_count == 1
+    assert main(["run", *QUICK, "-m", "-j", "1", *PROBE, "extractor.act=refuse,work,more"]) == 0
+    assert "1 inapplicable, 1 reused, 1 finished" in capsys.readouterr().out
+    assert acts(store) == ["more", "work"]
+
+
+def test_a_mistake_in_any_job_stops_the_sweep_before_it_starts(store, capsys):
+    assert main(["run", "-m", *QUICK, "extractor=ann_dt,cart", "architecture.activation=relu,step"]) == 2
+    assert "'step'" in capsys.readouterr().err
+    assert store.search(status="") == []
+
+
+def test_killed_workers_lose_nothing_and_share_the_cores(start, store):
+    process = start("-m", "-j", "2", "extractor.act=work,hang,die,more")
+    worker = hanging_worker()
+    until(lambda: "work" in acts(store))
+    with suppress(psutil.NoSuchProcess):  # joblib ends all workers when one dies.
+        worker.kill()
+    printed = process.communicate()[0]
+    assert (process.returncode, acts(store), acts(store, "RUNNING")) == (1, ["hang", "more", "work"], [])
+    assert "#2 iris 8 cart: its worker died twice" in printed
+    assert {run.data.metrics["details/threads"] for run in store.search()} == {2}
+
+
+def test_a_killed_parent_takes_its_workers_along_and_the_sweep_resumes(start, store, capsys):
+    process = start("-m", "-j", "2", "extractor.act=work,hang")
+    worker = hanging_worker()
+    (finished,) = until(store.search)
+    process.kill()
+    until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    assert acts(store, "RUNNING") == ["hang"]
+    assert main(["run", *QUICK, *PROBE, "-m", "-j", "1", "extractor.act=work,hang"]) == 0
+    assert "1 reused, 1 finished" in capsys.readouterr().out
+    assert (acts(store), acts(store, "KILLED"), acts(store, "RUNNING")) == (["hang", "work"], ["hang"], [])
+    assert finished.info.run_id in [record.run_id for record in Record.load(store)]
+
+
+def test_four_processes_share_an_empty_store_after_a_kill_during_its_creation(start, home):
+    (home / "mlflow.db").unlink()
+    draft, process = home / ".draft-mlflow.db", start()
+    until(lambda: draft.exists() and draft.stat().st_size, pause=0.001)
+    process.kill()
+    process.wait()
+    assert not (home / "mlflow.db").exists()
+
+    # Each process notes the networks that it saves.
+    with (home.parent / "probe.py").open("a") as probe:
+        probe.write(
+            "from rulelens.experiment import bench\n"
+            "save = bench.save_network\n"
+            "bench.save_network = lambda net, path: (save(net, path), Path(f'saved-{os.getpid()}{path.name}').touch())"
+        )
+    processes = [start(f"extractor.act={act}") for act in ("one", "one", "two", "three")]
+    assert [process.wait() for process in processes] == [0] * 4
+    store = Store.open(Tracking())
+    assert acts(store, "") == acts(store) == ["one", "three", "two"]
+    assert len(list(home.parent.glob("saved-*"))) == 2

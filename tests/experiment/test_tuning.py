@@ -1,0 +1,116 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from optuna.trial import TrialState
+
+from rulelens import InputError
+from rulelens.cli import main
+from rulelens.data.load import load
+from rulelens.experiment.bench import Bench
+from rulelens.experiment.composition import compose, compose_job
+from rulelens.experiment.files import lock
+from rulelens.experiment.settings import Search
+from rulelens.experiment.tuning import Tuner
+
+QUICK = ["dataset.path=points.csv", "dataset.target=label", "training.max_epochs=4", "tuning.folds=2"]
+
+
+@pytest.fixture
+def points(home):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)).round(3), columns=["a", "b", "c"])
+    table["label"] = np.where(table["a"] * table["b"] > 0, "same", "other")
+    table.to_csv("points.csv", index=False)
+    return table
+
+
+def tuner(*overrides):
+    search = compose("tune", [*QUICK, *overrides], Search)
+    return Tuner(search, load(search.dataset))
+
+
+def runs(store, kind, status="FINISHED"):
+    return store.search(f"tags.`rulelens.kind` = '{kind}'", status=status)
+
+
+def test_a_search_starts_from_the_paper_prunes_and_resumes(points, store, capsys):
+    assert main(["tune", *QUICK, "tuning.trials=7"]) == 0
+    assert "100 rows that took no part in the search" in capsys.readouterr().out
+    assert main(["tune", *QUICK, "tuning.trials=14"]) == 0
+    study = tuner().study()
+    widths = [[value for name, value in trial.params.items() if name.startswith("width")] for trial in study.trials]
+    assert widths[:5] == [[100, 30], [200, 60], [80, 30, 30], [80, 20], [80, 30]]
+    assert len({str(trial.params) for trial in study.trials}) == len(study.trials) == 14
+    assert {trial.state for trial in study.trials} == {TrialState.COMPLETE, TrialState.PRUNED}
+    (parent,) = runs(store, "tuning")
+    assert [run.data.tags["mlflow.parentRunId"] for run in runs(store, "trial")] == [parent.info.run_id] * 14
+    files = {file.path for file in store.client.list_artifacts(parent.info.run_id)}
+    assert files == {"history.png", "importance.png", "trials.csv", "tuned_points.yaml"}
+    for option in ("tuned", "tuned_points"):
+        architecture = compose_job([*QUICK[:2], f"architecture={option}"]).architecture
+        assert architecture.hidden == widths[study.best_trial.number]
+        assert architecture.learning_rate == study.best_params["learning_rate"]
+
+
+def test_held_out_rows_do_not_steer_the_search(points):
+    (first := tuner("tuning.trials=3", "search_space.start=[]")).run()
+    points.loc[first.held_out, ["a", "b"]] = 1000
+    points.to_csv("points.csv", index=False)
+    (second := tuner("tuning.trials=3", "search_space.start=[]")).run()
+    assert first.key != second.key
+    assert [(t.params, t.value) for t in first.study().trials] == [(t.params, t.value) for t in second.study().trials]
+
+
+def test_rows_that_chose_an_architecture_never_score_it(points, capsys):
+    (search := tuner("tuning.trials=1")).run()
+    tuned = [*QUICK[:2], "architecture=tuned", "extractor=cart"]
+
+    def scored(table):
+        table.to_csv("points.csv", index=False)
+        return sorted(table.index[np.concatenate([rows for _, rows in Bench(compose_job(tuned)).splits])])
+
+    held_out = search.held_out.tolist()
+    assert scored(points) == scored(points[::-1]) == scored(points.drop(columns="c")) == held_out
+    more = pd.concat([points, points[:3].assign(a=9.5).set_axis([400, 401, 402])])
+    assert scored(more) == [*held_out, 400, 401, 402]
+    assert main(["run", *tuned]) == 0
+    assert "The 300 rows that chose the architecture are not among those scored" in capsys.readouterr().out
+    with pytest.raises(InputError, match="none is left to score it"):
+        scored(points.iloc[search.rows])
+
+
+def test_a_killed_trial_is_done_again_and_a_live_one_is_left(points, store):
+    search = tuner("tuning.trials=3")
+    killed, live = search.study().ask(), search.study().ask()
+    tags = {"rulelens.study": search.key, "rulelens.trial": str(killed.number), "rulelens.kind": "trial"}
+    store.client.create_run(store.experiment_id, tags=tags)
+    with lock(search._trial_path(live.number)):
+        search.run()
+    trials = search.study().trials
+    assert [trial.state.name for trial in trials[:4]] == ["FAIL", "RUNNING", "COMPLETE", "COMPLETE"]
+    assert trials[-1].system_attrs["fixed_params"] == trials[0].system_attrs["fixed_params"]
+    assert (len(runs(store, "trial", "KILLED")), runs(store, "trial", "RUNNING")) == (1, [])
+
+
+def test_parallel_workers_share_a_new_database_and_repeat_no_trial(points, store):
+    overrides = ["tuning.trials=8", "tuning.workers=2", "tuning.storage=sqlite:///optuna.db", "search_space.start=[]"]
+    subprocess.run([sys.executable, "-m", "rulelens", "tune", *QUICK, *overrides], check=True)
+    trials = tuner(*overrides).study().trials
+    assert len({str(trial.params) for trial in trials}) == len(trials) == len(runs(store, "trial")) == 8
+
+
+def test_the_storages_password_is_never_shown(points, store, capsys, monkeypatch):
+    monkeypatch.setenv("OPTUNA_STORAGE", "nosuchdriver://me:hunter2@localhost/optuna")
+    assert main(["tune", *QUICK]) == 2
+    error = capsys.readouterr().err
+    assert "cannot use the Optuna storage nosuchdriver://***@localhost" in error
+    assert "hunter2" not in error
+    assert store.search(status="") == []
+
+
+@pytest.mark.parametrize("override", ["search_space.width=[9,3]", "tuning.name=a/b", "tuning.trails=3", "model=m.onnx"])
+def test_bad_settings_are_named(home, override):
+    with pytest.raises(InputError, match=override.split("=")[0]):
+        compose("tune", [override], Search)
