@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from rulelens.matrix import Array, Matrix
-from rulelens.rules import storage
+from rulelens.rules import explanation, storage
 from rulelens.rules.evaluator import Evaluator
-from rulelens.rules.exports import table, text
+from rulelens.rules.exports import python, sql, table, text
+from rulelens.rules.exports.spreadsheet import csv_text
 from rulelens.rules.graph import Graph, Leaf
+from rulelens.rules.rows import Rows
 from rulelens.rules.size import Size, measure
 from rulelens.rules.support import Support
 from rulelens.schema import Schema
@@ -114,6 +116,17 @@ class RuleSet:
         matrix = self.encode(X)
         return self.support.probabilities(self.evaluator.positions(matrix), self.decide(matrix))
 
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Return, on the index of ``X``, each row's rule: its ``number``, its text as ``rule`` and its ``label``.
+
+        ``values`` is a dict of the row's values for the features in that rule, without the words that it lacks.
+        """
+        return explanation.explain(self, Rows(X, self.schema, self.encode(X)))
+
+    def feature_values(self, X: Any) -> pd.DataFrame:
+        """Return the columns that `to_sql` and `to_python` read, with a column for each word drawn from a text."""
+        return explanation.feature_values(self, Rows(X, self.schema, self.encode(X)))
+
     def to_frame(self, limit: int | None = None) -> pd.DataFrame:
         """Return a row per rule, numbered from 1, or only the first ``limit``. Over 100,000 rules need a limit."""
         return table.to_frame(self, limit)
@@ -121,6 +134,21 @@ class RuleSet:
     def to_text(self, limit: int = 10_000) -> str:
         """Return the rules as text, cut short with their count stated if there are more than ``limit``."""
         return text.to_text(self, limit)
+
+    def to_csv(self, limit: int | None = None) -> str:
+        """Return `to_frame` as CSV in which no cell is a formula."""
+        return csv_text(self.to_frame(limit), index=True)
+
+    def to_sql(self, table: str | None = None, columns: Mapping[str, str] | None = None) -> str:
+        """Return one CASE expression for SQLite, PostgreSQL and DuckDB.
+
+        ``table`` qualifies each column, and ``columns`` maps features to their names in the database.
+        """
+        return sql.to_sql(self, table, columns or {})
+
+    def to_python(self) -> str:
+        """Return a module with ``predict(row: dict)`` that needs only the standard library."""
+        return python.to_python(self)
 
     def to_json(self) -> str:
         """Return the contents of a rules file."""

@@ -1,0 +1,55 @@
+import numpy as np
+import pandas as pd
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rulelens.rules.conditions import InSet, Literal, Threshold, mentions
+from rulelens.rules.graph import Graph, Leaf, Rule
+
+
+def test_each_row_gets_its_rule_and_values(loans):
+    rules, X = loans
+    assert rules.explain(X.loc[["d", "a", "c"]]).to_dict("split") == {
+        "index": ["d", "a", "c"],
+        "columns": ["number", "rule", "label", "values"],
+        "data": [
+            [2, "age > 40 AND income > 5000", "yes", {"age": 60, "income": 9000.0}],
+            [1, "job = none", "no", {"job": "none"}],
+            [3, "otherwise", "no", {}],
+        ],
+    }
+
+
+@given(data=st.data())
+def test_explanations_match_the_table_predict_and_the_rows(make, data):
+    rules, X = data.draw(make.random)
+    explained = rules.explain(X)
+    assert explained["rule"].tolist() == rules.to_frame().loc[explained["number"], "rule"].tolist()
+    assert explained["label"].tolist() == rules.predict(X).tolist()
+    rows = X.astype(object).where(X.notna(), None).to_dict("records")
+    for row, number, values in zip(rows, explained["number"], explained["values"], strict=True):
+        names = {X.columns[i] for test, _ in rules.graph.rule(number - 1).literals for i in mentions(test)}
+        assert values == {name: row[name] for name in names}
+
+
+def test_rule_numbers_stay_exact_past_64_bits(make):
+    rules, X = make.parity(70, "dag")
+    assert rules.explain(X.iloc[:2] * 0)["number"].tolist() == [2**70] * 2
+
+
+def test_arrays_match_by_position(make):
+    X = np.array([["a", 1.5], ["b", 2.5]], object)
+    tests = Literal(InSet(0, (0,)), False), Literal(Threshold(1, 2.0))
+    rules = make.counted(Graph.from_list([Rule(tests, Leaf(1)), Rule((), Leaf(0))]), X)
+    assert rules.explain([["new", 3], ["a", 3]])["values"].tolist() == [{"x0": "new", "x1": 3.0}, {}]
+
+
+def test_texts_show_the_words_that_they_contain(mails):
+    rules, X = mails
+    assert rules.explain(X)["values"].tolist() == [{"body:prize": 2.5}, {}, {}, {}]
+    expected = pd.DataFrame({"body:lunch": [0, 1.5, 1.5, 0], "body:prize": [2.5, 0, 2.5, 0]})
+    pd.testing.assert_frame_equal(rules.feature_values(X), expected)
+
+
+def test_no_rows_give_an_empty_table(loans):
+    assert loans[0].explain(loans[1].iloc[:0]).shape == (0, 4)
