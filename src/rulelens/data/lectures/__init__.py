@@ -1,0 +1,1 @@
+"""From recorded lectures to a table with the text and the speech of each slide."""
