@@ -104,6 +104,7 @@ def test_labels_keep_their_values(read):
     assert dataset.classes[dataset.y].tolist() == [i % 3 + 1 for i in N if i != 7]
     assert read("a,label\n1,None\n2,NA\n").labels.tolist() == ["None", "NA"]
     assert read("a,label\n1,01\n2,1\n").labels.tolist() == ["01", "1"]
+    assert read("a,label\n1,1.1\n2,1.10\n3,5%\n").labels.tolist() == ["1.1", "1.10", "5%"]
     assert read("a,label\n1,0\n2,NA\n3,1.0\n").labels.tolist() == [0, 1]
 
 

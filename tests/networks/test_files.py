@@ -18,6 +18,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from rulelens.errors import InputError
 from rulelens.networks.base import Access
 from rulelens.networks.problem import Problem
+from rulelens.networks.storage import save_network
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -95,3 +96,11 @@ def test_damaged_and_absent_files(name, content):
         Path(name).write_bytes(content)
     with pytest.raises(InputError, match="does not exist" if content is None else "damaged"):
         Problem.of(name, FRAME)
+
+
+def test_a_runs_own_network_opens_with_its_columns_and_labels():
+    original = Problem.of(LogisticRegression().fit(FRAME[["age"]], Y), FRAME[["age"]])
+    save_network(original.network, "network.safetensors")
+    problem = Problem.of("network.safetensors", FRAME[["job", "age"]], classes=[3, 1, 2])
+    np.testing.assert_allclose(problem.probabilities, original.probabilities, atol=1e-6)
+    assert problem.classes.tolist() == [1, 2, 3]

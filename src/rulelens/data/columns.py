@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulelens.data.cells import TRUTH, Cells, expand, is_readable
+from rulelens.data.cells import NOT_A_NUMBER, TRUTH, Cells, expand, is_numeric, is_readable
 from rulelens.data.header import folded
 from rulelens.errors import InputError
 from rulelens.matrix import Array
@@ -23,6 +23,7 @@ _DAY = (
 )
 _TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d:?\d\d)?"
 _DATE = re.compile(rf"({_DAY})(,?[ t]{_TIME})?|{_TIME}", re.IGNORECASE)
+_WHOLE = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,14}))(?:[.,](?:00?|0{4,}))?")  # Three zeros may be thousands.
 _FEW = 20  # So few distinct values can be categories in a table of any size.
 
 
@@ -43,12 +44,17 @@ def read_column(cells: Cells, name: str, kind: str | None = None) -> Column:
 
 
 def categories(cells: Cells, name: str) -> pd.Categorical:
-    """Return a column of categories or labels, which are numbers or booleans only if all of them are."""
-    values, odd = cells.parse(name)
-    if not odd.any() and np.isfinite(values).any() and not np.isinf(values).any() and not cells.holds_codes(name):
-        positions, numbers = pd.factorize(values)
+    """Return a column of categories or labels. They stay as written, unless all are whole numbers or booleans."""
+    if is_numeric(cells.columns[name]) and not cells.holds_codes(name):
+        positions, numbers = pd.factorize(cells.numbers(name))
         return expand(positions, _narrow(numbers).tolist())
-    return _named(*cells.distinct(name))
+    positions, strings = cells.distinct(name)
+    wholes = [_WHOLE.fullmatch(string) for string in strings]
+    if any(wholes) and all(
+        whole or string.lower() in NOT_A_NUMBER for whole, string in zip(wholes, strings, strict=True)
+    ):
+        return expand(positions, [whole and int(whole[1]) for whole in wholes])
+    return _named(positions, strings)
 
 
 def case_twins(column: pd.Categorical) -> list[str]:

@@ -13,12 +13,12 @@ import pyarrow as pa
 import pyarrow.csv
 
 from rulelens.data.dataset import counted
-from rulelens.data.header import HEAD_ROWS, find_header
+from rulelens.data.header import HEAD_ROWS, find_header, folded
 from rulelens.data.limits import check_room
 from rulelens.data.settings import FileSettings
 from rulelens.errors import InputError, some
 
-_SEPARATORS = ",\t;|"
+_SEPARATORS = "\t;,|"  # Of those that fit equally well, a comma is the likeliest to be a decimal mark.
 _SAMPLE_BYTES = 2**22
 
 
@@ -53,7 +53,8 @@ def read_delimited(path: Path, settings: FileSettings, expected: Collection[str]
         separator: list(islice(csv.reader(lines, delimiter=separator, **dialect), head_size))
         for separator in settings.separator or _SEPARATORS
     }
-    separator = max(heads, key=lambda separator: _regularity(heads[separator]))
+    wanted = set(map(folded, expected))
+    separator = max(heads, key=lambda separator: _regularity(heads[separator], wanted))
     dialect["delimiter"] = separator
     skipped, names = find_header(heads[separator], settings.header_row, expected)
 
@@ -65,7 +66,10 @@ def read_delimited(path: Path, settings: FileSettings, expected: Collection[str]
     sum(1 for _ in islice(reader, skipped))
     above, size = reader.line_num, unpacked_size(path)
     rows = sum(map(bool, reader)) * max(size / len("".join(lines).encode(settings.encoding)), 1)
-    check_room(rows, len(names), rows * len(names), 2 * size + 4 * rows * len(names))
+    try:
+        check_room(rows, len(names), rows * len(names), 2 * size + 4 * rows * len(names))
+    except InputError as error:
+        raise InputError(f"going by its first rows, {error}") from None
 
     if not rows:
         raise InputError("the file has a header, but no rows below it")
@@ -86,10 +90,11 @@ def read_delimited(path: Path, settings: FileSettings, expected: Collection[str]
     return table.rename_columns(names)
 
 
-def _regularity(rows: list[list[str]]) -> tuple[bool, int, int]:
-    """Rate a separator by the rows that it cuts into the same number of cells, then by that number."""
+def _regularity(rows: list[list[str]], wanted: set[str]) -> tuple[bool, bool, int, int]:
+    """Rate a separator by whether it brings out a wanted name, then by the rows that it cuts equally."""
     width, count = max(Counter(len(row) for row in rows if row).items(), key=lambda item: item[::-1], default=(0, 0))
-    return width > 1, count, width
+    named = any(len(row) >= min(width, 2) and not wanted.isdisjoint(map(folded, row)) for row in rows)
+    return named, width > 1, count, width
 
 
 def _batches(path: Path, settings: FileSettings, separator: str, above: int, width: int, longest: int) -> Any:

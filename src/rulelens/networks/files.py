@@ -103,7 +103,7 @@ def _adapt_skops(path: Path, X: Any, feature_names: Sequence[str] | None) -> tup
     try:
         untrusted = skops.io.get_untrusted_types(file=path)
         refused = sorted(set(untrusted) - _HARMLESS)
-        model = None if refused else skops.io.load(path, trusted=untrusted)
+        model: Any = None if refused else skops.io.load(path, trusted=untrusted)
     except Exception as error:
         raise InputError(f"{path} is damaged or not a skops file: {error!r}") from error
     if refused:
