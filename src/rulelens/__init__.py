@@ -8,6 +8,7 @@ from rulelens.errors import InputError, NotApplicableError, RulesWarning
 if TYPE_CHECKING:
     from rulelens.api import extract
     from rulelens.evaluation.audit import audit
+    from rulelens.evaluation.explanations import counterfactual, explain
     from rulelens.evaluation.metrics import evaluate
     from rulelens.evaluation.selection import select
     from rulelens.rules.ruleset import RuleSet, load
@@ -19,7 +20,9 @@ __all__ = [
     "RuleSet",
     "RulesWarning",
     "audit",
+    "counterfactual",
     "evaluate",
+    "explain",
     "extract",
     "load",
     "select",
@@ -29,7 +32,9 @@ __all__ = [
 _HOMES = {
     "RuleSet": "rules.ruleset",
     "audit": "evaluation.audit",
+    "counterfactual": "evaluation.explanations",
     "evaluate": "evaluation.metrics",
+    "explain": "evaluation.explanations",
     "extract": "api",
     "load": "rules.ruleset",
     "select": "evaluation.selection",

@@ -19,6 +19,7 @@ class Evaluation:
     """Figures on one set of rows. The accuracies are None without true labels."""
 
     row_count: int
+    labelled_count: int
     fidelity: float
     """The share of rows on which the rules give the network's class."""
     accuracy: float | None
@@ -81,12 +82,15 @@ def _evaluation(rules: RuleSet, rows: Any, problem: Problem, y: Any) -> Evaluati
     per_class = pd.DataFrame({"rows": confusion.sum(axis=1)}, index=pd.Index(rules.classes_, name="label"))
     per_class["fidelity"] = confusion.diagonal() / per_class["rows"]
     accuracy = network_accuracy = None
+    labelled_count = 0
     if y is not None:
         truth = true_indices(rules.classes_, y, len(problem))
+        labelled_count = int((truth != -2).sum())
         accuracy, network_accuracy = (float((answer == truth)[truth != -2].mean()) for answer in (given, taught))
         per_class["accuracy"] = pd.Series(given == truth).groupby(truth).mean().reindex(range(count)).to_numpy()
     return Evaluation(
         row_count=len(problem),
+        labelled_count=labelled_count,
         fidelity=float((given == taught).mean()),
         accuracy=accuracy,
         network_accuracy=network_accuracy,

@@ -96,6 +96,15 @@ def is_missing(feature: int) -> Threshold:
     return Threshold(int(feature), math.inf, True)
 
 
+def as_sum(condition: MofN | WeightedSum) -> WeightedSum:
+    """Return an equivalent weighted sum, in which a negated literal counts 1 - atom."""
+    if isinstance(condition, WeightedSum):
+        return condition
+    atoms = tuple(test for test, _ in condition.literals if isinstance(test, Threshold | InSet))
+    signs = tuple(1.0 if holds else -1.0 for _, holds in condition.literals)
+    return WeightedSum(Sum(atoms, signs), condition.m - 0.5 - signs.count(-1.0))
+
+
 def mentions(condition: Condition) -> tuple[int, ...]:
     """Return the feature of each term of a condition."""
     if isinstance(condition, WeightedSum):

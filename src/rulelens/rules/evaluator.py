@@ -7,7 +7,7 @@ import numpy as np
 
 from rulelens.compute import in_spans, inlined, kernel
 from rulelens.matrix import Array, Cells, Matrix, cells
-from rulelens.rules.conditions import Atom, Condition, InSet, MofN, Sum, Threshold, WeightedSum, mentions
+from rulelens.rules.conditions import Atom, Condition, InSet, MofN, Sum, Threshold, WeightedSum, as_sum, mentions
 from rulelens.rules.graph import Branch, Graph, Leaf
 from rulelens.schema import Schema
 
@@ -75,10 +75,8 @@ class _Compiler:
             return test.feature, test.missing, node.if_false, node.if_true, 0, 0, test.value
         if isinstance(test, InSet):
             test = WeightedSum(Sum((test,), (1.0,)), 0.5)
-        elif isinstance(test, MofN):  # A negated literal counts 1 - atom.
-            atoms = tuple(c for c, _ in test.literals if isinstance(c, Threshold | InSet))
-            signs = tuple(1.0 if holds else -1.0 for _, holds in test.literals)
-            test = WeightedSum(Sum(atoms, signs), test.m - 0.5 - signs.count(-1.0))
+        elif isinstance(test, MofN):
+            test = as_sum(test)
         return _COMPOUND, 0, node.if_false, node.if_true, *self.span(test.sum), test.value
 
     def program(self, graph: Graph) -> _Program:

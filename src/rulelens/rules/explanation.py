@@ -16,6 +16,7 @@ from rulelens.rules.exports.wording import literal_text
 from rulelens.rules.rows import Rows
 
 if TYPE_CHECKING:
+    from rulelens.rules.counterfactual import Counterfactual
     from rulelens.rules.ruleset import RuleSet
 
 
@@ -40,6 +41,11 @@ def explain(rules: RuleSet, rows: Rows) -> pd.DataFrame:
         "values": values,
     }
     return pd.DataFrame(columns, copy=False).set_axis(rows.index)
+
+
+def with_change(explained: pd.DataFrame, found: Counterfactual | None) -> pd.DataFrame:
+    """Add a change to the explanation of one row."""
+    return explained.assign(change=[found and found.change], new_label=[found and found.label])
 
 
 def _values(rows: Rows, chosen: Array, features: Sequence[int]) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rulelens.matrix import Array, Matrix
+from rulelens.matrix import Array, Matrix, dense
 from rulelens.schema import Schema, as_table
 
 
@@ -51,14 +51,23 @@ class Rows:
             known = known.astype(np.int64)
         return list((np.where(missing, np.array(None), known) if missing.any() else known).tolist())
 
+    def differences(self, origin: int, before: Array, after: Array) -> dict[str, tuple[Any, Any]]:
+        """Return the old and new value of each feature in which an edit of one row differs from it."""
+        pairs = {}
+        for index in np.flatnonzero(differs(before, after)).tolist():
+            old, new = self.shown(index, np.array([origin] * 2), np.array([before[index], after[index]]))
+            pairs[self.schema[index].name] = old, new
+        return pairs
+
     def edited(self, origins: Array, edits: Matrix) -> Any:
-        """Return copies of the rows at ``origins``, in the user's form, with the cells in which ``edits`` differs."""
-        if sparse.issparse(self.table):
+        """Return copies of the rows at ``origins``, in the user's form, with the cells in which ``edits`` differs.
+
+        Word weights cannot be turned back into texts, so those rows stay a sparse matrix.
+        """
+        if sparse.issparse(self.table) or self.schema.vocabularies:
             return sparse.csr_matrix(edits)
-        before, after = self.matrix[origins], edits
-        if not isinstance(after, np.ndarray):  # Only the columns of a table can be edited, and not its texts.
-            before, after = (part[:, : self.schema.tabular_count].toarray() for part in (before, after))
-        changed = (before != after) & ~(np.isnan(before) & np.isnan(after))
+        after = dense(edits)
+        changed = differs(dense(self.matrix[origins]), after)
         frame = pd.DataFrame(self.table, copy=False).iloc[origins].reset_index(drop=True)
         for feature in np.flatnonzero(changed.any(axis=0)).tolist():
             place, where = self._places[self.schema[feature].name], changed[:, feature]
@@ -68,10 +77,17 @@ class Rows:
         return frame if self.is_frame else frame.to_numpy()
 
 
+def differs(before: Array, after: Array) -> Array:
+    """Return a mask of the encoded cells that differ; two missing values do not."""
+    return (before != after) & ~(np.isnan(before) & np.isnan(after))
+
+
 def _typed(values: pd.Series, dtype: Any) -> pd.Series:
     """Give a column its former type, unless that cannot hold the new values."""
     if isinstance(dtype, pd.CategoricalDtype):
         dtype = pd.CategoricalDtype(list(dict.fromkeys([*dtype.categories, *values.dropna()])), dtype.ordered)
+    elif any(isinstance(value, str) for value in values):
+        return values.astype(dtype) if dtype.kind == "O" else values
     elif dtype.kind in "biu":
         numbers = pd.to_numeric(values)
         if numbers.hasnans and isinstance(dtype, np.dtype):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,8 +12,11 @@ import pandas as pd
 
 from rulelens.matrix import Array, Matrix
 from rulelens.rules import explanation, storage
+from rulelens.rules.counterfactual import TIME_LIMIT, Counterfactual, find
+from rulelens.rules.estimator import FittedClassifier
 from rulelens.rules.evaluator import Evaluator
-from rulelens.rules.exports import python, sql, table, text
+from rulelens.rules.exports import dot, python, sql, svg, table, text
+from rulelens.rules.exports.picture import Picture
 from rulelens.rules.exports.spreadsheet import csv_text
 from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.rows import Rows
@@ -30,7 +33,7 @@ class CurvePoint(NamedTuple):
     fidelity: float
 
 
-class RuleSet:
+class RuleSet(FittedClassifier):
     """Rules over the user's columns and class labels; immutable, and independent of the network.
 
     Attributes
@@ -120,8 +123,24 @@ class RuleSet:
         """Return, on the index of ``X``, each row's rule: its ``number``, its text as ``rule`` and its ``label``.
 
         ``values`` is a dict of the row's values for the features in that rule, without the words that it lacks.
+        A single row also gets its `counterfactual` as ``change`` and ``new_label``; `rulelens.explain` checks
+        that against the network.
         """
-        return explanation.explain(self, Rows(X, self.schema, self.encode(X)))
+        explained = explanation.explain(self, Rows(X, self.schema, self.encode(X)))
+        return explanation.with_change(explained, self.counterfactual(X)) if len(explained) == 1 else explained
+
+    def counterfactual(
+        self, row: Any, *, to: Any = None, fixed: Collection[str] = (), time_limit: float = TIME_LIMIT
+    ) -> Counterfactual | None:
+        """Return the smallest change to one row that alters the rules' answer, or None if none was found.
+
+        Parameters
+        ----------
+        to : the class to reach; by default, any other
+        fixed : columns that must keep their values
+        time_limit : seconds to spend on the smallest change; after that, as many again on any change
+        """
+        return find(self, Rows(row, self.schema, self.encode(row)), to, fixed, time_limit)
 
     def feature_values(self, X: Any) -> pd.DataFrame:
         """Return the columns that `to_sql` and `to_python` read, with a column for each word drawn from a text."""
@@ -149,6 +168,37 @@ class RuleSet:
     def to_python(self) -> str:
         """Return a module with ``predict(row: dict)`` that needs only the standard library."""
         return python.to_python(self)
+
+    def to_dot(self, limit: int | None = None) -> str:
+        """Return the graph for Graphviz, or only ``limit`` of its tests. Long conditions are shortened."""
+        return dot.to_dot(Picture(self, limit))
+
+    def to_svg(self, limit: int | None = None) -> str:
+        """Return the graph as a flow chart, or only ``limit`` of its tests. Long conditions are shortened."""
+        return svg.to_svg(Picture(self, limit))
+
+    def to_html(
+        self,
+        evaluation: Any = None,
+        *,
+        title: str | None = None,
+        estimates: Mapping[str, Sequence[float]] | None = None,
+    ) -> str:
+        """Return a self-contained report, which holds no row of the data.
+
+        Parameters
+        ----------
+        evaluation : what `rulelens.evaluate` returned for these rules; without it, figures are on the training rows
+        estimates : further headline figures by name, each as a share for every fold of a cross-validation
+        """
+        from rulelens.rules.exports import report
+
+        return report.to_html(self, evaluation, title, estimates)
+
+    def _repr_html_(self) -> str:
+        from rulelens.rules.exports import report
+
+        return report.framed(self.to_html())
 
     def to_json(self) -> str:
         """Return the contents of a rules file."""

@@ -178,7 +178,7 @@ def loans():
     )
     rules = [
         Rule((Literal(InSet(2, (1,))),), Leaf(0)),
-        Rule((Literal(Threshold(0, 40.0)), Literal(Threshold(1, 5000.0))), Leaf(1)),
+        Rule((Literal(Threshold(0, 40.0, True)), Literal(Threshold(1, 5000.0))), Leaf(1)),
         Rule((), Leaf(0)),
     ]
     return counted(Graph.from_list(rules), X), X

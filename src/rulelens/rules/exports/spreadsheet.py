@@ -25,7 +25,7 @@ def _cell(value: Any) -> Any:
 
 
 def _column(column: pd.Series) -> Any:
-    if column.dtype.kind != "O":
+    if column.dtype.kind not in "OU":
         return column.array
     codes, values = pd.factorize(column.astype("str").where(column.notna()))
     return np.array([*map(_cell, values), None], object)[codes]

@@ -1,0 +1,95 @@
+"""``rulelens export``: write saved rules in another format."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rulelens.cli.options import add_file_options, column_names, data_settings
+from rulelens.errors import InputError
+
+if TYPE_CHECKING:
+    from rulelens.rules.ruleset import RuleSet
+
+_FORMATS = {
+    ".txt": "text",
+    ".sql": "sql",
+    ".py": "python",
+    ".dot": "dot",
+    ".svg": "svg",
+    ".html": "html",
+    ".csv": "csv",
+}
+# The options that reach the RuleSet's method, and the formats that take each.
+_OPTIONS = {"limit": ("text", "csv", "dot", "svg"), "title": ("html",), "table": ("sql",), "columns": ("sql",)}
+
+
+def main(argv: list[str]) -> int:
+    """Write saved rules as text, SQL, Python, DOT, SVG, HTML or CSV."""
+    parser = argparse.ArgumentParser(prog="rulelens export", description=main.__doc__)
+    add = parser.add_argument
+    add("rules", type=Path, metavar="RULES", help="a rules.json file")
+    add("--format", type=str.lower, choices=list(_FORMATS.values()), help="default: by the ending of --out, or text")
+    add("--out", type=Path, metavar="FILE", help="write here instead of to standard output")
+    add("--limit", type=_count, metavar="N", help="text, csv: list only N rules; dot, svg: draw only N tests")
+    add("--title", help="html: the report's heading")
+    add("--table", metavar="NAME", help="sql: put this table before each column")
+    add("--column", dest="columns", action="append", type=_pair, metavar="OLD=NEW", help="sql: rename a column")
+    add("--rows", type=Path, metavar="DATA", help="instead, write the columns that SQL and Python read from this file")
+    add("--keep", action="extend", type=column_names, default=[], metavar="A,B", help="--rows: columns to copy")
+    add_file_options(parser)
+    args = parser.parse_args(argv)
+    if (
+        args.out
+        and args.out.exists()
+        and any(p and p.exists() and args.out.samefile(p) for p in (args.rules, args.rows))
+    ):
+        raise InputError(f"--out would overwrite the input {args.out}")
+    kind = args.format or _FORMATS.get(args.out.suffix.lower() if args.out else "", "text")
+    options = {name: value for name in _OPTIONS if (value := getattr(args, name)) is not None}
+    for name in options:
+        if args.rows or kind not in _OPTIONS[name]:
+            raise InputError(f"--{name.removesuffix('s')} applies only to the format {', '.join(_OPTIONS[name])}")
+    if args.rows and args.format not in (None, "csv"):
+        raise InputError(f"--rows writes CSV, not {args.format}")
+    if args.keep and not args.rows:
+        raise InputError("--keep needs --rows")
+    if args.columns:
+        options["columns"] = dict(args.columns)
+
+    from rulelens.rules import storage
+    from rulelens.rules.ruleset import load
+
+    rules = load(args.rules)
+    text = _feature_table(rules, args) if args.rows else getattr(rules, f"to_{kind}")(**options)
+    text += "" if text.endswith("\n") else "\n"
+    if args.out:
+        storage.write(args.out, text)
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode())
+    return 0
+
+
+def _feature_table(rules: "RuleSet", args: argparse.Namespace) -> str:
+    from rulelens.data.rows import read_rows
+    from rulelens.rules.exports.spreadsheet import csv_text
+
+    rows = read_rows(args.rows, rules.schema, rules.graph.features, data_settings(args).file, args.keep)
+    for note in rows.notes:
+        print(f"rulelens export: {note}", file=sys.stderr)
+    values = rules.feature_values(rows.X).set_axis(rows.kept.index)
+    return csv_text(rows.kept.drop(columns=values.columns, errors="ignore").join(values))
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
+    return int(text)
+
+
+def _pair(text: str) -> tuple[str, str]:
+    old, sign, new = text.rpartition("=")
+    if not sign:
+        raise argparse.ArgumentTypeError(f"{text!r} is not OLD=NEW")
+    return old, new

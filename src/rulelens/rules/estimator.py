@@ -1,0 +1,69 @@
+"""scikit-learn's protocol for a fitted classifier, without importing scikit-learn until it asks."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+
+from rulelens.errors import InputError, some
+from rulelens.matrix import Array
+from rulelens.schema import Schema
+
+
+class FittedClassifier(ABC):
+    """Like scikit-learn's ``FrozenEstimator``, it has no settings, and fitting or cloning leaves it as it is."""
+
+    schema: Schema
+
+    @abstractmethod
+    def predict(self, X: Any) -> Array:
+        """Return the class label of each row."""
+
+    def fit(self, X: Any = None, y: Any = None) -> Self:
+        """Change nothing, so that a pipeline can fit its other steps."""
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows that get the label in ``y``."""
+        from sklearn.metrics import accuracy_score
+
+        return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return no settings."""
+        return {}
+
+    def set_params(self, **params: Any) -> Self:
+        """Refuse any setting."""
+        if params:
+            raise InputError(f"rules have no setting {some(params)}; set it on the extractor")
+        return self
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns in the training rows."""
+        return self.schema.tabular_count + len(self.schema.vocabularies)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of those columns, if they had any."""
+        if not self.schema.named:
+            raise AttributeError("feature_names_in_")
+        texts = [vocabulary.column for vocabulary in self.schema.vocabularies]
+        return np.array(self.schema.names[: self.schema.tabular_count] + texts, object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=False),
+            classifier_tags=ClassifierTags(),
+            input_tags=InputTags(sparse=True, categorical=True, string=True, allow_nan=True),
+        )
