@@ -43,7 +43,7 @@ def test_a_browser_compares_runs_and_reads_their_rules(tmp_path, monkeypatch, ca
         assert "cannot listen on port" in capsys.readouterr().err
         with sync_playwright() as playwright:
             page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
-            page.set_default_timeout(120_000)
+            page.set_default_timeout(90_000)
             page.route(lambda url: not url.startswith(address[1]), lambda route: route.abort())
             page.goto(address[0])
             page.get_by_text("iris 100-30 cart").nth(1).wait_for()
@@ -52,7 +52,7 @@ def test_a_browser_compares_runs_and_reads_their_rules(tmp_path, monkeypatch, ca
             row = page.get_by_role("row").filter(has_text="extractor.max_rules")
             assert sorted(row.inner_text().split()[1:]) == ["2", "3"]
             page.goto(f"{address[1]}/#/experiments/{store.experiment_id}/runs/{ids[0]}/artifacts/rules.txt")
-            page.get_by_text(re.compile(r"IF petal")).first.wait_for()
+            page.get_by_text(re.compile('IF "petal')).first.wait_for()
     finally:
         os.killpg(server.pid, signal.SIGKILL)
 

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 import skops.io
 import yaml
+from mlflow.pyfunc import load_model
+from sklearn.datasets import dump_svmlight_file
 from sklearn.linear_model import LogisticRegression
 
 import rulelens
@@ -75,6 +77,9 @@ def test_a_table_becomes_rules_and_a_tracked_run(people, store, capsys):
     assert yaml.safe_load(Path("out/config.yaml").read_bytes())["architecture"]["hidden"] == [8]
     assert pd.read_csv("out/classes.csv")["val_rows"].sum() == 240
     assert load_network("out/network.safetensors").classes.tolist() == [1, 2, 3]
+    assert "věk" in Path("out/rules.html").read_text(encoding="utf-8")
+    served = load_model(store.client.download_artifacts(record.run_id, "model"))
+    assert np.array_equal(served.predict(people), rules.predict(people))
 
 
 def test_the_figures_are_those_of_the_folds_own_rules(people):
@@ -222,3 +227,20 @@ def test_show_config_prints_the_resolved_config_and_stores_nothing(tmp_path, mon
     assert main(["run", "--show-config", "-m", "seed=1,2"]) == 0
     assert [job["seed"] for job in yaml.safe_load_all(capsys.readouterr().out)] == [1, 2]
     assert list(tmp_path.iterdir()) == []
+
+
+def test_out_replaces_an_earlier_run_but_not_the_users_own_files(people, capsys):
+    for budget in (3, 2):
+        assert main(["run", *FILE, *QUICK, f"extractor.max_rules={budget}", "--out", "out"]) == 0
+        assert rulelens.load("out/rules.json").size.rule_count == budget
+    Path("config.yaml").write_text("mine")
+    assert main(["run", *FILE, *QUICK, "--out", "."]) == 2
+    assert "holds 'config.yaml'" in capsys.readouterr().err
+    assert Path("config.yaml").read_text() == "mine"
+
+
+def test_features_are_selected_from_a_sparse_file(home):
+    X = (np.random.default_rng(0).random((200, 30)) < 0.3) * 1.0
+    dump_svmlight_file(X, X[:, 17], "rows.svm")
+    assert main(["run", "--data", "rows.svm", "feature_selection=fsen_3", *QUICK, "--out", "out"]) == 0
+    assert pd.read_csv("out/folds.csv")["val_accuracy"].tolist() == [1, 1, 1]

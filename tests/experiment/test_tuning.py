@@ -12,6 +12,7 @@ from rulelens.data.load import load
 from rulelens.experiment.bench import Bench
 from rulelens.experiment.composition import compose, compose_job
 from rulelens.experiment.files import lock
+from rulelens.experiment.records import Record
 from rulelens.experiment.settings import Search
 from rulelens.experiment.tuning import Tuner
 
@@ -73,12 +74,15 @@ def test_rows_that_chose_an_architecture_never_score_it(points, capsys):
 
     held_out = search.held_out.tolist()
     assert scored(points) == scored(points[::-1]) == scored(points.drop(columns="c")) == held_out
+    assert scored(points.assign(c=points["c"].clip(upper=1))) == held_out
     more = pd.concat([points, points[:3].assign(a=9.5).set_axis([400, 401, 402])])
     assert scored(more) == [*held_out, 400, 401, 402]
     assert main(["run", *tuned]) == 0
     assert "The 300 rows that chose the architecture are not among those scored" in capsys.readouterr().out
     with pytest.raises(InputError, match="none is left to score it"):
         scored(points.iloc[search.rows])
+    with pytest.raises(InputError, match="both the rows and the columns differ"):
+        scored(more.drop(columns="c"))
 
 
 def test_a_killed_trial_is_done_again_and_a_live_one_is_left(points, store):
@@ -114,3 +118,12 @@ def test_the_storages_password_is_never_shown(points, store, capsys, monkeypatch
 def test_bad_settings_are_named(home, override):
     with pytest.raises(InputError, match=override.split("=")[0]):
         compose("tune", [override], Search)
+
+
+def test_a_sweep_searches_once_for_each_data_set_and_its_features(points, store, capsys):
+    jobs = [*QUICK[:3], "folds=2", "extractor=cart", "extractor.max_rules=2,3", "feature_selection=all,fsen_2"]
+    for status in ("finished", "reused"):
+        assert main(["run", "-m", "-j", "1", *jobs, "tune={trials:2,folds:2}"]) == 0
+        assert f"4 jobs: 4 {status}" in capsys.readouterr().out
+    assert (len(runs(store, "tuning")), len(runs(store, "trial"))) == (2, 4)
+    assert {(job.names["architecture"], sum(job.folds["val_rows"])) for job in Record.load(store)} == {("tuned", 100)}

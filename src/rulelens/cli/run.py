@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from rulelens.cli.jobs import job_parser, parse
 from rulelens.cli.options import add_model_option
+from rulelens.errors import InputError
 
 if TYPE_CHECKING:
     from rulelens.experiment.composition import Composer
@@ -49,15 +50,17 @@ def _single(composer: Composer, out: Path | None) -> int:
     from rulelens.experiment.settings import Job
 
     job = composer.settings(Job)
+    if job.tune is not None or job.analyse is not None:
+        raise InputError("the keys tune and analyse belong to a sweep; add -m")
     dataset = load(job.dataset)
     print(dataset.account, end="\n\n", flush=True)
-    if out:
-        out.mkdir(parents=True, exist_ok=True)
 
-    from rulelens.experiment.artifacts import fetch, fetch_report
+    from rulelens.experiment.artifacts import fetch, fetch_report, prepare_out
     from rulelens.experiment.run import run_job
     from rulelens.experiment.store import Store
 
+    if out:
+        prepare_out(out)
     outcome, store = run_job(job, dataset), Store.open(job.tracking)
     print(fetch_report(store, outcome.run_id))
     if outcome.status == "reused":
@@ -81,7 +84,8 @@ def _sweep(composer: Composer, workers: int | None, out: Path | None) -> int:
         from rulelens.experiment.analysis import AnalysisConfig, analyse
         from rulelens.experiment.checking import typed
 
-        analysis = typed(AnalysisConfig, first.analyse, "analyse.")
+        beside = {"out": str(out / "analysis")} if out else {}
+        analysis = typed(AnalysisConfig, beside | first.analyse, "analyse.")
     if out:
         out.mkdir(parents=True, exist_ok=True)
     results, store = sweep.run(workers), Store.open(first.tracking)

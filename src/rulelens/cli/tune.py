@@ -23,5 +23,6 @@ def main(argv: list[str]) -> int:
 
     from rulelens.experiment.tuning import Tuner
 
-    print(Tuner(search, dataset).run())
+    _, report = Tuner(search, dataset).run()
+    print(report)
     return 0

@@ -8,6 +8,8 @@ import sys
 from rulelens.errors import InputError
 
 _HOST = "127.0.0.1"  # The UI has no authentication.
+# Otherwise the server starts many more processes, for features that runs do not use.
+_LEAN = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
 
 
 def main(argv: list[str]) -> int:
@@ -29,10 +31,10 @@ def main(argv: list[str]) -> int:
         return 0
     port = _free_port([5000, 0] if args.port is None else [args.port])
     experiment = store.client.get_experiment_by_name(tracking.experiment)
-    page = f"#/experiments/{experiment.experiment_id}/runs" if experiment else ""
+    page = f"#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning" if experiment else ""
     print(f"The runs of {store.label} are at http://{_HOST}:{port}/{page}  (Ctrl+C stops the server)", flush=True)
     # The URI goes through the environment, since a command line shows its password to every user of the machine.
-    environment = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment = {"MLFLOW_BACKEND_STORE_URI": store.uri, **_LEAN}
     options = ["--host", _HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
     options += ["--default-artifact-root", store.artifacts.as_uri(), "--uvicorn-opts", "--log-level warning"]
     return os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], os.environ | environment)

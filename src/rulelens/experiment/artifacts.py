@@ -8,41 +8,57 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 from mlflow.exceptions import MlflowException
 
-from rulelens.errors import InputError
+from rulelens.errors import InputError, some
 from rulelens.experiment.bench import Bench
 from rulelens.experiment.records import Folds
 from rulelens.experiment.report import report
+from rulelens.experiment.serving import save_model
 from rulelens.experiment.store import Store
 from rulelens.rules.exports.spreadsheet import csv_text
 from rulelens.rules.ruleset import RuleSet, load
 
 _NOTE_LENGTH = 4500
+_COMMON_NAMES = ("config.yaml", "model", "network.safetensors", "report.txt", "folds.csv", "classes.csv")
+_ESTIMATES = {"val_fidelity": "Fidelity", "val_accuracy": "Accuracy", "network_val_accuracy": "Network accuracy"}
 
 
 def log_files(
     store: Store, run_id: str, bench: Bench, rules: RuleSet, folds: Folds, classes: pd.DataFrame, network: Path | None
 ) -> None:
-    """Log the rules, the reports and the config, and show the report on the run's page."""
-    text = report(bench, rules, folds)
+    """Log the rules, the reports, the config and a model to serve, and show the report on the run's page."""
+    job, text = bench.job, report(bench, rules, folds)
     texts = {
         "report.txt": text,
         "rules.json": rules.to_json(),
         "rules.txt": rules.to_text(),
-        "config.yaml": bench.job.to_yaml(),
+        "config.yaml": job.to_yaml(),
         "folds.csv": pd.DataFrame(folds).rename_axis("fold").to_csv(),
         "classes.csv": csv_text(classes, index=True),
     }
     with TemporaryDirectory() as folder:
         for name, content in texts.items():
             Path(folder, name).write_text(content, encoding="utf-8")
+        if job.final_fit:
+            estimates = {label: folds[name] for name, label in _ESTIMATES.items() if name in folds}
+            Path(folder, "rules.html").write_text(rules.to_html(title=job.title, estimates=estimates), encoding="utf-8")
+            save_model(rules, Path(folder, "model"))
         if network:
             shutil.copy(network, Path(folder, "network.safetensors"))
         store.client.log_artifacts(run_id, folder)
-    # Indented, Markdown shows the user's names as they are.
-    note = textwrap.indent(text, "    ")
+    # Indented, Markdown shows the user's names as they are; unwrapped, a long rule would widen the whole page.
+    wrapper = textwrap.TextWrapper(100, initial_indent=" " * 4, subsequent_indent=" " * 10, break_on_hyphens=False)
+    note = "\n".join(map(wrapper.fill, text.splitlines()))
     if len(note) > _NOTE_LENGTH:
         note = note[: note.rfind("\n", 0, _NOTE_LENGTH) + 1] + "    ... continued in the artifact report.txt"
     store.client.set_tag(run_id, "mlflow.note.content", note)
+
+
+def prepare_out(folder: Path) -> None:
+    """Create the folder for a run's files, refusing one where they would replace files of the user's own."""
+    folder.mkdir(parents=True, exist_ok=True)
+    taken = [name for name in _COMMON_NAMES if (folder / name).exists()]
+    if taken and not all((folder / name).exists() for name in ("rules.json", "folds.csv")):
+        raise InputError(f"{folder} holds {some(taken)}, which the run would replace; choose another --out")
 
 
 def fetch(store: Store, run_id: str, folder: Path, name: str = "") -> Path:

@@ -59,7 +59,7 @@ class Bench:
     @cached_property
     def splits(self) -> list[tuple[Array, Array]]:
         """The training and validation rows of each fold."""
-        strata = self.fold(None).train.labels if self.dataset.labels is None else self.dataset.y
+        strata = self._whole.labels if self.dataset.labels is None else self.dataset.y
         splits = folds(strata + self.barred * (strata.max() + 1), self.job.folds, self.job.seed, self.dataset.groups)
         splits = [(train, validation[~self.barred[validation]]) for train, validation in splits]
         if not all(len(validation) for _, validation in splits):
@@ -70,7 +70,7 @@ class Bench:
     def _network_key(self) -> str:
         job = self.job
         if job.model:
-            with Path(job.model).open("rb") as file:
+            with Path(job.model).expanduser().open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
         architecture = asdict(replace(job.architecture, chosen_on=None))
         return digest(job.feature_selection.name, architecture, job.training.results, __version__)
@@ -109,15 +109,35 @@ class Bench:
         """Return the fold of any split. Its network is trained at most once, whichever process asks first."""
         dataset, file = self.dataset, None
         if self.job.model:
-            classes = None if dataset.labels is None else dataset.classes.tolist()
-            problem = Problem.of(Path(self.job.model), dataset.rows(train), dataset.feature_names, classes)
+            problem, held = self._given(train, validation)
         else:
             key = digest(dataset.fingerprint, self._network_key, self.job.seed, _rows_key(train))
             file = self.cache / "networks" / f"{key}.safetensors"
             problem = self._trained(train, file, wait)
-        held = None if validation is None else Problem(problem.network, problem.schema.encode(dataset.rows(validation)))
+            held = None if validation is None else Problem.of(problem.network, dataset.rows(validation))
         labels, groups = dataset.labels, dataset.groups
         return Fold(problem, held, _at(labels, train), _at(labels, validation), _at(groups, validation), file)
+
+    def _adapted(self, X: Any) -> Problem:
+        classes = None if self.dataset.labels is None else self.dataset.classes.tolist()
+        return Problem.of(Path(str(self.job.model)).expanduser(), X, self.dataset.feature_names, classes)
+
+    @cached_property
+    def _whole(self) -> Problem:
+        return self._adapted(self.dataset.X)
+
+    def _given(self, train: Array, validation: Array | None) -> tuple[Problem, Problem | None]:
+        """Adapt the user's model to the training rows alone, whose ranges and categories guide the extractor."""
+        whole = self._whole
+        problem = whole if len(train) == len(whole) else self._adapted(self.dataset.rows(train))
+        if validation is None:
+            return problem, None
+        if problem.classes.tolist() != whole.classes.tolist():  # A model that gives bare labels, one of them rare.
+            return whole.take(train), whole.take(validation)
+        held = Problem.of(problem.network, self.dataset.rows(validation))
+        # The model must see a category that the training rows lack, though the rules cannot.
+        vars(held)["probabilities"] = whole.probabilities[validation]
+        return problem, held
 
     def _trained(self, rows: Array, file: Path, wait: bool) -> Problem:
         job, dataset, features = self.job, self.dataset, list[Any]()

@@ -52,7 +52,7 @@ class Composer:
         version.setbase("1.3")
         setup_globals()
         JobRuntime().set("name", "rulelens")
-        self.name, self.options = name, options or {}
+        self.name, self.options, self.config_dir = name, options or {}, config_dir
         if config_dir and not Path(config_dir).is_dir():
             raise InputError(f"the config folder {str(config_dir)!r} does not exist")
         with self._translating():

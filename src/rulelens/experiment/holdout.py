@@ -13,7 +13,8 @@ from rulelens.matrix import Array
 def save_choosers(dataset: Dataset, rows: Array, path: Path) -> None:
     """Record rows by content and by position."""
     with path.open("wb") as file:
-        np.savez(file, format=1, keys=_row_keys(dataset)[rows], positions=rows, classes=dataset.y)
+        keys, columns = _row_keys(dataset)[rows], _columns(dataset)
+        np.savez_compressed(file, format=1, keys=keys, positions=rows, classes=dataset.y, columns=columns)
 
 
 def choosers(dataset: Dataset, path: Path) -> Array:
@@ -24,19 +25,29 @@ def choosers(dataset: Dataset, path: Path) -> Array:
     if not path.is_file():
         raise InputError(f"{path}, which lists the rows that chose the architecture, is missing; tune again")
     with np.load(path) as stored:
-        mask = np.isin(_row_keys(dataset), stored["keys"])
-        if not mask.any() and np.array_equal(stored["classes"], dataset.y):
+        mask, then, now = np.isin(_row_keys(dataset), stored["keys"]), set(stored["columns"]), set(_columns(dataset))
+        if np.array_equal(stored["classes"], dataset.y):
             mask[stored["positions"]] = True
+        elif then & now and then != now:
+            raise InputError(
+                "both the rows and the columns differ from those that chose the architecture, so rulelens cannot keep "
+                "its rows from being scored; tune again, or set architecture.chosen_on=null if all rows are new"
+            )
     if mask.all():
         raise InputError("all rows of this data took part in choosing the architecture, so none is left to score it")
     return mask
+
+
+def _columns(dataset: Dataset) -> list[str]:
+    return list(map(str, getattr(dataset.X, "columns", dataset.feature_names or ())))
 
 
 def _row_keys(dataset: Dataset) -> Array:
     """Hash each row, and tell copies of a row apart by their number."""
     X = dataset.X
     if isinstance(X, pd.DataFrame):
-        table = X[sorted(X.columns, key=str)]
+        # One new row with a gap turns a column of integers into floats.
+        table = X[sorted(X.columns, key=str)].astype(dict.fromkeys(X.select_dtypes("number").columns, float))
     else:
         table = pd.Series(X @ np.sqrt(np.arange(X.shape[1]) + np.pi))
     hashes = pd.util.hash_pandas_object(table, index=False).to_numpy()

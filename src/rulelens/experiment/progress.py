@@ -1,4 +1,4 @@
-"""Progress bars, which show only on a terminal and only for work that takes a while."""
+"""Progress bars, which show only on a terminal."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -12,7 +12,8 @@ from rulelens.experiment.workers import in_worker
 
 def progress(description: str, total: int | None, unit: str) -> Any:
     """Return a bar to use in a ``with`` block. Workers leave the terminal to their parent."""
-    return tqdm(desc=description, total=total, unit=unit, leave=False, delay=0.5, disable=in_worker() or None)
+    delay = 0 if total else 0.5  # Work of unknown length is often over at once.
+    return tqdm(desc=description, total=total, unit=unit, leave=False, delay=delay, disable=in_worker() or None)
 
 
 @contextmanager

@@ -80,7 +80,11 @@ class Tracking:
 
 @dataclass
 class Job:
-    """One cross-validation of one extractor. ``names`` holds the option chosen in each config group."""
+    """One cross-validation of one extractor.
+
+    ``names`` holds the option chosen in each config group. In a sweep, ``tune`` holds the settings of a search that
+    chooses the architecture first, and ``analyse`` those of an analysis afterwards.
+    """
 
     dataset: DataSettings = field(default_factory=DataSettings)
     feature_selection: SelectionSettings = field(default_factory=SelectionSettings)
@@ -93,6 +97,7 @@ class Job:
     consistency_seeds: int = 1
     final_fit: bool = True
     tracking: Tracking = field(default_factory=Tracking)
+    tune: dict[str, Any] | None = None
     analyse: dict[str, Any] | None = None
     names: dict[str, str] = field(default_factory=dict)
 

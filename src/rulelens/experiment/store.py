@@ -36,7 +36,7 @@ class Store:
     def __init__(self, uri: str, experiment: str, home: Path, artifacts: Path | None) -> None:
         self.uri, self.experiment, self.home, self.artifacts = uri, experiment, home, artifacts
         self.label = redact(uri)
-        with self._reaching():
+        with self._reaching(ImportError):  # Such as a missing database driver.
             self.client = MlflowClient(uri)
 
     @classmethod
@@ -54,10 +54,10 @@ class Store:
         return cls(uri, tracking.experiment, home, home / "artifacts" if is_database else None)
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _reaching(self, *others: type[Exception]) -> Iterator[None]:
         try:
             yield
-        except (MlflowException, sqlalchemy.exc.SQLAlchemyError, ImportError) as error:
+        except (MlflowException, sqlalchemy.exc.SQLAlchemyError, *others) as error:
             raise InputError(f"cannot use the MLflow store {self.label}: {describe(error)}") from None
 
     @cached_property
@@ -95,20 +95,21 @@ class Store:
     @contextmanager
     def run(self, name: str, kind: str, tags: Mapping[str, str] | None = None, resume: str = "") -> Iterator[str]:
         """Open a new run, or the one to ``resume``, and give its id. It finishes only if the block ends well."""
-        if run_id := resume:
-            self.client.update_run(run_id, status="RUNNING")
-        else:
-            tags = {"rulelens.format": FORMAT, "rulelens.kind": kind, **(tags or {})}
-            run_id = self.client.create_run(self.experiment_id, tags=tags, run_name=name[:200]).info.run_id
-        try:
-            yield run_id
-        except BaseException as error:
-            outcome = "inapplicable" if isinstance(error, NotApplicableError) else "failed"
-            self.client.set_tag(run_id, "rulelens.outcome", outcome)
-            self.client.set_tag(run_id, "rulelens.error", describe(error)[:2000])
-            self.client.set_terminated(run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
-            raise
-        self.client.set_terminated(run_id)
+        with self._reaching():
+            if run_id := resume:
+                self.client.update_run(run_id, status="RUNNING")
+            else:
+                tags = {"rulelens.format": FORMAT, "rulelens.kind": kind, **(tags or {})}
+                run_id = self.client.create_run(self.experiment_id, tags=tags, run_name=name[:200]).info.run_id
+            try:
+                yield run_id
+            except BaseException as error:
+                outcome = "inapplicable" if isinstance(error, NotApplicableError) else "failed"
+                self.client.set_tag(run_id, "rulelens.outcome", outcome)
+                self.client.set_tag(run_id, "rulelens.error", describe(error)[:2000])
+                self.client.set_terminated(run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
+                raise
+            self.client.set_terminated(run_id)
 
     def bury(self, where: str) -> None:
         """Mark as killed the runs that a dead process left running."""

@@ -21,13 +21,14 @@ from rulelens.data.dataset import Dataset, counted
 from rulelens.data.load import load
 from rulelens.errors import InputError, NotApplicableError
 from rulelens.experiment.bench import Bench
-from rulelens.experiment.composition import Composer
-from rulelens.experiment.files import create_once
+from rulelens.experiment.checking import typed
+from rulelens.experiment.composition import Composer, compose, tuned_name
+from rulelens.experiment.files import create_once, digest
 from rulelens.experiment.progress import watching
 from rulelens.experiment.records import spread
 from rulelens.experiment.run import run_job
 from rulelens.experiment.secrets import describe, redact
-from rulelens.experiment.settings import Job
+from rulelens.experiment.settings import Architecture, Job, Search, Tuning
 from rulelens.experiment.store import Store
 from rulelens.experiment.workers import end_with_parent, threads_each
 
@@ -110,6 +111,7 @@ class Sweep:
         (directory := Path(self.master.hydra.sweep.dir).resolve()).mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=directory) as folder, threads_each(threads):
             task, count = _Task(self.jobs, Path(folder)), len(self.jobs)
+            self._tune(task)
             with watching("sweep", count, "job", lambda: len(task.marked("json"))):
                 self._launch(task)
             results = [Result(**json.loads(Path(folder, f"{number}.json").read_text())) for number in range(count)]
@@ -117,6 +119,28 @@ class Sweep:
         with suppress(OSError):  # It stays if it holds logs.
             directory.rmdir()
         return results
+
+    def _tune(self, task: _Task) -> None:
+        """Give each job that asks for it the winner of a search on its own data and features."""
+        found: dict[str, Architecture | Result] = {}
+        for number, job in enumerate(self.jobs):
+            if job.tune is None or job.model:
+                continue
+            from rulelens.experiment.tuning import Tuner
+
+            key = digest(repr((job.dataset, job.feature_selection, job.training, job.seed, job.tune)))
+            if key not in found:
+                tuning = typed(Tuning, {"name": f"{tuned_name(job.names)}_{key[:6]}", **job.tune}, "tune.")
+                usual = compose("tune", [], Search, config_dir=self.composer.config_dir)
+                try:
+                    search = Search(**vars(job), search_space=usual.search_space, tuning=tuning)
+                    found[key], _ = Tuner(search, load(job.dataset)).run()
+                except InputError as error:
+                    found[key] = Result("failed", describe(error))
+            if isinstance(winner := found[key], Result):
+                task.end(number, winner)
+            else:
+                job.architecture, job.names["architecture"] = winner, "tuned"
 
     def _launch(self, task: _Task) -> None:
         context = HydraContext(self.composer.loader, Callbacks(self.master))

@@ -88,8 +88,8 @@ class Tuner:
         guard: Any = lock(path)  # Optuna's own lock would outlive a killed process.
         return JournalStorage(JournalFileBackend(str(path), guard))
 
-    def run(self) -> str:
-        """Do the trials that the study lacks, save the winner as a config option, and return the report."""
+    def run(self) -> tuple[Architecture, str]:
+        """Do the trials that the study lacks, save the winner as a config option, and return it with a report."""
         store, study, tuning = Store.open(self.search.tracking), self.study(), self.search.tuning
         tags = {"rulelens.study": self.key, "rulelens.data": self.dataset.fingerprint}
         with ExitStack() as stack:
@@ -128,11 +128,7 @@ class Tuner:
         """Do trials until the study has enough."""
         end_with_parent(self.parent)
         with chdir(self.directory):
-            store, study, features = (
-                Store.open(self.search.tracking),
-                self.study(),
-                [self._features(*s) for s in self.splits],
-            )
+            store, study, features = Store.open(self.search.tracking), self.study(), list[Any]()
             while True:
                 with ExitStack() as stack:
                     with lock(self.path):
@@ -144,6 +140,7 @@ class Tuner:
                         study.sampler = optuna.samplers.TPESampler(seed=seed, constant_liar=True)
                         trial = study.ask()
                         stack.enter_context(lock(self._trial_path(trial.number)))
+                    features = features or [self._features(*split) for split in self.splits]
                     self._try(trial, features, store, parent_run)
 
     def _features(self, fitted: Array, scored: Array) -> tuple[Any, ...]:
@@ -176,11 +173,12 @@ class Tuner:
         assert fold.validation is not None
         return int(np.sum(fold.validation.labels == self.dataset.y[self.held_out]))
 
-    def _conclude(self, study: optuna.Study, store: Store, run_id: str) -> str:
+    def _conclude(self, study: optuna.Study, store: Store, run_id: str) -> tuple[Architecture, str]:
         if not study.get_trials(False, [TrialState.COMPLETE]):
             raise InputError("another process is still doing the study's trials; repeat the command when it ends")
         best = study.best_trial
         winner = _suggest(optuna.trial.FixedTrial(best.params), self.search.search_space)
+        winner.chosen_on = self.path.with_suffix(".npz").relative_to(self.home).as_posix()
         hits, total = self._held_out_hits(winner), len(self.held_out)
         baseline = self._held_out_hits(Architecture()) / total
         path = self._save(winner)
@@ -192,7 +190,7 @@ class Tuner:
             store.client.log_artifacts(run_id, folder)
         store.client.log_artifact(run_id, str(path))
         low, high = wilson_interval(hits, total)
-        return (
+        return winner, (
             f"The best of {ended} trials ({pruned} pruned) is trial {best.number}: {winner.shape}, "
             f"{winner.activation}, dropout {winner.dropout:.2g}, learning rate {winner.learning_rate:.2g}, "
             f"weight decay {winner.weight_decay:.2g}\n"
@@ -205,10 +203,9 @@ class Tuner:
     def _save(self, winner: Architecture) -> Path:
         rows = self.path.with_suffix(".npz")
         path = self.home / "conf" / "architecture" / f"{self.name}.yaml"
-        option = asdict(replace(winner, chosen_on=rows.relative_to(self.home).as_posix()))
         with lock(self.path), lock(path):
             write_whole(rows, lambda draft: save_choosers(self.dataset, self.rows, draft))
-            write_whole(path, lambda draft: draft.write_text(yaml.safe_dump(option, sort_keys=False)))
+            write_whole(path, lambda draft: draft.write_text(yaml.safe_dump(asdict(winner), sort_keys=False)))
         return path
 
 

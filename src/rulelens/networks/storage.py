@@ -5,11 +5,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from rulelens.errors import InputError
 from rulelens.matrix import Array
@@ -36,7 +37,7 @@ def save_network(network: Network, path: str | os.PathLike[str]) -> None:
         "schema": network.schema.to_dict(),
     }
     metadata = {name: json.dumps(value, default=np.generic.item) for name, value in described.items()}
-    save_file(tensors, os.fspath(path), {"format": FORMAT, "version": VERSION, **metadata})
+    Path(path).write_bytes(save(tensors, {"format": FORMAT, "version": VERSION, **metadata}))
 
 
 def load_mlp(path: str | os.PathLike[str]) -> MLP:
