@@ -1,0 +1,86 @@
+"""TREPAN: a tree of m-of-n tests, grown on the training rows and on queries to the network."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from rulelens.compute import Deadline
+from rulelens.extractors.base import Extractor
+from rulelens.extractors.trepan.m_of_n import MofNSearch
+from rulelens.extractors.trepan.oracle import Oracle
+from rulelens.induction.grower import grow
+from rulelens.induction.pool import Pool
+from rulelens.induction.tree import Node, Split, to_graph
+from rulelens.networks.problem import Problem
+from rulelens.rules.graph import Graph
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Trepan(Extractor):
+    """TREPAN (Craven and Shavlik, 1996). Each node is topped up with queries that meet its constraints.
+
+    We depart from the source in three ways. A feature may recur in several m-of-n tests of a path, without
+    which "exactly two of six" has no short tree. Thresholds are sought among binned values. And a node that
+    less than one training row is expected to reach is a leaf.
+
+    Parameters
+    ----------
+    tests : ``m_of_n``, ``one_of_n`` or ``simple``; ``max_terms`` limits n
+    order : ``best_first``, on reach times infidelity, or ``breadth_first``
+    min_samples : the rows that each node is topped up to
+    beam_width : the tests kept at each step of the m-of-n search
+    significance : the level of the chi-squared test that each step of that search must pass
+    epsilon, delta : a node is a leaf if, with probability ``1 - delta``, at most ``epsilon`` of it is of other classes
+    """
+
+    name = "trepan"
+
+    max_rules: int | None = 64
+    max_terms: int | None = 8
+    tests: str = "m_of_n"
+    order: str = "best_first"
+    min_samples: int = 1000
+    beam_width: int = 2
+    significance: float = 0.05
+    epsilon: float = 0.01
+    delta: float = 0.05
+
+    def _validate(self) -> None:
+        super()._validate()
+        self._require_choice("tests", ("m_of_n", "one_of_n", "simple"))
+        self._require_choice("order", _PRIORITIES)
+        self._require_whole("min_samples", least=0)
+        self._require_whole("beam_width")
+        for setting in "significance", "epsilon", "delta":
+            self._require_between(setting, 0, 1)
+
+    def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
+        pool = Pool.of(problem)
+        max_terms = 1 if self.tests == "simple" else self.max_terms
+        root = grow(
+            pool,
+            MofNSearch(pool, max_terms, self.tests == "m_of_n", self.beam_width, self.significance, deadline),
+            top_up=Oracle(pool, problem.network, self.min_samples, rng),
+            priority=_PRIORITIES[self.order],
+            stop=lambda node: node.reach * len(problem) < 1 or self._is_pure(node),
+            max_leaves=self.max_rules,
+            max_depth=self.max_conditions,
+            deadline=deadline,
+        )
+        self.details_["queries"] = len(pool) - len(problem)
+        return to_graph(root)
+
+    def _is_pure(self, node: Node) -> bool:
+        return bool(special.bdtr(node.errors, len(node.rows), self.epsilon) < self.delta)
+
+
+def _best_first(node: Node, split: Split) -> float:
+    return node.reach * node.errors / len(node.rows)
+
+
+def _breadth_first(node: Node, split: Split) -> float:
+    return -len(node.path)
+
+
+_PRIORITIES = {"best_first": _best_first, "breadth_first": _breadth_first}
