@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from filelock import Timeout
 
 from rulelens import __version__
@@ -87,6 +88,11 @@ class Bench:
         """Fit the vocabularies, schema and feature selection on some rows."""
         return fit_features(self.dataset, rows, self.job.feature_selection, self.cache / "features")
 
+    def encode(self, schema: Schema, rows: Array) -> Matrix:
+        """Encode other rows by such a schema. A sparse matrix has no names by which to find the selected columns."""
+        X, names = self.dataset.rows(rows), self.dataset.feature_names
+        return schema.encode(X if names is None else X[:, pd.Index(names).get_indexer(schema.names)])
+
     def fold(self, index: int | None, wait: bool = True) -> Fold:
         """Return one fold, or with None the network of all rows."""
         train, validation = (np.arange(len(self.dataset)), None) if index is None else self.splits[index]
@@ -114,7 +120,7 @@ class Bench:
             key = digest(dataset.fingerprint, self._network_key, self.job.seed, _rows_key(train))
             file = self.cache / "networks" / f"{key}.safetensors"
             problem = self._trained(train, file, wait)
-            held = None if validation is None else Problem.of(problem.network, dataset.rows(validation))
+            held = None if validation is None else Problem(problem.network, self.encode(problem.schema, validation))
         labels, groups = dataset.labels, dataset.groups
         return Fold(problem, held, _at(labels, train), _at(labels, validation), _at(groups, validation), file)
 

@@ -144,9 +144,9 @@ class Tuner:
                     self._try(trial, features, store, parent_run)
 
     def _features(self, fitted: Array, scored: Array) -> tuple[Any, ...]:
-        dataset = self.dataset
-        schema, matrix = Bench(self.search, dataset).features(fitted)
-        return schema, matrix, dataset.y[fitted], schema.encode(dataset.rows(scored)), dataset.y[scored]
+        bench, y = Bench(self.search, self.dataset), self.dataset.y
+        schema, matrix = bench.features(fitted)
+        return schema, matrix, y[fitted], bench.encode(schema, scored), y[scored]
 
     def _try(self, trial: optuna.Trial, features: list[Any], store: Store, parent_run: str) -> None:
         """Cross-validate one architecture, and give up after any fold at which it trails the median."""
