@@ -9,7 +9,7 @@ import numpy as np
 
 from rulelens.matrix import Array
 from rulelens.rules.conditions import Condition, Literal
-from rulelens.rules.graph import Graph, GraphBuilder
+from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Shape
 
 
 class Split(NamedTuple):
@@ -40,6 +40,8 @@ class Node:
     """What the split search keeps of this node."""
     inheritance: tuple[Any, Array, int] | None = None
     """For the larger child: its parent's cache, its sibling's rows, and how many rows it took from the parent."""
+    leaf: Leaf | None = None
+    """The node's outcome as a leaf, where something other than its rows settles that."""
 
     @property
     def label(self) -> int:
@@ -84,12 +86,12 @@ def prune_to(root: Node, max_leaves: int) -> None:
             node.children = None
 
 
-def to_graph(root: Node) -> Graph:
-    """Return the tree's rules, without splits whose leaves all agree."""
+def to_graph(root: Node, shape: Shape = "tree") -> Graph:
+    """Return the tree's rules, without splits whose leaves all agree; as a ``dag``, with equal subtrees merged."""
     builder, handles = GraphBuilder(), dict[Node, int]()
     for node in reversed(descendants(root)):
         if node.children is None or node.split is None:
-            handles[node] = builder.leaf(node.label)
+            handles[node] = builder.leaf(node.leaf.label, node.leaf.proven) if node.leaf else builder.leaf(node.label)
         else:
             handles[node] = builder.branch(node.split.condition, *(handles[child] for child in node.children))
-    return builder.tree(handles[root])
+    return builder.dag(handles[root]) if shape == "dag" else builder.tree(handles[root])

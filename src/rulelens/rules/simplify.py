@@ -1,19 +1,20 @@
 """Remove tests and rules that decide nothing, keeping the answer on every possible row."""
 
+from rulelens.compute import Deadline
 from rulelens.rules.conditions import Literal, mentions
 from rulelens.rules.graph import Branch, Graph, GraphBuilder, Leaf, Rule
 from rulelens.rules.region import Region
 
 
 class GraphTooLargeError(Exception):
-    """Telling a DAG's paths apart takes more nodes than the caller allows."""
+    """Telling a DAG's paths apart takes more nodes or time than the caller allows."""
 
 
-def simplify(graph: Graph, max_nodes: int | None = None) -> Graph:
+def simplify(graph: Graph, max_nodes: int | None = None, deadline: Deadline | None = None) -> Graph:
     """Return an equivalent graph in which every test can go both ways and leads to different answers.
 
     A DAG's node is copied for each context that decides its tests differently, so a DAG can grow;
-    `GraphTooLargeError` is raised once more than ``max_nodes`` contexts were met.
+    `GraphTooLargeError` is raised once more than ``max_nodes`` contexts were met, or the deadline has passed.
     """
     if graph.shape == "list":
         return Graph.from_list(_simplify_list(list(graph.rules())))
@@ -31,7 +32,7 @@ def simplify(graph: Graph, max_nodes: int | None = None) -> Graph:
             if_false, if_true = handles.pop(), handles.pop()
             done[key] = builder.branch(node.condition, if_true, if_false)
             handles.append(done[key])
-            if max_nodes is not None and len(done) > max_nodes:
+            if (max_nodes is not None and len(done) > max_nodes) or (deadline is not None and deadline.passed):
                 raise GraphTooLargeError
         elif (outcome := region.decides(node.condition)) is not None:
             pending.append((node.if_true if outcome else node.if_false, region, None))

@@ -1,0 +1,2 @@
+_target_: rulelens.extractors.bdt.BDT
+form: neurons

@@ -1,0 +1,7 @@
+_target_: rulelens.extractors.deepred.DeepRED
+build_first: true
+del_last: true
+first_depth: 5
+depth: 3
+min_rows: null
+max_rules: null
