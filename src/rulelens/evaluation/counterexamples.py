@@ -15,8 +15,8 @@ from rulelens.rules.rows import differs
 from rulelens.rules.ruleset import RuleSet
 from rulelens.schema import Schema
 
-_STARTS, _PROPOSALS, _ROUNDS = 3, 12, 16
-_SAMPLE, _DONORS = 2000, 16
+_STARTS, _PROPOSALS, _ROUNDS = 2, 12, 16
+_SAMPLE, _DONORS, _NEIGHBOURS = 2000, 6, 10
 _FOUND = -1e6  # Puts any disagreement before any agreement.
 _TIE, _CLEAR = 0.01, 1.1  # In log odds. A tie proves nothing, and past 3 to 1 nearness matters more.
 
@@ -28,20 +28,28 @@ def search(
 
     Each search starts at a row on which rule and network agree, and borrows values from nearby rows of other
     classes until the network clearly changes its answer; then it gives back what it can. It never leaves the rule, nor
-    goes further from its start than real rows lie from their nearest neighbours.
+    goes further from its start than real rows lie from their ten nearest neighbours.
     """
     positions, labels, taught = rules.evaluator.positions(matrix), rules.decide(matrix), probabilities.argmax(axis=1)
     margins = _margins(probabilities, labels)
-    starts = _starts(positions, margins, taught == labels, max_rules)
+    codes, agrees = pd.factorize(positions)[0], taught == labels
+    sample = rng.permutation(len(labels))[:_SAMPLE]
+    space = _Space(rules.schema, matrix[sample])
+    places = space.place(matrix[sample])
+    eligible = agrees & np.isin(codes, np.argsort(-np.bincount(codes), kind="stable")[:max_rules])
+    # A model that gives only labels has no margins, but its disagreeing rows still show where to look.
+    exposure = np.full(len(labels), np.inf)
+    exposure[sample] = _to_disagreement(places, codes[sample], agrees[sample])
+    starts = np.union1d(*(_lowest(key, codes, eligible & (key < np.inf)) for key in (margins, exposure)))
     current, answers, scores = matrix[starts], probabilities[starts], margins[starts]
     if not len(starts):
         return starts, current, answers
-    sample = rng.permutation(len(labels))[:_SAMPLE]
-    space = _Space(rules.schema, matrix[sample])
-    gaps = manhattan_distances(space.place(current), space.place(matrix[sample]))
-    nearest = np.where(gaps > 1e-9, gaps, gaps.max()).min(axis=1)
-    radii = np.maximum(nearest, np.median(nearest)) + 1e-9
-    donors = sample[np.lexsort((gaps, taught[sample] == labels[starts, None]))[:, :_DONORS]]
+    gaps = manhattan_distances(space.place(current), places)
+    reach = np.sort(np.where(gaps > 1e-9, gaps, gaps.max()), axis=1)[:, :_NEIGHBOURS][:, -1]
+    radii = np.maximum(reach, np.median(reach)) + 1e-9
+    alike, outside = taught[sample] == labels[starts, None], codes[sample] != codes[starts, None]
+    orders = (gaps, outside, alike), (gaps, alike), (rng.random(gaps.shape), alike)
+    donors = sample[np.hstack([np.lexsort(keys)[:, :_DONORS] for keys in orders])]
 
     owners = np.repeat(np.arange(len(starts)), _PROPOSALS)
     origins = starts[owners]
@@ -71,13 +79,20 @@ def _margins(probabilities: Array, labels: Array) -> Array:
     return own - logs.max(axis=1)
 
 
-def _starts(positions: Array, margins: Array, agrees: Array, max_rules: int) -> Array:
-    """Return the agreeing rows that the network is least sure of, in each of the most used rules."""
-    codes = pd.factorize(positions)[0]
-    busiest = np.argsort(-np.bincount(codes), kind="stable")[:max_rules]
-    rows = np.flatnonzero(agrees & np.isin(codes, busiest))
-    rows = rows[np.argsort(margins[rows], kind="stable")]
+def _lowest(key: Array, codes: Array, eligible: Array) -> Array:
+    """Return the eligible rows with the lowest keys in each rule."""
+    rows = np.flatnonzero(eligible)
+    rows = rows[np.argsort(key[rows], kind="stable")]
     return pd.Series(rows).groupby(codes[rows]).head(_STARTS).to_numpy()
+
+
+def _to_disagreement(places: Matrix, codes: Array, agrees: Array) -> Array:
+    """Return each row's distance to the nearest disagreeing row of its rule."""
+    distances = np.full(len(codes), np.inf)
+    for code in np.unique(codes[~agrees]):
+        own = np.flatnonzero(codes == code)
+        distances[own] = manhattan_distances(places[own], places[own[~agrees[own]]]).min(axis=1)
+    return distances
 
 
 class _Space:

@@ -58,6 +58,7 @@ def findings(audit: Audit, limit: int, with_rows: bool) -> Iterator[Finding]:
         ],
     )
     examples = audit.counterexamples
+    words = {feature.name for feature in audit.rules.schema.features if feature.kind == "word"}
     busiest = audit.agreement["rows"].loc[examples.index].to_numpy().argsort(kind="stable")[::-1][:limit]
     yield _finding(
         "Counterexamples",
@@ -67,7 +68,7 @@ def findings(audit: Audit, limit: int, with_rows: bool) -> Iterator[Finding]:
             _about(example)
             | {"Network": f"{value_text(example.network_label)} ({percent(example.probability)})"}
             | ({"Row": str(example.row)} if with_rows else {})
-            | {"Change": _change(example.change, with_rows)}
+            | {"Change": _change(example.change) if with_rows else _changed(example.change, words)}
             for example in examples.iloc[busiest].itertuples()
         ],
     )
@@ -99,9 +100,14 @@ def _share(value: float, row: Any) -> str:
     return f"{percent(value)} ({percent(row.low)} to {percent(row.high)})"
 
 
-def _change(change: dict[str, tuple[Any, Any]], with_values: bool) -> str:
-    if not with_values:
-        return ", ".join(map(value_text, change))
+def _changed(change: dict[str, tuple[Any, Any]], words: set[str]) -> str:
+    """Name the changed features, but only count the words, which would give away a text."""
+    count = len(words & change.keys())
+    names = [value_text(name) for name in change if name not in words]
+    return ", ".join(names + [f"{count} word{'s' * (count > 1)}"] * bool(count))
+
+
+def _change(change: dict[str, tuple[Any, Any]]) -> str:
     return ", ".join(f"{value_text(name)}: {_value(old)} -> {_value(new)}" for name, (old, new) in change.items())
 
 

@@ -1,6 +1,7 @@
 """Rules as an MLflow pyfunc model: the rules file, a signature and this loader, with no pickle."""
 
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
 def save_model(rules: RuleSet, folder: str | Path, run_id: str | None = None) -> None:
     """Write a new folder that `mlflow.pyfunc.load_model` and ``mlflow models serve`` take."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*An input example was not provided")  # It would be a row of the data.
         rules.save(file := Path(scratch, "rules.json"))
         mlflow.pyfunc.save_model(
             str(folder),

@@ -90,7 +90,7 @@ def find(
         rule_text(literals, schema),
         sum(around.cost(*change) for change in changes.items()),
         is_smallest,
-        row.edited(origin, edits),
+        row.edited(origin, edits, exact=True),
         None if ask is None else classes[ask(origin, edits)[1].argmax()],
     )
 

@@ -36,8 +36,9 @@ def step_sizes(schema: Schema) -> Array:
     spans, kinds = schema.field("high") - schema.field("low"), schema.field("kind")
     words = kinds == "word"
     whole = (kinds == "integer") | (spans <= 0) | (words & (spans[words] % 1 == 0).all())
-    # One mention gives a word a good part of its highest weight.
-    return 10.0 ** np.floor(np.log10(np.where(whole, 1, spans / np.where(words, 4, 1000))))
+    # One mention gives a word a good part of its highest weight. The solver cannot count millions of steps exactly.
+    steps = np.where(whole, np.maximum(spans / 50_000, 1), spans / np.where(words, 4, 1000))
+    return 10.0 ** np.floor(np.log10(steps))
 
 
 def _tidy(value: float) -> float:
@@ -61,10 +62,14 @@ class Neighbourhood:
         """Say whether a condition holds on the changed row."""
         if isinstance(condition, Threshold | InSet):
             return _atom_holds(condition, changes.get(condition.feature, self._start[condition.feature]))
-        test, total = as_sum(condition), 0.0
-        for item, weight, feature in zip(test.sum.inputs, test.sum.weights, test.sum.features, strict=True):
+        test = as_sum(condition)
+        return self._total(test.sum, changes) > test.value
+
+    def _total(self, terms: Sum, changes: dict[int, float]) -> float:
+        total = 0.0
+        for item, weight, feature in zip(terms.inputs, terms.weights, terms.features, strict=True):
             total += weight * self._input(item, changes.get(feature, self._start[feature]))
-        return total > test.value
+        return total
 
     def _input(self, item: int | Atom, value: float) -> float:
         if isinstance(item, Threshold | InSet):
@@ -138,7 +143,8 @@ class Neighbourhood:
         # A variable is a feature, the value that one unit of it adds, its cost and its upper bound.
         variables: list[tuple[int, float, float, int]] = []
         cells: list[tuple[int, int, float]] = []
-        bounds = [(test.value, np.inf) if holds else (-np.inf, test.value) for test, holds in compounds]
+        gaps = [(test.value - self._total(test.sum, {}), holds) for test, holds in compounds]
+        bounds = [(gap, np.inf) if holds else (-np.inf, gap) for gap, holds in gaps]
         for index, terms in uses.items():
             feature, one_piece = self._schema[index], len(bounds)
             bounds.append((1, 1))
@@ -148,7 +154,9 @@ class Neighbourhood:
                 chosen = len(variables)
                 variables.append((index, piece.value, piece.cost, 1))
                 cells.append((one_piece, chosen, 1.0))
-                cells += [(number, chosen, weight * self._input(item, piece.value)) for number, item, weight in terms]
+                for number, item, weight in terms:
+                    shift = self._input(item, piece.value) - self._input(item, self._start[index])
+                    cells.append((number, chosen, weight * shift))
                 for room, step in (piece.up, self._steps[index]), (piece.down, -self._steps[index]):
                     if room and linear:
                         cells += [(len(bounds), len(variables), 1.0), (len(bounds), chosen, -room)]
@@ -156,7 +164,7 @@ class Neighbourhood:
                         bounds.append((-np.inf, 0))
                         variables.append((index, step, abs(step) / (feature.high - feature.low or 1.0), room))
         rows, columns, values = zip(*cells, strict=True)
-        matrix = sparse.csr_array((values, (rows, columns)), (len(bounds), len(variables)))
+        matrix = sparse.csr_array((np.array(values, float), (rows, columns)), (len(bounds), len(variables)))
         low, high = np.array(bounds, float).T
         scale = np.ones(len(bounds))
         scale[: len(compounds)] = [1 / (_unit(test.sum, self._steps) or 1) for test, _ in compounds]
@@ -168,7 +176,7 @@ class Neighbourhood:
             found = milp(
                 costs,
                 integrality=np.ones(len(costs)),
-                bounds=(0, uppers),
+                bounds=(0, np.array(uppers, float)),
                 constraints=LinearConstraint(sparse.diags_array(scale) @ matrix, low, high),
                 options={"time_limit": deadline.remaining, "mip_rel_gap": 1e-3},
             )

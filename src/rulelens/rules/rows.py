@@ -59,9 +59,10 @@ class Rows:
             pairs[self.schema[index].name] = old, new
         return pairs
 
-    def edited(self, origins: Array, edits: Matrix) -> Any:
+    def edited(self, origins: Array, edits: Matrix, exact: bool = False) -> Any:
         """Return copies of the rows at ``origins``, in the user's form, with the cells in which ``edits`` differs.
 
+        With ``exact``, a float32 column is widened instead of rounding a new value.
         Word weights cannot be turned back into texts, so those rows stay a sparse matrix.
         """
         if sparse.issparse(self.table) or self.schema.vocabularies:
@@ -73,7 +74,7 @@ class Rows:
             place, where = self._places[self.schema[feature].name], changed[:, feature]
             values = frame.iloc[:, place].to_numpy(object, copy=True)
             values[where] = self.shown(feature, origins[where], after[where, feature])
-            frame.isetitem(place, _typed(pd.Series(values, dtype=object), frame.dtypes.iloc[place]))
+            frame.isetitem(place, _typed(pd.Series(values, dtype=object), frame.dtypes.iloc[place], exact))
         return frame if self.is_frame else frame.to_numpy()
 
 
@@ -82,13 +83,13 @@ def differs(before: Array, after: Array) -> Array:
     return (before != after) & ~(np.isnan(before) & np.isnan(after))
 
 
-def _typed(values: pd.Series, dtype: Any) -> pd.Series:
+def _typed(values: pd.Series, dtype: Any, exact: bool) -> pd.Series:
     """Give a column its former type, unless that cannot hold the new values."""
     if isinstance(dtype, pd.CategoricalDtype):
         dtype = pd.CategoricalDtype(list(dict.fromkeys([*dtype.categories, *values.dropna()])), dtype.ordered)
     elif any(isinstance(value, str) for value in values):
         return values.astype(dtype) if dtype.kind == "O" else values
-    elif dtype.kind in "biu":
+    elif dtype.kind in ("biuf" if exact else "biu"):
         numbers = pd.to_numeric(values)
         if numbers.hasnans and isinstance(dtype, np.dtype):
             return numbers

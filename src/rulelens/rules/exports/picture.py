@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rulelens.rules.ruleset import RuleSet
 
 _WIDTH = 56
-_LINES = 24
+_LINES = 40
 _TERMS = 12
 
 
@@ -68,8 +68,9 @@ class Picture:
                 continue
             cases, last = self.outline.chain(start)
             for case, onward in zip(cases, [*(case.start for case in cases[1:]), last], strict=True):
-                texts = [("AND " if place else "") + worded(item) for place, item in enumerate(case.literals[:_LINES])]
-                texts += [f"AND … {len(case.literals) - _LINES:,} more"] * (len(case.literals) > _LINES)
+                texts = [
+                    ("AND " if place else "") + worded(item) for place, item in enumerate(case.literals[: _LINES + 1])
+                ]
                 self.boxes[case.start] = Box(_wrapped(texts), case.target, onward)
                 pending.append(case.target)
                 if onward == last or onward not in shown:
@@ -88,6 +89,7 @@ class Picture:
 
 
 def _wrapped(texts: list[str]) -> list[str]:
-    return [
+    lines = [
         line for text in texts for line in textwrap.wrap(text, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
     ]
+    return lines if len(lines) <= _LINES else [*lines[:_LINES], "… and more"]

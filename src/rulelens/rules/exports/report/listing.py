@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 MAX_RULES = 10_000
 _MAX_CONDITIONS = 100_000
-_TERMS = 15_000  # Long conditions share this many, which keeps a page of some dozen rules under 1 MB.
+_BYTES = 400_000  # Long conditions share this many, which keeps a page of some dozen rules under 1 MB.
 _FEATURES, _WORDS = 30, 15
 
 
@@ -51,7 +51,9 @@ class Listing:
             listed = [graph.rule(position) for position in positions.tolist()]
         counts = support.of(positions)
         rows = counts.sum(axis=1)
-        abridger = Abridger(schema, max(_TERMS // max(sum(len(rule.literals) for rule in listed), 1), 8))
+        term_bytes = 35 + np.mean([len(schema[index].name.encode()) for index in graph.features] or [0])
+        conditions = max(sum(len(rule.literals) for rule in listed), 1)
+        abridger = Abridger(schema, max(int(_BYTES / term_bytes / conditions), 8))
         worded, terms = cache(abridger), cache(_terms)
         self.entries = []
         users, decided = np.zeros(len(schema), int), np.zeros(len(schema), int)
