@@ -16,7 +16,7 @@ from mlflow.pyfunc import scoring_server
 from scipy import sparse
 
 import rulelens
-from rulelens.experiment.serving import log_model, save_model
+from rulelens.experiment.serving import save_model
 from rulelens.experiment.settings import Tracking
 from rulelens.experiment.store import Store
 
@@ -73,10 +73,10 @@ def test_a_matrix_is_served_by_position(tmp_path, form, names):
 
 
 def test_a_logged_model_is_served_over_http(case, home):
-    rules, X, _ = case
+    rules, X, folder = case
     store = Store.open(Tracking())
     with store.run("served", "extraction") as run_id:
-        log_model(store.client, run_id, rules)
+        store.client.log_artifacts(run_id, str(folder), "model")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = f"-m mlflow models serve -m runs:/{run_id}/model --env-manager local --host 127.0.0.1 --port {port}"

@@ -8,8 +8,7 @@ from typing import Any
 import mlflow.pyfunc
 import numpy as np
 import pandas as pd
-from mlflow import MlflowClient
-from mlflow.models import Model, ModelSignature
+from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
@@ -17,11 +16,10 @@ from rulelens import __version__
 from rulelens.matrix import Array
 from rulelens.rules.ruleset import RuleSet, load
 
-FOLDER = "model"
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
 
-def save_model(rules: RuleSet, folder: str | Path, run_id: str | None = None) -> None:
+def save_model(rules: RuleSet, folder: str | Path) -> None:
     """Write a new folder that `mlflow.pyfunc.load_model` and ``mlflow models serve`` take."""
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*An input example was not provided")  # It would be a row of the data.
@@ -30,17 +28,9 @@ def save_model(rules: RuleSet, folder: str | Path, run_id: str | None = None) ->
             str(folder),
             loader_module=__name__,
             data_path=str(file),
-            mlflow_model=Model(artifact_path=run_id and FOLDER, run_id=run_id),
             signature=signature(rules),
             pip_requirements=[f"rulelens=={__version__}"],  # Inferring them takes seconds.
         )
-
-
-def log_model(client: MlflowClient, run_id: str, rules: RuleSet) -> None:
-    """Store the model as ``runs:/RUN_ID/model``."""
-    with tempfile.TemporaryDirectory() as scratch:
-        save_model(rules, folder := Path(scratch, FOLDER), run_id)
-        client.log_artifacts(run_id, str(folder), FOLDER)
 
 
 def signature(rules: RuleSet) -> ModelSignature:

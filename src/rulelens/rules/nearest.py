@@ -178,7 +178,8 @@ class Neighbourhood:
                 integrality=np.ones(len(costs)),
                 bounds=(0, np.array(uppers, float)),
                 constraints=LinearConstraint(sparse.diags_array(scale) @ matrix, low, high),
-                options={"time_limit": deadline.remaining, "mip_rel_gap": 1e-3},
+                # With its presolve, HiGHS writes debugging lines to standard output.
+                options={"time_limit": deadline.remaining, "mip_rel_gap": 1e-3, "presolve": False},
             )
             if found.x is None:
                 return None

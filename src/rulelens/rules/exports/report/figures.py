@@ -34,6 +34,7 @@ def percent(share: float) -> str:
     """Write a share, never rounding it to none or all."""
     if share != share:
         return "–"
+    share = round(share, 12)
     return (
         "<0.1%" if 0 < share < 0.0005 else ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}".replace("100.0", "100")
     )
