@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+import rulelens
 from rulelens.cli import main
 
 BIOLOGY = [
@@ -65,6 +66,8 @@ def test_from_recordings_to_rules(studio, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for dataset in ("lectures", "lectures_ocr"):
         assert main(["run", "--language", "english", "--out", dataset, f"dataset={dataset}", "folds=2"]) == 0
+        assert list(rulelens.load(f"{dataset}/rules.json").predict(table)) == list(table.label)
+        assert "by vote per group" in capsys.readouterr().out
 
 
 def test_decks_as_pdf_and_as_pictures(studio, tmp_path):

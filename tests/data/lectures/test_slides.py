@@ -126,3 +126,15 @@ def test_memory_does_not_grow_with_the_video(studio):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100 * slide.nbytes
+
+
+def test_the_last_frame_stands_until_the_sound_ends(studio, tmp_path):
+    scenes = [(studio.slide(*CELLS), 2), (studio.slide(*STARS), 0.4)]
+    path = studio.video(tmp_path / "a.mkv", scenes, np.zeros(6 * 16000, np.float32))
+    check(find_slides(Recording(path).frames(), "eng"), [0, 2], [CELLS, STARS])
+
+
+def test_a_title_bar_and_unevenly_lit_text_are_read_beside_a_picture(studio):
+    lit = photo(studio.slide(*CELLS, bar=60), 0) * np.linspace(0.4, 1, 1280)
+    (slide,) = find_slides(studio.frames([(lit.astype(np.uint8), 2)]), "eng")
+    assert slide.text.splitlines()[:3] == list(CELLS)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import langcodes
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from rulelens.data.lectures.programs import run
 
@@ -34,7 +35,7 @@ def read_words(grey: np.ndarray, language: str) -> list[PrintedWord]:
     """Return the words of a grey picture in reading order."""
     height, width = grey.shape
     picture = io.BytesIO()
-    Image.fromarray(grey).save(picture, "PPM")
+    Image.fromarray(_ink_on_white(grey)).save(picture, "PPM")
     table = run("tesseract", "-", "-", "-l", language, "-c", "tessedit_create_tsv=1", feed=picture.getvalue())
     words = []
     for row in table.decode().splitlines()[1:]:
@@ -49,3 +50,11 @@ def read_words(grey: np.ndarray, language: str) -> list[PrintedWord]:
 def as_text(words: list[PrintedWord]) -> str:
     """Join the words, keeping the slide's lines."""
     return "\n".join(" ".join(word.text for word in line) for _, line in groupby(words, lambda word: word.line))
+
+
+def _ink_on_white(grey: np.ndarray) -> np.ndarray:
+    """Take out the background, since Tesseract's one threshold for a page loses title bars and unevenly lit text."""
+    height, width = grey.shape
+    coarse = Image.fromarray(grey).resize((160, max(160 * height // width, 1)), Image.Resampling.NEAREST)
+    background = Image.fromarray(ndimage.median_filter(coarse, 11)).resize((width, height), Image.Resampling.NEAREST)
+    return np.asarray(255 - np.abs(grey.astype(np.int16) - np.asarray(background)), np.uint8)

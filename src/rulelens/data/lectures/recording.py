@@ -15,7 +15,7 @@ from rulelens.errors import InputError
 FRAME_RATE = 2
 SAMPLE_RATE = 16_000
 MAX_WIDTH = 1920
-SOUND_BLOCK_SECONDS = 300
+SOUND_BLOCK_SECONDS = 60
 
 
 class Recording:
@@ -44,10 +44,16 @@ class Recording:
         if width > MAX_WIDTH:
             width, height = MAX_WIDTH, height * MAX_WIDTH // width
         # Rounding up makes each sample the frame on show at its instant, not one from later in its interval.
-        filters = f"fps={FRAME_RATE}:start_time=0:round=up,scale={width}:{height},format=gray"
+        # The padding carries the last frame to the next such instant.
+        filters = f"tpad=stop_mode=clone:stop_duration={1 / FRAME_RATE},fps={FRAME_RATE}:start_time=0:round=up"
+        filters += f",scale={width}:{height},format=gray"
         options = ["-map", f"0:{stream['index']}", "-vf", filters, "-f", "rawvideo"]
+        count = 0
         for block in self._stream("slides", options, width * height, 1 / FRAME_RATE):
-            yield np.frombuffer(block, np.uint8).reshape(height, width)
+            yield (frame := np.frombuffer(block, np.uint8).reshape(height, width))
+            count += 1
+        # A screen recorder writes no frames while nothing changes, so its last one stands until the sound ends.
+        yield from [frame] * min(int(self.seconds * FRAME_RATE) - count, FRAME_RATE)
 
     def sound(self) -> Iterator[np.ndarray]:
         """Yield the sound in blocks of mono samples at ``SAMPLE_RATE``."""

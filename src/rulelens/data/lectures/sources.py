@@ -53,6 +53,8 @@ def find_lectures(folder: Path, language: str) -> tuple[list[Lecture], dict[str,
             # The class is part of the name because several classes may each have a "lecture 1".
             name = f"{label}/{title}"
             try:
+                if name.encode(errors="replace").decode() != name:
+                    raise InputError("its name is not UTF-8 text; rename it")
                 if counts[title] > 1:
                     raise InputError(f"{some(p.name for p in titles if titles[p] == title)} share this name; keep one")
                 if path.is_dir():
