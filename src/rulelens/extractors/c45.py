@@ -48,7 +48,7 @@ class C45(Extractor):
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         pool = Pool.of(problem)
-        choose = partial(best_gain_ratio, _threshold_counts(pool.bins))
+        choose = partial(best_gain_ratio, pool.bins)
         root = grow(
             pool,
             FeatureSearch(pool, "entropy", self.min_samples_leaf, choose),
@@ -63,16 +63,16 @@ class C45(Extractor):
         return to_graph(root)
 
 
-def _threshold_counts(bins: Bins) -> Array:
-    return np.where(bins.is_category, 1, np.maximum(np.diff(bins.starts) - 1, 1))
-
-
-def best_gain_ratio(thresholds: Array, node: Node, best: Candidates) -> int | None:
+def best_gain_ratio(bins: Bins, node: Node, best: Candidates) -> int | None:
     """Return the feature of the highest gain ratio, among those of at least average gain.
 
-    As in release 8, a number first pays for the choice among its ``thresholds``.
+    As in release 8, a number pays for the choice among its thresholds, and must part off a tenth of the mean
+    rows per class, or 25.
     """
-    features, count = np.flatnonzero(best.gain >= 0), len(node.rows)
+    count = len(node.rows)
+    large_enough = np.minimum(best.low_rows, count - best.low_rows) >= min(0.1 * count / len(node.counts), 25)
+    features = np.flatnonzero((best.gain >= 0) & (large_enough | bins.is_category))
+    thresholds = np.where(bins.is_category, 1, np.diff(bins.starts) - 1)
     gain = best.gain[features] - np.log(np.minimum(thresholds[features], count - 1))
     if not (useful := gain > 1e-9).any():
         return None

@@ -69,12 +69,13 @@ class CN2(Extractor):
         return Graph.from_list([*rules, Rule((), Leaf(int(search.counts(rows).argmax())))])
 
     def _goal(self, total: Array, rule_count: int) -> Goal:
-        critical = float(special.chdtri(np.count_nonzero(total) - 1, self.significance))
+        classes = np.count_nonzero(total)
+        critical = float(special.chdtri(classes - 1, self.significance))
         if self.quality != "m_estimate":
             return Goal(ENTROPY if self.quality == "entropy" else ESTIMATE, total, np.sign(total), critical)
-        m = self.m
-        if m is None:
-            m = 2.0 if self.max_rules is None else max(2.0, _FACTOR * total.sum() / (self.max_rules - rule_count))
+        # Pure but tiny rules would use up the budget, so m grows with the rows that each rule has to cover.
+        per_rule = 0 if self.max_rules is None else total.sum() / (self.max_rules - rule_count)
+        m = max(classes, np.sqrt(classes) * per_rule) if self.m is None else self.m
         return Goal(ESTIMATE, total, m * total / total.sum(), critical)
 
     def _best_complex(self, search: LiteralSearch, rows: Array, goal: Goal, deadline: Deadline) -> _Complex | None:
@@ -102,9 +103,6 @@ class CN2(Extractor):
                 if len(found.literals) != self.max_conditions and _promise(goal, search.counts(found.rows)) > to_beat
             ]
         return best
-
-
-_FACTOR = 0.25
 
 
 def _promise(goal: Goal, counts: Array) -> float:

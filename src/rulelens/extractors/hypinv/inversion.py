@@ -8,7 +8,7 @@ from rulelens.networks.base import Access
 from rulelens.networks.mlp import MLP, Layer
 from rulelens.networks.problem import Problem
 
-_STEPS = 12
+_STEPS = 30
 _NEWTON_STEPS = 3
 _BISECTIONS = 16
 _LANDMARKS = 512
@@ -113,7 +113,7 @@ class InvertedBoundary:
         return steps
 
     def _slide(self, starts: Array, labels: Array, radius: Array) -> Array:
-        """Invert the network onto the boundary, slide along it towards the start, and repeat a fixed number of times."""
+        """Invert the network onto the boundary, slide along it towards the start, and repeat."""
         steps = np.zeros_like(starts)
         for iteration in range(_STEPS):
             for _ in range(_NEWTON_STEPS):

@@ -11,7 +11,7 @@ from rulelens.extractors.trepan.m_of_n import MofNSearch
 from rulelens.extractors.trepan.oracle import Oracle
 from rulelens.induction.grower import grow
 from rulelens.induction.pool import Pool
-from rulelens.induction.tree import Node, Split, to_graph
+from rulelens.induction.tree import Node, Split, prune_to, to_graph
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
 
@@ -32,6 +32,7 @@ class Trepan(Extractor):
     beam_width : the tests kept at each step of the m-of-n search
     significance : the level of the chi-squared test that each step of that search must pass
     epsilon, delta : a node is a leaf if, with probability ``1 - delta``, at most ``epsilon`` of it is of other classes
+    overgrowth : the tree grows to this many times ``max_rules`` and is pruned back; the source has 1
     """
 
     name = "trepan"
@@ -45,13 +46,14 @@ class Trepan(Extractor):
     significance: float = 0.05
     epsilon: float = 0.01
     delta: float = 0.05
+    overgrowth: int = 2
 
     def _validate(self) -> None:
         super()._validate()
         self._require_choice("tests", ("m_of_n", "one_of_n", "simple"))
         self._require_choice("order", _PRIORITIES)
         self._require_whole("min_samples", least=0)
-        self._require_whole("beam_width")
+        self._require_whole("beam_width", "overgrowth")
         for setting in "significance", "epsilon", "delta":
             self._require_between(setting, 0, 1)
 
@@ -64,10 +66,12 @@ class Trepan(Extractor):
             top_up=Oracle(pool, problem.network, self.min_samples, rng),
             priority=_PRIORITIES[self.order],
             stop=lambda node: node.reach * len(problem) < 1 or self._is_pure(node),
-            max_leaves=self.max_rules,
+            max_leaves=self.max_rules and self.overgrowth * self.max_rules,
             max_depth=self.max_conditions,
             deadline=deadline,
         )
+        if self.max_rules is not None:
+            prune_to(root, self.max_rules)
         self.details_["queries"] = len(pool) - len(problem)
         return to_graph(root)
 

@@ -55,11 +55,9 @@ class MofNSearch:
         beam = [self._with(node, 1, (), nothing, seed) for seed in (seeds[0].literal, seeds[0].literal.negated())]
         fresh = beam
         while fresh:
-            steps = [step for test in fresh for step in self._steps(node, goal, test)]
-            known = {_identity(test) for test in beam}
-            # Read backwards, so that of equal tests the first stays.
-            distinct = {_identity(test): test for test in reversed(beam + steps)}
-            beam = sorted(reversed(distinct.values()), key=lambda test: -round(test.gain, 7))[: self._width]
+            steps = {_identity(step): step for test in fresh for step in self._steps(node, goal, test)}
+            known = {_identity(test): test for test in beam}
+            beam = sorted((known | steps).values(), key=lambda test: -round(test.gain, 7))[: self._width]
             fresh = [test for test in beam if _identity(test) not in known]
         best = self._pruned(node, beam[0])
         if len(best.literals) == 1:

@@ -1,0 +1,2 @@
+_target_: rulelens.extractors.c45.C45
+max_rules: null

@@ -1,0 +1,3 @@
+_target_: rulelens.extractors.cn2.CN2
+quality: entropy
+max_rules: null

@@ -1,0 +1,3 @@
+_target_: rulelens.extractors.cn2.CN2
+quality: laplace
+max_rules: null

@@ -1,0 +1,2 @@
+_target_: rulelens.extractors.hypinv.HypInv
+search: evolutionary

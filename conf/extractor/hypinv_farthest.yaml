@@ -1,0 +1,2 @@
+_target_: rulelens.extractors.hypinv.HypInv
+next_point: farthest

@@ -1,0 +1,3 @@
+_target_: rulelens.extractors.trepan.Trepan
+order: breadth_first
+overgrowth: 1

@@ -1,0 +1,2 @@
+_target_: rulelens.extractors.trepan.Trepan
+tests: simple
