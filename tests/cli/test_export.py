@@ -33,6 +33,16 @@ def test_options_reach_the_export(rules, capsys):
     assert capsys.readouterr().out.splitlines()[:2] == ["id,věk", "0,10.0"]
 
 
+def test_rows_whose_categories_look_like_formulas_go_to_parquet_unchanged(rules, capsys):
+    X = pd.DataFrame({"grade": ["-low", "high"] * 3})
+    X.to_csv("rows.csv", index=False)
+    rulelens.extract(lambda rows: np.where(rows["grade"] == "high", 1, 0), X, method="cart").save("rules.json")
+    assert main(["export", "rules.json", "--rows", "rows.csv"]) == 2
+    assert "'-low' as a formula" in capsys.readouterr().err
+    assert main(["export", "rules.json", "--rows", "rows.csv", "--out", "rows.parquet"]) == 0
+    assert pd.read_parquet("rows.parquet")["grade"].tolist() == X["grade"].tolist()
+
+
 @pytest.mark.parametrize(
     ("arguments", "reason"),
     [

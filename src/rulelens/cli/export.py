@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rulelens.cli.options import add_file_options, column_names, data_settings
-from rulelens.errors import InputError
+from rulelens.errors import InputError, some
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from rulelens.rules.ruleset import RuleSet
 
 _FORMATS = {
@@ -51,7 +53,7 @@ def main(argv: list[str]) -> int:
         if args.rows or kind not in _OPTIONS[name]:
             raise InputError(f"--{name.removesuffix('s')} applies only to the format {', '.join(_OPTIONS[name])}")
     if args.rows and args.format not in (None, "csv"):
-        raise InputError(f"--rows writes CSV, not {args.format}")
+        raise InputError(f"--rows writes CSV or Parquet, not {args.format}")
     if args.keep and not args.rows:
         raise InputError("--keep needs --rows")
     if args.columns:
@@ -61,7 +63,10 @@ def main(argv: list[str]) -> int:
     from rulelens.rules.ruleset import load
 
     rules = load(args.rules)
-    text = _feature_table(rules, args) if args.rows else getattr(rules, f"to_{kind}")(**options)
+    if args.rows and args.out and args.out.suffix.lower() == ".parquet":
+        _feature_table(rules, args).to_parquet(args.out, index=False)
+        return 0
+    text = _faithful_csv(rules, args) if args.rows else getattr(rules, f"to_{kind}")(**options)
     text += "" if text.endswith("\n") else "\n"
     if args.out:
         storage.write(args.out, text)
@@ -71,15 +76,26 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _feature_table(rules: "RuleSet", args: argparse.Namespace) -> str:
+def _feature_table(rules: "RuleSet", args: argparse.Namespace) -> "pd.DataFrame":
     from rulelens.data.rows import read_rows
-    from rulelens.rules.exports.spreadsheet import csv_text
 
     rows = read_rows(args.rows, rules.schema, rules.graph.features, data_settings(args).file, args.keep)
     for note in rows.notes:
         print(f"rulelens export: {note}", file=sys.stderr)
     values = rules.feature_values(rows.X).set_axis(rows.kept.index)
-    return csv_text(rows.kept.drop(columns=values.columns, errors="ignore").join(values))
+    return rows.kept.drop(columns=values.columns, errors="ignore").join(values)
+
+
+def _faithful_csv(rules: "RuleSet", args: argparse.Namespace) -> str:
+    from rulelens.rules.exports.spreadsheet import csv_text, is_formula
+
+    features = [rules.schema[index] for index in rules.graph.features]
+    if risky := [text for feature in features for text in (feature.name, *feature.categories) if is_formula(text)]:
+        raise InputError(
+            f"a spreadsheet would run {some(risky)} as a formula, and once guarded it would not match the rules; "
+            "use --out FILE.parquet"
+        )
+    return csv_text(_feature_table(rules, args))
 
 
 def _count(text: str) -> int:

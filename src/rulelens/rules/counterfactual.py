@@ -36,7 +36,7 @@ class Counterfactual:
     number: int
     rule: str
     distance: float
-    """Each number's change as a share of its training range, plus 1 for each other change."""
+    """Each number's change as a share of its training range, plus 1 for each changed category, gap or word."""
     is_smallest: bool
     """False if the time limit cut the search short."""
     row: Any = field(repr=False, compare=False)

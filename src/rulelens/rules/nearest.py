@@ -1,7 +1,7 @@
 """The nearest row that meets some literals.
 
 Distance is the sum over features of a number's change as a share of its training range, and 1 for each
-changed category, filled-in missing value, and word that is added or removed. Numbers stay within their
+changed category, filled-in missing value, and changed word. Numbers stay within their
 training range and move in steps that a person could type.
 """
 
@@ -17,8 +17,10 @@ from scipy import sparse
 from rulelens.compute import Deadline
 from rulelens.matrix import Array
 from rulelens.rules.conditions import Atom, Condition, InSet, Literal, Sum, Threshold, WeightedSum, as_sum
+from rulelens.rules.exports.abridging import leverage
 from rulelens.schema import Schema
 
+_NEW_WORDS = 20
 _MARGIN = 1e-5  # Keeps a sum clear of its threshold by more than the solver's tolerance.
 
 
@@ -57,6 +59,7 @@ class Neighbourhood:
     def __init__(self, schema: Schema, start: Array, fixed: Collection[int]) -> None:
         self._schema, self._start, self._fixed = schema, start.tolist(), fixed
         self._steps = step_sizes(schema).tolist()
+        self._absent_words = (schema.field("kind") == "word") & (start == 0)
 
     def holds(self, condition: Condition, changes: dict[int, float]) -> bool:
         """Say whether a condition holds on the changed row."""
@@ -81,8 +84,7 @@ class Neighbourhood:
         feature, start = self._schema[index], self._start[index]
         if feature.kind == "category" or start != start or value != value:
             return 1.0
-        appears = feature.kind == "word" and (start == 0) != (value == 0)
-        return abs(value - start) / (feature.high - feature.low or 1.0) + appears
+        return abs(value - start) / (feature.high - feature.low or 1.0) + (feature.kind == "word")
 
     def _pieces(self, index: int, atoms: Sequence[Atom]) -> Iterator[_Piece]:
         feature, start = self._schema[index], self._start[index]
@@ -126,6 +128,13 @@ class Neighbourhood:
         pieces = self._pieces(index, [*atoms, *others])
         return [p for p in pieces if all(self.holds(test, {index: p.value}) == holds for test, holds in own)]
 
+    def _movable(self, total: Sum, upwards: bool) -> list[int]:
+        """Return a sum's features, but of the words that the row lacks only those that help most."""
+        features, pulls = np.array(total.features), leverage(total, self._schema) * (1 if upwards else -1)
+        absent = self._absent_words[features]
+        helpful = np.flatnonzero(absent & (pulls > 0))
+        return [*features[~absent].tolist(), *features[helpful[np.argsort(-pulls[helpful])[:_NEW_WORDS]]].tolist()]
+
     def _solve(
         self,
         required: dict[int, list[Literal]],
@@ -140,6 +149,10 @@ class Neighbourhood:
         for number, (test, _) in enumerate(compounds):
             for item, weight, index in zip(test.sum.inputs, test.sum.weights, test.sum.features, strict=True):
                 uses[index].append((number, item, weight))
+        movable = set(required).union(*(self._movable(test.sum, holds) for test, holds in compounds))
+        uses = {index: terms for index, terms in uses.items() if index in movable}
+        if not uses:
+            return None
         # A variable is a feature, the value that one unit of it adds, its cost and its upper bound.
         variables: list[tuple[int, float, float, int]] = []
         cells: list[tuple[int, int, float]] = []

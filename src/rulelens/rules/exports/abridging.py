@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulelens.rules.conditions import InSet, Literal, MofN, Sum, WeightedSum
+from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.decimals import spell
 from rulelens.rules.exports.wording import literal_text, sum_text
 from rulelens.schema import Schema
@@ -46,5 +46,5 @@ class Abridger:
 def leverage(total: Sum, schema: Schema) -> np.ndarray:
     """Return how far each term moves a sum over its feature's range, with its sign."""
     features = schema.features
-    spans = [features[i].high - features[i].low if isinstance(i, int) else 1.0 for i in total.inputs]
+    spans = [features[i].high - features[i].low if not isinstance(i, Threshold | InSet) else 1.0 for i in total.inputs]
     return np.multiply(total.weights, spans)

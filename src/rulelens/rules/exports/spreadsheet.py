@@ -20,8 +20,13 @@ def csv_text(frame: pd.DataFrame, index: bool = False, header: bool = True) -> s
     return safe.to_csv(lineterminator="\r\n", **options) if "\r" in text else text
 
 
+def is_formula(value: Any) -> bool:
+    """Say whether a spreadsheet would run a cell."""
+    return isinstance(value, str) and bool(_FORMULA.match(value))
+
+
 def _cell(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    return f"'{value}" if is_formula(value) else value
 
 
 def _column(column: pd.Series) -> Any:

@@ -77,7 +77,8 @@ def headline(
         for name, folds in estimates.items()
     ]
     rows = f"{confusion.sum():,} {'training' if evaluation is None else 'evaluation'} rows"
-    tiles.append(("Fidelity", rows, Share.of(confusion.trace(), confusion.sum())))
+    name = "Training fidelity" if estimates and evaluation is None else "Fidelity"
+    tiles.append((name, rows, Share.of(confusion.trace(), confusion.sum())))
     if evaluation is not None and evaluation.accuracy is not None:
         count = evaluation.labelled_count
         for name, share in ("Accuracy", evaluation.accuracy), ("Network accuracy", evaluation.network_accuracy):
