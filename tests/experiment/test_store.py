@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from mlflow.store.tracking.rest_store import RestStore
+from mlflow.utils.rest_utils import MlflowHostCreds
 
 from rulelens import InputError, NotApplicableError
 from rulelens.experiment import store as store_module
@@ -146,3 +148,13 @@ def test_telemetry_is_off_before_mlflow_is_imported():
     code = "import os, sys, rulelens.experiment; print('mlflow' in sys.modules, os.environ['MLFLOW_DISABLE_TELEMETRY'])"
     environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW")}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "False true\n"
+
+
+def test_a_servers_password_is_not_printed_when_a_run_ends(store, monkeypatch, capsys):
+    server = RestStore(lambda: MlflowHostCreds("http://me:hunter2@localhost"))
+    run = store.client.create_run(store.experiment_id)
+    monkeypatch.setattr(server, "get_run", lambda _: run)
+    monkeypatch.setattr(server, "update_run_info", lambda *_, **__: None)
+    monkeypatch.setattr(type(store.client._tracking_client), "store", server)
+    store.client.set_terminated(run.info.run_id)
+    assert capsys.readouterr().out == ""

@@ -13,7 +13,8 @@ from rulelens.experiment.workers import in_worker
 def progress(description: str, total: int | None, unit: str) -> Any:
     """Return a bar to use in a ``with`` block. Workers leave the terminal to their parent."""
     delay = 0 if total else 0.5  # Work of unknown length is often over at once.
-    return tqdm(desc=description, total=total, unit=unit, leave=False, delay=delay, disable=in_worker() or None)
+    hidden = in_worker() or None  # None asks whether there is a terminal.
+    return tqdm(desc=description, total=total, unit=unit, leave=False, delay=delay, smoothing=0, disable=hidden)
 
 
 @contextmanager

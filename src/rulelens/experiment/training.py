@@ -23,8 +23,8 @@ from rulelens.schema import Schema
 
 _CHECKED_ROWS = 10_000  # Enough to tell whether training still helps.
 _FEW_ROWS = 50  # Below this, no row is spared for stopping.
-_STEPS_TO_CHECK = 50, 500  # A check follows an epoch, but within these numbers of steps.
-_WARM_UP = 600  # Steps; on problems such as parity the loss stands still at first.
+_STEPS_TO_CHECK = 30, 500  # A check follows an epoch, but within these numbers of steps.
+_WARM_UP = 600  # Steps granted while no better than guessing: on problems such as parity, the loss first stands still.
 _TEXT_NORM = 3  # The typical length of a text's vector.
 _MOST_INDICATORS = 1000  # Beyond this many, one-hot inputs are kept sparse.
 
@@ -87,6 +87,7 @@ def _descend(
     check_rows, check_targets = batch(checked if len(checked) else fitted)
     per_epoch = math.ceil(len(fitted) / min(training.batch_size, max(len(fitted) // 16, 32)))
     interval, last = int(np.clip(per_epoch, *_STEPS_TO_CHECK)), per_epoch * training.max_epochs
+    guessing = 1 - np.square(np.bincount(y) / len(y)).sum()
     best, lowest, stale = descent.snapshot(), math.inf, 0
     with progress("training", None, "step") as bar:
         for rows in _batches(fitted, per_epoch, rng):
@@ -99,7 +100,7 @@ def _descend(
             if score < lowest:
                 best, lowest = descent.snapshot(), score
             bar.update(interval)
-            is_warm = descent.steps >= _WARM_UP or sparse.issparse(table)
+            is_warm = descent.steps >= _WARM_UP or lowest < 0.8 * guessing
             if descent.steps >= last or (stale >= training.patience and is_warm):
                 break
     return best
