@@ -11,7 +11,6 @@ import pandas as pd
 from rulelens.errors import InputError
 from rulelens.rules.conditions import mentions
 from rulelens.rules.exports.wording import rule_text
-from rulelens.rules.graph import Leaf
 
 if TYPE_CHECKING:
     from rulelens.rules.ruleset import RuleSet
@@ -20,7 +19,7 @@ MAX_LISTED = 100_000
 
 
 def to_frame(rules: RuleSet, limit: int | None = None) -> pd.DataFrame:
-    """Return a row per rule, with the column ``proven`` if any rule is."""
+    """Return a row per rule, with the column ``proven`` where proofs were sought."""
     graph = rules.graph
     if min(graph.rule_count, graph.rule_count if limit is None else limit) > MAX_LISTED:
         raise InputError(
@@ -41,6 +40,6 @@ def to_frame(rules: RuleSet, limit: int | None = None) -> pd.DataFrame:
         },
         index=pd.RangeIndex(1, len(listed) + 1, name="number"),
     )
-    if any(isinstance(node, Leaf) and node.proven for node in graph.nodes):
+    if rules.marks_proofs:
         frame["proven"] = [rule.leaf.proven for rule in listed]
     return frame

@@ -51,6 +51,12 @@ def notes(rules: RuleSet) -> list[str]:
         remarks.append("In a column that had missing values, one meets only the conditions that say so.")
     if any(schema[index].kind == "word" for index in rules.graph.features):
         remarks.append("A quoted word stands for its weight in the text, which is above 0 where the text contains it.")
+    if rules.marks_proofs:
+        remarks.append(
+            "Proven: the network gives the class to every row that meets the rule, if all its columns stay within the "
+            "training data: numbers within their range and whole where they all were, known categories, and missing "
+            "values only in columns that had some. Estimated: it may not."
+        )
     if absent := rules.classes_without_rules:
         remarks.append(f"No rule gives these classes: {', '.join(map(value_text, absent))}.")
     return remarks

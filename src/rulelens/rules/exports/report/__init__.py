@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from rulelens import __version__
 from rulelens.rules.exports.picture import Picture, colour
 from rulelens.rules.exports.report import curve, figures
 from rulelens.rules.exports.report.listing import Listing
@@ -49,7 +48,6 @@ def to_html(
         drawn_tests=_DRAWN_TESTS if picture.is_cut else None,
         curve=curve.chart(rules),
         findings=findings,
-        version=__version__,
     )
 
 

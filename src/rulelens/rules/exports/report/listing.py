@@ -70,7 +70,7 @@ class Listing:
                 vote = votes.setdefault(leaf.label, np.zeros(len(schema)))
                 np.add.at(vote, features, pulls * (total + 1) * (1 if holds else -1))
         self.is_abridged, self.coverage = abridger.has_cut, rows.sum() / support.counts.sum()
-        self.has_proofs = any(rule.leaf.proven for rule in listed)
+        self.has_proofs = rules.marks_proofs
         self.features = [
             (schema[index].name, int(users[index]), decided[index] / support.counts.sum())
             for index in np.lexsort((-users, -decided))[:_FEATURES]
