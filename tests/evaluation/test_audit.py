@@ -2,6 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import rulelens
 from rulelens.evaluation.subgroups import concentrations
@@ -115,6 +119,14 @@ def test_raw_text_is_audited_against_the_network_of_its_run():
     rows = audit.counterexample_rows
     assert rows.shape[0] and (model.labels(rows) != rules.decide(rows)).all()
     assert rulelens.counterfactual(rules, {"body": "lunch"}, model).confirmed
+
+
+def test_a_row_with_a_missing_category_reaches_a_pipeline(people):
+    X = people[1].astype({"job": "str"})
+    encoder = make_column_transformer((OneHotEncoder(), ["job"]), remainder=StandardScaler())
+    model = make_pipeline(encoder, LogisticRegression()).fit(X, X["income"] > 50)
+    rules = rulelens.extract(model, X, method="cart", max_rules=2)
+    assert rulelens.counterfactual(rules, X[X["job"].isna()].iloc[0], model).network_label in (False, True)
 
 
 def test_a_change_is_checked_against_the_network(people):

@@ -70,6 +70,11 @@ class Rows:
         after = dense(edits)
         changed = differs(dense(self.matrix[origins]), after)
         frame = pd.DataFrame(self.table, copy=False).iloc[origins].reset_index(drop=True)
+        for feature in np.flatnonzero(self.schema.is_category & np.isnan(after).all(axis=0)).tolist():
+            # pandas takes a column of nothing but gaps for numbers, which an encoder of text refuses.
+            place = self._places.get(self.schema[feature].name)
+            if place is not None and any(isinstance(value, str) for value in self.schema[feature].categories):
+                frame.isetitem(place, frame.iloc[:, place].astype(object))
         for feature in np.flatnonzero(changed.any(axis=0)).tolist():
             place, where = self._places[self.schema[feature].name], changed[:, feature]
             values = frame.iloc[:, place].to_numpy(object, copy=True)
