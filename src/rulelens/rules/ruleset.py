@@ -94,6 +94,11 @@ class RuleSet(FittedClassifier):
         predicted = np.flatnonzero(self.support.counts.any(axis=0))
         return self.classes_[[label for label in predicted if label not in given]].tolist()
 
+    @property
+    def marks_proofs(self) -> bool:
+        """Whether each rule is shown as proven or estimated, as BDT's are even when none could be proven."""
+        return self.method == "bdt" or any(isinstance(node, Leaf) and node.proven for node in self.graph.nodes)
+
     def encode(self, X: Any) -> Matrix:
         """Check and encode rows. A table needs only the columns that the rules mention."""
         return self.schema.encode(X, self.graph.features)
