@@ -3,5 +3,5 @@ build_first: true
 del_last: false
 first_depth: 5
 depth: 3
-min_rows: null
+all_rows: true
 max_rules: null

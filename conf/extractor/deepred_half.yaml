@@ -2,5 +2,5 @@ _target_: rulelens.extractors.deepred.DeepRED
 build_first: false
 del_last: false
 depth: 3
-min_rows: null
+all_rows: true
 max_rules: null

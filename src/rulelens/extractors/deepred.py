@@ -12,8 +12,9 @@ from rulelens.extractors.layerwise import Descent, working_rows
 from rulelens.induction.binning import fit_bins
 from rulelens.induction.grower import grow
 from rulelens.induction.pool import Pool
+from rulelens.induction.pruning import Traffic
 from rulelens.induction.splits import FeatureSearch
-from rulelens.induction.tree import Node, Split, to_graph
+from rulelens.induction.tree import to_graph
 from rulelens.matrix import Array
 from rulelens.networks.base import Access
 from rulelens.networks.problem import Problem
@@ -22,8 +23,8 @@ from rulelens.rules.graph import Branch, Graph, Leaf
 from rulelens.schema import Schema
 
 _NEURON_BINS = 32
-_LEAVES = 64  # Of the tree for a test that every row meets, where no budget suggests a size.
-_LEAST_GAIN = 3.0  # In nats; the best of many splits gains this much by chance.
+_USUAL_RULES = 256
+_LEAST_ROWS = 1000
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -35,8 +36,8 @@ class DeepRED(Extractor):
 
     The published form multiplies its paths at every layer, so the defaults depart from it in three ways. Under a
     budget the graph is pruned after each substitution. A tree's size follows the share of rows that meet its
-    test, in place of a fixed depth. And it learns from those rows first, in place of all. ``max_rules=None,
-    first_depth=5, depth=3, min_rows=None`` is the published form.
+    test, in place of a fixed depth. And it learns the test only where its outcome decides a row's class.
+    ``max_rules=None, first_depth=5, depth=3, all_rows=True`` is the published form.
 
     Parameters
     ----------
@@ -44,17 +45,17 @@ class DeepRED(Extractor):
     del_last : skip the layer before the softmax
     first_depth : the depth of the first tree; by default it grows until it gives the network's labels
     depth : the depth of the tree for each test; by default its size follows the rows that meet the test
-    min_rows : the rows that meet a test are topped up with others to this many; None takes all rows
+    all_rows : learn each test from all rows, and not only from those whose class it decides
     """
 
     name = "deepred"
 
-    max_rules: int | None = 256
+    max_rules: int | None = _USUAL_RULES
     build_first: bool = True
     del_last: bool = True
     first_depth: int | None = None
     depth: int | None = None
-    min_rows: int | None = 1500
+    all_rows: bool = False
 
     @property
     def access(self) -> Access:
@@ -63,9 +64,9 @@ class DeepRED(Extractor):
 
     def _validate(self) -> None:
         super()._validate()
-        self._require_choice("build_first", (True, False))
-        self._require_choice("del_last", (True, False))
-        self._require_whole("first_depth", "depth", "min_rows", optional=True)
+        for switch in "build_first", "del_last", "all_rows":
+            self._require_choice(switch, (True, False))
+        self._require_whole("first_depth", "depth", optional=True)
 
     def check(self, problem: Problem) -> None:
         """Also refuse the 0.5 start for more than two classes."""
@@ -82,16 +83,26 @@ class DeepRED(Extractor):
         descent = Descent(layers, self.max_rules, self.max_conditions, prune_always=True, details=self.details_)
         shuffled = rng.permutation(len(problem))
 
-        def explain(layer: int, test: Threshold, rows: Array, deadline: Deadline) -> Graph:
+        def explain(layer: int, test: Threshold, rows: Traffic, deadline: Deadline) -> Graph:
             below = max(number for number in layers if number < layer)
             pool = layers[below].relabelled(layers[layer].matrix[:, test.feature] > test.value, 2)
-            leaves = (descent.limit(below) or 4 * _LEAVES) / 4 * math.sqrt(len(rows) / len(pool))
-            return self._tree(pool, self._topped_up(rows, shuffled), max(int(leaves), 2), deadline)
+            leaves = max(int((descent.limit(below) or _USUAL_RULES) / 4 * math.sqrt(rows.arriving.mean())), 2)
+            root = grow(
+                pool,
+                FeatureSearch(pool, "entropy"),
+                rows=None if self.all_rows else _focus(rows, shuffled),
+                max_depth=self.depth,
+                max_leaves=None if self.depth else leaves,
+                deadline=deadline,
+            )
+            return to_graph(root)
 
         if self.build_first:
             outputs = layers[max(layers)]
-            limits = {"max_depth": self.first_depth, "max_leaves": descent.limit(max(layers))}
-            first = to_graph(grow(outputs, FeatureSearch(outputs, "entropy"), **limits, deadline=deadline.share(0.1)))
+            search, leaves = FeatureSearch(outputs, "entropy"), descent.limit(max(layers))
+            first = to_graph(
+                grow(outputs, search, max_leaves=leaves, max_depth=self.first_depth, deadline=deadline.share(0.1))
+            )
         else:
             first = Graph((Branch(Threshold(1, 0.5), 1, 2), Leaf(1), Leaf(0)))
         return descent.run(first, explain, deadline)
@@ -109,20 +120,10 @@ class DeepRED(Extractor):
             _ = pool.binned  # Done before the time is shared out among the layers.
         return layers
 
-    def _topped_up(self, rows: Array, shuffled: Array) -> Array:
-        """Add other rows, since the trees above send some rows to a test that the network itself does not."""
-        chosen = np.zeros(len(shuffled), bool)
-        chosen[rows] = True
-        chosen[shuffled[~chosen[shuffled]][: max((self.min_rows or len(shuffled)) - len(rows), 0)]] = True
-        return np.flatnonzero(chosen)
 
-    def _tree(self, pool: Pool, rows: Array, leaves: int, deadline: Deadline) -> Graph:
-        search = FeatureSearch(pool, "entropy")
-        if self.depth is not None:
-            return to_graph(grow(pool, search, rows=rows, max_depth=self.depth, deadline=deadline))
-
-        def significant(node: Node) -> Split | None:
-            split = search(node)
-            return split if split and (split.gain >= _LEAST_GAIN or split.gain >= node.errors) else None
-
-        return to_graph(grow(pool, significant, rows=rows, max_leaves=leaves, deadline=deadline))
+def _focus(rows: Traffic, shuffled: Array) -> Array:
+    """Return the decisive rows among those that arrive, which are topped up with others if they are few."""
+    chosen = rows.arriving.copy()
+    # The trees above send some rows to a test that the network itself does not.
+    chosen[shuffled[~chosen[shuffled]][: max(_LEAST_ROWS - chosen.sum(), 0)]] = True
+    return np.flatnonzero(chosen & rows.decisive if (chosen & rows.decisive).any() else chosen)

@@ -9,10 +9,10 @@ import numpy as np
 
 from rulelens.compute import Deadline
 from rulelens.induction.pool import Pool
-from rulelens.induction.pruning import prune, rows_by_test
+from rulelens.induction.pruning import Traffic, prune, traffic
 from rulelens.matrix import Array
 from rulelens.networks.problem import Problem
-from rulelens.rules.conditions import Threshold
+from rulelens.rules.conditions import Condition, Threshold
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.simplify import GraphTooLargeError, simplify
@@ -20,10 +20,10 @@ from rulelens.rules.substitution import substitute
 
 _MAX_ROWS = 100_000  # Every node of a graph holds a bit for each row, and every neuron a value.
 _MAX_CONTEXTS = 20_000
-_TOLERANCE = 0.1
+_TOLERANCE = 0.05
 
-Explain = Callable[[int, Threshold, Array, Deadline], Graph]
-"""Given a layer, a test on it and the rows that meet the test, returns a graph for it on the layer below."""
+Explain = Callable[[int, Threshold, Traffic, Deadline], Graph]
+"""Given a layer, a test on it and its rows, returns a graph for it on the layer below."""
 
 
 def working_rows(problem: Problem, rng: np.random.Generator) -> Problem:
@@ -67,12 +67,12 @@ class Descent:
         for upper, lower in pairwise(order):
             # The tests multiply on the way down, and so does the time that a layer gets.
             own = deadline.share(3.0 ** -(len(order) - 1 - order.index(lower)))
-            growing, trees = own.share(0.6), {}
-            for test, rows in rows_by_test(graph, self.layers[upper]).items():
+            growing, trees = own.share(0.6), dict[Condition, Graph]()
+            for test, rows in traffic(graph, self.layers[upper]):
                 assert isinstance(test, Threshold)
                 if growing.passed:
-                    met = self.layers[upper].matrix[rows, test.feature] > test.value
-                    trees[test] = Graph((Leaf(int(2 * met.sum() > len(rows))),))
+                    met = self.layers[upper].matrix[rows.arriving, test.feature] > test.value
+                    trees[test] = Graph((Leaf(int(2 * met.sum() > len(met))),))
                 else:
                     trees[test] = explain(upper, test, rows, growing)
             graph = self.reduce(substitute(graph, trees), lower, own)
@@ -91,8 +91,9 @@ class Descent:
                 if reduced.rule_count <= (max_rules or np.inf) and _depth(reduced) <= (max_conditions or np.inf):
                     return reduced
         if budgeted:
-            limits = {"max_rules": max_rules, "max_conditions": max_conditions}
-            return prune(graph, pool, **limits, tolerance=_TOLERANCE, deadline=deadline)
+            return prune(
+                graph, pool, max_rules=max_rules, max_conditions=max_conditions, tolerance=_TOLERANCE, deadline=deadline
+            )
         # Logic alone cannot tell so many paths apart, but the rows can; each keeps the graph's own answer.
         return prune(graph, pool.relabelled(_answers(graph, pool), pool.class_count), deadline=deadline)
 

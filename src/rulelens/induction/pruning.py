@@ -1,7 +1,10 @@
 """Cut a graph of one-feature tests down to the paths that a pool's rows need."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,17 +47,42 @@ def _outcomes(graph: Graph, pool: Pool) -> list[int]:
     return [found[node.condition] if isinstance(node, Branch) else 0 for node in graph.nodes]
 
 
-def rows_by_test(graph: Graph, pool: Pool) -> dict[Condition, Array]:
-    """Return the rows that meet each distinct test on their way through the graph, the busiest test first."""
-    arriving = [(1 << len(pool)) - 1] + [0] * (len(graph.nodes) - 1)
-    tested = dict.fromkeys(graph.conditions, 0)
-    for index, (node, met) in enumerate(zip(graph.nodes, _outcomes(graph, pool), strict=True)):
+def _right(graph: Graph, pool: Pool, met: list[int]) -> list[int]:
+    """Return, for each node, the rows that would get their label if they started there."""
+    of_class, right = [_bits(pool.labels == label) for label in range(pool.class_count)], [0] * len(graph.nodes)
+    for index, node in reversed(list(enumerate(graph.nodes))):
+        if isinstance(node, Leaf):
+            right[index] = of_class[node.label]
+        else:
+            right[index] = right[node.if_false] ^ (met[index] & (right[node.if_true] ^ right[node.if_false]))
+    return right
+
+
+class Traffic(NamedTuple):
+    """Masks of a pool's rows at one test."""
+
+    arriving: Array
+    """The rows that meet the test on their way through the graph."""
+    decisive: Array
+    """The rows, arriving or not, that get their label by the test's outcome and would lose it by the other."""
+
+
+def traffic(graph: Graph, pool: Pool) -> Iterator[tuple[Condition, Traffic]]:
+    """Yield each distinct test with its rows, the busiest first."""
+    met, arriving = _outcomes(graph, pool), [(1 << len(pool)) - 1] + [0] * (len(graph.nodes) - 1)
+    right, tested, decisive = (
+        _right(graph, pool, met),
+        defaultdict[Condition, int](int),
+        defaultdict[Condition, int](int),
+    )
+    for index, node in enumerate(graph.nodes):
         if isinstance(node, Branch):
             tested[node.condition] |= arriving[index]
-            arriving[node.if_true] |= arriving[index] & met
-            arriving[node.if_false] |= arriving[index] & ~met
-    ranked = sorted(tested, key=lambda test: -tested[test].bit_count())
-    return {test: np.flatnonzero(_mask(tested[test], len(pool))) for test in ranked}
+            decisive[node.condition] |= right[index] & (right[node.if_true] ^ right[node.if_false])
+            arriving[node.if_true] |= arriving[index] & met[index]
+            arriving[node.if_false] |= arriving[index] & ~met[index]
+    for test in sorted(tested, key=lambda test: -tested[test].bit_count()):
+        yield test, Traffic(_mask(tested[test], len(pool)), _mask(decisive[test], len(pool)))
 
 
 def prune(
@@ -72,13 +100,7 @@ def prune(
     A test is passed over where sending all its ``n`` rows one way loses ``tolerance * sqrt(n)`` of them or fewer.
     """
     met = _outcomes(graph, pool)
-    of_class = [_bits(pool.labels == label) for label in range(pool.class_count)]
-    right = [0] * len(graph.nodes)  # The rows that would get their label if they started at each node.
-    for index, part in reversed(list(enumerate(graph.nodes))):
-        if isinstance(part, Leaf):
-            right[index] = of_class[part.label]
-        else:
-            right[index] = right[part.if_false] ^ (met[index] & (right[part.if_true] ^ right[part.if_false]))
+    right = _right(graph, pool, met)
     resume = np.zeros(len(pool), np.intp)  # Where in the graph each row stands.
 
     def next_test(node: Node) -> Split | None:

@@ -9,19 +9,20 @@ from rulelens.compute import Deadline
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.bdt.cubes import Space
 from rulelens.extractors.bdt.decomposition import Decomposition, cut_depth, keep_best
+from rulelens.extractors.bdt.units import threshold_network
 from rulelens.extractors.layerwise import Descent, working_rows
 from rulelens.induction.grower import grow, root_of
 from rulelens.induction.pool import Pool
+from rulelens.induction.pruning import Traffic
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.tree import descendants, to_graph
 from rulelens.matrix import Array
 from rulelens.networks.base import Access, spread_sample
 from rulelens.networks.design import Design
-from rulelens.networks.mlp import ACTIVATIONS, MLP, Layer
+from rulelens.networks.mlp import MLP, Layer
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Threshold
 from rulelens.rules.graph import Graph
-from rulelens.schema import Feature, Schema
 
 _CUBES_PER_RULE = 16
 _WORK = 2 * 10**8  # Cubes times weights, which keeps the default search short on a wide network.
@@ -68,7 +69,7 @@ class BDT(Extractor):
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         weights = sum(layer.weights.size for layer in problem.network.mlp.layers)
-        cubes = max(min(_CUBES_PER_RULE * (self.max_rules or 4096), _WORK // weights), 64)
+        cubes = max(min(_CUBES_PER_RULE * (self.max_rules or 1024), _WORK // weights), 64)
         if self.form == "network":
             return self._whole_network(problem, self.max_cubes or cubes, deadline)
         return self._neuron_by_neuron(working_rows(problem, rng), self.max_cubes or max(cubes // 4, 32), deadline)
@@ -78,8 +79,8 @@ class BDT(Extractor):
         search = Decomposition(network.mlp, Space(network.design), pool, self.delta, _proof_margin(problem))
         root = root_of(pool)
         if self.guided:  # Rows of two classes show that a cube is uncertain, and where, without any bounds.
-            limits = {"max_leaves": self.max_rules and 2 * self.max_rules, "max_depth": self.max_conditions}
-            root = grow(pool, FeatureSearch(pool, "entropy"), **limits, deadline=deadline.share(0.6))
+            splits, leaves = FeatureSearch(pool, "entropy"), self.max_rules and 2 * self.max_rules
+            root = grow(pool, splits, max_leaves=leaves, max_depth=self.max_conditions, deadline=deadline.share(0.6))
         closed = search.run(root, max_cubes, deadline.share(0.8))
         if self.max_conditions is not None:
             cut_depth(root, self.max_conditions)
@@ -90,7 +91,7 @@ class BDT(Extractor):
         return to_graph(root)
 
     def _neuron_by_neuron(self, problem: Problem, max_cubes: int, deadline: Deadline) -> Graph:
-        layers, pools = _threshold_network(problem)
+        layers, pools = threshold_network(problem)
         spaces = [Space(Design(pool.schema)) for pool in pools]
 
         def decompose(unit: Layer, below: int, answers: Array, deadline: Deadline) -> Graph:
@@ -98,7 +99,7 @@ class BDT(Extractor):
             Decomposition(MLP([unit]), spaces[below], pool, self.delta).run(root := root_of(pool), max_cubes, deadline)
             return to_graph(root, "dag")
 
-        def explain(number: int, test: Threshold, rows: Array, deadline: Deadline) -> Graph:
+        def explain(number: int, test: Threshold, rows: Traffic, deadline: Deadline) -> Graph:
             layer, neuron = layers[number - 1], test.feature
             fires = Layer(np.outer(layer.weights[:, neuron], [0, 1]), layer.bias[neuron] * np.array([0, 1]))
             return decompose(fires, number - 1, pools[number].matrix[:, neuron], deadline.share(0.2))
@@ -116,25 +117,3 @@ def _proof_margin(problem: Problem) -> float:
     read = special.log_softmax(problem.network.logits(problem.network.design.expand(sample.rows)), axis=1)
     clear = sample.probabilities > 1e-2
     return _ROUNDING + 4 * float(np.abs(read[clear] - np.log(sample.probabilities[clear])).max(initial=0))
-
-
-def _threshold_network(problem: Problem) -> tuple[list[Layer], list[Pool]]:
-    """Return layers that take, for each hidden neuron, whether it fires, and the rows as each layer takes them.
-
-    A neuron passes on its mean output on the rows where it fires, or else its mean on the others.
-    """
-    first, *later = source = problem.network.mlp.layers
-    layers, pools = [first], [Pool.of(problem)]
-    real = given = problem.network.design.expand(problem.rows)
-    for layer, following in zip(source, later, strict=False):
-        weighted = layer.weigh(real)
-        given = 1.0 * ((weighted if layer is first else layers[-1].weigh(given)) > 0)
-        real, fires = ACTIVATIONS[layer.activation].apply(weighted), weighted > 0
-        on, off = (
-            np.where(side.any(axis=0), (real * side).sum(axis=0) / np.maximum(side.sum(axis=0), 1), real.mean(axis=0))
-            for side in (fires, ~fires)
-        )
-        layers.append(Layer((on - off)[:, None] * following.weights, following.bias + off @ following.weights))
-        bits = Schema(tuple(Feature(f"h{index}", "integer", high=1.0) for index in range(len(on))))
-        pools.append(Pool(given, bits, problem.labels, len(problem.classes)))
-    return layers, pools

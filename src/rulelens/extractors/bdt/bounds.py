@@ -23,10 +23,11 @@ _EQUAL_SLOPES: dict[str, Callable[[Array], list[Array]]] = {
     "elu": lambda slope: [np.log(slope)],
     "softplus": lambda slope: [special.logit(slope)],
     "tanh": lambda slope: _mirrored(np.arccosh(slope**-0.5)),
-    "sigmoid": lambda slope: _mirrored(2 * np.arccosh(np.maximum(4 * slope, 1e-300).clip(max=1) ** -0.5)),
+    "sigmoid": lambda slope: _mirrored(2 * np.arccosh(np.minimum(4 * slope, 1.0) ** -0.5)),
 }
-# These have no such formula, but bend by less than 1 and stay this close to ReLU.
+# These have no such formula, so they are read in steps. They bend by less than 1 and stay this close to ReLU.
 _GAP_TO_RELU = {"gelu": 0.17, "silu": 0.28}
+_STEPS = 16
 _CONVEX = ("relu", "leaky_relu", "elu", "softplus")
 
 
@@ -39,11 +40,11 @@ class Line(NamedTuple):
 
 def _departures(activation: str, slope: Array, low: Array, high: Array) -> tuple[Array, Array]:
     """Return bounds on ``activation(z) - slope * z`` for ``z`` from ``low`` to ``high``."""
-    turns, slack = [], 0.0
     if activation in _GAP_TO_RELU:
-        slack = np.minimum((high - low) ** 2 / 8, _GAP_TO_RELU[activation])
+        turns = list(np.linspace(low, high, _STEPS + 1))
+        slack = np.minimum(((high - low) / _STEPS) ** 2 / 8, _GAP_TO_RELU[activation])
     else:
-        turns = _EQUAL_SLOPES[activation](np.minimum(np.maximum(slope, 1e-300), 1.0))
+        turns, slack = _EQUAL_SLOPES[activation](np.minimum(np.maximum(slope, 1e-300), 1.0)), 0.0
     points = np.minimum(np.maximum([low, high, 0 * low, *turns], low), high)
     values = ACTIVATIONS[activation].apply(points) - slope * points
     return values.min(axis=0) - slack, values.max(axis=0) + slack

@@ -75,9 +75,9 @@ class Space:
         self._layout = _Layout(slot, first, stop, self.schema.field("fill").astype(np.float64))
         self._fills = self._layout.fill[design.numeric]
 
-    def cube(self, literals: Iterable[Literal] = (), within: Cube | None = None) -> Cube:
-        """Return the part of a cube, by default the whole space, that meets some one-feature literals."""
-        low, high = (bound.copy() for bound in within or self._whole)
+    def cube(self, literals: Iterable[Literal] = ()) -> Cube:
+        """Return the part of the space that meets some one-feature literals."""
+        low, high = (bound.copy() for bound in self._whole)
         for test, holds in literals:
             assert isinstance(test, Threshold | InSet)
             feature, slot = self.schema[test.feature], self._layout.slot[test.feature]
@@ -101,6 +101,10 @@ class Space:
     def reach(self, forms: Array, cube: Cube) -> tuple[Array, Array]:
         """Return the least of ``inputs @ forms`` on the cube, and for each feature how far it can raise that."""
         return _reach(np.ascontiguousarray(forms), cube, self._layout)
+
+    def is_empty(self, cube: Cube) -> bool:
+        """Return whether some feature has no value left in the cube."""
+        return bool(np.isinf(self.reach(np.zeros((len(cube.low), 1)), cube)[0][0]))
 
     def centre(self, cube: Cube) -> Array:
         """Return a mean of inputs in the cube."""
@@ -131,6 +135,7 @@ class Space:
             return above(self.schema, index, 0.0)
         # Any cut near the middle will do, unless the rows lie in one half and more can be cut off.
         start, end, step = low + (high - low) * 0.375, low + (high - low) * 0.625, (high - low) / 16
+        values = np.clip(values, low, high)
         if len(values) and values.min() > end:
             start, end = values.min() - step, values.min()
         elif len(values) and values.max() < start:

@@ -19,7 +19,7 @@ from rulelens.rules.graph import Leaf
 from rulelens.rules.region import Region
 
 _PROOF_WORTH = 0.05  # Under a budget, a proof for twenty rows is worth one row with the wrong class.
-_RULE_COST = 2 * _PROOF_WORTH  # A further rule must prove more than two rows.
+_RULE_COST = _PROOF_WORTH  # A further rule must prove more than one row.
 
 
 @dataclass
@@ -60,16 +60,18 @@ class Decomposition:
         """Close a cube, or return its two subcubes."""
         self.cubes += 1
         cube = self.space.cube(node.path)
+        if self.space.is_empty(cube):  # A stored network may be given rows beyond its own ranges.
+            return ()
         label, lead, form, blame = bound(self.mlp, self.space, cube)
         margin, agreed = self.proof_margin, node.counts[label] == len(node.rows)
         if margin is not None and lead > margin and agreed:
             node.leaf = Leaf(label, proven=True)
             return ()
-        if not blame.max() > 0 or (lead > -self.delta and (margin is None or self.delta > 0)):
+        closed = lead > -self.delta and (margin is None or self.delta > 0)
+        if closed or not len(node.rows):
             node.leaf = Leaf(label)
+        if closed or not blame.sum() > (margin or 0.0):  # No part of so flat a cube could be proven either.
             return ()
-        if not len(node.rows):
-            node.leaf = Leaf(label)
         feature = int(blame.argmax())
         values = column(self.pool.cells, node.rows, feature)
         test = self.space.halve(cube, feature, form, values)
