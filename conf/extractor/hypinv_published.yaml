@@ -6,3 +6,4 @@ shift_planes: false
 reduction_cost: null
 max_rules: null
 max_terms: null
+samples_per_row: 0

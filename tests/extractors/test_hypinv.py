@@ -5,8 +5,7 @@ from scipy import special
 
 from rulelens import InputError, extract
 from rulelens.compute import Deadline
-from rulelens.extractors import hypinv
-from rulelens.extractors.hypinv import HypInv
+from rulelens.extractors.hypinv import HypInv, points
 from rulelens.extractors.hypinv.evolution import EvolvedBoundary
 from rulelens.extractors.hypinv.inversion import InvertedBoundary
 from rulelens.extractors.hypinv.planes import Inputs
@@ -60,9 +59,7 @@ def test_the_gradient_searches_reach_the_closest_point_of_a_corner(mu):
     sides = Layer(np.array([[1.0, -1, 0, 0], [0, 0, 1, -1]]), np.zeros(4), "relu")
     problem = problem_of(X, sides, Layer(np.c_[np.zeros(4), np.full(4, -20.0)], np.array([0.0, 20.0])))
     inputs = Inputs(problem)
-    normals, offsets = InvertedBoundary(problem, inputs, np.random.default_rng(0), mu).closest(
-        X[:2], problem.labels[:2]
-    )
+    normals, offsets = InvertedBoundary(inputs, np.random.default_rng(0), mu).closest(X[:2], problem.labels[:2])
     assert X[:2] + normals * inputs.spread == pytest.approx(np.array([[0.75, 0.25], [1, 0]]), abs=0.08)
     assert offsets == pytest.approx((normals * (inputs.standardised(X[:2]) + normals)).sum(axis=1))
 
@@ -72,7 +69,7 @@ def test_the_gradient_searches_reach_the_closest_point_of_a_corner(mu):
 def test_every_search_ends_on_the_boundary_of_its_own_class(mu, activation, gain):
     problem = curved(activation=activation, gain=gain, count=100)
     inputs = Inputs(problem)
-    steps, _ = InvertedBoundary(problem, inputs, np.random.default_rng(0), mu).closest(problem.rows, problem.labels)
+    steps, _ = InvertedBoundary(inputs, np.random.default_rng(0), mu).closest(problem.rows, problem.labels)
     before, after = (problem.network.labels(problem.rows + share * steps * inputs.spread) for share in (0.998, 1.002))
     assert (before == problem.labels).all()
     assert (after != problem.labels).all()
@@ -82,7 +79,7 @@ def test_the_evolved_cover_measures_the_distance_to_a_circle():
     X = np.random.default_rng(0).normal(size=(500, 2))
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     problem = Problem.of(lambda rows: np.hypot(*rows.T) > 1, X)
-    cover = EvolvedBoundary(problem, Inputs(problem), np.random.default_rng(0), Deadline())
+    cover = EvolvedBoundary(Inputs(problem), np.random.default_rng(0), Deadline())
     assert cover.distance(X, problem.labels) == pytest.approx(np.abs(np.hypot(*X.T) - 1), abs=0.03)
 
 
@@ -114,6 +111,19 @@ def test_planes_stop_at_their_limit_or_at_the_target():
     assert content.details_["planes"] < 10
 
 
+@pytest.mark.parametrize(("count", "width"), [(100, 3), (1000, 10), (8000, 30)])
+def test_rounded_weights_cost_a_linear_network_no_further_test(count, width):
+    rng = np.random.default_rng(0)
+    weights = rng.normal(size=width)
+    extractor = HypInv(reduction_cost=None).fit_problem(linear(rng.normal(size=(count, width)), weights, 0.3))
+    (test,) = extractor.rules_.graph.conditions
+    assert test.sum.weights == pytest.approx(weights / weights[test.sum.weights.index(1)], rel=0.006)
+
+
+def test_the_worst_leaf_does_not_offer_the_same_row_for_ever():
+    assert HypInv(next_point="worst_leaf", max_rules=2, max_planes=12).fit_problem(curved()).details_["planes"] == 12
+
+
 def test_attribute_reduction_drops_what_costs_little():
     problem = linear(np.random.default_rng(0).normal(size=(1000, 12)), [3, 2, *[0.004] * 10], 0)
     assert HypInv(reduction_cost=None).fit_problem(problem).rules_.size.index_count == 12
@@ -131,7 +141,7 @@ def test_a_plane_of_one_term_is_a_plain_test():
 
 
 def test_a_large_problem_is_fitted_on_a_sample(monkeypatch):
-    monkeypatch.setattr(hypinv, "_MAX_ROWS", 200)
+    monkeypatch.setattr(points, "_MAX_ROWS", 200)
     problem = linear(np.random.default_rng(0).normal(size=(1000, 2)), [1, 1], 0)
     extractor = HypInv().fit_problem(problem)
     assert fidelity(extractor, problem) > 0.99

@@ -10,16 +10,11 @@ from rulelens.extractors.base import Extractor
 from rulelens.extractors.hypinv.evolution import MAX_INPUTS, EvolvedBoundary
 from rulelens.extractors.hypinv.inversion import InvertedBoundary
 from rulelens.extractors.hypinv.planes import Inputs, Plane, PlaneTree
-from rulelens.induction.samplers import Blender
-from rulelens.matrix import Array, Matrix
+from rulelens.extractors.hypinv.points import Points
 from rulelens.networks.base import Access
 from rulelens.networks.problem import Problem
-from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph
 
-_MAX_ROWS = 50_000  # The projections take rows times planes numbers.
-_CANDIDATES = 2000  # The most points whose distance from the boundary is measured in one round.
-_SWAP = 0.2
 _PATIENCE = 5  # Rounds in a row that may find no new plane.
 _CUTS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4)
 
@@ -28,9 +23,10 @@ _CUTS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4)
 class HypInv(Extractor):
     """HypInv (Saad and Wunsch, 2007), in the multi-class form that builds a tree over the hyperplanes.
 
-    We depart from the source in four ways. Distances are in standard deviations, so units do not matter. The
+    We depart from the source in five ways. Distances are in standard deviations, so units do not matter. The
     searches take Newton steps on the logit of f_c, which does not saturate. Each round adds a batch of planes,
-    half as many as there are. And the tree may shift a plane, which mends what attribute reduction costs.
+    half as many as there are. The tree may shift a plane, which mends what attribute reduction costs. And it
+    also learns from generated samples where rows are few, since any planes at all would fit those.
 
     Parameters
     ----------
@@ -43,6 +39,7 @@ class HypInv(Extractor):
     mu : the weight of the distance in the modified error
     reduction_cost : the training fidelity that attribute reduction may give up; None turns it off
     shift_planes : whether a test may use any parallel of a plane, or only the one through its boundary point
+    samples_per_row : generated samples that join each training row, up to 5000 points in all
     """
 
     name = "hypinv"
@@ -56,6 +53,7 @@ class HypInv(Extractor):
     mu: float = 0.01
     reduction_cost: float | None = 0.005
     shift_planes: bool = True
+    samples_per_row: int = 3
 
     @property
     def access(self) -> Access:
@@ -68,6 +66,7 @@ class HypInv(Extractor):
         self._require_choice("next_point", ("misclassified", "farthest", "worst_leaf"))
         self._require_choice("shift_planes", (True, False))
         self._require_whole("max_planes")
+        self._require_whole("samples_per_row", least=0)
         self._require_between("target_fidelity", 0, 1, optional=True)
         self._require_between("mu", 0, 1e6)
         self._require_between("reduction_cost", 0, 1, optional=True)
@@ -88,90 +87,53 @@ class HypInv(Extractor):
             )
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
-        problem = _thinned(problem, rng)
-        inputs, searching = Inputs(problem), deadline.share(0.65)
+        points = Points(problem, self.samples_per_row, rng)
+        inputs = Inputs(points.problem)
         boundary: EvolvedBoundary | InvertedBoundary
         if self.search == "evolutionary":
-            boundary = EvolvedBoundary(problem, inputs, rng, deadline.share(0.3))
+            boundary = EvolvedBoundary(inputs, rng, deadline.share(0.3))
         else:
-            boundary = InvertedBoundary(problem, inputs, rng, self.mu if self.search == "modified_error" else None)
+            boundary = InvertedBoundary(inputs, rng, self.mu if self.search == "modified_error" else None)
 
-        planes: dict[bytes, Plane] = {}
-        tree, fruitless = self._tree(inputs, [], searching), 0
-        target = np.inf if self.target_fidelity is None else self.target_fidelity
-        while len(planes) < self.max_planes and tree.fidelity < target and fruitless < _PATIENCE:
+        searching, planes, fruitless = deadline.share(0.7), dict[bytes, Plane](), 0
+        tree = self._tree(inputs, [], self.max_rules, searching)
+        while len(planes) < self.max_planes and fruitless < _PATIENCE and not searching.passed:
             known = len(planes)
             count = min(max(known // 2, 1), self.max_planes - known)
-            points, labels = self._next_points(problem, tree, boundary, count, rng)
-            if searching.passed or not len(labels):
+            starts, labels = points.choose(self.next_point, tree, boundary.distance, count)
+            if not len(labels):
                 break
-            for normal, offset in zip(*boundary.closest(points, labels), strict=True):
+            for normal, offset in zip(*boundary.closest(starts, labels), strict=True):
                 if not searching.passed and (plane := inputs.plane(normal, offset, self.max_terms)) is not None:
                     planes.setdefault(plane.key(self.shift_planes), plane)
             fruitless = fruitless + 1 if len(planes) == known else 0
             if not fruitless and not searching.passed:
-                grown = self._tree(inputs, list(planes.values()), searching)
+                grown = self._tree(inputs, list(planes.values()), self.max_rules, searching)
                 tree = tree if searching.passed and grown.fidelity < tree.fidelity else grown
+            if self.target_fidelity is not None and points.fidelity(tree) >= self.target_fidelity:
+                break
 
-        tree = self._reduced(inputs, tree, deadline.share(0.5))
-        self.details_ |= {"planes": len(planes), "planes_used": len(tree.used)}
+        floor = min(self.target_fidelity or 0.0, points.fidelity(tree))
+        shorter, cut = self._reduced(inputs, tree, deadline.share(0.5))
+        tree, cut = (shorter, cut) if points.fidelity(shorter) >= floor else (tree, 0.0)
+        self.details_ |= {"planes": len(planes), "planes_used": len(tree.used), "reduction_cut": cut}
         return tree.graph()
 
-    def _tree(self, inputs: Inputs, planes: list[Plane], deadline: Deadline) -> PlaneTree:
-        return PlaneTree(inputs, planes, self.shift_planes, self.max_rules, self.max_conditions, deadline)
+    def _tree(self, inputs: Inputs, planes: list[Plane], max_leaves: int | None, deadline: Deadline) -> PlaneTree:
+        return PlaneTree(inputs, planes, self.shift_planes, max_leaves, self.max_conditions, deadline)
 
-    def _next_points(
-        self,
-        problem: Problem,
-        tree: PlaneTree,
-        boundary: EvolvedBoundary | InvertedBoundary,
-        count: int,
-        rng: np.random.Generator,
-    ) -> tuple[Matrix, Array]:
-        """Return up to ``count`` points that the tree gets wrong, with the network's class for each."""
-        by_leaf = sorted(tree.errors_by_leaf(), key=len, reverse=True)
-        if self.next_point == "farthest" or not by_leaf:
-            pairs = rng.integers(len(problem), size=(2, _CANDIDATES))
-            points = Blender(problem.rows, problem.schema, rng)(*pairs, swap=_SWAP)
-            labels = problem.network.for_queries().labels(points)
-            wrong = np.flatnonzero(Evaluator(tree.graph(), problem.schema).labels(points) != labels)
-            if len(wrong) > count:
-                wrong = wrong[np.argsort(-boundary.distance(points[wrong], labels[wrong]), kind="stable")[:count]]
-            if len(wrong) or not by_leaf:
-                return points[wrong], labels[wrong]
-        if self.next_point == "worst_leaf":
-            # A batch takes the farthest row of each of the worst leaves, then the second farthest, and so on.
-            worst = [rng.permutation(rows)[: max(_CANDIDATES // count, count)] for rows in by_leaf[:count]]
-            wrong, sizes = np.concatenate(worst), [len(rows) for rows in worst]
-            distances = boundary.distance(problem.rows[wrong], problem.labels[wrong])
-            wrong = wrong[np.lexsort((-distances, np.repeat(range(len(sizes)), sizes)))]
-            chosen = wrong[np.argsort(np.concatenate([np.arange(size) for size in sizes]), kind="stable")[:count]]
-        else:
-            chosen = rng.permutation(np.concatenate(by_leaf))[:count]
-        return problem.rows[chosen], problem.labels[chosen]
-
-    def _reduced(self, inputs: Inputs, tree: PlaneTree, deadline: Deadline) -> PlaneTree:
-        """Zero the small weights, at the highest cut that costs the tree at most ``reduction_cost``."""
-        self.details_["reduction_cut"] = 0.0
+    def _reduced(self, inputs: Inputs, tree: PlaneTree, deadline: Deadline) -> tuple[PlaneTree, float]:
+        """Zero the small weights at the highest cut that costs at most ``reduction_cost``, and refit the tree."""
         if self.reduction_cost is None:
-            return tree
+            return tree, 0.0
         floor, planes, chosen = tree.fidelity - self.reduction_cost, tree.used, 0.0
         for cut in _CUTS:
             if deadline.passed:
-                return tree
+                return tree, 0.0
             shorter = [inputs.reduced(plane, cut) for plane in planes]
             if tree.fidelity_with(shorter) < floor:
                 break
             planes, chosen = shorter, cut
-        if not chosen or (refitted := self._tree(inputs, planes, deadline)).fidelity < floor:
-            return tree
-        self.details_["reduction_cut"] = chosen
-        return refitted
-
-
-def _thinned(problem: Problem, rng: np.random.Generator) -> Problem:
-    """Return a sample of a large problem's rows, with at least one of each class."""
-    if len(problem) <= _MAX_ROWS:
-        return problem
-    firsts = np.unique(problem.labels, return_index=True)[1]
-    return problem.take(np.union1d(firsts, rng.choice(len(problem), _MAX_ROWS, replace=False)))
+        if chosen and (refitted := self._tree(inputs, planes, tree.leaf_count, deadline)).fidelity >= floor:
+            return refitted, chosen
+        return tree, 0.0

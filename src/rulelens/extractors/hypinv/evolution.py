@@ -7,13 +7,13 @@ from rulelens.compute import Deadline
 from rulelens.extractors.hypinv.planes import Inputs
 from rulelens.induction.samplers import Blender
 from rulelens.matrix import Array, Matrix, dense
-from rulelens.networks.problem import Problem
 
 MAX_INPUTS = 1000
 _POPULATION = 2000
 _GENERATIONS = 4
 _BISECTIONS = 10
 _NEIGHBOURS = 4
+_RIDGE = 1e-3  # A direction in which the points vary less than this share of the mean is no tangent.
 
 
 class EvolvedBoundary:
@@ -23,8 +23,9 @@ class EvolvedBoundary:
     each generation the most crowded quarter gives way to mutated offspring of the least crowded.
     """
 
-    def __init__(self, problem: Problem, inputs: Inputs, rng: np.random.Generator, deadline: Deadline) -> None:
-        self._problem, self._inputs, self._rng, self._deadline = problem, inputs, rng, deadline
+    def __init__(self, inputs: Inputs, rng: np.random.Generator, deadline: Deadline) -> None:
+        self._problem = problem = inputs.problem
+        self._inputs, self._rng, self._deadline = inputs, rng, deadline
         self._network = problem.network.for_queries()
         blend = Blender(problem.rows, problem.schema, rng)
         first = rng.integers(len(problem), size=_POPULATION)
@@ -109,9 +110,6 @@ class EvolvedBoundary:
             normals.append(way - (shares * (tangents @ way)) @ tangents)
             offsets.append(normals[-1] @ self._points[nearest])
         return np.array(normals), np.array(offsets)
-
-
-_RIDGE = 1e-3
 
 
 def _squared_distances(first: Array, second: Array) -> Array:

@@ -6,12 +6,12 @@ from rulelens.extractors.hypinv.planes import Inputs
 from rulelens.matrix import Array, Matrix
 from rulelens.networks.base import Access
 from rulelens.networks.mlp import MLP, Layer
-from rulelens.networks.problem import Problem
 
 _STEPS = 30
 _NEWTON_STEPS = 3
 _BISECTIONS = 16
 _LANDMARKS = 512
+_STRETCHES = (1.25, 2, 4, 100, 1)
 
 
 class _Space:
@@ -21,8 +21,8 @@ class _Space:
     from its start in no other direction, and a vocabulary shrinks to as many coordinates as there are neurons.
     """
 
-    def __init__(self, problem: Problem, inputs: Inputs) -> None:
-        self._network, self._inputs = problem.network, inputs
+    def __init__(self, inputs: Inputs) -> None:
+        self._network, self._inputs = inputs.problem.network, inputs
         self._mlp: MLP | None = None
         if not self._network.lacks(Access.LAYERS):
             first, *rest = self._network.mlp.layers
@@ -77,8 +77,8 @@ def _within(steps: Array, radius: Array) -> Array:
 class InvertedBoundary:
     """Finds closest points by the modified error with the weight ``mu``, or if that is None by sliding."""
 
-    def __init__(self, problem: Problem, inputs: Inputs, rng: np.random.Generator, mu: float | None) -> None:
-        self._space, self._mu = _Space(problem, inputs), mu
+    def __init__(self, inputs: Inputs, rng: np.random.Generator, mu: float | None) -> None:
+        self._space, self._mu, problem = _Space(inputs), mu, inputs.problem
         firsts = np.unique(problem.labels, return_index=True)[1]
         chosen = np.union1d(firsts, rng.integers(len(problem), size=_LANDMARKS))
         self._landmarks, self._landmark_labels = self._space.points(problem.rows[chosen]), problem.labels[chosen]
@@ -124,14 +124,21 @@ class InvertedBoundary:
         return steps
 
     def _land(self, starts: Array, steps: Array, labels: Array, sure: Array) -> Array:
-        """Lengthen or shorten the steps to end on the boundary; one that never crosses it gives way to ``sure``."""
-        far, crosses = sure.copy(), np.zeros(len(starts), bool)
-        for stretch in 1.25 ** np.array([1, 3, 6, 10, 20, 40]):
-            trial = _within(stretch * steps, 2 * np.linalg.norm(sure, axis=1))
-            new = ~crosses & (self._space.margin(starts + trial, labels)[0] <= 0)
+        """Return steps that end on the boundary, in the given directions where those cross it.
+
+        One that passes it by is bent by further Newton steps, and at last gives way to ``sure``.
+        """
+        far, crosses, limit = sure.copy(), np.zeros(len(starts), bool), 2 * np.linalg.norm(sure, axis=1)
+        trial = steps
+        for attempt in range(len(_STRETCHES) + _STEPS):
+            if attempt < len(_STRETCHES):
+                trial = _within(_STRETCHES[attempt] * steps, limit)
+            margin, gradient = self._space.linearise(starts + trial, labels)
+            new = ~crosses & (margin <= 0)
             far[new], crosses = trial[new], crosses | new
             if crosses.all():
                 break
+            trial = _within(trial - _along(gradient, 1.2 * margin), limit)
         share = np.full(len(starts), 0.5)
         for bisection in range(2, _BISECTIONS + 2):
             share += np.sign(self._space.margin(starts + share[:, None] * far, labels)[0]) * 0.5**bisection

@@ -13,7 +13,7 @@ from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.tree import Node, descendants, prune_to, to_graph
 from rulelens.matrix import Array, Matrix, dense
 from rulelens.networks.problem import Problem
-from rulelens.rules.conditions import Condition, InSet, Sum, Threshold, WeightedSum, above
+from rulelens.rules.conditions import Condition, InSet, Sum, Threshold, WeightedSum, above, mentions
 from rulelens.rules.decimals import rounded, shortest_between
 from rulelens.rules.graph import Graph
 from rulelens.schema import Feature, Schema
@@ -118,11 +118,15 @@ class PlaneTree:
             search = FeatureSearch(pool, "entropy")
             self._root = grow(pool, search, max_leaves=limit, max_depth=max_depth, deadline=deadline)
             if max_leaves is not None:
+                # A test must mend more than the odd row that rounded weights put on the wrong side.
+                for node in descendants(self._root):
+                    node.saving -= min(1.5 / len(problem), 0.001)
                 prune_to(self._root, max_leaves)
         nodes = descendants(self._root)
         self._leaves = [node for node in nodes if node.children is None]
-        self._tests = {node: node.split.condition.feature for node in nodes if node.children is not None}
+        self._tests = {node: mentions(node.split.condition)[0] for node in nodes if node.children and node.split}
         self.fidelity = 1 - sum(leaf.errors for leaf in self._leaves) / len(problem)
+        self.leaf_count = len(self._leaves)
         self.used = [planes[index] for index in sorted(set(self._tests.values()))]
 
     def fidelity_with(self, stand_ins: list[Plane]) -> float:
@@ -132,7 +136,7 @@ class PlaneTree:
         pending = [(self._root, self._root.rows)]
         for node, rows in pending:
             if node.children is None:
-                hits += np.count_nonzero(labels[rows] == node.label)
+                hits += int((labels[rows] == node.label).sum())
             else:
                 is_above = projections[self._tests[node]].projection[rows] > np.mean(self._gap(node))
                 pending += zip(node.children, (rows[is_above], rows[~is_above]), strict=True)

@@ -107,9 +107,8 @@ def _identity(test: _Test) -> object:
 
 
 def _p_value(before: Array, after: Array) -> float:
-    """Return the chi-squared test's p-value for two tables of the same rows having one distribution."""
-    seen = before + after > 0
-    return float(special.chdtrc(seen.sum() - 1, ((before - after)[seen] ** 2 / (before + after)[seen]).sum()))
+    """Return the chi-squared test's p-value for each class being parted as it was before."""
+    return float(special.chdtrc(before.any(axis=0).sum(), ((after - before) ** 2 / np.maximum(before, 1)).sum()))
 
 
 def _plainest(test: _Test) -> Split:

@@ -35,8 +35,8 @@ class Oracle:
         model = self._models[node.path] = self._model(node)
         if (count := self._min_rows - len(node.rows)) <= 0:
             return node.rows[:0]
-        pairs = model[self._rng.integers(len(model), size=(2, count))]
-        queries = _shuffle_columns(self._blend(*pairs, swap=0.0, noise=len(model) ** -0.5), self._rng)
+        bases, partners = model[self._rng.integers(len(model), size=(2, count))]
+        queries = _shuffle_columns(self._blend(bases, partners, swap=0.0, noise=len(model) ** -0.5), self._rng)
         if node.path:
             queries = self._constrain(queries, node)
         return self._pool.append(queries, self._network.probabilities(queries))
@@ -103,7 +103,7 @@ def _features(path: Sequence[Literal]) -> list[int]:
 def _shuffle_columns(matrix: Matrix, rng: np.random.Generator) -> Matrix:
     """Make the columns of randomly ordered rows independent, by rotating each by its own amount."""
     count, width = matrix.shape
-    shifts = rng.integers(count, size=width)
+    shifts = rng.integers(count, size=(width,))
     if isinstance(matrix, np.ndarray):
         return np.take_along_axis(matrix, np.arange(count)[:, None] - shifts, axis=0)
     entries = matrix.tocoo()
