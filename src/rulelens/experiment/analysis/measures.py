@@ -10,6 +10,7 @@ class Measure(NamedTuple):
     name: str
     meaning: str
     is_share: bool
+    depends_on_method: bool = True
 
     @property
     def heading(self) -> str:
@@ -41,6 +42,7 @@ MEASURES = {
         Measure("fidelity", "agreement with the network on training rows", True),
         Measure("val_accuracy", "agreement with the true labels on validation rows", True),
         Measure("accuracy", "agreement with the true labels on training rows", True),
+        Measure("network_val_accuracy", "the network's own accuracy", True, depends_on_method=False),
         Measure("group_val_accuracy", "accuracy of the majority vote in each group", True),
         Measure("worst_class_fidelity", "validation fidelity on the class where it is lowest", True),
         Measure("consistency", "agreement between rules from different seeds", True),

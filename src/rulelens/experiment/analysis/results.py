@@ -32,7 +32,7 @@ def tabulate(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFrame:
             "seed": record.params.get("seed", ""),
             "extractor": record.names["extractor"],
             "method": methods[record.method],
-            "part": ", ".join(f"{key}={record.params.get(key)}" for key in config.by),
+            "part": ", ".join(f"{key}={record.params.get(key, 'default')}" for key in config.by),
             "folds": max(map(len, record.folds.values())),
             "run_id": record.run_id,
         }
@@ -45,7 +45,7 @@ def tabulate(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFrame:
     table = runs.loc[runs.index.repeat(runs["folds"])].assign(fold=lambda rows: rows.groupby(level=0).cumcount())
     counts = runs["folds"].tolist()
     for name in config.measures or MEASURES:
-        cells = (record.folds.get(name) or [None] * count for record, count in zip(records, counts, strict=True))
+        cells = (record.folds.get(name) or [np.nan] * count for record, count in zip(records, counts, strict=True))
         values = np.array([value for cell in cells for value in cell], dtype=float)
         if np.isfinite(values).any():
             table[name] = np.where(np.isfinite(values), values, np.nan)

@@ -25,5 +25,5 @@ class AnalysisConfig:
         choose("blocks", self.blocks, ("dataset", "fold"))
         choose("missing", self.missing, ("drop", "error"))
         for measure in self.measures:
-            choose("measures", measure, tuple(MEASURES))
+            choose("measures", measure, [name for name in MEASURES if MEASURES[name].depends_on_method])
         require(0 < self.alpha < 1, "alpha", self.alpha, "between 0 and 1")

@@ -48,7 +48,8 @@ def _divide(results: pd.DataFrame, config: AnalysisConfig) -> Iterator[tuple[str
 
 
 def _study(title: str, rows: pd.DataFrame, config: AnalysisConfig) -> Study:
-    measures = [name for name in rows if name in MEASURES and rows[name].notna().any()]
+    measures = [name for name in rows if name in MEASURES and MEASURES[name].depends_on_method]
+    measures = [name for name in measures if rows[name].notna().any()]
     wide = rows.pivot(index=["task", "seed", "fold"], columns="method", values=measures)
     findings, omissions = [], {}
     for name in measures:

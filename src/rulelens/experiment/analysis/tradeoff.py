@@ -43,7 +43,7 @@ def plot(points: pd.DataFrame) -> dict[str, bytes]:
         ]
         low, high = x.min() - 0.15, x.max() + 0.15
         powers = MaxNLocator(6, integer=True).tick_values(np.floor(low), np.ceil(high))
-        ticks = np.outer(10.0**powers, [1, 2, 5] if high - low < 3 else [1]).ravel()
+        ticks = np.outer(np.power(10.0, powers), [1, 2, 5] if high - low < 3 else [1]).ravel()
         axes.set_xticks(np.log10(ticks), [f"{tick:g}" for tick in ticks])
         axes.set(xlim=(low, high), xlabel="terms (logarithmic scale)", ylabel="validation fidelity (%)")
         axes.spines[["top", "right"]].set_visible(False)

@@ -1,0 +1,16 @@
+# @package _global_
+# Every method on every built-in data set within one size budget, then the analysis.
+folds: 3
+consistency_seeds: 0
+final_fit: false
+extractor:
+  max_rules: 16
+analyse:
+  measures: [val_fidelity, val_accuracy, rule_count, term_count, extract_seconds]
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      dataset: digits,breast_cancer,iris,wine,tic_tac_toe,monks1,monks2,monks3,xor
+      extractor: distill,cart,ann_dt,deepred,hypinv,trepan,bdt,c45,cn2

@@ -1,0 +1,158 @@
+"""Choosing the extraction method for a model and its data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from rulelens.compute import Deadline
+from rulelens.errors import InputError, some
+from rulelens.evaluation.metrics import Evaluation, evaluate_problem
+from rulelens.evaluation.race import Race, deal
+from rulelens.extractors import METHODS, make_extractor
+from rulelens.extractors.base import Extractor
+from rulelens.networks.problem import Problem
+from rulelens.rules.intervals import wilson_interval
+from rulelens.rules.ruleset import RuleSet
+
+# A quick method comes first and the strongest next, so that both have run if the time is cut short.
+CANDIDATES: dict[str, tuple[str, dict[str, Any]]] = {
+    "cart": ("cart", {}),
+    "distill": ("distill", {"max_terms": 1}),
+    "distill_weighted": ("distill", {"max_terms": 4}),
+    **{method: (method, {}) for method in METHODS if method not in ("cart", "distill")},
+    "ann_dt_var": ("ann_dt", {"criterion": "var"}),
+}
+MAX_RULES = 32
+_SIZES = ("max_rules", "max_conditions", "max_terms")
+_FEWEST_ROWS = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The chosen method, with its rules and the reasons."""
+
+    extractor: Extractor
+    """The winner, fitted on all rows."""
+    evaluation: Evaluation
+    """The winner on rows that took no part in the choice, after a fit without them."""
+    evidence: pd.DataFrame
+    """How each candidate did in the race, and why it left."""
+
+    @property
+    def rules(self) -> RuleSet:
+        """The winner's rules."""
+        return self.extractor.rules_
+
+    @property
+    def method(self) -> str:
+        """The winner's name for `rulelens.extract`."""
+        return self.extractor.name
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keywords with which `rulelens.extract` gives the same rules."""
+        return dict(self.extractor.get_params())
+
+    @property
+    def fidelity(self) -> float:
+        """The fidelity to expect on new rows."""
+        return self.evaluation.fidelity
+
+    @property
+    def fidelity_interval(self) -> tuple[float, float]:
+        """A 95% interval for `fidelity`."""
+        rows = self.evaluation.row_count
+        low, high = wilson_interval(self.fidelity * rows, rows)
+        return float(low), float(high)
+
+    def to_text(self) -> str:
+        """Return the evidence and the verdict."""
+        shown = self.evidence.drop(columns="outcome")
+        forms = ("{:d}", "{:.1%}", "{:.1%}", "{:.2g}", "{:,.0f}", "{:,.0f}", "{:.1f}")
+        table = shown.reset_index().to_string(
+            formatters=[f"{{:{shown.index.str.len().max()}}}".format, *(form.format for form in forms)],
+            index=False,
+            na_rep="-",
+        )
+        outcomes = ["outcome", *self.evidence["outcome"]]
+        lines = [f"{line}  {outcome}" for line, outcome in zip(table.splitlines(), outcomes, strict=True)]
+        low, high = self.fidelity_interval
+        size = self.rules.size
+        lines += [
+            "",
+            f"Chosen: {self.evidence.index[0]}. Fitted on all rows, it has {size.rule_count:,} rules and "
+            f"{size.term_count:,} terms.",
+            f"Fidelity: {self.fidelity:.1%} (95% interval {low:.1%} to {high:.1%}) on {self.evaluation.row_count:,} "
+            "rows that were kept out of the race, by a fit without them.",
+        ]
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return f"Selection(method={self.method!r}, fidelity={self.fidelity:.4f}, rules={self.rules.size.rule_count})"
+
+
+def select(
+    model: Any,
+    X: Any,
+    *,
+    feature_names: Sequence[str] | None = None,
+    classes: Sequence[Any] | None = None,
+    max_rules: int | None = MAX_RULES,
+    max_conditions: int | None = None,
+    max_terms: int | None = None,
+    time_limit: float | None = None,
+    methods: Sequence[str | Extractor] | None = None,
+    tolerance: float = 0.01,
+    seed: int = 0,
+) -> Selection:
+    """Race the extraction methods, and return the smallest of the most faithful.
+
+    Parameters
+    ----------
+    model, X, feature_names, classes : as in `rulelens.extract`
+    max_rules, max_conditions, max_terms : size budgets, which every candidate must keep
+    time_limit : seconds for the whole call; half of them go to the race
+    methods : keys of `CANDIDATES` (by default all), or extractors with settings of your own
+    tolerance : the most fidelity to give up for fewer terms, where the loss is not significant
+    seed : the same seed gives the same choice and rules, unless ``time_limit`` cuts the work short
+    """
+    budgets = {"max_rules": max_rules, "max_conditions": max_conditions, "max_terms": max_terms}
+    race = Race(candidates(methods, time_limit=time_limit, seed=seed, **budgets), tolerance, seed)
+    deadline = Deadline(time_limit)
+    whole = Problem.of(model, X, feature_names, classes)
+    held = deal(whole.labels, 5, seed) == 0
+    return decide(race, whole.take(np.flatnonzero(~held)), whole.take(np.flatnonzero(held)), whole, deadline)
+
+
+def candidates(methods: Sequence[str | Extractor] | None, **shared: Any) -> dict[str, Extractor]:
+    """Return the named extractors, held to the size budgets and the seed in ``shared``."""
+    make_extractor("cart", **shared)._validate()
+    found: dict[str, Extractor] = {}
+    for method in [methods] if isinstance(methods, str | Extractor) else methods or CANDIDATES:
+        if isinstance(method, Extractor):
+            label, extractor, own = " ".join(repr(method).split()), clone(method), method.get_params()
+        elif method in CANDIDATES:
+            name, own = CANDIDATES[method]
+            label, extractor = method, make_extractor(name, **own)
+        else:
+            raise InputError(f"there is no candidate {method!r}; choose from {some(CANDIDATES, 30)}")
+        limits = {budget: min(shared[budget], own.get(budget) or np.inf) for budget in _SIZES if shared.get(budget)}
+        if method == "distill_weighted" and "max_terms" in limits:
+            limits["max_terms"] = shared["max_terms"]
+        extractor.set_params(seed=shared["seed"], **limits)
+        if all(repr(extractor) != repr(other) for other in found.values()):
+            found[label] = extractor
+    return found
+
+
+def decide(race: Race, train: Problem, held: Problem, whole: Problem, deadline: Deadline, y: Any = None) -> Selection:
+    """Run the race on ``train``, score its winner on ``held`` (whose true labels are ``y``), and fit it on all."""
+    if len(whole) < _FEWEST_ROWS:
+        raise InputError(f"choosing a method takes at least {_FEWEST_ROWS} rows, but the data has {len(whole)}")
+    winner = race.candidates[race.run(train, deadline.share(0.5))]
+    evaluation = evaluate_problem(clone(winner).fit_problem(train, deadline.share(0.45)).rules_, held, y)
+    return Selection(clone(winner).fit_problem(whole, deadline), evaluation, race.evidence())

@@ -1,0 +1,97 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rulelens import NotApplicableError
+from rulelens.compute import Deadline
+from rulelens.evaluation.race import Race, Trial, chance_of_losing, deal
+from rulelens.extractors.cart import Cart
+from rulelens.networks.problem import Problem
+
+
+@pytest.fixture(scope="module")
+def problem():
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    return Problem.of(lambda rows: np.c_[rows[:, 0], rows[:, 1]], X)
+
+
+def scripted(problem, tolerance=0.01, **scripts):
+    """Race candidates whose missed rows, of 1000 a fold, and terms are put into the race's memory."""
+    candidates = {name: Cart(max_rules=number) for number, name in enumerate(scripts, 1)}
+    race = Race(candidates, tolerance)
+    for name, (misses, terms) in scripts.items():
+        race.memory |= {race.key(candidates[name], fold): Trial(list(misses), 1, terms, 0.0) for fold in range(3)}
+    race.run(problem, Deadline())
+    return race.evidence()
+
+
+def test_a_clear_loser_runs_one_fold_and_a_lone_leader_stops(problem):
+    evidence = scripted(problem, small=(range(100), 2), faithful=(range(10), 50))
+    assert evidence[["folds", "fidelity", "outcome"]].to_numpy().tolist() == [
+        [1, 0.99, "chosen"],
+        [1, 0.9, "dropped: clearly less faithful"],
+    ]
+    assert evidence.index[0] == "faithful"
+
+
+def test_the_smallest_of_the_indistinguishable_wins(problem):
+    evidence = scripted(problem, best=(range(50), 90), close=(range(100, 153), 20), closer=(range(200, 251), 40))
+    assert evidence.index.tolist() == ["close", "best", "closer"]
+    assert evidence["folds"].tolist() == [3, 3, 3]
+
+
+def test_a_narrow_but_consistent_loss_is_distinguishable(problem):
+    assert scripted(problem, best=(range(50), 90), nested=(range(53), 20)).index[0] == "best"
+
+
+@pytest.mark.parametrize(("tolerance", "winner"), [(0.01, "best"), (0.02, "small")])
+def test_the_tolerance_caps_an_insignificant_loss(problem, tolerance, winner):
+    assert scripted(problem, tolerance, best=(range(300), 90), small=(range(400, 715), 20)).index[0] == winner
+
+
+def test_the_smallest_contender_stays_among_the_finalists(problem):
+    scripts = {f"m{n}": (range(100 * n, 100 * n + 50 + n), 100 - n) for n in range(7)}
+    assert scripted(problem, **scripts)["folds"].to_dict() == {
+        "m6": 3,
+        "m0": 3,
+        "m1": 3,
+        "m2": 3,
+        "m3": 1,
+        "m4": 1,
+        "m5": 1,
+    }
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Picky(Cart):
+    def check(self, problem):
+        raise NotApplicableError("it needs layers")
+
+
+def test_an_inapplicable_method_is_reported(problem):
+    race = Race({"picky": Picky(), "cart": Cart(max_rules=4)})
+    assert race.run(problem, Deadline()) == "cart"
+    assert race.evidence().loc["picky", "outcome"] == "not applicable: it needs layers"
+    with pytest.raises(NotApplicableError, match="it needs layers"):
+        Race({"picky": Picky()}).run(problem, Deadline())
+
+
+def test_without_time_the_first_candidate_wins_and_nothing_is_remembered(problem):
+    race = Race({"first": Cart(max_rules=4), "second": Cart(max_rules=64)})
+    assert race.run(problem, Deadline(0)) == "first"
+    assert (race.outcomes["second"], race.memory) == ("not tried: the time was up", {})
+
+
+def test_mcnemar():
+    assert [chance_of_losing(*pair) for pair in ((0, 0), (5, 0), (4, 1))] == pytest.approx([1, 1 / 32, 6 / 32])
+
+
+@given(st.lists(st.integers(0, 4), min_size=1, max_size=60), st.integers(2, 5))
+def test_parts_are_balanced_in_every_class(labels, parts):
+    labels = np.array(labels)
+    dealt = deal(labels, parts, 0)
+    for rows in (dealt, *(dealt[labels == label] for label in range(5))):
+        assert np.ptp(np.bincount(rows, minlength=parts)) <= 1
