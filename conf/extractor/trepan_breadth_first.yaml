@@ -1,3 +1,3 @@
 _target_: rulelens.extractors.trepan.Trepan
 order: breadth_first
-overgrowth: 1
+prune: false

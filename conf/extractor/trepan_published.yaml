@@ -1,4 +1,4 @@
 _target_: rulelens.extractors.trepan.Trepan
 max_terms: null
 epsilon: 0.05
-overgrowth: 1
+prune: false

@@ -60,8 +60,18 @@ def test_only_best_first_follows_the_errors_down_one_branch(order, depth):
 
     X = BITS.copy()
     X[:, 3] = np.arange(len(X)) % 10
-    rules = extract(concept, X, "trepan", tests="simple", order=order, max_rules=4, overgrowth=1, min_samples=0)
+    rules = extract(concept, X, "trepan", tests="simple", order=order, max_rules=4, prune=False, min_samples=0)
     assert rules.to_frame()["conditions"].max() == depth
+
+
+def test_queries_far_from_the_data_do_not_outvote_the_training_rows():
+    X = np.repeat(np.eye(8), 20, axis=0)
+
+    def model(rows):
+        return (rows[:, :4].any(axis=1) == (rows.sum(axis=1) == 1)).astype(int)
+
+    pruned, published = (extract(model, X, "trepan", tests="simple", max_rules=8, prune=p) for p in (True, False))
+    assert (pruned.predict(X) == model(X)).mean() > (published.predict(X) == model(X)).mean()
 
 
 def test_a_nearly_pure_node_is_a_leaf():

@@ -39,7 +39,7 @@ class HypInv(Extractor):
     mu : the weight of the distance in the modified error
     reduction_cost : the training fidelity that attribute reduction may give up; None turns it off
     shift_planes : whether a test may use any parallel of a plane, or only the one through its boundary point
-    samples_per_row : generated samples that join each training row, up to 5000 points in all
+    samples_per_row : generated samples that join each training row, while there are under 150 points a plane
     """
 
     name = "hypinv"
@@ -87,7 +87,7 @@ class HypInv(Extractor):
             )
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
-        points = Points(problem, self.samples_per_row, rng)
+        points = Points(problem, self.samples_per_row, self.max_planes, rng)
         inputs = Inputs(points.problem)
         boundary: EvolvedBoundary | InvertedBoundary
         if self.search == "evolutionary":

@@ -27,7 +27,7 @@ class EvolvedBoundary:
         self._problem = problem = inputs.problem
         self._inputs, self._rng, self._deadline = inputs, rng, deadline
         self._network = problem.network.for_queries()
-        blend = Blender(problem.rows, problem.schema, rng)
+        blend = Blender(problem.rows, problem.schema)
         first = rng.integers(len(problem), size=_POPULATION)
         chosen = np.array([first, self._of_other_class(first)])
         pairs, labels = self._narrow(np.array([dense(problem.rows[side]) for side in chosen]), problem.labels[chosen])
@@ -38,7 +38,8 @@ class EvolvedBoundary:
             room = np.partition(_squared_distances(points, points), _NEIGHBOURS)[:, : _NEIGHBOURS + 1].sum(axis=1)
             ranked = np.argsort(room, kind="stable")
             crowded, parents = ranked[: _POPULATION // 4], ranked[-(_POPULATION // 4) :]
-            strangers = (dense(blend(*rng.integers(len(problem), size=(2, len(parents))))) for _ in range(2))
+            sources = rng.integers(len(problem), size=(2, 2, len(parents)))
+            strangers = [dense(blend(bases, partners, rng)) for bases, partners in sources]
             young = np.array(
                 [self._between(own, other) for own, other in zip(pairs[:, parents], strangers, strict=True)]
             )

@@ -11,7 +11,9 @@ from rulelens.networks.problem import Problem
 from rulelens.rules.evaluator import Evaluator
 
 _MAX_ROWS = 50_000  # The projections take rows times planes numbers.
-_ENOUGH_ROWS = 5000
+_ENOUGH_ROWS = 30_000
+_ROWS_PER_PLANE = 150
+_ENOUGH_VALUES = 2**23
 _CANDIDATES = 2000  # About the most points whose distance from the boundary is measured in one round.
 _SWAP = 0.1  # The share of a generated sample's values that come from a second row.
 
@@ -21,13 +23,16 @@ Distance = Callable[[Matrix, Array], Array]
 class Points:
     """Holds as ``problem`` the training rows, thinned if many, and followed by generated samples if few."""
 
-    def __init__(self, problem: Problem, samples_per_row: int, rng: np.random.Generator) -> None:
+    def __init__(self, problem: Problem, samples_per_row: int, max_planes: int, rng: np.random.Generator) -> None:
         if len(problem) > _MAX_ROWS:
             firsts = np.unique(problem.labels, return_index=True)[1]
             problem = problem.take(np.union1d(firsts, rng.choice(len(problem), _MAX_ROWS, replace=False)))
         self._rng, self._network, self._real = rng, problem.network.for_queries(), len(problem)
-        self._blend = Blender(problem.rows, problem.schema, rng)
-        if (count := min(samples_per_row * len(problem), _ENOUGH_ROWS - len(problem))) > 0:
+        self._blend = Blender(problem.rows, problem.schema)
+        enough = min(
+            _ROWS_PER_PLANE * max_planes, _ENOUGH_ROWS, _ENOUGH_VALUES * len(problem) // (problem.rows.size + 1)
+        )
+        if (count := min(samples_per_row * len(problem), enough - len(problem))) > 0:
             problem = Problem(self._network, stack([problem.rows, self._generate(count)]))
         self.problem = problem
         # A row leads to the same plane each time, so it is chosen once.
@@ -35,7 +40,7 @@ class Points:
 
     def _generate(self, count: int) -> Matrix:
         bases, partners = self._rng.integers(self._real, size=(2, count))
-        return self._blend(bases, partners, swap=_SWAP)
+        return self._blend(bases, partners, self._rng, swap=_SWAP)
 
     def fidelity(self, tree: PlaneTree) -> float:
         """Return a tree's fidelity on the training rows."""

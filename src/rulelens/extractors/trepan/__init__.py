@@ -11,7 +11,7 @@ from rulelens.extractors.trepan.m_of_n import MofNSearch
 from rulelens.extractors.trepan.oracle import Oracle
 from rulelens.induction.grower import grow
 from rulelens.induction.pool import Pool
-from rulelens.induction.tree import Node, Split, prune_to, to_graph
+from rulelens.induction.tree import Node, Split, descendants, prune_to, to_graph
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
 
@@ -32,7 +32,8 @@ class Trepan(Extractor):
     beam_width : the tests kept at each step of the m-of-n search
     significance : the level of the chi-squared test that each step of that search must pass
     epsilon, delta : a node is a leaf if, with probability ``1 - delta``, at most ``epsilon`` of it is of other classes
-    overgrowth : the tree grows to this many times ``max_rules`` and is pruned back; the source has 1
+    prune : whether the tree grows to twice ``max_rules``, and is then labelled and pruned back for the training
+        rows, which the source does not do
     """
 
     name = "trepan"
@@ -46,14 +47,15 @@ class Trepan(Extractor):
     significance: float = 0.05
     epsilon: float = 0.01
     delta: float = 0.05
-    overgrowth: int = 2
+    prune: bool = True
 
     def _validate(self) -> None:
         super()._validate()
         self._require_choice("tests", ("m_of_n", "one_of_n", "simple"))
         self._require_choice("order", _PRIORITIES)
         self._require_whole("min_samples", least=0)
-        self._require_whole("beam_width", "overgrowth")
+        self._require_whole("beam_width")
+        self._require_choice("prune", (True, False))
         for setting in "significance", "epsilon", "delta":
             self._require_between(setting, 0, 1)
 
@@ -66,17 +68,27 @@ class Trepan(Extractor):
             top_up=Oracle(pool, problem.network, self.min_samples, rng),
             priority=_PRIORITIES[self.order],
             stop=lambda node: node.reach * len(problem) < 1 or self._is_pure(node),
-            max_leaves=self.max_rules and self.overgrowth * self.max_rules,
+            max_leaves=self.max_rules and (2 if self.prune else 1) * self.max_rules,
             max_depth=self.max_conditions,
             deadline=deadline,
         )
-        if self.max_rules is not None:
-            prune_to(root, self.max_rules)
+        if self.prune:
+            _prune(root, pool, self.max_rules)
         self.details_["queries"] = len(pool) - len(problem)
         return to_graph(root)
 
     def _is_pure(self, node: Node) -> bool:
         return bool(special.bdtr(node.errors, len(node.rows), self.epsilon) < self.delta)
+
+
+def _prune(root: Node, pool: Pool, max_leaves: int | None) -> None:
+    """Label and prune with a node's queries worth two real rows, since queries can lie far from any real data."""
+    for node in reversed(descendants(root)):
+        real = pool.labels[node.rows[node.rows < pool.real_count]]
+        node.counts = np.bincount(real, minlength=pool.class_count) + 2 * node.counts / len(node.rows)
+        node.saving = sum(child.counts.max() - child.counts[node.label] for child in node.children or ())
+    if max_leaves is not None:
+        prune_to(root, max_leaves)
 
 
 def _best_first(node: Node, split: Split) -> float:
