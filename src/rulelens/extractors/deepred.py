@@ -8,7 +8,7 @@ import numpy as np
 from rulelens.compute import Deadline
 from rulelens.errors import NotApplicableError
 from rulelens.extractors.base import Extractor
-from rulelens.extractors.layerwise import Descent, working_rows
+from rulelens.extractors.layerwise import USUAL_RULES, Descent, working_rows
 from rulelens.induction.binning import fit_bins
 from rulelens.induction.grower import grow
 from rulelens.induction.pool import Pool
@@ -16,14 +16,13 @@ from rulelens.induction.pruning import Traffic
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.tree import to_graph
 from rulelens.matrix import Array
-from rulelens.networks.base import Access
+from rulelens.networks.base import Access, spread_sample
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Threshold
 from rulelens.rules.graph import Branch, Graph, Leaf
 from rulelens.schema import Schema
 
 _NEURON_BINS = 32
-_USUAL_RULES = 256
 _LEAST_ROWS = 1000
 
 
@@ -50,7 +49,7 @@ class DeepRED(Extractor):
 
     name = "deepred"
 
-    max_rules: int | None = _USUAL_RULES
+    max_rules: int | None = USUAL_RULES
     build_first: bool = True
     del_last: bool = True
     first_depth: int | None = None
@@ -78,7 +77,7 @@ class DeepRED(Extractor):
             )
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
-        problem = working_rows(problem, rng)
+        problem = working_rows(problem, self.time_limit, rng)
         layers = self._layers(problem)
         descent = Descent(layers, self.max_rules, self.max_conditions, prune_always=True, details=self.details_)
         shuffled = rng.permutation(len(problem))
@@ -86,7 +85,10 @@ class DeepRED(Extractor):
         def explain(layer: int, test: Threshold, rows: Traffic, deadline: Deadline) -> Graph:
             below = max(number for number in layers if number < layer)
             pool = layers[below].relabelled(layers[layer].matrix[:, test.feature] > test.value, 2)
-            leaves = max(int((descent.limit(below) or _USUAL_RULES) / 4 * math.sqrt(rows.arriving.mean())), 2)
+            # Paths multiply under substitution, so a tree gets about the root of the rules that its rows may use.
+            leaves = max(
+                int((2 if below else 4) * math.sqrt((descent.limit(below) or USUAL_RULES) * rows.arriving.mean())), 2
+            )
             root = grow(
                 pool,
                 FeatureSearch(pool, "entropy"),
@@ -113,9 +115,10 @@ class DeepRED(Extractor):
         outputs = [*network.mlp.activations(network.design.expand(problem.rows)), problem.probabilities]
         for number, values in enumerate(outputs, 1):
             if not (self.del_last and number == len(outputs) - 1):
-                layers[number] = Pool(values, Schema.infer(values)[0], problem.labels, len(problem.classes))
+                schema, sample = Schema.infer(spread_sample(values, 2048))
+                layers[number] = Pool(values, schema, problem.labels, len(problem.classes))
                 if number < len(outputs):
-                    layers[number].bins = fit_bins(values, layers[number].schema, _NEURON_BINS)
+                    layers[number].bins = fit_bins(sample, schema, _NEURON_BINS)
         for pool in layers.values():
             _ = pool.binned  # Done before the time is shared out among the layers.
         return layers

@@ -1,5 +1,6 @@
 """Carry a graph from a network's outputs down to its inputs, one layer at a time."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,18 +20,21 @@ from rulelens.rules.simplify import GraphTooLargeError, simplify
 from rulelens.rules.substitution import substitute
 
 _MAX_ROWS = 100_000  # Every node of a graph holds a bit for each row, and every neuron a value.
+_ACTIVATIONS_PER_SECOND = 4e6
 _MAX_CONTEXTS = 20_000
-_TOLERANCE = 0.05
+USUAL_RULES = 256
+_TOLERANCE = 0.15  # For `prune`, at the usual budget; under a tighter one a test must do more to stay.
 
 Explain = Callable[[int, Threshold, Traffic, Deadline], Graph]
 """Given a layer, a test on it and its rows, returns a graph for it on the layer below."""
 
 
-def working_rows(problem: Problem, rng: np.random.Generator) -> Problem:
-    """Return the problem, or a random sample of a very large one."""
-    if len(problem) <= _MAX_ROWS:
-        return problem
-    return problem.take(np.sort(rng.choice(len(problem), _MAX_ROWS, replace=False)))
+def working_rows(problem: Problem, time_limit: float | None, rng: np.random.Generator) -> Problem:
+    """Return the problem, or a random sample where it is very large or its activations would use up the time."""
+    neurons = sum(len(layer.bias) for layer in problem.network.mlp.layers)
+    affordable = np.inf if time_limit is None else max(time_limit * _ACTIVATIONS_PER_SECOND / neurons, 1000)
+    count = int(min(affordable, _MAX_ROWS))
+    return problem if len(problem) <= count else problem.take(np.sort(rng.choice(len(problem), count, replace=False)))
 
 
 @dataclass
@@ -58,23 +62,22 @@ class Descent:
         """Return the most rules over a layer. Those over neurons leave room for the trees that replace their tests."""
         if layer == 0 or self.max_rules is None:
             return self.max_rules
-        return max(self.max_rules // 4, 2 * self.layers[0].class_count, 16)
+        return max(int(4 * math.sqrt(self.max_rules)), 2 * self.layers[0].class_count)
 
     def run(self, graph: Graph, explain: Explain, deadline: Deadline) -> Graph:
         """Return a DAG over the inputs for a graph over the highest layer."""
         order = sorted(self.layers, reverse=True)
         self._log(graph, order[0])
         for upper, lower in pairwise(order):
-            # The tests multiply on the way down, and so does the time that a layer gets.
-            own = deadline.share(3.0 ** -(len(order) - 1 - order.index(lower)))
-            growing, trees = own.share(0.6), dict[Condition, Graph]()
+            own = deadline.share(1 / (len(order) - order.index(lower)))
+            growing, trees = own.share(0.7), dict[Condition, Graph]()
             for test, rows in traffic(graph, self.layers[upper]):
                 assert isinstance(test, Threshold)
                 if growing.passed:
                     met = self.layers[upper].matrix[rows.arriving, test.feature] > test.value
                     trees[test] = Graph((Leaf(int(2 * met.sum() > len(met))),))
                 else:
-                    trees[test] = explain(upper, test, rows, growing)
+                    trees[test] = explain(upper, test, rows, growing.share(0.5))
             graph = self.reduce(substitute(graph, trees), lower, own)
             self._log(graph, lower)
         return graph
@@ -91,8 +94,9 @@ class Descent:
                 if reduced.rule_count <= (max_rules or np.inf) and _depth(reduced) <= (max_conditions or np.inf):
                     return reduced
         if budgeted:
+            tolerance = _TOLERANCE * math.sqrt(USUAL_RULES / max(self.max_rules or USUAL_RULES, 16))
             return prune(
-                graph, pool, max_rules=max_rules, max_conditions=max_conditions, tolerance=_TOLERANCE, deadline=deadline
+                graph, pool, max_rules=max_rules, max_conditions=max_conditions, tolerance=tolerance, deadline=deadline
             )
         # Logic alone cannot tell so many paths apart, but the rows can; each keeps the graph's own answer.
         return prune(graph, pool.relabelled(_answers(graph, pool), pool.class_count), deadline=deadline)

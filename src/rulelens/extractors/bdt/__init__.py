@@ -10,7 +10,7 @@ from rulelens.extractors.base import Extractor
 from rulelens.extractors.bdt.cubes import Space
 from rulelens.extractors.bdt.decomposition import Decomposition, cut_depth, keep_best
 from rulelens.extractors.bdt.units import threshold_network
-from rulelens.extractors.layerwise import Descent, working_rows
+from rulelens.extractors.layerwise import USUAL_RULES, Descent, working_rows
 from rulelens.induction.grower import grow, root_of
 from rulelens.induction.pool import Pool
 from rulelens.induction.pruning import Traffic
@@ -49,7 +49,7 @@ class BDT(Extractor):
 
     name = "bdt"
 
-    max_rules: int | None = 256
+    max_rules: int | None = USUAL_RULES
     form: str = "network"
     delta: float = 0.0
     max_cubes: int | None = None
@@ -72,14 +72,16 @@ class BDT(Extractor):
         cubes = max(min(_CUBES_PER_RULE * (self.max_rules or 1024), _WORK // weights), 64)
         if self.form == "network":
             return self._whole_network(problem, self.max_cubes or cubes, deadline)
-        return self._neuron_by_neuron(working_rows(problem, rng), self.max_cubes or max(cubes // 4, 32), deadline)
+        return self._neuron_by_neuron(
+            working_rows(problem, self.time_limit, rng), self.max_cubes or max(cubes // 4, 32), deadline
+        )
 
     def _whole_network(self, problem: Problem, max_cubes: int, deadline: Deadline) -> Graph:
         pool, network = Pool.of(problem), problem.network
         search = Decomposition(network.mlp, Space(network.design), pool, self.delta, _proof_margin(problem))
         root = root_of(pool)
         if self.guided:  # Rows of two classes show that a cube is uncertain, and where, without any bounds.
-            splits, leaves = FeatureSearch(pool, "entropy"), self.max_rules and 2 * self.max_rules
+            splits, leaves = FeatureSearch(pool), self.max_rules and 2 * self.max_rules
             root = grow(pool, splits, max_leaves=leaves, max_depth=self.max_conditions, deadline=deadline.share(0.6))
         closed = search.run(root, max_cubes, deadline.share(0.8))
         if self.max_conditions is not None:
@@ -102,7 +104,7 @@ class BDT(Extractor):
         def explain(number: int, test: Threshold, rows: Traffic, deadline: Deadline) -> Graph:
             layer, neuron = layers[number - 1], test.feature
             fires = Layer(np.outer(layer.weights[:, neuron], [0, 1]), layer.bias[neuron] * np.array([0, 1]))
-            return decompose(fires, number - 1, pools[number].matrix[:, neuron], deadline.share(0.2))
+            return decompose(fires, number - 1, pools[number].matrix[:, neuron], deadline.share(0.4))
 
         top = len(layers) - 1
         descent = Descent(dict(enumerate(pools)), self.max_rules, self.max_conditions, False, self.details_)
