@@ -120,6 +120,12 @@ def test_rounded_weights_cost_a_linear_network_no_further_test(count, width):
     assert test.sum.weights == pytest.approx(weights / weights[test.sum.weights.index(1)], rel=0.006)
 
 
+def test_weights_print_with_three_digits():
+    problem = curved(np.array([1e-7, 3, 1e3, 1e9]))
+    for test in HypInv(max_planes=20).fit_problem(problem).rules_.graph.conditions:
+        assert all(weight == float(f"{weight:.3g}") for weight in test.sum.weights)
+
+
 def test_the_worst_leaf_does_not_offer_the_same_row_for_ever():
     assert HypInv(next_point="worst_leaf", max_rules=2, max_planes=12).fit_problem(curved()).details_["planes"] == 12
 

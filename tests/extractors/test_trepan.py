@@ -64,14 +64,14 @@ def test_only_best_first_follows_the_errors_down_one_branch(order, depth):
     assert rules.to_frame()["conditions"].max() == depth
 
 
-def test_queries_far_from_the_data_do_not_outvote_the_training_rows():
-    X = np.repeat(np.eye(8), 20, axis=0)
-
+@pytest.mark.filterwarnings("ignore::rulelens.errors.RulesWarning")
+@pytest.mark.parametrize(("prune", "label"), [(True, 1), (False, 0)])
+def test_queries_far_from_the_data_outvote_the_training_rows_only_as_published(prune, label):
     def model(rows):
-        return (rows[:, :4].any(axis=1) == (rows.sum(axis=1) == 1)).astype(int)
+        return ((rows.sum(axis=1) == 1) & (rows[:, 0] == 0)).astype(int)
 
-    pruned, published = (extract(model, X, "trepan", tests="simple", max_rules=8, prune=p) for p in (True, False))
-    assert (pruned.predict(X) == model(X)).mean() > (published.predict(X) == model(X)).mean()
+    rules = extract(model, np.repeat(np.eye(8), 20, axis=0), "trepan", max_rules=1, prune=prune)
+    assert rules.to_frame()["label"].tolist() == [label]
 
 
 def test_a_nearly_pure_node_is_a_leaf():

@@ -45,7 +45,7 @@ class HypInv(Extractor):
     name = "hypinv"
 
     max_rules: int | None = 64
-    max_terms: int | None = 1000
+    max_terms: int | None = 10_000
     search: str = "modified_error"
     next_point: str = "misclassified"
     max_planes: int = 200
@@ -96,7 +96,7 @@ class HypInv(Extractor):
             boundary = InvertedBoundary(inputs, rng, self.mu if self.search == "modified_error" else None)
 
         searching, planes, fruitless = deadline.share(0.7), dict[bytes, Plane](), 0
-        tree = self._tree(inputs, [], self.max_rules, searching)
+        tree, max_terms = self._tree(inputs, [], self.max_rules, searching), self._affordable_terms(problem)
         while len(planes) < self.max_planes and fruitless < _PATIENCE and not searching.passed:
             known = len(planes)
             count = min(max(known // 2, 1), self.max_planes - known)
@@ -104,7 +104,7 @@ class HypInv(Extractor):
             if not len(labels):
                 break
             for normal, offset in zip(*boundary.closest(starts, labels), strict=True):
-                if not searching.passed and (plane := inputs.plane(normal, offset, self.max_terms)) is not None:
+                if not searching.passed and (plane := inputs.plane(normal, offset, max_terms)) is not None:
                     planes.setdefault(plane.key(self.shift_planes), plane)
             fruitless = fruitless + 1 if len(planes) == known else 0
             if not fruitless and not searching.passed:
@@ -118,6 +118,13 @@ class HypInv(Extractor):
         tree, cut = (shorter, cut) if points.fidelity(shorter) >= floor else (tree, 0.0)
         self.details_ |= {"planes": len(planes), "planes_used": len(tree.used), "reduction_cut": cut}
         return tree.graph()
+
+    def _affordable_terms(self, problem: Problem) -> int | None:
+        """Keep planes short enough for the finished rules to be built and counted within ``time_limit``."""
+        if self.time_limit is None:
+            return self.max_terms
+        seconds_per_term = 2e-8 * len(problem) + 5e-6 * min(self.max_planes, self.max_rules or self.max_planes)
+        return int(min(self.max_terms or 1e9, max(0.15 * self.time_limit / seconds_per_term, 200)))
 
     def _tree(self, inputs: Inputs, planes: list[Plane], max_leaves: int | None, deadline: Deadline) -> PlaneTree:
         return PlaneTree(inputs, planes, self.shift_planes, max_leaves, self.max_conditions, deadline)

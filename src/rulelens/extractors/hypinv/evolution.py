@@ -11,7 +11,7 @@ from rulelens.matrix import Array, Matrix, dense
 MAX_INPUTS = 1000
 _POPULATION = 2000
 _GENERATIONS = 4
-_BISECTIONS = 10
+_BISECTIONS = 15
 _NEIGHBOURS = 4
 _RIDGE = 1e-3  # A direction in which the points vary less than this share of the mean is no tangent.
 
@@ -27,7 +27,7 @@ class EvolvedBoundary:
         self._problem = problem = inputs.problem
         self._inputs, self._rng, self._deadline = inputs, rng, deadline
         self._network = problem.network.for_queries()
-        blend = Blender(problem.rows, problem.schema)
+        blend = Blender(problem.rows, problem.schema, rng)
         first = rng.integers(len(problem), size=_POPULATION)
         chosen = np.array([first, self._of_other_class(first)])
         pairs, labels = self._narrow(np.array([dense(problem.rows[side]) for side in chosen]), problem.labels[chosen])
@@ -39,7 +39,7 @@ class EvolvedBoundary:
             ranked = np.argsort(room, kind="stable")
             crowded, parents = ranked[: _POPULATION // 4], ranked[-(_POPULATION // 4) :]
             sources = rng.integers(len(problem), size=(2, 2, len(parents)))
-            strangers = [dense(blend(bases, partners, rng)) for bases, partners in sources]
+            strangers = [dense(blend(bases, partners)) for bases, partners in sources]
             young = np.array(
                 [self._between(own, other) for own, other in zip(pairs[:, parents], strangers, strict=True)]
             )

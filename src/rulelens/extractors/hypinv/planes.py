@@ -1,5 +1,6 @@
 """Hyperplanes over a network's inputs, and the tree that is grown on the rows' projections."""
 
+from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,13 @@ _NEGLIGIBLE = 1e-4  # Of a plane's largest term.
 _OVERGROWTH = 2  # Leaves grown for each that is kept.
 
 
+def _short(numbers: Array) -> Array:
+    """Round a vocabulary's worth of non-zero numbers at once, to the floats that their few digits name."""
+    places = _DIGITS - 1 - np.floor(np.log10(np.abs(numbers)))
+    up, down = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(-places, 0)
+    return np.rint(numbers * up / down) * down / up
+
+
 class Plane(NamedTuple):
     """``weights @ (inputs[columns] - their means) = offset``, with the left side's value on each row."""
 
@@ -34,7 +42,7 @@ class Plane(NamedTuple):
     def key(self, up_to_shift: bool) -> bytes:
         """Return bytes that equal planes share."""
         offset = b"" if up_to_shift else repr(rounded(self.offset, _DIGITS)).encode()
-        return self.columns.tobytes() + self.weights.tobytes() + offset
+        return blake2b(self.columns.tobytes() + self.weights.tobytes() + offset).digest()
 
 
 class Inputs:
@@ -71,10 +79,10 @@ class Inputs:
         if not (np.isfinite(sizes).all() and sizes.any()):
             return None
         columns = np.flatnonzero(sizes > _NEGLIGIBLE * sizes.max())
-        columns = np.sort(columns[np.argsort(-sizes[columns], kind="stable")[:max_terms]])
+        if max_terms is not None and len(columns) > max_terms:
+            columns = np.sort(columns[np.argsort(-sizes[columns], kind="stable")[:max_terms]])
         unit = weights[sizes.argmax()]
-        short = np.array([rounded(weight, _DIGITS) for weight in (weights[columns] / unit).tolist()])
-        return self._projected(columns, short, offset / unit)
+        return self._projected(columns, _short(weights[columns] / unit), offset / unit)
 
     def reduced(self, plane: Plane, cut: float) -> Plane:
         """Return the plane without the terms that vary less than ``cut`` times as much as its largest."""

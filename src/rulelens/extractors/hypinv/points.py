@@ -28,7 +28,7 @@ class Points:
             firsts = np.unique(problem.labels, return_index=True)[1]
             problem = problem.take(np.union1d(firsts, rng.choice(len(problem), _MAX_ROWS, replace=False)))
         self._rng, self._network, self._real = rng, problem.network.for_queries(), len(problem)
-        self._blend = Blender(problem.rows, problem.schema)
+        self._blend = Blender(problem.rows, problem.schema, rng)
         enough = min(
             _ROWS_PER_PLANE * max_planes, _ENOUGH_ROWS, _ENOUGH_VALUES * len(problem) // (problem.rows.size + 1)
         )
@@ -40,7 +40,7 @@ class Points:
 
     def _generate(self, count: int) -> Matrix:
         bases, partners = self._rng.integers(self._real, size=(2, count))
-        return self._blend(bases, partners, self._rng, swap=_SWAP)
+        return self._blend(bases, partners, swap=_SWAP)
 
     def fidelity(self, tree: PlaneTree) -> float:
         """Return a tree's fidelity on the training rows."""

@@ -28,7 +28,7 @@ class Oracle:
 
     def __init__(self, pool: Pool, network: Network, min_rows: int, rng: np.random.Generator) -> None:
         self._pool, self._network, self._min_rows, self._rng = pool, network.for_queries(), min_rows, rng
-        self._blend = Blender(pool.matrix, pool.schema)
+        self._blend = Blender(pool.matrix, pool.schema, rng)
         self._models: dict[tuple[Literal, ...], Array] = {}
 
     def __call__(self, node: Node) -> Array:
@@ -36,7 +36,7 @@ class Oracle:
         if (count := self._min_rows - len(node.rows)) <= 0:
             return node.rows[:0]
         bases, partners = model[self._rng.integers(len(model), size=(2, count))]
-        smoothed = self._blend(bases, partners, self._rng, swap=0.0, noise=len(model) ** -0.5)
+        smoothed = self._blend(bases, partners, swap=0.0, noise=len(model) ** -0.5)
         queries = _shuffle_columns(smoothed, self._rng)
         if node.path:
             queries = self._constrain(queries, node)
