@@ -43,6 +43,14 @@ def test_the_smallest_of_the_indistinguishable_wins(problem):
     assert evidence["folds"].tolist() == [3, 3, 3]
 
 
+def test_a_larger_candidate_that_gains_nothing_stops_early(problem):
+    evidence = scripted(problem, small=(range(20), 10), large=(range(5, 26), 90))
+    assert evidence.loc["large", ["folds", "outcome"]].tolist() == [
+        1,
+        "dropped: larger than small, and no more faithful",
+    ]
+
+
 def test_a_narrow_but_consistent_loss_is_distinguishable(problem):
     assert scripted(problem, best=(range(50), 90), nested=(range(53), 20)).index[0] == "best"
 

@@ -32,7 +32,7 @@ def test_a_weighted_rule_wins_on_a_diagonal(selection, X):
 
 
 def test_every_candidate_is_accounted_for(selection):
-    assert set(selection.evidence.index) == set(CANDIDATES)
+    assert set(selection.evidence.index) == set(CANDIDATES) - {"distill_plain"}
     assert selection.evidence.loc["deepred", "outcome"].startswith("not applicable")
     assert selection.evidence["rule_count"].max() <= 4
     assert f"Chosen: {selection.evidence.index[0]}." in selection.to_text()
@@ -73,7 +73,9 @@ def test_the_figure_comes_from_rows_outside_the_race(X):
 def test_budgets_tighten_a_candidate_and_never_loosen_it():
     found = candidates([Cart(max_rules=4), Cart(max_rules=99), "distill", "distill_weighted"], max_rules=8, seed=0)
     assert [extractor.max_rules for extractor in found.values()] == [4, 8, 8, 8]
-    assert list(candidates(["distill", "distill_weighted"], max_terms=1, seed=0)) == ["distill"]
+    for limit, expected in (1, [1]), (4, [4, 1]), (9, [9, 1, 4]):
+        found = candidates(None, max_terms=limit, seed=0)
+        assert [extractor.max_terms for extractor in found.values() if extractor.name == "distill"] == expected
 
 
 def test_a_constant_model_gives_one_rule(X):

@@ -22,6 +22,7 @@ FINALISTS = 4
 MOST_ROWS = 15_000
 EFFORT = 0.25
 DROP_LEVEL, TIE_LEVEL = 0.01, 0.05
+_Z_90 = 1.28
 
 
 class Trial(NamedTuple):
@@ -75,12 +76,14 @@ class Race:
         for fold in range(FOLDS):
             train, scored = (problem.take(np.flatnonzero(rows)) for rows in (parts != fold, parts == fold))
             self._round(fold, train, scored, deadline)
-            table = self._rank(int((parts <= fold).sum()))
+            table = self._rank(row_count := int((parts <= fold).sum()))
             tied = table[(table["p_value"] >= TIE_LEVEL) & (table["behind"] <= self.tolerance)]
             winner = str(tied["term_count"].idxmin())
             self._retire(table.index[table["p_value"] < DROP_LEVEL], "dropped: clearly less faithful")
             if fold < FOLDS - 1:
-                others = [name for name in table.index if name != winner]
+                hopeless = [name for name in table.index if self._is_hopeless(name, winner, row_count)]
+                self._retire(hopeless, f"dropped: larger than {winner}, and no more faithful")
+                others = [name for name in table.index if name != winner and name not in self.outcomes]
                 self._retire(others[FINALISTS - 1 :], f"dropped: not among the {FINALISTS} finalists")
             running = self._running()
             if len(running) == 1 or deadline.remaining < sum(self._trials[name][-1].seconds for name in running):
@@ -143,13 +146,20 @@ class Race:
             self.memory[key] = trial
         return trial
 
+    def _misses(self, name: str) -> set[tuple[int, int]]:
+        return {(fold, row) for fold, trial in enumerate(self._trials[name]) for row in trial.misses}
+
+    def _is_hopeless(self, name: str, choice: str, row_count: int) -> bool:
+        """Whether a candidate is larger than the choice, not ahead of it, and unlikely to pass it by the tolerance."""
+        own, chosen = self._misses(name), self._misses(choice)
+        lead, error = len(chosen) - len(own), np.sqrt(len(own ^ chosen) + 1)
+        is_larger = self._standings[name]["term_count"] > self._standings[choice]["term_count"]
+        return bool(is_larger and lead <= 0 and lead + _Z_90 * error < self.tolerance * row_count)
+
     def _rank(self, row_count: int) -> pd.DataFrame:
         """Compare those still running with their leader on all rows scored so far, and return them best first."""
         trials = {name: self._trials[name] for name in self._running()}
-        misses = {
-            name: {(fold, row) for fold, trial in enumerate(done) for row in trial.misses}
-            for name, done in trials.items()
-        }
+        misses = {name: self._misses(name) for name in trials}
         terms = {name: sum(trial.term_count for trial in done) / len(done) for name, done in trials.items()}
         order = sorted(trials, key=lambda name: (len(misses[name]), terms[name]))
         best = misses[order[0]]

@@ -21,7 +21,8 @@ from rulelens.rules.ruleset import RuleSet
 # A quick method comes first and the strongest next, so that both have run if the time is cut short.
 CANDIDATES: dict[str, tuple[str, dict[str, Any]]] = {
     "cart": ("cart", {}),
-    "distill": ("distill", {"max_terms": 1}),
+    "distill": ("distill", {}),
+    "distill_plain": ("distill", {"max_terms": 1}),
     "distill_weighted": ("distill", {"max_terms": 4}),
     **{method: (method, {}) for method in METHODS if method not in ("cart", "distill")},
     "ann_dt_var": ("ann_dt", {"criterion": "var"}),
@@ -132,7 +133,9 @@ def candidates(methods: Sequence[str | Extractor] | None, **shared: Any) -> dict
     """Return the named extractors, held to the size budgets and the seed in ``shared``."""
     make_extractor("cart", **shared)._validate()
     found: dict[str, Extractor] = {}
-    for method in [methods] if isinstance(methods, str | Extractor) else methods or CANDIDATES:
+    # On a table, distill is plain unless it is given more terms.
+    usual = [name for name in CANDIDATES if name != "distill_plain" or shared.get("max_terms")]
+    for method in [methods] if isinstance(methods, str | Extractor) else methods or usual:
         if isinstance(method, Extractor):
             label, extractor, own = " ".join(repr(method).split()), clone(method), method.get_params()
         elif method in CANDIDATES:
@@ -141,8 +144,6 @@ def candidates(methods: Sequence[str | Extractor] | None, **shared: Any) -> dict
         else:
             raise InputError(f"there is no candidate {method!r}; choose from {some(CANDIDATES, 30)}")
         limits = {budget: min(shared[budget], own.get(budget) or np.inf) for budget in _SIZES if shared.get(budget)}
-        if method == "distill_weighted" and "max_terms" in limits:
-            limits["max_terms"] = shared["max_terms"]
         extractor.set_params(seed=shared["seed"], **limits)
         if all(repr(extractor) != repr(other) for other in found.values()):
             found[label] = extractor
