@@ -116,6 +116,12 @@ def test_a_node_whose_rows_differ_gets_its_own_densities_with_independent_featur
     assert len(np.unique(drawn[:, 2])) > 1000
 
 
+def test_queries_stay_within_their_memory(monkeypatch):
+    monkeypatch.setattr("rulelens.extractors.trepan.oracle._MAX_VALUES", 20_000)
+    extractor = Trepan(tests="simple").fit(lambda rows: rows.sum(axis=1) > 4, BITS)
+    assert 1000 < extractor.details_["queries"] <= 2000
+
+
 def test_the_model_is_asked_only_about_valid_rows():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"age": rng.integers(18, 80, 200), "job": rng.choice(["a", "b", "c"], 200)})

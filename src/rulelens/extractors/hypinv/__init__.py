@@ -51,7 +51,7 @@ class HypInv(Extractor):
     max_planes: int = 200
     target_fidelity: float | None = None
     mu: float = 0.01
-    reduction_cost: float | None = 0.005
+    reduction_cost: float | None = 0.001
     shift_planes: bool = True
     samples_per_row: int = 3
 

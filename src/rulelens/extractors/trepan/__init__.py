@@ -15,6 +15,8 @@ from rulelens.induction.tree import Node, Split, descendants, prune_to, to_graph
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
 
+_TEST_COST = 0.25  # The rows that a test must mend to outlast pruning.
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Trepan(Extractor):
@@ -28,7 +30,7 @@ class Trepan(Extractor):
     ----------
     tests : ``m_of_n``, ``one_of_n`` or ``simple``; ``max_terms`` limits n
     order : ``best_first``, on reach times infidelity, or ``breadth_first``
-    min_samples : the rows that each node is topped up to
+    min_samples : the rows that each node is topped up to, or fewer once queries would pass 2**26 values in all
     beam_width : the tests kept at each step of the m-of-n search
     significance : the level of the chi-squared test that each step of that search must pass
     epsilon, delta : a node is a leaf if, with probability ``1 - delta``, at most ``epsilon`` of it is of other classes
@@ -86,7 +88,8 @@ def _prune(root: Node, pool: Pool, max_leaves: int | None) -> None:
     for node in reversed(descendants(root)):
         real = pool.labels[node.rows[node.rows < pool.real_count]]
         node.counts = np.bincount(real, minlength=pool.class_count) + 2 * node.counts / len(node.rows)
-        node.saving = sum(child.counts.max() - child.counts[node.label] for child in node.children or ())
+        mended = sum(child.counts.max() - child.counts[node.label] for child in node.children or ())
+        node.saving = mended - _TEST_COST
     if max_leaves is not None:
         prune_to(root, max_leaves)
 

@@ -17,6 +17,7 @@ from rulelens.rules.conditions import Literal, MofN, mentions
 
 _LOCAL_LEVEL = 0.1  # Of the test that gives a node a model of its own.
 _SWEEPS = 3
+_MAX_VALUES = 2**26  # Of all queries together. A node may take a hundredth of what is left.
 
 
 class Oracle:
@@ -29,12 +30,14 @@ class Oracle:
     def __init__(self, pool: Pool, network: Network, min_rows: int, rng: np.random.Generator) -> None:
         self._pool, self._network, self._min_rows, self._rng = pool, network.for_queries(), min_rows, rng
         self._blend = Blender(pool.matrix, pool.schema, rng)
+        self._room = _MAX_VALUES * len(pool) // (pool.matrix.size + 1)
         self._models: dict[tuple[Literal, ...], Array] = {}
 
     def __call__(self, node: Node) -> Array:
         model = self._models[node.path] = self._model(node)
-        if (count := self._min_rows - len(node.rows)) <= 0:
+        if (count := min(self._min_rows - len(node.rows), self._room // 100)) <= 0:
             return node.rows[:0]
+        self._room -= count
         bases, partners = model[self._rng.integers(len(model), size=(2, count))]
         smoothed = self._blend(bases, partners, swap=0.0, noise=len(model) ** -0.5)
         queries = _shuffle_columns(smoothed, self._rng)
