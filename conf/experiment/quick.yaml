@@ -1,6 +1,5 @@
 # @package _global_
 # Every method on every built-in data set within one size budget, then the analysis.
-folds: 3
 consistency_seeds: 0
 final_fit: false
 extractor:

@@ -22,17 +22,21 @@ class Measure(NamedTuple):
         """The name, what it means and which way is better."""
         return f"{self.name}: {self.meaning} ({'higher' if self.is_share else 'lower'} is better)"
 
-    def show(self, value: float) -> str:
-        """Print a value in the unit of `heading`."""
-        if self.is_share:
-            return f"{100 * value:.1f}"
-        return f"{value:.1e}" if value >= 1e6 else f"{value:.{2 if 0 < value < 1 else 1 if value < 100 else 0}f}"
-
-    def show_spread(self, mean: float, deviation: float) -> str:
-        """Print a cell of the results table."""
-        if math.isnan(mean):
-            return "–"
-        return self.show(mean) if math.isnan(deviation) else f"{self.show(mean)} ± {self.show(deviation)}"
+    def show(self, mean: float, deviation: float = math.nan) -> str:
+        """Print a value in the unit of `heading`, with its deviation if it has one."""
+        form = (
+            ".1f"
+            if self.is_share
+            else ".1e"
+            if mean >= 1e6
+            else ".0f"
+            if mean >= 100
+            else ".1f"
+            if mean >= 1
+            else ".2f"
+        )
+        known = (value for value in (mean, deviation) if not math.isnan(value))
+        return " ± ".join(format(100 * value if self.is_share else value, form) for value in known) or "–"
 
 
 MEASURES = {

@@ -48,8 +48,7 @@ class Report:
         """`summary` as mean ± deviation, like the paper's Tables 2 and 4."""
         summary = self.summary
         columns = {
-            m.heading: list(map(m.show_spread, summary[f"{m.name}_mean"], summary[f"{m.name}_std"]))
-            for m in self.measures
+            m.heading: list(map(m.show, summary[f"{m.name}_mean"], summary[f"{m.name}_std"])) for m in self.measures
         }
         return pd.DataFrame(columns | {"folds": summary["folds"].astype(str)}).rename_axis(["data", "method"])
 

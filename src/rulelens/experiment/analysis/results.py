@@ -44,12 +44,13 @@ def tabulate(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFrame:
     chosen = _among(runs, config.datasets, "dataset", "task") & _among(runs, config.methods, "extractor", "method")
     table = runs.loc[runs.index.repeat(runs["folds"])].assign(fold=lambda rows: rows.groupby(level=0).cumcount())
     counts = runs["folds"].tolist()
-    for name in config.measures or MEASURES:
+    context = [name for name, measure in MEASURES.items() if not measure.depends_on_method]
+    for name in [*config.measures, *context] if config.measures else MEASURES:
         cells = (record.folds.get(name) or [np.nan] * count for record, count in zip(records, counts, strict=True))
         values = np.array([value for cell in cells for value in cell], dtype=float)
         if np.isfinite(values).any():
             table[name] = np.where(np.isfinite(values), values, np.nan)
-        elif config.measures:
+        elif name in config.measures:
             raise InputError(f"no run has the measure {name!r}")
     table = table[chosen[table.index].to_numpy()].drop(columns=["variant", "problem", "extractor"])
     return table.sort_values(["task", "method", "seed", "fold"], ignore_index=True)

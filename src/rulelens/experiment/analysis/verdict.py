@@ -33,7 +33,7 @@ def verdict(finding: Finding) -> list[str]:
         if losers:
             winners = list(same)
             verb = "is" if len(winners) == 1 else "are"
-            is_tail = len(losers) > 3 and losers == methods[-len(losers) :]
+            is_tail = len(losers) > 5 and losers == methods[-len(losers) :]
             whom = f"{losers[0]} and the {len(losers) - 1} behind it" if is_tail else listed(losers)
             sentences.append(f"{listed(winners)} {verb} significantly better than {whom}.")
     return sentences

@@ -1,0 +1,35 @@
+from itertools import product
+from pathlib import Path
+
+from rulelens.cli import main
+from rulelens.data.builtin import BUILT_IN
+from rulelens.experiment.analysis import AnalysisConfig
+from rulelens.experiment.composition import Composer
+from rulelens.experiment.settings import Job
+from rulelens.extractors import METHODS
+
+
+def swept(experiment):
+    composer = Composer("run", [f"experiment={experiment}"])
+    return composer, [dict(line.split("=") for line in lines) for lines in composer.expand(composer.master())]
+
+
+def test_quick_covers_every_method_on_every_built_in_set():
+    assert {(job["dataset"], job["extractor"]) for job in swept("quick")[1]} == set(product(BUILT_IN, METHODS))
+
+
+def test_paper_covers_the_papers_grid():
+    composer, jobs = swept("paper")
+    assert len(jobs) == 2 * 2 * 5 * 9
+    for settings in jobs[:9]:
+        job = composer.settings(Job, [f"{key}={value}" for key, value in settings.items()])
+        assert (job.dataset.name, job.folds, AnalysisConfig(**job.analyse).blocks) == ("20newsgroups", 10, "fold")
+
+
+def test_a_sweep_ends_with_its_analysis(home, capsys):
+    narrowed = ["dataset=iris,wine", "extractor=cart,c45", "architecture=8", "folds=2", "-j", "1", "--out", "out"]
+    assert main(["run", "experiment=quick", *narrowed]) == 0
+    printed = capsys.readouterr().out
+    assert "Analysis of 4 runs of 2 methods on 2 data sets" in printed
+    assert "Wilcoxon signed-rank test on 2 data sets" in printed
+    assert Path("out/analysis/report.html").is_file()
