@@ -2,7 +2,9 @@
 
 import argparse
 import warnings
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import StratifiedKFold
@@ -14,7 +16,7 @@ import rulelens
 from rulelens.data.builtin import BUILT_IN, LABEL
 
 PUBLISHED = {"method": "trepan", "max_terms": None, "epsilon": 0.05, "prune": False}
-METHODS = {
+METHODS: dict[str, dict[str, Any]] = {
     "TREPAN, m-of-n": {**PUBLISHED, "tests": "m_of_n"},
     "TREPAN, 1-of-n": {**PUBLISHED, "tests": "one_of_n"},
     "TREPAN, simple": {**PUBLISHED, "tests": "simple"},
@@ -41,9 +43,9 @@ def main() -> None:
             for name, settings in METHODS.items():
                 rules = rulelens.extract(model, boards.iloc[train], max_rules=budget, **settings)
                 scores, size = rulelens.evaluate(rules, model, boards.iloc[test], labels.iloc[test]), rules.size
-                shares = scores.fidelity, scores.accuracy, scores.network_accuracy
+                shares = np.array([scores.fidelity, scores.accuracy, scores.network_accuracy])
                 sizes = size.node_count, size.rule_count, size.term_count / size.rule_count
-                results.append((budget, name, *(100 * share for share in shares), *sizes))
+                results.append((budget, name, *(100 * shares), *sizes))
     print("| Budget | Method | Fidelity % | Accuracy % | Network's accuracy % | Tests | Rules | Terms a rule |")
     print("|--:|---|" + "--:|" * 6)
     for (budget, name), *means in pd.DataFrame(results).groupby([0, 1], sort=False).mean().itertuples():

@@ -40,6 +40,7 @@ def test_exactly_two_of_six_is_recovered_from_a_part_of_the_robots(seed):
     rules = extract(lambda rows: firsts(rows) == 2, ROBOTS.sample(169, random_state=seed), "trepan", seed=seed)
     assert (rules.predict(ROBOTS) == (firsts(ROBOTS) == 2)).all()
     assert rules.size.rule_count == 3
+    assert "!=" not in rules.to_text()
 
 
 def test_richer_tests_give_smaller_trees():

@@ -12,6 +12,7 @@ from rulelens.induction.pool import Pool
 from rulelens.induction.splits import column
 from rulelens.matrix import Array
 from rulelens.rules.conditions import InSet, Literal, Threshold, above
+from rulelens.schema import Schema
 
 GAIN, ENTROPY, ESTIMATE = range(3)
 SIGNIFICANT = 1000.0  # Added to a significant score, and larger than any difference between scores.
@@ -152,6 +153,16 @@ def meets(literal: Literal, values: Array) -> Array:
     return (true | np.isnan(values) if test.missing else true) == literal.holds
 
 
+def affirmed(literal: Literal, schema: Schema) -> Literal:
+    """Return ``= yes`` for ``!= no`` where those are a feature's only values, and any other literal as it is."""
+    test = literal.condition
+    if isinstance(test, InSet) and not literal.holds:
+        feature = schema[test.feature]
+        if len(feature.categories) == 2 and not feature.has_missing:
+            return Literal(InSet(test.feature, (1 - test.codes[0],)))
+    return literal
+
+
 class LiteralSearch:
     """Tries each threshold and each single category, and their negations, from histograms."""
 
@@ -210,4 +221,5 @@ class LiteralSearch:
         if not bins.is_category[feature]:
             return Literal(above(schema, feature, bins.upper[index], not missing_is_low), bool(holds))
         code, known = index - int(bins.starts[feature]), len(schema[feature].categories)
-        return Literal(InSet(feature, (code,)) if code < known else InSet(feature, (), True), bool(holds))
+        test = InSet(feature, (code,)) if code < known else InSet(feature, (), True)
+        return affirmed(Literal(test, bool(holds)), schema)

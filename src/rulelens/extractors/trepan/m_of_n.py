@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from rulelens.compute import Deadline
-from rulelens.induction.literals import GAIN, Goal, LiteralSearch
+from rulelens.induction.literals import GAIN, Goal, LiteralSearch, affirmed
 from rulelens.induction.pool import Pool
 from rulelens.induction.tree import Node, Split
 from rulelens.matrix import Array
@@ -52,7 +52,7 @@ class MofNSearch:
         if not (seeds := self._search.best(node.rows, goal, 1)):
             return None
         nothing = np.zeros(len(node.rows), np.int32)
-        beam = [self._with(node, 1, (), nothing, seed) for seed in (seeds[0].literal, seeds[0].literal.negated())]
+        beam = [self._with(node, 1, (), nothing, seed) for seed in (seeds[0].literal, self._negated(seeds[0].literal))]
         fresh = beam
         while fresh:
             steps = {_identity(step): step for test in fresh for step in self._steps(node, goal, test)}
@@ -62,7 +62,18 @@ class MofNSearch:
         best = self._pruned(node, beam[0])
         if len(best.literals) == 1:
             return Split(best.literals[0].condition, best.gain, (best.met > 0) == best.literals[0].holds)
-        return _plainest(best)
+        return self._plainest(best)
+
+    def _negated(self, literal: Literal) -> Literal:
+        return affirmed(literal.negated(), self._pool.schema)
+
+    def _plainest(self, test: _Test) -> Split:
+        """Return the test or its complement, whichever has fewer negations; 1-of-n stays as it is."""
+        m, literals, mask = test.m, test.literals, test.met >= test.m
+        opposites = tuple(map(self._negated, literals))
+        if m > 1 and sum(literal.holds for literal in opposites) > sum(literal.holds for literal in literals):
+            m, literals, mask = len(literals) - m + 1, opposites, ~mask
+        return Split(MofN(m, tuple(sorted(literals, key=lambda literal: mentions(literal.condition)))), test.gain, mask)
 
     def _test(self, node: Node, m: int, literals: tuple[Literal, ...], met: Array) -> _Test:
         true = self._search.counts(node.rows[met >= m])
@@ -75,14 +86,14 @@ class MofNSearch:
 
     def _steps(self, node: Node, goal: Goal, test: _Test) -> Iterator[_Test]:
         """Yield the best tests with one more literal that gain more and part the rows significantly differently."""
-        used = {literal.condition for literal in test.literals}
+        used = {*test.literals, *map(self._negated, test.literals)}
         for m in range(test.m, test.m + 1 + self._may_raise_m):
             if len(test.literals) == self._max_terms or self._deadline.passed:
                 return
             # A new literal decides only the rows that are one short.
             undecided, settled = node.rows[test.met == m - 1], self._search.counts(node.rows[test.met >= m])
             for gain, literal in self._search.best(undecided, goal, self._width + 1, settled):
-                if gain > test.gain + _TIE and literal.condition not in used:
+                if gain > test.gain + _TIE and literal not in used:
                     step = self._with(node, m, test.literals, test.met, literal)
                     if _p_value(test.table, step.table) <= self._significance:
                         yield step
@@ -109,11 +120,3 @@ def _identity(test: _Test) -> object:
 def _p_value(before: Array, after: Array) -> float:
     """Return the chi-squared test's p-value for each class being parted as it was before."""
     return float(special.chdtrc(before.any(axis=0).sum(), ((after - before) ** 2 / np.maximum(before, 1)).sum()))
-
-
-def _plainest(test: _Test) -> Split:
-    """Return the test or its complement, whichever has fewer negations; 1-of-n stays as it is."""
-    m, literals, mask = test.m, test.literals, test.met >= test.m
-    if m > 1 and 2 * sum(literal.holds for literal in literals) < len(literals):
-        m, literals, mask = len(literals) - m + 1, tuple(literal.negated() for literal in literals), ~mask
-    return Split(MofN(m, tuple(sorted(literals, key=lambda literal: mentions(literal.condition)))), test.gain, mask)
