@@ -10,8 +10,10 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 import rulelens
@@ -22,34 +24,38 @@ from rulelens.experiment.bench import Bench
 from rulelens.experiment.composition import compose_job
 
 
-def measure(path: Path, home: str, max_rules: int, folds: int, seed: int) -> str:
-    """Return a set's row of the table."""
-    options = {"dataset": {"path": str(path), "name": None, "target": "label"}, "tracking": {"home": home}}
-    bench = Bench(compose_job([f"seed={seed}"], options))
-    fold, rows = bench.fold(0), bench.dataset.rows(bench.splits[0][0])
+def measure(bench: Bench, split: int, max_rules: int, folds: int, seed: int) -> dict[str, Any]:
+    """Return the test fidelity of each candidate and of the choice on one split, and the times."""
+    fold, rows = bench.fold(split), bench.dataset.rows(bench.splits[split][0])
     train, test = fold.train, fold.validation
     assert test is not None
     parts = deal(train.labels, max(folds, 1), seed)
-    fidelities, once, validating = {}, 0.0, 0.0
+    found = {"rows": len(test), "once": 0.0, "every": 0.0}
     for name, extractor in candidates(None, max_rules=max_rules, seed=seed).items():
         with suppress(rulelens.NotApplicableError):
-            clone(extractor).set_params(time_limit=0.5).fit_problem(train.take(np.flatnonzero(parts == 0)[:50]))
+            clone(extractor).set_params(time_limit=0.5).fit_problem(train.take(np.arange(0, len(train), 20)))
             start = time.perf_counter()  # After that warm-up, so that no side pays for loading kernels.
-            fidelities[name] = evaluate_problem(extractor.fit_problem(train).rules_, test).fidelity
-            once += (middle := time.perf_counter()) - start
+            found[f"fidelity {name}"] = evaluate_problem(extractor.fit_problem(train).rules_, test).fidelity
+            found["once"] += time.perf_counter() - start
             for part in range(folds):
                 rules = extractor.fit_problem(train.take(np.flatnonzero(parts != part))).rules_
                 evaluate_problem(rules, train.take(np.flatnonzero(parts == part)))
-            validating += time.perf_counter() - middle
+            found["every"] += time.perf_counter() - start
     start = time.perf_counter()
     chosen = rulelens.select(train.network, rows, max_rules=max_rules, seed=seed)
-    seconds = time.perf_counter() - start
-    fidelity, best = evaluate_problem(chosen.rules, test).fidelity, max(fidelities, key=fidelities.__getitem__)
-    every = f"{once + validating:.1f} | {seconds / (once + validating):.2f}" if folds else "- | -"
+    found |= {"seconds": time.perf_counter() - start, "estimate": chosen.fidelity}
+    return found | {"actual": evaluate_problem(chosen.rules, test).fidelity, "chosen": chosen.evidence.index[0]}
+
+
+def summarise(splits: pd.DataFrame, validated: bool) -> str:
+    """Return the cells of a set's row, as means over its splits."""
+    mean = splits.mean(numeric_only=True)
+    best = mean.filter(like="fidelity ").idxmax()
+    every = f"{mean['every']:.1f} | {mean['seconds'] / mean['every']:.2f}" if validated else "- | -"
     return (
-        f"| {bench.dataset.name} | {len(test):,} | {chosen.evidence.index[0]} | {chosen.fidelity:.1%} | {fidelity:.1%} "
-        f"| {best} {fidelities[best]:.1%} | {100 * (fidelities[best] - fidelity):.1f} | {seconds:.1f} | {once:.1f} "
-        f"| {every} |"
+        f"{splits['rows'].sum():,} | {', '.join(splits['chosen'].unique())} | {mean['estimate']:.1%} "
+        f"| {mean['actual']:.1%} | {best.split()[1]} {mean[best]:.1%} | {100 * (mean[best] - mean['actual']):.1f} "
+        f"| {mean['seconds']:.1f} | {mean['once']:.1f} | {every}"
     )
 
 
@@ -59,6 +65,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="*", help="file names without the extension (default: all)")
     parser.add_argument("--max-rules", type=int, default=32)
     parser.add_argument("--folds", type=int, default=5, help="0 skips the slow cross-validation of every candidate")
+    parser.add_argument("--splits", type=int, default=1, choices=range(1, 6), help="with 5, every row is tested once")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     print(
@@ -68,7 +75,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         for path in sorted(args.data.resolve().glob("*.csv.gz")):
             if not args.sets or path.name.split(".")[0] in args.sets:
-                print(measure(path, home, args.max_rules, args.folds, args.seed), flush=True)
+                options = {"dataset": {"path": str(path), "name": None, "target": "label"}, "tracking": {"home": home}}
+                bench = Bench(compose_job([f"seed={args.seed}"], options))
+                splits = [measure(bench, n, args.max_rules, args.folds, args.seed) for n in range(args.splits)]
+                print(f"| {bench.dataset.name} | {summarise(pd.DataFrame(splits), args.folds > 0)} |", flush=True)
 
 
 if __name__ == "__main__":

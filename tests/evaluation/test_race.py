@@ -9,6 +9,7 @@ from rulelens import NotApplicableError
 from rulelens.compute import Deadline
 from rulelens.evaluation.race import Race, Trial, chance_of_losing, deal
 from rulelens.extractors.cart import Cart
+from rulelens.extractors.distill import Distill
 from rulelens.networks.problem import Problem
 
 
@@ -18,9 +19,9 @@ def problem():
     return Problem.of(lambda rows: np.c_[rows[:, 0], rows[:, 1]], X)
 
 
-def scripted(problem, tolerance=0.01, **scripts):
+def scripted(problem, tolerance=0.01, method=Cart, **scripts):
     """Race candidates whose missed rows, of 1000 a fold, and terms are put into the race's memory."""
-    candidates = {name: Cart(max_rules=number) for number, name in enumerate(scripts, 1)}
+    candidates = {name: method(max_rules=number) for number, name in enumerate(scripts, 1)}
     race = Race(candidates, tolerance)
     for name, (misses, terms) in scripts.items():
         race.memory |= {race.key(candidates[name], fold): Trial(list(misses), 1, terms, 0.0) for fold in range(3)}
@@ -60,17 +61,12 @@ def test_the_tolerance_caps_an_insignificant_loss(problem, tolerance, winner):
     assert scripted(problem, tolerance, best=(range(300), 90), small=(range(400, 715), 20)).index[0] == winner
 
 
-def test_the_smallest_contender_stays_among_the_finalists(problem):
+@pytest.mark.parametrize(("method", "last_folds"), [(Distill, 1), (Cart, 3)])
+def test_only_slow_methods_are_cut_by_their_place(problem, method, last_folds):
     scripts = {f"m{n}": (range(100 * n, 100 * n + 50 + n), 100 - n) for n in range(7)}
-    assert scripted(problem, **scripts)["folds"].to_dict() == {
-        "m6": 3,
-        "m0": 3,
-        "m1": 3,
-        "m2": 3,
-        "m3": 1,
-        "m4": 1,
-        "m5": 1,
-    }
+    evidence = scripted(problem, method=method, **scripts)
+    assert evidence.index[:4].tolist() == ["m6", "m0", "m1", "m2"]
+    assert evidence["folds"].tolist() == [3] * 4 + [last_folds] * 3
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

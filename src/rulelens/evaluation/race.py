@@ -84,7 +84,9 @@ class Race:
                 hopeless = [name for name in table.index if self._is_hopeless(name, winner, row_count)]
                 self._retire(hopeless, f"dropped: larger than {winner}, and no more faithful")
                 others = [name for name in table.index if name != winner and name not in self.outcomes]
-                self._retire(others[FINALISTS - 1 :], f"dropped: not among the {FINALISTS} finalists")
+                # One fold of a small table says little, so only the methods that are costly are cut by their place.
+                costly = [name for name in others[FINALISTS - 1 :] if hasattr(self.candidates[name], "effort")]
+                self._retire(costly, f"dropped: slow, and not among the first {FINALISTS}")
             running = self._running()
             if len(running) == 1 or deadline.remaining < sum(self._trials[name][-1].seconds for name in running):
                 break
@@ -135,7 +137,7 @@ class Race:
         extractor = clone(candidate)
         if effort := getattr(extractor, "effort", None):
             extractor.set_params(effort=effort * EFFORT)
-        if (key := self.key(extractor, fold)) in self.memory:
+        if (key := self.key(candidate, fold)) in self.memory:
             self.reused += 1
             return self.memory[key]
         start = time.perf_counter()
