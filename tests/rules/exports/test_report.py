@@ -84,7 +84,7 @@ def test_headline_figures_come_with_their_intervals(show, loans):
 
 
 def test_a_text_classifier_shows_its_words(show, mails):
-    assert show(mails[0].to_html()).inner_text("#words table").split() == ["spam", "prize"]
+    assert show(mails[0].to_html()).inner_text("#words table").split() == ["ham", "lunch", "spam", "prize"]
 
 
 def test_no_row_is_embedded(loans, mails):

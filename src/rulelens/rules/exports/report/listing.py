@@ -59,13 +59,16 @@ class Listing:
         users, decided = np.zeros(len(schema), int), np.zeros(len(schema), int)
         votes: dict[int, Array] = {}
         is_word = schema.field("kind") == "word"
+        has_words = is_word[graph.features].any()
         for position, (literals, leaf), count, total in zip(positions.tolist(), listed, counts, rows, strict=True):
             agreement = Share.of(count[leaf.label], total)
             self.entries.append(Entry(position + 1, list(map(worded, literals)), leaf, int(total), agreement))
             mentioned = np.concatenate([np.empty(0, int), *(terms(condition)[0] for condition, _ in literals)])
             users[mentioned] += 1  # A repeated index counts once.
             decided[mentioned] += total
-            for condition, holds in literals if is_word[mentioned].any() else ():
+            # A list's default has no words of its own, but is reached by failing the rule before it.
+            reasons = literals or [item.negated() for rule in listed[-2:-1] for item in rule.literals]
+            for condition, holds in reasons if has_words else ():
                 features, pulls = terms(condition)
                 vote = votes.setdefault(leaf.label, np.zeros(len(schema)))
                 np.add.at(vote, features, pulls * (total + 1) * (1 if holds else -1))
