@@ -80,16 +80,26 @@ class Blender:
     """
 
     def __init__(self, matrix: Matrix, schema: Schema, rng: np.random.Generator) -> None:
-        self._matrix, self._cells, self._state = matrix, cells(matrix), new_state(rng)
+        self._matrix, self._cells, self._rng = matrix, cells(matrix), rng
         kinds = schema.field("kind")
         movable = (kinds == "number") | (kinds == "integer")
         if isinstance(matrix, np.ndarray):
             movable &= (np.diff(np.sort(spread_sample(matrix), axis=0), axis=0) > 0).sum(axis=0) >= _FEW_VALUES
         self._limits = _Limits(schema.field("low"), schema.field("high"), kinds == "integer", movable)
 
-    def __call__(self, bases: Array, partners: Array, swap: float = 0.5, noise: float = 0.25) -> Matrix:
-        """Return a row for each pair of row indices, taking a share ``swap`` of its values from the partner."""
-        arguments = self._cells, bases, partners, self._limits, swap, noise, self._state
+    def __call__(
+        self,
+        bases: Array,
+        partners: Array,
+        swap: float = 0.5,
+        noise: float = 0.25,
+        rng: np.random.Generator | None = None,
+    ) -> Matrix:
+        """Return a row for each pair of row indices, taking a share ``swap`` of its values from the partner.
+
+        Calls that run side by side each need an ``rng`` of their own.
+        """
+        arguments = self._cells, bases, partners, self._limits, swap, noise, new_state(rng or self._rng)
         if isinstance(self._matrix, np.ndarray):
             return _blend_dense(*arguments)
         sizes = np.diff(self._matrix.indptr)

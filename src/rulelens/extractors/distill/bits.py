@@ -1,0 +1,43 @@
+"""Sets of rows as bits, 64 to a word."""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import intrinsic
+
+from rulelens.compute import inlined, kernel
+from rulelens.matrix import Array
+
+ONE = np.uint64(1)
+ALL = ~np.uint64(0)
+
+
+@intrinsic
+def ones_in(_context: Any, word: Any) -> Any:
+    """Count a word's set bits inside a kernel."""
+    return word(word), lambda _target, builder, _signature, arguments: builder.ctpop(arguments[0])
+
+
+@inlined
+def lowest(word: np.uint64) -> np.uint64:
+    """Return the place of a word's lowest set bit."""
+    return ones_in(~word & (word - ONE))
+
+
+@kernel
+def overlap(first: Array, second: Array) -> int:
+    """Count the rows in both sets, as far as the first reaches."""
+    count = np.uint64(0)
+    for word in range(len(first)):
+        count += ones_in(first[word] & second[word])
+    return int(np.int64(count))
+
+
+def pack(masks: Array) -> Array:
+    """Return masks over a multiple of 64 rows as sets."""
+    return np.ascontiguousarray(np.packbits(masks, axis=-1, bitorder="little")).view(np.uint64)
+
+
+def unpack(rows: Array) -> Array:
+    """Invert `pack`."""
+    return np.unpackbits(rows.view(np.uint8), axis=-1, bitorder="little").view(np.bool_)

@@ -1,0 +1,161 @@
+"""Train a list whose conditions are weighted sums, starting from the annealer's list."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rulelens.compute import Deadline
+from rulelens.extractors.distill.annealing import Annealer
+from rulelens.extractors.distill.bits import ALL, pack, unpack
+from rulelens.extractors.distill.inputs import Inputs
+from rulelens.extractors.distill.lessons import BATCH_ROWS
+from rulelens.extractors.distill.ordering import Ordering
+from rulelens.extractors.distill.soft import F, add_up, descend, pull_on_sums
+from rulelens.extractors.distill.table import mark
+from rulelens.matrix import Array
+from rulelens.rules.conditions import Literal, Sum, WeightedSum
+from rulelens.rules.graph import Leaf, Rule
+
+K = {
+    "lr": 0.03,
+    "lr1": 0.003,
+    "s0": 2.0,
+    "s1": 12.0,
+    "f0": 0.02,
+    "f1": 0.5,
+    "cycles": 40,
+    "gain": 2.0,
+    "stat": 128,
+    "ridge": 1.0,
+    "reseed": 8,
+    "spare": 4,
+    "opens": 1.5,
+}
+
+
+class Weigher:
+    """Its `Ordering` has the parts columns, weights and moments, by condition and term; term 0 is the constant."""
+
+    def __init__(self, annealer: Annealer, inputs: Inputs, rng: np.random.Generator) -> None:
+        self._annealer, self._inputs, self._rng, self._budget = annealer, inputs, rng, annealer.budget
+        self._spare = self._budget.terms // K["spare"] + 1  # Terms on trial, beyond the budget.
+        self._batch_count = len(inputs.batches.labels)
+        source = annealer.rules
+        parts = zip(*(self._soften(*rule) for rule in zip(*source.parts, strict=True)), strict=True)
+        self.rules = Ordering(source.of_class, source.labels.copy(), source.fires, tuple(map(np.stack, parts)))
+
+    def _soften(self, features: Array, masks: Array, needs: Array) -> tuple[Array, Array, Array]:
+        """Return sums that come close to a rule's counts of atoms."""
+        shape = len(needs), 1 + self._budget.terms + self._spare
+        columns, weights, moments = np.full(shape, -1), np.zeros(shape, F), np.zeros((*shape, 2), F)
+        columns[:, 0], weights[:, 0] = 0, np.where(needs > 0, 0.5 - needs, K["opens"] / K["gain"])
+        moments[..., 1] = 0.1
+        met = np.empty(min(self._annealer.words, 256), np.uint64)
+        for test, slot in zip(*np.nonzero(features >= 0), strict=True):
+            mark(self._annealer.table, features[test, slot], masks[test, slot], met)
+            column, weight, offset = self._inputs.stand_in(features[test, slot], unpack(met))
+            place = np.flatnonzero(columns[test] == column)[0] if column > 0 and column in columns[test] else slot + 1
+            columns[test, place] = column
+            weights[test, place] += weight
+            weights[test, 0] += offset
+        return columns, weights * F(K["gain"]), moments
+
+    def _flat(self) -> tuple[Array, ...]:
+        """Return views of the parts with an entry per condition, the default rule left out."""
+        return tuple(part[:-1].reshape(-1, *part.shape[2:]) for part in self.rules.parts)
+
+    def _sums(self, columns: Array, weights: Array, batches: range) -> Array:
+        sums = np.empty((len(batches), len(columns), BATCH_ROWS), F)
+        for place, batch in enumerate(batches):
+            add_up(self._inputs.batches, batch, columns, weights, sums[place])
+        return sums
+
+    def holds(self, batch_count: int) -> Array:
+        """Return the rows of the first batches on which each rule's each condition holds."""
+        columns, weights, _ = self._flat()
+        spans = (range(start, min(start + 32, batch_count)) for start in range(0, batch_count, 32))
+        words = np.concatenate([pack(self._sums(columns, weights, span) > 0) for span in spans])
+        return words.transpose(1, 0, 2).reshape(len(self.rules) - 1, self._budget.conditions, -1)
+
+    def harden(self, batch_count: int) -> None:
+        """Set the rows on which the rules fire."""
+        fires = np.bitwise_and.reduce(self.holds(batch_count), axis=1)
+        self.rules.fires = np.concatenate([fires, np.full((1, fires.shape[1]), ALL)])
+
+    def _trade_terms(self, sharpness: F, floor: F, keep: int, add: int) -> None:
+        """Keep each sum's ``keep`` most telling terms, and put the ``add`` most promising columns on trial."""
+        columns, weights, moments = self._flat()
+        count = min(K["stat"], self._batch_count)
+        first = int(self._rng.integers(self._batch_count - count + 1))
+        pulls = self._sums(columns, weights, range(first, first + count))
+        for place in range(count):
+            pull_on_sums(pulls[place], self.rules.labels, self._inputs.batches.labels[first + place], sharpness, floor)
+        pulls = np.ascontiguousarray(pulls.transpose(0, 2, 1)).reshape(-1, len(columns))
+        rows = self._inputs.matrix[first * BATCH_ROWS : (first + count) * BATCH_ROWS]
+        # The rows near a condition's boundary are those that pull at it; columns are measured among them.
+        slope, total, squares = (rows.T @ pulls).T, (rows.T @ np.abs(pulls)).T, ((rows * rows).T @ np.abs(pulls)).T
+        mean = total / (total[:, :1] + 1e-9)
+        spread = np.maximum(squares - total * mean, 0)
+        promise = (slope - mean * slope[:, :1]) ** 2 / (spread + K["ridge"])
+        tests = np.arange(len(columns))[:, None]
+        promise[tests, np.maximum(columns, 0)] = -1
+
+        telling = np.where(columns > 0, weights**2 * spread[tests, columns], -1)[:, 1:]
+        spare = 1 + np.argsort(-telling, axis=1, kind="stable")[:, keep:]
+        weights[:, 0] += (weights[tests, spare] * mean[tests, columns[tests, spare]]).sum(axis=1)
+        columns[tests, spare], weights[tests, spare], moments[tests, spare, 0] = -1, 0, 0
+        if add:
+            best = np.argsort(-promise, axis=1, kind="stable")[:, :add]
+            vacant = 1 + np.argsort(columns[:, 1:] >= 0, axis=1, kind="stable")[:, : best.shape[1]]
+            columns[tests, vacant] = np.where(promise[tests, best] > 0, best, -1)
+            moments[tests, vacant, 1] = moments[:, :1, 1] * squares[tests, best] / (total[:, :1] + 1e-9)
+
+    def _renew(self) -> None:
+        """Let the annealer's new rules replace weaker ones, and reorder."""
+        rules, size = self.rules, self._budget.rules
+        self.harden(min(2 * K["stat"], self._batch_count))
+        for label, fire, parts in self._annealer.propose(rules, 0.01, size // K["reseed"] + 1):
+            rules.insert(label, fire, self._soften(*parts), 0.01, self._rng)
+        rules.shrink(size)
+        for rule in self._rng.permutation(len(rules) - 1)[: size // 4]:
+            rules.move(rule, 0.01, self._rng)
+
+    def train(self, work: float, deadline: Deadline) -> None:
+        """Descend in cycles, each of which tries new rules and terms, while the list hardens and the steps shrink."""
+        cycle, terms, cycles = 0, self._budget.terms, K["cycles"]
+        sharpness, floor = F(K["s0"]), F(K["f0"])
+        columns = self._flat()[0]
+        steps = work / (len(columns) * (250 + 30 * columns.shape[1]))
+
+        def run(share: float, rate: float) -> None:
+            order = self._rng.integers(self._batch_count, size=int(share * steps / cycles) + 1)
+            descend(self._inputs.batches, order, self.rules.labels, *self._flat(), sharpness, floor, F(rate))
+
+        for progress in deadline.schedule(lambda: cycle / cycles):
+            sharpness, floor = (
+                F(K["s0"] * (K["s1"] / K["s0"]) ** progress),
+                F(K["f0"] * (K["f1"] / K["f0"]) ** progress),
+            )
+            rate = K["lr"] * (K["lr1"] / K["lr"]) ** (progress**2)
+            run(0.5, rate)
+            if progress < 0.8:
+                self._trade_terms(sharpness, floor, terms, self._spare)
+            run(0.5, rate)
+            if progress < 0.8:
+                self._trade_terms(sharpness, floor, terms, 0)
+            if progress < 0.7:
+                self._renew()
+            cycle += 1
+
+    def listed(self) -> list[Rule]:
+        """Return the list in the features' own units."""
+        inputs, rules = self._inputs, []
+        for label, columns, weights, _ in zip(self.rules.labels, *self.rules.parts, strict=True):
+            literals = []
+            for own, factors in zip(columns, weights.astype(np.float64), strict=True):
+                used = np.flatnonzero((own > 0) & (factors != 0))
+                scaled = factors[used] / inputs.scale[own[used]]
+                total = Sum(tuple(inputs.items[column - 1] for column in own[used]), tuple(scaled.tolist()))
+                literals.append(Literal(WeightedSum(total, float(scaled @ inputs.centre[own[used]] - factors[0]))))
+            rules.append(Rule(tuple(literals), Leaf(int(label))))
+        return [*rules[:-1], Rule((), rules[-1].leaf)]
