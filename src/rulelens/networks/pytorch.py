@@ -18,7 +18,18 @@ from rulelens.schema import Schema
 
 _DENSE_VALUES = 2**22  # A module takes dense tensors, so sparse rows reach it a few at a time.
 # Steps that leave a batch of flat rows, or the order of its logits, as they are.
-_NO_EFFECT = {"identity", "dropout", "alphadropout", "flatten", "view", "reshape", "squeeze", "float", "contiguous"}
+_NO_EFFECT = {
+    "identity",
+    "dropout",
+    "alphadropout",
+    "flatten",
+    "view",
+    "reshape",
+    "unflatten",
+    "squeeze",
+    "float",
+    "contiguous",
+}
 _ACTIVATIONS = {name.replace("_", ""): name for name in ACTIVATIONS if name != "identity"}
 
 

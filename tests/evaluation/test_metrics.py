@@ -1,0 +1,43 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import rulelens
+from rulelens.rules.intervals import wilson_interval
+
+X = pd.DataFrame({"x": [1, 2, 3, 4, 5, 6, 7, 8]})
+
+
+def network(rows):
+    return np.select([rows["x"] <= 4, rows["x"] <= 7], ["low", "high"], "top")
+
+
+@pytest.fixture(scope="module")
+def rules():
+    with pytest.warns(rulelens.RulesWarning, match="no rule gives the classes 'top'"):
+        return rulelens.extract(network, X, "cart", max_rules=2)
+
+
+def test_known_figures(rules):
+    result = rulelens.evaluate(rules, network, X, ["low", "low", "high", None, "high", "other", "high", "top"])
+    assert (result.fidelity, result.accuracy, result.network_accuracy) == (7 / 8, 4 / 7, 5 / 7)
+    assert result.per_class["fidelity"].to_dict() == {"high": 1, "low": 1, "top": 0}
+    assert result.per_class["accuracy"].to_dict() == {"high": 2 / 3, "low": 1, "top": 0}
+    assert result.confusion.loc["top", "high"] == 1
+    assert result.terms_read == 1
+
+
+def test_rows_of_one_class_and_no_labels(rules):
+    result = rulelens.evaluate(rules, network, X[:2])
+    assert (result.fidelity, result.accuracy) == (1, None)
+
+
+@pytest.mark.parametrize(("y", "cause"), [(["low"], "1 labels for 8 rows"), (range(8), "none of the labels")])
+def test_labels_that_do_not_fit_are_named(rules, y, cause):
+    with pytest.raises(rulelens.InputError, match=cause):
+        rulelens.evaluate(rules, network, X, y)
+
+
+def test_wilson_interval():
+    assert wilson_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    assert wilson_interval(0, 0) == pytest.approx((0, 1))

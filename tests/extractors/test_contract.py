@@ -1,0 +1,189 @@
+"""The promises that every method keeps. That validation rows touch nothing is tested with the run."""
+
+import functools
+import os
+import pickle
+import random
+import sqlite3
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+
+import rulelens
+from rulelens.extractors import METHODS, make_extractor
+from rulelens.rules.conditions import Threshold, mentions
+from rulelens.rules.region import Region, merge_key
+from rulelens.rules.simplify import simplify
+
+VARIANTS = {name: (name, {}) for name in METHODS} | {
+    "distill-weighted": ("distill", {"max_terms": 3, "max_conditions": 2}),
+    "ann_dt-absvar": ("ann_dt", {"criterion": "absvar-var"}),
+}
+BUDGET = {"max_rules": 24, "seed": 1}
+
+pytestmark = pytest.mark.filterwarnings("ignore::rulelens.RulesWarning")
+every_method = pytest.mark.parametrize("variant", VARIANTS)
+
+
+def extract(variant, model, X, **more):
+    method, settings = VARIANTS[variant]
+    return rulelens.extract(model, X, method, **BUDGET | settings | more)
+
+
+@pytest.fixture(scope="module")
+def fitted(people):
+    return functools.cache(lambda variant: extract(variant, people.model, people.X))
+
+
+def hard_rows(rules, people):
+    """New rows with gaps and unseen values, and rows on each threshold and one float above it."""
+    parts = [people.odd]
+    for test in rules.graph.conditions:
+        if isinstance(test, Threshold) and np.isfinite(test.value):
+            values = [test.value, np.nextafter(test.value, np.inf)] * 2
+            parts.append(
+                people.odd.sample(4, random_state=len(parts)).assign(**{rules.schema[test.feature].name: values})
+            )
+    return pd.concat(parts, ignore_index=True)
+
+
+@every_method
+def test_what_is_printed_is_what_runs(variant, fitted, people, read_aloud, tmp_path):
+    rules = fitted(variant)
+    rows = hard_rows(rules, people)
+    expected = rules.predict(rows).tolist()
+
+    assert read_aloud(rules, rows) == expected
+
+    database = sqlite3.connect(":memory:")
+    rows.to_sql("people", database)
+    assert [label for (label,) in database.execute(f"SELECT {rules.to_sql()} FROM people")] == expected
+    database.close()
+
+    module = {}
+    exec(rules.to_python(), module)
+    assert [module["predict"](row) for row in rows.to_dict("records")] == expected
+
+    rules.save(tmp_path / "rules.json")
+    loaded = rulelens.load(tmp_path / "rules.json")
+    assert loaded.predict(rows).tolist() == expected
+    assert (loaded.to_text(), loaded.to_json()) == (rules.to_text(), rules.to_json())
+
+
+@every_method
+def test_rules_speak_the_users_language(variant, fitted, people):
+    rules = fitted(variant)
+    assert rules.schema.names == list(people.X.columns)
+    assert set(rules.predict(people.new)) <= {1, 3, 7}
+    # Thresholds in scaled units, or labels taken as indices, could not agree with the network.
+    assert rulelens.evaluate(rules, people.model, people.new).fidelity > 0.6
+    shuffled = people.new[people.new.columns[::-1]].assign(extra=1)
+    assert rules.predict(shuffled).tolist() == rules.predict(people.new).tolist()
+
+
+@every_method
+def test_every_row_gets_one_answer(variant, fitted, people):
+    rules = fitted(variant)
+    labels, shares, explained = rules.predict(people.odd), rules.predict_proba(people.odd), rules.explain(people.odd)
+    assert rules.classes_[shares.argmax(axis=1)].tolist() == labels.tolist()
+    assert shares.sum(axis=1) == pytest.approx(1)
+    listed = rules.to_frame().loc[explained["number"]]
+    assert listed["label"].tolist() == labels.tolist()
+    assert listed["rule"].tolist() == explained["rule"].tolist()
+
+
+@every_method
+def test_no_clutter(variant, fitted):
+    rules = fitted(variant)
+    for literals, _ in rules.graph.rules():
+        assert len({merge_key(literal) for literal in literals}) == len(literals)
+        assert all(Region(literals[:i]).decides(literals[i].condition) is None for i in range(len(literals)))
+    assert simplify(rules.graph).rule_count == rules.graph.rule_count
+    frame = rules.to_frame()
+    assert (len(frame), frame["terms"].sum()) == (rules.size.rule_count, rules.size.term_count)
+    assert frame["coverage"].sum() == pytest.approx(1)
+
+
+def test_same_seed_gives_the_same_bytes_in_another_process_with_other_threads(fitted, people, tmp_path):
+    jobs = {variant: (method, BUDGET | settings) for variant, (method, settings) in VARIANTS.items()}
+    (tmp_path / "jobs").write_bytes(pickle.dumps((people.model, people.X, jobs)))
+    script = (
+        "import pathlib, pickle, sys, rulelens\n"
+        "model, X, jobs = pickle.loads(pathlib.Path('jobs').read_bytes())\n"
+        "for name, (method, settings) in jobs.items(): rulelens.extract(model, X, method, **settings).save(name)\n"
+        "assert not {'torch', 'mlflow', 'hydra', 'optuna'} & set(sys.modules)\n"
+    )
+    threads = "2" if os.environ.get("OMP_NUM_THREADS") == "1" else "1"
+    environment = os.environ | {"PYTHONHASHSEED": "123", "OMP_NUM_THREADS": threads}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
+    assert [name for name in jobs if (tmp_path / name).read_text() != fitted(name).to_json()] == []
+
+
+@every_method
+@pytest.mark.parametrize("budget", [{"max_rules": 1}, {"max_rules": 5, "max_conditions": 2, "max_terms": 2}])
+def test_budgets_are_hard_and_inputs_are_left_alone(variant, budget, people):
+    def state():
+        return pickle.dumps((np.random.get_state(), random.getstate(), people.model[-1].coefs_, people.X.to_csv()))  # noqa: NPY002
+
+    before = state()
+    rules = extract(variant, people.model, people.X, **budget)
+    assert state() == before
+    assert rules.size.rule_count <= budget["max_rules"]
+    assert rules.to_frame()["conditions"].max() <= budget.get("max_conditions", 0)
+    assert all(len(mentions(test)) <= budget["max_terms"] for test in rules.graph.conditions)
+
+
+@every_method
+def test_no_time_at_all_still_gives_valid_rules(variant, people):
+    rules = extract(variant, people.model, people.X, time_limit=0)
+    assert set(rules.predict(people.odd)) <= {1, 3, 7}
+
+
+@every_method
+def test_sparse_stays_sparse(variant, posts, read_aloud, monkeypatch):
+    for kind in sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc_matrix, sparse.coo_array:
+
+        def guarded(self, *args, original=kind.toarray, **kwargs):
+            assert np.prod(self.shape) < np.prod(posts.X.shape) / 2, "a large matrix was made dense"
+            return original(self, *args, **kwargs)
+
+        monkeypatch.setattr(kind, "toarray", guarded)
+    rules = extract(variant, posts.model, posts.X, feature_names=posts.names)
+    assert rulelens.evaluate(rules, posts.model, posts.X).fidelity > 0.6
+    frame = pd.DataFrame(posts.X[:25].toarray(), columns=posts.names)
+    assert read_aloud(rules, frame) == rules.predict(posts.X[:25]).tolist() == rules.predict(frame).tolist()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_scikit_learn_conventions(method, people):
+    extractor = make_extractor(method, max_rules=3)
+    assert clone(extractor).get_params() == extractor.get_params()
+    assert extractor.fit(people.model, people.X) is extractor
+    assert extractor.rules_.method == method
+    assert not hasattr(clone(extractor), "rules_")
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [({"max_rules": 0}, "max_rules must be"), ({"time_limit": -1}, "time_limit"), ({"max_rule": 3}, "'max_rule'")],
+)
+def test_bad_settings_are_named(method, setting, cause, people):
+    with pytest.raises(rulelens.InputError, match=cause):
+        rulelens.extract(people.model, people.X, method, **setting)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_bare_function_is_explained_or_refused_with_the_methods_that_fit(method, people):
+    try:
+        rules = rulelens.extract(people.model.predict_proba, people.X, method, max_rules=8, classes=[1, 3, 7])
+    except rulelens.NotApplicableError as error:
+        assert method in ("deepred", "bdt", "hypinv")
+        assert "These methods fit: distill, cart, ann_dt" in str(error)
+    else:
+        assert rulelens.evaluate(rules, people.model.predict_proba, people.new).fidelity > 0.55
