@@ -4,7 +4,7 @@ defaults:
   - dataset: breast_cancer
   - feature_selection: all
   - architecture: 100-30
-  - extractor: ann_dt
+  - extractor: distill
   - experiment: null
   - override hydra/launcher: joblib
   - override hydra/hydra_logging: none
