@@ -15,7 +15,7 @@ from rulelens.networks.problem import Problem
 
 @pytest.fixture(scope="module")
 def problem():
-    X = np.random.default_rng(0).normal(size=(3000, 2))
+    X = np.random.default_rng(0).normal(size=(5000, 2))
     return Problem.of(lambda rows: np.c_[rows[:, 0], rows[:, 1]], X)
 
 
@@ -24,7 +24,7 @@ def scripted(problem, tolerance=0.01, method=Cart, **scripts):
     candidates = {name: method(max_rules=number) for number, name in enumerate(scripts, 1)}
     race = Race(candidates, tolerance)
     for name, (misses, terms) in scripts.items():
-        race.memory |= {race.key(candidates[name], fold): Trial(list(misses), 1, terms, 0.0) for fold in range(3)}
+        race.memory |= {race.key(candidates[name], fold): Trial(list(misses), 1, terms, 0.0) for fold in range(5)}
     race.run(problem, Deadline())
     return race.evidence()
 
@@ -41,7 +41,7 @@ def test_a_clear_loser_runs_one_fold_and_a_lone_leader_stops(problem):
 def test_the_smallest_of_the_indistinguishable_wins(problem):
     evidence = scripted(problem, best=(range(50), 90), close=(range(100, 153), 20), closer=(range(200, 251), 40))
     assert evidence.index.tolist() == ["close", "best", "closer"]
-    assert evidence["folds"].tolist() == [3, 3, 3]
+    assert evidence["folds"].tolist() == [5, 5, 5]
 
 
 def test_a_larger_candidate_that_gains_nothing_stops_early(problem):
@@ -58,15 +58,15 @@ def test_a_narrow_but_consistent_loss_is_distinguishable(problem):
 
 @pytest.mark.parametrize(("tolerance", "winner"), [(0.01, "best"), (0.02, "small")])
 def test_the_tolerance_caps_an_insignificant_loss(problem, tolerance, winner):
-    assert scripted(problem, tolerance, best=(range(300), 90), small=(range(400, 715), 20)).index[0] == winner
+    assert scripted(problem, tolerance, best=(range(300), 90), small=(range(400, 713), 20)).index[0] == winner
 
 
-@pytest.mark.parametrize(("method", "last_folds"), [(Distill, 1), (Cart, 3)])
-def test_only_slow_methods_are_cut_by_their_place(problem, method, last_folds):
+@pytest.mark.parametrize(("method", "folds"), [(Distill, [5, 5, 2, 2, 1, 1, 1]), (Cart, [5] * 7)])
+def test_only_slow_methods_are_cut_by_their_place(problem, method, folds):
     scripts = {f"m{n}": (range(100 * n, 100 * n + 50 + n), 100 - n) for n in range(7)}
     evidence = scripted(problem, method=method, **scripts)
     assert evidence.index[:4].tolist() == ["m6", "m0", "m1", "m2"]
-    assert evidence["folds"].tolist() == [3] * 4 + [last_folds] * 3
+    assert evidence["folds"].tolist() == folds
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -17,12 +17,12 @@ from rulelens.extractors.base import Extractor
 from rulelens.matrix import Array
 from rulelens.networks.problem import Problem
 
-FOLDS = 3
-FINALISTS = 4
+FOLDS = 5
 MOST_ROWS = 15_000
 EFFORT = 0.25
 DROP_LEVEL, TIE_LEVEL = 0.01, 0.05
 _Z_90 = 1.28
+_CLOSE_RIVALS = 3
 
 
 class Trial(NamedTuple):
@@ -81,12 +81,7 @@ class Race:
             winner = str(tied["term_count"].idxmin())
             self._retire(table.index[table["p_value"] < DROP_LEVEL], "dropped: clearly less faithful")
             if fold < FOLDS - 1:
-                hopeless = [name for name in table.index if self._is_hopeless(name, winner, row_count)]
-                self._retire(hopeless, f"dropped: larger than {winner}, and no more faithful")
-                others = [name for name in table.index if name != winner and name not in self.outcomes]
-                # One fold of a small table says little, so only the methods that are costly are cut by their place.
-                costly = [name for name in others[FINALISTS - 1 :] if hasattr(self.candidates[name], "effort")]
-                self._retire(costly, f"dropped: slow, and not among the first {FINALISTS}")
+                self._thin(table, winner, row_count, is_first=fold == 0)
             running = self._running()
             if len(running) == 1 or deadline.remaining < sum(self._trials[name][-1].seconds for name in running):
                 break
@@ -147,6 +142,17 @@ class Race:
         if deadline.remaining == np.inf:  # A hurried fit would not come out the same again.
             self.memory[key] = trial
         return trial
+
+    def _thin(self, table: pd.DataFrame, choice: str, row_count: int, is_first: bool) -> None:
+        """Retire the rivals that are unlikely to replace the current choice."""
+        hopeless = [name for name in table.index if self._is_hopeless(name, choice, row_count)]
+        self._retire(hopeless, f"dropped: larger than {choice}, and no more faithful")
+        rivals = [name for name in table.index if name != choice and name not in self.outcomes]
+        leads = table.at[choice, "behind"] - table["behind"]
+        weak = rivals[_CLOSE_RIVALS:] if is_first else [name for name in rivals if leads[name] <= self.tolerance / 2]
+        # A fold of a small table says little, so methods that cost next to nothing stay until they clearly lose.
+        slow = [name for name in weak if hasattr(self.candidates[name], "effort")]
+        self._retire(slow, f"dropped: slow, and unlikely to replace {choice}")
 
     def _misses(self, name: str) -> set[tuple[int, int]]:
         return {(fold, row) for fold, trial in enumerate(self._trials[name]) for row in trial.misses}
