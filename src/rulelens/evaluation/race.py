@@ -1,7 +1,7 @@
 """A race between extractors on paired folds, in which those that fall behind stop early."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import NamedTuple
@@ -53,6 +53,7 @@ class Race:
 
     ``memory`` holds the trials of races on the same problem with the same seed; it is read and added to.
     ``outcomes`` says of each candidate why it left the race, and may start with some that are ruled out.
+    ``announce`` is told of each fit before it starts.
     """
 
     candidates: Mapping[str, Extractor]
@@ -60,6 +61,7 @@ class Race:
     seed: int = 0
     memory: dict[str, Trial] = field(default_factory=dict)
     outcomes: dict[str, str] = field(default_factory=dict)
+    announce: Callable[[str], object] = lambda step: None
     reused: int = field(default=0, init=False)
     _trials: dict[str, list[Trial]] = field(default_factory=dict, init=False)
     _standings: dict[str, dict[str, float]] = field(default_factory=dict, init=False)
@@ -116,6 +118,7 @@ class Race:
             if fold == 0 and self._trials and deadline.passed:
                 self.outcomes[name] = "not tried: the time was up"
                 continue
+            self.announce(f"{name}, fold {fold + 1}")
             # Most methods need far less than an even share of the time, so each may take two.
             allowed = deadline.share(2 / (len(running) - position + 1))
             try:

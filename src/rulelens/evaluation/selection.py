@@ -155,5 +155,7 @@ def decide(race: Race, train: Problem, held: Problem, whole: Problem, deadline: 
     if len(whole) < _FEWEST_ROWS:
         raise InputError(f"choosing a method takes at least {_FEWEST_ROWS} rows, but the data has {len(whole)}")
     winner = race.candidates[race.run(train, deadline.share(0.5))]
+    race.announce("scoring the winner")
     evaluation = evaluate_problem(clone(winner).fit_problem(train, deadline.share(0.45)).rules_, held, y)
+    race.announce("fitting the winner on all rows")
     return Selection(clone(winner).fit_problem(whole, deadline), evaluation, race.evidence())

@@ -16,6 +16,7 @@ from rulelens.experiment.artifacts import fetch
 from rulelens.experiment.bench import Bench
 from rulelens.experiment.checking import typed_extractor
 from rulelens.experiment.files import digest
+from rulelens.experiment.progress import progress
 from rulelens.experiment.records import Record
 from rulelens.experiment.settings import Job
 from rulelens.experiment.store import Store
@@ -49,7 +50,9 @@ def choose_method(job: Choice, dataset: Dataset, out: Path | None = None) -> tup
     with store.run(f"select {names['dataset']}", "selection", {"rulelens.race": key}) as run_id:
         fold, whole = bench.fold(job.folds - 1), bench.fold(None).train
         assert fold.validation is not None
-        selection = decide(race, fold.train, fold.validation, whole, Deadline(job.time_limit), fold.validation_y)
+        with progress("select", None, "fit") as bar:
+            race.announce = lambda step: (bar.set_postfix_str(step, refresh=False), bar.update())
+            selection = decide(race, fold.train, fold.validation, whole, Deadline(job.time_limit), fold.validation_y)
         report = f"{selection.rules.to_text(_PRINTED_RULES).rstrip()}\n\n{selection.to_text()}\n"
         if earlier_runs or race.reused:
             report += (

@@ -1,6 +1,5 @@
 """From the store to a tracked report."""
 
-import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -14,6 +13,7 @@ from rulelens.experiment.analysis.results import tabulate
 from rulelens.experiment.analysis.settings import AnalysisConfig
 from rulelens.experiment.analysis.studies import conduct
 from rulelens.experiment.analysis.verdict import FOLD_CAVEAT
+from rulelens.experiment.artifacts import fetch
 from rulelens.experiment.records import Record
 from rulelens.experiment.store import Store
 
@@ -37,11 +37,10 @@ def analyse(store: Store, config: AnalysisConfig, keys: Collection[str] | None =
         with store.run("analysis", kind="analysis") as run_id:
             store.log(run_id, params=asdict(config) | {"scope": report.scope}, metrics=_headline(report))
             store.client.log_artifacts(run_id, name)
-        report.places = f"Logged as the analysis run {run_id} in {store.label}"
-        if config.out:
-            out = Path(config.out).expanduser()
-            shutil.copytree(name, out, dirs_exist_ok=True)
-            report.places += f"\nReport, with CSV and LaTeX beside it: {out / 'report.html'}"
+    report.places = f"Logged as the analysis run {run_id} in {store.label}"
+    if config.out:
+        fetch(store, run_id, out := Path(config.out).expanduser())
+        report.places += f"\nReport, with CSV and LaTeX beside it: {out / 'report.html'}"
     return report
 
 
