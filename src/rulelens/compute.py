@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any, TypeVar, cast
@@ -83,10 +83,13 @@ class Deadline:
         """Return an earlier deadline that uses this fraction of the time left."""
         return Deadline(self.remaining * fraction)
 
-    def schedule(self, done: Callable[[], float]) -> Iterator[float]:
-        """Yield the share of a job that is ``done`` until it reaches 1, hurrying it along to end in time."""
+    def progress(self) -> Callable[[float], float]:
+        """Return a function from the share of a job that is done to its progress, hurried along to end in time."""
         seconds = self.remaining
-        while not self.passed and (share := done()) < 1:
+
+        def hurried(done: float) -> float:
+            used = 0.0 if seconds == math.inf else 1.0 if self.passed else 1 - self.remaining / seconds
             # The clock counts only once the job lags well behind it, so a generous limit changes nothing.
-            used = 0.0 if seconds == math.inf else 1 - self.remaining / seconds
-            yield max(share, (used - 0.25) / 0.75)
+            return max(done, (used - 0.25) / 0.75)
+
+        return hurried

@@ -1,7 +1,6 @@
 """Queries that stay near the data and are valid rows for the model."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +9,7 @@ from rulelens.compute import inlined, kernel
 from rulelens.induction.chance import new_state, uniform
 from rulelens.induction.pool import Pool
 from rulelens.induction.tree import Node
-from rulelens.matrix import Array, Cells, Matrix, cell, cells, stack
+from rulelens.matrix import Array, Cells, Matrix, cells, stack
 from rulelens.networks.base import Network, spread_sample
 from rulelens.rules.conditions import Literal
 from rulelens.rules.evaluator import Evaluator
@@ -20,44 +19,37 @@ from rulelens.schema import Schema
 _FEW_VALUES = 8  # A column with no more distinct values may hold codes, so only those values are used.
 
 
-class _Limits(NamedTuple):
-    low: Array
-    high: Array
-    whole: Array
-    movable: Array
-
-
 @inlined
-def _mix(own: float, other: float, feature: int, limits: _Limits, swap: float, noise: float, state: Array) -> float:
-    if own == other:
-        return own
+def _mix(own: float, other: float, limits: Array, swap: float, noise: float, state: Array, feature: int) -> float:
     value = other if uniform(state) < swap else own
+    low, high, step = limits[feature, 0], limits[feature, 1], limits[feature, 2]
     # Zero often means "none", and stays; a missing value fails the comparison and stays too.
-    if limits.movable[feature] and value != 0 and abs(own - other) > 0:
+    if low < high and value != 0 and abs(own - other) > 0:
         moved = value + (uniform(state) + uniform(state) - 1) * 2.45 * noise * abs(own - other)
-        moved = np.rint(moved) if limits.whole[feature] else moved
-        return moved if limits.low[feature] <= moved <= limits.high[feature] else value
+        if step >= 1:
+            moved = np.rint(moved / step) * step
+        elif step > 0:
+            moved = np.rint(moved / step) / np.rint(1 / step)
+        value = moved if low <= moved <= high else value
     return value
 
 
 @kernel
-def _blend_dense(
-    matrix: Cells, bases: Array, partners: Array, limits: _Limits, swap: float, noise: float, state: Array
-) -> Array:
-    rows = np.empty((len(bases), len(limits.low)))
-    for index in range(len(bases)):
-        for feature in range(rows.shape[1]):
-            own, other = cell(matrix, bases[index], feature), cell(matrix, partners[index], feature)
-            rows[index, feature] = _mix(own, other, feature, limits, swap, noise, state)
-    return rows
+def _blend_dense(rows: Array, others: Array, limits: Array, swap: float, noise: float, state: Array) -> None:
+    for index in range(len(rows)):
+        for feature in range(len(limits)):
+            if rows[index, feature] != others[index, feature]:
+                rows[index, feature] = _mix(
+                    rows[index, feature], others[index, feature], limits, swap, noise, state, feature
+                )
 
 
 @kernel
 def _blend_sparse(
-    matrix: Cells, bases: Array, partners: Array, limits: _Limits, swap: float, noise: float, state: Array, room: int
+    matrix: Cells, bases: Array, partners: Array, limits: Array, swap: float, noise: float, state: Array, room: int
 ) -> tuple[Array, Array, Array]:
     data, indices, indptr = np.empty(room), np.empty(room, np.int32), np.zeros(len(bases) + 1, np.int32)
-    size, width = 0, len(limits.low)
+    size, width = 0, len(limits)
     for index in range(len(bases)):
         a, a_end = matrix.indptr[bases[index]], matrix.indptr[bases[index] + 1]
         b, b_end = matrix.indptr[partners[index]], matrix.indptr[partners[index] + 1]
@@ -66,7 +58,7 @@ def _blend_sparse(
             feature = min(a_next, b_next)
             own, other = matrix.data[a] if a_next == feature else 0.0, matrix.data[b] if b_next == feature else 0.0
             a, b = a + (a_next == feature), b + (b_next == feature)
-            data[size], indices[size] = _mix(own, other, feature, limits, swap, noise, state), feature
+            data[size], indices[size] = _mix(own, other, limits, swap, noise, state, feature), feature
             size += data[size] != 0
         indptr[index + 1] = size
     return data[:size], indices[:size], indptr
@@ -76,16 +68,23 @@ class Blender:
     """Makes new rows from pairs of real ones.
 
     Each value comes from one of the two rows. A number then moves by noise in proportion to the pair's
-    difference, within the data's range. Integers stay whole, categories valid, zeros zero and text sparse.
+    difference, within the data's range. Numbers keep their decimals, categories valid, zeros zero and text sparse.
     """
 
     def __init__(self, matrix: Matrix, schema: Schema, rng: np.random.Generator) -> None:
-        self._matrix, self._cells, self._rng = matrix, cells(matrix), rng
+        self._matrix, self._rng = np.ascontiguousarray(matrix) if isinstance(matrix, np.ndarray) else matrix, rng
         kinds = schema.field("kind")
         movable = (kinds == "number") | (kinds == "integer")
+        step = (kinds == "integer").astype(np.float64)
         if isinstance(matrix, np.ndarray):
-            movable &= (np.diff(np.sort(spread_sample(matrix), axis=0), axis=0) > 0).sum(axis=0) >= _FEW_VALUES
-        self._limits = _Limits(schema.field("low"), schema.field("high"), kinds == "integer", movable)
+            sample = np.sort(spread_sample(matrix, 256), axis=0)
+            movable &= (np.diff(sample, axis=0) > 0).sum(axis=0) >= _FEW_VALUES
+            for power in range(-4, 7):
+                open_ = np.flatnonzero(movable & (step == (0.0 if power == -4 else 10.0 ** (power - 1))))
+                units = sample[:, open_] / 10.0**power
+                step[open_[~(np.abs(units - np.rint(units)) > 1e-9 * np.abs(units)).any(axis=0)]] = 10.0**power
+        # By feature: the range within which a value may move, and the power of ten that it stays a multiple of, or 0.
+        self._limits = np.column_stack([schema.field("low"), np.where(movable, schema.field("high"), -np.inf), step])
 
     def __call__(
         self,
@@ -99,11 +98,15 @@ class Blender:
 
         Calls that run side by side each need an ``rng`` of their own.
         """
-        arguments = self._cells, bases, partners, self._limits, swap, noise, new_state(rng or self._rng)
+        settings = self._limits, swap, noise, new_state(rng or self._rng)
         if isinstance(self._matrix, np.ndarray):
-            return _blend_dense(*arguments)
+            rows = self._matrix[bases]
+            _blend_dense(rows, self._matrix[partners], *settings)
+            return rows
         sizes = np.diff(self._matrix.indptr)
-        parts = _blend_sparse(*arguments, int(sizes[bases].sum() + sizes[partners].sum()))
+        parts = _blend_sparse(
+            cells(self._matrix), bases, partners, *settings, int(sizes[bases].sum() + sizes[partners].sum())
+        )
         return sparse.csr_array(parts, shape=(len(bases), self._matrix.shape[1]))
 
 

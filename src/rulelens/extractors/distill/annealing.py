@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +15,15 @@ from rulelens.extractors.distill.table import Table, literal_of
 from rulelens.induction.binning import Bins
 from rulelens.induction.chance import new_state
 from rulelens.matrix import Array
-from rulelens.rules.conditions import Literal, MofN
+from rulelens.rules.conditions import Atom, Literal, MofN, Sum, WeightedSum, as_sum
 from rulelens.rules.graph import Leaf, Rule
 from rulelens.schema import Schema
 
-K = {"h0": 0.1, "h1": 0.002, "w0": 0.1, "adds": 16, "price": 1.0, "par": 1}
-_ROUND_WORK = 1e6
+_HEAT = 0.04, 0.002  # At the start and at the end, as a share of the errors per rule.
+_FIRST_ROWS = 0.1  # While the heat is high, its noise drowns what more rows would tell.
+_ROUND_WORK = 4e5
 _MAX_ROUNDS = 1000
+_THREAD_WORDS = 256  # On fewer rows, a thread costs more than it saves.
 
 
 class Budget(NamedTuple):
@@ -34,19 +37,19 @@ class Budget(NamedTuple):
 class Annealer:
     """Improves a list on a table. Its `Ordering` has the parts features, masks and needs; see `refit`."""
 
-    def __init__(self, table: Table, budget: Budget, rng: np.random.Generator) -> None:
+    def __init__(self, table: Table, budget: Budget, rng: np.random.Generator, default: int | None = None) -> None:
         self.table, self.budget, self._rng = table, budget, rng
         self._states: list[Array] = []
-        self.words = table.of_class.shape[1]
-        default = np.array([np.bincount(table.labels).argmax()])
-        parts = tuple(part[None] for part in self.blank())
-        self.rules = Ordering(table.of_class, default, np.full((1, self.words), ALL), parts)
+        self.words, self._keeps_default = table.of_class.shape[1], default is not None
+        label = np.array([np.bincount(table.labels).argmax() if default is None else default])
+        parts = tuple(part[None] for part in self._blank())
+        self.rules = Ordering(table.of_class, label, np.full((1, self.words), ALL), parts)
 
     def _state(self) -> Array:
         self._states.append(np.append(new_state(self._rng), np.uint64(0)))
         return self._states[-1]
 
-    def blank(self) -> tuple[Array, Array, Array]:
+    def _blank(self) -> tuple[Array, Array, Array]:
         """Return the parts of a rule that always fires."""
         shape = self.budget.conditions, self.budget.terms
         return np.full(shape, -1), np.zeros(shape, np.uint64), np.zeros(shape[0], np.int64)
@@ -66,7 +69,7 @@ class Annealer:
             wrong = int(~right[word])
             bit = (wrong & -wrong).bit_length() - 1
             owner = int(np.argmax(rules.fires[:, word] >> np.uint64(bit) & np.uint64(1)))
-            parts = self.blank()
+            parts = self._blank()
             if rules is self.rules and rng.random() < 0.6:
                 label = self.table.labels[64 * word + bit]
                 source = (
@@ -85,55 +88,67 @@ class Annealer:
             refit(self.table, *parts, good, bad, heat, 0.0, 1.0, state)
             return label, refit(self.table, *parts, good, bad, heat, 0.0, 0.0, state), parts
 
-        return in_threads(grown, jobs)
+        return in_threads(grown, jobs) if self.words > _THREAD_WORDS else list(map(grown, jobs))
 
-    def _sweep(self, heat: float, price: float, teams: int) -> None:
-        """Redraw every rule. Each team of rules sees the others as they were, so teams can run side by side."""
+    def _sweep(self, heat: float, price: float, split: bool) -> None:
+        """Redraw every rule. If ``split``, half of them are redrawn side by side on a copy, and taken where they fit."""
         rules = self.rules
-        team_of = (np.arange(len(rules)) + self._rng.integers(teams)) % teams
+        aside = (np.arange(len(rules)) + self._rng.integers(2)) % 2 < split
+        here = ~aside
+        if self._keeps_default:
+            here[-1] = aside[-1] = False
+        jobs = [(rules, here, self._state())] + ([(rules.copy(), aside, self._state())] if split else [])
 
-        def run(job: tuple[int, Array]) -> tuple[Array, Array]:
-            labels, fires = rules.labels.copy(), rules.fires.copy()
-            sweep(self.table, *rules.parts, labels, fires, team_of == job[0], heat, price, job[1])
-            return labels, fires
+        def run(job: tuple[Ordering, Array, Array]) -> None:
+            own, chosen, state = job
+            sweep(self.table, *own.parts, own.labels, own.fires, chosen, heat, price, state)
 
-        for team, (labels, fires) in enumerate(in_threads(run, [(t, self._state()) for t in range(teams)])):
-            rules.labels[team_of == team], rules.fires[team_of == team] = (
-                labels[team_of == team],
-                fires[team_of == team],
-            )
+        in_threads(run, jobs)
+        if split:
+            rules.adopt(jobs[1][0], aside, 4 * (heat + price))
 
-    def anneal(self, work: float, deadline: Deadline) -> None:
-        """Add rules, redraw all, drop the weakest and reorder, round after round, while the heat falls."""
-        rules, size = self.rules, self.budget.rules
-        spent = 0.0
-        for progress in deadline.schedule(lambda: spent / work):
-            # While the heat is high, its noise drowns what more rows would tell.
-            self._use_rows(max(int(self.words * K["w0"] ** max(1 - round(10 * progress) / 9, 0)), min(self.words, 32)))
-            heat = K["h0"] * (K["h1"] / K["h0"]) ** progress * rules.errors() / size + 0.01
-            if progress < 0.95:
-                for proposal in self.propose(rules, heat, 2 * (size // (2 * K["adds"]) + 1)):
-                    rules.insert(*proposal, heat, self._rng)
-            self._sweep(heat, K["price"] * heat, 1 + K["par"])
-            rules.shrink(size)
+    def anneal(self, work: float, deadline: Deadline, scarce: bool = False) -> None:
+        """Add rules, redraw all, drop the weakest and reorder, round after round, while the heat falls.
+
+        If rows are ``scarce``, every atom must mend a row or more, so that the list does not learn them by heart.
+        """
+        rules, size, spent = self.rules, self.budget.rules, 0.0
+        hurried = deadline.progress()
+        while (progress := hurried(spent / work)) < 1:
+            share = _FIRST_ROWS ** max(1 - round(10 * progress) / 9, 0)
+            self._use_rows(max(int(share * self.words), min(self.words, 32)))
+            price = heat = _HEAT[0] * (_HEAT[1] / _HEAT[0]) ** progress * rules.errors() / size + 0.01
+            if scarce:
+                heat, price = max(heat, 1.5 * (1 - progress)), max(price, 0.75 * 3 ** (1 - progress))
+            # A short list grows quickly, so that even a brief search fills the budget.
+            for proposal in self.propose(
+                rules, heat, 2 * (max(size // 32, 0 if scarce else (size - len(rules)) // 6) + 1)
+            ):
+                rules.insert(*proposal, heat, self._rng)
+            self._sweep(heat, price, self.words > _THREAD_WORDS)
+            rules.shrink(size, price / 2 * self.atom_counts() if scarce else None)
             for rule in self._rng.permutation(len(rules) - 1)[: size // 8 + 1]:
                 rules.move(rule, heat, self._rng)
             upkeep = _ROUND_WORK + 4 * rules.fires.size * (2 + size // 16)
             spent += max(sum(int(state[1]) for state in self._states) + upkeep, work / _MAX_ROUNDS)
             self._states.clear()
 
+    def atom_counts(self) -> Array:
+        """Return the atoms in each rule but the default."""
+        return (self.rules.parts[0][:-1] >= 0).sum(axis=(1, 2))
+
     def error_rate(self) -> float:
         """Return the share of the rows in use that the list gets wrong."""
         return self.rules.errors() / (64 * self.rules.fires.shape[1])
 
     def settle(self, price: float, deadline: Deadline) -> None:
-        """Without heat and on all rows, drop each atom and rule that mends no more than ``price`` rows an atom."""
-        self._use_rows(self.words)
-        for teams in 2, 1:
-            if deadline.passed:
-                return
-            self._sweep(1e-3, price, teams)
-            self.rules.shrink(self.budget.rules, price * (self.rules.parts[0][:-1] >= 0).sum(axis=(1, 2)) / 2)
+        """Without heat and on all rows, drop what mends less than the share ``price`` of them for each atom."""
+        self._keeps_default = False
+        for split in self.words > _THREAD_WORDS, False:
+            if not deadline.passed:
+                self._use_rows(self.words)
+                self._sweep(1e-3, price * 64 * self.words, split)
+                self.rules.shrink(self.budget.rules, price * 32 * self.words * self.atom_counts())
 
     def listed(self, bins: Bins, schema: Schema) -> list[Rule]:
         """Return the list as tests on the features."""
@@ -152,6 +167,11 @@ def _counting(need: int, atoms: list[Literal]) -> Literal:
     """Return "at least ``need`` of the atoms", or if most are negations, the same in terms of their opposites."""
     if len(atoms) == need == 1:
         return atoms[0]
+    if len(set(atoms)) < len(atoms):  # An atom that counts twice is a weight.
+        test, weights = as_sum(MofN(need, tuple(atoms))), Counter[int | Atom]()
+        for item, weight in zip(test.sum.inputs, test.sum.weights, strict=True):
+            weights[item] += int(weight)
+        return Literal(WeightedSum(Sum(tuple(weights), tuple(map(float, weights.values()))), test.value))
     if 2 * sum(atom.holds for atom in atoms) >= len(atoms) or need > len(atoms):
         return Literal(MofN(need, tuple(atoms)))
     return Literal(MofN(len(atoms) - need + 1, tuple(atom.negated() for atom in atoms)), False)

@@ -41,3 +41,8 @@ def pack(masks: Array) -> Array:
 def unpack(rows: Array) -> Array:
     """Invert `pack`."""
     return np.unpackbits(rows.view(np.uint8), axis=-1, bitorder="little").view(np.bool_)
+
+
+def class_sets(labels: Array, class_count: int) -> Array:
+    """Return the rows of each class."""
+    return np.stack([pack(labels == label) for label in range(class_count)])

@@ -12,6 +12,7 @@ from rulelens.compute import Deadline
 from rulelens.errors import InputError, RulesWarning, some
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.distill.annealing import Budget
+from rulelens.extractors.distill.focus import is_mostly_text
 from rulelens.extractors.distill.search import Search
 from rulelens.matrix import Array
 from rulelens.networks.problem import Problem
@@ -61,7 +62,7 @@ class Distill(Extractor):
             self._require_choice("class_weight", (None, "balanced"))
 
     def _budget(self, problem: Problem) -> Budget:
-        is_text = (problem.schema.field("kind") == "word").mean() > 0.5
+        is_text = is_mostly_text(problem.schema)
         terms = self.max_terms or (10 if is_text else 1)
         rules = self.max_rules or max(64 if self.target_fidelity else 16, 2 * len(np.unique(problem.labels)))
         wanted = rules, self.max_conditions or (2 if is_text and terms > 1 else 6), terms

@@ -16,11 +16,16 @@ from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold
 from rulelens.rules.decimals import rounded
 from rulelens.schema import Schema
 
-K = {"feats": 400, "wfeats": 4000, "grad": 1}
+_MOST_COLUMNS, _MOST_WORDS = 400, 4000
 _OTHER = MAX_BINS - 2  # The code of all rare categories of a feature that has too many.
 
 
-def margin_gradients(problem: Problem) -> Array | None:
+def is_mostly_text(schema: Schema) -> bool:
+    """Tell whether most features are words."""
+    return bool((schema.field("kind") == "word").mean() > 0.5)
+
+
+def _margin_gradients(problem: Problem) -> Array | None:
     """Return, for a few rows, the gradient of the best class's lead over the next, if the model has gradients."""
     network = problem.network
     if network.lacks(Access.GRADIENTS):
@@ -31,15 +36,15 @@ def margin_gradients(problem: Problem) -> Array | None:
     return network.gradient(inputs, classes[first] - classes[second])
 
 
-def useful_features(problem: Problem) -> Array:
+def _useful_features(problem: Problem) -> Array:
     """Return the features worth searching, ascending: of many, those that split best or move the network most."""
     schema, is_sparse = problem.schema, sparse.issparse(problem.rows)
     varied = (schema.field("high") > schema.field("low")) | schema.field("has_missing")
-    if varied.sum() <= (limit := K["wfeats"] if is_sparse else K["feats"]):
+    if varied.sum() <= (limit := _MOST_WORDS if is_sparse else _MOST_COLUMNS):
         return np.flatnonzero(varied) if varied.any() else np.arange(1)
     pool = Pool.of(problem)
     scores = [FeatureSearch(pool, "entropy").candidates(root_of(pool)).gain]
-    if K["grad"] and (gradients := margin_gradients(problem)) is not None:
+    if (gradients := _margin_gradients(problem)) is not None:
         design = problem.network.design
         inputs = design.expand(spread_sample(problem.rows, 20_000))
         spread = np.asarray(inputs.multiply(inputs).mean(axis=0)).ravel() if is_sparse else inputs.var(axis=0)
@@ -52,7 +57,7 @@ class Focus:
     """A narrower schema: the useful features, each with at most `MAX_BINS` categories, its missing value included."""
 
     def __init__(self, problem: Problem) -> None:
-        self.features = useful_features(problem)
+        self.features = _useful_features(problem)
         narrowed = [problem.schema[index] for index in self.features]
         self._codes: dict[int, Array] = {}  # For a feature with too many categories, the narrow code of each.
         for place, feature in enumerate(narrowed):
@@ -62,7 +67,7 @@ class Focus:
                 self._codes[place] = np.full(count, _OTHER)
                 self._codes[place][np.argsort(-frequency, kind="stable")[:_OTHER]] = np.arange(_OTHER)
                 narrowed[place] = feature._replace(categories=tuple(range(_OTHER + 1)), high=_OTHER, fill=0.0)
-        self.schema = Schema(tuple(narrowed))
+        self.schema, self.is_text = Schema(tuple(narrowed)), is_mostly_text(problem.schema)
 
     def narrow(self, rows: Matrix) -> Matrix:
         """Return rows of the problem as rows of the narrow schema."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,56 +12,72 @@ from rulelens.extractors.distill.focus import Focus
 from rulelens.extractors.distill.neighbours import neighbours
 from rulelens.induction.samplers import Blender
 from rulelens.matrix import Array, Matrix, stack
-from rulelens.networks.base import Access
+from rulelens.networks.base import MLPNetwork
 from rulelens.networks.problem import Problem
 
-K = {"k": 16, "swap": 0.5, "noise": 0.25, "real": 0.0, "far": 0.0, "feats": 400, "wfeats": 4000, "grad": 1}
+_NEIGHBOURS = 16
 BATCH_ROWS = 256
 _CHUNK_VALUES = 2**20
 
 
-@dataclass(frozen=True)
-class Lessons:
-    """Shuffled rows, a multiple of `BATCH_ROWS`, narrowed to a `Focus`, with their class indices."""
+class Lessons(NamedTuple):
+    """Shuffled rows, a multiple of `BATCH_ROWS`, narrowed to a `Focus`, with the network's class indices."""
 
     rows: Matrix
     labels: Array
 
+    def first(self, count: int) -> Lessons:
+        """Return at most this many rows."""
+        return self if count >= len(self.labels) else Lessons(self.rows[:count], self.labels[:count])
+
+    def split(self, last: int) -> tuple[Lessons, Lessons]:
+        """Return all but about the ``last`` rows, and those."""
+        cut = len(self.labels) - BATCH_ROWS * max(last // BATCH_ROWS, 1)
+        return self.first(cut), Lessons(self.rows[cut:], self.labels[cut:])
+
 
 def draw_lessons(
-    problem: Problem, focus: Focus, count: int, class_weights: Array, rng: np.random.Generator, deadline: Deadline
+    problem: Problem,
+    focus: Focus,
+    wanted: float,
+    class_weights: Array,
+    rng: np.random.Generator,
+    deadline: Deadline,
+    blend: bool,
 ) -> Lessons:
-    """Return about ``count`` rows, drawn from each class in proportion to its rows times its weight."""
-    network, real = problem.network.for_queries(), len(problem)
-    nearest = neighbours(problem, K["k"], rng) if count > real and not deadline.passed else None
-    # Each real row is the base of equally many lessons, and in the first of them it stands unchanged.
+    """Return about ``wanted`` rows, drawn from each class in proportion to its rows times its weight.
+
+    A real row stands unchanged the first time that it is drawn, and after that is blended with a neighbour.
+    """
+    count, real = BATCH_ROWS * max(math.ceil(wanted / BATCH_ROWS), 2), len(problem)
     weights = class_weights[problem.labels]
     bases = np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) * weights.sum() / count)
-    unchanged = np.append(True, bases[1:] != bases[:-1]) | (rng.random(count) < K["real"])
     order = rng.permutation(count)
-    bases = partners = bases[order]
-    if nearest is not None:
-        rank = (nearest.shape[1] * rng.random(count) ** 2).astype(np.intp)
-        partners = np.where(rng.random(count) < K["far"], rng.integers(real, size=count), nearest[bases, rank])
-        partners = np.where(unchanged[order], bases, partners)
-    blend, seed = Blender(problem.rows, problem.schema, rng), rng.integers(2**63)
-    per_row = problem.rows.size // real + 32
-    step = BATCH_ROWS * max(_CHUNK_VALUES // per_row // BATCH_ROWS, 1)
+    bases, again = bases[order], np.append(False, bases[1:] == bases[:-1])[order]
+    if not blend or count <= real or deadline.passed:
+        bases = bases[: 16 * BATCH_ROWS if deadline.passed else count]
+        return Lessons(focus.narrow(problem.rows[bases]), problem.labels[bases])
+    nearest = neighbours(problem, _NEIGHBOURS, rng)
+    partners = nearest[bases, (nearest.shape[1] * rng.random(count) ** 2).astype(np.intp)]
+    if focus.is_text:  # A network knows its training texts by their rare words; new texts are less clear-cut.
+        partners = np.where(rng.random(count) < 0.5, rng.integers(real, size=count), partners)
+    partners = np.where(again, partners, bases)
+    network, blender, seed = (
+        problem.network.for_queries(),
+        Blender(problem.rows, problem.schema, rng),
+        rng.integers(2**63),
+    )
+    step = BATCH_ROWS * max(_CHUNK_VALUES // (problem.rows.size // real + 32) // BATCH_ROWS, 2)
 
-    def chunk(start: int) -> tuple[Matrix, Array] | None:
+    def chunk(start: int) -> Lessons | None:
         if start and deadline.passed:
             return None
-        own, other = bases[start : start + step], partners[start : start + step]
-        rows = blend(own, other, K["swap"], K["noise"], np.random.default_rng([seed, start]))
-        labels = problem.labels[own] if nearest is None else network.labels(rows)
-        return focus.narrow(rows), labels
+        pairs = bases[start : start + step], partners[start : start + step]
+        rows = blender(*pairs, rng=np.random.default_rng([seed, start]))
+        return Lessons(focus.narrow(rows), network.labels(rows))
 
     starts = range(0, count, step)
     # A user's own model may not be safe to call from two threads.
-    chunks = (
-        [chunk(start) for start in starts]
-        if network is problem.network and network.lacks(Access.LAYERS)
-        else in_threads(chunk, starts)
-    )
+    chunks = in_threads(chunk, starts) if isinstance(network, MLPNetwork) else map(chunk, starts)
     rows, labels = zip(*filter(None, chunks), strict=True)
     return Lessons(stack(rows), np.concatenate(labels))

@@ -50,6 +50,27 @@ def _gains(of_class: Array, fires: Array, labels: Array, fire: Array, label: int
     return gains
 
 
+@kernel
+def _adopt(
+    of_class: Array, fires: Array, labels: Array, new_fires: Array, new_labels: Array, offered: Array, slack: float
+) -> None:
+    right, reach = right_from(of_class, fires, labels), np.full(fires.shape[1], ALL)
+    trial = np.empty_like(reach)
+    for rule in range(len(fires)):
+        fire, new = fires[rule], new_fires[rule]
+        if offered[rule]:
+            own, later = of_class[new_labels[rule]], right[rule + 1]
+            for word in range(len(reach)):
+                trial[word] = (new[word] & own[word]) | (~new[word] & later[word])
+            offered[rule] = overlap(reach, trial) + slack >= overlap(reach, right[rule])
+        if offered[rule]:
+            labels[rule] = new_labels[rule]
+            for word in range(len(reach)):
+                fire[word] = new[word]
+        for word in range(len(reach)):
+            reach[word] &= ~fire[word]
+
+
 @dataclass
 class Ordering:
     """Rules with their class, their rows, and any other arrays with an entry per rule. The last is the default."""
@@ -75,6 +96,17 @@ class Ordering:
         """Keep these rules, in this order."""
         self.labels, self.fires = self.labels[rules], self.fires[rules]
         self.parts = tuple(part[rules] for part in self.parts)
+
+    def copy(self) -> Ordering:
+        """Return a list that can change without this one."""
+        return Ordering(self.of_class, self.labels.copy(), self.fires.copy(), tuple(part.copy() for part in self.parts))
+
+    def adopt(self, other: Ordering, offered: Array, slack: float) -> None:
+        """Take the other list's version of each offered rule, unless that adds more than ``slack`` errors."""
+        taken = offered.copy()
+        _adopt(self.of_class, self.fires, self.labels, other.fires, other.labels, taken, slack)
+        for part, new in zip(self.parts, other.parts, strict=True):
+            part[taken] = new[taken]
 
     def _best_place(self, fire: Array, label: int, skipped: int, heat: float, rng: np.random.Generator) -> int:
         gains = _gains(self.of_class, self.fires, self.labels, fire, label, skipped)

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from rulelens.compute import Deadline
-from rulelens.extractors.distill.bits import ALL, overlap, pack, unpack
+from rulelens.extractors.distill.bits import ALL, class_sets, overlap, pack, unpack
 from rulelens.extractors.distill.ordering import Ordering
 from rulelens.induction.splits import column
 from rulelens.matrix import Array, Matrix, cells
-from rulelens.rules.conditions import Atom, Literal, Sum, Threshold, WeightedSum, above, mentions
+from rulelens.rules.conditions import Atom, Literal, MofN, Sum, Threshold, WeightedSum, above, mentions
 from rulelens.rules.decimals import rounded, shortest_between
 from rulelens.rules.evaluator import holds
 from rulelens.rules.graph import Rule
@@ -42,11 +42,11 @@ def _roundings(weights: Array) -> Iterator[Array]:
 
 
 class Polisher:
-    """Simplifies a list on labelled rows, where a term must mend more than ``price`` rows to stay."""
+    """Simplifies a list on labelled rows, where a term must mend more than the share ``price`` of them to stay."""
 
-    def __init__(self, rows: Matrix, labels: Array, of_class: Array, schema: Schema, price: float) -> None:
-        self._rows, self._schema, self._price = rows, schema, price
-        self._of_class = np.ascontiguousarray(of_class[:, : len(labels) // 64])
+    def __init__(self, rows: Matrix, labels: Array, class_count: int, schema: Schema, price: float) -> None:
+        self._rows, self._schema, self._price = rows, schema, price * len(labels)
+        self._of_class = class_sets(labels, class_count)
         self._everything = np.full(len(labels) // 64, ALL)
 
     def _met(self, literal: Literal) -> Array:
@@ -104,9 +104,28 @@ class Polisher:
             return literal
         return Literal(above(self._schema, test.feature, cut, test.missing), wanted)
 
+    def _mention(self, test: WeightedSum, values: Array, gains: Array) -> Literal | None:
+        """Return "mentions any of" or "none of" some of a sum's words, if that does as well as the sum."""
+        weights, items = np.array(test.sum.weights), test.sum.inputs
+        are_words = np.array([isinstance(item, int) and self._schema[item].kind == "word" for item in items])
+        for sign in 1, -1:
+            terms = np.flatnonzero(are_words & (sign * weights > 0)).tolist()
+            hits = (values[terms] > 0).sum(axis=0)
+            for term in sorted(terms, key=lambda term: abs(weights[term])):
+                if sign * gains @ ((hits == 1) & (values[term] > 0)) <= self._price:
+                    terms.remove(term)
+                    hits -= values[term] > 0
+            slack = self._price * (len(items) - len(terms) / 2)
+            if terms and gains @ ((hits > 0) == (sign > 0)) >= gains @ (weights @ values > test.value) - slack:
+                words = tuple(Literal(above(self._schema, test.sum.features[term], 0.0)) for term in terms)
+                return Literal(MofN(1, words) if len(words) > 1 else words[0].condition, sign > 0)
+        return None
+
     def _plainest_sum(self, test: WeightedSum, rows: Array, gains: Array) -> Literal | None:
         values = np.array([self._values(item, rows) for item in test.sum.inputs])
         weights = np.array(test.sum.weights)
+        if (mention := self._mention(test, values, gains)) is not None:
+            return mention
         distances = np.abs(weights @ values - test.value)
         near = np.argsort(distances, kind="stable")[:_NEAR_ROWS]
         centre = values[:, near[: len(near) // 4 + 1]].mean(axis=1)

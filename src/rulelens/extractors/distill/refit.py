@@ -79,15 +79,22 @@ def _draw_set(
                 named_in, members = named_in + own - price, members | bit
             else:
                 named_out, others = named_out - own - price, others ^ bit
+    if members == 0:  # All lose, but a rule that is yet to find its feet needs the least bad of them.
+        place = np.argmax(histogram[first:stop])
+        named_in, members = histogram[first + place] - price, ONE << np.uint64(place)
     return (named_in, members) if named_in >= total + named_out else (total + named_out, others)
 
 
 @kernel
 def _draw(
-    table: Table, histogram: Array, total: int, heat: float, price: float, state: Array
+    table: Table, histogram: Array, total: int, is_vital: bool, heat: float, price: float, state: Array
 ) -> tuple[float, int, np.uint64]:
-    """Return an atom with its noisy gain, net of its price. No atom is the feature -1, with 1 for true or 0."""
-    best, chosen, mask = float(max(total, 0)), -1, np.uint64(total > 0)
+    """Return an atom with its noisy gain, net of its price. No atom is the feature -1, with 1 for true or 0.
+
+    An atom ``is_vital`` if its condition could never hold without it; it cannot then be replaced by false.
+    """
+    best, chosen, mask = float(total if is_vital else max(total, 0)), -1, np.uint64(is_vital or total > 0)
+    nothing = best, chosen, mask
     for feature in range(len(table.common)):
         first, stop, common = table.starts[feature], table.starts[feature + 1], table.common[feature]
         histogram[common] = rest = 0
@@ -115,7 +122,7 @@ def _draw(
         if gaps and histogram[stop - 1] > 0:
             mask |= ONE << np.uint64(stop - 1 - first)
         if mask == 0 or mask == ALL >> np.uint64(64 - stop + first):
-            return float(total if mask else 0), -1, np.uint64(mask > 0)
+            return nothing
     return best, chosen, mask
 
 
@@ -228,11 +235,11 @@ def refit(
                 for word in range(words):
                     pivotal[word] ^= sure[word]
                 total = _tally(table, histogram, pivotal, good, tallied, state)
-                value, feature, mask = _draw(table, histogram, total, heat, price, state)
+                value, feature, mask = _draw(table, histogram, total, need > others, heat, price, state)
                 value += 2 * overlap(sure, good) - overlap(sure, sure)
                 if value > best:
                     best, features[test, slot], masks[test, slot] = value, feature, mask
-                    needs[test] = need - (feature < 0 and (mask == ONE or need > others))
+                    needs[test] = need - (feature < 0 and mask == ONE)
             _count_in(table, features[test, slot], masks[test, slot], np.int64(1), counts[test], sure)
             failures += features[test, slot] < 0
             if needs[test] == 0:

@@ -4,36 +4,29 @@ from __future__ import annotations
 
 import numpy as np
 
-from rulelens.compute import Deadline
+from rulelens.compute import Deadline, in_threads
 from rulelens.extractors.distill.annealing import Annealer, Budget
 from rulelens.extractors.distill.focus import Focus
 from rulelens.extractors.distill.inputs import Inputs, indicator_tests
-from rulelens.extractors.distill.lessons import BATCH_ROWS, draw_lessons
+from rulelens.extractors.distill.lessons import Lessons, draw_lessons
 from rulelens.extractors.distill.polishing import Polisher
-from rulelens.extractors.distill.table import MAX_BINS, tabulate
+from rulelens.extractors.distill.table import MAX_BINS, Table, tabulate
 from rulelens.extractors.distill.weighting import Weigher
 from rulelens.induction.binning import fit_bins
 from rulelens.matrix import Array
 from rulelens.networks.base import spread_sample
 from rulelens.networks.problem import Problem
-from rulelens.rules.conditions import InSet, Literal, MofN
+from rulelens.rules.conditions import Condition, InSet, Threshold, as_sum
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Rule
 from rulelens.rules.simplify import simplify
 
-K = {
-    "mult": 60,
-    "cells": 30e6,
-    "nmax": 600_000,
-    "work": 1.0,
-    "share": 0.4,
-    "swork": 1.0,
-    "ppr": 0.02,
-    "minp": 0.05,
-    "tbins": 1500,
-    "log": 0,
-    "wbins": 2,
-}
+_MOST_LESSONS = 600_000
+_MOST_VALUES = 120e6  # Over all lessons, before they are narrowed.
+_BINS = 1500  # Shared among the features.
+_POLISHED_ROWS = 2**17
+_FEW_ROWS = 5000
+_RESTARTS = 8
 
 
 class Search:
@@ -42,64 +35,114 @@ class Search:
     def __init__(
         self, problem: Problem, class_weights: Array, effort: float, rng: np.random.Generator, deadline: Deadline
     ) -> None:
-        self._rng, self._focus, real = rng, Focus(problem), len(problem)
-        schema, sample = self._focus.schema, self._focus.narrow(spread_sample(problem.rows, 16_384))
-        self._bins = fit_bins(
-            sample,
-            schema,
-            K["wbins"] if len(schema) > 1000 else int(np.clip(K["tbins"] // len(schema), 6, MAX_BINS - 1)),
-        )
-        per_row = problem.rows.size / real if isinstance(sample, np.ndarray) else problem.rows.size / real
-        count = min(K["mult"] * real + 20_000, K["nmax"], K["cells"] / (per_row / 4 + 16)) * effort**0.5
-        count = BATCH_ROWS * max(int(count) // BATCH_ROWS, 16)
-        lessons = draw_lessons(problem, self._focus, count, class_weights, rng, deadline.share(0.3))
-        # The last lessons are kept back, to choose between the two kinds of list.
-        fitted = len(lessons.labels) - BATCH_ROWS * (len(lessons.labels) // BATCH_ROWS // 12)
-        self._rows, self._labels = lessons.rows[:fitted], lessons.labels[:fitted]
-        self._spare = lessons.rows[fitted:], lessons.labels[fitted:]
-        self._table = tabulate(self._bins, self._rows, self._labels, len(problem.classes))
-        self._work = effort * K["work"] * 1e9 * float(np.clip(real / 1000, 0.2, 16))
-        self._lessons_per_row = max(fitted / real, 1.0)
-        self.lesson_count = len(lessons.labels)
+        self._problem, self._weights, self._rng, self._focus = problem, class_weights, rng, Focus(problem)
+        schema, real = self._focus.schema, len(problem)
+        max_bins = int(np.clip(_BINS // len(schema), 2 if self._focus.is_text else 6, MAX_BINS - 1))
+        self._bins = fit_bins(self._focus.narrow(spread_sample(problem.rows, 16_384)), schema, max_bins)
+        self._work = effort * 1e9 * float(np.clip((real / 1000) ** 1.5, 0.25, 22))
+        wanted = min(60 * real + 10_000, _MOST_LESSONS, _MOST_VALUES / (problem.rows.size / real + 64))
+        wanted *= min(effort, effort**0.5) ** 0.75
+        blend = not self._blends_mislead(deadline.share(0.2))
+        self._lessons = self._draw(problem, wanted, blend, deadline.share(0.3))
+        self.lesson_count, self._has_few_rows = len(self._lessons.labels), not blend and real < _FEW_ROWS
+        if not self._has_few_rows:  # The last lessons are kept back, to choose between lists.
+            self._lessons, self._spare = self._lessons.split(self.lesson_count // 12)
+            self._table = self._tabulate(self._lessons)
 
     def best_list(self, budget: Budget, share: float, deadline: Deadline) -> Graph:
         """Return the most faithful list found with this share of the work."""
-        schema, work, has_sums = self._focus.schema, share * self._work, budget.terms > 1
-        annealer = Annealer(self._table, budget, self._rng)
-        annealer.anneal(work * (K["share"] if has_sums else 1), deadline.share(0.3 if has_sums else 0.8))
-        # All terms together may be thinned at the cost of a small share of the errors, or of a fraction of a real row each.
-        price = max(
-            K["ppr"] * annealer.error_rate() * len(self._labels) / np.prod(budget), K["minp"] * self._lessons_per_row
+        work = share * self._work * min(budget.rules / 64, 1) ** 0.3
+        if self._has_few_rows:
+            rules = self._from_few_rows(self._lessons, budget, _RESTARTS, work, deadline)
+        else:
+            rules = self._from_lessons(budget, work, deadline)
+        return simplify(Graph.from_list([Rule(tuple(map(self._focus.widen, tests)), leaf) for tests, leaf in rules]))
+
+    def _tabulate(self, lessons: Lessons) -> Table:
+        return tabulate(self._bins, *lessons, len(self._problem.classes))
+
+    def _error(self, rules: list[Rule], lessons: Lessons) -> float:
+        given = Evaluator(Graph.from_list(rules), self._focus.schema).labels(lessons.rows)
+        return float((given != lessons.labels).mean())
+
+    def _price(self, error: float, budget: Budget) -> float:
+        """Return the share of rows that a term must mend: its part of 2% of the errors, and 0.05 real rows."""
+        return max(0.02 * error / float(np.prod(budget)), 0.05 / len(self._problem))
+
+    def _polished(self, rules: list[Rule], lessons: Lessons, price: float, deadline: Deadline) -> list[Rule]:
+        head = lessons.first(_POLISHED_ROWS)
+        return Polisher(*head, len(self._problem.classes), self._focus.schema, price).polish(rules, deadline)
+
+    def _from_lessons(self, budget: Budget, work: float, deadline: Deadline) -> list[Rule]:
+        """Return the better of an annealed list and, if the budget allows, a list of weighted sums."""
+        searching, (first, second) = deadline.share(0.8), self._rng.spawn(2)
+        if budget.terms == 1:
+            lists = [self._counted(budget, work, first, searching)]
+        elif self._focus.is_text:  # Counts of words that are present or absent are hard to read, and do worse.
+            lists = [self._weighted(budget, work, first, searching)]
+        else:
+            jobs = [(self._counted, first), (self._weighted, second)]
+            lists = in_threads(lambda job: job[0](budget, 0.55 * work, job[1], searching), jobs)
+        errors = [self._error(rules, self._spare) for rules in lists]
+        return self._polished(lists[int(np.argmin(errors))], self._lessons, self._price(min(errors), budget), deadline)
+
+    def _counted(self, budget: Budget, work: float, rng: np.random.Generator, deadline: Deadline) -> list[Rule]:
+        annealer = Annealer(self._table, budget, rng)
+        annealer.anneal(work, deadline.share(0.9))
+        annealer.settle(self._price(annealer.error_rate(), budget), deadline)
+        return annealer.listed(self._bins, self._focus.schema)
+
+    def _weighted(self, budget: Budget, work: float, rng: np.random.Generator, deadline: Deadline) -> list[Rule]:
+        schema, is_text = self._focus.schema, self._focus.is_text
+        annealer = Annealer(self._table, budget._replace(terms=1) if is_text else budget, rng)
+        annealer.anneal(0.1 * work, deadline.share(0.15))
+        start = annealer.listed(self._bins, schema)
+        if len(start) == 1 or deadline.passed:
+            return start
+        sets = [item for rule in start for test, _ in rule.literals for item in _sets_in(test)]
+        tests = list(dict.fromkeys(indicator_tests(*self._lessons.first(32_768), schema) + sets[:50]))
+        weigher = Weigher(annealer, Inputs(*self._lessons, schema, tests), budget, is_text, rng)
+        weigher.train(0.9 * work, deadline)
+        return min(weigher.listed(), start, key=lambda rules: self._error(rules, self._spare))
+
+    def _draw(self, problem: Problem, wanted: float, blend: bool, deadline: Deadline) -> Lessons:
+        wanted = wanted if blend else min(len(problem), wanted)
+        return draw_lessons(problem, self._focus, wanted, self._weights, self._rng, deadline, blend)
+
+    def _from_few_rows(
+        self, lessons: Lessons, budget: Budget, tries: int, work: float, deadline: Deadline
+    ) -> list[Rule]:
+        """Anneal plain lists towards the two commonest default classes; keep the least in errors and terms together."""
+        table, price = self._tabulate(lessons), 0.75 / len(lessons.labels)
+        frequent = np.argsort(-np.bincount(lessons.labels, minlength=2), kind="stable")
+        annealers = [Annealer(table, budget._replace(terms=1), self._rng, frequent[done % 2]) for done in range(tries)]
+        for done, annealer in enumerate(annealers):
+            annealer.anneal(work / tries, deadline.share(0.8 / (tries - done)), scarce=True)
+            annealer.settle(price, deadline)
+        best = min(annealers, key=lambda annealer: annealer.error_rate() + price * annealer.atom_counts().sum())
+        return self._polished(best.listed(self._bins, self._focus.schema), lessons, price, deadline)
+
+    def _blends_mislead(self, deadline: Deadline) -> bool:
+        """Tell whether a quick list does clearly better on held-back real rows without blends than with them.
+
+        Where only some combinations of values can occur, as on a game board, many blends are impossible rows,
+        and the network's answers on them say little about real ones.
+        """
+        problem, budget, work = self._problem, Budget(48, 6, 1), min(0.12 * self._work, 3e8)
+        if len(problem) < 200 or self._focus.is_text or deadline.remaining < 2 * work / 1e9:
+            return False
+        chosen = self._rng.permutation(len(problem))[:4000]
+        held, rest = map(problem.take, np.split(chosen, [len(chosen) // 4]))
+        unseen = Lessons(self._focus.narrow(held.rows), held.labels)
+        annealer = Annealer(self._tabulate(self._draw(rest, 12 * len(rest), True, deadline)), budget, self._rng)
+        annealer.anneal(work, deadline.share(0.5))
+        blended = self._error(annealer.listed(self._bins, self._focus.schema), unseen)
+        alone = self._error(
+            self._from_few_rows(self._draw(rest, len(rest), False, deadline), budget, 2, work, deadline), unseen
         )
-        annealer.settle(price, deadline.share(0.3))
-        lists = [annealer.listed(self._bins, schema)]
-        if has_sums and len(lists[0]) > 1 and not deadline.passed:
-            head = slice(0, 32_768)
-            sets = [test for rule in lists[0] for literal in rule.literals for test in _sets_in(literal)]
-            tests = list(dict.fromkeys(indicator_tests(self._rows[head], self._labels[head], schema) + sets[:100]))
-            weigher = Weigher(annealer, Inputs(self._rows, self._labels, schema, tests), self._rng)
-            weigher.train(work * K["swork"] * (1 - K["share"]), deadline.share(0.7))
-            lists.append(weigher.listed())
-            if K["log"]:
-                print("raw", 1 - self._errors(lists[1]) / len(self._spare[1]), end=" ")
-        count = min(len(self._labels), 2**17)
-        polisher = Polisher(
-            self._rows[:count], self._labels[:count], self._table.of_class, schema, price * count / len(self._labels)
-        )
-        self.lists = lists = [polisher.polish(rules, deadline) for rules in lists]
-        self.scores = [1 - self._errors(rules) / len(self._spare[1]) for rules in lists]
-        return self.graph(min(lists, key=self._errors))
-
-    def graph(self, best):
-        return simplify(
-            Graph.from_list([Rule(tuple(map(self._focus.widen, rule.literals)), rule.leaf) for rule in best])
-        )
-
-    def _errors(self, rules: list[Rule]) -> int:
-        rows, labels = self._spare
-        return int((Evaluator(Graph.from_list(rules), self._focus.schema).labels(rows) != labels).sum())
+        return blended - alone > 2 * np.sqrt((blended + alone) / len(held))
 
 
-def _sets_in(literal: Literal) -> list[InSet]:
-    atoms = literal.condition.literals if isinstance(literal.condition, MofN) else [literal]
-    return [atom.condition for atom in atoms if isinstance(atom.condition, InSet)]
+def _sets_in(test: Condition) -> list[InSet]:
+    items = [test] if isinstance(test, Threshold | InSet) else as_sum(test).sum.inputs
+    return [item for item in items if isinstance(item, InSet)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelens.compute import kernel
-from rulelens.extractors.distill.bits import ALL, ONE, pack
+from rulelens.extractors.distill.bits import ALL, ONE, class_sets
 from rulelens.induction.binning import Binned, Bins, bin_rows
 from rulelens.matrix import Array, Matrix
 from rulelens.rules.conditions import InSet, Literal, Threshold, above
@@ -58,7 +58,7 @@ def tabulate(bins: Bins, rows: Matrix, labels: Array, class_count: int) -> Table
     row_starts = np.append(0, np.cumsum(binned.stop - binned.start)).astype(np.uint32)
     entries, from_bin = np.empty(row_starts[-1], np.uint16), np.zeros((len(bins.upper), len(labels) // 64), np.uint64)
     _index(bins, binned, row_starts, entries, from_bin)
-    of_class = np.stack([pack(labels == label) for label in range(class_count)])
+    of_class = class_sets(labels, class_count)
     return Table(
         bins.starts, bins.common, bins.has_missing, bins.is_category, row_starts, entries, from_bin, of_class, labels
     )
