@@ -77,8 +77,9 @@ class Blender:
         movable = (kinds == "number") | (kinds == "integer")
         step = (kinds == "integer").astype(np.float64)
         if isinstance(matrix, np.ndarray):
-            sample = np.sort(spread_sample(matrix, 256), axis=0)
+            sample = np.sort(spread_sample(matrix, 2048), axis=0)
             movable &= (np.diff(sample, axis=0) > 0).sum(axis=0) >= _FEW_VALUES
+            sample = sample[:: len(sample) // 128 + 1] if sample.size > 100_000 else sample
             for power in range(-4, 7):
                 open_ = np.flatnonzero(movable & (step == (0.0 if power == -4 else 10.0 ** (power - 1))))
                 units = sample[:, open_] / 10.0**power

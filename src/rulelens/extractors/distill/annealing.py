@@ -91,7 +91,7 @@ class Annealer:
         return in_threads(grown, jobs) if self.words > _THREAD_WORDS else list(map(grown, jobs))
 
     def _sweep(self, heat: float, price: float, split: bool) -> None:
-        """Redraw every rule. If ``split``, half of them are redrawn side by side on a copy, and taken where they fit."""
+        """Redraw every rule. If ``split``, half are redrawn side by side on a copy, and taken where they fit."""
         rules = self.rules
         aside = (np.arange(len(rules)) + self._rng.integers(2)) % 2 < split
         here = ~aside

@@ -73,7 +73,7 @@ class Focus:
         """Return rows of the problem as rows of the narrow schema."""
         if len(self.features) == rows.shape[1] and not self._codes:
             return rows
-        rows = rows[:, self.features]
+        rows = rows.take(self.features, axis=1) if isinstance(rows, np.ndarray) else rows[:, self.features]
         for place, codes in self._codes.items():
             old = dense(rows[:, [place]]).ravel()
             known = np.flatnonzero(old >= 0)

@@ -59,8 +59,9 @@ def draw_lessons(
         return Lessons(focus.narrow(problem.rows[bases]), problem.labels[bases])
     nearest = neighbours(problem, _NEIGHBOURS, rng)
     partners = nearest[bases, (nearest.shape[1] * rng.random(count) ** 2).astype(np.intp)]
-    if focus.is_text:  # A network knows its training texts by their rare words; new texts are less clear-cut.
-        partners = np.where(rng.random(count) < 0.5, rng.integers(real, size=count), partners)
+    # New rows are less clear-cut than training rows, above all texts, which a network knows by their rare words.
+    is_stranger = rng.random(count) < (0.5 if focus.is_text else 0.15)
+    partners = np.where(is_stranger, rng.integers(real, size=count), partners)
     partners = np.where(again, partners, bases)
     network, blender, seed = (
         problem.network.for_queries(),

@@ -45,7 +45,8 @@ class Polisher:
     """Simplifies a list on labelled rows, where a term must mend more than the share ``price`` of them to stay."""
 
     def __init__(self, rows: Matrix, labels: Array, class_count: int, schema: Schema, price: float) -> None:
-        self._rows, self._schema, self._price = rows, schema, price * len(labels)
+        self._rows = np.asfortranarray(rows) if isinstance(rows, np.ndarray) else rows  # Tests read columns.
+        self._schema, self._price = schema, price * len(labels)
         self._of_class = class_sets(labels, class_count)
         self._everything = np.full(len(labels) // 64, ALL)
 

@@ -53,11 +53,9 @@ def _tally(table: Table, histogram: Array, rows: Array, good: Array, tallied: Ar
 
 
 @inlined
-def _draw_cut(
-    histogram: Array, first: int, stop: int, last_cut: int, is_low: bool, heat: float, state: Array
-) -> np.uint64:
+def _draw_cut(histogram: Array, first: int, stop: int, is_low: bool, heat: float, state: Array) -> np.uint64:
     low, best, mask = 0, -np.inf, ONE
-    for index in range(first, last_cut):
+    for index in range(first, stop - 1):
         low += histogram[index]
         value = (low if is_low else -low) + heat * _gumbel(state)
         if value > best:
@@ -94,7 +92,7 @@ def _draw(
     An atom ``is_vital`` if its condition could never hold without it; it cannot then be replaced by false.
     """
     best, chosen, mask = float(total if is_vital else max(total, 0)), -1, np.uint64(is_vital or total > 0)
-    nothing = best, chosen, mask
+    side = -1
     for feature in range(len(table.common)):
         first, stop, common = table.starts[feature], table.starts[feature + 1], table.common[feature]
         histogram[common] = rest = 0
@@ -105,9 +103,15 @@ def _draw(
             value, members = _draw_set(histogram, first, stop, total, heat, _MEMBER_PRICE * price, state)
             value += heat * _gumbel(state) - price
             if value > best and 0 < members < ALL >> np.uint64(64 - stop + first):
-                best, chosen, mask = value, feature, members
+                best, chosen, mask, side = value, feature, members, -1
             continue
-        missing = histogram[stop - 1] if table.has_missing[feature] else 0
+        missing = 0
+        if table.has_missing[feature] and stop - first > 1:
+            stop -= 1
+            missing, own_bin = histogram[stop], ONE << np.uint64(stop - first)
+            value = max(missing, total - missing) - price + heat * _gumbel(state)
+            if value > best:
+                best, chosen, mask, side = value, feature, own_bin if 2 * missing > total else own_bin - ONE, -1
         low, most, least = 0, -(2**40), 2**40
         for index in range(first, stop - 1):
             low += histogram[index]
@@ -115,14 +119,12 @@ def _draw(
         for is_low in range(2):
             value = (most if is_low else total - missing - least) + max(missing, 0) - price
             if value + _REACH * heat > best and (value := value + heat * _gumbel(state)) > best:
-                best, chosen, mask = value, feature, np.uint64(is_low)
-    if chosen >= 0 and not table.is_category[chosen]:
-        first, stop, gaps = table.starts[chosen], table.starts[chosen + 1], int(table.has_missing[chosen])
-        mask = _draw_cut(histogram, first, stop - gaps, stop - 1, mask == ONE, heat, state)
-        if gaps and histogram[stop - 1] > 0:
-            mask |= ONE << np.uint64(stop - 1 - first)
-        if mask == 0 or mask == ALL >> np.uint64(64 - stop + first):
-            return nothing
+                best, chosen, side = value, feature, is_low
+    if side >= 0:  # Only the winning feature's threshold is drawn.
+        first, stop = table.starts[chosen], table.starts[chosen + 1] - table.has_missing[chosen]
+        mask = _draw_cut(histogram, first, stop, side == 1, heat, state)
+        if table.has_missing[chosen] and histogram[stop] > 0:
+            mask |= ONE << np.uint64(stop - first)
     return best, chosen, mask
 
 

@@ -66,8 +66,8 @@ class Search:
         return float((given != lessons.labels).mean())
 
     def _price(self, error: float, budget: Budget) -> float:
-        """Return the share of rows that a term must mend: its part of 2% of the errors, and 0.05 real rows."""
-        return max(0.02 * error / float(np.prod(budget)), 0.05 / len(self._problem))
+        """Return the share of rows that a term must mend: its part of 1% of the errors, and of five real rows."""
+        return max(0.01 * error, 5 / len(self._problem)) / max(float(np.prod(budget)), 100)
 
     def _polished(self, rules: list[Rule], lessons: Lessons, price: float, deadline: Deadline) -> list[Rule]:
         head = lessons.first(_POLISHED_ROWS)

@@ -26,11 +26,14 @@ class _Schedule(NamedTuple):
     rate: tuple[float, float]
     sharpness: tuple[float, float]
     floor: tuple[float, float]
+    renewal: float
+    """The new rules tried in each cycle, as a share of the budget."""
 
 
-_TABLES = _Schedule(rate=(0.03, 0.001), sharpness=(0.7, 4.0), floor=(0.02, 0.5))
+_TABLES = _Schedule(rate=(0.03, 0.001), sharpness=(0.7, 4.0), floor=(0.02, 0.5), renewal=0.25)
 # A word is in few rows of a batch, so its gradient is noisy and wants smaller steps.
-_TEXT = _Schedule(rate=(0.01, 0.001), sharpness=(0.5, 2.0), floor=(0.002, 0.1))
+_TEXT = _Schedule(rate=(0.01, 0.001), sharpness=(0.5, 2.0), floor=(0.002, 0.1), renewal=0)
+_USUAL_STEPS, _MOST_STEPS = 400, 1500  # In each half of a cycle.
 _OPEN = 1.5  # The sum of a condition that has no terms yet: true, but not so true that it cannot learn.
 
 
@@ -123,7 +126,7 @@ class Weigher:
         """Let the annealer's new rules replace weaker ones, and reorder."""
         rules, size = self.rules, self._budget.rules
         self._harden(batch_count)
-        for label, fire, parts in self._annealer.propose(rules, 0.01, size // 4 + 1):
+        for label, fire, parts in self._annealer.propose(rules, 0.01, int(self._schedule.renewal * size) + 1):
             rules.insert(label, fire, self._soften(*parts), 0.01, self._rng)
         rules.shrink(size)
         for rule in self._rng.permutation(len(rules) - 1)[: size // 4]:
@@ -133,7 +136,9 @@ class Weigher:
         """Descend in cycles, each of which tries new rules and terms, while the list hardens and the steps shrink."""
         cycle, cycles, (tests, terms) = 0, int(np.clip(work / 2e8, 8, 30)), self._flat()[0].shape
         batches = self._inputs.batches
-        steps = int(0.3 * work / cycles / (tests * (250 + 30 * terms))) + 1
+        steps = int(min(0.3 * work / cycles / (tests * (250 + 30 * terms)), _MOST_STEPS)) + 1
+        # More steps must be smaller, or the weights grow until no row near a boundary is left to learn from.
+        damping = min((_USUAL_STEPS / steps) ** 0.5, 1)
         # The products that weigh all columns run at several values a nanosecond if dense.
         per_batch = tests * (2000 + len(batches.values) / self._batch_count * (0.4 if len(batches.rows) else 0.06))
         sample = int(min(np.clip(0.25 * work / cycles / per_batch, 8, 512), self._batch_count))
@@ -141,11 +146,11 @@ class Weigher:
         while (progress := hurried(cycle / cycles)) < 1:
             rate, sharpness, floor = (
                 F(start * (end / start) ** progress**power)
-                for (start, end), power in zip(self._schedule, (2, 1, 1), strict=True)
+                for (start, end), power in zip(self._schedule[:3], (2, 1, 1), strict=True)
             )
             for add in self._spare, 0:
                 order = self._rng.integers(self._batch_count, size=steps)
-                descend(batches, order, self.rules.labels, *self._flat(), sharpness, floor, rate)
+                descend(batches, order, self.rules.labels, *self._flat(), sharpness, floor, F(damping * rate))
                 if progress < 0.8:
                     self._trade_terms(sharpness, floor, sample, add)
             if progress < 0.7 and not deadline.passed:
