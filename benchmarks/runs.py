@@ -1,4 +1,4 @@
-"""The default run, the cost of tracking, and the gain from a second worker. Each starts from an empty store."""
+"""The cost of tracking, and the gain from a second worker. Each starts from an empty store."""
 
 import argparse
 import subprocess
@@ -53,13 +53,11 @@ def main() -> None:
     args = parser.parse_args()
     data = args.data.resolve()
     print("| Figure | Measured | Goal |\n|---|---|---|")
-    command_seconds()  # Compiles the kernels.
-    print(f"| Default `rulelens run` | {command_seconds():.1f} s | 20 s |", flush=True)
     print(
         f"| Tracking and orchestration | {overhead_per_fold(data / 'magic.csv.gz'):.3f} s a fold | 0.3 s |", flush=True
     )
     sweep = ["-m", "--data", str(data / "letter.csv.gz"), "--target", "label", "consistency_seeds=0"]
-    sweep += [f"seed=range({args.seeds})", "extractor=distill,ann_dt,cart"]
+    sweep += [f"seed=range({args.seeds})", "extractor=hypinv,trepan,ann_dt"]
     two = command_seconds(*sweep, "-j", "2")
     for label, threads in (("one worker on one core", "1"), ("one worker that may use all cores", None)):
         one = command_seconds(*sweep, "-j", "1", threads=threads)
