@@ -64,7 +64,7 @@ def load_task(folder: Path, name: str) -> Task:
     steps = [
         (
             "numbers",
-            MinMaxScaler() if table.shape[1] > 100 else StandardScaler(),
+            MinMaxScaler(clip=True) if table.shape[1] > 100 else StandardScaler(),
             make_column_selector(dtype_include="number"),
         ),
         ("categories", OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),

@@ -9,6 +9,8 @@ from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -37,6 +39,18 @@ def inlined(function: Function) -> Function:
 def simd_kernel(function: Function) -> Function:
     """Compile a function whose sums may be reordered, so never one that decides a row."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp", "nnan"})
+
+
+@intrinsic
+def ones_in(_context: Any, word: Any) -> Any:
+    """Count a word's set bits inside a kernel."""
+    return word(word), lambda _target, builder, _signature, arguments: builder.ctpop(arguments[0])
+
+
+@inlined
+def lowest(word: np.uint64) -> np.uint64:
+    """Return the place of a word's lowest set bit."""
+    return ones_in(~word & (word - np.uint64(1)))
 
 
 def thread_count() -> int:

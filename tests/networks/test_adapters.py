@@ -204,3 +204,12 @@ def test_a_function_gets_rows_of_the_users_own_types():
 def test_a_bad_model_is_named(model, cause):
     with pytest.raises(rulelens.InputError, match=cause):
         rulelens.extract(model, X, "cart")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("method", ["distill", "ann_dt", "hypinv", "deepred"])
+def test_a_module_on_a_gpu_stays_there(method):
+    module = stack().cuda()
+    rules = rulelens.extract(module, X, method, max_rules=16)
+    assert rulelens.evaluate(rules, module, X).fidelity > 0.8
+    assert next(module.parameters()).is_cuda

@@ -58,7 +58,8 @@ class Network(ABC):
             answer = np.asarray(self._probabilities(batch))
             if answer.shape != (batch.shape[0], len(self.classes)):
                 raise InputError(
-                    f"the model returned the shape {answer.shape} for {batch.shape[0]} rows of {len(self.classes)} classes"
+                    f"the model returned the shape {answer.shape} "
+                    f"for {batch.shape[0]} rows of {len(self.classes)} classes"
                 )
             if not np.isfinite(answer).all():
                 raise InputError("the model returned NaN or infinite values instead of class probabilities")

@@ -21,7 +21,8 @@ def call_model(function: Callable[[Any], Any], rows: Any) -> Any:
         raise
     except Exception as error:
         raise InputError(
-            f"the model fails on data of {rows.shape[0]} rows and {rows.shape[1]} columns: {type(error).__name__}: {error}"
+            f"the model fails on data of {rows.shape[0]} rows and {rows.shape[1]} columns: "
+            f"{type(error).__name__}: {error}"
         ) from error
 
 
@@ -45,7 +46,8 @@ class Outputs:
         values = np.asarray(answer)
         if values.ndim not in (1, 2) or len(values) != row_count or 0 in values.shape:
             raise InputError(
-                f"the model returned the shape {values.shape} for {row_count} rows, not a row of class probabilities for each"
+                f"the model returned the shape {values.shape} for {row_count} rows, "
+                "not a row of class probabilities for each"
             )
         self._labels: pd.Index | None = None
         single = values.size == row_count

@@ -43,7 +43,8 @@ class TorchNetwork(Network):
         if schema.is_category.any():
             name = schema.names[schema.is_category.argmax()]
             raise InputError(
-                f"a torch module takes numbers, but column {name!r} holds categories; pass a function that encodes the rows and calls the module"
+                f"a torch module takes numbers, but column {name!r} holds categories; "
+                "pass a function that encodes the rows and calls the module"
             )
         self._module = module
         self._like = next((p for p in module.parameters() if p.is_floating_point()), torch.empty(0))
@@ -109,6 +110,11 @@ class TorchNetwork(Network):
             return f"it cannot be differentiated: {error}"
         return None
 
+    def _prefers_layers(self) -> bool:
+        """Tell whether plain arrays stand in for the module, as they do unless it is on a GPU."""
+        usable = self._like.device.type != "cpu" and self.design.width == len(self.schema)
+        return not usable and super().lacks(Access.LAYERS) is None
+
     def _logits(self, inputs: torch.Tensor) -> torch.Tensor:
         answer = self._module(inputs).reshape(len(inputs), -1).double()
         if not self._outputs.are_logits:
@@ -117,7 +123,7 @@ class TorchNetwork(Network):
 
     def logits(self, inputs: Matrix) -> Array:
         """Return logits for any numeric rows."""
-        if super().lacks(Access.LAYERS) is None:
+        if self._prefers_layers():
             return super().logits(inputs)
         step = self._batch_rows(inputs)
         with self._evaluating(), torch.no_grad():
@@ -126,7 +132,7 @@ class TorchNetwork(Network):
 
     def gradient(self, inputs: Matrix, direction: Array) -> Array:
         """Return each row's gradient of ``logits @ direction``, leaving the parameters' gradients alone."""
-        if super().lacks(Access.LAYERS) is None:
+        if self._prefers_layers():
             return super().gradient(inputs, direction)
         with self._evaluating(), torch.enable_grad():
             rows = self._tensor(inputs).requires_grad_()
@@ -135,7 +141,7 @@ class TorchNetwork(Network):
 
     def for_queries(self) -> Network:
         """Return the module itself if it is on a GPU."""
-        return super().for_queries() if self._like.device.type == "cpu" else self
+        return super().for_queries() if self._prefers_layers() else self
 
 
 def _array(tensor: Any) -> Array:

@@ -1,27 +1,12 @@
 """Sets of rows as bits, 64 to a word."""
 
-from typing import Any
-
 import numpy as np
-from numba.extending import intrinsic
 
-from rulelens.compute import inlined, kernel
+from rulelens.compute import kernel, ones_in
 from rulelens.matrix import Array
 
 ONE = np.uint64(1)
 ALL = ~np.uint64(0)
-
-
-@intrinsic
-def ones_in(_context: Any, word: Any) -> Any:
-    """Count a word's set bits inside a kernel."""
-    return word(word), lambda _target, builder, _signature, arguments: builder.ctpop(arguments[0])
-
-
-@inlined
-def lowest(word: np.uint64) -> np.uint64:
-    """Return the place of a word's lowest set bit."""
-    return ones_in(~word & (word - ONE))
 
 
 @kernel

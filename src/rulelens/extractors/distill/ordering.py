@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulelens.compute import kernel
-from rulelens.extractors.distill.bits import ALL, ones_in, overlap
+from rulelens.compute import kernel, ones_in
+from rulelens.extractors.distill.bits import ALL, overlap
 from rulelens.matrix import Array
 
 

@@ -12,8 +12,8 @@ import math
 
 import numpy as np
 
-from rulelens.compute import inlined, kernel
-from rulelens.extractors.distill.bits import ALL, ONE, lowest, overlap
+from rulelens.compute import inlined, kernel, lowest
+from rulelens.extractors.distill.bits import ALL, ONE, overlap
 from rulelens.extractors.distill.ordering import right_from
 from rulelens.extractors.distill.table import Table, mark
 from rulelens.induction.chance import below, uniform
