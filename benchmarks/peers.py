@@ -8,8 +8,8 @@ from harness import Task, header, load_task, parser_for, row, timed
 from matplotlib.figure import Figure
 from rivals import Surrogate
 
-SETS = ["magic", "letter", "spambase", "digits"]
-SIZES = [16, 32, 64]
+SETS = ["magic", "letter", "spambase"]
+SIZES = [16, 64]
 OURS = {"distill, weighted": {"max_conditions": 4, "max_terms": 4}, "distill": {"max_conditions": 8}}
 PEERS = {
     "CART": rivals.cart,
@@ -39,7 +39,7 @@ def cart_with_terms(task: Task, terms: int) -> Surrogate:
 
 def plot(results: pd.DataFrame, path: Path) -> None:
     """Draw a panel for each set."""
-    figure = Figure(figsize=(3.1 * results["set"].nunique(), 3.7), layout="constrained")
+    figure = Figure(figsize=(3.6 * results["set"].nunique(), 3.7), layout="constrained")
     panels = figure.subplots(1, results["set"].nunique(), squeeze=False)[0]
     for panel, (name, own) in zip(panels, results.groupby("set", sort=False), strict=True):
         for method, colour in zip([*OURS, *PEERS], COLOURS, strict=True):
@@ -49,7 +49,7 @@ def plot(results: pd.DataFrame, path: Path) -> None:
                 line["rules"], 100 * line["fidelity"], "o-", color=colour, lw=width, ms=2 * width + 1, label=method
             )
         panel.set(title=name, xscale="log", xlabel="rules")
-        panel.set_xticks([8, *SIZES], labels=[8, *SIZES])
+        panel.set_xticks([8, 16, 32, 64], labels=[8, 16, 32, 64])
         panel.minorticks_off()
         panel.grid(alpha=0.25)
         panel.spines[["top", "right"]].set_visible(False)
@@ -77,7 +77,7 @@ def main() -> None:
         row(method, *cells)
     plot(results := pd.DataFrame(found), args.plot)
     header("Set", "Method", "Rules", "Terms", "Fidelity", "CART's leaves at as many terms", "Its fidelity")
-    for own in results[results["method"].isin(OURS) & (results["size"] == SIZES[1])].itertuples():
+    for own in results[results["method"].isin(OURS) & (results["size"] == SIZES[0])].itertuples():
         tree = cart_with_terms(tasks[own.set], int(own.terms))
         row(own.set, own.method, own.rules, int(own.terms), f"{own.fidelity:.1%}", tree.rules, f"{tree.fidelity:.1%}")
 

@@ -17,7 +17,7 @@ from rulelens.experiment.settings import Architecture, Training
 from rulelens.experiment.training import train
 from rulelens.networks.design import Design
 
-SETS = ["20newsgroups", "czech_facebook", "magic", "letter", "adult", "mnist_10k", "spambase"]
+SETS = ["magic", "letter", "mnist_10k", "spambase", "20newsgroups"]
 
 
 def compare(path: Path, device: str) -> str:

@@ -334,17 +334,27 @@ def _measure(features: Sequence[Feature], matrix: Matrix) -> tuple[Feature, ...]
         for index in np.flatnonzero(has_missing):
             column = matrix[:, index] if isinstance(matrix, np.ndarray) else matrix[:, [index]].toarray()
             low[index], fill[index], high[index] = np.nan_to_num(np.nanquantile(column, [0, 0.5, 1], method="lower"))
+    facts = zip(
+        features,
+        whole.tolist(),
+        has_missing.tolist(),
+        low.tolist(),
+        high.tolist(),
+        _short(fill, low, high),
+        strict=True,
+    )
     return tuple(
-        Feature(f.name, "integer" if is_whole and f.kind == "number" else f.kind, f.categories, *facts, f.source)
-        for f, is_whole, *facts in zip(
-            features,
-            whole.tolist(),
-            has_missing.tolist(),
-            low.tolist(),
-            high.tolist(),
-            _short(fill, low, high),
-            strict=True,
+        Feature(
+            f.name,
+            "integer" if is_whole and f.kind == "number" else f.kind,
+            f.categories,
+            gaps,
+            least,
+            most,
+            usual,
+            f.source,
         )
+        for f, is_whole, gaps, least, most, usual in facts
     )
 
 

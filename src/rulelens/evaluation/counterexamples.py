@@ -122,7 +122,7 @@ class _Space:
         row, column = row[moves], column[moves]
         if not len(row):
             return rows
-        old, new, share = rows[row, column], targets[row, column], rng.uniform(0, 1.5, count)[row]
+        old, new, share = rows[row, column], targets[row, column], rng.uniform(0, 1.5, (count,))[row]
         steps = self._steps[column]
         between = np.rint((old + share * (new - old)) / steps)
         between = np.where(steps < 1, between / np.maximum(np.rint(1 / steps), 1), between * steps)

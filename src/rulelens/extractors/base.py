@@ -68,8 +68,7 @@ class Extractor(BaseEstimator, ABC):
         """Change settings, naming any that the method lacks."""
         if unknown := params.keys() - set(known := self._get_param_names()):
             raise InputError(f"{self.name} has no setting {some(sorted(unknown))}; it has {', '.join(known)}")
-        vars(self).update(params)
-        return self
+        return super().set_params(**params)
 
     def check(self, problem: Problem) -> None:
         """Raise `NotApplicableError` if the method cannot work on this problem within its budgets."""

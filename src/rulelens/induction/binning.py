@@ -107,7 +107,7 @@ def fit_bins(matrix: Matrix, schema: Schema, max_bins: int | None = None) -> Bin
         limits = np.where(schema.field("kind") == "word", np.minimum(limits, _WORD_BINS), limits)
         signed = schema.field("low") < 0
         limits = np.minimum(limits, 2 + signed + np.diff(indptr) // _ROWS_PER_SPARSE_BIN)
-    for index in np.flatnonzero(schema.is_category):
+    for index in np.flatnonzero(schema.is_category).tolist():
         limits[index] = max(len(schema[index].categories), 1)
     has_missing = schema.field("has_missing")
     starts, upper = _edges(values, indptr, is_sparse, limits, schema.is_category, has_missing)

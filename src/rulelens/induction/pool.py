@@ -78,6 +78,7 @@ class Pool:
         if isinstance(old, np.ndarray):
             self.matrix = _extended(old, matrix, stores, "matrix")
         else:
+            assert not isinstance(matrix, np.ndarray)
             # Assigned rather than constructed, since SciPy's checks read every stored value.
             self.matrix = sparse.csr_array((first + matrix.shape[0], old.shape[1]))
             self.matrix.indptr = _extended(old.indptr, matrix.indptr[1:] + old.indptr[-1], stores, "indptr")

@@ -20,7 +20,7 @@ class Decoder:
         self._template = template
         self._frame = template if isinstance(template, pd.DataFrame) else None
         self._examples: dict[int, Array] = {}  # For a categorical column, a row for each code, and last for missing.
-        for index in np.flatnonzero(schema.is_category):
+        for index in np.flatnonzero(schema.is_category).tolist():
             codes = np.nan_to_num(matrix[:, index], nan=-1).astype(np.intp)
             self._examples[index] = np.zeros(len(schema[index].categories) + 1, np.intp)
             self._examples[index][codes] = np.arange(len(codes))
@@ -33,7 +33,7 @@ class Decoder:
         return self._examples[index][np.nan_to_num(codes, nan=-1).astype(np.intp)]
 
     def __call__(self, matrix: Matrix) -> Any:
-        if sparse.issparse(self._template):
+        if not isinstance(matrix, np.ndarray):
             kind = sparse.csr_matrix if sparse.isspmatrix(self._template) else sparse.csr_array
             parts = matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
             return kind(parts, shape=matrix.shape).astype(self._template.dtype)

@@ -26,7 +26,7 @@ def fold_preprocessing(
     low, high = (bound[: len(numeric)] for bound in design.bounds())
     base = np.nan_to_num(dense(rows[[0]])[0]) if is_dense else np.zeros(len(schema))
     base[numeric] = low if is_dense else 0.0
-    for index in np.flatnonzero(schema.is_category):
+    for index in np.flatnonzero(schema.is_category).tolist():
         base[index] = 0.0 if schema[index].categories else np.nan
     weights = np.asarray(weights, np.float64)
 

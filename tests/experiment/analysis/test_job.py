@@ -29,7 +29,7 @@ def filled(store, grid):
 def test_the_command_reads_all_pages_and_logs_its_report(filled, capsys, monkeypatch):
     monkeypatch.setattr("rulelens.experiment.store._PAGE", 4)
     assert main(["analyse", "--out", "out", "alpha=0.1", "measures=[val_fidelity,term_count]"]) == 0
-    printed = capsys.readouterr().out
+    printed = " ".join(capsys.readouterr().out.split())  # Lines wrap at the terminal's width.
     assert "9 runs of 3 methods on 3 data sets" in printed
     assert "large is significantly better than small." in printed
     (run,) = filled.search("tags.`rulelens.kind` = 'analysis'")

@@ -56,8 +56,9 @@ class Annealer:
 
     def _use_rows(self, words: int) -> None:
         if words != self.rules.fires.shape[1]:
+            rules = zip(*self.rules.parts, strict=True)
             self.rules.fires = np.stack(
-                [rule_rows(self.table, *parts, words) for parts in zip(*self.rules.parts, strict=True)]
+                [rule_rows(self.table, features, masks, needs, words) for features, masks, needs in rules]
             )
 
     def propose(self, rules: Ordering, heat: float, count: int) -> list[tuple[int, Array, tuple[Array, ...]]]:
@@ -78,10 +79,10 @@ class Annealer:
                 kept = rng.random(self.budget.conditions) < 0.5
                 for part, old in zip(parts, rules.parts, strict=True):
                     part[kept] = old[source][kept]
-            place = owner if rng.random() < 0.6 else rng.integers(owner + 1)
+            place = owner if rng.random() < 0.6 else int(rng.integers(owner + 1))
             jobs.append((int(self.table.labels[64 * word + bit]), place, parts, self._state()))
 
-        def grown(job: tuple[int, int, tuple[Array, ...], Array]) -> tuple[int, Array, tuple[Array, ...]]:
+        def grown(job: tuple[int, int, tuple[Array, Array, Array], Array]) -> tuple[int, Array, tuple[Array, ...]]:
             label, place, parts, state = job
             reach, own = ~np.bitwise_or.reduce(rules.fires[:place]), self.table.of_class[label, : len(right)]
             good, bad = reach & own & ~right, reach & ~own & right
@@ -101,7 +102,8 @@ class Annealer:
 
         def run(job: tuple[Ordering, Array, Array]) -> None:
             own, chosen, state = job
-            sweep(self.table, *own.parts, own.labels, own.fires, chosen, heat, price, state)
+            features, masks, needs = own.parts
+            sweep(self.table, features, masks, needs, own.labels, own.fires, chosen, heat, price, state)
 
         in_threads(run, jobs)
         if split:

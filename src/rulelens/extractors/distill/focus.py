@@ -47,7 +47,7 @@ def _useful_features(problem: Problem) -> Array:
     if (gradients := _margin_gradients(problem)) is not None:
         design = problem.network.design
         inputs = design.expand(spread_sample(problem.rows, 20_000))
-        spread = np.asarray(inputs.multiply(inputs).mean(axis=0)).ravel() if is_sparse else inputs.var(axis=0)
+        spread = inputs.var(axis=0) if isinstance(inputs, np.ndarray) else (inputs * inputs).mean(axis=0)
         scores.append(np.bincount(design.features, (gradients**2).mean(axis=0) * spread, len(schema)))
     ranks = np.min([np.argsort(np.argsort(-score, kind="stable")) for score in scores], axis=0)
     return np.sort(np.argsort(ranks, kind="stable")[:limit])

@@ -39,7 +39,7 @@ class Inputs:
             self.centre[own] = fills
             self.scale[own] = 1.25 * offsets.sum(axis=0) / np.maximum((offsets > 0).sum(axis=0), 1)
             self.scale[self.scale == 0] = 1
-            self.matrix = np.ones((count, len(self.features)), F)
+            self.matrix: Matrix = np.ones((count, len(self.features)), F)
             for start in range(0, count, _SAMPLE_ROWS):
                 part = slice(start, start + _SAMPLE_ROWS)
                 self.matrix[part, own] = np.nan_to_num((numbers[part] - fills) / self.scale[own])
@@ -54,8 +54,8 @@ class Inputs:
                 (data / self.scale[own][numbers.indices], numbers.indices, numbers.indptr), numbers.shape
             )
             parts = [sparse.csr_array(np.ones((count, 1), F)), scaled.astype(F), sparse.csr_array(extra)]
-            self.matrix = sparse.hstack(parts, format="csr")
-            blocks = [self.matrix[start : start + BATCH_ROWS].tocsc() for start in range(0, count, BATCH_ROWS)]
+            self.matrix = joined = sparse.hstack(parts, format="csr")
+            blocks = [joined[start : start + BATCH_ROWS].tocsc() for start in range(0, count, BATCH_ROWS)]
             values = np.concatenate([block.data for block in blocks])
             places = np.concatenate([block.indices for block in blocks]).astype(np.uint8)
             ends = np.append(0, np.cumsum([np.diff(block.indptr) for block in blocks]))
@@ -84,7 +84,9 @@ class Inputs:
 
 def indicator_tests(rows: Matrix, labels: Array, schema: Schema) -> list[Atom]:
     """Return tests for missing values, for single categories, and for sets of categories that go with a class."""
-    tests: list[Atom] = [is_missing(i) for i in np.flatnonzero(schema.field("has_missing") & ~schema.is_category)]
+    tests: list[Atom] = [
+        is_missing(i) for i in np.flatnonzero(schema.field("has_missing") & ~schema.is_category).tolist()
+    ]
     frequent = np.argsort(-np.bincount(labels), kind="stable")
     for index in np.flatnonzero(schema.is_category).tolist():
         count = len(schema[index].categories)
@@ -95,7 +97,9 @@ def indicator_tests(rows: Matrix, labels: Array, schema: Schema) -> list[Atom]:
             [code] for code in present[np.argsort(-sizes[present], kind="stable")[: 1 if len(present) == 2 else 16]]
         ]
         for label in frequent[: 1 if len(frequent) == 2 else 3]:
-            order = present[np.argsort(np.bincount(codes, labels == label)[present] / sizes[present], kind="stable")]
+            order = present[
+                np.argsort(np.bincount(codes, labels == label)[present] / sizes[present], kind="stable")
+            ].tolist()
             sets += [
                 min(order[:size], order[size:], key=len) for size in range(2, len(order) - 1, len(order) // 12 + 1)
             ]

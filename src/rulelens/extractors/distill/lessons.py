@@ -66,7 +66,7 @@ def draw_lessons(
     network, blender, seed = (
         problem.network.for_queries(),
         Blender(problem.rows, problem.schema, rng),
-        rng.integers(2**63),
+        int(rng.integers(2**63)),
     )
     step = BATCH_ROWS * max(_CHUNK_VALUES // (problem.rows.size // real + 32) // BATCH_ROWS, 2)
 

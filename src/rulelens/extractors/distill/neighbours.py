@@ -25,7 +25,7 @@ def _coordinates(problem: Problem, rng: np.random.Generator) -> Array:
     parts = []
     for start in range(0, len(problem), _BLOCK_ROWS):
         points = (design.expand(problem.rows[start : start + _BLOCK_ROWS]) - low) / scale
-        parts.append((points if mixing is None else points @ mixing).astype(np.float32))
+        parts.append(np.asarray(points if mixing is None else points @ mixing, np.float32))
     return np.concatenate(parts)
 
 
@@ -39,7 +39,7 @@ def _blocks(points: Array, rng: np.random.Generator) -> list[Array]:
             continue
         sample = points[rng.choice(rows, 256)]
         sample -= sample.mean(axis=0)
-        direction = rng.normal(size=points.shape[1]).astype(np.float32)
+        direction = rng.standard_normal((points.shape[1],), np.float32)
         for _ in range(4):
             direction = (sample @ direction) @ sample
             direction /= np.linalg.norm(direction) + 1e-20

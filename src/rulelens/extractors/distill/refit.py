@@ -37,7 +37,7 @@ def _tally(table: Table, histogram: Array, rows: Array, good: Array, tallied: Ar
         histogram[:] = 0
         tallied[:] = 0
     starts, entries = table.row_starts, table.entries
-    work = 4 * len(rows) + 2 * len(histogram) + 6 * len(table.common)
+    work = np.int64(4 * len(rows) + 2 * len(histogram) + 6 * len(table.common))
     for word in range(len(rows)):
         changed, rises = rows[word] ^ tallied[word], ~(rows[word] ^ good[word])
         tallied[word] = rows[word]
@@ -129,7 +129,7 @@ def _draw(
 
 
 @kernel
-def _count_in(table: Table, feature: int, mask: np.uint64, sign: int, counts: Array, carry: Array) -> None:
+def _count_in(table: Table, feature: int, mask: np.uint64, sign: np.int64, counts: Array, carry: Array) -> None:
     """Add an atom's rows to counts that are held a binary digit to a set, or take them out."""
     if feature < 0:
         return
@@ -170,7 +170,7 @@ def _counted(table: Table, features: Array, masks: Array, needs: Array, words: i
 
 
 @kernel
-def _meet(holds: Array, skipped: int, rows: Array) -> None:
+def _meet(holds: Array, skipped: np.int64, rows: Array) -> None:
     for test in range(len(holds)):
         if test != skipped:
             for word in range(len(rows)):
@@ -213,7 +213,7 @@ def refit(
             continue
         for word in range(words):
             stake[word] = good[word] | bad[word]
-        _meet(holds, test, stake)
+        _meet(holds, np.int64(test), stake)
         if balance > 0:
             for word in range(int(balance * words * (overlap(stake, good) + 1) / (overlap(stake, bad) + 1)) + 1, words):
                 stake[word] &= good[word]

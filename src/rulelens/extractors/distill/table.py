@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelens.compute import kernel
+from rulelens.errors import NotApplicableError
 from rulelens.extractors.distill.bits import ALL, ONE, class_sets
 from rulelens.induction.binning import Binned, Bins, bin_rows
 from rulelens.matrix import Array, Matrix
@@ -15,7 +16,6 @@ from rulelens.rules.conditions import InSet, Literal, Threshold, above
 from rulelens.schema import Schema
 
 MAX_BINS = 64  # An atom is a set of one feature's bins, held in one word.
-MAX_TOTAL_BINS = 2**16
 
 
 class Table(NamedTuple):
@@ -54,6 +54,10 @@ def _index(bins: Bins, binned: Binned, row_starts: Array, entries: Array, from_b
 
 def tabulate(bins: Bins, rows: Matrix, labels: Array, class_count: int) -> Table:
     """Return the table of rows with their class indices."""
+    if len(bins.upper) > 2**16:
+        raise NotApplicableError(
+            f"distill tells 65,536 ranges and categories apart, and the data has {len(bins.upper):,}"
+        )
     binned = bin_rows(bins, rows)
     row_starts = np.append(0, np.cumsum(binned.stop - binned.start)).astype(np.uint32)
     entries, from_bin = np.empty(row_starts[-1], np.uint16), np.zeros((len(bins.upper), len(labels) // 64), np.uint64)

@@ -71,9 +71,10 @@ class Weigher:
             weights[test, 0] += offset
         return columns, weights, moments
 
-    def _flat(self) -> tuple[Array, ...]:
+    def _flat(self) -> tuple[Array, Array, Array]:
         """Return views of the parts with an entry per condition, the default rule left out."""
-        return tuple(part[:-1].reshape(-1, *part.shape[2:]) for part in self.rules.parts)
+        columns, weights, moments = (part[:-1].reshape(-1, *part.shape[2:]) for part in self.rules.parts)
+        return columns, weights, moments
 
     def _sums(self, columns: Array, weights: Array, batches: range) -> Array:
         sums = np.empty((len(batches), len(columns), BATCH_ROWS), F)
