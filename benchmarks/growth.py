@@ -14,9 +14,9 @@ from rulelens.extractors import METHODS
 
 def table_task(rows: int, features: int, classes: int) -> Task:
     """Return a network on Gaussian clusters."""
-    X, y = make_classification(rows + 2000, features, n_informative=12, n_classes=classes, random_state=0)
+    X, y = make_classification(rows + 20_000, features, n_informative=12, n_classes=classes, random_state=0)
     model = MLPClassifier((100, 30), max_iter=10, random_state=0).fit(X[:20_000], y[:20_000])
-    return Task(model, X[2000:], X[:2000])
+    return Task(model, X[20_000:], X[:20_000])
 
 
 def text_task(documents: int) -> Task:

@@ -1,8 +1,15 @@
+import shutil
 import subprocess
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
+
+
+@pytest.fixture(scope="session", autouse=True)
+def programs():
+    if absent := [name for name in ("ffmpeg", "tesseract", "espeak-ng", "pdftoppm") if not shutil.which(name)]:
+        pytest.skip(f"needs {', '.join(absent)}")
 
 
 class Studio:

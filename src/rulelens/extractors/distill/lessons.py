@@ -59,8 +59,8 @@ def draw_lessons(
         return Lessons(focus.narrow(problem.rows[bases]), problem.labels[bases])
     nearest = neighbours(problem, _NEIGHBOURS, rng)
     partners = nearest[bases, (nearest.shape[1] * rng.random(count) ** 2).astype(np.intp)]
-    # New rows are less clear-cut than training rows, above all texts, which a network knows by their rare words.
-    is_stranger = rng.random(count) < (0.5 if focus.is_text else 0.15)
+    # The fewer the rows, the farther from them new ones fall; a network even knows its texts by their rare words.
+    is_stranger = rng.random(count) < (0.5 if focus.is_text else min(400 / real, 0.15))
     partners = np.where(is_stranger, rng.integers(real, size=count), partners)
     partners = np.where(again, partners, bases)
     network, blender, seed = (

@@ -40,7 +40,8 @@ class Search:
         max_bins = int(np.clip(_BINS // len(schema), 2 if self._focus.is_text else 6, MAX_BINS - 1))
         self._bins = fit_bins(self._focus.narrow(spread_sample(problem.rows, 16_384)), schema, max_bins)
         self._work = effort * 1e9 * float(np.clip((real / 1000) ** 1.5, 0.25, 22))
-        wanted = min(60 * real + 10_000, _MOST_LESSONS, _MOST_VALUES / (problem.rows.size / real + 64))
+        per_row = problem.rows.size / real * (1 if isinstance(problem.rows, np.ndarray) else 3)  # Copies cost more.
+        wanted = min(min(100, 15 + real / 30) * real + 10_000, _MOST_LESSONS, _MOST_VALUES / (per_row + 64))
         wanted *= min(effort, effort**0.5) ** 0.75
         blend = not self._blends_mislead(deadline.share(0.2))
         self._lessons = self._draw(problem, wanted, blend, deadline.share(0.3))
