@@ -27,6 +27,7 @@ _BINS = 1500  # Shared among the features.
 _POLISHED_ROWS = 2**17
 _FEW_ROWS = 5000
 _RESTARTS = 8
+_FEW_WORDS = 200  # Among more, counts of words that are present or absent are hard to read, and do worse than sums.
 
 
 class Search:
@@ -79,7 +80,7 @@ class Search:
         searching, (first, second) = deadline.share(0.8), self._rng.spawn(2)
         if budget.terms == 1:
             lists = [self._counted(budget, work, first, searching)]
-        elif self._focus.is_text:  # Counts of words that are present or absent are hard to read, and do worse.
+        elif self._focus.is_text and len(self._focus.schema) > _FEW_WORDS:
             lists = [self._weighted(budget, work, first, searching)]
         else:
             jobs = [(self._counted, first), (self._weighted, second)]
