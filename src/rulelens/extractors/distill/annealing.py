@@ -167,6 +167,11 @@ class Annealer:
 
 def _counting(need: int, atoms: list[Literal]) -> Literal:
     """Return "at least ``need`` of the atoms", or if most are negations, the same in terms of their opposites."""
+    for atom in atoms.copy():
+        if len(atoms) > 2 and need > 1 and atom in atoms and atom.negated() in atoms:  # Exactly one of the two holds.
+            atoms.remove(atom)
+            atoms.remove(atom.negated())
+            need -= 1
     if len(atoms) == need == 1:
         return atoms[0]
     if len(set(atoms)) < len(atoms):  # An atom that counts twice is a weight.
