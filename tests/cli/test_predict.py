@@ -95,6 +95,13 @@ def test_bad_input_is_named_and_nothing_is_lost(predict, content, out, message):
     assert Path(out).read_text() == content
 
 
+@pytest.mark.parametrize("out", ["answers.xlsx", "answers.parquet", "answers.csv.gz"])
+def test_csv_is_not_written_under_the_ending_of_another_format(predict, out):
+    assert predict(FRAME.to_csv(index=False), "--out", out) == 2
+    assert "this writes CSV" in predict.errors
+    assert not Path(out).exists()
+
+
 def test_svmlight_indices_line_up_whichever_the_file_mentions(predict):
     rows = sparse.csr_array(np.eye(3))
     rules = rulelens.extract(

@@ -2,6 +2,8 @@
 
 import argparse
 
+from rulelens.cli.out import prepare_analysis
+
 _EXAMPLES = """\
 keys:
   blocks=dataset|fold       what counts as one observation; fold is the paper's protocol
@@ -34,5 +36,6 @@ def main(argv: list[str]) -> int:
     from rulelens.experiment.store import Store
 
     config = compose("analyse", args.overrides, AnalysisConfig, {"out": args.out} if args.out else None)
+    prepare_analysis(config.out)
     print(analyse(Store.open(config.tracking), config).to_text())
     return 0

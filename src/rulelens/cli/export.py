@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rulelens.cli.options import add_file_options, column_names, data_settings
+from rulelens.cli.out import check_file
 from rulelens.errors import InputError, some
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ _FORMATS = {
     ".html": "html",
     ".csv": "csv",
 }
+_PARQUET = (".parquet", ".pq")
 # The options that reach the RuleSet's method, and the formats that take each.
 _OPTIONS = {"limit": ("text", "csv", "dot", "svg"), "title": ("html",), "table": ("sql",), "columns": ("sql",)}
 
@@ -41,13 +43,12 @@ def main(argv: list[str]) -> int:
     add("--keep", action="extend", type=column_names, default=[], metavar="A,B", help="--rows: columns to copy")
     add_file_options(parser)
     args = parser.parse_args(argv)
-    if (
-        args.out
-        and args.out.exists()
-        and any(p and p.exists() and args.out.samefile(p) for p in (args.rules, args.rows))
-    ):
-        raise InputError(f"--out would overwrite the input {args.out}")
-    kind = args.format or _FORMATS.get(args.out.suffix.lower() if args.out else "", "text")
+    if args.rows:
+        check_file(args.out, [args.rules, args.rows], "CSV or Parquet", _PARQUET)
+    else:
+        check_file(args.out, [args.rules], ", ".join(_FORMATS))
+    ending = args.out.suffix.lower() if args.out else ""
+    kind = args.format or _FORMATS.get(ending, "text")
     options = {name: value for name in _OPTIONS if (value := getattr(args, name)) is not None}
     for name in options:
         if args.rows or kind not in _OPTIONS[name]:
@@ -63,7 +64,7 @@ def main(argv: list[str]) -> int:
     from rulelens.rules.ruleset import load
 
     rules = load(args.rules)
-    if args.rows and args.out and args.out.suffix.lower() == ".parquet":
+    if args.rows and ending in _PARQUET:
         _feature_table(rules, args).to_parquet(args.out, index=False)
         return 0
     text = _faithful_csv(rules, args) if args.rows else getattr(rules, f"to_{kind}")(**options)

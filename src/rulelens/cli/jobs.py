@@ -9,7 +9,7 @@ from rulelens.cli.options import add_data_options, data_overrides
 def job_parser(command: str, description: str, examples: str = "") -> argparse.ArgumentParser:
     """Return a parser for the data options and Hydra overrides."""
     parser = argparse.ArgumentParser(
-        prog=command if command.startswith("rulelens") else f"rulelens {command}",
+        prog=f"rulelens {command}",
         description=description,
         epilog=examples,
         formatter_class=argparse.RawDescriptionHelpFormatter,

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from rulelens.cli.options import add_file_options, column_names, data_settings
-from rulelens.errors import InputError
+from rulelens.cli.out import check_file
 
 _CHUNK_CHARACTERS = 2**24
 
@@ -20,8 +20,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--keep", action="extend", type=column_names, default=[], metavar="A,B", help="columns to copy")
     add_file_options(parser)
     args = parser.parse_args(argv)
-    if args.out and args.out.exists() and any(p.exists() and args.out.samefile(p) for p in (args.rules, args.data)):
-        raise InputError(f"--out would overwrite the input {args.out}")
+    check_file(args.out, [args.rules, args.data], "CSV")
 
     import pandas as pd
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from rulelens.cli.jobs import job_parser, parse
 from rulelens.cli.options import add_model_option
+from rulelens.cli.out import prepare_analysis, replacing_rules
 from rulelens.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,20 +56,20 @@ def _single(composer: Composer, out: Path | None) -> int:
     dataset = load(job.dataset)
     print(dataset.account, end="\n\n", flush=True)
 
-    from rulelens.experiment.artifacts import fetch, fetch_report, prepare_out
+    from rulelens.experiment.artifacts import fetch, fetch_report
     from rulelens.experiment.run import run_job
     from rulelens.experiment.store import Store
 
-    if out:
-        prepare_out(out)
-    outcome, store = run_job(job, dataset), Store.open(job.tracking)
+    with replacing_rules(out, job.final_fit):
+        outcome, store = run_job(job, dataset), Store.open(job.tracking)
+        if out:
+            fetch(store, outcome.run_id, out)
     print(fetch_report(store, outcome.run_id))
     if outcome.status == "reused":
         print("The store already held this job, so nothing was computed again.")
     print(f"Run {outcome.run_id} is in the experiment {store.experiment!r} of {store.label}")
     print("'rulelens ui' shows it.")
     if out:
-        fetch(store, outcome.run_id, out)
         print(f"The rules are in {out / 'rules.json'}")
     return 0
 
@@ -86,6 +87,7 @@ def _sweep(composer: Composer, workers: int | None, out: Path | None) -> int:
 
         beside = {"out": str(out / "analysis")} if out else {}
         analysis = typed(AnalysisConfig, beside | first.analyse, "analyse.")
+        prepare_analysis(analysis.out)
     if out:
         out.mkdir(parents=True, exist_ok=True)
     results, store = sweep.run(workers), Store.open(first.tracking)
@@ -93,7 +95,8 @@ def _sweep(composer: Composer, workers: int | None, out: Path | None) -> int:
     print(f"The runs are in the experiment {store.experiment!r} of {store.label}", flush=True)
     for number, (job, result) in enumerate(zip(sweep.jobs, results, strict=True)):
         if out and result.run_id:
-            fetch(store, result.run_id, out / re.sub(r"[^\w-]", "_", f"{number} {job.title}"))
+            with replacing_rules(folder := out / re.sub(r"[^\w-]", "_", f"{number} {job.title}"), job.final_fit):
+                fetch(store, result.run_id, folder)
     if first.analyse is not None:
         print(f"\n{analyse(store, analysis, keys=[result.key for result in results if result.key]).to_text()}")
     return int(any(result.status == "failed" for result in results))

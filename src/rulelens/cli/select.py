@@ -4,6 +4,8 @@ from pathlib import Path
 
 from rulelens.cli.jobs import job_parser, parse
 from rulelens.cli.options import add_model_option
+from rulelens.cli.out import replacing_rules
+from rulelens.errors import InputError
 
 _EXAMPLES = """keys, besides those that set the data and network in 'rulelens run':
   max_rules=32 max_conditions=N max_terms=N   size budgets
@@ -24,7 +26,6 @@ def main(argv: list[str]) -> int:
     args, options = parse(parser, argv)
 
     from rulelens.data.load import load
-    from rulelens.errors import InputError
     from rulelens.experiment.composition import compose
     from rulelens.experiment.selection import Choice, choose_method
 
@@ -33,7 +34,7 @@ def main(argv: list[str]) -> int:
     job = compose("run", args.overrides, Choice, options, args.config_dir)
     dataset = load(job.dataset)
     print(dataset.account, end="\n\n", flush=True)
-    if args.out:
-        args.out.mkdir(parents=True, exist_ok=True)
-    print(choose_method(job, dataset, args.out)[1])
+    with replacing_rules(args.out, selection=True):
+        _, report = choose_method(job, dataset, args.out)
+    print(report)
     return 0

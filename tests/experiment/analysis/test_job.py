@@ -37,6 +37,8 @@ def test_the_command_reads_all_pages_and_logs_its_report(filled, capsys, monkeyp
     logged = {file.path for file in filled.client.list_artifacts(run.info.run_id)}
     assert logged == {path.name for path in Path("out").iterdir()} >= {"report.html", "report.tex", "summary.csv"}
     assert pd.read_csv("out/pairs.csv")["significant"].sum() == 2
+    assert main(["analyse", "--out", "out", "measures=[term_count]"]) == 0
+    assert set(pd.read_csv("out/pairs.csv")["measure"]) == {"term_count"}
 
 
 def test_unfinished_and_deleted_runs_do_not_count_and_failures_are_named(filled, record):
