@@ -31,6 +31,8 @@ def column(values, name="c", **settings):
         ("store_id", ["a", "b", "c"] * 20, "category"),
         ("doors", ["2", "3", "4", "5more"] * 15, "category"),
         ("age", ["10-19", "20-29", "30-39"] * 20, "category"),
+        ("grade", ["1", "1-", "2", "2-"] * 15, "category"),
+        ("square", ["(1,2)", "(3,4)"] * 30, "category"),
         ("month", ["jan", "may"] * 30, "category"),
         ("school", ["some college but no degree", "left before high school"] * 30, "category"),
         ("note", [f"call me at {i}" for i in N], "text"),
@@ -57,6 +59,19 @@ def test_kinds(name, values, kind):
 
 def test_words_for_nothing_stay_categories():
     assert column(["NA", "None", "null", "nan", "EU"]).values.tolist() == ["NA", "None", "null", "nan", "EU"]
+
+
+@pytest.mark.parametrize("cell", ["(1,200.50)", "($1,200.50)", "$ (1,200.50)", "1200.50-", "1.200,50-"])
+def test_negative_numbers_as_accounts_write_them(cell):
+    assert column([cell, "7"]).values.tolist() == [-1200.5, 7]
+
+
+@pytest.mark.parametrize(
+    ("values", "written"), [([420777123456.0, None], ["420777123456", None]), ([1e10, 0.5], ["10000000000", "0.5"])]
+)
+def test_long_whole_numbers_keep_their_digits_as_text(values, written):
+    cells = Cells(from_frame(pd.DataFrame({"phone": values, "other": 0})), FileSettings())
+    assert cells.strings("phone").to_pylist() == written
 
 
 def test_truth_values_in_any_case():

@@ -1,10 +1,13 @@
 import gzip
 import io
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 from scipy import sparse
 
 from rulelens import schema
@@ -45,6 +48,7 @@ SAVED = {
     "question mark": CLEAN.replace(",,", ", ?,"),
     "NA among numbers": CLEAN.replace(",,", ",NA,"),
     "padded cells": CLEAN.replace(",", " ,  "),
+    "no-break spaces": CLEAN.replace("clerk", "\u00a0clerk\u3000"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator below the header": CLEAN.replace("yes\n", "yes,\n").replace("no\n", "no,\n"),
     "totals": CLEAN + "Total,3500.75,,,\n",
@@ -85,6 +89,18 @@ def test_the_message_names_the_option_that_mends_the_file(read, content, message
     with pytest.raises(InputError, match=message):
         read(content)
     assert_clean(read(content, file=option))
+
+
+@pytest.mark.parametrize("encoding", ["UTF-8", "utf8"])
+def test_a_byte_order_mark_is_skipped_however_the_encoding_is_spelt(read, encoding):
+    assert_clean(read("\ufeff" + CLEAN, file={"encoding": encoding}))
+
+
+def test_parquet_decimals_are_the_nearest_floats_and_uuids_are_left_out(read, tmp_path):
+    prices, keys = [Decimal(cents) / 100 for cents in range(300)], pa.array([b"\xff" * 16] * 300, pa.binary(16))
+    columns = {"price": prices, "hash": keys, "key": keys.cast(pa.uuid()), "label": ["x", "y"] * 150}
+    parquet.write_table(pa.table(columns), tmp_path / "a.parquet")
+    assert read(None, "a.parquet").X.to_dict("list") == {"price": [cents / 100 for cents in range(300)]}
 
 
 def test_ambiguous_numbers_follow_the_other_columns_or_ask(read):
@@ -133,6 +149,7 @@ def test_a_file_without_a_header(read):
         ('{"a": 1}\n{"a": ', "a.jsonl", "line 2 is not JSON"),
         ("1 2:x", "a.svmlight", "cannot read"),
         ("anything", "a.pkl", "save the data as"),
+        (b"\xff", "a.xlsm", "save the data as"),
     ],
 )
 def test_bad_files_name_the_cause(read, content, name, message):

@@ -47,7 +47,7 @@ class Cells:
         if not is_readable(column):
             raise InputError(f"column {name!r} holds nested or binary values")
         if column.type not in (pa.string(), pa.large_string()):
-            column = column.cast(pa.large_string())
+            column = _written(column)
         missing = pc.is_in(column, pa.array([] if marked else self.settings.missing, column.type))
         return pc.if_else(missing, None, column) if pc.any(missing).as_py() else column
 
@@ -107,7 +107,7 @@ class Cells:
         units = pc.unique(pc.extract_regex(cells, rf"^[^\pL]*(?P<unit>{_UNIT})").drop_null().field(0))
         if len(units) == 1:
             cells = pc.utf8_trim_whitespace(pc.replace_substring(cells, units[0].as_py(), ""))
-        cells = pc.replace_substring(cells, "−", "-")
+        cells = _signed(cells)
         readings = {mark: _read(cells, mark) for mark in ".,"}
         point, comma = (np.count_nonzero(~np.isnan(values)) for values in readings.values())
         if point != comma:
@@ -150,7 +150,9 @@ def is_numeric(column: pa.ChunkedArray) -> bool:
 
 def is_readable(column: pa.ChunkedArray) -> bool:
     """Whether each cell of a column is one value that can be written down."""
-    return not any(test(column.type) for test in (pa.types.is_nested, pa.types.is_binary, pa.types.is_large_binary))
+    stored = getattr(column.type, "storage_type", column.type)
+    tests = pa.types.is_nested, pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary
+    return not any(test(stored) for test in tests)
 
 
 def expand(positions: Array, values: list[Any]) -> pd.Categorical:
@@ -164,8 +166,27 @@ def _encode(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
 
 
+def _written(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return any column as text. Arrow alone would give a whole float of over ten digits an exponent."""
+    text = column.cast(pa.large_string())
+    if column.type != pa.float64():
+        return text
+    whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less_equal(pc.abs(column), 2.0**53))
+    return pc.coalesce(pc.if_else(whole, column, None).cast(pa.int64()).cast(pa.large_string()), text)
+
+
 def _floats(column: Any) -> Array:
+    if pa.types.is_decimal(column.type):  # Arrow's direct cast can miss the nearest float, and so cross a threshold.
+        column = column.cast(pa.large_string())
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _signed(cells: pa.Array) -> pa.Array:
+    """Give a plain minus to the negative numbers of typeset text and of accounts: (0.5) and 0.5-."""
+    cells = pc.replace_substring(cells, "−", "-")
+    if pc.any(pc.match_substring_regex(cells, r"^[\d.,]+$")).as_py():  # With no bare number beside it, (3,4) is a pair.
+        cells = pc.replace_substring_regex(cells, r"^\( *(\d[^()]*?) *\)$", r"-\1")
+    return pc.replace_substring_regex(cells, r"^(\d.*[.,]\d+)-$", r"-\1")  # A whole 2- may be a grade.
 
 
 def _read(cells: pa.Array, mark: str) -> Array:

@@ -1,5 +1,6 @@
 """Read CSV and TSV files, plain or gzipped, as columns of strings."""
 
+import codecs
 import csv
 import gzip
 from collections import Counter
@@ -26,7 +27,8 @@ _SAMPLE_BYTES = 2**22
 def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
     """Open a file that may be gzipped, past its byte-order mark."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="") as file:
+    is_utf8 = codecs.lookup(encoding).name == "utf-8"
+    with opener(path, "rt", encoding="utf-8-sig" if is_utf8 else encoding, newline="") as file:
         yield file
 
 

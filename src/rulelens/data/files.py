@@ -24,7 +24,8 @@ from rulelens.errors import InputError, some
 from rulelens.matrix import Array, canonical
 
 SVMLIGHT = (".svmlight", ".svm", ".libsvm")
-_OTHER_FORMATS = (".xls", ".ods", ".json", ".zip", ".bz2", ".xz", ".zst", ".pkl", ".pickle", ".npy", ".npz", ".arff")
+_OTHER_FORMATS = {".xls", ".xlsm", ".xlsb", ".ods", ".json", ".arff", ".zip", ".bz2", ".xz", ".zst"}
+_OTHER_FORMATS |= {".pkl", ".pickle", ".npy", ".npz", ".feather", ".arrow", ".orc", ".h5", ".sav", ".dta", ".rds"}
 _DAMAGE = (ValueError, LookupError, EOFError, OSError, OverflowError, SyntaxError, zlib.error, zipfile.BadZipFile)
 
 
@@ -71,7 +72,8 @@ def tidy(table: pa.Table) -> pa.Table:
     columns = {}
     for position, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
         if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-            column = pc.utf8_trim_whitespace(column)
+            if _may_be_padded(column):
+                column = pc.utf8_trim_whitespace(column)
             if pc.any(empty := pc.equal(column, "")).as_py():
                 column = pc.if_else(empty, None, column)
         if name in columns:
@@ -84,6 +86,12 @@ def tidy(table: pa.Table) -> pa.Table:
     if not table.num_rows:
         raise InputError("the table is empty")
     return table
+
+
+def _may_be_padded(column: pa.ChunkedArray) -> bool:
+    """Look for a space far faster than trimming does; as signed bytes, those beyond ASCII are below it too."""
+    characters = (chunk.buffers()[2] for chunk in column.chunks)
+    return any(np.frombuffer(buffer, np.int8).min() <= ord(" ") for buffer in characters if buffer)
 
 
 @contextmanager
