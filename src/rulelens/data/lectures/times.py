@@ -9,6 +9,8 @@ from rulelens.errors import InputError
 
 TIME = re.compile(r"(\d+:){0,2}\d+([.,]\d+)?")
 START, SLIDE = re.compile(r"start|time|second"), re.compile(r"slide|page")
+NO_START = re.compile(r"(?<![a-z])(end|stop)|duration|length")
+FIGURE = re.compile(r'(^|[\t;,]) *"?\d[\d:.]*"? *([\t;,]|$)')
 
 
 def seconds(text: str) -> float:
@@ -44,11 +46,11 @@ def read_times(path: Path, slide_count: int) -> list[tuple[float, int]]:
 def _columns(text: str) -> tuple[list[str], list[str] | None]:
     """Return the cells that hold the starts, and those that hold the slide numbers if there are any."""
     lines = [line.strip() for line in text.lower().splitlines() if line.strip(" \t,;")]
-    body = list(dropwhile(lambda line: not line.lstrip('"')[:1].isdigit(), lines))
+    body = [line for _, line in dropwhile(lambda pair: not _starts_rows(*pair), pairwise(["", *lines]))]
     if not body:
         raise InputError("no line starts with a time or a slide number")
     # A lone time can hold a decimal comma, so a comma only separates in a list that starts with slide 1.
-    separators = "\t;, " if body[0].lstrip('"').startswith("1") else "\t; "
+    separators = "\t;, " if re.match(r'"?1\D', body[0]) else "\t; "
     header = "".join(lines[: -len(body)][-1:])
     if "," in header and "," in body[0]:
         separators = "\t;,"
@@ -57,7 +59,18 @@ def _columns(text: str) -> tuple[list[str], list[str] | None]:
     columns = [[cell.strip() for cell in column] for column in zip(*rows, strict=False)]
     if len(columns) == 1:
         return columns[0], None
-    named = list(zip(names, columns, strict=False))
-    starts = [column for name, column in named if START.search(name)]
+    # A line of one cell above several columns is a title.
+    named = list(zip(names, columns, strict=False)) if len(names) > 1 else []
+    starts = [(name, column) for name, column in named if START.search(name) and not NO_START.search(name)]
     numbers = [column for name, column in named if SLIDE.search(name) and not START.search(name)]
-    return (starts[0], next(iter(numbers), None)) if starts else (columns[1], columns[0])
+    if starts:
+        return min(starts, key=lambda pair: "start" not in pair[0])[1], next(iter(numbers), None)
+    if named and NO_START.search(names[1]):
+        raise InputError(f"it needs a column start, with the time at which each slide appears, but has {names[1]!r}")
+    return columns[1], columns[0]
+
+
+def _starts_rows(above: str, line: str) -> bool:
+    """Whether a line starts with a figure, or holds one in any cell and lies below the names of the columns."""
+    is_header = START.search(above) and re.search(r"[\t;,]", above)
+    return bool(line.lstrip('"')[:1].isdigit() or (is_header and FIGURE.search(line)))
