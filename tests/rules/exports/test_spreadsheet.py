@@ -14,7 +14,7 @@ def cells(text):
 
 
 @pytest.mark.parametrize("dtype", [object, "str", "category"])
-@pytest.mark.parametrize("text", ["=1+1", "+A1", "-1+A1", "@SUM(A1)", " =1", "\t1", "\r1"])
+@pytest.mark.parametrize("text", ["=1+1", "+A1", "-1+A1", "-1e1+A1", "@SUM(A1)", " =1", "\t1", "\r1"])
 def test_formulas_become_text_in_cells_headers_and_the_index(text, dtype):
     frame = pd.DataFrame({text: pd.Series([text], [text], dtype)})
     assert cells(csv_text(frame, index=True)) == [["index", f"'{text}"], [f"'{text}"] * 2]
@@ -24,6 +24,11 @@ def test_everything_else_is_unchanged():
     frame = pd.DataFrame({"a": ["-1", "+", "a\r=1", "ž", None], "b": [-1.5, 0, 1e-9, 3, None]})
     expected = [["-1", "-1.5"], ["+", "0.0"], ["a\r=1", "1e-09"], ["ž", "3.0"], ["", ""]]
     assert cells(csv_text(frame, header=False)) == expected
+
+
+@pytest.mark.parametrize("number", ["-0,44", "-1,200.50", "-1e-05"])
+def test_a_signed_number_is_no_formula(number):
+    assert cells(csv_text(pd.DataFrame({"a": [number]}), header=False)) == [[number]]
 
 
 @given(data=st.data())

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 # A signed number or a lone sign is no formula, and is a common class label.
-_FORMULA = re.compile(r"(?![+-](?:\d+(?:\.\d+)?)?\Z)(?:\s*[=+\-@]|[\t\r])")
+_FORMULA = re.compile(r"(?![+-](?:\d+(?:[.,]\d+)*(?:[eE][+-]?\d+)?)?\Z)(?:\s*[=+\-@]|[\t\r])")
 
 
 def csv_text(frame: pd.DataFrame, index: bool = False, header: bool = True) -> str:
