@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rulelens import InputError
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.evaluator import holds
 from rulelens.rules.exports.abridging import Abridger
@@ -77,3 +78,9 @@ def test_long_conditions_say_what_they_leave_out(loans):
     assert worded(Literal(WeightedSum(Sum((old, 0), (9.0, 2.0)), 3.0))) == "2*age + … 1 smaller terms > 3"
     assert worded(Literal(MofN(2, (Literal(old),) * 3))) == "at least 2 of {age > 40, … 2 more}"
     assert Abridger(schema, 2)(Literal(InSet(2, (0, 1, 2)))) == "job in {cook, none, … 1 more}"
+
+
+@pytest.mark.parametrize("export", ["to_dot", "to_svg", "to_text", "to_csv"])
+def test_a_negative_limit_is_refused(loans, export):
+    with pytest.raises(InputError, match="limit must be at least 0, not -1"):
+        getattr(loans[0], export)(-1)

@@ -10,6 +10,7 @@ import numpy as np
 
 from rulelens.rules.exports.abridging import Abridger
 from rulelens.rules.exports.outline import Outline
+from rulelens.rules.exports.table import check_limit
 from rulelens.rules.exports.wording import value_text
 from rulelens.rules.graph import Leaf
 
@@ -40,6 +41,7 @@ class Picture:
     """The boxes of a graph, by node. Past ``limit`` tests, a box stands for the rules that are left out."""
 
     def __init__(self, rules: RuleSet, limit: int | None) -> None:
+        check_limit(limit)
         self.outline, self.boxes = Outline(rules.graph), dict[int, Box]()
         self._rules, graph = rules, rules.graph
         is_leaf = np.array([isinstance(node, Leaf) for node in graph.nodes])

@@ -18,8 +18,15 @@ if TYPE_CHECKING:
 MAX_LISTED = 100_000
 
 
+def check_limit(limit: int | None) -> None:
+    """Refuse a number of rules or tests to show that is below zero."""
+    if limit is not None and limit < 0:
+        raise InputError(f"limit must be at least 0, not {limit!r}")
+
+
 def to_frame(rules: RuleSet, limit: int | None = None) -> pd.DataFrame:
     """Return a row per rule, with the column ``proven`` where proofs were sought."""
+    check_limit(limit)
     graph = rules.graph
     if min(graph.rule_count, graph.rule_count if limit is None else limit) > MAX_LISTED:
         raise InputError(
