@@ -115,6 +115,14 @@ def test_by_divides_the_runs(record):
     assert [study.title for study in studies] == ["dataset.binary=False", "dataset.binary=True"]
 
 
+def test_by_takes_a_data_setting_that_every_run_left_at_its_default(record):
+    records = [record("news", method) for method in "ab"]
+    (study,) = compare(records, AnalysisConfig(by=["dataset.binary", "dataset.text.preset"])).studies
+    assert study.title == "dataset.binary=False, dataset.text.preset=audio"
+    with pytest.raises(InputError, match="no run has such a parameter"):
+        compare(records, AnalysisConfig(by=["dataset.binery"]))
+
+
 def test_the_newest_of_two_like_runs_counts(grid, record):
     report = compare([record("set0", "large", 0.2), *grid], AnalysisConfig())
     assert report.summary.loc[("set0", "large"), "val_fidelity_mean"] == pytest.approx(0.2, abs=0.01)

@@ -3,6 +3,9 @@
 import math
 from typing import NamedTuple
 
+# The least value for each format; the quickest methods take milliseconds.
+_COST_FORMS = ((1e6, ".1e"), (100, ".0f"), (1, ".1f"), (0.1, ".2f"), (1e-3, ".3f"), (1e-9, ".4f"))
+
 
 class Measure(NamedTuple):
     """A share is better when higher and prints as a percentage; a cost is better when lower."""
@@ -24,17 +27,7 @@ class Measure(NamedTuple):
 
     def show(self, mean: float, deviation: float = math.nan) -> str:
         """Print a value in the unit of `heading`, with its deviation if it has one."""
-        form = (
-            ".1f"
-            if self.is_share
-            else ".1e"
-            if mean >= 1e6
-            else ".0f"
-            if mean >= 100
-            else ".1f"
-            if mean >= 1
-            else ".2f"
-        )
+        form = ".1f" if self.is_share else next((form for least, form in _COST_FORMS if mean >= least), ".1f")
         known = (value for value in (mean, deviation) if not math.isnan(value))
         return " ± ".join(format(100 * value if self.is_share else value, form) for value in known) or "–"
 

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
+from rulelens.data.settings import DataSettings
 from rulelens.errors import InputError, some
 from rulelens.experiment.analysis.measures import MEASURES
 from rulelens.experiment.analysis.settings import AnalysisConfig
@@ -32,13 +34,13 @@ def tabulate(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFrame:
             "seed": record.params.get("seed", ""),
             "extractor": record.names["extractor"],
             "method": methods[record.method],
-            "part": ", ".join(f"{key}={record.params.get(key, 'default')}" for key in config.by),
+            "part": ", ".join(f"{key}={record.params.get(key, _usual(key) or 'default')}" for key in config.by),
             "folds": max(map(len, record.folds.values())),
             "run_id": record.run_id,
         }
         for record in records
     )
-    if unknown := [key for key in config.by if not any(key in record.params for record in records)]:
+    if unknown := [key for key in config.by if not (_usual(key) or any(key in each.params for each in records))]:
         raise InputError(f"by names {some(unknown)}, but no run has such a parameter")
     _name_tasks(runs)
     chosen = _among(runs, config.datasets, "dataset", "task") & _among(runs, config.methods, "extractor", "method")
@@ -54,6 +56,15 @@ def tabulate(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFrame:
             raise InputError(f"no run has the measure {name!r}")
     table = table[chosen[table.index].to_numpy()].drop(columns=["variant", "problem", "extractor"])
     return table.sort_values(["task", "method", "seed", "fold"], ignore_index=True)
+
+
+def _usual(key: str) -> str | None:
+    """Return the default of a data setting, which runs record only where they depart from it."""
+    group, _, name = key.partition(".")
+    try:
+        return str(attrgetter(name)(DataSettings())) if group == "dataset" else None
+    except AttributeError:
+        return None
 
 
 def _name_tasks(runs: pd.DataFrame) -> None:

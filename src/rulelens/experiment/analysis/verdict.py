@@ -42,7 +42,7 @@ def verdict(finding: Finding) -> list[str]:
 def evidence(finding: Finding) -> str:
     """Name the test, with its figures."""
     comparison, figures = finding.comparison, finding.comparison.statistics
-    p = "p < 0.0001" if comparison.p_value < 1e-4 else f"p = {comparison.p_value:.2g}"
+    p = p_text(comparison.p_value, comparison.alpha)
     blocks, level = f"{comparison.block_count} {finding.unit}", f"at the {100 * comparison.alpha:g}% level"
     if comparison.test == "wilcoxon":
         return f"Wilcoxon signed-rank test on {blocks}: T = {figures['wilcoxon_t']:g}, {p}, judged {level}."
@@ -53,6 +53,14 @@ def evidence(finding: Finding) -> str:
         f"{figures['iman_davenport_f']:.2f}, {p}. Nemenyi critical difference {level}: "
         f"{figures['critical_difference']:.2f}."
     )
+
+
+def p_text(p: float, alpha: float) -> str:
+    """Print a p-value with enough digits to show on which side of the level it lies."""
+    if p < 1e-4 <= alpha:
+        return "p < 0.0001"
+    rounded = (float(f"{p:.{digits}g}") for digits in range(2, 7))
+    return f"p = {next((near for near in rounded if (near - alpha) * (p - alpha) > 0), p):g}"
 
 
 def listed(names: Sequence[str]) -> str:
