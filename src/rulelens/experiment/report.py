@@ -1,7 +1,6 @@
 """What a run says to its user."""
 
 from rulelens.data.folds import small_classes
-from rulelens.errors import some
 from rulelens.experiment.bench import Bench
 from rulelens.experiment.records import Folds, spread
 from rulelens.rules.ruleset import RuleSet
@@ -49,6 +48,6 @@ def report(bench: Bench, rules: RuleSet, folds: Folds) -> str:
         notes.append("The accuracies are too high if the model was trained on these rows; the fidelity is not.")
     if bench.barred.any():
         notes.append(f"The {bench.barred.sum():,} rows that chose the architecture are not among those scored.")
-    if absent := rules.classes_without_rules:
-        notes.append(f"No rule gives the classes {some(absent, 30)}; raise extractor.max_rules.")
+    if rules.classes_without_rules:  # The rules' text names them.
+        notes.append("Some classes have no rule; raise extractor.max_rules.")
     return "\n".join([*lines, "", *filter(None, notes)]).rstrip() + "\n"
