@@ -13,8 +13,15 @@ from rulelens.matrix import Array
 def save_choosers(dataset: Dataset, rows: Array, path: Path) -> None:
     """Record rows by content and by position."""
     with path.open("wb") as file:
-        keys, columns = _row_keys(dataset)[rows], _columns(dataset)
-        np.savez_compressed(file, format=1, keys=keys, positions=rows, classes=dataset.y, columns=columns)
+        np.savez_compressed(
+            file,
+            format=1,
+            keys=_row_keys(dataset)[rows],
+            positions=rows,
+            classes=dataset.y,
+            columns=_columns(dataset),
+            numbers=_numbers(dataset),
+        )
 
 
 def choosers(dataset: Dataset, path: Path) -> Array:
@@ -26,9 +33,10 @@ def choosers(dataset: Dataset, path: Path) -> Array:
         raise InputError(f"{path}, which lists the rows that chose the architecture, is missing; tune again")
     with np.load(path) as stored:
         mask, then, now = np.isin(_row_keys(dataset), stored["keys"]), set(stored["columns"]), set(_columns(dataset))
+        is_retyped = "numbers" in stored and set(stored["numbers"]) != set(_numbers(dataset))
         if np.array_equal(stored["classes"], dataset.y):
             mask[stored["positions"]] = True
-        elif then & now and then != now:
+        elif then & now and (then != now or is_retyped):
             raise InputError(
                 "both the rows and the columns differ from those that chose the architecture, so rulelens cannot keep "
                 "its rows from being scored; tune again, or set architecture.chosen_on=null if all rows are new"
@@ -40,6 +48,11 @@ def choosers(dataset: Dataset, path: Path) -> Array:
 
 def _columns(dataset: Dataset) -> list[str]:
     return list(map(str, getattr(dataset.X, "columns", dataset.feature_names or ())))
+
+
+def _numbers(dataset: Dataset) -> list[str]:
+    """Name the numeric columns, since the same cell has another hash as a category."""
+    return list(map(str, dataset.X.select_dtypes("number"))) if isinstance(dataset.X, pd.DataFrame) else []
 
 
 def _row_keys(dataset: Dataset) -> Array:
