@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from rulelens.compute import in_spans
 from rulelens.errors import InputError, some
 from rulelens.matrix import UNSEEN, Array, Matrix, canonical
 from rulelens.vocabulary import Vocabulary
@@ -23,6 +24,7 @@ MAX_VALUES = 2**31 - 1  # Kernels index stored values with 32 bits.
 MAX_CATEGORIES = 10_000
 
 Kind = Literal["number", "integer", "category", "word"]
+_VALUES_PER_THREAD = 2**20
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
 
@@ -188,7 +190,8 @@ class Schema:
 
     def _refuse_infinity(self, matrix: Matrix) -> None:
         values = matrix if isinstance(matrix, np.ndarray) else matrix.data
-        if np.isinf(values).any():
+        flat = values.ravel("K")
+        if any(in_spans(lambda start, stop: np.isinf(flat[start:stop]).any(), len(flat), _VALUES_PER_THREAD)):
             where = np.nonzero(np.isinf(values))[-1][0]
             column = where if isinstance(matrix, np.ndarray) else matrix.indices[where]
             raise InputError(f"column {self.names[column]!r} holds an infinite value")

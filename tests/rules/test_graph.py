@@ -66,6 +66,9 @@ def test_the_evaluator_picks_the_rule_that_a_row_meets(graph):
     for matrix in ROWS, np.asfortranarray(ROWS), sparse.csr_array(ROWS):
         assert (evaluator.positions(matrix) == met.argmax(axis=1)).all()
         assert evaluator.labels(matrix).tolist() == [rules[position].leaf.label for position in met.argmax(axis=1)]
+    repeated = np.arange(1500) * 11 % len(ROWS)  # Several full blocks, and a part of one.
+    for count in 1, 64, 1500:
+        assert (evaluator.positions(ROWS[repeated[:count]]) == met.argmax(axis=1)[repeated[:count]]).all()
     assert [graph.rule(position) for position in range(len(rules))] == rules
 
 

@@ -32,7 +32,7 @@ class Evaluator:
         view, leaves, paid = cells(matrix), np.empty(count, np.intp), np.zeros((count, tolls.shape[2]), np.int64)
         results = tolls, leaves, paid, root_sums
         # A thread pays once it has a millisecond or so of tests to make.
-        grain = 500_000 // min(len(self._program.terms) + 4, 100)
+        grain = 500_000 // min(len(self._program.terms) + len(self.node_labels) // 8 + 4, 100)
         in_spans(lambda start, stop: walk(*self._program, view, start, stop, *results), count, grain)
         return leaves, paid
 
