@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from imblearn.over_sampling import SMOTE
+from imblearn.pipeline import make_pipeline as make_resampling_pipeline
 from scipy import sparse, special
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -55,6 +57,7 @@ def folded(problem):
         (mlp("tanh"), X, Y == "p"),
         (make_pipeline(StandardScaler(), PCA(3), mlp("logistic")), X, Y),
         (make_pipeline(encoder(), mlp()), TABLE, Y),
+        (make_resampling_pipeline(encoder(), SMOTE(random_state=0), mlp()), TABLE, Y),
         (make_pipeline(encoder(), LogisticRegression()), TABLE, Y == "p"),
         (make_pipeline(OneHotEncoder(), mlp()), Y[:, None].repeat(2, axis=1), Y),
         (make_pipeline(MaxAbsScaler(), mlp()), sparse.csr_matrix(X * (X > 3)), Y),
@@ -213,3 +216,9 @@ def test_a_module_on_a_gpu_stays_there(method):
     rules = rulelens.extract(module, X, method, max_rules=16)
     assert rulelens.evaluate(rules, module, X).fidelity > 0.8
     assert next(module.parameters()).is_cuda
+
+
+def test_a_function_is_asked_about_each_row_once():
+    asked = []
+    rulelens.extract(lambda rows: asked.append(len(rows)) or special.softmax(rows, axis=1), X, "cart")
+    assert asked == [len(X)]

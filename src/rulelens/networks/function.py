@@ -21,6 +21,11 @@ class FunctionNetwork(Network):
         answer = call_model(function, self._decode(matrix))
         self._outputs = Outputs(answer, matrix.shape[0], classes)
         super().__init__(schema, self._outputs.classes, spread_sample(matrix))
+        self._known = matrix, self._outputs(answer)
+
+    def probabilities(self, matrix: Matrix) -> Array:
+        """Return a probability per row and class, without asking again about the rows of ``X``."""
+        return self._known[1] if matrix is self._known[0] else super().probabilities(matrix)
 
     def _probabilities(self, matrix: Matrix) -> Array:
         return self._outputs(call_model(self._function, self._decode(matrix)))

@@ -106,7 +106,9 @@ def _steps(model: Any) -> list[Any]:
     model = getattr(model, "best_estimator_", model)
     if not isinstance(model, Pipeline):
         return [model]
-    return [inner for _, step in model.steps if step not in (None, "passthrough") for inner in _steps(step)]
+    # The samplers of imbalanced-learn act only while fitting.
+    steps = [step for _, step in model.steps if step not in (None, "passthrough") and not hasattr(step, "fit_resample")]
+    return [inner for step in steps for inner in _steps(step)]
 
 
 def _coded_columns(model: Any, positions: Array) -> Iterator[int]:
