@@ -22,6 +22,8 @@ from rulelens.experiment.files import lock
 from rulelens.experiment.records import Record
 from rulelens.experiment.run import run_job
 from rulelens.experiment.scoring import score
+from rulelens.networks import mlp
+from rulelens.networks.accelerator import DeviceLayers
 from rulelens.networks.storage import load_network
 
 QUICK = ["extractor=cart", "folds=3", "architecture=8"]
@@ -244,3 +246,18 @@ def test_features_are_selected_from_a_sparse_file(home):
     dump_svmlight_file(X, X[:, 17], "rows.svm")
     assert main(["run", "--data", "rows.svm", "feature_selection=fsen_3", *QUICK, "--out", "out"]) == 0
     assert pd.read_csv("out/folds.csv")["val_accuracy"].tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("method", ["distill", "hypinv"])
+def test_queries_and_gradients_go_to_the_training_device(home, monkeypatch, method):
+    settings = ["dataset=wine", f"extractor={method}", "architecture=8", "extractor.max_rules=4"]
+    job = compose_job(settings)
+    expected = job.make_extractor().fit_problem(Bench(job).fold(0).train).rules_
+    calls, onward = [], DeviceLayers._onward
+    monkeypatch.setattr(DeviceLayers, "_onward", lambda *arguments: calls.append(1) or onward(*arguments))
+    monkeypatch.setattr(mlp, "_DEVICE_PRODUCTS", 0)
+    problem = Bench(compose_job([*settings, "training.device=cpu:0"])).fold(0).train
+    assert problem.labels.max() == 2
+    calls.clear()
+    assert job.make_extractor().fit_problem(problem).rules_.to_text() == expected.to_text()
+    assert calls

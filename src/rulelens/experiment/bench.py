@@ -1,6 +1,7 @@
 """A job's data, folds and networks, which every extractor shares so that comparisons are paired."""
 
 import hashlib
+import shutil
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -126,7 +127,20 @@ class Bench:
 
     def _adapted(self, X: Any) -> Problem:
         classes = None if self.dataset.labels is None else self.dataset.classes.tolist()
-        return Problem.of(Path(str(self.job.model)).expanduser(), X, self.dataset.feature_names, classes)
+        problem = Problem.of(Path(str(self.job.model)).expanduser(), X, self.dataset.feature_names, classes)
+        problem.network.device = self._device
+        return problem
+
+    @cached_property
+    def _device(self) -> str:
+        """Where networks are queried: on the training's device, unless that lacks float64 as Apple's GPUs do."""
+        name = self.job.training.device
+        # A cached network needs no torch, so it is not imported only to find no GPU.
+        if name.startswith("mps") or name == "cpu" or (name == "auto" and not shutil.which("nvidia-smi")):
+            return "cpu"
+        from rulelens.experiment.training import pick_device
+
+        return pick_device(name)
 
     @cached_property
     def _whole(self) -> Problem:
@@ -149,7 +163,7 @@ class Bench:
         job, dataset, features = self.job, self.dataset, list[Any]()
 
         def write(draft: Path) -> None:
-            from rulelens.experiment.training import train  # A cached network needs no torch.
+            from rulelens.experiment.training import train
 
             features.extend(fitted := self.features(rows))
             network = train(*fitted, dataset.y[rows], dataset.classes, job.architecture, job.training, job.seed)
@@ -157,7 +171,7 @@ class Bench:
 
         create_once(file, write, wait)
         schema, matrix = features or self.features(rows)
-        return Problem(MLPNetwork(schema, dataset.classes, load_mlp(file)), matrix)
+        return Problem(MLPNetwork(schema, dataset.classes, replace(load_mlp(file), device=self._device)), matrix)
 
 
 def _rows_key(rows: Array) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property
 
@@ -31,8 +32,10 @@ class Network(ABC):
     """A classifier over encoded rows.
 
     An adapter implements `_probabilities`, and `_read_layers` if it can. Layers count only once they have
-    reproduced the model's own output on ``check_rows``.
+    reproduced the model's own output on ``check_rows``. They compute on ``device``, which is set before their use.
     """
+
+    device = "cpu"
 
     def __init__(self, schema: Schema, classes: Array, check_rows: Matrix | None = None) -> None:
         self.schema, self.classes, self._check_rows = schema, classes, check_rows
@@ -87,7 +90,7 @@ class Network(ABC):
             rebuilt = special.softmax(mlp.logits(self.design.expand(self._check_rows)), axis=1)
             if not (gap := np.abs(rebuilt - self.probabilities(self._check_rows)).max()) <= _TOLERANCE:
                 return f"its layers, as read, miss its own probabilities by {gap:.2g}"
-        return mlp
+        return replace(mlp, device=self.device)
 
     @property
     def mlp(self) -> MLP:
@@ -118,16 +121,17 @@ class MLPNetwork(Network):
 
     def __init__(self, schema: Schema, classes: Array, mlp: MLP) -> None:
         super().__init__(schema, classes)
-        self._mlp = mlp
+        self._mlp, self.device = mlp, mlp.device
 
     def _read_layers(self) -> MLP:
         return self._mlp
 
     def _batch_rows(self, matrix: Matrix) -> int:
-        return 1024  # The activations then stay in the processor's cache.
+        # On the processor, the activations then stay in its cache.
+        return 1024 if self.device == "cpu" else super()._batch_rows(matrix)
 
     def _probabilities(self, matrix: Matrix) -> Array:
-        return special.softmax(self._mlp.logits(self.design.expand(matrix)), axis=1)
+        return special.softmax(self.logits(self.design.expand(matrix)), axis=1)
 
     def for_queries(self) -> Network:
         """Return this network."""

@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from rulelens.errors import InputError
 from rulelens.matrix import Array, Matrix
+
+if TYPE_CHECKING:
+    from rulelens.networks.accelerator import DeviceLayers
+
+_DEVICE_PRODUCTS = 10**7  # A processor needs under a millisecond for fewer, which a GPU's round trip would use up.
 
 
 class Activation(NamedTuple):
@@ -60,9 +66,25 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class MLP:
-    """Layers over `Design` inputs. The last has no activation, and gives one logit per class."""
+    """Layers over `Design` inputs. The last has no activation, and gives one logit per class.
+
+    Large batches of queries and gradients go to ``device``, if that is a torch device other than ``cpu``.
+    """
 
     layers: Sequence[Layer]
+    device: str = "cpu"
+
+    @cached_property
+    def _on_device(self) -> DeviceLayers:
+        from rulelens.networks.accelerator import DeviceLayers
+
+        return DeviceLayers(self.layers, self.device)
+
+    def _is_worth_moving(self, inputs: Matrix) -> bool:
+        if self.device == "cpu":
+            return False
+        first, *rest = (layer.weights for layer in self.layers)
+        return inputs.size * first.shape[1] + inputs.shape[0] * sum(each.size for each in rest) >= _DEVICE_PRODUCTS
 
     def activations(self, inputs: Matrix) -> list[Array]:
         """Return each layer's output; the last is the logits."""
@@ -73,10 +95,12 @@ class MLP:
 
     def logits(self, inputs: Matrix) -> Array:
         """Return a logit per row and class."""
-        return self.activations(inputs)[-1]
+        return self._on_device.logits(inputs) if self._is_worth_moving(inputs) else self.activations(inputs)[-1]
 
     def gradient(self, inputs: Matrix, direction: Array) -> Array:
         """Return, for each row, the gradient of ``logits @ direction`` with respect to its inputs."""
+        if self._is_worth_moving(inputs):
+            return self._on_device.gradient(inputs, direction)
         slopes = []
         for layer in self.layers:
             weighted = layer.weigh(inputs)

@@ -48,6 +48,7 @@ class TorchNetwork(Network):
             )
         self._module = module
         self._like = next((p for p in module.parameters() if p.is_floating_point()), torch.empty(0))
+        self.device = str(self._like.device) if self._like.is_cuda else "cpu"
         sample = spread_sample(matrix, min(2048, self._batch_rows(matrix)))
         self._outputs = Outputs(call_model(self._answer, sample), sample.shape[0], classes, self._ends_linear(sample))
         super().__init__(schema, self._outputs.classes, sample)

@@ -27,7 +27,7 @@ class _Space:
         if not self._network.lacks(Access.LAYERS):
             first, *rest = self._network.mlp.layers
             self._basis, weights = np.linalg.qr(inputs.spread[:, None] * first.weights)
-            self._mlp = MLP((Layer(weights, first.weigh(inputs.mean), first.activation), *rest))
+            self._mlp = MLP((Layer(weights, first.weigh(inputs.mean), first.activation), *rest), self._network.device)
             self._to_points = inputs.per_spread[:, None] * self._basis
             self._origin = inputs.mean @ self._to_points
 
