@@ -44,8 +44,8 @@ class Design:
         low, high = (self.schema.field(name)[self.numeric] for name in ("low", "high"))
         return np.append(low, np.zeros(extra)), np.append(high, np.ones(extra))
 
-    def expand(self, matrix: Matrix) -> Matrix:
-        """Return the inputs of encoded rows; sparse rows stay sparse."""
+    def numbers(self, matrix: Matrix) -> Matrix:
+        """Return the leading inputs of encoded rows."""
         numbers = matrix if len(self.numeric) == len(self.schema) else matrix[:, self.numeric]
         if isinstance(numbers, np.ndarray):
             if (missing := np.isnan(numbers)).any():
@@ -53,6 +53,11 @@ class Design:
         elif (missing := np.isnan(numbers.data)).any():
             numbers = numbers.copy()
             numbers.data[missing] = self._fills[numbers.indices[missing]]
+        return numbers
+
+    def expand(self, matrix: Matrix) -> Matrix:
+        """Return the inputs of encoded rows; sparse rows stay sparse."""
+        numbers = self.numbers(matrix)
         if not self._coded:
             return numbers
         rows, columns, start = [], [], 0

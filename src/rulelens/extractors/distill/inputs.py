@@ -6,6 +6,7 @@ from scipy import sparse
 from rulelens.extractors.distill.lessons import BATCH_ROWS
 from rulelens.extractors.distill.soft import Batches, F
 from rulelens.matrix import Array, Matrix, dense
+from rulelens.networks.design import Design
 from rulelens.rules.conditions import Atom, InSet, is_missing
 from rulelens.rules.evaluator import holds
 from rulelens.schema import Schema
@@ -24,17 +25,17 @@ class Inputs:
     """
 
     def __init__(self, rows: Matrix, labels: Array, schema: Schema, tests: list[Atom]) -> None:
-        numeric = np.flatnonzero(~schema.is_category)
+        design = Design(schema)
+        numeric, numbers = design.numeric, design.numbers(rows)
         self.items: list[int | Atom] = [*numeric.tolist(), *tests]
         self.features = np.array([-1, *numeric, *(test.feature for test in tests)])
         fills, count = schema.field("fill")[numeric], len(labels)
         extra = np.array([holds(test, rows, schema) for test in tests], F).reshape(-1, count).T
-        numbers = rows if len(numeric) == rows.shape[1] else rows[:, numeric]
         self.centre = np.zeros(len(self.features))
         self.scale = np.ones(len(self.features))
         own = slice(1, len(numeric) + 1)
         if isinstance(numbers, np.ndarray):
-            offsets = np.abs(np.nan_to_num(numbers[:_SAMPLE_ROWS] - fills))
+            offsets = np.abs(numbers[:_SAMPLE_ROWS] - fills)
             # The mean offset of the values that are not the typical one: fair to rare and long-tailed columns.
             self.centre[own] = fills
             self.scale[own] = 1.25 * offsets.sum(axis=0) / np.maximum((offsets > 0).sum(axis=0), 1)
@@ -42,12 +43,12 @@ class Inputs:
             self.matrix: Matrix = np.ones((count, len(self.features)), F)
             for start in range(0, count, _SAMPLE_ROWS):
                 part = slice(start, start + _SAMPLE_ROWS)
-                self.matrix[part, own] = np.nan_to_num((numbers[part] - fills) / self.scale[own])
+                self.matrix[part, own] = (numbers[part] - fills) / self.scale[own]
             self.matrix[:, own.stop :] = extra
             values = self.matrix.reshape(-1, BATCH_ROWS, len(self.features)).transpose(0, 2, 1).ravel()
             ends, places = np.arange(len(values) // BATCH_ROWS + 1) * BATCH_ROWS, np.empty(0, np.uint8)
         else:
-            data = np.where(np.isnan(numbers.data), fills[numbers.indices], numbers.data)
+            data = numbers.data
             totals, counts = (np.bincount(numbers.indices, weights, len(numeric)) for weights in (np.abs(data), None))
             self.scale[own] = np.where(totals > 0, totals / np.maximum(counts, 1), 1)
             scaled = sparse.csr_array(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 import numpy as np
 
 from rulelens.compute import Deadline, in_threads
@@ -16,7 +18,7 @@ from rulelens.induction.binning import fit_bins
 from rulelens.matrix import Array
 from rulelens.networks.base import spread_sample
 from rulelens.networks.problem import Problem
-from rulelens.rules.conditions import Condition, InSet, Threshold, as_sum
+from rulelens.rules.conditions import Atom, Condition, InSet, Threshold, as_sum
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Rule
 from rulelens.rules.simplify import simplify
@@ -37,6 +39,7 @@ class Search:
         self, problem: Problem, class_weights: Array, effort: float, rng: np.random.Generator, deadline: Deadline
     ) -> None:
         self._problem, self._weights, self._rng, self._focus = problem, class_weights, rng, Focus(problem)
+        self._inputs: tuple[list[Atom], Inputs] | None = None
         schema, real = self._focus.schema, len(problem)
         max_bins = int(np.clip(_BINS // len(schema), 2 if self._focus.is_text else 6, MAX_BINS - 1))
         self._bins = fit_bins(self._focus.narrow(spread_sample(problem.rows, 16_384)), schema, max_bins)
@@ -79,33 +82,35 @@ class Search:
         """Return the better of an annealed list and, if the budget allows, a list of weighted sums."""
         searching, (first, second) = deadline.share(0.8), self._rng.spawn(2)
         if budget.terms == 1:
-            lists = [self._counted(budget, work, first, searching)]
+            lists = self._counted(budget, work, first, searching)
         elif self._focus.is_text and len(self._focus.schema) > _FEW_WORDS:
-            lists = [self._weighted(budget, work, first, searching)]
+            lists = self._weighted(budget, work, first, searching)
         else:
             jobs = [(self._counted, first), (self._weighted, second)]
-            lists = in_threads(lambda job: job[0](budget, 0.55 * work, job[1], searching), jobs)
+            lists = list(chain(*in_threads(lambda job: job[0](budget, 0.55 * work, job[1], searching), jobs)))
         errors = [self._error(rules, self._spare) for rules in lists]
         return self._polished(lists[int(np.argmin(errors))], self._lessons, self._price(min(errors), budget), deadline)
 
-    def _counted(self, budget: Budget, work: float, rng: np.random.Generator, deadline: Deadline) -> list[Rule]:
+    def _counted(self, budget: Budget, work: float, rng: np.random.Generator, deadline: Deadline) -> list[list[Rule]]:
         annealer = Annealer(self._table, budget, rng)
         annealer.anneal(work, deadline.share(0.9))
         annealer.settle(self._price(annealer.error_rate(), budget), deadline)
-        return annealer.listed(self._bins, self._focus.schema)
+        return [annealer.listed(self._bins, self._focus.schema)]
 
-    def _weighted(self, budget: Budget, work: float, rng: np.random.Generator, deadline: Deadline) -> list[Rule]:
+    def _weighted(self, budget: Budget, work: float, rng: np.random.Generator, deadline: Deadline) -> list[list[Rule]]:
         schema, is_text = self._focus.schema, self._focus.is_text
         annealer = Annealer(self._table, budget._replace(terms=1) if is_text else budget, rng)
         annealer.anneal(0.1 * work, deadline.share(0.15))
         start = annealer.listed(self._bins, schema)
         if len(start) == 1 or deadline.passed:
-            return start
+            return [start]
         sets = [item for rule in start for test, _ in rule.literals for item in _sets_in(test)]
         tests = list(dict.fromkeys(indicator_tests(*self._lessons.first(32_768), schema) + sets[:50]))
-        weigher = Weigher(annealer, Inputs(*self._lessons, schema, tests), budget, is_text, rng)
+        if self._inputs is None or self._inputs[0] != tests:  # The sizes of a curve mostly share them.
+            self._inputs = tests, Inputs(*self._lessons, schema, tests)
+        weigher = Weigher(annealer, self._inputs[1], budget, is_text, rng)
         weigher.train(0.9 * work, deadline)
-        return min(weigher.listed(), start, key=lambda rules: self._error(rules, self._spare))
+        return [weigher.listed(), start]
 
     def _draw(self, problem: Problem, wanted: float, blend: bool, deadline: Deadline) -> Lessons:
         wanted = wanted if blend else min(len(problem), wanted)
