@@ -20,7 +20,6 @@ from rulelens.networks.base import Access
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.ruleset import CurvePoint, RuleSet
-from rulelens.rules.simplify import simplify
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -56,7 +55,7 @@ class Extractor(BaseEstimator, ABC):
 
     @abstractmethod
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
-        """Return rules within the budgets. Trees and lists are simplified afterwards, and a DAG is taken as it is."""
+        """Return rules within the budgets and without clutter, as a tree is whose every test parts some rows."""
 
     def _validate(self) -> None:
         """Refuse bad settings. A subclass extends this with `_require_choice` and its siblings."""
@@ -103,7 +102,6 @@ class Extractor(BaseEstimator, ABC):
         else:
             # The last few percent of the time go to simplifying the rules and counting their rows.
             graph = self._extract(problem, np.random.default_rng(self.seed), deadline.share(0.95))
-        graph = graph if graph.shape == "dag" else simplify(graph)
         self.rules_ = RuleSet.counted(
             graph, problem.schema, problem.classes, problem.rows, problem.labels, self.name, self._curve
         )

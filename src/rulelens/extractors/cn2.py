@@ -15,6 +15,7 @@ from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Literal
 from rulelens.rules.graph import Graph, Leaf, Rule
 from rulelens.rules.region import Region
+from rulelens.rules.simplify import simplify
 
 
 class _Complex(NamedTuple):
@@ -66,7 +67,7 @@ class CN2(Extractor):
                 break
             rules.append(Rule(best.literals, Leaf(int(search.counts(best.rows).argmax()))))
             rows = np.setdiff1d(rows, best.rows, assume_unique=True)
-        return Graph.from_list([*rules, Rule((), Leaf(int(search.counts(rows).argmax())))])
+        return simplify(Graph.from_list([*rules, Rule((), Leaf(int(search.counts(rows).argmax())))]))
 
     def _goal(self, total: Array, rule_count: int) -> Goal:
         classes = np.count_nonzero(total)

@@ -48,21 +48,21 @@ def accumulate(histogram: Histogram, binned: Binned, rows: Array, labels: Array,
 
 
 @inlined
-def _purity(criterion: int, low: Array, low_rows: int, total: Array, rows: int, xlogx: Array) -> float:
+def _purity(criterion: int, low: Array, low_rows: int, total: Array, width: int, rows: int, xlogx: Array) -> float:
     """Return the negative impurity of both sides, weighted by their rows, up to a constant."""
     first = second = 0.0
     if criterion == ENTROPY:
-        for column in range(len(total)):
+        for column in range(width):
             first += xlogx[np.uint32(low[column])] + xlogx[np.uint32(total[column] - low[column])]
         return first - xlogx[low_rows] - xlogx[rows - low_rows]
-    for column in range(len(total)):
+    for column in range(width):
         first += low[column] ** 2
         second += (total[column] - low[column]) ** 2
     squares = first / max(low_rows, 1) + second / (rows - low_rows)
     if criterion == SQUARES:
         return squares
     first = second = 0.0
-    for column in range(len(total)):
+    for column in range(width):
         first, second = max(first, low[column]), max(second, total[column] - low[column])
     # Many splits leave the majority as it is; the Gini index, kept below one row, breaks those ties.
     return first + second + 0.5 * squares / rows
@@ -82,8 +82,7 @@ def _sort_by_share(order: Array, sums: Array, sizes: Array, column: int, used: i
 def scan(
     histogram: Histogram,
     bins: Bins,
-    columns: Array,
-    total: Array,
+    totals: Array,
     rows: int,
     criterion: int,
     min_rows: int,
@@ -91,17 +90,45 @@ def scan(
     clear: bool,
     best: Candidates,
 ) -> None:
-    """Find each feature's best split of a node, whose targets in ``columns`` (largest first) add up to ``total``.
+    """Find each feature's best split of a node, whose targets add up to ``totals``.
 
     Ranges are swept in order, with missing values at either end. Categories are swept in the order of a
     class's share, which is exact for two classes; of more, the three largest are tried.
     """
-    width, longest = len(columns), 0
+    columns, total, width = np.empty(len(totals), np.intp), np.empty(len(totals)), 0
+    for column in range(len(totals)):
+        if totals[column]:
+            place, width = width, width + 1
+            while place and total[place - 1] < totals[column]:
+                columns[place], total[place], place = columns[place - 1], total[place - 1], place - 1
+            columns[place], total[place] = column, totals[column]
+    if width == 2:  # A copy in which the loops over the classes are unrolled.
+        _sweep(histogram, bins, columns, total, 2, rows, criterion, min_rows, xlogx, clear, best)
+    else:
+        _sweep(histogram, bins, columns, total, width, rows, criterion, min_rows, xlogx, clear, best)
+
+
+@inlined
+def _sweep(
+    histogram: Histogram,
+    bins: Bins,
+    columns: Array,
+    total: Array,
+    width: int,
+    rows: int,
+    criterion: int,
+    min_rows: int,
+    xlogx: Array,
+    clear: bool,
+    best: Candidates,
+) -> None:
+    """Do the work of `scan` on the ``width`` targets that occur, which are in ``columns`` and largest first."""
+    longest = 0
     for feature in range(len(bins.common)):
         longest = max(longest, bins.starts[feature + 1] - bins.starts[feature])
     sums, sizes = np.empty((longest, width)), np.empty(longest, np.int64)
     found, order, low = np.empty(longest, np.int64), np.empty(longest, np.int64), np.zeros(width)
-    unsplit = _purity(criterion, low, 0, total, rows, xlogx)
+    unsplit = _purity(criterion, low, 0, total, width, rows, xlogx)
     for feature in range(len(bins.common)):
         best.gain[feature] = -1.0
         used, common, elsewhere = 0, 0, 0
@@ -153,7 +180,7 @@ def scan(
                 for column in range(width):
                     low[column] += sums[order[place], column]
                 if min(low_rows, rows - low_rows) >= min_rows and (is_category or place >= sweep):
-                    gain = max(_purity(criterion, low, low_rows, total, rows, xlogx) - unsplit, 0.0)
+                    gain = max(_purity(criterion, low, low_rows, total, width, rows, xlogx) - unsplit, 0.0)
                     if gain > best.gain[feature] + 1e-9:
                         best.gain[feature], best.low_rows[feature], chosen = gain, low_rows, place
             if chosen >= 0:

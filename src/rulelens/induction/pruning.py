@@ -10,11 +10,12 @@ import numpy as np
 
 from rulelens.compute import Deadline
 from rulelens.induction.grower import grow
+from rulelens.induction.literals import meets
 from rulelens.induction.pool import Pool
 from rulelens.induction.splits import column
 from rulelens.induction.tree import Node, Split, prune_to, to_graph
 from rulelens.matrix import Array
-from rulelens.rules.conditions import Atom, Condition, InSet, Threshold, mentions
+from rulelens.rules.conditions import Condition, Literal, mentions
 from rulelens.rules.graph import Branch, Graph, Leaf
 
 _OVERGROWTH = 2  # Paths unfolded for each that is kept.
@@ -30,20 +31,13 @@ def _mask(bits: int, count: int) -> Array:
     return np.unpackbits(packed, count=count, bitorder="little").view(bool)
 
 
-def meets(test: Atom, values: Array) -> Array:
-    """Return a test's outcome on values of its feature."""
-    met = values > test.value if isinstance(test, Threshold) else np.isin(values, test.codes)
-    return met | np.isnan(values) if test.missing else met
-
-
 def _outcomes(graph: Graph, pool: Pool) -> list[int]:
     """Return, for each node, all the rows on which its test holds."""
     everyone, found = np.arange(len(pool)), dict[Condition, int]()
     for (feature,), tests in groupby(sorted(graph.conditions, key=mentions), key=mentions):
         values = column(pool.cells, everyone, feature)
         for test in tests:
-            assert isinstance(test, Threshold | InSet)
-            found[test] = _bits(meets(test, values))
+            found[test] = _bits(meets(Literal(test), values))
     return [found[node.condition] if isinstance(node, Branch) else 0 for node in graph.nodes]
 
 

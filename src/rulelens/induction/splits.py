@@ -111,16 +111,15 @@ class FeatureSearch:
     def candidates(self, node: Node) -> Candidates:
         """Return every feature's best split of the node. The next call overwrites the arrays."""
         pool, count = self._pool, len(node.rows)
-        outputs, total = _NO_OUTPUTS, node.counts
+        outputs, total = _NO_OUTPUTS, node.counts.astype(np.float64)
         if self._criterion == "variance":
             assert pool.probabilities is not None
             outputs, total = pool.probabilities, pool.probabilities[node.rows].sum(axis=0)
         if self._criterion == "entropy" and count >= len(self._xlogx):
             self._xlogx = -special.entr(np.arange(count + 1.0))
         histogram = self._histogram(node, outputs)
-        columns = np.argsort(-total, kind="stable")[: np.count_nonzero(total)]
         settings = CRITERIA[self._criterion], self._min_rows, self._xlogx, histogram is self._scratch
-        histograms.scan(histogram, pool.bins, columns, total[columns].astype(np.float64), count, *settings, self._best)
+        histograms.scan(histogram, pool.bins, total, count, *settings, self._best)
         if 4 * count * self._entries_per_row <= histogram.sums.size:
             node.cache = None
         return self._best
@@ -134,7 +133,7 @@ class FeatureSearch:
         """Return a feature's best split, among the node's `candidates`, which must be the last ones found."""
         pool, best = self._pool, self._best
         values, gain = column(pool.cells, node.rows, feature), float(best.gain[feature])
-        first, stop = pool.bins.starts[feature : feature + 2]
+        first, stop = pool.bins.starts[feature], pool.bins.starts[feature + 1]
         if pool.bins.is_category[feature]:
             missing = np.isnan(values)
             codes = np.where(missing, stop - first - 1, values).astype(np.intp)

@@ -164,12 +164,15 @@ class GraphBuilder:
 
     def tree(self, root: int) -> Graph:
         """Return what the root reaches, with a leaf of its own for each path."""
-        shared = self.dag(root)
+        sizes = [1] * (root + 1)
+        for index, node in enumerate(self.nodes[: root + 1]):
+            if isinstance(node, Branch):
+                sizes[index] += sizes[node.if_true] + sizes[node.if_false]
         nodes: list[Node] = []
-        pending = [0]
+        pending = [root]
         while pending:
-            if isinstance(node := shared.nodes[pending.pop()], Branch):
+            if isinstance(node := self.nodes[pending.pop()], Branch):
                 pending += node.if_false, node.if_true
-                node = Branch(node.condition, len(nodes) + 1, len(nodes) + 2 * shared.path_counts[node.if_true])
+                node = Branch(node.condition, len(nodes) + 1, len(nodes) + 1 + sizes[node.if_true])
             nodes.append(node)
         return Graph(tuple(nodes), "tree")

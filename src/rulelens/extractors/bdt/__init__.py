@@ -23,6 +23,7 @@ from rulelens.networks.mlp import MLP, Layer
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Threshold
 from rulelens.rules.graph import Graph
+from rulelens.rules.simplify import simplify
 
 _CUBES_PER_RULE = 16
 _WORK = 2 * 10**8  # Cubes times weights, which keeps the default search short on a wide network.
@@ -90,7 +91,7 @@ class BDT(Extractor):
             keep_best(root, self.max_rules)
         proven = [node for node in descendants(root) if not node.children and node.leaf and node.leaf.proven]
         self.details_ |= {"cubes": search.cubes, "proven_share": sum(len(node.rows) for node in proven) / len(pool)}
-        return to_graph(root)
+        return simplify(to_graph(root))
 
     def _neuron_by_neuron(self, problem: Problem, max_cubes: int, deadline: Deadline) -> Graph:
         layers, pools = threshold_network(problem)

@@ -9,8 +9,8 @@ import numpy as np
 from rulelens.compute import Deadline
 from rulelens.extractors.bdt.bounds import bound
 from rulelens.extractors.bdt.cubes import Space
+from rulelens.induction.literals import meets
 from rulelens.induction.pool import Pool
-from rulelens.induction.pruning import meets
 from rulelens.induction.splits import column
 from rulelens.induction.tree import Node, Split, descendants, prune_to
 from rulelens.networks.mlp import MLP
@@ -75,7 +75,7 @@ class Decomposition:
         feature = int(blame.argmax())
         values = column(self.pool.cells, node.rows, feature)
         test = self.space.halve(cube, feature, form, values)
-        node.split = Split(test, 0.0, meets(test, values))
+        node.split = Split(test, 0.0, meets(Literal(test), values))
         node.children = self._subcube(node, True, label), self._subcube(node, False, label)
         return node.children
 

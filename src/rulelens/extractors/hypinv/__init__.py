@@ -14,6 +14,7 @@ from rulelens.extractors.hypinv.points import Points
 from rulelens.networks.base import Access
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
+from rulelens.rules.simplify import simplify
 
 _PATIENCE = 5  # Rounds in a row that may find no new plane.
 _CUTS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4)
@@ -117,7 +118,7 @@ class HypInv(Extractor):
         shorter, cut = self._reduced(inputs, tree, deadline.share(0.5))
         tree, cut = (shorter, cut) if points.fidelity(shorter) >= floor else (tree, 0.0)
         self.details_ |= {"planes": len(planes), "planes_used": len(tree.used), "reduction_cut": cut}
-        return tree.graph()
+        return simplify(tree.graph())
 
     def _affordable_terms(self, problem: Problem) -> int | None:
         """Keep planes short enough for the finished rules to be built and counted within ``time_limit``."""
