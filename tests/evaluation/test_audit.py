@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -136,3 +138,29 @@ def test_a_change_is_checked_against_the_network(people):
     assert rules.counterfactual(pilot).confirmed is None
     explained = rulelens.explain(rules, cook.iloc[0], lambda rows: np.where(rows["income"] > 45, "yes", "no"))
     assert explained[["label", "new_label", "network_label"]].values.tolist() == [["no", "yes", "yes"]]
+
+
+def test_thousands_of_categories_take_no_dense_indicators(people):
+    X = people[1].assign(town=[f"town {row}" for row in range(3000)])
+    rules = rulelens.extract(lambda rows: np.where(rows["income"] > 50, "yes", "no"), X, method="cart", max_rules=2)
+    rulelens.audit(rules, network, X[:50])  # Imports and compiling would count too.
+    tracemalloc.start()
+    try:
+        audit = rulelens.audit(rules, network, X)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 2000 * 3000 * 8 / 2
+    said = rules.predict(audit.counterexample_rows)
+    assert "yes" in said and (network(audit.counterexample_rows) != said).all()
+
+
+def test_sparse_rows_with_64_bit_indices_are_audited_like_others(people):
+    def model(rows):
+        age, income = rows.toarray().T
+        return (income > 50) & (age > 25)
+
+    narrow = sparse.csr_array(people[1][["age", "income"]].to_numpy(float))
+    wide = sparse.csr_array((narrow.data, narrow.indices.astype(np.int64), narrow.indptr.astype(np.int64)))
+    rules = rulelens.extract(model, narrow, method="cart", max_rules=2)
+    assert rulelens.audit(rules, model, wide).to_text() == rulelens.audit(rules, model, narrow).to_text()

@@ -100,7 +100,7 @@ class _Space:
 
     def __init__(self, schema: Schema, sample: Matrix) -> None:
         self._design = Design(schema)
-        inputs = self._design.expand(sample)
+        inputs = self._inputs(sample)
         spans = sparse.coo_array(inputs.max(axis=0) - inputs.min(axis=0)).toarray().ravel()
         self._scale = sparse.diags_array(1 / np.where(spans > 0, spans, 1.0))
         self._jumps = schema.is_category
@@ -108,7 +108,15 @@ class _Space:
 
     def place(self, matrix: Matrix) -> Any:
         """Return coordinates in which each input spans 1."""
-        return self._design.expand(matrix) @ self._scale
+        places = self._inputs(matrix) @ self._scale
+        if sparse.issparse(places):  # scikit-learn's distances take only 32-bit indices.
+            places.indices, places.indptr = places.indices.astype(np.int32), places.indptr.astype(np.int32)
+        return places
+
+    def _inputs(self, matrix: Matrix) -> Any:
+        # Dense indicators would cost time and memory for every category, though a row has one in each column.
+        is_wide = self._design.width > 10 * matrix.shape[1]
+        return self._design.expand(canonical(matrix) if is_wide else matrix)
 
     def blend(self, rows: Matrix, targets: Matrix, rng: np.random.Generator) -> Matrix:
         """Move each row some or all of the way to its target, in anything from one of its features to all."""
