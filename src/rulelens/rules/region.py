@@ -32,10 +32,11 @@ def _merged(first: Literal, second: Literal) -> Literal:
     missing = _admits_missing(first) and _admits_missing(second)
     if isinstance(a, InSet) and isinstance(b, InSet):
         holds = first.holds or second.holds
+        ours, theirs = set(a.codes), set(b.codes)
         codes = {
             code
-            for code in {*a.codes, *b.codes}
-            if not holds or ((code in a.codes) == first.holds and (code in b.codes) == second.holds)
+            for code in ours | theirs
+            if not holds or ((code in ours) == first.holds and (code in theirs) == second.holds)
         }
         return Literal(InSet(a.feature, tuple(sorted(codes)), missing == holds), holds)
     tighter = (max if first.holds else min)(a, b, key=_bound)
