@@ -74,6 +74,8 @@ def test_headline_figures_come_with_their_intervals(show, loans):
     assert "Fidelity 87.5% 52.9% to 97.8% 8 training rows" in " ".join(
         show(rules.to_html()).inner_text("#headline").split()
     )
+    opening = show(rules.to_html(estimates={"Fidelity": [0.5, 1.0]})).inner_text("h1 + p")
+    assert opening.endswith("on an estimated 75.0% of new rows.")
     evaluation = rulelens.evaluate(rules, lambda rows: rules.predict(rows), X, ["no"] * 4 + [None] * 4)
     page = show(rules.to_html(evaluation, estimates={"Fidelity": [0.5, 1.0]}))
     headline = " ".join(page.inner_text("#headline").split())

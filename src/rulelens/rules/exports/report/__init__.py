@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cache
 from html import escape
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -38,6 +39,7 @@ def to_html(
         colour=colour,
         training_rows=int(rules.support.counts.sum()),
         evaluation=evaluation,
+        expected=fmean(estimates["Fidelity"]) if evaluation is None and estimates and "Fidelity" in estimates else None,
         headline=figures.headline(rules, confusion, evaluation, estimates or {}),
         classes=figures.per_class(confusion),
         confusion=confusion,
