@@ -18,10 +18,10 @@ from rulelens.data.load import load
 from rulelens.experiment import training
 from rulelens.experiment.bench import Bench
 from rulelens.experiment.composition import compose_job
-from rulelens.experiment.files import lock
 from rulelens.experiment.records import Record
 from rulelens.experiment.run import run_job
 from rulelens.experiment.scoring import score
+from rulelens.files import lock
 from rulelens.networks import mlp
 from rulelens.networks.accelerator import DeviceLayers
 from rulelens.networks.storage import load_network

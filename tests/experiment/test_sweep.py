@@ -134,8 +134,8 @@ def test_a_killed_parent_takes_its_workers_along_and_the_sweep_resumes(start, st
 
 def test_four_processes_share_an_empty_store_after_a_kill_during_its_creation(start, home):
     (home / "mlflow.db").unlink()
-    draft, process = home / ".draft-mlflow.db", start()
-    until(lambda: draft.exists() and draft.stat().st_size, pause=0.001)
+    process = start()
+    until(lambda: any(draft.stat().st_size for draft in home.glob(".draft-*-mlflow.db")), pause=0.001)
     process.kill()
     process.wait()
     assert not (home / "mlflow.db").exists()

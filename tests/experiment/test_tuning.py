@@ -11,10 +11,10 @@ from rulelens.cli import main
 from rulelens.data.load import load
 from rulelens.experiment.bench import Bench
 from rulelens.experiment.composition import compose, compose_job
-from rulelens.experiment.files import lock
 from rulelens.experiment.records import Record
 from rulelens.experiment.settings import Search
 from rulelens.experiment.tuning import Tuner
+from rulelens.files import lock
 
 QUICK = ["dataset.path=points.csv", "dataset.target=label", "training.max_epochs=4", "tuning.folds=2"]
 

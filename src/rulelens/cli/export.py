@@ -60,17 +60,18 @@ def main(argv: list[str]) -> int:
     if args.columns:
         options["columns"] = dict(args.columns)
 
-    from rulelens.rules import storage
+    from rulelens.files import replacing, write_text
     from rulelens.rules.ruleset import load
 
     rules = load(args.rules)
     if args.rows and ending in _PARQUET:
-        _feature_table(rules, args).to_parquet(args.out, index=False)
+        with replacing(args.out) as draft:
+            _feature_table(rules, args).to_parquet(draft, index=False)
         return 0
     text = _faithful_csv(rules, args) if args.rows else getattr(rules, f"to_{kind}")(**options)
     text += "" if text.endswith("\n") else "\n"
     if args.out:
-        storage.write(args.out, text)
+        write_text(args.out, text)
     else:
         sys.stdout.flush()
         sys.stdout.buffer.write(text.encode())

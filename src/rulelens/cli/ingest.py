@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from rulelens.data.lectures.programs import require_extra
 from rulelens.errors import InputError
-from rulelens.experiment.files import write_whole
+from rulelens.files import write_text
 from rulelens.rules.exports.spreadsheet import csv_text
 
 # The smaller models lose much of the speech in languages other than English.
@@ -33,7 +33,7 @@ def main(argv: list[str]) -> int:
         done += bool(outcome.rows)
     if not rows:
         raise InputError(f"no lecture could be read, so {args.out} was not written")
-    write_whole(args.out, lambda draft: draft.write_bytes(csv_text(pd.DataFrame(rows)).encode()))
+    write_text(args.out, csv_text(pd.DataFrame(rows)))
     print(f"Wrote {len(rows)} slides from {done} of {len(ingestion)} lectures to {args.out}")
     return int(done < len(ingestion))
 

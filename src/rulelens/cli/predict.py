@@ -25,6 +25,7 @@ def main(argv: list[str]) -> int:
     import pandas as pd
 
     from rulelens.data.rows import read_rows
+    from rulelens.files import replacing
     from rulelens.rules.exports.spreadsheet import csv_text
     from rulelens.rules.exports.wording import rule_text
     from rulelens.rules.ruleset import load
@@ -42,7 +43,10 @@ def main(argv: list[str]) -> int:
 
     step = _CHUNK_CHARACTERS // (max(map(len, texts)) + 64) + 1
     sys.stdout.flush()
-    with args.out.open("wb") if args.out else nullcontext(sys.stdout.buffer) as file:
+    with (
+        replacing(args.out) if args.out else nullcontext() as draft,
+        draft.open("wb") if draft else nullcontext(sys.stdout.buffer) as file,
+    ):
         for start in range(0, len(which), step):
             left = kept[start : start + step]
             table = left.join(answers.take(which[start : start + step]).set_axis(left.index))

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 from mlflow.exceptions import MlflowException
 
-from rulelens.errors import InputError, some
+from rulelens.errors import InputError
 from rulelens.experiment.bench import Bench
 from rulelens.experiment.records import Folds
 from rulelens.experiment.report import report
@@ -18,7 +18,6 @@ from rulelens.rules.exports.spreadsheet import csv_text
 from rulelens.rules.ruleset import RuleSet, load
 
 _NOTE_LENGTH = 4500
-_COMMON_NAMES = ("config.yaml", "model", "network.safetensors", "report.txt", "folds.csv", "classes.csv")
 _ESTIMATES = {"val_fidelity": "Fidelity", "val_accuracy": "Accuracy", "network_val_accuracy": "Network accuracy"}
 
 
@@ -51,14 +50,6 @@ def log_files(
     if len(note) > _NOTE_LENGTH:
         note = note[: note.rfind("\n", 0, _NOTE_LENGTH) + 1] + "    ... continued in the artifact report.txt"
     store.client.set_tag(run_id, "mlflow.note.content", note)
-
-
-def prepare_out(folder: Path) -> None:
-    """Create the folder for a run's files, refusing one where they would replace files of the user's own."""
-    folder.mkdir(parents=True, exist_ok=True)
-    taken = [name for name in _COMMON_NAMES if (folder / name).exists()]
-    if taken and not all((folder / name).exists() for name in ("rules.json", "folds.csv")):
-        raise InputError(f"{folder} holds {some(taken)}, which the run would replace; choose another --out")
 
 
 def fetch(store: Store, run_id: str, folder: Path, name: str = "") -> Path:

@@ -18,10 +18,10 @@ from rulelens.data.features import fit_features
 from rulelens.data.folds import folds
 from rulelens.data.load import load
 from rulelens.errors import InputError
-from rulelens.experiment.files import create_once, digest
 from rulelens.experiment.holdout import choosers
 from rulelens.experiment.records import Identity
 from rulelens.experiment.settings import Job
+from rulelens.files import create_once, digest
 from rulelens.matrix import Array, Matrix
 from rulelens.networks.base import MLPNetwork
 from rulelens.networks.problem import Problem

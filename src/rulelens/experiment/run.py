@@ -11,12 +11,12 @@ import pandas as pd
 from rulelens.data.dataset import Dataset
 from rulelens.experiment.artifacts import log_files
 from rulelens.experiment.bench import Bench
-from rulelens.experiment.files import lock
 from rulelens.experiment.progress import progress
 from rulelens.experiment.records import Folds, Record, log_folds
 from rulelens.experiment.scoring import SIZES, Score, by_class, score
 from rulelens.experiment.settings import Job
 from rulelens.experiment.store import Store
+from rulelens.files import lock
 
 _LIBRARIES = ("rulelens", "numpy", "scipy", "pandas", "scikit-learn", "numba", "torch", "mlflow", "hydra-core")
 

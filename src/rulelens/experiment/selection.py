@@ -15,12 +15,12 @@ from rulelens.evaluation.selection import MAX_RULES, Selection, candidates, deci
 from rulelens.experiment.artifacts import fetch
 from rulelens.experiment.bench import Bench
 from rulelens.experiment.checking import typed_extractor
-from rulelens.experiment.files import digest
 from rulelens.experiment.progress import progress
 from rulelens.experiment.records import Record
 from rulelens.experiment.settings import Job
 from rulelens.experiment.store import Store
 from rulelens.extractors import METHODS
+from rulelens.files import digest
 from rulelens.rules.exports.spreadsheet import csv_text
 
 _PRINTED_RULES = 100

@@ -21,9 +21,9 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
 from rulelens.errors import InputError, NotApplicableError
-from rulelens.experiment.files import create_once
 from rulelens.experiment.secrets import describe, redact
 from rulelens.experiment.settings import Tracking
+from rulelens.files import create_once
 
 FORMAT = "1"
 _PAGE = 5000

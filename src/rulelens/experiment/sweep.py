@@ -23,7 +23,6 @@ from rulelens.errors import InputError, NotApplicableError
 from rulelens.experiment.bench import Bench
 from rulelens.experiment.checking import typed
 from rulelens.experiment.composition import Composer, compose, tuned_name
-from rulelens.experiment.files import create_once, digest
 from rulelens.experiment.progress import watching
 from rulelens.experiment.records import spread
 from rulelens.experiment.run import run_job
@@ -31,6 +30,7 @@ from rulelens.experiment.secrets import describe, redact
 from rulelens.experiment.settings import Architecture, Job, Search, Tuning
 from rulelens.experiment.store import Store
 from rulelens.experiment.workers import end_with_parent, threads_each
+from rulelens.files import create_once, digest
 
 _SHOWN = {"val_fidelity": "{:.3f}", "val_accuracy": "{:.3f}", "rule_count": "{:.4g}", "term_count": "{:.4g}"}
 _last_dataset: dict[tuple[Path, str], Dataset] = {}

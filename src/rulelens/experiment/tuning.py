@@ -23,7 +23,6 @@ from rulelens.data.folds import folds
 from rulelens.errors import InputError
 from rulelens.experiment.bench import Bench
 from rulelens.experiment.composition import tuned_name
-from rulelens.experiment.files import digest, lock, write_whole
 from rulelens.experiment.holdout import save_choosers
 from rulelens.experiment.progress import watching
 from rulelens.experiment.secrets import describe, redact
@@ -32,6 +31,7 @@ from rulelens.experiment.store import Store
 from rulelens.experiment.training import train
 from rulelens.experiment.tuning_plots import save_plots
 from rulelens.experiment.workers import end_with_parent, threads_each
+from rulelens.files import digest, lock, replacing, write_text
 from rulelens.matrix import Array
 from rulelens.rules.intervals import wilson_interval
 
@@ -204,8 +204,9 @@ class Tuner:
         rows = self.path.with_suffix(".npz")
         path = self.home / "conf" / "architecture" / f"{self.name}.yaml"
         with lock(self.path), lock(path):
-            write_whole(rows, lambda draft: save_choosers(self.dataset, self.rows, draft))
-            write_whole(path, lambda draft: draft.write_text(yaml.safe_dump(asdict(winner), sort_keys=False)))
+            with replacing(rows) as draft:
+                save_choosers(self.dataset, self.rows, draft)
+            write_text(path, yaml.safe_dump(asdict(winner), sort_keys=False))
         return path
 
 

@@ -59,7 +59,8 @@ class Session:
         try:
             self._session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
         except Exception as error:
-            raise InputError(f"ONNX Runtime cannot load the model: {error}") from error
+            hint = " Try exporting it with float32 inputs." if any(each.dtype == np.float64 for each in inputs) else ""
+            raise InputError(f"ONNX Runtime cannot load the model: {error}{hint}") from error
         finally:
             del model.graph.output[len(declared) :]
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from rulelens.files import write_text
 from rulelens.matrix import Array, Matrix
 from rulelens.rules import explanation, storage
 from rulelens.rules.counterfactual import TIME_LIMIT, Counterfactual, find
@@ -211,7 +212,7 @@ class RuleSet(FittedClassifier):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the rules as JSON, for `load`."""
-        storage.write(path, self.to_json())
+        write_text(path, self.to_json())
 
     def __str__(self) -> str:
         return self.to_text(limit=200)

@@ -60,18 +60,6 @@ def dumps(graph: Graph, schema: Schema, classes: Array, support: Support, method
     return json.dumps(document, allow_nan=False, default=np.generic.item) + "\n"
 
 
-def write(path: str | os.PathLike[str], text: str) -> None:
-    """Replace a file in one step, so that a failed write leaves the old one whole."""
-    target = Path(path)
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(target)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise InputError(f"cannot write {target}: {error.strerror}") from error
-
-
 def read(path: str | os.PathLike[str]) -> Contents:
     """Read and check a rules file."""
     try:

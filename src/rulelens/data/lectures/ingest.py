@@ -21,6 +21,7 @@ from rulelens.data.lectures.sources import Lecture, find_lectures
 from rulelens.data.lectures.speech import Transcriber, Word
 from rulelens.data.lectures.subtitles import read_subtitles
 from rulelens.errors import InputError, some
+from rulelens.files import write_text
 
 FORMAT = 1
 COLUMNS = ("label", "lecture", "slide", "start", "end", "ocr", "audio")
@@ -70,8 +71,7 @@ class Ingestion:
             except (InputError, OSError) as error:
                 outcome = Outcome(lecture.name, notes=[str(error)])
             else:
-                file.with_suffix(".draft").write_text(json.dumps(asdict(outcome)))
-                file.with_suffix(".draft").replace(file)
+                write_text(file, json.dumps(asdict(outcome)))
             yield outcome
 
     @cached_property
