@@ -128,5 +128,6 @@ def _focus(rows: Traffic, shuffled: Array) -> Array:
     """Return the decisive rows among those that arrive, which are topped up with others if they are few."""
     chosen = rows.arriving.copy()
     # The trees above send some rows to a test that the network itself does not.
-    chosen[shuffled[~chosen[shuffled]][: max(_LEAST_ROWS - chosen.sum(), 0)]] = True
-    return np.flatnonzero(chosen & rows.decisive if (chosen & rows.decisive).any() else chosen)
+    chosen[shuffled[~chosen[shuffled]][: max(_LEAST_ROWS - np.count_nonzero(chosen), 0)]] = True
+    decisive = np.flatnonzero(chosen & rows.decisive)
+    return decisive if len(decisive) else np.flatnonzero(chosen)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelens.compute import in_spans, inlined, kernel
+from rulelens.compute import in_spans, kernel
 from rulelens.matrix import Array, Cells, Matrix, cells
 from rulelens.rules.decimals import shortest_between
 from rulelens.schema import Schema
@@ -115,34 +115,31 @@ def fit_bins(matrix: Matrix, schema: Schema, max_bins: int | None = None) -> Bin
     return Bins(starts, upper, starts[:-1] + below, has_missing, schema.is_category)
 
 
-@inlined
-def find_bin(bins: Bins, feature: int, value: float) -> int:
-    """Return a value's bin inside a kernel."""
-    first, count = bins.starts[feature], bins.starts[feature + 1] - bins.starts[feature]
-    if value != value:
-        return first + count - 1 if bins.has_missing[feature] else bins.common[feature]
-    count -= bins.has_missing[feature]
-    while count > 1:
-        half = count >> 1
-        first += half * (bins.upper[first + half - 1] < value)
-        count -= half
-    return first
-
-
 @kernel
 def _fill(bins: Bins, matrix: Cells, binned: Binned, first: int, last: int) -> None:
-    is_dense = len(matrix.indptr) == 0
+    # Unsigned indices spare numba's check for negative ones.
+    upper, is_dense = bins.upper, len(matrix.indptr) == 0
     for row in range(first, last):
-        end = binned.start[row]
-        for index in range(len(bins.common) if is_dense else matrix.indptr[row + 1] - matrix.indptr[row]):
+        start = end = np.uint64(binned.start[row])
+        for index in range(np.uint64(len(bins.common) if is_dense else matrix.indptr[row + 1] - matrix.indptr[row])):
             if is_dense:
-                feature, value = index, matrix.data[row * matrix.row_step + index * matrix.column_step]
+                feature = index
+                value = matrix.data[np.uint64(row * matrix.row_step) + index * np.uint64(matrix.column_step)]
             else:
-                feature, value = matrix.indices[binned.start[row] + index], matrix.data[binned.start[row] + index]
-            if value != bins.upper[bins.common[feature]]:
-                found = find_bin(bins, feature, value)
-                binned.entries[end] = found
-                end += found != bins.common[feature]
+                feature, value = np.uint64(matrix.indices[start + index]), matrix.data[start + index]
+            common = bins.common[feature]
+            if value == 0 and upper[np.uint64(common)] == 0:
+                continue
+            found, stop = bins.starts[feature], bins.starts[feature + np.uint64(1)] - bins.has_missing[feature]
+            count = stop - found
+            while count > 1:
+                half = count >> 1
+                found += half * (upper[np.uint64(found + half - 1)] < value)
+                count -= half
+            if value != value:
+                found = stop if bins.has_missing[feature] else common
+            binned.entries[end] = found
+            end += np.uint64(found != common)
         binned.stop[row] = end
 
 
@@ -152,6 +149,6 @@ def bin_rows(bins: Bins, matrix: Matrix) -> Binned:
     start = np.arange(count) * width if isinstance(matrix, np.ndarray) else matrix.indptr[:-1].astype(np.int64)
     binned = Binned(start, np.empty(count, np.int64), np.empty(len(view.data), np.int32))
     in_spans(
-        lambda first, last: _fill(bins, view, binned, first, last), count, 100_000 * count // (len(view.data) + 1) + 1
+        lambda first, last: _fill(bins, view, binned, first, last), count, 250_000 * count // (len(view.data) + 1) + 1
     )
     return binned

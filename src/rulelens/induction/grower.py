@@ -82,12 +82,10 @@ def grow(
     while queue and leaves != max_leaves and not (deadline is not None and deadline.passed and leaves > 1):
         node = heapq.heappop(queue)[2]
         assert node.split is not None
-        *sides, counts, saved = _divide(node.rows, node.split.mask, pool.labels, pool.class_count)
-        weight = node.reach / len(node.rows)
-        true, false = (
-            Node(side, tally, (*node.path, Literal(node.split.condition, holds)), weight * len(side))
-            for side, tally, holds in zip(sides, counts, (True, False), strict=True)
-        )
+        true_rows, false_rows, counts, saved = _divide(node.rows, node.split.mask, pool.labels, pool.class_count)
+        weight, test = node.reach / len(node.rows), node.split.condition
+        true = Node(true_rows, counts[0], (*node.path, Literal(test, True)), weight * len(true_rows))
+        false = Node(false_rows, counts[1], (*node.path, Literal(test, False)), weight * len(false_rows))
         if node.cache is not None:
             smaller, larger = (true, false) if len(true.rows) < len(false.rows) else (false, true)
             larger.inheritance, node.cache = (node.cache, smaller.rows, len(larger.rows)), None

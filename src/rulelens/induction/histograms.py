@@ -54,7 +54,7 @@ def _purity(criterion: int, low: Array, low_rows: int, total: Array, width: int,
     if criterion == ENTROPY:
         for column in range(width):
             first += xlogx[np.uint32(low[column])] + xlogx[np.uint32(total[column] - low[column])]
-        return first - xlogx[low_rows] - xlogx[rows - low_rows]
+        return first - xlogx[np.uint64(low_rows)] - xlogx[np.uint64(rows - low_rows)]
     for column in range(width):
         first += low[column] ** 2
         second += (total[column] - low[column]) ** 2
@@ -131,37 +131,32 @@ def _sweep(
     unsplit = _purity(criterion, low, 0, total, width, rows, xlogx)
     for feature in range(len(bins.common)):
         best.gain[feature] = -1.0
-        used, common, elsewhere = 0, 0, 0
+        used, common, elsewhere, common_bin = 0, 0, 0, bins.common[feature]
+        # Whether a bin is empty is a toss-up, so this loop has no branch on it.
         for index in range(bins.starts[feature], bins.starts[feature + 1]):
-            size = histogram.rows[index]
-            if size:
-                elsewhere += size
-                for column in range(width):
-                    sums[used, column] = histogram.sums[index, columns[column]]
-                if clear:
-                    histogram.rows[index] = 0
-                    for column in range(width):
-                        histogram.sums[index, columns[column]] = 0.0
-            elif index == bins.common[feature]:
-                common = used
-            else:
-                continue
-            found[used], sizes[used] = index, size
-            used += 1
+            size = histogram.rows[np.uint64(index)]
+            found[np.uint64(used)], sizes[np.uint64(used)] = index, size
+            common = used if index == common_bin else common
+            used, elsewhere = used + ((size != 0) | (index == common_bin)), elsewhere + size
         if elsewhere == 0:
             continue
         sizes[common] = rows - elsewhere
         for column in range(width):
             low[column] = total[column]
         for item in range(used):
-            if item != common:
+            own = np.uint64(found[item])
+            for column in range(width):
+                sums[item, column] = histogram.sums[own, np.uint64(columns[column])]
+                low[column] -= sums[item, column]
+            if clear:
+                histogram.rows[own] = 0
                 for column in range(width):
-                    low[column] -= sums[item, column]
+                    histogram.sums[own, np.uint64(columns[column])] = 0.0
         for column in range(width):
-            sums[common, column] = low[column]
+            sums[common, column] += low[column]
         kept = 0
         for item in range(used):
-            order[kept] = item
+            order[np.uint64(kept)] = item
             kept += sizes[item] > 0
         is_category = bins.is_category[feature]
         with_missing = bins.has_missing[feature] and found[used - 1] == bins.starts[feature + 1] - 1
@@ -176,9 +171,10 @@ def _sweep(
                 low[column] = 0.0
             low_rows, chosen = 0, -1
             for place in range(kept - 1):
-                low_rows += sizes[order[place]]
+                joining = np.uint64(order[place])
+                low_rows += sizes[joining]
                 for column in range(width):
-                    low[column] += sums[order[place], column]
+                    low[column] += sums[joining, column]
                 if min(low_rows, rows - low_rows) >= min_rows and (is_category or place >= sweep):
                     gain = max(_purity(criterion, low, low_rows, total, width, rows, xlogx) - unsplit, 0.0)
                     if gain > best.gain[feature] + 1e-9:

@@ -60,7 +60,7 @@ class Pool:
 
     def relabelled(self, labels: Array, class_count: int) -> Pool:
         """Return a pool with other labels that shares this one's rows and binning."""
-        _ = self.binned
+        _ = self.binned, self.cells
         other = copy.copy(self)
         other.labels, other.class_count, other.probabilities = labels.astype(np.intp), class_count, None
         other._stores = {}

@@ -35,11 +35,11 @@ def column(matrix: Cells, rows: Array, feature: int) -> Array:
 
 
 @kernel
-def _separate(values: Array, cut: float) -> tuple[float, Array, int]:
-    """Return the shortest threshold that parts the values as ``cut`` does, those above it, and the NaN count."""
+def _separate(matrix: Cells, rows: Array, feature: int, cut: float) -> tuple[float, Array, int]:
+    """Return the shortest threshold that parts the rows as ``cut`` does, those above it, and the NaN count."""
     low, high, missing = -np.inf, np.inf, 0
-    is_above = np.empty(len(values), np.bool_)
-    for index, value in enumerate(values):
+    is_above = np.empty(len(rows), np.bool_)
+    for index, value in enumerate(column(matrix, rows, feature)):
         is_above[index] = value > cut
         low = max(low, value if value <= cut else -np.inf)
         high = min(high, value if value > cut else np.inf)
@@ -81,6 +81,9 @@ class FeatureSearch:
 
     def _add(self, histogram: Histogram, rows: Array, outputs: Array, sign: int = 1) -> None:
         pool = self._pool
+        if len(rows) * self._entries_per_row < 2 * _ENTRIES_PER_THREAD:
+            histograms.accumulate(histogram, pool.binned, rows, pool.labels, outputs, sign)
+            return
 
         def add(start: int, stop: int) -> Histogram:
             own = self._empty() if start else histogram
@@ -132,15 +135,20 @@ class FeatureSearch:
     def split_on(self, node: Node, feature: int) -> Split:
         """Return a feature's best split, among the node's `candidates`, which must be the last ones found."""
         pool, best = self._pool, self._best
-        values, gain = column(pool.cells, node.rows, feature), float(best.gain[feature])
+        gain = float(best.gain[feature])
         first, stop = pool.bins.starts[feature], pool.bins.starts[feature + 1]
         if pool.bins.is_category[feature]:
+            values = column(pool.cells, node.rows, feature)
             missing = np.isnan(values)
             codes = np.where(missing, stop - first - 1, values).astype(np.intp)
             # The set is the smaller side, so that unseen categories go with most rows.
             inside = best.is_low[first + codes] == (2 * best.low_rows[feature] <= len(values))
             members = np.flatnonzero(np.bincount(codes[inside & ~missing]))
             return Split(InSet(feature, tuple(members.tolist()), bool((inside & missing).any())), gain, inside)
-        value, is_above, missing_count = _separate(values, pool.bins.upper[best.last_low[feature]])
+        value, is_above, missing_count = _separate(
+            pool.cells, node.rows, feature, pool.bins.upper[best.last_low[feature]]
+        )
         test = above(pool.schema, feature, value, not best.is_low[stop - 1] if missing_count else None)
-        return Split(test, gain, is_above | np.isnan(values) if missing_count and test.missing else is_above)
+        if missing_count and test.missing:
+            is_above |= np.isnan(column(pool.cells, node.rows, feature))
+        return Split(test, gain, is_above)

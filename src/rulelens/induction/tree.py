@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulelens.compute import kernel
 from rulelens.matrix import Array
 from rulelens.rules.conditions import Condition, Literal
 from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Shape
@@ -62,6 +63,20 @@ def descendants(root: Node) -> list[Node]:
     return nodes
 
 
+@kernel
+def _best_shares(first: Array, second: Array, saving: float, max_leaves: int) -> tuple[Array, Array]:
+    """Return the most that a split saves with 1, 2, ... leaves, and how many of them its true side then has."""
+    size = min(len(first) + len(second), max_leaves)
+    saved, true_leaves = np.full(size, -np.inf), np.ones(size, np.int64)
+    saved[0] = 0.0
+    for one in range(len(first)):
+        for other in range(min(len(second), size - one - 1)):
+            together, place = first[one] + second[other] + saving, one + other + 1
+            if together > saved[place]:
+                saved[place], true_leaves[place] = together, one + 1
+    return saved, true_leaves
+
+
 def prune_to(root: Node, max_leaves: int) -> None:
     """Keep the subtree of at most ``max_leaves`` leaves that saves the most errors, and of those the smallest."""
     nodes = descendants(root)
@@ -72,11 +87,7 @@ def prune_to(root: Node, max_leaves: int) -> None:
             saved[node] = np.zeros(1)
             continue
         first, second = (saved.pop(child) for child in node.children)
-        pairs = np.full((len(first), len(first) + len(second)), -np.inf)
-        shift = np.arange(len(first))[:, None]
-        pairs[shift, shift + np.arange(1, len(second) + 1)] = first[:, None] + second + node.saving
-        saved[node], true_leaves[node] = pairs.max(axis=0)[:max_leaves], pairs.argmax(axis=0)[:max_leaves] + 1
-        saved[node][0] = 0.0
+        saved[node], true_leaves[node] = _best_shares(first, second, float(node.saving), min(max_leaves, len(nodes)))
     allowed = {root: int(np.argmax(saved[root] >= saved[root].max() - 1e-12)) + 1}
     for node in nodes:
         if node.children is not None and allowed.get(node, 1) > 1:

@@ -55,19 +55,22 @@ class Network(ABC):
     def probabilities(self, matrix: Matrix) -> Array:
         """Return a probability per row and class."""
         count, step = matrix.shape[0], self._batch_rows(matrix)
+        if 0 < count <= step:
+            return self._checked(matrix)
         result = np.empty((count, len(self.classes)))
         for start in range(0, count, step):
-            batch = matrix if count <= step else matrix[start : start + step]
-            answer = np.asarray(self._probabilities(batch))
-            if answer.shape != (batch.shape[0], len(self.classes)):
-                raise InputError(
-                    f"the model returned the shape {answer.shape} "
-                    f"for {batch.shape[0]} rows of {len(self.classes)} classes"
-                )
-            if not np.isfinite(answer).all():
-                raise InputError("the model returned NaN or infinite values instead of class probabilities")
-            result[start : start + step] = answer
+            result[start : start + step] = self._checked(matrix[start : start + step])
         return result
+
+    def _checked(self, batch: Matrix) -> Array:
+        answer = np.asarray(self._probabilities(batch), np.float64, order="C")
+        if answer.shape != (batch.shape[0], len(self.classes)):
+            raise InputError(
+                f"the model returned the shape {answer.shape} for {batch.shape[0]} rows of {len(self.classes)} classes"
+            )
+        if not np.isfinite(answer).all():
+            raise InputError("the model returned NaN or infinite values instead of class probabilities")
+        return answer
 
     def labels(self, matrix: Matrix) -> Array:
         """Return each row's class index."""

@@ -24,6 +24,9 @@ from rulelens.networks.mlp import MLP, LayerStack, UnreadableError
 from rulelens.networks.outputs import call_model, named_classes
 from rulelens.schema import Schema, as_table
 
+_PART_ROWS = 2048
+_ENCODERS = OneHotEncoder | OrdinalEncoder | TargetEncoder
+
 
 class ScikitNetwork(Network):
     """A fitted classifier. An MLP or logistic regression behind scalers, imputers and encoders also gives layers."""
@@ -35,6 +38,8 @@ class ScikitNetwork(Network):
 
     def _probabilities(self, matrix: Matrix) -> Array:
         rows = self._decode(matrix)
+        if type(self._last) is MLPClassifier and type(self._model) in (MLPClassifier, Pipeline):
+            return call_model(self._in_parts, rows)
         if type(self._last) in (MLPClassifier, LogisticRegression):
             return call_model(self._model.predict_proba, rows)
         # Rules imitate `predict`, which a tuned threshold or an SVM's vote can set against `predict_proba`.
@@ -45,10 +50,23 @@ class ScikitNetwork(Network):
         shares = call_model(self._model.predict_proba, rows)
         return np.where((shares.argmax(axis=1) == labels)[:, None] | np.isnan(shares), shares, certain)
 
-    def _transform(self, matrix: Matrix) -> Any:
-        rows = self._decode(matrix)
+    def _preprocessed(self, rows: Any) -> Any:
         for step in self._steps:
             rows = step.transform(rows)
+        return rows
+
+    def _in_parts(self, rows: Any) -> Array:
+        """Return ``predict_proba``, from parts so small that their activations stay in the processor's cache."""
+        rows = self._preprocessed(rows)
+        if not isinstance(rows, np.ndarray):
+            return self._last.predict_proba(rows)
+        shares = np.empty((len(rows), len(self.classes)))
+        for start in range(0, len(rows), _PART_ROWS):
+            shares[start : start + _PART_ROWS] = self._last.predict_proba(rows[start : start + _PART_ROWS])
+        return shares
+
+    def _transform(self, matrix: Matrix) -> Any:
+        rows = self._preprocessed(self._decode(matrix))
         return rows if sparse.issparse(rows) else np.asarray(rows, np.float64)
 
     def _read_layers(self) -> MLP:
@@ -116,12 +134,14 @@ def _coded_columns(model: Any, positions: Array) -> Iterator[int]:
     for step in _steps(model):
         if getattr(step, "n_features_in_", None) != len(positions):
             return
-        if isinstance(step, OneHotEncoder | OrdinalEncoder | TargetEncoder):
+        if isinstance(step, _ENCODERS):
             yield from positions.tolist()
             return
         if isinstance(step, ColumnTransformer):
-            lookup = pd.Series(positions, index=getattr(step, "feature_names_in_", None))
             for _, transformer, columns in step.transformers_:
+                if not any(isinstance(inner, _ENCODERS | ColumnTransformer) for inner in _steps(transformer)):
+                    continue
+                lookup = pd.Series(positions, index=getattr(step, "feature_names_in_", None))
                 keys = [columns.start, columns.stop] if isinstance(columns, slice) else np.ravel(columns).tolist()
                 chosen = lookup.loc[columns] if any(isinstance(key, str) for key in keys) else lookup.iloc[columns]
                 yield from _coded_columns(transformer, np.ravel(chosen))

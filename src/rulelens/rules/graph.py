@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import typing
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from rulelens.rules.conditions import Condition, Literal, mentions
 from rulelens.rules.region import Region
@@ -131,21 +131,21 @@ class GraphBuilder:
 
     def __init__(self) -> None:
         self.nodes: list[Node] = []
-        self._known: dict[Node, int] = {}
+        self._known: dict[tuple[Any, ...], int] = {}
 
-    def _add(self, node: Node) -> int:
-        index = self._known.setdefault(node, len(self.nodes))
+    def _add(self, kind: Callable[..., Node], *fields: Any) -> int:
+        index = self._known.setdefault(fields, len(self.nodes))
         if index == len(self.nodes):
-            self.nodes.append(node)
+            self.nodes.append(kind(*fields))
         return index
 
     def leaf(self, label: int, proven: bool = False) -> int:
         """Return the handle of a leaf."""
-        return self._add(Leaf(int(label), bool(proven)))
+        return self._add(Leaf, int(label), bool(proven))
 
     def branch(self, condition: Condition, if_true: int, if_false: int) -> int:
         """Return the handle of a test over two earlier handles."""
-        return if_true if if_true == if_false else self._add(Branch(condition, if_true, if_false))
+        return if_true if if_true == if_false else self._add(Branch, condition, if_true, if_false)
 
     def dag(self, root: int) -> Graph:
         """Return what the root reaches, with equal subgraphs shared."""
