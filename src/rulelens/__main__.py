@@ -1,6 +1,6 @@
 """``python -m rulelens``."""
 
-from rulelens.cli import main
+from rulelens.cli import console
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(console())

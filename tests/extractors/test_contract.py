@@ -1,6 +1,7 @@
 """The promises that every method keeps. That validation rows touch nothing is tested with the run."""
 
 import functools
+import gc
 import os
 import pickle
 import random
@@ -107,6 +108,22 @@ def test_no_clutter(variant, fitted):
     frame = rules.to_frame()
     assert (len(frame), frame["terms"].sum()) == (rules.size.rule_count, rules.size.term_count)
     assert frame["coverage"].sum() == pytest.approx(1)
+
+
+@every_method
+def test_working_memory_is_freed_without_the_garbage_collector(variant, fitted, people):
+    def ours():
+        return sum(str(type(each).__module__).startswith("rulelens.") for each in gc.get_objects())
+
+    fitted(variant)  # Compiling leaves garbage of its own.
+    gc.collect()
+    gc.disable()
+    try:
+        before = ours()
+        extract(variant, people.model, people.X, time_limit=0.5)
+        assert ours() == before
+    finally:
+        gc.enable()
 
 
 def test_same_seed_gives_the_same_bytes_in_another_process_with_other_threads(fitted, people, tmp_path):

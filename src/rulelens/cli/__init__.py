@@ -6,6 +6,7 @@ from importlib import import_module
 
 from rulelens import __version__
 from rulelens.errors import InputError
+from rulelens.process import spare_the_collector
 
 COMMANDS = {
     "run": "cross-validate a network, extract rules and track the run in MLflow",
@@ -17,6 +18,12 @@ COMMANDS = {
     "predict": "apply saved rules to a data file",
     "export": "write saved rules as text, SQL, Python, DOT, SVG, HTML or CSV",
 }
+
+
+def console() -> int:
+    """Run the command line as a process of its own."""
+    spare_the_collector()
+    return main()
 
 
 def main(argv: list[str] | None = None) -> int:

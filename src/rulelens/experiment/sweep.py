@@ -29,7 +29,7 @@ from rulelens.experiment.run import run_job
 from rulelens.experiment.secrets import describe, redact
 from rulelens.experiment.settings import Architecture, Job, Search, Tuning
 from rulelens.experiment.store import Store
-from rulelens.experiment.workers import end_with_parent, threads_each
+from rulelens.experiment.workers import settle_in, threads_each
 from rulelens.files import create_once, digest
 
 _SHOWN = {"val_fidelity": "{:.3f}", "val_accuracy": "{:.3f}", "rule_count": "{:.4g}", "term_count": "{:.4g}"}
@@ -57,7 +57,7 @@ class _Task:
     directory: Path = field(default_factory=Path.cwd)
 
     def __call__(self, config: DictConfig) -> None:
-        end_with_parent(self.parent)
+        settle_in(self.parent)
         (mark := self.folder / f"{config.job}.started").touch()
         with chdir(self.directory):
             self.end(config.job, self._attempt(self.jobs[config.job], mark))

@@ -30,7 +30,7 @@ from rulelens.experiment.settings import Architecture, Search, SearchSpace
 from rulelens.experiment.store import Store
 from rulelens.experiment.training import train
 from rulelens.experiment.tuning_plots import save_plots
-from rulelens.experiment.workers import end_with_parent, threads_each
+from rulelens.experiment.workers import settle_in, threads_each
 from rulelens.files import digest, lock, replacing, write_text
 from rulelens.matrix import Array
 from rulelens.rules.intervals import wilson_interval
@@ -126,7 +126,7 @@ class Tuner:
 
     def work(self, parent_run: str) -> None:
         """Do trials until the study has enough."""
-        end_with_parent(self.parent)
+        settle_in(self.parent)
         with chdir(self.directory):
             store, study, features = Store.open(self.search.tracking), self.study(), list[Any]()
             while True:

@@ -10,6 +10,8 @@ from functools import cache
 
 from hydra.core.utils import env_override
 
+from rulelens.process import spare_the_collector
+
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -26,8 +28,8 @@ def threads_each(count: int) -> Iterator[None]:
 
 
 @cache
-def end_with_parent(parent: int) -> None:
-    """End this worker once its parent is killed; joblib would leave it at work, and holding locks."""
+def settle_in(parent: int) -> None:
+    """Set up a local worker. It ends once its parent is killed, where joblib would leave it at work, holding locks."""
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -35,4 +37,5 @@ def end_with_parent(parent: int) -> None:
         os._exit(1)
 
     if in_worker() and os.getpid() != parent:
+        spare_the_collector()
         threading.Thread(target=watch, daemon=True).start()

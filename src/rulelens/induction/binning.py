@@ -123,7 +123,7 @@ def _fill(bins: Bins, matrix: Cells, binned: Binned, first: int, last: int) -> N
         start = end = np.uint64(binned.start[row])
         for index in range(np.uint64(len(bins.common) if is_dense else matrix.indptr[row + 1] - matrix.indptr[row])):
             if is_dense:
-                feature = index
+                feature = np.uint64(index)
                 value = matrix.data[np.uint64(row * matrix.row_step) + index * np.uint64(matrix.column_step)]
             else:
                 feature, value = np.uint64(matrix.indices[start + index]), matrix.data[start + index]

@@ -145,9 +145,8 @@ class FeatureSearch:
             inside = best.is_low[first + codes] == (2 * best.low_rows[feature] <= len(values))
             members = np.flatnonzero(np.bincount(codes[inside & ~missing]))
             return Split(InSet(feature, tuple(members.tolist()), bool((inside & missing).any())), gain, inside)
-        value, is_above, missing_count = _separate(
-            pool.cells, node.rows, feature, pool.bins.upper[best.last_low[feature]]
-        )
+        cut = pool.bins.upper[best.last_low[feature]]
+        value, is_above, missing_count = _separate(pool.cells, node.rows, feature, cut)
         test = above(pool.schema, feature, value, not best.is_low[stop - 1] if missing_count else None)
         if missing_count and test.missing:
             is_above |= np.isnan(column(pool.cells, node.rows, feature))

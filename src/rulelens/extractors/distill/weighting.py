@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,12 @@ _USUAL_STEPS, _MOST_STEPS = 400, 1500  # In each half of a cycle.
 _OPEN = 1.5  # The sum of a condition that has no terms yet: true, but not so true that it cannot learn.
 
 
+def _stand_in(annealer: Annealer, inputs: Inputs, feature: int, mask: np.uint64) -> tuple[int, float, float]:
+    met = np.empty(min(annealer.words, 256), np.uint64)
+    mark(annealer.table, feature, mask, met)
+    return inputs.stand_in(feature, unpack(met))
+
+
 class Weigher:
     """Its `Ordering` has the parts columns, weights and moments, by condition and term; term 0 is the constant."""
 
@@ -47,15 +53,10 @@ class Weigher:
         self._spare = budget.terms // 3 + 1  # Terms on trial, beyond the budget.
         self._schedule = _TEXT if is_text else _TABLES
         self._batch_count = len(inputs.batches.labels)
-        self._stand_in = cache(self._find_stand_in)
+        self._stand_in = cache(partial(_stand_in, annealer, inputs))
         source = annealer.rules
         parts = zip(*(self._soften(*rule) for rule in zip(*source.parts, strict=True)), strict=True)
         self.rules = Ordering(source.of_class, source.labels.copy(), source.fires, tuple(map(np.stack, parts)))
-
-    def _find_stand_in(self, feature: int, mask: np.uint64) -> tuple[int, float, float]:
-        met = np.empty(min(self._annealer.words, 256), np.uint64)
-        mark(self._annealer.table, feature, mask, met)
-        return self._inputs.stand_in(feature, unpack(met))
 
     def _soften(self, features: Array, masks: Array, needs: Array) -> tuple[Array, Array, Array]:
         """Return sums that come close to a rule's counts of atoms."""
