@@ -3,6 +3,7 @@
 import json
 import os
 import traceback
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import chdir, suppress
@@ -145,6 +146,8 @@ class Sweep:
     def _launch(self, task: _Task) -> None:
         context = HydraContext(self.composer.loader, Callbacks(self.master))
         launcher = Plugins.instance().instantiate_launcher(context, task, self.master)
+        # joblib replaces a worker whose memory has grown, which loses nothing.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
         false_starts = 0
         while pending := sorted(set(range(len(self.jobs))) - task.marked("json")):
             # A job that was cut short goes again by itself; if that kills the worker too, the job is to blame.
