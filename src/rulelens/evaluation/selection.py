@@ -60,7 +60,7 @@ class Selection:
 
     @property
     def fidelity(self) -> float:
-        """The fidelity to expect on new rows."""
+        """The fidelity to expect on more rows like those given, which the network may have been trained on."""
         return self.evaluation.fidelity
 
     @property
