@@ -145,6 +145,14 @@ def _difference(old: Array, new: Array) -> tuple[Array, Array]:
     return gone[:gone_count], come[:come_count]
 
 
+@kernel
+def _count(labels: Array, class_count: int, rows: Array, chosen: Array) -> Array:
+    counts = np.zeros(class_count, np.int64)
+    for index, row in enumerate(rows):
+        counts[labels[row]] += chosen[index]
+    return counts.astype(np.float64)
+
+
 def meets(literal: Literal, values: Array) -> Array:
     """Return a mask of the values of its feature that meet a literal on one feature."""
     test = literal.condition
@@ -173,9 +181,10 @@ class LiteralSearch:
         self._held = [np.empty(0, np.intp)] * 2
         self._histograms = [Histogram(np.zeros(count, np.int32), np.zeros((count, pool.class_count))) for _ in range(2)]
 
-    def counts(self, rows: Array) -> Array:
-        """Return the rows of each class, as floats."""
-        return np.bincount(self._pool.labels[rows], minlength=self._pool.class_count).astype(np.float64)
+    def counts(self, rows: Array, chosen: Array | None = None) -> Array:
+        """Return the rows of each class, as floats; with a mask, only those ``chosen``."""
+        chosen = np.ones(len(rows), bool) if chosen is None else chosen
+        return _count(self._pool.labels, self._pool.class_count, rows, chosen)
 
     def mask(self, literal: Literal, rows: Array) -> Array:
         """Return which of the rows meet a literal on one feature."""

@@ -45,8 +45,10 @@ class MofNSearch:
         self._pool, self._search, self._deadline = pool, LiteralSearch(pool), deadline
         self._max_terms, self._may_raise_m = max_terms, may_raise_m
         self._width, self._significance = beam_width, significance
+        self._masks: dict[Literal, Array] = {}  # On the rows of the node at hand.
 
     def __call__(self, node: Node) -> Split | None:
+        self._masks.clear()
         total = node.counts.astype(np.float64)
         goal = Goal(GAIN, total, np.zeros_like(total))
         if not (seeds := self._search.best(node.rows, goal, 1)):
@@ -64,6 +66,11 @@ class MofNSearch:
             return Split(best.literals[0].condition, best.gain, (best.met > 0) == best.literals[0].holds)
         return self._plainest(best)
 
+    def _mask(self, node: Node, literal: Literal) -> Array:
+        if literal not in self._masks:
+            self._masks[literal] = self._search.mask(literal, node.rows)
+        return self._masks[literal]
+
     def _negated(self, literal: Literal) -> Literal:
         return affirmed(literal.negated(), self._pool.schema)
 
@@ -76,13 +83,13 @@ class MofNSearch:
         return Split(MofN(m, tuple(sorted(literals, key=lambda literal: mentions(literal.condition)))), test.gain, mask)
 
     def _test(self, node: Node, m: int, literals: tuple[Literal, ...], met: Array) -> _Test:
-        true = self._search.counts(node.rows[met >= m])
+        true = self._search.counts(node.rows, met >= m)
         table = np.array([true, node.counts - true])
         margins = special.entr(table.sum(axis=0)).sum() + special.entr(table.sum(axis=1)).sum()
         return _Test(m, literals, met, table, float(margins - special.entr(table).sum() - special.entr(table.sum())))
 
     def _with(self, node: Node, m: int, literals: tuple[Literal, ...], met: Array, literal: Literal) -> _Test:
-        return self._test(node, m, (*literals, literal), met + self._search.mask(literal, node.rows))
+        return self._test(node, m, (*literals, literal), met + self._mask(node, literal))
 
     def _steps(self, node: Node, goal: Goal, test: _Test) -> Iterator[_Test]:
         """Yield the best tests with one more literal that gain more and part the rows significantly differently."""
@@ -91,7 +98,7 @@ class MofNSearch:
             if len(test.literals) == self._max_terms or self._deadline.passed:
                 return
             # A new literal decides only the rows that are one short.
-            undecided, settled = node.rows[test.met == m - 1], self._search.counts(node.rows[test.met >= m])
+            undecided, settled = node.rows[test.met == m - 1], self._search.counts(node.rows, test.met >= m)
             for gain, literal in self._search.best(undecided, goal, self._width + 1, settled):
                 if gain > test.gain + _TIE and literal not in used:
                     step = self._with(node, m, test.literals, test.met, literal)
@@ -104,7 +111,7 @@ class MofNSearch:
             shorter = []
             for literal in test.literals:
                 rest = tuple(other for other in test.literals if other != literal)
-                met = test.met - self._search.mask(literal, node.rows)
+                met = test.met - self._mask(node, literal)
                 shorter += [self._test(node, m, rest, met) for m in (test.m, test.m - 1) if 1 <= m <= len(rest)]
             best = max(shorter, key=lambda other: other.gain)
             if best.gain < test.gain - _TIE or not best.table.any(axis=1).all():
