@@ -134,7 +134,8 @@ def _fill(bins: Bins, matrix: Cells, binned: Binned, first: int, last: int) -> N
             count = stop - found
             while count > 1:
                 half = count >> 1
-                found += half * (upper[np.uint64(found + half - 1)] < value)
+                # The sign bit says whether the value is above; a comparison is compiled to a branch, three times slower.
+                found += half & (np.float64(upper[np.uint64(found + half - 1)] - value).view(np.int64) >> 63)
                 count -= half
             if value != value:
                 found = stop if bins.has_missing[feature] else common
