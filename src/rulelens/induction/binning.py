@@ -134,7 +134,7 @@ def _fill(bins: Bins, matrix: Cells, binned: Binned, first: int, last: int) -> N
             count = stop - found
             while count > 1:
                 half = count >> 1
-                # The sign bit says whether the value is above; a comparison is compiled to a branch, three times slower.
+                # The sign bit says whether the value is above; a comparison becomes a branch, three times slower.
                 found += half & (np.float64(upper[np.uint64(found + half - 1)] - value).view(np.int64) >> 63)
                 count -= half
             if value != value:
