@@ -41,7 +41,7 @@ def test_a_clear_loser_runs_one_fold_and_a_lone_leader_stops(problem):
 def test_the_smallest_of_the_indistinguishable_wins(problem):
     evidence = scripted(problem, best=(range(50), 90), close=(range(100, 153), 20), closer=(range(200, 251), 40))
     assert evidence.index.tolist() == ["close", "best", "closer"]
-    assert evidence["folds"].tolist() == [5, 5, 5]
+    assert evidence["folds"].tolist() == [4, 4, 4]
 
 
 def test_a_larger_candidate_that_gains_nothing_stops_early(problem):
@@ -61,12 +61,30 @@ def test_the_tolerance_caps_an_insignificant_loss(problem, tolerance, winner):
     assert scripted(problem, tolerance, best=(range(300), 90), small=(range(400, 713), 20)).index[0] == winner
 
 
-@pytest.mark.parametrize(("method", "folds"), [(Distill, [5, 5, 2, 2, 1, 1, 1]), (Cart, [5] * 7)])
-def test_only_slow_methods_are_cut_by_their_place(problem, method, folds):
+@pytest.mark.parametrize(("method", "folds"), [(Distill, [4, 4, 2, 2, 1, 1, 1]), (Cart, [4] * 7)])
+def test_only_slow_and_larger_methods_are_cut_by_their_place(problem, method, folds):
     scripts = {f"m{n}": (range(100 * n, 100 * n + 50 + n), 100 - n) for n in range(7)}
     evidence = scripted(problem, method=method, **scripts)
     assert evidence.index[:4].tolist() == ["m6", "m0", "m1", "m2"]
     assert evidence["folds"].tolist() == folds
+
+
+def test_a_smaller_candidate_out_of_reach_stops_early(problem):
+    evidence = scripted(problem, best=(range(50), 90), small=(range(100, 175), 20))
+    assert evidence.loc["small", ["folds", "outcome"]].tolist() == [
+        1,
+        "dropped: unlikely to come within the tolerance of best",
+    ]
+
+
+@pytest.mark.parametrize(("method", "winner"), [(Distill, "small"), (Cart, "best")])
+def test_a_method_at_low_effort_survives_one_bad_fold(problem, method, winner):
+    candidates = {"best": Cart(max_rules=1), "small": method(max_rules=2)}
+    race = Race(candidates)
+    for fold in range(5):
+        race.memory[race.key(candidates["best"], fold)] = Trial(list(range(50)), 1, 90, 0.0)
+        race.memory[race.key(candidates["small"], fold)] = Trial(list(range(100, 145 if fold else 180)), 1, 20, 0.0)
+    assert race.run(problem, Deadline()) == winner
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -18,10 +18,12 @@ from rulelens.matrix import Array
 from rulelens.networks.problem import Problem
 
 FOLDS = 5
+ROUNDS = 4  # Scoring the last fold too seldom changes the choice.
 MOST_ROWS = 15_000
 EFFORT = 0.25
 DROP_LEVEL, TIE_LEVEL = 0.01, 0.05
 _Z_90 = 1.28
+_FORGIVEN = 0.25  # Of the misses of a fit at `EFFORT`, the share that one at full effort may avoid.
 _CLOSE_RIVALS = 3
 
 
@@ -75,14 +77,13 @@ class Race:
         if len(problem) > MOST_ROWS:
             problem = problem.take(np.sort(np.random.default_rng(self.seed).permutation(len(problem))[:MOST_ROWS]))
         parts = deal(problem.labels, FOLDS, self.seed)
-        for fold in range(FOLDS):
+        for fold in range(ROUNDS):
             train, scored = (problem.take(np.flatnonzero(rows)) for rows in (parts != fold, parts == fold))
             self._round(fold, train, scored, deadline)
             table = self._rank(row_count := int((parts <= fold).sum()))
             tied = table[(table["p_value"] >= TIE_LEVEL) & (table["behind"] <= self.tolerance)]
             winner = str(tied["term_count"].idxmin())
-            self._retire(table.index[table["p_value"] < DROP_LEVEL], "dropped: clearly less faithful")
-            if fold < FOLDS - 1:
+            if fold < ROUNDS - 1:
                 self._thin(table, winner, row_count, is_first=fold == 0)
             running = self._running()
             if len(running) == 1 or deadline.remaining < sum(self._trials[name][-1].seconds for name in running):
@@ -148,24 +149,41 @@ class Race:
 
     def _thin(self, table: pd.DataFrame, choice: str, row_count: int, is_first: bool) -> None:
         """Retire the rivals that are unlikely to replace the current choice."""
-        hopeless = [name for name in table.index if self._is_hopeless(name, choice, row_count)]
-        self._retire(hopeless, f"dropped: larger than {choice}, and no more faithful")
-        rivals = [name for name in table.index if name != choice and name not in self.outcomes]
-        leads = table.at[choice, "behind"] - table["behind"]
-        weak = rivals[_CLOSE_RIVALS:] if is_first else [name for name in rivals if leads[name] <= self.tolerance / 2]
+        for name in table.index.drop(choice):
+            is_hopeless = self._is_hopeless(name, choice, row_count)
+            if table.at[name, "p_value"] < DROP_LEVEL and (is_hopeless or not self._is_understated(name, choice)):
+                self.outcomes[name] = "dropped: clearly less faithful"
+            elif is_hopeless and self._is_larger(name, choice):
+                self.outcomes[name] = f"dropped: larger than {choice}, and no more faithful"
+            elif is_hopeless:
+                self.outcomes[name] = f"dropped: unlikely to come within the tolerance of {choice}"
+        rivals = table["behind"][[name for name in self._running() if name != choice]]
+        if is_first:
+            weak = rivals[rivals.rank(method="min") > _CLOSE_RIVALS]
+        else:
+            weak = rivals[table.at[choice, "behind"] - rivals <= self.tolerance / 2]
         # A fold of a small table says little, so methods that cost next to nothing stay until they clearly lose.
-        slow = [name for name in weak if hasattr(self.candidates[name], "effort")]
+        slow = [name for name in weak.index if self._is_slow(name) and self._is_larger(name, choice)]
         self._retire(slow, f"dropped: slow, and unlikely to replace {choice}")
+
+    def _is_slow(self, name: str) -> bool:
+        return hasattr(self.candidates[name], "effort")
+
+    def _is_understated(self, name: str, choice: str) -> bool:
+        return self._is_slow(name) and not self._is_slow(choice)
+
+    def _is_larger(self, name: str, choice: str) -> bool:
+        return self._standings[name]["term_count"] > self._standings[choice]["term_count"]
 
     def _misses(self, name: str) -> set[tuple[int, int]]:
         return {(fold, row) for fold, trial in enumerate(self._trials[name]) for row in trial.misses}
 
     def _is_hopeless(self, name: str, choice: str, row_count: int) -> bool:
-        """Whether a candidate is larger than the choice, not ahead of it, and unlikely to pass it by the tolerance."""
+        """Whether a candidate is unlikely to pass the choice by the tolerance or, if smaller, to come within it."""
         own, chosen = self._misses(name), self._misses(choice)
-        lead, error = len(chosen) - len(own), np.sqrt(len(own ^ chosen) + 1)
-        is_larger = self._standings[name]["term_count"] > self._standings[choice]["term_count"]
-        return bool(is_larger and lead <= 0 and lead + _Z_90 * error < self.tolerance * row_count)
+        lead = len(chosen) - len(own) * (1 - _FORGIVEN * self._is_understated(name, choice))
+        needed = self.tolerance * row_count * (1 if self._is_larger(name, choice) else -1)
+        return bool(lead <= 0 and lead + _Z_90 * np.sqrt(len(own ^ chosen) + 1) < needed)
 
     def _rank(self, row_count: int) -> pd.DataFrame:
         """Compare those still running with their leader on all rows scored so far, and return them best first."""
