@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import chdir
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from rulelens.data.load import load
@@ -53,9 +54,8 @@ def main() -> None:
     args = parser.parse_args()
     data = args.data.resolve()
     print("| Figure | Measured | Goal |\n|---|---|---|")
-    print(
-        f"| Tracking and orchestration | {overhead_per_fold(data / 'magic.csv.gz'):.3f} s a fold | 0.3 s |", flush=True
-    )
+    overhead = median(overhead_per_fold(data / "magic.csv.gz") for _ in range(5))
+    print(f"| Tracking and orchestration | {overhead:.3f} s a fold | 0.3 s |", flush=True)
     sweep = ["-m", "--data", str(data / "letter.csv.gz"), "--target", "label", "consistency_seeds=0"]
     sweep += [f"seed=range({args.seeds})", "extractor=hypinv,trepan,ann_dt"]
     two = command_seconds(*sweep, "-j", "2")

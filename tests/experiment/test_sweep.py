@@ -152,3 +152,9 @@ def test_four_processes_share_an_empty_store_after_a_kill_during_its_creation(st
     store = Store.open(Tracking())
     assert acts(store, "") == acts(store) == ["one", "three", "two"]
     assert len(list(home.parent.glob("saved-*"))) == 2
+
+
+def test_jobs_of_one_extractor_start_together(home, store):
+    assert main(["run", "-m", *QUICK, "seed=0,1", "extractor=c45,cart", "-j", "1"]) == 0
+    started = [(run.data.params["extractor"], run.data.params["seed"]) for run in reversed(store.search())]
+    assert started == [("c45", "0"), ("c45", "1"), ("cart", "0"), ("cart", "1")]

@@ -91,6 +91,18 @@ class _Task:
         return {int(path.stem) for path in self.folder.glob(f"[0-9]*.{suffix}")}
 
 
+def _turns(jobs: Sequence[Job]) -> list[tuple[int, int, int]]:
+    """Return keys that order the jobs by data set and then by extractor, each as first met.
+
+    Jobs that run side by side then take about as long, and seldom wait for the same network.
+    """
+    met: dict[str, int] = {}
+    return [
+        (met.setdefault(repr(job.dataset), len(met)), met.setdefault(repr(job.extractor), len(met)), number)
+        for number, job in enumerate(jobs)
+    ]
+
+
 class Sweep:
     """The jobs that a command line asks for, all composed and checked before any starts."""
 
@@ -148,8 +160,8 @@ class Sweep:
         launcher = Plugins.instance().instantiate_launcher(context, task, self.master)
         # joblib replaces a worker whose memory has grown, which loses nothing.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
-        false_starts = 0
-        while pending := sorted(set(range(len(self.jobs))) - task.marked("json")):
+        false_starts, turns = 0, _turns(self.jobs)
+        while pending := sorted(set(range(len(self.jobs))) - task.marked("json"), key=turns.__getitem__):
             # A job that was cut short goes again by itself; if that kills the worker too, the job is to blame.
             started = task.marked("started")
             suspect = [number for number in pending if number in started][:1]
