@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from rulelens import InputError
 from rulelens.files import create_once, replacing, write_text
 
 
@@ -21,6 +22,11 @@ def test_a_link_stays_and_a_private_file_is_never_open_to_others(tmp_path):
         draft.write_text("new")
         assert draft.stat().st_mode & 0o777 == 0o600
     assert (link.is_symlink(), real.read_text(), real.stat().st_mode & 0o777) == (True, "new", 0o600)
+
+
+def test_a_failed_write_names_the_file(tmp_path):
+    with pytest.raises(InputError, match=f"cannot write {tmp_path}: Is a directory"):
+        write_text(tmp_path, "text")
 
 
 def test_a_pipe_is_written_to(tmp_path):

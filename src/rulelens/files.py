@@ -9,11 +9,12 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-
-from filelock import FileLock
+from typing import TYPE_CHECKING, Any
 
 from rulelens.errors import InputError
+
+if TYPE_CHECKING:
+    from filelock import FileLock
 
 _DRAFT = ".draft-"
 
@@ -23,9 +24,19 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
 
 
-def lock(path: Path, wait: bool = True) -> FileLock:
+def lock(path: Path, wait: bool = True) -> "FileLock":
     """Return the lock that guards a path; the system frees it when its holder dies."""
+    from filelock import FileLock  # Loading and saving rules need not wait for it.
+
     return FileLock(path.parent / ".locks" / path.name, timeout=-1 if wait else 0)
+
+
+@contextmanager
+def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {os.fspath(path)}: {error.strerror}") from error
 
 
 @contextmanager
@@ -40,10 +51,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         return
     target = target.resolve()
     draft = target.with_name(f"{_DRAFT}{os.getpid()}-{target.name}")
-    try:
+    with _naming(path):
         draft.touch(stat.S_IMODE(target.stat().st_mode) | stat.S_IWUSR if target.exists() else 0o666)
-    except OSError as error:
-        raise InputError(f"cannot write {os.fspath(path)}: {error.strerror}") from error
     try:
         yield draft
         if target.exists():
@@ -55,7 +64,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     """Replace a file with UTF-8 text."""
-    with replacing(path) as draft:
+    with _naming(path), replacing(path) as draft:
         draft.write_bytes(text.encode())
 
 

@@ -200,6 +200,7 @@ def test_a_function_gets_rows_of_the_users_own_types():
         (mlp().fit(X[:, :3], Y), "takes 3 columns, but the data has 4"),
         (nn.Linear(7, 2), "fails on data of 120 rows and 4 columns"),
         (lambda rows: np.full((len(rows), 2), np.nan), "model returned NaN"),
+        (lambda rows: np.full((len(rows), 2), -np.inf), "model returned NaN"),
         (lambda rows: np.ones((3, 2)), r"model returned the shape \(3, 2\)"),
         (42, "not int"),
     ],

@@ -56,17 +56,18 @@ class Network(ABC):
         """Return a probability per row and class."""
         count, step = matrix.shape[0], self._batch_rows(matrix)
         if 0 < count <= step:
-            return self._checked(matrix)
+            return self._checked(self._probabilities(matrix), count)
         result = np.empty((count, len(self.classes)))
         for start in range(0, count, step):
-            result[start : start + step] = self._checked(matrix[start : start + step])
+            batch = matrix[start : start + step]
+            result[start : start + step] = self._checked(self._probabilities(batch), batch.shape[0])
         return result
 
-    def _checked(self, batch: Matrix) -> Array:
-        answer = np.asarray(self._probabilities(batch), np.float64, order="C")
-        if answer.shape != (batch.shape[0], len(self.classes)):
+    def _checked(self, answer: Array, count: int) -> Array:
+        answer = np.asarray(answer, np.float64, order="C")
+        if answer.shape != (count, len(self.classes)):
             raise InputError(
-                f"the model returned the shape {answer.shape} for {batch.shape[0]} rows of {len(self.classes)} classes"
+                f"the model returned the shape {answer.shape} for {count} rows of {len(self.classes)} classes"
             )
         if not np.isfinite(answer).all():
             raise InputError("the model returned NaN or infinite values instead of class probabilities")

@@ -21,7 +21,7 @@ class FunctionNetwork(Network):
         answer = call_model(function, self._decode(matrix))
         self._outputs = Outputs(answer, matrix.shape[0], classes)
         super().__init__(schema, self._outputs.classes, spread_sample(matrix))
-        self._known = matrix, self._outputs(answer)
+        self._known = matrix, self._checked(self._outputs(answer), matrix.shape[0])
 
     def probabilities(self, matrix: Matrix) -> Array:
         """Return a probability per row and class, without asking again about the rows of ``X``."""
