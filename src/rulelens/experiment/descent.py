@@ -15,6 +15,7 @@ from scipy import sparse
 
 from rulelens.experiment.settings import Architecture
 from rulelens.matrix import Array
+from rulelens.networks.accelerator import sparse_product
 
 Tensor = Any
 _aten = torch.ops.aten
@@ -60,18 +61,12 @@ class Descent:
         """Move an array to the device."""
         return torch.from_numpy(array).to(self.device)
 
-    def _product(self, matrix: sparse.csr_array, weights: Tensor) -> Tensor:
-        indices, offsets, values = map(self.tensor, (matrix.indices, matrix.indptr, matrix.data))
-        return torch.nn.functional.embedding_bag(
-            indices, weights, offsets, mode="sum", per_sample_weights=values, include_last_offset=True
-        )
-
     def _forward(self, rows: Any, weights: list[Tensor], dropout: float) -> tuple[Tensor, list[tuple[Any, ...]]]:
         """Return the logits, and each hidden layer's output, dropout mask and masked output."""
         if self.words is None:
             sums = torch.addmm(weights[1], rows, weights[0])
         else:
-            sums = self._product(rows, self.words).add_(weights[1])
+            sums = sparse_product(rows, self.words, self.tensor).add_(weights[1])
         hidden = []
         for layer in range(2, len(weights), 2):
             kept = output = self.activate(sums)
@@ -123,7 +118,7 @@ class Descent:
         present = np.flatnonzero(np.diff(columns.indptr))
         starts = np.append(columns.indptr[present], columns.indptr[-1:])
         by_word = sparse.csr_array((columns.data, columns.indices, starts), shape=(len(present), rows.shape[0]))
-        gradient, words = self._product(by_word, delta.contiguous()), self.tensor(present)
+        gradient, words = sparse_product(by_word, delta.contiguous(), self.tensor), self.tensor(present)
         squares = self.word_squares[words] + torch.linalg.vector_norm(gradient, dim=1).square_() / delta.shape[1]
         self.word_squares[words] = squares
         moved = self.words.index_select(0, words).mul_(1 - rate * self.settings.weight_decay)

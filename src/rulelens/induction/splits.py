@@ -35,16 +35,16 @@ def column(matrix: Cells, rows: Array, feature: int) -> Array:
 
 
 @kernel
-def _separate(matrix: Cells, rows: Array, feature: int, cut: float) -> tuple[float, Array, int]:
-    """Return the shortest threshold that parts the rows as ``cut`` does, those above it, and the NaN count."""
+def _separate(matrix: Cells, rows: Array, feature: int, cut: float) -> tuple[float, Array, int, Array]:
+    """Return the shortest threshold that parts the rows as ``cut`` does, those above, the NaN count and the values."""
     low, high, missing = -np.inf, np.inf, 0
-    is_above = np.empty(len(rows), np.bool_)
-    for index, value in enumerate(column(matrix, rows, feature)):
+    values, is_above = column(matrix, rows, feature), np.empty(len(rows), np.bool_)
+    for index, value in enumerate(values):
         is_above[index] = value > cut
         low = max(low, value if value <= cut else -np.inf)
         high = min(high, value if value > cut else np.inf)
         missing += value != value
-    return np.inf if high == np.inf else shortest_between(low, high), is_above, missing
+    return np.inf if high == np.inf else shortest_between(low, high), is_above, missing, values
 
 
 class FeatureSearch:
@@ -81,7 +81,7 @@ class FeatureSearch:
 
     def _add(self, histogram: Histogram, rows: Array, outputs: Array, sign: int = 1) -> None:
         pool = self._pool
-        if len(rows) * self._entries_per_row < 2 * _ENTRIES_PER_THREAD:
+        if len(rows) * self._entries_per_row < 2 * _ENTRIES_PER_THREAD:  # Most nodes, for which each call counts.
             histograms.accumulate(histogram, pool.binned, rows, pool.labels, outputs, sign)
             return
 
@@ -146,8 +146,8 @@ class FeatureSearch:
             members = np.flatnonzero(np.bincount(codes[inside & ~missing]))
             return Split(InSet(feature, tuple(members.tolist()), bool((inside & missing).any())), gain, inside)
         cut = pool.bins.upper[best.last_low[feature]]
-        value, is_above, missing_count = _separate(pool.cells, node.rows, feature, cut)
+        value, is_above, missing_count, values = _separate(pool.cells, node.rows, feature, cut)
         test = above(pool.schema, feature, value, not best.is_low[stop - 1] if missing_count else None)
         if missing_count and test.missing:
-            is_above |= np.isnan(column(pool.cells, node.rows, feature))
+            is_above |= np.isnan(values)
         return Split(test, gain, is_above)

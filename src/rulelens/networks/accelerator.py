@@ -1,12 +1,21 @@
 """An MLP's layers on a torch device. They compute in float64, so that a row's class is the same there."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 
 from rulelens.matrix import Array, Matrix
+
+
+def sparse_product(matrix: sparse.csr_array, weights: torch.Tensor, tensor: Callable[[Array], Any]) -> torch.Tensor:
+    """Return ``matrix @ weights``; ``tensor`` moves an array to the weights' device."""
+    indices, offsets, values = map(tensor, (matrix.indices, matrix.indptr, matrix.data))
+    return torch.nn.functional.embedding_bag(
+        indices, weights, offsets, mode="sum", per_sample_weights=values, include_last_offset=True
+    )
 
 
 class DeviceLayers:
@@ -16,17 +25,15 @@ class DeviceLayers:
         self._device = device
         self._layers = [(self._tensor(each.weights), self._tensor(each.bias), each.activation) for each in layers]
 
-    def _tensor(self, array: Array, kind: torch.dtype = torch.float64) -> torch.Tensor:
+    def _tensor(self, array: Array) -> torch.Tensor:
+        kind = torch.int64 if array.dtype.kind == "i" else torch.float64
         return torch.tensor(np.ascontiguousarray(array), dtype=kind, device=self._device)
 
     def _first_products(self, inputs: Matrix) -> torch.Tensor:
         weights = self._layers[0][0]
         if isinstance(inputs, np.ndarray):
             return self._tensor(inputs) @ weights
-        indices, starts = (self._tensor(part, torch.int64) for part in (inputs.indices, inputs.indptr[:-1]))
-        return torch.nn.functional.embedding_bag(
-            indices, weights, starts, mode="sum", per_sample_weights=self._tensor(inputs.data)
-        )
+        return sparse_product(inputs, weights, self._tensor)
 
     def _onward(self, values: torch.Tensor) -> torch.Tensor:
         for number, (weights, bias, activation) in enumerate(self._layers):

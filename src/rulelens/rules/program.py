@@ -1,7 +1,7 @@
 """A graph as flat arrays, and the one kernel that runs it.
 
-Every condition is a sum of terms against a threshold. Rows go through the graph in blocks, as the bits of a few
-words, so that each test is made on all of them at once.
+Every condition is a feature or a sum of terms against a threshold. Rows go through the graph in blocks, as the bits of
+a few words, so that each test is made on all of them at once.
 """
 
 from typing import Any, NamedTuple

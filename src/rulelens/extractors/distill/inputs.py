@@ -27,6 +27,7 @@ class Inputs:
     def __init__(self, rows: Matrix, labels: Array, schema: Schema, tests: list[Atom]) -> None:
         design = Design(schema)
         numeric, numbers = design.numeric, design.numbers(rows)
+        self.tests = tests
         self.items: list[int | Atom] = [*numeric.tolist(), *tests]
         self.features = np.array([-1, *numeric, *(test.feature for test in tests)])
         fills, count = schema.field("fill")[numeric], len(labels)

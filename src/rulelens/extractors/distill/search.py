@@ -18,7 +18,7 @@ from rulelens.induction.binning import fit_bins
 from rulelens.matrix import Array
 from rulelens.networks.base import spread_sample
 from rulelens.networks.problem import Problem
-from rulelens.rules.conditions import Atom, Condition, InSet, Threshold, as_sum
+from rulelens.rules.conditions import Condition, InSet, Threshold, as_sum
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Rule
 from rulelens.rules.simplify import simplify
@@ -39,7 +39,7 @@ class Search:
         self, problem: Problem, class_weights: Array, effort: float, rng: np.random.Generator, deadline: Deadline
     ) -> None:
         self._problem, self._weights, self._rng, self._focus = problem, class_weights, rng, Focus(problem)
-        self._inputs: tuple[list[Atom], Inputs] | None = None
+        self._inputs: Inputs | None = None
         schema, real = self._focus.schema, len(problem)
         max_bins = int(np.clip(_BINS // len(schema), 2 if self._focus.is_text else 6, MAX_BINS - 1))
         self._bins = fit_bins(self._focus.narrow(spread_sample(problem.rows, 16_384)), schema, max_bins)
@@ -106,9 +106,9 @@ class Search:
             return [start]
         sets = [item for rule in start for test, _ in rule.literals for item in _sets_in(test)]
         tests = list(dict.fromkeys(indicator_tests(*self._lessons.first(32_768), schema) + sets[:50]))
-        if self._inputs is None or self._inputs[0] != tests:  # The sizes of a curve mostly share them.
-            self._inputs = tests, Inputs(*self._lessons, schema, tests)
-        weigher = Weigher(annealer, self._inputs[1], budget, is_text, rng)
+        if self._inputs is None or self._inputs.tests != tests:  # The sizes of a curve mostly share them.
+            self._inputs = Inputs(*self._lessons, schema, tests)
+        weigher = Weigher(annealer, self._inputs, budget, is_text, rng)
         weigher.train(0.9 * work, deadline)
         return [weigher.listed(), start]
 
