@@ -18,10 +18,10 @@ from sklearn.base import clone
 
 import rulelens
 from rulelens.evaluation.metrics import evaluate_problem
-from rulelens.evaluation.race import deal
 from rulelens.evaluation.selection import candidates
 from rulelens.experiment.bench import Bench
 from rulelens.experiment.composition import compose_job
+from rulelens.splitting import deal
 
 
 def measure(bench: Bench, split: int, max_rules: int, folds: int, seed: int) -> dict[str, Any]:

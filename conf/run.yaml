@@ -21,5 +21,5 @@ hydra:
   # MLflow holds each job's resolved config.
   output_subdir: null
   sweep:
-    dir: ${tracking.home}/sweeps/${now:%Y-%m-%d_%H-%M-%S_%f}
+    dir: ${rulelens.home:${tracking.home}}/sweeps/${now:%Y-%m-%d_%H-%M-%S_%f}
     subdir: .

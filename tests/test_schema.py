@@ -4,7 +4,8 @@ import pytest
 from scipy import sparse
 
 from rulelens import InputError
-from rulelens.schema import MAX_FEATURES, Feature, Schema
+from rulelens.schema import Feature, Schema
+from rulelens.schema.tables import MAX_FEATURES
 
 TABLE = pd.DataFrame(
     {

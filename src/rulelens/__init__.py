@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from rulelens.evaluation.selection import select
     from rulelens.rules.ruleset import RuleSet, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "NotApplicableError",
@@ -39,9 +39,12 @@ _HOMES = {
     "load": "rules.ruleset",
     "select": "evaluation.selection",
 }
+_PACKAGES = ("experiment", "extractors")
 
 
 def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"rulelens.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'rulelens' has no attribute {name!r}")
     return getattr(import_module(f"rulelens.{_HOMES[name]}"), name)

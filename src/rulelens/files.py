@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import stat
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -50,11 +51,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield target
         return
     target = target.resolve()
-    draft = target.with_name(f"{_DRAFT}{os.getpid()}-{target.name}")
+    draft = target.with_name(f"{_DRAFT}{uuid.uuid4().hex[:8]}-{target.name}")
     with _naming(path):
         draft.touch(stat.S_IMODE(target.stat().st_mode) | stat.S_IWUSR if target.exists() else 0o666)
     try:
         yield draft
+        # Otherwise a power cut can leave the new name on a file whose end was never written.
+        with _naming(path), draft.open("r+b") as file:
+            os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)

@@ -104,5 +104,7 @@ def test_a_skops_pipeline_is_explained_on_reordered_columns(command):
     skops.io.dump(model := make_pipeline(columns, LogisticRegression()).fit(frame, labels), Path("model.skops"))
     frame.assign(label=labels).iloc[:, ::-1].to_csv("jobs.csv", index=False)
     command("run --data jobs.csv --target label --model model.skops")
-    assert pd.read_csv("out/folds.csv")["network_val_accuracy"].mean() == pytest.approx(model.score(frame, labels))
+    folds = pd.read_csv("out/folds.csv")
+    accuracy = np.average(folds["network_val_accuracy"], weights=folds["val_rows"])
+    assert accuracy == pytest.approx(model.score(frame, labels))
     assert predicted(command, frame) == model.predict(frame).tolist()

@@ -110,3 +110,40 @@ def test_the_servers_listen_only_on_loopback(machine, services, slurm):
     addresses = [each.laddr for each in sockets if each.status == psutil.CONN_LISTEN]
     assert len({address.port for address in addresses}) >= 4
     assert all(ipaddress.ip_address(address.ip).is_loopback for address in addresses)
+
+
+# Slurm's accounting needs a MySQL server, so this answers the launcher's one question from the controller's memory.
+SACCT = """#!/bin/sh
+echo "JobID|State|NodeList"
+squeue --noheader --array --states=all --format "%i|%T|%N"
+"""
+DYING = """
+import os, signal
+from dataclasses import dataclass
+
+from rulelens.extractors.cart import Cart
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Dying(Cart):
+    def _extract(self, problem, rng, deadline):
+        if self.max_rules == 2:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super()._extract(problem, rng, deadline)
+"""
+
+
+def test_a_dead_task_does_not_resubmit_the_rest_of_its_array(machine, slurm, tmp_path):
+    def tasks():
+        return set(machine.run("squeue", "-h", "--array", "--states=all", "-o", "%i").stdout.split())
+
+    (tmp_path / "dying.py").write_text(DYING)
+    (tmp_path / "sacct").write_text(SACCT)
+    (tmp_path / "sacct").chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{machine.env['PATH']}", "PYTHONPATH": str(tmp_path)}
+    sweep = ["hydra/launcher=slurm", "hydra.launcher.array_parallelism=1", "dataset=iris", *SMALL]
+    sweep += ["extractor=cart", "extractor._target_=dying.Dying", "extractor.max_rules=2,3,4,5,6,7,8,9"]
+    before = tasks()
+    done = machine.run("rulelens", "run", "-m", *sweep, env=env, cwd=tmp_path, check=False)
+    assert "8 jobs: 1 failed, 7 finished" in done.stdout
+    assert len(tasks() - before) == 8 + 1  # The dead task goes once more by itself.

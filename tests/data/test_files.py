@@ -10,7 +10,6 @@ import pytest
 from pyarrow import parquet
 from scipy import sparse
 
-from rulelens import schema
 from rulelens.data import limits
 from rulelens.errors import InputError
 
@@ -191,7 +190,7 @@ def test_a_folder_of_texts_per_class(read, tmp_path):
 
 
 def test_too_many_rows_are_refused_from_the_start_of_the_file(read, monkeypatch):
-    monkeypatch.setattr(schema, "MAX_ROWS", 200_000)
+    monkeypatch.setattr("rulelens.schema.tables.MAX_ROWS", 200_000)
     rows = ("1" * 40 + ",x\n") * 250_000
     with pytest.raises(InputError, match="at most 200,000"):
         read("a,label\n" + rows + "a,line,that,is,never,reached\n")

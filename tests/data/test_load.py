@@ -91,7 +91,7 @@ def test_rare_classes_merge_without_joining_a_class_named_other(read):
 
 
 def test_a_target_that_is_a_measurement_is_refused(read):
-    with pytest.raises(InputError, match="50 different values in 50 rows"):
+    with pytest.raises(InputError, match=r"50 different numbers.*measurement"):
         read(table(x=25, y=25), target="a")
 
 

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 from rulelens import NotApplicableError
 from rulelens.compute import Deadline
-from rulelens.evaluation.race import Race, Trial, chance_of_losing, deal
+from rulelens.evaluation.race import Race, Trial, chance_of_losing
 from rulelens.extractors.cart import Cart
 from rulelens.extractors.distill import Distill
 from rulelens.networks.problem import Problem
+from rulelens.splitting import deal
 
 
 @pytest.fixture(scope="module")

@@ -46,8 +46,15 @@ def test_lower_is_better_mirrors_the_ranks():
 def test_two_methods_get_wilcoxon():
     result = compare_blocks(DEMSAR[["C4.5", "C4.5+m"]])
     assert (result.test, result.groups) == ("wilcoxon", [["C4.5+m"], ["C4.5"]])
-    # The two losses, by 5 and by 8, have the ranks 1.5 and 5 among the twelve differences that are not zero.
-    assert result.statistics["wilcoxon_t"] == pytest.approx(6.5)
+    assert result.statistics["wilcoxon_t"] == pytest.approx(12)  # As in Demšar's Table 2.
+
+
+def test_wilcoxon_splits_the_ties_between_the_two_methods():
+    gaps = [-1, -2, *range(3, 10), *[0] * 10]
+    result = compare_blocks(pd.DataFrame({"a": gaps, "b": 0}))
+    assert result.statistics["wilcoxon_t"] == pytest.approx(11 + 12 + 55 / 2)
+    assert result.p_value == pytest.approx(0.069, abs=5e-4)
+    assert compare_blocks(pd.DataFrame({"a": [*gaps, 0], "b": 0})).p_value == result.p_value
 
 
 def test_wilcoxon_places_wide_wins_ahead_of_more_narrow_ones():

@@ -58,7 +58,8 @@ def test_a_table_becomes_rules_and_a_tracked_run(people, store, capsys):
     for expected in (rules.to_text(), "věk", "fitted on all 240 rows", "Cross-validated", record.run_id):
         assert expected in printed
     assert f"{np.mean(record.folds['val_fidelity']):.1%} ± " in printed
-    assert (record.folds["val_rows"], record.folds["train_rows"]) == ([80] * 3, [160] * 3)
+    assert record.folds["val_rows"] == pytest.approx([80] * 3, abs=2)  # Identical rows go together.
+    assert np.add(record.folds["val_rows"], record.folds["train_rows"]).tolist() == [240] * 3
     assert record.names == {"dataset": "people", "feature_selection": "all", "architecture": "8", "extractor": "cart"}
     run = store.client.get_run(record.run_id).data
     paper = {

@@ -20,7 +20,7 @@ def square():
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
 def test_cart_finds_a_box_with_short_thresholds(square, criterion):
     rules = rulelens.extract(box, square, "cart", criterion=criterion)
-    assert rules.to_frame().set_index("label").loc["in", "rule"] == "a > 0.3 AND b <= 0.7"
+    assert rules.to_frame().set_index("label").loc["in", "rule"] == "a > 0.35 AND b <= 0.75"
     assert rules.size.rule_count == 3
 
 
@@ -52,12 +52,18 @@ def test_missing_values_get_a_rule_of_their_own():
 
 
 def test_significance_singles_out_the_feature_that_moves_the_output(square):
-    problem = Problem.of(lambda rows: 6 * rows["c"] - 3.1, square)
+    problem = Problem.of(lambda rows: 6 * rows["c"] - 3.1, square, output="logits")
     scores = significance(problem.network, problem.rows, np.arange(600), np.random.default_rng(0))
     assert scores[2] > 0.9
     assert np.abs(scores[[0, 1, 3]]).max() < 0.3
 
 
 def test_a_constant_network_gives_one_rule(square):
-    rules = rulelens.extract(lambda rows: np.tile([0.2, 0.8], (len(rows), 1)), square, "ann_dt")
-    assert rules.to_text() == "1. ALWAYS 1  (covers 100.0%, agrees 100.0%)"
+    with pytest.warns(rulelens.RulesWarning, match="the model gives the class 1 to every row"):
+        rules = rulelens.extract(lambda rows: np.tile([0.2, 0.8], (len(rows), 1)), square, "ann_dt")
+    assert rules.to_text().splitlines() == [
+        "1. ALWAYS 1  (covers 100.0%, agrees 100.0%)",
+        "",
+        "The model gives the class 1 to every training row, so there is no decision to explain.",
+    ]
+    assert "gives the class 1 to every training row" in rules.to_html()

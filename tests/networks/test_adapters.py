@@ -142,7 +142,8 @@ def two_columns(second):
 def test_torch_modules_are_read_in_evaluation_mode_and_left_as_found(module, to_shares):
     before = copy.deepcopy(module)
     expected = to_shares(copy.deepcopy(module).eval()(torch.tensor(X, dtype=torch.float32)).detach().numpy())
-    problem = Problem.of(module, X)
+    is_one_logit = getattr([*module.modules()][-1], "out_features", 0) == 1
+    problem = Problem.of(module, X, output="logits" if is_one_logit else None)
     assert problem.probabilities == pytest.approx(expected, abs=1e-6)
     assert folded(problem) == pytest.approx(expected, abs=1e-5)
     assert all(part.training and not part._forward_hooks for part in module.modules())

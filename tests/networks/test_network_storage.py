@@ -43,7 +43,7 @@ def test_bad_files_are_named(network, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="do not fit"):
         load_network(path)
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "VERSION", "2")
+        patch.setattr(storage, "VERSION", "3")
         save_network(network, path)
     with pytest.raises(InputError, match="newer rulelens"):
         load_network(path)

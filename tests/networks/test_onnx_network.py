@@ -65,6 +65,7 @@ def normalised():
 MODULES = {
     "logits": lambda: [nn.Linear(4, 6), nn.ReLU(), nn.Linear(6, 3)],
     "one sigmoid": lambda: [nn.Linear(4, 6), nn.Tanh(), nn.Linear(6, 1), nn.Sigmoid(), nn.Flatten(0)],
+    "softplus": lambda: [nn.Linear(4, 6), nn.Softplus(), nn.Linear(6, 3)],
     "one logit": lambda: [nn.Linear(4, 6, bias=False), nn.GELU(), nn.Linear(6, 1)],
     "scaler and batch norm": lambda: [
         *(Scaled(), nn.Linear(4, 6), nn.SiLU(), normalised(), nn.Dropout(), nn.Linear(6, 3), nn.LogSoftmax(1))
@@ -72,10 +73,14 @@ MODULES = {
 }
 
 
-@pytest.mark.parametrize(("name", "dynamo"), [*((name, False) for name in MODULES), ("scaler and batch norm", True)])
+@pytest.mark.parametrize(
+    ("name", "dynamo"), [*((name, False) for name in MODULES), ("scaler and batch norm", True), ("softplus", True)]
+)
 def test_a_torch_export_gives_the_live_modules_layers_and_gradients(saved, name, dynamo):
     module = nn.Sequential(*MODULES[name]())
-    exported, live = Problem.of(saved(module, dynamo=dynamo, rows=7), X), Problem.of(module, X)
+    output = "logits" if name == "one logit" else None
+    exported = Problem.of(saved(module, dynamo=dynamo, rows=7), X, output=output)
+    live = Problem.of(module, X, output=output)
     assert_layers_give(exported, live.probabilities)
     direction = np.eye(len(live.classes))[live.labels]
     np.testing.assert_allclose(exported.network.gradient(X, direction), live.network.gradient(X, direction), atol=1e-5)

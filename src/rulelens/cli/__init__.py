@@ -1,11 +1,16 @@
 """The ``rulelens`` command. Each verb is a module with ``main(argv) -> int``, imported only when called."""
 
 import argparse
+import io
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from typing import Any
 
 from rulelens import __version__
-from rulelens.errors import InputError
+from rulelens.errors import InputError, RulesWarning
 from rulelens.process import spare_the_collector
 
 COMMANDS = {
@@ -23,6 +28,9 @@ COMMANDS = {
 def console() -> int:
     """Run the command line as a process of its own."""
     spare_the_collector()
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # On Windows, a pipe's own code page lacks most letters.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     return main()
 
 
@@ -41,7 +49,8 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of the commands below")
     command = parser.parse_args(arguments[:1] or ["--help"]).command
     try:
-        return int(import_module(f"rulelens.cli.{command}").main(arguments[1:]))
+        with _plain_warnings(command):
+            return int(import_module(f"rulelens.cli.{command}").main(arguments[1:]))
     except BrokenPipeError:  # The reader, such as head, has all that it wants.
         sys.stdout = None
         return 0
@@ -50,3 +59,20 @@ def main(argv: list[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+@contextmanager
+def _plain_warnings(command: str) -> Iterator[None]:
+    """Print our own warnings as one line each, without the line of code that gave them."""
+    with warnings.catch_warnings():
+        show_usually = warnings.showwarning
+
+        def show(message: Warning | str, category: type[Warning], *place: Any, **options: Any) -> None:
+            if issubclass(category, RulesWarning):
+                print(f"rulelens {command}: {message}", file=sys.stderr)
+            else:
+                show_usually(message, category, *place, **options)
+
+        warnings.showwarning = show
+        warnings.simplefilter("default", RulesWarning)
+        yield

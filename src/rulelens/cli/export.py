@@ -82,9 +82,7 @@ def _feature_table(rules: "RuleSet", args: argparse.Namespace) -> "pd.DataFrame"
     from rulelens.data.rows import read_rows
 
     rows = read_rows(args.rows, rules.schema, rules.graph.features, data_settings(args).file, args.keep)
-    for note in rows.notes:
-        print(f"rulelens export: {note}", file=sys.stderr)
-    values = rules.feature_values(rows.X).set_axis(rows.kept.index)
+    values = rules.with_spelling(rows.spelling).feature_values(rows.X).set_axis(rows.kept.index)
     return rows.kept.drop(columns=values.columns, errors="ignore").join(values)
 
 

@@ -2,12 +2,27 @@
 
 import argparse
 import csv
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rulelens.data.settings import NUMBERS, PRESETS, TYPES, DataSettings, FileSettings, TextSettings
+from rulelens.errors import InputError
+from rulelens.rules.model_output import OUTPUTS
 
 _PREFIX = "data."
+
+
+class StoreOnce(argparse.Action):
+    """Stores an option's value, and refuses a second one, which would silently replace the first."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, value: Any, flag: str | None = None
+    ) -> None:
+        earlier = getattr(namespace, self.dest, None)
+        if earlier not in (None, value):
+            raise InputError(f"{flag} takes one value, but is given both {str(earlier)!r} and {str(value)!r}")
+        setattr(namespace, self.dest, value)
 
 
 def _adder(parser: argparse.ArgumentParser, title: str) -> Any:
@@ -15,6 +30,7 @@ def _adder(parser: argparse.ArgumentParser, title: str) -> Any:
 
     def add(flag: str, field: str, metavar: str | None, purpose: str, **options: Any) -> None:
         shown: dict[str, Any] = {"metavar": metavar} if metavar else {}
+        options.setdefault("action", StoreOnce)
         group.add_argument(flag, dest=_PREFIX + field, default=argparse.SUPPRESS, help=purpose, **shown, **options)
 
     return add
@@ -53,9 +69,13 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     add_file_options(parser)
 
 
-def add_model_option(parser: argparse.ArgumentParser) -> None:
-    """Add ``--model``."""
-    parser.add_argument("--model", metavar="FILE", help="explain this ONNX, skops or safetensors model, and train none")
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    """Add ``--model``, and the options that say what its answers mean."""
+    add = partial(parser.add_argument_group("your own model").add_argument, action=StoreOnce)
+    add("--model", metavar="FILE", help="explain this ONNX, skops or safetensors model, and train none")
+    add("--output", choices=OUTPUTS, help="what it returns; needed only where that has two readings")
+    add("--threshold", type=float, metavar="X", help="with --output number: the least that gives the second class")
+    add("--classes", type=column_names, metavar="A,B", help="the names of its classes, in the order of its outputs")
 
 
 def data_overrides(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -32,14 +32,13 @@ def main(argv: list[str]) -> int:
 
     rules = load(args.rules)
     rows = read_rows(args.data, rules.schema, rules.graph.features, data_settings(args).file, args.keep)
+    rules = rules.with_spelling(rows.spelling)
     which, positions = pd.factorize(rules.evaluator.positions(rules.encode(rows.X)))
     deciding = [rules.graph.rule(position) for position in positions.tolist()]
     texts = [rule_text(rule.literals, rules.schema) for rule in deciding]
     labels = rules.classes_[[rule.leaf.label for rule in deciding]]
     answers = pd.DataFrame({"label": labels, "number": positions + 1, "rule": pd.Series(texts, dtype=object)})
     kept = rows.kept.rename(columns={name: f"input_{name}" for name in answers})
-    for note in rows.notes:
-        print(f"rulelens predict: {note}", file=sys.stderr)
 
     step = _CHUNK_CHARACTERS // (max(map(len, texts)) + 64) + 1
     sys.stdout.flush()

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rulelens.cli.jobs import job_parser, parse
-from rulelens.cli.options import add_model_option
+from rulelens.cli.jobs import add_force_option, job_parser, parse
+from rulelens.cli.options import add_model_options
 from rulelens.cli.out import prepare_analysis, replacing_rules
 from rulelens.errors import InputError
 
@@ -24,7 +24,8 @@ _EXAMPLES = """examples:
 def main(argv: list[str]) -> int:
     """Run the command. A sweep in which a job failed exits with 1."""
     parser = job_parser("run", "Cross-validate a network and its rules, and track the run in MLflow.", _EXAMPLES)
-    add_model_option(parser)
+    add_model_options(parser)
+    add_force_option(parser)
     parser.add_argument("--out", type=Path, metavar="DIR", help="also write rules.json and the reports here")
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
     parser.add_argument("-j", "--workers", type=int, metavar="N", help="a sweep's processes (default: one a core)")
@@ -66,7 +67,7 @@ def _single(composer: Composer, out: Path | None) -> int:
             fetch(store, outcome.run_id, out)
     print(fetch_report(store, outcome.run_id))
     if outcome.status == "reused":
-        print("The store already held this job, so nothing was computed again.")
+        print("The store already held this job, so nothing was computed again; --force does it anew.")
     print(f"Run {outcome.run_id} is in the experiment {store.experiment!r} of {store.label}")
     print("'rulelens ui' shows it.")
     if out:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from rulelens.cli.jobs import job_parser, parse
-from rulelens.cli.options import add_model_option
+from rulelens.cli.jobs import add_force_option, job_parser, parse
+from rulelens.cli.options import add_model_options
 from rulelens.cli.out import replacing_rules
 from rulelens.errors import InputError
 
@@ -21,7 +21,8 @@ examples:
 def main(argv: list[str]) -> int:
     """Print the chosen rules and the evidence."""
     parser = job_parser("select", "Race the extraction methods and return the rules of the most suitable.", _EXAMPLES)
-    add_model_option(parser)
+    add_model_options(parser)
+    add_force_option(parser)
     parser.add_argument("--out", type=Path, metavar="DIR", help="also write rules.json and the evidence here")
     args, options = parse(parser, argv)
 

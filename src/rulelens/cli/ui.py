@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import runpy
 import socket
 import sys
 
@@ -13,7 +14,7 @@ _LEAN = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWA
 
 
 def main(argv: list[str]) -> int:
-    """Replace this process with MLflow's server."""
+    """Run MLflow's server until it is stopped."""
     parser = argparse.ArgumentParser(prog="rulelens ui", description="Open the MLflow UI, for this machine only.")
     parser.add_argument("--port", type=int, help="default: 5000, or a free one if that is taken")
     parser.add_argument("--home", default="mlruns", metavar="DIR", help="the folder of the store (default: mlruns)")
@@ -34,10 +35,13 @@ def main(argv: list[str]) -> int:
     page = f"#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning" if experiment else ""
     print(f"The runs of {store.label} are at http://{_HOST}:{port}/{page}  (Ctrl+C stops the server)", flush=True)
     # The URI goes through the environment, since a command line shows its password to every user of the machine.
-    environment = {"MLFLOW_BACKEND_STORE_URI": store.uri, **_LEAN}
+    os.environ.update({"MLFLOW_BACKEND_STORE_URI": store.uri, **_LEAN})
     options = ["--host", _HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
     options += ["--default-artifact-root", store.artifacts.as_uri(), "--uvicorn-opts", "--log-level warning"]
-    return os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], os.environ | environment)
+    # In this process, because Windows has no exec that keeps an argument with a space whole.
+    sys.argv = ["mlflow", "server", *options]
+    runpy.run_module("mlflow", run_name="__main__")
+    return 0
 
 
 def _free_port(ports: list[int]) -> int:

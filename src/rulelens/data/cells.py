@@ -1,7 +1,8 @@
 """Read a table's cells as numbers, categories or text, in the spellings that people use."""
 
 import unicodedata
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,36 +11,43 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulelens.data.settings import FileSettings, choose
-from rulelens.errors import InputError
+from rulelens.errors import InputError, some
 from rulelens.matrix import Array
+from rulelens.schema import Spelling
+from rulelens.schema.numbers import NUMBER_PATTERNS, as_floats, read_numbers, says_missing
 
-# These mean "missing" among numbers only: among categories they are values like any other.
-NOT_A_NUMBER = ("na", "n/a", "#n/a", "<na>", "nan", "null")
 TRUTH = {"true": True, "false": False}
 
-_GAP = r" '’\x{a0}\x{202f}"
-_UNIT = r"[\p{Sc}%]"
-_SPELLINGS = {
-    mark: rf"^[+-]?((\d+|[1-9]\d{{0,2}}([{other}{_GAP}]\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)([eE][+-]?\d+)?$"
-    for mark, other in (".,", ",.")
-}
 # A leading zero, or more digits than a float holds.
 _CODE = r"^(0\d+|\d{16,})$"
 _SAMPLE = 1000
+_LISTED_STRAYS = 8
 
 
 class Cells:
-    """The columns of a table that `read_table` returned. ``rows`` are its row numbers, for messages."""
+    """The columns of a table that `read_table` returned.
 
-    def __init__(self, table: pa.Table, settings: FileSettings, rows: Array | None = None) -> None:
+    Parameters
+    ----------
+    table : the cells
+    settings : how the user says that the file is written
+    rows : the table's row numbers, for messages
+    remembered : how the training data was written, which settles what the table itself leaves open
+    """
+
+    def __init__(
+        self, table: pa.Table, settings: FileSettings, rows: Array | None = None, remembered: Spelling | None = None
+    ) -> None:
         choose("--decimal", settings.decimal or ".", ".,")
         self.table, self.settings = table, settings
         self.columns = dict(zip(table.column_names, table.columns, strict=True))
         self.rows = np.arange(1, table.num_rows + 1) if rows is None else rows
+        self._remembered = remembered or Spelling()
+        self._marks: dict[str, str | None] = {}
 
     def where(self, mask: Array) -> "Cells":
         """Return the cells of some rows."""
-        return Cells(self.table.filter(mask), self.settings, self.rows[mask])
+        return Cells(self.table.filter(mask), self.settings, self.rows[mask], self._remembered)
 
     def strings(self, name: str, marked: bool = False) -> pa.ChunkedArray:
         """Return a column as text, null where missing; ``marked`` keeps the markers of missing values."""
@@ -69,59 +77,47 @@ class Cells:
     def parse(self, name: str) -> tuple[Array, Array]:
         """Return a column's numbers, NaN where it has none, and a mask of the cells that hold something else."""
         column = self.columns[name]
-        values = _floats(column) if is_numeric(column) else self._plain_numbers(self.strings(name))
-        odd = np.zeros(len(column), bool)
+        values = as_floats(column) if is_numeric(column) else self._plain_numbers(name)
+        is_stray = np.zeros(len(column), bool)
         if values is None:
             positions, cells = _encode(self.strings(name))
-            numbers = self._spelled_numbers(name, cells)
-            blank = pc.is_in(pc.ascii_lower(cells), pa.array(NOT_A_NUMBER, cells.type)).to_numpy(False)
-            values, odd = np.append(numbers, np.nan)[positions], np.append(np.isnan(numbers) & ~blank, False)[positions]
-        if len(self._missing_numbers):
-            values = np.where(np.isin(values, self._missing_numbers), np.nan, values)
-        return values, odd
+            numbers, self._marks[name] = read_numbers(cells, name, partial(self._usual_mark, name))
+            strays = np.isnan(numbers) & ~says_missing(cells)
+            values = np.append(numbers, np.nan)[positions]
+            is_stray = np.append(strays, False)[positions]
+        if missing_numbers := Spelling(tuple(self.settings.missing)).missing_numbers:
+            values = np.where(np.isin(values, missing_numbers), np.nan, values)
+        return values, is_stray
 
     def numbers(self, name: str, parsed: tuple[Array, Array] | None = None) -> Array:
         """Return a column that must hold finite numbers."""
         values, odd = parsed or self.parse(name)
         if len(bad := np.flatnonzero(odd | np.isinf(values))):
-            cell = self.strings(name)[bad[0]].as_py()[:40]
+            cell, *others = [text[:40] for text in pc.unique(self.strings(name).take(bad)).to_pylist()]
+            found = repr(cell) if odd[bad[0]] else f"the infinite value {cell!r}"
+            if others:
+                found += f", and other rows hold {some(others, _LISTED_STRAYS)}"
+            options = " ".join(f"--missing={text!r}" for text in [cell, *others[:_LISTED_STRAYS]])
             raise InputError(
-                f"column {name!r} must hold numbers, but data row {self.rows[bad[0]]} holds "
-                f"{'' if odd[bad[0]] else 'the infinite value '}{cell!r}; mend the cell, or give --missing={cell!r}"
+                f"column {name!r} must hold numbers, but data row {self.rows[bad[0]]} holds {found}; "
+                f"mend {'them' if others else 'the cell'}, or give {options}"
             )
         return values
 
-    def _plain_numbers(self, column: pa.ChunkedArray) -> Array | None:
+    def _plain_numbers(self, name: str) -> Array | None:
         """Read the usual case in one call, unless the points may separate thousands."""
+        column = self.strings(name)
         try:
-            values = _floats(column)
+            values = as_floats(column)
         except pa.ArrowInvalid:
             return None
         if not pc.any(pc.match_substring(column, ".")).as_py():
             return values
-        could_be_thousands = pc.all(pc.match_substring_regex(column[:_SAMPLE], _SPELLINGS[","]), min_count=0).as_py()
-        return None if could_be_thousands and self._decimal == "," else values
-
-    def _spelled_numbers(self, name: str, cells: pa.Array) -> Array:
-        """Read distinct cells with the decimal mark that fits more of them."""
-        units = pc.unique(pc.extract_regex(cells, rf"^[^\pL]*(?P<unit>{_UNIT})").drop_null().field(0))
-        if len(units) == 1:
-            cells = pc.utf8_trim_whitespace(pc.replace_substring(cells, units[0].as_py(), ""))
-        cells = _signed(cells)
-        readings = {mark: _read(cells, mark) for mark in ".,"}
-        point, comma = (np.count_nonzero(~np.isnan(values)) for values in readings.values())
-        if point != comma:
-            return readings["." if point > comma else ","]
-        differing = np.flatnonzero(np.abs(readings["."] - readings[","]) > 0)
-        if not len(differing):
-            return readings["."]
-        cell = cells[differing[0]].as_py()
-        if self._decimal is None and "," in cell:
-            raise InputError(
-                f"column {name!r} holds {cell!r}, which may be {readings[','][differing[0]]:g} or "
-                f"{readings['.'][differing[0]]:g}; give --decimal , for the first or --decimal . for the second"
-            )
-        return readings[self._decimal or "."]
+        fits_comma = pc.match_substring_regex(column[:_SAMPLE], NUMBER_PATTERNS[","])
+        if pc.all(fits_comma, min_count=0).as_py() and self._usual_mark(name) == ",":
+            return None
+        self._marks[name] = "."
+        return values
 
     @cached_property
     def _decimal(self) -> str | None:
@@ -132,15 +128,22 @@ class Cells:
         for name, column in self.columns.items():
             if column.type in (pa.string(), pa.large_string()):
                 sample = self.strings(name)[:_SAMPLE]
-                point, comma = (pc.mean(pc.match_substring_regex(sample, _SPELLINGS[m])).as_py() or 0 for m in ".,")
+                point, comma = (
+                    pc.mean(pc.match_substring_regex(sample, NUMBER_PATTERNS[m])).as_py() or 0 for m in ".,"
+                )
                 if point != comma and max(point, comma) > 0.8:
                     marks.add("." if point > comma else ",")
         return marks.pop() if len(marks) == 1 else None
 
-    @cached_property
-    def _missing_numbers(self) -> Array:
-        values = _read(pa.array(self.settings.missing, pa.string()), ".")
-        return values[~np.isnan(values)]
+    def _usual_mark(self, name: str) -> str | None:
+        """Return the decimal mark for a column whose own cells fit both."""
+        return self._decimal or self._remembered.decimal_mark(name)
+
+    def spelling(self, number_columns: Iterable[str]) -> Spelling:
+        """Return how the file writes its cells, once these columns have been read as numbers."""
+        marks = {name: self._marks.get(name) or self.settings.decimal for name in number_columns}
+        known_marks = {name: mark for name, mark in marks.items() if mark}
+        return Spelling(tuple(self.settings.missing), known_marks, from_file=True)
 
 
 def is_numeric(column: pa.ChunkedArray) -> bool:
@@ -173,24 +176,3 @@ def _written(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return text
     whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less_equal(pc.abs(column), 2.0**53))
     return pc.coalesce(pc.if_else(whole, column, None).cast(pa.int64()).cast(pa.large_string()), text)
-
-
-def _floats(column: Any) -> Array:
-    if pa.types.is_decimal(column.type):  # Arrow's direct cast can miss the nearest float, and so cross a threshold.
-        column = column.cast(pa.large_string())
-    return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-
-
-def _signed(cells: pa.Array) -> pa.Array:
-    """Give a plain minus to the negative numbers of typeset text and of accounts: (0.5) and 0.5-."""
-    cells = pc.replace_substring(cells, "−", "-")
-    if pc.any(pc.match_substring_regex(cells, r"^[\d.,]+$")).as_py():  # With no bare number beside it, (3,4) is a pair.
-        cells = pc.replace_substring_regex(cells, r"^\( *(\d[^()]*?) *\)$", r"-\1")
-    return pc.replace_substring_regex(cells, r"^(\d.*[.,]\d+)-$", r"-\1")  # A whole 2- may be a grade.
-
-
-def _read(cells: pa.Array, mark: str) -> Array:
-    """Return the cells that are numbers with this decimal mark, and NaN for the others."""
-    numbers = pc.if_else(pc.match_substring_regex(cells, _SPELLINGS[mark]), cells, None)
-    bare = pc.replace_substring_regex(numbers, f"[{',' if mark == '.' else '.'}{_GAP}]", "")
-    return _floats(pc.replace_substring(bare, ",", "."))

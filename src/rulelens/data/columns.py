@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulelens.data.cells import NOT_A_NUMBER, TRUTH, Cells, expand, is_numeric, is_readable
-from rulelens.data.header import folded
-from rulelens.errors import InputError
+from rulelens.data.cells import TRUTH, Cells, expand, is_numeric, is_readable
+from rulelens.errors import InputError, some
 from rulelens.matrix import Array
-from rulelens.schema import MAX_CATEGORIES
+from rulelens.schema.kinds import FEW_VALUES, IDENTIFIER_NAME, kind_of_strings, looks_continuous, spread_strings
+from rulelens.schema.matching import NOT_A_NUMBER, folded, number_in
 
 LEFT_OUT = ("identifier", "date", "empty", "nested")
 
-_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^(index|row|unnamed: \d+)$)|[a-z](Id|ID)$")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
     r"\d{4}([-/.])\d\d?\2\d\d?|(19|20)\d\d[-/][01]\d|\d\d?([-/]|\. ?)\d\d?\4\d\d(\d\d)?"
@@ -24,7 +23,8 @@ _DAY = (
 _TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d:?\d\d)?"
 _DATE = re.compile(rf"({_DAY})(,?[ t]{_TIME})?|{_TIME}", re.IGNORECASE)
 _WHOLE = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,14}))(?:[.,](?:00?|0{4,}))?")  # Three zeros may be thousands.
-_FEW = 20  # So few distinct values can be categories in a table of any size.
+_BOUNDED = re.compile(r"[<>≤≥~±]")  # Before a number, as in <0.1 for a value that was too small to measure.
+_FEW_STRAYS = 3
 
 
 class Column(NamedTuple):
@@ -50,11 +50,40 @@ def categories(cells: Cells, name: str) -> pd.Categorical:
         return expand(positions, _narrow(numbers).tolist())
     positions, strings = cells.distinct(name)
     wholes = [_WHOLE.fullmatch(string) for string in strings]
-    if any(wholes) and all(
-        whole or string.lower() in NOT_A_NUMBER for whole, string in zip(wholes, strings, strict=True)
-    ):
+    pairs = list(zip(wholes, strings, strict=True))
+    if any(wholes) and all(whole or string.lower() in NOT_A_NUMBER for whole, string in pairs):
         return expand(positions, [whole and int(whole[1]) for whole in wholes])
+    if any(wholes):  # Among other values too, 1 and 1.0 are one.
+        written = set(strings)
+        strings = [whole[1] if whole and whole[1] in written else string for whole, string in pairs]
     return _named(positions, strings)
+
+
+def class_labels(cells: Cells, name: str, kind: str | None) -> pd.Categorical:
+    """Return the target column. Where its cells leave open what the classes are, ``kind`` must settle it."""
+    if kind == "number":
+        positions, numbers = pd.factorize(cells.numbers(name))
+        return expand(positions, _narrow(numbers).tolist())
+    column = categories(cells, name)
+    if kind is not None:
+        return column
+    numbers = pd.Series([number_in(label) for label in column.categories], dtype=float)
+    codes = column.codes[column.codes >= 0]
+    measured = numbers.to_numpy()[codes]
+    is_number = ~np.isnan(measured)
+    if is_number.sum() > len(codes) / 2 and looks_continuous(measured[is_number]) and not cells.holds_codes(name):
+        raise InputError(
+            f"the target {name!r} holds {numbers.nunique():,} different numbers, from {numbers.min():g} to "
+            f"{numbers.max():g}, so it looks like a measurement, and rulelens explains classifiers. Cut it into "
+            f"classes, or give --type {name}=category if each number is a class"
+        )
+    twins = column.categories[numbers.notna() & numbers.duplicated(keep=False)]
+    if len(twins) and is_number.all() and not cells.holds_codes(name):
+        raise InputError(
+            f"the target {name!r} writes one number in several ways: {some(sorted(twins))}. Give "
+            f"--type {name}=number if they are one class, or --type {name}=category if they are not"
+        )
+    return column
 
 
 def case_twins(column: pd.Categorical) -> list[str]:
@@ -81,35 +110,41 @@ def _infer(cells: Cells, name: str) -> Column:
     positions, strings = cells.distinct(name)
     if not strings:
         return Column("empty")
-    sample, filled = strings[:: len(strings) // 200 + 1], np.count_nonzero(positions >= 0)
+    sample = spread_strings(strings)
     if sum(bool(_DATE.fullmatch(string)) for string in sample) > 0.7 * len(sample):
         return Column("date")
-    varied = len(strings) > filled / 2
-    if np.mean([len(string.split()) for string in sample]) >= 3 and (varied or len(strings) > 10 * _FEW):
-        return Column("text", cells.text(name))
-    named_so = _IDENTIFIER_NAME.search(name) and (varied or len(strings) > _FEW)
-    if named_so or (varied and len(strings) > _FEW) or len(strings) > MAX_CATEGORIES:
-        return Column("identifier")
-    return Column("category", _named(positions, strings))
+    kind = kind_of_strings(name, strings, int(np.count_nonzero(positions >= 0)))
+    if kind == "text":
+        return Column(kind, cells.text(name))
+    return Column(kind, _named(positions, strings) if kind == "category" else None)
 
 
-def _holds_numbers(cells: Cells, name: str, values: Array, odd: Array) -> bool:
-    """Tell numbers with a few faulty cells from categories such as 2, 4 and "more"."""
-    numbers, others = np.count_nonzero(~np.isnan(values)), np.count_nonzero(odd)
-    if not others or not numbers:
-        return bool(numbers)
-    if others <= numbers / 9 or others == 1 < numbers:
+def _holds_numbers(cells: Cells, name: str, values: Array, is_stray: Array) -> bool:
+    """Tell numbers with faulty cells from categories such as 2, 4 and "more", and from codes such as 113 and "A/5"."""
+    numbers = values[~np.isnan(values)]
+    stray_count = np.count_nonzero(is_stray)
+    if not stray_count or not len(numbers):
+        return bool(len(numbers))
+    if stray_count <= len(numbers) / 9 or stray_count == 1 < len(numbers):
         return True
-    return len(pd.unique(values)) > _FEW and len(np.unique(cells.distinct(name)[0][odd])) <= 3
+    distinct = len(pd.unique(numbers))
+    if distinct <= FEW_VALUES:
+        return False
+    positions, strings = cells.distinct(name)
+    strays = [strings[position] for position in np.unique(positions[is_stray])]
+    words = [stray for stray in strays if not _BOUNDED.match(stray)]
+    # Remarks recur and stand among fractions. Codes do neither.
+    are_remarks = len(words) <= stray_count / 2 or (numbers % 1 > 0).any()
+    return len(words) <= _FEW_STRAYS or (len(words) < distinct and bool(are_remarks))
 
 
 def _counts_rows(name: str, numbers: Array) -> bool:
     """Whether whole numbers only identify their rows, going by the column's name or by their counting up."""
     if numbers.dtype.kind != "i":
         return False
-    if _IDENTIFIER_NAME.search(name):
-        return len(pd.unique(numbers)) > min(_FEW, len(numbers) / 2)
-    return len(numbers) > _FEW and bool((np.diff(numbers) == 1).all())
+    if IDENTIFIER_NAME.search(name):
+        return len(pd.unique(numbers)) > min(FEW_VALUES, len(numbers) / 2)
+    return len(numbers) > FEW_VALUES and bool((np.diff(numbers) == 1).all())
 
 
 def _named(positions: Array, strings: list[str]) -> pd.Categorical:

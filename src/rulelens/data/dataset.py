@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 
 from rulelens.data.text import Recipe, TextColumn
-from rulelens.errors import InputError
+from rulelens.errors import InputError, counted
 from rulelens.matrix import Array
+from rulelens.schema import Spelling
+from rulelens.splitting import copy_groups, row_hashes
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,7 @@ class Dataset:
     """Rows in the user's own values: a DataFrame, or a sparse matrix with ``feature_names``.
 
     ``recipes`` names the text columns. ``notes`` tell how the columns were read and which rows were left out.
+    ``spelling`` says how the file wrote its cells, for the rules to remember.
     """
 
     name: str
@@ -30,6 +33,7 @@ class Dataset:
     feature_names: list[str] | None = None
     recipes: Mapping[str, Recipe] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    spelling: Spelling = field(default_factory=Spelling)
 
     def __len__(self) -> int:
         return int(self.X.shape[0])
@@ -64,6 +68,11 @@ class Dataset:
         return self._factorised[1]
 
     @cached_property
+    def copies(self) -> Array | None:
+        """A group number for each row that its copies share, or None if no rows need to be kept together."""
+        return copy_groups(self.X)
+
+    @cached_property
     def texts(self) -> list[TextColumn]:
         """The text columns."""
         return [TextColumn(self.X[name], recipe) for name, recipe in self.recipes.items()]
@@ -89,9 +98,12 @@ class Dataset:
             facts.append(f"{len(self.classes):,} classes")
         if self.groups is not None:
             facts.append(counted(len(np.unique(self.groups)), "group"))
-        return "\n  ".join([f"{self.name}: {', '.join(facts)}", *self.notes])
+        return "\n  ".join([f"{self.name}: {', '.join(facts)}", *self.notes, *self._about_copies()])
 
-
-def counted(count: int, noun: str) -> str:
-    """Return ``1 row`` or ``2 rows``."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    def _about_copies(self) -> list[str]:
+        distinct = len(np.unique(row_hashes(self.X) if self.copies is None else self.copies))
+        if distinct == len(self):
+            return []
+        if self.copies is None:
+            return [f"only {counted(distinct, 'different row')}, so the figures are for new rows that repeat these"]
+        return [f"repeated: {counted(len(self) - distinct, 'row')}; no row is scored after training on a copy of it"]

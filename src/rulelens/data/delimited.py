@@ -13,11 +13,11 @@ from typing import Any, TextIO
 import pyarrow as pa
 import pyarrow.csv
 
-from rulelens.data.dataset import counted
-from rulelens.data.header import HEAD_ROWS, find_header, folded
+from rulelens.data.header import HEAD_ROWS, find_header
 from rulelens.data.limits import check_room
 from rulelens.data.settings import FileSettings
-from rulelens.errors import InputError, some
+from rulelens.errors import InputError, counted, some
+from rulelens.schema.matching import folded
 
 _SEPARATORS = "\t;,|"  # Of those that fit equally well, a comma is the likeliest to be a decimal mark.
 _SAMPLE_BYTES = 2**22

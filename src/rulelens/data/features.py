@@ -25,7 +25,9 @@ def fit_features(
     vocabularies = [text.vocabulary(rows) for text in dataset.texts]
     if len(vocabularies) == dataset.X.shape[1] and not any(vocabulary.terms for vocabulary in vocabularies):
         raise InputError("no word occurs in enough training texts to be a feature; lower --min-documents")
-    schema, matrix = Schema.infer(dataset.rows(rows), dataset.feature_names, vocabularies=vocabularies)
+    schema, matrix = Schema.infer(
+        dataset.rows(rows), dataset.feature_names, vocabularies=vocabularies, spelling=dataset.spelling
+    )
     if selection.method == "all":
         return schema, matrix
 

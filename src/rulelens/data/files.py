@@ -17,11 +17,12 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from rulelens.data.delimited import open_text, read_delimited, unpacked_size
-from rulelens.data.header import HEAD_ROWS, find_header, folded
+from rulelens.data.header import HEAD_ROWS, find_header
 from rulelens.data.limits import check_room
 from rulelens.data.settings import FileSettings
 from rulelens.errors import InputError, some
 from rulelens.matrix import Array, canonical
+from rulelens.schema.matching import folded
 
 SVMLIGHT = (".svmlight", ".svm", ".libsvm")
 _OTHER_FORMATS = {".xls", ".xlsm", ".xlsb", ".ods", ".json", ".arff", ".zip", ".bz2", ".xz", ".zst"}

@@ -6,30 +6,37 @@ from scipy import sparse
 from rulelens.data.dataset import Dataset
 from rulelens.errors import InputError, some
 from rulelens.matrix import Array
+from rulelens.splitting import deal
 
 
-def folds(strata: Array, count: int, seed: int, groups: Array | None = None) -> list[tuple[Array, Array]]:
+def folds(
+    strata: Array, count: int, seed: int, groups: Array | None = None, copies: Array | None = None
+) -> list[tuple[Array, Array]]:
     """Return the training and validation rows of each fold.
 
-    Each class of ``strata`` is spread as evenly as its size allows, and each group stays within one fold.
+    Parameters
+    ----------
+    strata : each row's class; every class is spread as evenly as its size allows
+    count : the number of folds
+    seed : decides the order of the rows
+    groups : each row's group, which stays within one fold
+    copies : a number that identical rows share. They stay within one fold, unless they are in different groups;
+        then the copies of a validation row are left out of that fold's training.
     """
-    classes, rng = np.unique(strata, return_inverse=True)[1], np.random.default_rng(seed)
-    units = np.arange(len(classes)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    if not 2 <= count <= (available := units.max() + 1):
-        what = "rows" if groups is None else "groups"
+    units = copies if groups is None else groups
+    available = len(strata) if units is None else len(np.unique(units))
+    if not 2 <= count <= available:
+        what = "groups" if groups is not None else "rows" if copies is None else "different rows"
         raise InputError(f"cannot make {count} folds: it takes at least 2, and at most the {available} {what}")
-    order = rng.permutation(available)
-    fold = np.empty(available, np.intp)
-    if groups is None:
-        fold[order[np.argsort(classes[order], kind="stable")]] = np.arange(available) % count
-    else:
-        shares = _votes(classes, units).toarray() / np.bincount(classes)
-        filled = np.zeros((count, shares.shape[1]))
-        # Largest first, each group goes to the fold that holds least of its classes, or else least of all.
-        for group in order[np.argsort(-np.bincount(units)[order], kind="stable")]:
-            fold[group] = np.argmin(filled @ (shares[group] + 1e-9))
-            filled[fold[group]] += shares[group]
-    return [(np.flatnonzero(fold[units] != index), np.flatnonzero(fold[units] == index)) for index in range(count)]
+    fold = deal(strata, count, seed, groups, copies)
+    splits = []
+    for index in range(count):
+        is_scored = fold == index
+        is_barred = is_scored if copies is None else np.isin(copies, copies[is_scored])
+        if is_barred.all():
+            raise InputError("the groups repeat one another's rows, so a fold has no other rows to train on")
+        splits.append((np.flatnonzero(~is_barred), np.flatnonzero(is_scored)))
+    return splits
 
 
 def small_classes(dataset: Dataset, count: int) -> str:

@@ -2,40 +2,28 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from rulelens.errors import InputError, some
+from rulelens.schema.matching import folded, match_columns
 
 HEAD_ROWS = 50
 
 
-def folded(text: str) -> str:
-    """Return a name or value without the differences that people overlook."""
-    return unicodedata.normalize("NFKC", text).strip().casefold()
+def find_column(name: str, columns: Collection[str], role: str) -> str:
+    """Return the column that a name means, in any letter case. ``role`` says who asks for it."""
+    found = match_columns([name], columns)
+    if not found:
+        raise no_column(name, columns, role)
+    return found[name]
 
 
-class Names:
-    """Looks columns up by their exact name, or else in any letter case."""
-
-    def __init__(self, names: Iterable[str]) -> None:
-        self._names = dict.fromkeys(names)
-        self._alike: dict[str, list[str]] = {}
-        for name in self._names:
-            self._alike.setdefault(folded(name), []).append(name)
-
-    def get(self, name: str) -> str | None:
-        """Return the one column that the name can mean, if there is one."""
-        alike = [name] if name in self._names else self._alike.get(folded(name), [])
-        return alike[0] if len(alike) == 1 else None
-
-    def find(self, name: str, role: str) -> str:
-        """Return the column that the name means; ``role`` says who asks for it."""
-        if (found := self.get(name)) is None:
-            raise InputError(
-                f"there is no column {name!r} ({role}); the columns are {some(self._names, 20)}. "
-                "If that is not the header, give --header-row or --separator"
-            )
-        return found
+def no_column(name: str, columns: Collection[str], role: str) -> InputError:
+    """Return the error for a column that a file lacks."""
+    return InputError(
+        f"there is no column {name!r} ({role}); the columns are {some(columns, 20)}. "
+        "If that is not the header, give --header-row or --separator"
+    )
 
 
 def find_header(rows: Sequence[Sequence[str]], given: int | None, expected: Collection[str]) -> tuple[int, list[str]]:

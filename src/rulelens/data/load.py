@@ -1,6 +1,7 @@
 """From settings to a data set."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +11,20 @@ import pyarrow as pa
 from rulelens.data import tasks
 from rulelens.data.builtin import BUILT_IN, LABEL
 from rulelens.data.cells import Cells
-from rulelens.data.columns import LEFT_OUT, Column, case_twins, categories, read_column
-from rulelens.data.dataset import Dataset, counted
+from rulelens.data.columns import LEFT_OUT, Column, case_twins, categories, class_labels, read_column
+from rulelens.data.dataset import Dataset
 from rulelens.data.files import SVMLIGHT, extension, from_frame, read_svmlight, read_table
-from rulelens.data.header import Names
+from rulelens.data.header import find_column
+from rulelens.data.outliers import usual_range
 from rulelens.data.public import PUBLIC, fetch
 from rulelens.data.settings import PRESETS, TYPES, DataSettings, choose
 from rulelens.data.text import Recipe
-from rulelens.errors import InputError, some
+from rulelens.errors import InputError, counted, some
+from rulelens.matrix import Array
+from rulelens.rules.decimals import spell
 
 NAMES = (*BUILT_IN, *PUBLIC)
+_LISTED_VALUES = 3
 
 
 def load(settings: DataSettings) -> Dataset:
@@ -47,25 +52,26 @@ def _from_path(path: Path, settings: DataSettings) -> Dataset:
     if path.is_dir():
         settings = replace(settings, target=LABEL, columns=["text"], types={"text": "text", **settings.types})
     elif extension(path) in SVMLIGHT:
-        if settings.group or settings.columns or settings.drop or settings.types:
+        if settings.group or settings.columns or settings.drop or settings.types.keys() - {LABEL}:
             raise InputError("an svmlight file has no named columns to keep, drop, retype or group by")
         matrix, numbers, names = read_svmlight(path)
-        labels = categories(Cells(pa.table({LABEL: numbers}), settings.file), LABEL)
+        labels = class_labels(Cells(pa.table({LABEL: numbers}), settings.file), LABEL, settings.types.get(LABEL))
         return Dataset(name, matrix, np.asarray(labels), feature_names=names, notes=("sparse numbers",))
     expected = [column for column in (settings.target, settings.group, *settings.columns) if column]
     return _from_table(name, read_table(path, settings.file, expected), settings)
 
 
 def _from_table(title: str, table: pa.Table, settings: DataSettings) -> Dataset:
-    names, cells = Names(table.column_names), Cells(table, settings.file)
-    target = settings.target and names.find(settings.target, "the target")
-    group = settings.group and names.find(settings.group, "the group")
-    types = {names.find(name, "given a type"): kind for name, kind in settings.types.items()}
-    kept = [names.find(name, "to be kept") for name in settings.columns]
-    dropped = [names.find(name, "to be dropped") for name in settings.drop]
+    cells = Cells(table, settings.file)
+    find = partial(find_column, columns=cells.columns)
+    target = settings.target and find(settings.target, role="the target")
+    group = settings.group and find(settings.group, role="the group")
+    types = {find(name, role="given a type"): kind for name, kind in settings.types.items()}
+    kept = [find(name, role="to be kept") for name in settings.columns]
+    dropped = [find(name, role="to be dropped") for name in settings.drop]
     labels, groups, notes = None, None, []
     if target:
-        column = categories(cells, target)
+        column = class_labels(cells, target, types.get(target))
         if (unlabelled := column.isna()).all():
             raise InputError(f"the target column {target!r} is empty")
         if unlabelled.any():
@@ -92,30 +98,47 @@ def _from_table(title: str, table: pa.Table, settings: DataSettings) -> Dataset:
     features = {name: column.values for name, column in columns.items() if column.kind not in LEFT_OUT}
     if not features:
         raise InputError(f"no column is left to learn from ({'; '.join(notes)})")
-    return Dataset(title, pd.DataFrame(features), labels, groups, recipes=recipes, notes=tuple(notes))
+    spelling = cells.spelling(name for name, column in columns.items() if column.kind == "number")
+    return Dataset(
+        title, pd.DataFrame(features), labels, groups, recipes=recipes, notes=tuple(notes), spelling=spelling
+    )
 
 
 def _describe(columns: dict[str, Column], recipes: dict[str, Recipe]) -> list[str]:
     """Say how each column was read."""
     kinds: dict[str, list[str]] = {kind: [] for kind in ("number", "category", "text", *LEFT_OUT)}
-    twins = []
+    checks = []
     for name, (kind, values) in columns.items():
         facts = [str(recipes[name])] if name in recipes else []
         if kind == "category":
             facts.append(counted(len(values.categories), "value"))
-            twins += _twins_note(name, values)
+            checks += _twins_note(name, values)
+        if kind == "number":
+            checks += _far_cells_note(name, values)
         if values is not None and (missing := pd.isna(values).sum()):
             facts.append(f"{missing:,} missing")
         kinds[kind].append(f"{name} ({', '.join(facts)})" if facts else name)
     headings = {kind: f"left out as {kind}" for kind in LEFT_OUT}
     notes = [f"{headings.get(kind, kind)}: {_listed(names)}" for kind, names in kinds.items() if names]
     hint = "--type COLUMN=number, category or text keeps a column that was left out"
-    return notes + [hint] * bool(kinds["identifier"] or kinds["date"]) + twins
+    return notes + [hint] * bool(kinds["identifier"] or kinds["date"]) + checks
 
 
 def _twins_note(name: str, column: pd.Categorical) -> list[str]:
     twins = case_twins(column)
     return [f"check {name}: {some(twins, 6)} differ only in case or spelling, and count as different"] * bool(twins)
+
+
+def _far_cells_note(name: str, numbers: Array) -> list[str]:
+    usual = usual_range(numbers.astype(float))
+    if usual is None:
+        return []
+    far = pd.Series(numbers[(numbers < usual[0]) | (numbers > usual[1])]).value_counts()
+    values = ", ".join(map(spell, far.index[:_LISTED_VALUES])) + (", ..." if len(far) > _LISTED_VALUES else "")
+    return [
+        f"check {name}: {counted(far.sum(), 'cell')} ({values}) far from the rest ({usual[0]:.4g} to {usual[1]:.4g}); "
+        f"if that marks a missing value, give --missing={spell(far.index[0])}"
+    ]
 
 
 def _listed(names: list[str]) -> str:

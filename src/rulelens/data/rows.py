@@ -1,6 +1,7 @@
 """Read new rows for saved rules: each column as the rules' schema says, whatever the file suggests."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,74 +9,72 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rulelens.data.cells import NOT_A_NUMBER, Cells, expand
-from rulelens.data.dataset import counted
+from rulelens.data.cells import Cells, expand
 from rulelens.data.files import SVMLIGHT, extension, read_svmlight, read_table
-from rulelens.data.header import Names, folded
+from rulelens.data.header import find_column, no_column
 from rulelens.data.settings import FileSettings
 from rulelens.errors import InputError, some
-from rulelens.schema import Feature, Schema
+from rulelens.schema import Feature, Schema, Spelling
+from rulelens.schema.matching import match_columns
 
 
 class Rows(NamedTuple):
-    """``X`` is what the rules take, ``kept`` holds the columns to copy, and ``notes`` name unseen categories."""
+    """``X`` is what the rules take, ``spelling`` says how it is written, and ``kept`` holds the columns to copy."""
 
     X: Any
+    spelling: Spelling
     kept: pd.DataFrame
-    notes: list[str]
 
 
 def read_rows(path: Path, schema: Schema, needed: Sequence[int], settings: FileSettings, keep: Sequence[str]) -> Rows:
-    """Read the ``needed`` features of a schema from a file, and the columns ``keep`` as they are written."""
+    """Read new rows from a file.
+
+    Parameters
+    ----------
+    path : the file, or a folder of texts
+    schema : the rules' schema, whose spelling holds besides the ``settings``
+    needed : the features to read
+    settings : how the user says that the file is written
+    keep : columns to copy as they are written
+    """
     if extension(path) in SVMLIGHT:
         if keep:
             raise InputError("an svmlight file has no columns to keep")
-        return Rows(matrix := _sparse_rows(path, schema), pd.DataFrame(index=range(matrix.shape[0])), [])
+        matrix = _sparse_rows(path, schema)
+        return Rows(matrix, schema.spelling, pd.DataFrame(index=range(matrix.shape[0])))
     sources = {schema[index].source or schema[index].name: schema[index] for index in needed}
     table = read_table(path, settings, [*sources, *keep])
-    cells, names = Cells(table, settings), Names(table.column_names)
-    if not schema.named and table.num_columns == len(schema) and not any(map(names.get, schema.names)):
+    found = match_columns(schema.columns, set(table.column_names))
+    if not found and not schema.named and table.num_columns == len(schema):
         found = dict(zip(schema.names, table.column_names, strict=True))
-    else:
-        found = {name: names.find(name, "which the rules read") for name in sources}
-    columns, notes = {}, list[str]()
-    for name, feature in sources.items():
-        if feature.source:
-            columns[name] = cells.text(found[name])
-        elif feature.kind == "category":
-            columns[name] = _known_categories(cells, found[name], feature, notes)
-        else:
-            columns[name] = cells.numbers(found[name])
-    kept = {
-        name: cells.text(names.find(name, "to be kept")).astype(object) for name in keep or ["file"] * path.is_dir()
-    }
+    if absent := [name for name in sources if name not in found]:
+        raise no_column(absent[0], table.column_names, "which the rules read")
+
+    spelling = schema.spelling.with_missing(settings.missing)
+    cells = Cells(table, replace(settings, missing=list(spelling.missing)), remembered=_renamed(spelling, found))
+    columns = {name: _read(cells, found[name], feature) for name, feature in sources.items()}
+    if path.is_dir() and not keep:
+        keep = ["file"]
+    kept = {name: cells.text(find_column(name, cells.columns, "to be kept")).astype(object) for name in keep}
     index = pd.RangeIndex(table.num_rows)
-    return Rows(pd.DataFrame(columns, index), pd.DataFrame(kept, index), notes)
+    # The numbers are read by now, whichever decimal mark this file has.
+    return Rows(pd.DataFrame(columns, index), replace(spelling, decimal_marks={}), pd.DataFrame(kept, index))
 
 
-def _known_categories(cells: Cells, name: str, feature: Feature, notes: list[str]) -> pd.Categorical:
-    """Give each cell the category that it spells, as a word in any letter case or as a number."""
+def _renamed(spelling: Spelling, found: dict[str, str]) -> Spelling:
+    """Return a spelling under the file's own column names."""
+    marks = {found.get(name, name): mark for name, mark in spelling.decimal_marks.items()}
+    return replace(spelling, decimal_marks=marks)
+
+
+def _read(cells: Cells, name: str, feature: Feature) -> Any:
+    if feature.source:
+        return cells.text(name)
+    if feature.kind != "category":
+        return cells.numbers(name)
     positions, strings = cells.distinct(name, marked=True)
-    by_text = {str(category): category for category in feature.categories}
-    spellings, values = Names(by_text), list[Any]()
-    numbers = {category: category for category in feature.categories if not isinstance(category, str)}
-    parsed = np.full(len(strings) + 1, np.nan)
-    if numbers:
-        parsed[positions] = cells.parse(name)[0]
-    for string, number in zip(strings, parsed.tolist(), strict=False):
-        if string not in by_text and (string in cells.settings.missing or (numbers and folded(string) in NOT_A_NUMBER)):
-            values.append(None)
-        elif (spelling := spellings.get(string)) is not None:
-            values.append(by_text[spelling])
-        else:
-            values.append(numbers.get(number, string))
-    known = {*feature.categories, None}
-    if unseen := [position for position, value in enumerate(values) if value not in known]:
-        rows = counted(np.isin(positions, unseen).sum(), "row")
-        notes.append(
-            f"column {name!r} has categories that the rules never saw, in {rows}: {some(strings[p] for p in unseen)}"
-        )
-    return expand(positions, values)
+    # An empty cell stays one, since NaN could be a category that a reader has lost.
+    return expand(np.where(positions < 0, len(strings), positions), [*strings, ""])
 
 
 def _sparse_rows(path: Path, schema: Schema) -> sparse.csr_array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy import special
 from rulelens.errors import InputError
 from rulelens.evaluation import counterexamples
 from rulelens.evaluation.findings import findings
-from rulelens.evaluation.metrics import Evaluation, evaluate, problem_for, true_indices
+from rulelens.evaluation.metrics import NO_LABEL, Evaluation, checked_rows, evaluate_rows, true_indices
 from rulelens.evaluation.oracle import Oracle
 from rulelens.evaluation.subgroups import concentrations
 from rulelens.matrix import Array, Matrix, dense
@@ -73,6 +74,8 @@ def audit(
     X: Any,
     y: Sequence[Any] | Array | pd.Series | None = None,
     *,
+    output: str | None = None,
+    threshold: float | None = None,
     searched_rules: int = 256,
     seed: int = 0,
 ) -> Audit:
@@ -82,29 +85,41 @@ def audit(
     ----------
     X : rows that the model takes, at best some that the rules were not fitted to
     y : their true labels, to find the errors that rules and network share
+    output, threshold : as in `rulelens.extract`; by default, what the rules remember
     searched_rules : counterexamples are sought in this many rules, those with the most rows
     """
     if not isinstance(searched_rules, int) or searched_rules < 0:
         raise InputError(f"searched_rules must be a whole number of at least 0, not {searched_rules!r}")
-    evaluation, rng = evaluate(rules, model, X, y), np.random.default_rng(seed)
-    rows, probabilities = Rows(X, rules.schema, rules.schema.encode(X)), problem_for(rules, model, X).probabilities
+    rng = np.random.default_rng(seed)
+    oracle = Oracle(rules, model, output, threshold)
+    checked_rows(rules, X, y)
+    rows = Rows(X, rules.schema, rules.schema.encode(X))
+    probabilities = oracle.probabilities(X)
+    evaluation = evaluate_rows(rules, rows.matrix, probabilities.argmax(axis=1), y)
     labels = rules.decide(rows.matrix)
     agrees = labels == probabilities.argmax(axis=1)
     codes, positions = pd.factorize(rules.evaluator.positions(rows.matrix))
     reached = _described(rules, positions)
-    found = counterexamples.search(rules, Oracle(rules, model, rows), rows.matrix, probabilities, searched_rules, rng)
+    ask = partial(oracle.on_edits, rows)
+    origins, edits, answers = counterexamples.search(rules, ask, rows.matrix, probabilities, searched_rules, rng)
+    examples = reached.iloc[codes[origins]].assign(
+        network_label=rules.classes_[answers.argmax(axis=1)],
+        probability=oracle.confidence(answers),
+        row=rows.index[origins].to_flat_index(),
+        change=_changes(rows, origins, edits),
+    )
     shared_errors = None
     if y is not None:
         truth = true_indices(rules.classes_, y, len(labels))
-        judged = agrees & (truth != -2)
+        judged = agrees & (truth != NO_LABEL)
         shared_errors = _unusual(_tally(reached, codes[judged], (truth != labels)[judged], "error_rate"))
     return Audit(
         rules,
         evaluation,
         _tally(reached, codes, agrees, "agreement").sort_values(["agreement", "high", "number"]),
         _regions(rules, rows.matrix, ~agrees, rng),
-        _examples(rules, rows, reached.iloc[codes[found[0]]], *found),
-        rows.edited(*found[:2]),
+        examples,
+        rows.edited(origins, edits),
         min(searched_rules, len(reached)),
         shared_errors,
     )
@@ -150,16 +165,8 @@ def _regions(rules: RuleSet, matrix: Matrix, differs: Array, rng: np.random.Gene
     return pd.DataFrame(found, columns=["region", "rows", "disagreements", "share", "rate", "low", "high"])
 
 
-def _examples(
-    rules: RuleSet, rows: Rows, deciding: pd.DataFrame, origins: Array, edits: Matrix, answers: Array
-) -> pd.DataFrame:
-    changes = [
+def _changes(rows: Rows, origins: Array, edits: Matrix) -> list[dict[str, tuple[Any, Any]]]:
+    return [
         rows.differences(origin, dense(rows.matrix[[origin]])[0], dense(edits[[place]])[0])
         for place, origin in enumerate(origins.tolist())
     ]
-    return deciding.assign(
-        network_label=rules.classes_[answers.argmax(axis=1)],
-        probability=answers.max(axis=1),
-        row=rows.index[origins].to_flat_index(),
-        change=changes,
-    )

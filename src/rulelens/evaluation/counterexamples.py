@@ -1,5 +1,6 @@
 """Rows near the data on which a rule and the network disagree, found by local search inside each rule."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,6 @@ import pandas as pd
 from scipy import sparse
 from sklearn.metrics.pairwise import manhattan_distances
 
-from rulelens.evaluation.oracle import Oracle
 from rulelens.matrix import Array, Matrix, canonical, stack
 from rulelens.networks.design import Design
 from rulelens.rules.nearest import step_sizes
@@ -22,7 +22,12 @@ _TIE, _CLEAR = 0.01, 1.1  # In log odds. A tie proves nothing, and past 3 to 1 n
 
 
 def search(
-    rules: RuleSet, oracle: Oracle, matrix: Matrix, probabilities: Array, max_rules: int, rng: np.random.Generator
+    rules: RuleSet,
+    ask: Callable[[Array, Matrix], tuple[Matrix, Array]],
+    matrix: Matrix,
+    probabilities: Array,
+    max_rules: int,
+    rng: np.random.Generator,
 ) -> tuple[Array, Matrix, Array]:
     """Return at most one counterexample a rule: the rows that they are edits of, the edits and their probabilities.
 
@@ -57,7 +62,7 @@ def search(
     for _ in range(_ROUNDS):
         borrowed = donors[owners, rng.integers(donors.shape[1], size=len(owners))]
         targets = np.where((scores[owners] < _FOUND / 2) & (rng.random(len(owners)) < 0.7), origins, borrowed)
-        proposals, said = oracle.ask(origins, space.blend(current[owners], matrix[targets], rng))
+        proposals, said = ask(origins, space.blend(current[owners], matrix[targets], rng))
         distances = abs(space.place(proposals) - home).sum(axis=1)
         leads = _margins(said, labels[origins])
         tried = np.where(leads < -_TIE, _FOUND + np.maximum(leads, -_CLEAR) + distances / radii[owners], leads)

@@ -1,6 +1,7 @@
 """Explanations whose change is checked against the network."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -14,15 +15,35 @@ from rulelens.rules.ruleset import RuleSet
 
 
 def counterfactual(
-    rules: RuleSet, row: Any, model: Any, *, to: Any = None, fixed: Collection[str] = (), time_limit: float = TIME_LIMIT
+    rules: RuleSet,
+    row: Any,
+    model: Any,
+    *,
+    to: Any = None,
+    fixed: Collection[str] = (),
+    time_limit: float = TIME_LIMIT,
+    output: str | None = None,
+    threshold: float | None = None,
 ) -> Counterfactual | None:
-    """Do as `RuleSet.counterfactual`, and ask the model about the changed row, which needs all of its columns."""
-    rows = Rows(row, rules.schema, rules.schema.encode(row))
-    return find(rules, rows, to, fixed, time_limit, Oracle(rules, model, rows).ask)
+    """Do as `RuleSet.counterfactual`, and ask the model about the changed row, which needs all of its columns.
+
+    ``output`` and ``threshold`` are as in `rulelens.extract`; by default, what the rules remember.
+    """
+    rows = _all_columns(rules, row)
+    oracle = Oracle(rules, model, output, threshold)
+    return find(rules, rows, to, fixed, time_limit, partial(oracle.on_edits, rows))
 
 
-def explain(rules: RuleSet, row: Any, model: Any) -> pd.DataFrame:
+def explain(
+    rules: RuleSet, row: Any, model: Any, *, output: str | None = None, threshold: float | None = None
+) -> pd.DataFrame:
     """Do as `RuleSet.explain` for one row, and add the model's class for the changed row as ``network_label``."""
-    found = counterfactual(rules, row, model)
-    explained = with_change(explain_rows(rules, Rows(row, rules.schema, rules.encode(row))), found)
-    return explained.assign(network_label=[found and found.network_label])
+    rows = _all_columns(rules, row)
+    oracle = Oracle(rules, model, output, threshold)
+    found = find(rules, rows, None, (), TIME_LIMIT, partial(oracle.on_edits, rows))
+    return with_change(explain_rows(rules, rows), found).assign(network_label=[found and found.network_label])
+
+
+def _all_columns(rules: RuleSet, row: Any) -> Rows:
+    rules.encode(row)  # Checks the columns that the rules read.
+    return Rows(row, rules.schema, rules.schema.encode(row))

@@ -66,7 +66,7 @@ def findings(audit: Audit, limit: int, with_rows: bool) -> Iterator[Finding]:
         "a small change to a real row keeps the rule but alters the network's answer.",
         [
             _about(example)
-            | {"Network": f"{value_text(example.network_label)} ({percent(example.probability)})"}
+            | {"Network": _answer(example)}
             | ({"Row": str(example.row)} if with_rows else {})
             | {"Change": _change(example.change) if with_rows else _changed(example.change, words)}
             for example in examples.iloc[busiest].itertuples()
@@ -94,6 +94,12 @@ def _shortened(cell: str) -> str:
 
 def _about(rule: Any) -> dict[str, str]:
     return {"Rule": str(rule.Index), "Class": value_text(rule.label)}
+
+
+def _answer(example: Any) -> str:
+    """Word the network's class, with its probability if the model gives one."""
+    label = value_text(example.network_label)
+    return label if pd.isna(example.probability) else f"{label} ({percent(example.probability)})"
 
 
 def _share(value: float, row: Any) -> str:

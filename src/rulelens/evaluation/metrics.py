@@ -8,10 +8,15 @@ import numpy as np
 import pandas as pd
 
 from rulelens.errors import InputError, some
-from rulelens.matrix import Array
+from rulelens.evaluation.oracle import Oracle
+from rulelens.matrix import Array, Matrix
 from rulelens.networks.problem import Problem
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.size import Size
+
+# In place of a class index: a true label that is none of the model's classes, and a row without a label.
+OTHER_CLASS = -1
+NO_LABEL = -2
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,56 +45,81 @@ class Evaluation:
         )
 
 
-def evaluate(rules: RuleSet, model: Any, X: Any, y: Sequence[Any] | Array | pd.Series | None = None) -> Evaluation:
-    """Compare rules with the model, and with the true labels ``y`` if given, on rows such as a test set."""
-    return _evaluation(rules, rules.encode(X), problem_for(rules, model, X), y)
+def evaluate(
+    rules: RuleSet,
+    model: Any,
+    X: Any,
+    y: Sequence[Any] | Array | pd.Series | None = None,
+    *,
+    output: str | None = None,
+    threshold: float | None = None,
+) -> Evaluation:
+    """Compare rules with the model, and with the true labels if they are given.
+
+    Parameters
+    ----------
+    X : rows that the model takes, such as a test set
+    y : their true labels, with None where one is not known
+    output, threshold : as in `rulelens.extract`; by default, what the rules remember
+    """
+    rows = checked_rows(rules, X, y)
+    probabilities = Oracle(rules, model, output, threshold).probabilities(X)
+    return evaluate_rows(rules, rows, probabilities.argmax(axis=1), y)
 
 
 def evaluate_problem(rules: RuleSet, problem: Problem, y: Any = None) -> Evaluation:
     """Do as `evaluate` on rows that are already encoded by the rules' own schema."""
-    return _evaluation(rules, problem.rows, problem, y)
+    return evaluate_rows(rules, problem.rows, problem.labels, y)
 
 
-def problem_for(rules: RuleSet, model: Any, X: Any) -> Problem:
-    """Adapt the model that rules came from to new rows, with its classes named and ordered as in the rules."""
-    names = rules.schema.names
-    if isinstance(X, pd.DataFrame) and set(names) <= (columns := {str(name): name for name in X.columns}).keys():
-        X = X[[columns[name] for name in names]]
-    problem = Problem.of(model, X, classes=rules.classes_.tolist())
-    own = np.asarray(getattr(model, "classes_", problem.classes)).tolist()
-    if own != rules.classes_.tolist() and set(own) & set(rules.classes_.tolist()):
-        raise InputError(f"the model has the classes {some(own)}, but the rules have {some(rules.classes_.tolist())}")
-    return problem
+def checked_rows(rules: RuleSet, X: Any, y: Any) -> Matrix:
+    """Encode the user's rows, and refuse them if they are none or if their labels are not the model's."""
+    rows = rules.encode(X)
+    if not rows.shape[0]:
+        raise InputError("the data is empty")
+    if y is not None:
+        truth = true_indices(rules.classes_, y, rows.shape[0])
+        absent = np.setdiff1d(np.arange(len(rules.classes_)), truth)
+        # Either alone is harmless. Both together suggest that y counts the classes in another way.
+        if (truth == OTHER_CLASS).any() and len(absent):
+            unknown = pd.unique(np.asarray(y, dtype=object).ravel()[truth == OTHER_CLASS])
+            raise InputError(
+                f"y holds the labels {some(unknown)}, which are none of the model's classes "
+                f"{some(rules.classes_.tolist())}, and lacks {some(rules.classes_[absent].tolist())}; "
+                "give y in the model's labels, or name its classes with classes= when you extract the rules"
+            )
+    return rows
 
 
 def true_indices(classes: Array, y: Any, row_count: int) -> Array:
-    """Return each true label's class index: -1 for a class that the model lacks, and -2 for no label."""
-    labels = np.asarray(y, dtype=object).ravel()
-    if len(labels) != row_count:
-        raise InputError(f"there are {len(labels)} labels for {row_count} rows")
-    codes, values = pd.factorize(labels)
+    """Return each true label's class index, or else `OTHER_CLASS` or `NO_LABEL`."""
+    labels = np.asarray(y, dtype=object)
+    if labels.ndim > 1 and labels.size != len(labels):
+        raise InputError(f"y has the shape {labels.shape}, but must hold one label a row; if it is one-hot, use argmax")
+    if labels.size != row_count:
+        raise InputError(f"there are {labels.size} labels for {row_count} rows")
+    codes, values = pd.factorize(labels.ravel())
     known = {label: index for index, label in enumerate(classes.tolist())}
     if not any(value in known for value in values):
         raise InputError(f"none of the labels {some(values)} is one of the model's classes {some(known)}")
-    return np.array([*(known.get(value, -1) for value in values), -2])[codes]
+    return np.array([*(known.get(value, OTHER_CLASS) for value in values), NO_LABEL])[codes]
 
 
-def _evaluation(rules: RuleSet, rows: Any, problem: Problem, y: Any) -> Evaluation:
-    if not len(problem):
-        raise InputError("the data is empty")
-    given, taught, count = rules.decide(rows), problem.labels, len(rules.classes_)
+def evaluate_rows(rules: RuleSet, rows: Matrix, taught: Array, y: Any) -> Evaluation:
+    """Do as `evaluate` on encoded rows, to which the network gives the class indices ``taught``."""
+    given, count = rules.decide(rows), len(rules.classes_)
     confusion = np.bincount(taught * count + given, minlength=count * count).reshape(count, count)
     per_class = pd.DataFrame({"rows": confusion.sum(axis=1)}, index=pd.Index(rules.classes_, name="label"))
     per_class["fidelity"] = confusion.diagonal() / per_class["rows"]
     accuracy = network_accuracy = None
     labelled_count = 0
     if y is not None:
-        truth = true_indices(rules.classes_, y, len(problem))
-        labelled_count = int((truth != -2).sum())
-        accuracy, network_accuracy = (float((answer == truth)[truth != -2].mean()) for answer in (given, taught))
+        truth = true_indices(rules.classes_, y, len(taught))
+        labelled_count = int((truth != NO_LABEL).sum())
+        accuracy, network_accuracy = (float((answer == truth)[truth != NO_LABEL].mean()) for answer in (given, taught))
         per_class["accuracy"] = pd.Series(given == truth).groupby(truth).mean().reindex(range(count)).to_numpy()
     return Evaluation(
-        row_count=len(problem),
+        row_count=len(taught),
         labelled_count=labelled_count,
         fidelity=float((given == taught).mean()),
         accuracy=accuracy,

@@ -12,10 +12,10 @@ from scipy.stats import binom
 from sklearn.base import clone
 
 from rulelens.compute import Deadline
-from rulelens.errors import InputError, NotApplicableError
+from rulelens.errors import BudgetError, InputError, NotApplicableError
 from rulelens.extractors.base import Extractor
-from rulelens.matrix import Array
 from rulelens.networks.problem import Problem
+from rulelens.splitting import deal
 
 FOLDS = 5
 ROUNDS = 4  # Scoring the last fold too seldom changes the choice.
@@ -34,14 +34,6 @@ class Trial(NamedTuple):
     rule_count: int
     term_count: int
     seconds: float
-
-
-def deal(labels: Array, parts: int, seed: int) -> Array:
-    """Return each row's part, with every class spread evenly over the parts."""
-    order = np.random.default_rng(seed).permutation(len(labels))
-    result = np.empty(len(labels), int)
-    result[order[np.argsort(labels[order], kind="stable")]] = np.arange(len(labels)) % parts
-    return result
 
 
 def chance_of_losing(own_misses: int, other_misses: int) -> float:
@@ -76,7 +68,7 @@ class Race:
         """Return the winner's name."""
         if len(problem) > MOST_ROWS:
             problem = problem.take(np.sort(np.random.default_rng(self.seed).permutation(len(problem))[:MOST_ROWS]))
-        parts = deal(problem.labels, FOLDS, self.seed)
+        parts = deal(problem.labels, FOLDS, self.seed, copies=problem.copies)
         for fold in range(ROUNDS):
             train, scored = (problem.take(np.flatnonzero(rows)) for rows in (parts != fold, parts == fold))
             self._round(fold, train, scored, deadline)
@@ -126,6 +118,8 @@ class Race:
                 trial = self._trial(self.candidates[name], fold, train, scored, allowed)
             except NotApplicableError as error:
                 self.outcomes[name] = f"not applicable: {error}"
+            except BudgetError as error:
+                self.outcomes[name] = f"ruled out: {error}"
             else:
                 self._trials.setdefault(name, []).append(trial)
         if not self._running():

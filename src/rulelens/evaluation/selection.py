@@ -1,7 +1,7 @@
 """Choosing the extraction method for a model and its data."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,16 @@ from sklearn.base import clone
 
 from rulelens.compute import Deadline
 from rulelens.errors import InputError, some
-from rulelens.evaluation.metrics import Evaluation, evaluate_problem
-from rulelens.evaluation.race import Race, deal
+from rulelens.evaluation.metrics import Evaluation, checked_rows, evaluate_problem, evaluate_rows
+from rulelens.evaluation.oracle import Oracle
+from rulelens.evaluation.race import Race
 from rulelens.extractors import METHODS, make_extractor
-from rulelens.extractors.base import Extractor
+from rulelens.extractors.base import Extractor, warn_of_shortfalls
+from rulelens.matrix import Array
 from rulelens.networks.problem import Problem
 from rulelens.rules.intervals import wilson_interval
 from rulelens.rules.ruleset import RuleSet
+from rulelens.splitting import deal, lists_few_cases, row_hashes
 
 # A quick method comes first and the strongest next, so that both have run if the time is cut short.
 CANDIDATES: dict[str, tuple[str, dict[str, Any]]] = {
@@ -30,6 +33,7 @@ CANDIDATES: dict[str, tuple[str, dict[str, Any]]] = {
 MAX_RULES = 32
 _SIZES = ("max_rules", "max_conditions", "max_terms")
 _FEWEST_ROWS = 15
+_PARTS = 5  # One of them is set aside to score the winner.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +43,13 @@ class Selection:
     extractor: Extractor
     """The winner, fitted on all rows."""
     evaluation: Evaluation
-    """The winner on rows that took no part in the choice, after a fit without them."""
+    """The winner on rows that took no part in the choice, nor in the fit that is scored."""
     evidence: pd.DataFrame
     """How each candidate did in the race, and why it left."""
+    is_held_out: bool
+    """Whether the rows of `evaluation` are new to the network too. If not, `fidelity` can be too high."""
+    model_settings: Mapping[str, Any] = field(default_factory=dict)
+    """The ``output`` and ``threshold`` that were given."""
 
     @property
     def rules(self) -> RuleSet:
@@ -56,11 +64,11 @@ class Selection:
     @property
     def settings(self) -> dict[str, Any]:
         """The keywords with which `rulelens.extract` gives the same rules."""
-        return dict(self.extractor.get_params())
+        return {**self.extractor.get_params(), **self.model_settings}
 
     @property
     def fidelity(self) -> float:
-        """The fidelity to expect on more rows like those given, which the network may have been trained on."""
+        """The fidelity in `evaluation`; see `is_held_out`."""
         return self.evaluation.fidelity
 
     @property
@@ -87,9 +95,15 @@ class Selection:
             "",
             f"Chosen: {self.evidence.index[0]}. Fitted on all rows, it has {size.rule_count:,} rules and "
             f"{size.term_count:,} terms.",
-            f"Fidelity: {self.fidelity:.1%} (95% interval {low:.1%} to {high:.1%}) on {self.evaluation.row_count:,} "
-            "rows that were kept out of the race, by a fit without them.",
         ]
+        figure = f"{self.fidelity:.1%} (95% interval {low:.1%} to {high:.1%}) on {self.evaluation.row_count:,}"
+        if self.is_held_out:
+            lines.append(f"Fidelity: {figure} held-out rows, which neither the network nor the race has seen.")
+        else:
+            lines += [
+                f"Fidelity: {figure} of the given rows, by a fit without them.",
+                "If the network was trained on those rows, the fidelity on new ones can be lower by several points.",
+            ]
         return "\n".join(lines)
 
     def __repr__(self) -> str:
@@ -102,6 +116,9 @@ def select(
     *,
     feature_names: Sequence[str] | None = None,
     classes: Sequence[Any] | None = None,
+    output: str | None = None,
+    threshold: float | None = None,
+    validation: Any = None,
     max_rules: int | None = MAX_RULES,
     max_conditions: int | None = None,
     max_terms: int | None = None,
@@ -114,7 +131,9 @@ def select(
 
     Parameters
     ----------
-    model, X, feature_names, classes : as in `rulelens.extract`
+    model, X, feature_names, classes, output, threshold : as in `rulelens.extract`
+    validation : rows that the network was not trained on, to measure the winner's fidelity. Without them it is
+        measured on a fifth of ``X``, where it can be too high.
     max_rules, max_conditions, max_terms : size budgets, which every candidate must keep
     time_limit : seconds for the whole call; half of them go to the race
     methods : keys of `CANDIDATES` (by default all), or extractors with settings of your own
@@ -124,9 +143,16 @@ def select(
     budgets = {"max_rules": max_rules, "max_conditions": max_conditions, "max_terms": max_terms}
     race = Race(candidates(methods, time_limit=time_limit, seed=seed, **budgets), tolerance, seed)
     deadline = Deadline(time_limit)
-    whole = Problem.of(model, X, feature_names, classes)
-    held = deal(whole.labels, 5, seed) == 0
-    return decide(race, whole.take(np.flatnonzero(~held)), whole.take(np.flatnonzero(held)), whole, deadline)
+    whole = Problem.of(model, X, feature_names, classes, output=output, threshold=threshold)
+    if validation is None:
+        is_set_aside = deal(whole.labels, _PARTS, seed, copies=whole.copies) == 0
+        train = whole.take(np.flatnonzero(~is_set_aside))
+        selection = decide(race, train, whole.take(np.flatnonzero(is_set_aside)), whole, deadline)
+    else:
+        selection = _decide_and_validate(race, whole, model, validation, deadline)
+    warn_of_shortfalls(selection.rules)
+    given = {"output": output, "threshold": threshold}
+    return replace(selection, model_settings={name: value for name, value in given.items() if value is not None})
 
 
 def candidates(methods: Sequence[str | Extractor] | None, **shared: Any) -> dict[str, Extractor]:
@@ -152,10 +178,41 @@ def candidates(methods: Sequence[str | Extractor] | None, **shared: Any) -> dict
 
 def decide(race: Race, train: Problem, held: Problem, whole: Problem, deadline: Deadline, y: Any = None) -> Selection:
     """Run the race on ``train``, score its winner on ``held`` (whose true labels are ``y``), and fit it on all."""
-    if len(whole) < _FEWEST_ROWS:
-        raise InputError(f"choosing a method takes at least {_FEWEST_ROWS} rows, but the data has {len(whole)}")
+    _check_size(whole)
     winner = race.candidates[race.run(train, deadline.share(0.5))]
     race.announce("scoring the winner")
     evaluation = evaluate_problem(clone(winner).fit_problem(train, deadline.share(0.45)).rules_, held, y)
     race.announce("fitting the winner on all rows")
-    return Selection(clone(winner).fit_problem(whole, deadline), evaluation, race.evidence())
+    return Selection(clone(winner).fit_problem(whole, deadline), evaluation, race.evidence(), is_held_out=False)
+
+
+def _decide_and_validate(race: Race, whole: Problem, model: Any, validation: Any, deadline: Deadline) -> Selection:
+    """Run the race on all rows, and score the winner's own rules on the user's validation rows."""
+    _check_size(whole)
+    new = _new_rows(whole, validation)
+    winner = race.candidates[race.run(whole, deadline.share(0.6))]
+    race.announce("fitting the winner on all rows")
+    fitted = clone(winner).fit_problem(whole, deadline)
+    rows = checked_rows(fitted.rules_, validation, None)
+    taught = Oracle(fitted.rules_, model).probabilities(validation).argmax(axis=1)
+    evaluation = evaluate_rows(fitted.rules_, rows[new], taught[new], None)
+    return Selection(fitted, evaluation, race.evidence(), is_held_out=True)
+
+
+def _new_rows(whole: Problem, validation: Any) -> Array:
+    """Return the positions of the validation rows that are no copies of the problem's own."""
+    rows = whole.schema.encode(validation)
+    if not rows.shape[0]:
+        raise InputError("validation has no rows")
+    known = np.unique(row_hashes(whole.rows))
+    if lists_few_cases(len(known), len(whole)):
+        return np.arange(rows.shape[0])
+    new = np.flatnonzero(~np.isin(row_hashes(rows), known))
+    if not len(new):
+        raise InputError("every row of validation is also in X; give rows that the network was not trained on")
+    return new
+
+
+def _check_size(problem: Problem) -> None:
+    if len(problem) < _FEWEST_ROWS:
+        raise InputError(f"choosing a method takes at least {_FEWEST_ROWS} rows, but the data has {len(problem)}")

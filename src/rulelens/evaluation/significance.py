@@ -134,10 +134,12 @@ def _friedman(losses: pd.DataFrame, alpha: float) -> Comparison:
 
 def _wilcoxon(losses: pd.DataFrame, alpha: float) -> Comparison:
     gaps = _settled(losses.iloc[:, 0].to_numpy() - losses.iloc[:, 1].to_numpy(), digits=9)
-    gaps = gaps[gaps != 0]
+    # As in Demšar, the ranks of ties are split evenly between the two sides, and one of an odd number is left out.
+    ties = np.flatnonzero(gaps == 0)
+    gaps = np.delete(gaps, ties[: len(ties) % 2])
     sizes = stats.rankdata(np.abs(gaps))
-    lost = float(sizes[gaps > 0].sum() / sizes.sum()) if len(gaps) else 0.5
-    p_value = float(stats.wilcoxon(gaps).pvalue) if len(gaps) > 1 else 1.0
+    lost = float((sizes[gaps > 0].sum() + sizes[gaps == 0].sum() / 2) / sizes.sum())
+    p_value = float(stats.wilcoxon(gaps, zero_method="zsplit").pvalue) if np.count_nonzero(gaps) > 1 else 1.0
     # Many narrow wins can lose to a few wide ones here, so plain mean ranks could point the other way.
     positions = pd.Series([1 + lost, 2 - lost], losses.columns).sort_values(kind="stable")
     pairs = pd.DataFrame([[1.0, p_value], [p_value, 1.0]], losses.columns, losses.columns)

@@ -10,6 +10,7 @@ from rulelens.rules.evaluator import holds
 from rulelens.rules.intervals import wilson_interval
 from rulelens.rules.region import Region
 from rulelens.schema import Schema
+from rulelens.splitting import copy_groups, hold_back
 
 _REGIONS, _CONDITIONS, _BEAM = 5, 4, 8
 _SEARCHED_ROWS, _FEATURES, _CATEGORIES = 30_000, 150, 30
@@ -25,7 +26,8 @@ def concentrations(
     A beam search on half of the rows proposes regions over the features and ``tests``. One is kept only if the
     other half shows, at 95% for all proposals together, that marked rows are commoner in it than overall.
     """
-    searched = np.sort(rng.permutation(len(marked))[: min(len(marked) // 2, _SEARCHED_ROWS)])
+    shuffled = rng.permutation(len(marked))
+    searched = np.sort(hold_back(shuffled, min(len(marked) // 2, _SEARCHED_ROWS), copy_groups(matrix))[0])
     if not marked[searched].any():
         return
     unseen = np.ones(len(marked), bool)

@@ -13,7 +13,7 @@ from rulelens.experiment.bench import Bench
 from rulelens.experiment.records import Folds
 from rulelens.experiment.report import report
 from rulelens.experiment.serving import save_model
-from rulelens.experiment.store import Store
+from rulelens.experiment.store import Store, failure_cause
 from rulelens.rules.exports.spreadsheet import csv_text
 from rulelens.rules.ruleset import RuleSet, load
 
@@ -53,12 +53,24 @@ def log_files(
 
 
 def fetch(store: Store, run_id: str, folder: Path, name: str = "") -> Path:
-    """Copy one of a run's files, or all of them, into a folder."""
+    """Copy one of a run's files, or all of them, into a folder. Nothing there is replaced until all have arrived."""
     folder.mkdir(parents=True, exist_ok=True)
+    if not store.has_file(run_id, name):
+        raise InputError(f"the files of run {run_id} are gone; give --force to do it again")
     try:
-        return Path(store.client.download_artifacts(run_id, name, str(folder)))
-    except MlflowException:
-        raise InputError(f"the files of run {run_id} are gone; delete it in 'rulelens ui' to do it again") from None
+        with TemporaryDirectory(prefix=".draft-", dir=folder) as drafts:
+            store.client.download_artifacts(run_id, name, drafts)
+            for draft in Path(drafts).iterdir():
+                target = folder / draft.name
+                if draft.is_dir() and target.is_dir():
+                    shutil.rmtree(target)
+                draft.replace(target)
+    except (MlflowException, OSError) as error:
+        raise InputError(
+            f"cannot copy the files of run {run_id} to {folder}: {failure_cause(error)}. The run is intact in the "
+            "store, and the same command copies them once that is mended"
+        ) from None
+    return folder / name
 
 
 def fetch_report(store: Store, run_id: str) -> str:

@@ -18,14 +18,16 @@ from rulelens.data.features import fit_features
 from rulelens.data.folds import folds
 from rulelens.data.load import load
 from rulelens.errors import InputError
+from rulelens.experiment.given_model import GivenModel
 from rulelens.experiment.holdout import choosers
 from rulelens.experiment.records import Identity
 from rulelens.experiment.settings import Job
-from rulelens.files import create_once, digest
+from rulelens.experiment.sources import source_key
+from rulelens.files import create_once, digest, lock, replacing
 from rulelens.matrix import Array, Matrix
 from rulelens.networks.base import MLPNetwork
 from rulelens.networks.problem import Problem
-from rulelens.networks.storage import load_mlp, save_network
+from rulelens.networks.storage import DamagedNetworkError, load_mlp, save_network
 from rulelens.schema import Schema
 
 
@@ -47,7 +49,8 @@ class Bench:
     def __init__(self, job: Job, dataset: Dataset | None = None) -> None:
         self.job, self.dataset = job, load(job.dataset) if dataset is None else dataset
         self.cache = job.tracking.folder / "cache"
-        if not job.model:
+        self.given = GivenModel(job, self.dataset) if job.model else None
+        if self.given is None:
             self.dataset.require_labels()
 
     @cached_property
@@ -61,8 +64,15 @@ class Bench:
     @cached_property
     def splits(self) -> list[tuple[Array, Array]]:
         """The training and validation rows of each fold."""
-        strata = self._whole.labels if self.dataset.labels is None else self.dataset.y
-        splits = folds(strata + self.barred * (strata.max() + 1), self.job.folds, self.job.seed, self.dataset.groups)
+        dataset = self.dataset
+        if self.given is None:
+            strata, copies = dataset.y, dataset.copies
+        else:
+            strata = self.given.whole.labels if dataset.labels is None else dataset.y
+            # Rows are copies if they are so in the columns that the model takes.
+            copies = self.given.whole.copies
+        strata = strata + self.barred * (strata.max() + 1)
+        splits = folds(strata, self.job.folds, self.job.seed, dataset.groups, copies)
         splits = [(train, validation[~self.barred[validation]]) for train, validation in splits]
         if not all(len(validation) for _, validation in splits):
             raise InputError(f"too few rows were kept from tuning to fill {self.job.folds} folds; lower folds=")
@@ -70,11 +80,10 @@ class Bench:
 
     @cached_property
     def _network_key(self) -> str:
+        if self.given is not None:
+            return digest(self.given.key, __version__)
         job = self.job
-        if job.model:
-            with Path(job.model).expanduser().open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-        architecture = asdict(replace(job.architecture, chosen_on=None))
+        architecture = asdict(replace(job.architecture, chosen_on=None, tuned_for=None))
         return digest(job.feature_selection.name, architecture, job.training.results, __version__)
 
     @cached_property
@@ -82,8 +91,10 @@ class Bench:
         """The hashes of the job."""
         job, data = self.job, self.dataset.fingerprint
         problem = digest(data, self._network_key, job.folds, _rows_key(np.flatnonzero(self.barred)))
-        block, method = digest(problem, job.seed), digest(job.extractor, __version__)
-        return Identity(digest(block, method, job.consistency_seeds, job.final_fit), data, block, problem, method)
+        block = digest(problem, job.seed)
+        method = digest(job.extractor, source_key(job.extractor["_target_"]), __version__)
+        whole = digest(block, method, job.consistency_seeds, job.final_fit, self.dataset.spelling.to_dict())
+        return Identity(whole, data, block, problem, method)
 
     def features(self, rows: Array) -> tuple[Schema, Matrix]:
         """Fit the vocabularies, schema and feature selection on some rows."""
@@ -115,21 +126,17 @@ class Bench:
     def on_rows(self, train: Array, validation: Array | None, wait: bool = True) -> Fold:
         """Return the fold of any split. Its network is trained at most once, whichever process asks first."""
         dataset, file = self.dataset, None
-        if self.job.model:
-            problem, held = self._given(train, validation)
+        if self.given is not None:
+            problem, held = self.given.split(train, validation)
+            problem.network.device = self._device
         else:
-            key = digest(dataset.fingerprint, self._network_key, self.job.seed, _rows_key(train))
+            spelling = dataset.spelling.to_dict()
+            key = digest(dataset.fingerprint, spelling, self._network_key, self.job.seed, _rows_key(train))
             file = self.cache / "networks" / f"{key}.safetensors"
             problem = self._trained(train, file, wait)
             held = None if validation is None else Problem(problem.network, self.encode(problem.schema, validation))
         labels, groups = dataset.labels, dataset.groups
         return Fold(problem, held, _at(labels, train), _at(labels, validation), _at(groups, validation), file)
-
-    def _adapted(self, X: Any) -> Problem:
-        classes = None if self.dataset.labels is None else self.dataset.classes.tolist()
-        problem = Problem.of(Path(str(self.job.model)).expanduser(), X, self.dataset.feature_names, classes)
-        problem.network.device = self._device
-        return problem
 
     @cached_property
     def _device(self) -> str:
@@ -142,36 +149,24 @@ class Bench:
 
         return pick_device(name)
 
-    @cached_property
-    def _whole(self) -> Problem:
-        return self._adapted(self.dataset.X)
-
-    def _given(self, train: Array, validation: Array | None) -> tuple[Problem, Problem | None]:
-        """Adapt the user's model to the training rows alone, whose ranges and categories guide the extractor."""
-        whole = self._whole
-        problem = whole if len(train) == len(whole) else self._adapted(self.dataset.rows(train))
-        if validation is None:
-            return problem, None
-        if problem.classes.tolist() != whole.classes.tolist():  # A model that gives bare labels, one of them rare.
-            return whole.take(train), whole.take(validation)
-        held = Problem.of(problem.network, self.dataset.rows(validation))
-        # The model must see a category that the training rows lack, though the rules cannot.
-        vars(held)["probabilities"] = whole.probabilities[validation]
-        return problem, held
-
     def _trained(self, rows: Array, file: Path, wait: bool) -> Problem:
         job, dataset, features = self.job, self.dataset, list[Any]()
 
         def write(draft: Path) -> None:
             from rulelens.experiment.training import train
 
-            features.extend(fitted := self.features(rows))
+            features[:] = fitted = self.features(rows)
             network = train(*fitted, dataset.y[rows], dataset.classes, job.architecture, job.training, job.seed)
             save_network(network, draft)
 
-        create_once(file, write, wait)
+        try:
+            mlp = load_mlp(create_once(file, write, wait))
+        except DamagedNetworkError:  # As after a power cut. The same rows and seed give it again.
+            with lock(file, wait), replacing(file) as draft:
+                write(draft)
+            mlp = load_mlp(file)
         schema, matrix = features or self.features(rows)
-        return Problem(MLPNetwork(schema, dataset.classes, replace(load_mlp(file), device=self._device)), matrix)
+        return Problem(MLPNetwork(schema, dataset.classes, replace(mlp, device=self._device)), matrix)
 
 
 def _rows_key(rows: Array) -> str:

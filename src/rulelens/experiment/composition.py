@@ -21,10 +21,12 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from rulelens.data.settings import DataSettings
 from rulelens.errors import InputError
 from rulelens.experiment.checking import typed, typed_extractor
 from rulelens.experiment.secrets import redact
 from rulelens.experiment.settings import Architecture, Job, Tracking
+from rulelens.experiment.tuned import tuned_name
 
 Settings = TypeVar("Settings")
 
@@ -51,19 +53,36 @@ class Composer:
     ) -> None:
         version.setbase("1.3")
         setup_globals()
+        OmegaConf.register_new_resolver("rulelens.home", _home_folder, replace=True)
         JobRuntime().set("name", "rulelens")
         self.name, self.options, self.config_dir = name, options or {}, config_dir
-        if config_dir and not Path(config_dir).is_dir():
-            raise InputError(f"the config folder {str(config_dir)!r} does not exist")
-        with self._translating():
-            given = [_parse(line) for line in overrides]
-            homes = [str(each.value()) for each in given if each.key_or_group == "tracking.home"]
-            tuned = Tracking(home=homes[-1] if homes else Tracking.home).folder / "conf"
-            search_path = create_config_search_path(str(CONF))
-            for folder in filter(None, [tuned, config_dir]):
-                search_path.prepend("user", f"file://{Path(folder).resolve()}")
-            self.loader = ConfigLoaderImpl(search_path)
         self.overrides = list(overrides)
+        if config_dir and not Path(config_dir).expanduser().is_dir():
+            raise InputError(f"the config folder {str(config_dir)!r} does not exist")
+        self.loader = self._loader(Tracking().folder)
+        # Tuned architectures lie in the store's folder, which only the composed config can name.
+        may_move_home = any(_parse(line).key_or_group.startswith(("tracking", "experiment")) for line in overrides)
+        if name != "analyse" and (may_move_home or config_dir):
+            self.loader = self._loader(self._home())
+
+    def _loader(self, home: Path) -> ConfigLoaderImpl:
+        search_path = create_config_search_path(str(CONF))
+        for folder in filter(None, [home / "conf", self.config_dir]):
+            search_path.prepend("user", f"file://{Path(folder).expanduser().resolve()}")
+        with self._translating():
+            return ConfigLoaderImpl(search_path)
+
+    def _home(self) -> Path:
+        """Return the store's folder, from the config without its architecture and without what a sweep varies."""
+        parsed = map(_parse, self.overrides)
+        lines = [
+            str(each.input_line)
+            for each in parsed
+            if not each.is_sweep_override() and not each.key_or_group.startswith("architecture")
+        ]
+        config = self.config([*lines, f"architecture={Architecture().shape}"])
+        with self._translating():
+            return Tracking(home=str(config.tracking.home)).folder
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
@@ -131,7 +150,9 @@ class Composer:
         if issubclass(schema, Job):
             values["names"] = names = _names(values, choices)
             if names["architecture"] == "tuned":
-                if (option := tuned_name(names)) not in self.loader.get_group_options("architecture"):
+                data = typed(DataSettings, values["dataset"], "dataset.")
+                option = tuned_name(names, data, typed(Tracking, values["tracking"], "tracking.").folder)
+                if option not in self.loader.get_group_options("architecture"):
                     raise InputError(f"architecture=tuned needs {option}; run 'rulelens tune' on this data first")
                 tuned, _ = self._values([*overrides, f"architecture={option}"])
                 values["architecture"] = tuned["architecture"]
@@ -167,13 +188,14 @@ def compose_job(
     return compose("run", overrides, Job, options, config_dir)
 
 
-def tuned_name(names: Mapping[str, str]) -> str:
-    """Return the architecture option under which tuning saves its winner for a data set and feature selection."""
-    name = f"tuned_{names['dataset']}_{names['feature_selection']}".removesuffix("_all")
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+def _home_folder(home: object) -> str:
+    """Resolve ``tracking.home`` for the config's other paths, as it is resolved for the store."""
+    return str(Tracking(home=str(home)).folder)
 
 
 def _parse(line: str) -> Override:
+    # Hydra's grammar has no place for the ~ of a home folder.
+    line = re.sub(r"^([^=]+)=(~[^'\"]*)$", r"\1='\2'", line)
     try:
         return OverridesParser.create().parse_overrides([line])[0]
     except OverrideParseException:

@@ -44,8 +44,9 @@ def report(bench: Bench, rules: RuleSet, folds: Folds) -> str:
     shown = figures(folds)
     lines += [f"  {label:{max(map(len, shown))}}  {value}" for label, value in shown.items()]
     notes = [] if dataset.labels is None else [small_classes(dataset, job.folds)]
-    if job.model and dataset.labels is not None:
-        notes.append("The accuracies are too high if the model was trained on these rows; the fidelity is not.")
+    if bench.given is not None:
+        notes += bench.given.notes
+        notes.append("If the model was trained on these rows, the figures on new ones can be lower.")
     if bench.barred.any():
         notes.append(f"The {bench.barred.sum():,} rows that chose the architecture are not among those scored.")
     if rules.classes_without_rules:  # The rules' text names them.

@@ -16,9 +16,11 @@ from rulelens.experiment.records import Folds, Record, log_folds
 from rulelens.experiment.scoring import SIZES, Score, by_class, score
 from rulelens.experiment.settings import Job
 from rulelens.experiment.store import Store
+from rulelens.experiment.tuned import data_source
 from rulelens.files import lock
 
 _LIBRARIES = ("rulelens", "numpy", "scipy", "pandas", "scikit-learn", "numba", "torch", "mlflow", "hydra-core")
+_JOB_PARAMS = ("seed", "folds", "consistency_seeds", "output", "threshold", "classes")
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def run_job(job: Job, dataset: Dataset | None = None) -> Outcome:
     bench = Bench(job, dataset)
     store, key = Store.open(job.tracking), bench.identity.job
     with lock(store.home / "cache" / key):
-        if done := Record.load(store, job=key):
+        if not job.force and (done := Record.load(store, job=key)):
             return Outcome("reused", key, done[0].run_id, done[0].folds)
         store.bury(f"tags.`rulelens.job` = '{key}'")
         with store.run(job.title, "extraction", bench.identity.tags() | {"rulelens.versions": _versions()}) as run_id:
@@ -75,7 +77,8 @@ def _params(job: Job) -> dict[str, Any]:
     if not job.model:
         groups |= {"architecture": asdict(job.architecture), "training": job.training.results}
     settings = {f"{group}.{name}": value for group, values in groups.items() for name, value in values.items()}
-    return {**job.names, **settings, "seed": job.seed, "folds": job.folds, "consistency_seeds": job.consistency_seeds}
+    own = {name: getattr(job, name) for name in _JOB_PARAMS}
+    return {**job.names, **settings, **own, "data_source": data_source(job.dataset, job.tracking.folder)}
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rulelens.data.folds import majority
-from rulelens.evaluation.metrics import Evaluation, evaluate_problem, true_indices
+from rulelens.evaluation.metrics import NO_LABEL, Evaluation, evaluate_problem, true_indices
 from rulelens.experiment.bench import Fold
 from rulelens.experiment.settings import Job
 from rulelens.rules.ruleset import RuleSet
@@ -68,7 +68,7 @@ def _votes(rules: RuleSet, fold: Fold) -> dict[str, float]:
     if groups is None or rows is None or fold.validation_y is None:
         return {}
     # Shifted, since a class that the model lacks has a negative index.
-    truth = majority(true_indices(rules.classes_, fold.validation_y, len(rows)) + 2, groups) - 2
+    truth = majority(true_indices(rules.classes_, fold.validation_y, len(rows)) - NO_LABEL, groups) + NO_LABEL
     answers = {"group_val_accuracy": rules.decide(rows.rows), "network_group_val_accuracy": rows.labels}
     return {name: float(np.mean(majority(answer, groups) == truth)) for name, answer in answers.items()}
 

@@ -44,8 +44,10 @@ def choose_method(job: Choice, dataset: Dataset, out: Path | None = None) -> tup
     race = Race(candidates(job.methods, time_limit=job.time_limit, seed=job.seed, **budgets), job.tolerance, job.seed)
     bench, store = Bench(job, dataset), Store.open(job.tracking)
     key = digest(bench.identity.block, __version__)
-    race.memory |= _earlier_trials(store, key)
-    earlier_runs = _rule_out(race, bench, store)
+    earlier_runs = 0
+    if not job.force:
+        race.memory |= _earlier_trials(store, key)
+        earlier_runs = _rule_out(race, bench, store)
     names = {group: name for group, name in job.names.items() if group != "extractor"}
     with store.run(f"select {names['dataset']}", "selection", {"rulelens.race": key}) as run_id:
         fold, whole = bench.fold(job.folds - 1), bench.fold(None).train
@@ -53,7 +55,10 @@ def choose_method(job: Choice, dataset: Dataset, out: Path | None = None) -> tup
         with progress("select", None, "fit") as bar:
             race.announce = lambda step: (bar.set_postfix_str(step, refresh=False), bar.update())
             selection = decide(race, fold.train, fold.validation, whole, Deadline(job.time_limit), fold.validation_y)
+        selection = replace(selection, is_held_out=bench.given is None)
         report = f"{selection.rules.to_text(_PRINTED_RULES).rstrip()}\n\n{selection.to_text()}\n"
+        if bench.given is not None:
+            report += "".join(f"{note}\n" for note in bench.given.notes)
         if earlier_runs or race.reused:
             report += (
                 f"Reused from the store: {earlier_runs} cross-validated runs, {race.reused} fits of earlier races.\n"
@@ -84,7 +89,7 @@ def choose_method(job: Choice, dataset: Dataset, out: Path | None = None) -> tup
 def _earlier_trials(store: Store, key: str) -> dict[str, Trial]:
     """Return the fits of the last race on the same rows and network, which holds those of all before it."""
     for run in store.search(f"tags.`rulelens.race` = '{key}'")[:1]:
-        if store.client.list_artifacts(run.info.run_id):
+        if store.has_file(run.info.run_id, "trials.json"):
             with TemporaryDirectory() as folder:
                 stored = json.loads(fetch(store, run.info.run_id, Path(folder), "trials.json").read_bytes())
             return {name: Trial(*trial) for name, trial in stored["trials"].items()}

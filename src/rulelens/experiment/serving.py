@@ -2,17 +2,20 @@
 
 import tempfile
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import mlflow.pyfunc
 import numpy as np
 import pandas as pd
+from mlflow.exceptions import BAD_REQUEST, MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
 from rulelens import __version__
+from rulelens.errors import InputError
 from rulelens.matrix import Array
 from rulelens.rules.ruleset import RuleSet, load
 
@@ -54,6 +57,13 @@ def _reads_as_number(categories: tuple[Any, ...]) -> bool:
     return bool((pd.to_numeric(values, errors="coerce").notna() | values.str.lower().isin(["true", "false"])).any())
 
 
+class BadRequestError(MlflowException, InputError):
+    """Rows that the rules cannot read. MLflow's server passes on the message of its own errors only."""
+
+    def __init__(self, message: str) -> None:
+        MlflowException.__init__(self, message, error_code=BAD_REQUEST)
+
+
 class _Served:
     def __init__(self, rules: RuleSet) -> None:
         self._rules = rules
@@ -62,9 +72,14 @@ class _Served:
         return self._rules
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Array:
-        return self._rules.predict(model_input)
+        try:
+            return self._rules.predict(model_input)
+        except InputError as error:
+            raise BadRequestError(str(error)) from None
 
 
 def _load_pyfunc(path: str) -> _Served:
     """MLflow calls this by name. Stored models name this module, so neither may move."""
-    return _Served(load(path))
+    rules = load(path)
+    # MLflow reads a CSV request with pandas, which makes NaN of a category such as NA.
+    return _Served(rules.with_spelling(replace(rules.schema.spelling, from_file=True)))

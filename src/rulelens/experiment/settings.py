@@ -11,6 +11,7 @@ from hydra.utils import instantiate
 from rulelens.data.settings import DataSettings, SelectionSettings, choose
 from rulelens.errors import InputError
 from rulelens.experiment.secrets import redact
+from rulelens.networks.options import check_output
 
 ACTIVATIONS = ("relu", "tanh", "sigmoid")
 MAX_FOLDS = 1000
@@ -24,7 +25,10 @@ def require(holds: bool, name: str, value: object, wanted: str) -> None:
 
 @dataclass
 class Architecture:
-    """An MLP and its optimiser. ``chosen_on`` is the file in which tuning lists the rows that chose them."""
+    """An MLP and its optimiser.
+
+    ``chosen_on`` is the file in which tuning lists the rows that chose them, and ``tuned_for`` names that data.
+    """
 
     hidden: list[int] = field(default_factory=lambda: [100, 30])
     activation: str = "relu"
@@ -32,6 +36,7 @@ class Architecture:
     learning_rate: float = 0.01
     weight_decay: float = 0.01
     chosen_on: str | None = None
+    tuned_for: str | None = None
 
     def __post_init__(self) -> None:
         choose("architecture.activation", self.activation, ACTIVATIONS)
@@ -92,10 +97,14 @@ class Job:
     extractor: dict[str, Any] = field(default_factory=dict)
     training: Training = field(default_factory=Training)
     model: str | None = None
+    output: str | None = None
+    threshold: float | None = None
+    classes: list[str] = field(default_factory=list)
     seed: int = 0
     folds: int = 5
     consistency_seeds: int = 1
     final_fit: bool = True
+    force: bool = False
     tracking: Tracking = field(default_factory=Tracking)
     tune: dict[str, Any] | None = None
     analyse: dict[str, Any] | None = None
@@ -105,6 +114,9 @@ class Job:
         require(0 <= self.seed < 2**31, "seed", self.seed, f"from 0 to {2**31 - 1}")
         require(2 <= self.folds <= MAX_FOLDS, "folds", self.folds, f"from 2 to {MAX_FOLDS}")
         require(self.consistency_seeds >= 0, "consistency_seeds", self.consistency_seeds, "0 or more")
+        check_output(self.output, self.threshold)
+        if not self.model and (self.output or self.classes):
+            raise InputError("--output and --classes describe a --model, and none is given")
         if self.model and self.feature_selection.method != "all":
             raise InputError("feature_selection applies to networks that rulelens trains; --model fixes the features")
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import gc
 import logging
 import os
+import posixpath
 import re
 import sqlite3
 import time
@@ -23,11 +25,15 @@ from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 from rulelens.errors import InputError, NotApplicableError
 from rulelens.experiment.secrets import describe, redact
 from rulelens.experiment.settings import Tracking
-from rulelens.files import create_once
+from rulelens.files import create_once, digest
 
 FORMAT = "1"
+_STORE_ERRORS = (MlflowException, sqlalchemy.exc.SQLAlchemyError)
+_NOT_IN_KEYS = re.compile(r"[^\w./ -]")
 _PAGE = 5000
 _LONGEST_PARAM = 6000
+_LONGEST_KEY = 240  # MLflow takes 250 characters.
+_SQLITE_FAILURES = ("database or disk is full", "disk I/O error")
 
 
 class Store:
@@ -42,12 +48,13 @@ class Store:
     @classmethod
     def open(cls, tracking: Tracking) -> Store:
         """Open the store that ``MLFLOW_TRACKING_URI`` names, or else the SQLite file in the home folder."""
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # It logs a traceback for each error that it raises.
         home = tracking.folder
         uri = os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(home / "mlflow.db")
         if uri.startswith("sqlite:"):
             database = Path(sqlalchemy.make_url(uri).database or "").resolve()
-            create_once(database, _create_database)
+            with _naming(str(database)):
+                create_once(database, _create_database)
             _follow_move(database, artifacts := database.parent / "artifacts")
             return cls(_sqlite_uri(database), tracking.experiment, home, artifacts)
         is_database = re.match(r"postgresql|mysql|mssql", uri)  # A server chooses the artifacts' place itself.
@@ -55,10 +62,8 @@ class Store:
 
     @contextmanager
     def _reaching(self, *others: type[Exception]) -> Iterator[None]:
-        try:
+        with _naming(self.label, *others):
             yield
-        except (MlflowException, sqlalchemy.exc.SQLAlchemyError, *others) as error:
-            raise InputError(f"cannot use the MLflow store {self.label}: {describe(error)}") from None
 
     @cached_property
     def experiment_id(self) -> str:
@@ -105,11 +110,17 @@ class Store:
                 yield run_id
             except BaseException as error:
                 outcome = "inapplicable" if isinstance(error, NotApplicableError) else "failed"
-                self.client.set_tag(run_id, "rulelens.outcome", outcome)
-                self.client.set_tag(run_id, "rulelens.error", describe(error)[:2000])
-                self.client.set_terminated(run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
+                with suppress(*_STORE_ERRORS):  # A full store cannot note its own failure, which must still be told.
+                    self.client.set_tag(run_id, "rulelens.outcome", outcome)
+                    self.client.set_tag(run_id, "rulelens.error", describe(error)[:2000])
+                    self.client.set_terminated(run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
                 raise
             self.client.set_terminated(run_id)
+
+    def has_file(self, run_id: str, name: str = "") -> bool:
+        """Return whether a run still has an artifact of this name, or without a name, any."""
+        with self._reaching():
+            return any(name in ("", file.path) for file in self.client.list_artifacts(run_id))
 
     def bury(self, where: str) -> None:
         """Mark as killed the runs that a dead process left running."""
@@ -127,12 +138,35 @@ class Store:
         self.client.log_batch(
             run_id,
             metrics=[
-                Metric(re.sub(r"[^\w./ -]", "_", name), float(value), now, step)
+                Metric(_NOT_IN_KEYS.sub("_", name), float(value), now, step)
                 for name, values in (metrics or {}).items()
                 for step, value in enumerate(values if isinstance(values, Sequence) else [values])
             ],
-            params=[Param(name, redact(str(value))[:_LONGEST_PARAM]) for name, value in _flat(params or {})],
+            params=[Param(_key(name), redact(str(value))[:_LONGEST_PARAM]) for name, value in _flat(params or {})],
         )
+
+
+@contextmanager
+def _naming(store: str, *others: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (*_STORE_ERRORS, *others) as error:
+        raise InputError(f"cannot use the MLflow store {store}: {failure_cause(error)}") from None
+
+
+def failure_cause(error: BaseException) -> str:
+    """Return why a store or its files could not be written, without the statements and paths that MLflow lists."""
+    known = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), os.strerror(errno.EFBIG), *_SQLITE_FAILURES)
+    text = describe(error)
+    return next((cause for cause in known if cause in text), text)
+
+
+def _key(name: str) -> str:
+    """Return a name that MLflow takes for a parameter. A hash keeps those apart that had to be changed."""
+    allowed = _NOT_IN_KEYS.sub("_", name)[:_LONGEST_KEY]
+    if posixpath.normpath(allowed) != allowed or allowed.startswith((".", "/")):
+        allowed = re.sub(r"^\.|/", "_", allowed)
+    return name if allowed == name else f"{allowed}_{digest(name)[:6]}"
 
 
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

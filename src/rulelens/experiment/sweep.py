@@ -18,22 +18,24 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from rulelens.compute import thread_count
-from rulelens.data.dataset import Dataset, counted
+from rulelens.data.dataset import Dataset
 from rulelens.data.load import load
-from rulelens.errors import InputError, NotApplicableError
+from rulelens.errors import InputError, NotApplicableError, counted
 from rulelens.experiment.bench import Bench
 from rulelens.experiment.checking import typed
-from rulelens.experiment.composition import Composer, compose, tuned_name
+from rulelens.experiment.composition import Composer, compose
 from rulelens.experiment.progress import watching
 from rulelens.experiment.records import spread
 from rulelens.experiment.run import run_job
 from rulelens.experiment.secrets import describe, redact
 from rulelens.experiment.settings import Architecture, Job, Search, Tuning
 from rulelens.experiment.store import Store
+from rulelens.experiment.tuned import plain_name
 from rulelens.experiment.workers import settle_in, threads_each
 from rulelens.files import create_once, digest
 
 _SHOWN = {"val_fidelity": "{:.3f}", "val_accuracy": "{:.3f}", "rule_count": "{:.4g}", "term_count": "{:.4g}"}
+_SUBMITTED = "_submitted.pkl"
 _last_dataset: dict[tuple[Path, str], Dataset] = {}
 
 
@@ -143,7 +145,7 @@ class Sweep:
 
             key = digest(repr((job.dataset, job.feature_selection, job.training, job.seed, job.tune)))
             if key not in found:
-                tuning = typed(Tuning, {"name": f"{tuned_name(job.names)}_{key[:6]}", **job.tune}, "tune.")
+                tuning = typed(Tuning, {"name": f"{plain_name(job.names)}_{key[:6]}", **job.tune}, "tune.")
                 usual = compose("tune", [], Search, config_dir=self.composer.config_dir)
                 try:
                     search = Search(**vars(job), search_space=usual.search_space, tuning=tuning)
@@ -171,10 +173,23 @@ class Sweep:
                 for returned in launcher.launch(lines, initial_job_idx=0):
                     returned.return_value  # noqa: B018  (Raises if a worker could not leave its mark.)
             except Exception as error:
+                self._wait_for_cluster()
                 if suspect:
                     task.give_up(suspect[0], error)
                 elif task.marked("started") == started and (false_starts := false_starts + 1) > 2:
                     raise InputError(f"the launcher cannot start the jobs: {describe(error)}") from None
+
+    def _wait_for_cluster(self) -> None:
+        """Wait for the rest of a Slurm array. Its launcher returns at the first dead task, while the others go on."""
+        settings = self.master.hydra.launcher
+        if not settings._target_.endswith("SlurmLauncher"):
+            return
+        from submitit import SlurmJob
+
+        # submitit leaves a file named after each task in this folder, or in one below it for each task.
+        folder = str(settings.submitit_folder)
+        for submission in Path(folder.partition("%")[0] + "_").parent.rglob(f"*{_SUBMITTED}"):
+            SlurmJob(folder, submission.name.removesuffix(_SUBMITTED)).wait()
 
     def summary(self, results: Sequence[Result]) -> str:
         """Return a table of the jobs, the reasons for those without rules, and the totals."""

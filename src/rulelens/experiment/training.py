@@ -11,15 +11,17 @@ import psutil
 import torch
 from scipy import sparse
 
+from rulelens.data.outliers import usual_range
 from rulelens.errors import InputError
 from rulelens.experiment.descent import Descent
 from rulelens.experiment.progress import progress
 from rulelens.experiment.settings import Architecture, Training
-from rulelens.matrix import Array, Matrix, canonical
+from rulelens.matrix import Array, Matrix, canonical, dense
 from rulelens.networks.base import MLPNetwork
 from rulelens.networks.design import Design
 from rulelens.networks.mlp import MLP, Layer
 from rulelens.schema import Schema
+from rulelens.splitting import copy_groups, hold_back
 
 _CHECKED_ROWS = 10_000  # Enough to tell whether training still helps.
 _FEW_ROWS = 50  # Below this, no row is spared for stopping.
@@ -32,7 +34,73 @@ _MOST_INDICATORS = 1000  # Beyond this many, one-hot inputs are kept sparse.
 def train(
     schema: Schema, matrix: Matrix, y: Array, classes: Array, architecture: Architecture, training: Training, seed: int
 ) -> MLPNetwork:
-    """Return a network for rows whose positions in ``classes`` are ``y``, with the input scaling folded in."""
+    """Return a network for rows whose positions in ``classes`` are ``y``, with the input scaling folded in.
+
+    A few far cells, such as -9999, would squeeze the rest of their column into a point. So a second network learns
+    from rows in which they are clipped, and the one that does better on the check rows, as they really are, is kept.
+    """
+    tables = [matrix]
+    if (clipped := _without_far_cells(schema, matrix)) is not None:
+        tables.insert(0, clipped)
+    copies = copy_groups(matrix)
+    networks = []
+    for table in tables:
+        rng = np.random.default_rng(seed)
+        split = _split_for_stopping(y, copies, rng)
+        networks.append(_train_on(schema, table, y, classes, split, architecture, training, seed, rng))
+    if len(networks) == 1:
+        return networks[0]
+    checked = split[1]
+    return max(networks, key=lambda network: np.mean(network.labels(matrix[checked]) == y[checked]))
+
+
+def _without_far_cells(schema: Schema, matrix: Matrix) -> Matrix | None:
+    """Return the rows with each number clipped to its column's usual range, or None if that changes nothing."""
+    is_number = np.isin(schema.field("kind"), ("number", "integer"))
+    if not isinstance(matrix, np.ndarray):
+        is_number &= _is_mostly_filled(matrix)
+    columns = np.flatnonzero(is_number)
+    low = np.full(len(schema), -np.inf)
+    high = np.full(len(schema), np.inf)
+    for column, values in zip(columns, dense(matrix[:, columns]).T, strict=True):
+        if usual := usual_range(values):
+            low[column], high[column] = usual
+    if np.isinf(low).all():
+        return None
+    if isinstance(matrix, np.ndarray):
+        return np.clip(matrix, low, high)
+    values = np.clip(matrix.data, low[matrix.indices], high[matrix.indices])
+    return sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _is_mostly_filled(matrix: sparse.csr_array) -> Array:
+    return np.bincount(matrix.indices, minlength=matrix.shape[1]) > matrix.shape[0] / 2
+
+
+def _split_for_stopping(y: Array, copies: Array | None, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Return the rows to learn from, and those that say when to stop: a tenth, or the same rows if they are few."""
+    order = rng.permutation(len(y))
+    # A class's first row always trains, so that a rare class is not lost to the check.
+    firsts = order[np.unique(y[order], return_index=True)[1]]
+    units = np.arange(len(y)) if copies is None else copies
+    spare = order[~np.isin(units[order], units[firsts])]
+    count = min(len(y) // 10, _CHECKED_ROWS, len(spare)) if len(y) >= _FEW_ROWS else 0
+    checked, _ = hold_back(spare, count, copies)
+    fitted = np.setdiff1d(order, checked)
+    return fitted, checked if len(checked) else fitted
+
+
+def _train_on(
+    schema: Schema,
+    matrix: Matrix,
+    y: Array,
+    classes: Array,
+    split: tuple[Array, Array],
+    architecture: Architecture,
+    training: Training,
+    seed: int,
+    rng: np.random.Generator,
+) -> MLPNetwork:
     design, device = Design(schema), pick_device(training.device)
     if isinstance(matrix, np.ndarray) and design.width - len(design.numeric) > _MOST_INDICATORS:
         matrix = canonical(matrix)
@@ -45,7 +113,7 @@ def train(
         scaled, centre, scale = _standardised_sparse(inputs, schema.field("kind")[design.features] == "word")
     with _one_thread(), torch.inference_mode():
         descent = Descent(widths, sparse.issparse(scaled), architecture, seed, device)
-        parts = _descend(descent, scaled, y, len(classes), training, np.random.default_rng(seed))
+        parts = _descend(descent, scaled, y, len(classes), split, training, rng)
         weights = [part.cpu().numpy().astype(np.float64) for part in parts]
     weights[0] /= scale[:, None]
     if sparse.issparse(scaled):  # Halves the stored size of the only large layer.
@@ -68,14 +136,16 @@ def pick_device(name: str) -> str:
 
 
 def _descend(
-    descent: Descent, inputs: Any, y: Array, class_count: int, training: Training, rng: np.random.Generator
+    descent: Descent,
+    inputs: Any,
+    y: Array,
+    class_count: int,
+    split: tuple[Array, Array],
+    training: Training,
+    rng: np.random.Generator,
 ) -> list[Any]:
-    """Return the weights that did best on a tenth of the rows, which the descent itself does not see."""
-    order = rng.permutation(len(y))
-    # A class's first row always trains, so that a rare class is not lost to the check.
-    spare = np.delete(order, np.unique(y[order], return_index=True)[1])
-    checked = spare[: min(len(y) // 10, _CHECKED_ROWS)] if len(y) >= _FEW_ROWS else spare[:0]
-    fitted = np.setdiff1d(order, checked)
+    """Learn from the first rows of ``split``, and return the weights that did best on the second."""
+    fitted, checked = split
     table = inputs if sparse.issparse(inputs) else descent.tensor(inputs)
     labels, one_hot = descent.tensor(y), torch.eye(class_count, device=descent.device)
 
@@ -84,7 +154,7 @@ def _descend(
         taken = table[rows] if sparse.issparse(table) else table.index_select(0, index)
         return taken, one_hot.index_select(0, labels.index_select(0, index))
 
-    check_rows, check_targets = batch(checked if len(checked) else fitted)
+    check_rows, check_targets = batch(checked)
     per_epoch = math.ceil(len(fitted) / min(training.batch_size, max(len(fitted) // 16, 32)))
     interval, last = int(np.clip(per_epoch, *_STEPS_TO_CHECK)), per_epoch * training.max_epochs
     guessing = 1 - np.square(np.bincount(y) / len(y)).sum()
@@ -136,7 +206,7 @@ def _standardised_sparse(inputs: sparse.csr_array, is_word: Array) -> tuple[spar
     centre, scale, of_word = np.zeros(width), np.zeros(width), is_word[inputs.indices]
     np.maximum.at(scale, inputs.indices, np.abs(inputs.data))
     scale[is_word & (scale > 0)] = math.sqrt(np.square(inputs.data[of_word]).sum() / count) / _TEXT_NORM
-    full = np.flatnonzero(~is_word & (np.bincount(inputs.indices, minlength=width) > count / 2))
+    full = np.flatnonzero(~is_word & _is_mostly_filled(inputs))
     scale[scale == 0] = scale[full] = np.inf
     scaled = sparse.csr_array((inputs.data / scale[inputs.indices], inputs.indices, inputs.indptr), inputs.shape)
     if len(full):

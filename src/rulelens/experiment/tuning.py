@@ -22,13 +22,13 @@ from rulelens.data.dataset import Dataset
 from rulelens.data.folds import folds
 from rulelens.errors import InputError
 from rulelens.experiment.bench import Bench
-from rulelens.experiment.composition import tuned_name
 from rulelens.experiment.holdout import save_choosers
 from rulelens.experiment.progress import watching
 from rulelens.experiment.secrets import describe, redact
 from rulelens.experiment.settings import Architecture, Search, SearchSpace
 from rulelens.experiment.store import Store
 from rulelens.experiment.training import train
+from rulelens.experiment.tuned import data_source, option_file, tuned_name
 from rulelens.experiment.tuning_plots import save_plots
 from rulelens.experiment.workers import settle_in, threads_each
 from rulelens.files import digest, lock, replacing, write_text
@@ -36,6 +36,7 @@ from rulelens.matrix import Array
 from rulelens.rules.intervals import wilson_interval
 
 _FORMAT = 1
+_KEEPS_COPIES = "keeps_copies_together"  # An attribute that studies of format version 1 lack.
 _ENDED = (TrialState.COMPLETE, TrialState.PRUNED)
 
 
@@ -44,11 +45,7 @@ class Tuner:
 
     def __init__(self, search: Search, dataset: Dataset) -> None:
         self.search, self.dataset, tuning = search, dataset, search.tuning
-        self.rows, self.held_out = folds(dataset.y, tuning.holdout, search.seed, dataset.groups)[0]
-        groups = None if dataset.groups is None else dataset.groups[self.rows]
-        inner = folds(dataset.y[self.rows], tuning.folds, search.seed, groups)
-        self.splits = [(self.rows[fitted], self.rows[scored]) for fitted, scored in inner]
-        self.name = tuning.name or tuned_name(search.names)
+        self._split(dataset.copies)
         self.params = {
             "dataset": search.names["dataset"],
             "feature_selection": search.feature_selection.name,
@@ -60,6 +57,24 @@ class Tuner:
         self.key = digest(_FORMAT, dataset.fingerprint, self.params)
         self.home, self.directory, self.parent = search.tracking.folder, Path.cwd(), os.getpid()
         self.path = self.home / "studies" / self.key
+
+    def _split(self, copies: Array | None) -> None:
+        """Set the rows of the search, those that are held out of it, and its own folds."""
+        dataset, tuning, seed = self.dataset, self.search.tuning, self.search.seed
+        self.rows, self.held_out = folds(dataset.y, tuning.holdout, seed, dataset.groups, copies)[0]
+        groups, copies = (None if numbers is None else numbers[self.rows] for numbers in (dataset.groups, copies))
+        inner = folds(dataset.y[self.rows], tuning.folds, seed, groups, copies)
+        self.splits = [(self.rows[fitted], self.rows[scored]) for fitted, scored in inner]
+
+    def _keep_earlier_split(self, copies: Array) -> None:
+        """Go on with a study whose split parted the copies of a row, but hold out only rows that it has not seen."""
+        self._split(None)
+        self.held_out = self.held_out[~np.isin(copies[self.held_out], copies[self.rows])]
+        if len(self.held_out) < len(self.dataset) / self.search.tuning.holdout / 2:
+            raise InputError(
+                "this study began before identical rows were kept in one fold, and most of its held-out rows are "
+                "copies of those that it searched on; start a new one with another seed="
+            )
 
     def study(self) -> optuna.Study:
         """Open the study; the first to do so creates it, and queues the architectures to start from."""
@@ -78,6 +93,8 @@ class Tuner:
             except Exception as error:  # Each database driver raises its own kinds.
                 where = redact(url or str(self.path.parent))
                 raise InputError(f"cannot use the Optuna storage {where}: {describe(error)}") from None
+            if not study.get_trials(False):
+                study.set_user_attr(_KEEPS_COPIES, True)
             for hidden in space.start:
                 if (params := _as_params(Architecture(hidden), space)) is not None:
                     study.enqueue_trial(params, skip_if_exists=True)
@@ -91,6 +108,8 @@ class Tuner:
     def run(self) -> tuple[Architecture, str]:
         """Do the trials that the study lacks, save the winner as a config option, and return it with a report."""
         store, study, tuning = Store.open(self.search.tracking), self.study(), self.search.tuning
+        if self.dataset.copies is not None and _KEEPS_COPIES not in study.user_attrs:
+            self._keep_earlier_split(self.dataset.copies)
         tags = {"rulelens.study": self.key, "rulelens.data": self.dataset.fingerprint}
         with ExitStack() as stack:
             with lock(self.path):
@@ -179,6 +198,7 @@ class Tuner:
         best = study.best_trial
         winner = _suggest(optuna.trial.FixedTrial(best.params), self.search.search_space)
         winner.chosen_on = self.path.with_suffix(".npz").relative_to(self.home).as_posix()
+        winner.tuned_for = data_source(self.search.dataset, self.home)
         hits, total = self._held_out_hits(winner), len(self.held_out)
         baseline = self._held_out_hits(Architecture()) / total
         path = self._save(winner)
@@ -196,14 +216,16 @@ class Tuner:
             f"weight decay {winner.weight_decay:.2g}\n"
             f"Accuracy on the {total:,} rows that took no part in the search: {hits / total:.1%} "
             f"(95% interval {low:.1%} to {high:.1%}); the default {Architecture().shape} has {baseline:.1%}\n\n"
-            f"Use it with architecture={self.name}, which is {path}\n"
+            f"Use it with architecture={path.stem}, which is {path}\n"
             f"Run {run_id}, with the trials and plots, is in the experiment {store.experiment!r} of {store.label}"
         )
 
     def _save(self, winner: Architecture) -> Path:
         rows = self.path.with_suffix(".npz")
-        path = self.home / "conf" / "architecture" / f"{self.name}.yaml"
-        with lock(self.path), lock(path):
+        search = self.search
+        with lock(self.path), lock(self.path.with_name("options")):
+            path = option_file(self.home, search.tuning.name or tuned_name(search.names, search.dataset, self.home))
+            path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(rows) as draft:
                 save_choosers(self.dataset, self.rows, draft)
             write_text(path, yaml.safe_dump(asdict(winner), sort_keys=False))

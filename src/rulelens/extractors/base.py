@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -13,11 +12,13 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from rulelens.compute import Deadline
-from rulelens.errors import InputError, NotApplicableError, RulesWarning, some
+from rulelens.errors import BudgetError, InputError, NotApplicableError, some, warn
 from rulelens.extractors import METHODS, method_class
+from rulelens.induction.thresholds import ThresholdPlacer
 from rulelens.matrix import Array
 from rulelens.networks.base import Access
 from rulelens.networks.problem import Problem
+from rulelens.rules.budgets import broken_budget
 from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.ruleset import CurvePoint, RuleSet
 
@@ -80,14 +81,20 @@ class Extractor(BaseEstimator, ABC):
             )
 
     def fit(
-        self, model: Any, X: Any, feature_names: Sequence[str] | None = None, classes: Sequence[Any] | None = None
+        self,
+        model: Any,
+        X: Any,
+        feature_names: Sequence[str] | None = None,
+        classes: Sequence[Any] | None = None,
+        *,
+        output: str | None = None,
+        threshold: float | None = None,
     ) -> Self:
         """Extract rules from a model on rows that it takes; see `rulelens.extract`."""
         self._validate()
         deadline = Deadline(self.time_limit)
-        self.fit_problem(Problem.of(model, X, feature_names, classes), deadline)
-        if absent := self.rules_.classes_without_rules:
-            warnings.warn(f"no rule gives the classes {some(absent, 30)}", RulesWarning, stacklevel=2)
+        self.fit_problem(Problem.of(model, X, feature_names, classes, output=output, threshold=threshold), deadline)
+        warn_of_shortfalls(self.rules_)
         return self
 
     def fit_problem(self, problem: Problem, deadline: Deadline | None = None) -> Self:
@@ -102,8 +109,19 @@ class Extractor(BaseEstimator, ABC):
         else:
             # The last few percent of the time go to simplifying the rules and counting their rows.
             graph = self._extract(problem, np.random.default_rng(self.seed), deadline.share(0.95))
+            if excess := broken_budget(graph, self.max_rules, self.max_conditions, self.max_terms):
+                raise BudgetError(f"{type(self).__name__} returned {excess}")
+            if not graph.has_proofs:  # A proof holds only for the thresholds that it was made with.
+                graph = ThresholdPlacer(problem.schema, problem.rows).place_all(graph)
         self.rules_ = RuleSet.counted(
-            graph, problem.schema, problem.classes, problem.rows, problem.labels, self.name, self._curve
+            graph,
+            problem.schema,
+            problem.classes,
+            problem.rows,
+            problem.labels,
+            self.name,
+            self._curve,
+            problem.network.output,
         )
         self.classes_ = problem.classes
         return self
@@ -128,3 +146,11 @@ class Extractor(BaseEstimator, ABC):
         if not (isinstance(value, Real) and low <= float(value) <= high) and not (optional and value is None):
             span = f"at least {low}" if high == np.inf else f"between {low} and {high}"
             raise InputError(f"{setting} must be a number {span}, not {value!r}")
+
+
+def warn_of_shortfalls(rules: RuleSet) -> None:
+    """Warn if the model gave only one class, or if the rules leave some of its classes out."""
+    if rules.only_class is not None:
+        warn(f"the model gives the class {rules.only_class!r} to every row, so the rules always answer that")
+    elif absent := rules.classes_without_rules:
+        warn(f"no rule gives the classes {some(absent, 30)}")

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -14,6 +15,7 @@ from rulelens.errors import InputError
 from rulelens.matrix import Array, Matrix
 from rulelens.networks.design import Design
 from rulelens.networks.mlp import MLP, UnreadableError
+from rulelens.rules.model_output import ModelOutput
 from rulelens.schema import Schema
 
 _BATCH_VALUES = 2**21  # Bounds the memory of one call to a model.
@@ -28,17 +30,34 @@ class Access(IntEnum):
     LAYERS = 2
 
 
+class Answers(NamedTuple):
+    """A model's probabilities on some rows, the labels of its classes, and how its output was read."""
+
+    probabilities: Array
+    classes: Array
+    output: ModelOutput
+
+
 class Network(ABC):
     """A classifier over encoded rows.
 
     An adapter implements `_probabilities`, and `_read_layers` if it can. Layers count only once they have
     reproduced the model's own output on ``check_rows``. They compute on ``device``, which is set before their use.
+
+    Attributes
+    ----------
+    output : how the model's answers are read; by default, as the probabilities of ``classes``
+    assumes_column_order : whether a table's columns go to the model by position, as its file names none
     """
 
     device = "cpu"
+    assumes_column_order = False
 
-    def __init__(self, schema: Schema, classes: Array, check_rows: Matrix | None = None) -> None:
+    def __init__(
+        self, schema: Schema, classes: Array, check_rows: Matrix | None = None, output: ModelOutput | None = None
+    ) -> None:
         self.schema, self.classes, self._check_rows = schema, classes, check_rows
+        self.output = output or ModelOutput("probabilities", len(classes), labels=tuple(classes.tolist()))
 
     @abstractmethod
     def _probabilities(self, matrix: Matrix) -> Array:
@@ -56,22 +75,12 @@ class Network(ABC):
         """Return a probability per row and class."""
         count, step = matrix.shape[0], self._batch_rows(matrix)
         if 0 < count <= step:
-            return self._checked(self._probabilities(matrix), count)
+            return checked(self._probabilities(matrix), count, len(self.classes))
         result = np.empty((count, len(self.classes)))
         for start in range(0, count, step):
             batch = matrix[start : start + step]
-            result[start : start + step] = self._checked(self._probabilities(batch), batch.shape[0])
+            result[start : start + step] = checked(self._probabilities(batch), batch.shape[0], len(self.classes))
         return result
-
-    def _checked(self, answer: Array, count: int) -> Array:
-        answer = np.asarray(answer, np.float64, order="C")
-        if answer.shape != (count, len(self.classes)):
-            raise InputError(
-                f"the model returned the shape {answer.shape} for {count} rows of {len(self.classes)} classes"
-            )
-        if not np.isfinite(answer).all():
-            raise InputError("the model returned NaN or infinite values instead of class probabilities")
-        return answer
 
     def labels(self, matrix: Matrix) -> Array:
         """Return each row's class index."""
@@ -140,6 +149,18 @@ class MLPNetwork(Network):
     def for_queries(self) -> Network:
         """Return this network."""
         return self
+
+
+def checked(probabilities: Array, row_count: int, class_count: int) -> Array:
+    """Return a model's probabilities as float64, and refuse them if they are not one finite row for each row."""
+    probabilities = np.asarray(probabilities, np.float64, order="C")
+    if probabilities.shape != (row_count, class_count):
+        raise InputError(
+            f"the model returned the shape {probabilities.shape} for {row_count} rows of {class_count} classes"
+        )
+    if not np.isfinite(probabilities).all():
+        raise InputError("the model returned NaN or infinite values instead of class probabilities")
+    return probabilities
 
 
 def spread_sample(matrix: Matrix, count: int = 512) -> Matrix:

@@ -2,7 +2,8 @@
 
 import os
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ import pandas as pd
 from rulelens.errors import InputError, some
 from rulelens.matrix import Matrix
 from rulelens.networks.base import Network
-from rulelens.networks.outputs import named_classes
+from rulelens.networks.classes import name_classes
+from rulelens.networks.options import ModelOptions
 
 _FROM_SCIKIT = ("import joblib, skops.io", "skops.io.dump(joblib.load({path!r}), 'model.skops')")
 _FROM_TORCH = (
@@ -39,39 +41,61 @@ _HARMLESS = {
 }
 
 
-def adapt_file(
-    path: str | os.PathLike[str], X: Any, feature_names: Sequence[str] | None, classes: Sequence[Any] | None
-) -> tuple[Network, Matrix]:
-    """Return the network in a file, and the encoded rows.
-
-    ``classes`` name the model's classes in its own order, unless they are the labels that it already has.
-    """
+def adapt_file(path: str | os.PathLike[str], X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
+    """Return the network in a file, and the encoded rows."""
     path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"the model file {path} does not exist")
     members = _members(path)
     _refuse_pickle(path, members)
     if path.suffix.lower() == ".safetensors":
-        from rulelens.networks.storage import load_network
+        return _adapt_own(path, X, options)
+    if path.suffix.lower() == ".skops" or "schema.json" in members:
+        return _adapt_skops(path, X, options)
+    from rulelens.networks.onnx_network import adapt
 
-        network: Network = load_network(path)
-        matrix = network.schema.encode(X)
-    elif path.suffix.lower() == ".skops" or "schema.json" in members:
-        network, matrix = _adapt_skops(path, X, feature_names)
-    else:
-        from rulelens.networks.onnx_network import adapt
-
-        network, matrix = adapt(path, X, feature_names)
-    if classes is not None:
-        own, given = network.classes.tolist(), {_spelling(label): label for label in classes}
-        spellings = [_spelling(label) for label in own]
-        same = given.keys() <= set(spellings) or given.keys() >= set(spellings)
-        network.classes = named_classes(own, list(map(given.get, spellings, own)) if same else classes)
-    return network, matrix
+    return adapt(path, X, options)
 
 
-def _spelling(label: Any) -> str:
-    return str(label).removesuffix(".0")
+def files_of(path: Path) -> list[Path]:
+    """Return a model's file, and those beside it in which an ONNX model keeps its weights."""
+    if path.suffix.lower() in (".safetensors", ".skops") or _members(path):
+        return [path]
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except DecodeError:  # Its adapter says what is wrong with it.
+        return [path]
+    # ONNX refuses to load weights from outside the model's folder, so those need no hash.
+    names = [Path(name) for name in sorted(set(_external_files(model)))]
+    inside = [path.parent / name for name in names if not name.is_absolute() and ".." not in name.parts]
+    return [path, *filter(Path.is_file, inside)]
+
+
+def _external_files(message: Any) -> Iterator[str]:
+    """Yield the file of each tensor that is stored apart, wherever in an ONNX model that tensor is."""
+    for entry in getattr(message, "external_data", ()):
+        if entry.key == "location":
+            yield entry.value
+    for field, value in message.ListFields():
+        if field.message_type is not None:
+            for part in [value] if hasattr(value, "ListFields") else value:
+                yield from _external_files(part)
+
+
+def _adapt_own(path: Path, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
+    from rulelens.networks.storage import load_network
+
+    if options.output == "number":
+        raise InputError(f"{path} gives class probabilities, so output='number' does not apply to it")
+    network = load_network(path)
+    network.classes = name_classes(network.classes.tolist(), len(network.classes), options.classes)
+    if options.spelling is not None:
+        spelling = network.schema.spelling.with_missing(options.spelling.missing)
+        network.schema = replace(network.schema, spelling=spelling)
+    return network, network.schema.encode(X)
 
 
 def _members(path: Path) -> list[str]:
@@ -95,7 +119,7 @@ def _refuse_pickle(path: Path, members: list[str]) -> None:
         )
 
 
-def _adapt_skops(path: Path, X: Any, feature_names: Sequence[str] | None) -> tuple[Network, Matrix]:
+def _adapt_skops(path: Path, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     import skops.io
 
     from rulelens.networks.scikit import adapt
@@ -113,10 +137,9 @@ def _adapt_skops(path: Path, X: Any, feature_names: Sequence[str] | None) -> tup
         )
     if not hasattr(model, "__sklearn_tags__"):
         raise InputError(f"{path} holds a {type(model).__name__}, not a scikit-learn classifier")
-    if any(hasattr(step, "build_analyzer") for step in model.get_params().values()):
-        raise InputError(
-            f"the model in {path} takes raw text; save it without its vectoriser, and give it the vectorised rows"
-        )
-    if isinstance(X, pd.DataFrame) and not hasattr(model, "feature_names_in_"):  # Fitted on an array.
-        X, feature_names = X.to_numpy(), X.columns.tolist()
-    return adapt(model, X, feature_names, None)
+    if not isinstance(X, pd.DataFrame) or hasattr(model, "feature_names_in_"):
+        return adapt(model, X, options)
+    # It was fitted on an array.
+    network, matrix = adapt(model, X.to_numpy(), replace(options, feature_names=X.columns.tolist(), foreign=None))
+    network.assumes_column_order = X.shape[1] > 1
+    return network, matrix

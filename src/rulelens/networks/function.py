@@ -1,31 +1,48 @@
-"""Any function from rows to class probabilities, logits or labels."""
+"""Any function from rows to class probabilities, logits, labels or a number."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from rulelens.matrix import Array, Matrix
-from rulelens.networks.base import Network, spread_sample
+from rulelens.networks.base import Answers, Network, checked, spread_sample
 from rulelens.networks.decoding import Decoder
+from rulelens.networks.options import ModelOptions
 from rulelens.networks.outputs import Outputs, call_model
-from rulelens.schema import Schema
 
 
 class FunctionNetwork(Network):
-    """Calls a function on rows of the same form as ``X``, of which ``matrix`` is the encoding."""
+    """Calls a function on rows of the same form as ``X``.
 
-    def __init__(
-        self, function: Callable[[Any], Any], X: Any, schema: Schema, matrix: Matrix, classes: Sequence[Any] | None
-    ) -> None:
-        self._function, self._decode = function, Decoder(X, schema, matrix)
+    Attributes
+    ----------
+    rows : ``X``, encoded
+    """
+
+    def __init__(self, function: Callable[[Any], Any], X: Any, options: ModelOptions) -> None:
+        schema, self.rows = options.infer_schema(X)
+        self._function = function
+        self._decode = Decoder(X, schema, self.rows)
+        self._options = options
         # Every row, because a function that returns labels shows its classes in no other way.
-        answer = call_model(function, self._decode(matrix))
-        self._outputs = Outputs(answer, matrix.shape[0], classes)
-        super().__init__(schema, self._outputs.classes, spread_sample(matrix))
-        self._known = matrix, self._checked(self._outputs(answer), matrix.shape[0])
+        answer = self._answer(self.rows)
+        row_count = self.rows.shape[0]
+        self._outputs = Outputs(answer, row_count, options)
+        super().__init__(schema, self._outputs.classes, spread_sample(self.rows), self._outputs.description)
+        self._known = checked(self._outputs(answer), row_count, len(self.classes))
 
     def probabilities(self, matrix: Matrix) -> Array:
         """Return a probability per row and class, without asking again about the rows of ``X``."""
-        return self._known[1] if matrix is self._known[0] else super().probabilities(matrix)
+        return self._known if matrix is self.rows else super().probabilities(matrix)
+
+    def _answer(self, matrix: Matrix) -> Any:
+        return call_model(self._function, self._options.as_given(self._decode(matrix)))
 
     def _probabilities(self, matrix: Matrix) -> Array:
-        return self._outputs(call_model(self._function, self._decode(matrix)))
+        return self._outputs(self._answer(matrix))
+
+
+def ask(function: Callable[[Any], Any], X: Any, options: ModelOptions) -> Answers:
+    """Return a function's answers on a DataFrame as it is."""
+    answer = call_model(function, options.as_given(X.copy()))
+    outputs = Outputs(answer, len(X), options)
+    return Answers(checked(outputs(answer), len(X), len(outputs.classes)), outputs.classes, outputs.description)

@@ -48,10 +48,18 @@ class Structure:
             if node.op_type != "Shape" and not self._varying.isdisjoint(node.input):
                 self._varying.update(node.output)
 
+    def constant(self, name: str) -> Array | None:
+        """Return a tensor's value, if the graph stores it."""
+        if name in self._constants:
+            return onnx.numpy_helper.to_array(self._constants[name])
+        node = self._producers.get(name)
+        value = attributes_of(node).get("value") if node and node.op_type == "Constant" else None
+        return None if value is None else onnx.numpy_helper.to_array(value)
+
     def labels(self) -> list[Any] | None:
         """Return the class labels that a scikit-learn converter stored, in the order of the probabilities."""
         for node in reversed(self.nodes):
-            stored = [value for name, value in _attributes(node).items() if name.startswith("classlabels") and value]
+            stored = [value for name, value in attributes_of(node).items() if name.startswith("classlabels") and value]
             if node.op_type == "ArrayFeatureExtractor" and node.input[0] in self._constants:
                 stored = [onnx.numpy_helper.to_array(self._constants[node.input[0]]).tolist()]
             if stored:
@@ -74,6 +82,9 @@ class Structure:
             kind, varying = node.op_type, [name for name in node.input if name in self._varying]
             if kind == "Mul" and len(varying) == 2 and (gated := self._gated(*varying) or self._gated(*varying[::-1])):
                 kind, varying = "Swish", [gated]
+            elif kind == "Where" and self._is_softplus_of(node.input[2], node.input[1]):
+                # PyTorch writes softplus(x) as x itself where x is large.
+                kind, varying = "Identity", [node.input[2]]
             elif kind == "Concat" and not steps:  # One sigmoid p, spread to [1 - p, p].
                 kind, varying = "Identity", varying[-1:]
             first = varying[:1] == node.input[:1]
@@ -82,9 +93,13 @@ class Structure:
                 break
             if kind not in _NO_EFFECT:
                 operands = [name for name in node.input if name and name not in self._varying]
-                steps.append(Step(kind, varying[0], operands, _attributes(node), first))
+                steps.append(Step(kind, varying[0], operands, attributes_of(node), first))
             output = varying[0]
         return steps[::-1], node.op_type if node else ""
+
+    def _is_softplus_of(self, result: str, value: str) -> bool:
+        node = self._producers.get(result)
+        return node is not None and node.op_type == "Softplus" and node.input[0] == value
 
     def _gated(self, value: str, gate: str) -> str | None:
         node = self._producers.get(gate)
@@ -121,5 +136,6 @@ def add_step(stack: LayerStack, step: Step, constants: Mapping[str, Array]) -> N
         stack.scale(1.0, -operands[0]) if step.source_first else stack.scale(-1.0, operands[0])
 
 
-def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
+def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
+    """Return a node's attributes by name."""
     return {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}

@@ -1,7 +1,7 @@
 """ONNX models. A chain of dense layers gives its layers, and any other graph its probabilities."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,19 +13,31 @@ import pandas as pd
 from rulelens.errors import InputError, some
 from rulelens.matrix import Array, Matrix
 from rulelens.networks.base import Network, spread_sample
+from rulelens.networks.categories import model_spellings
 from rulelens.networks.folding import fold_preprocessing
 from rulelens.networks.mlp import MLP, LayerStack, UnreadableError
+from rulelens.networks.onnx_columns import encoded_columns, missing_category
 from rulelens.networks.onnx_graph import DENSE, LINEAR, Structure, add_step, dense_parameters
 from rulelens.networks.onnx_session import Input, Session
+from rulelens.networks.options import ModelOptions, private_columns_error
 from rulelens.networks.outputs import Outputs, call_model
-from rulelens.schema import Schema, as_table
+from rulelens.schema import Feature, Schema, Spelling, as_table
+from rulelens.schema.matching import match_columns
 
 
 class OnnxNetwork(Network):
     """Answers come from ONNX Runtime, against which the layers are checked."""
 
-    def __init__(self, model: onnx.ModelProto, inputs: list[Input], schema: Schema, matrix: Matrix) -> None:
-        self._structure, self._open = Structure(model.graph), partial(Session, model, inputs, schema)
+    def __init__(
+        self,
+        model: onnx.ModelProto,
+        inputs: list[Input],
+        schema: Schema,
+        matrix: Matrix,
+        categories: Mapping[int, Array],
+        options: ModelOptions,
+    ) -> None:
+        self._structure, self._open = Structure(model.graph), partial(Session, model, inputs, categories)
         own = _metadata(model, "classes") or self._structure.labels()
         # ZipMap only turns probabilities into a dictionary per row, slowly.
         zipped = {node.output[0]: node.input[0] for node in self._structure.nodes if node.op_type == "ZipMap"}
@@ -34,11 +46,12 @@ class OnnxNetwork(Network):
         answers = {name: call_model(partial(self._session.rows_of, name), sample) for name in outputs}
         self._output = _deciding_output(answers, own)
         self._steps, self._obstacle = self._structure.chain(self._output)
-        logits = bool(self._steps) and self._steps[-1].kind in LINEAR
+        unbounded = self._steps[-1].kind in LINEAR if self._steps else self._obstacle.endswith("Regressor")
+        gives_one_label = bool(own) and any(map(_is_label, answers.values()))
         # Labels show their classes only by occurring, so every row is asked.
-        answer = answers[self._output] if own or answers[self._output].dtype.kind == "f" else self._answer(matrix)
-        self._outputs = Outputs(answer, len(answer), own, logits)
-        super().__init__(schema, self._outputs.classes, sample)
+        answer = answers[self._output] if own or answers[self._output].shape[1] > 1 else self._answer(matrix)
+        self._outputs = Outputs(answer, len(answer), options, own, unbounded, gives_one_label)
+        super().__init__(schema, self._outputs.classes, sample, self._outputs.description)
 
     def _answer(self, matrix: Matrix) -> Array:
         return call_model(partial(self._session.rows_of, self._output), matrix)
@@ -65,10 +78,11 @@ class OnnxNetwork(Network):
                 add_step(stack, step, constants)
         except Exception as error:  # ONNX Runtime's errors share no narrower class.
             raise UnreadableError(f"its steps do not fold into dense layers: {error}") from error
+        stack.scale(*self._outputs.to_logit)
         return stack.finish()
 
 
-def adapt(path: Path, X: Any, feature_names: Sequence[str] | None) -> tuple[Network, Matrix]:
+def adapt(path: Path, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     """Return the network and the encoded rows, with columns in the model's own order where it names them."""
     try:
         model = onnx.load(path, format="protobuf")
@@ -84,23 +98,50 @@ def adapt(path: Path, X: Any, feature_names: Sequence[str] | None) -> tuple[Netw
         raise InputError(
             f"the model has the inputs {some(structure.inputs)}; it must have one for all columns, or one for each"
         )
-    if isinstance(X, pd.DataFrame) and feature_names is None:
-        X = _in_order(X, inputs, _metadata(model, "feature_names"))
+    names = _metadata(model, "feature_names")
+    is_table = isinstance(X, pd.DataFrame) and options.feature_names is None
+    if is_table:
+        X = _in_order(X, inputs, names)
     width, expected = as_table(X).shape[1], len(inputs) if len(inputs) > 1 else inputs[0].width
     if expected not in (None, width):
         hint = f": {some(X.columns, 30)}; see --target, --drop and --columns" if isinstance(X, pd.DataFrame) else ""
         raise InputError(f"the model takes {expected} columns, but the data has {width}{hint}")
-    encoded = structure.upstream(node.input[0] for node in structure.nodes if node.op_type == "OneHotEncoder")[0]
     specs = inputs if len(inputs) > 1 else inputs * width
-    coded = {index for index, spec in enumerate(specs) if spec.name in encoded and spec.dtype.kind != "f"}
-    schema, matrix = Schema.infer(X, feature_names, categorical=coded)
-    for feature, spec in zip(schema.features, specs, strict=True):
-        if spec.dtype.kind != "O" and any(isinstance(category, str) for category in feature.categories):
+    known = encoded_columns(structure, width)
+    text_inputs = [index for index, spec in enumerate(specs) if spec.dtype.kind == "O"]
+    schema, matrix = options.infer_schema(X, {*known, *text_inputs})
+    if private := [name for name in schema.hidden if not _is_empty(X, schema.names.index(name))]:
+        raise private_columns_error(private)
+    categories = {
+        index: _fed_categories(schema[index], specs[index], known.get(index, []), options.spelling)
+        for index in np.flatnonzero(schema.is_category).tolist()
+    }
+    network = OnnxNetwork(model, inputs, schema, matrix, categories, options)
+    network.assumes_column_order = is_table and width > 1 and len(inputs) == 1 and names is None
+    return network, matrix
+
+
+def _is_empty(X: Any, position: int) -> bool:
+    return bool(pd.DataFrame(as_table(X)).iloc[:, position].isna().all())
+
+
+def _fed_categories(feature: Feature, spec: Input, known: list[Any], spelling: Spelling | None) -> Array:
+    """Return what the model is given for each of a feature's categories, and last for a missing value."""
+    texts = [category for category in feature.categories if isinstance(category, str)]
+    if spec.dtype.kind != "O":
+        if texts:
             raise InputError(
-                f"the model takes numbers, but column {feature.name!r} holds {feature.categories[0]!r:.40}; "
+                f"the model takes numbers, but column {feature.name!r} holds {texts[0]!r:.40}; "
                 "give it the encoded columns that it was trained on"
             )
-    return OnnxNetwork(model, inputs, schema, matrix), matrix
+        return np.array([*feature.categories, np.nan], object)
+    missing = missing_category(known, feature.categories)
+    values = [*feature.categories, None]
+    # Text that the user passes is what the model takes, but a file's cells and numbers may be written otherwise.
+    if spelling is not None or len(texts) < len(feature.categories):
+        real = [category for category in known if category != missing]
+        values = model_spellings(feature.categories, real, spelling or Spelling(), has_missing=missing is not None)
+    return np.array([(missing or "") if value is None else value for value in values], object)
 
 
 def _in_order(frame: pd.DataFrame, inputs: list[Input], names: list[Any] | None) -> pd.DataFrame:
@@ -111,9 +152,15 @@ def _in_order(frame: pd.DataFrame, inputs: list[Input], names: list[Any] | None)
         ]
     if names is None:
         return frame
-    if absent := [name for name in names if name not in columns]:
+    names = list(map(str, names))
+    found = match_columns(names, columns)
+    if absent := [name for name in names if name not in found]:
         raise InputError(f"the data lacks the model's column {some(absent)}; it has {some(columns, 30)}")
-    return frame[[columns[name] for name in names]]
+    return frame[[columns[found[name]] for name in names]]
+
+
+def _is_label(answer: Array) -> bool:
+    return answer.dtype.kind != "f" and answer.shape[1] == 1
 
 
 def _metadata(model: onnx.ModelProto, key: str) -> list[Any] | None:
@@ -133,7 +180,7 @@ def _metadata(model: onnx.ModelProto, key: str) -> list[Any] | None:
 def _deciding_output(answers: dict[str, Array], own: list[Any] | None) -> str:
     """Choose the scores, unless the model also gives labels and these are not the best-scored classes."""
     scores = [name for name, answer in answers.items() if answer.dtype.kind == "f"]
-    labels = [name for name, answer in answers.items() if answer.dtype.kind != "f" and answer.shape[1] == 1]
+    labels = [name for name, answer in answers.items() if _is_label(answer)]
     named = [name for name in scores if "prob" in name.lower()] or [name for name in scores if "logit" in name.lower()]
     if len(scores := named or scores) > 1 and not named:
         raise InputError(f"the model has the outputs {some(scores)}; name the one for the classes 'probabilities'")

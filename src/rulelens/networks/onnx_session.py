@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,6 @@ import pandas as pd
 from rulelens.compute import thread_count
 from rulelens.errors import InputError
 from rulelens.matrix import Array, Matrix, dense
-from rulelens.schema import Schema
 
 
 class Input(NamedTuple):
@@ -44,14 +43,19 @@ class Input(NamedTuple):
 
 
 class Session:
-    """Computes some tensors of a model, whose one input takes all columns, or whose inputs take one each."""
+    """Computes some tensors of a model, whose one input takes all columns, or whose inputs take one each.
 
-    def __init__(self, model: onnx.ModelProto, inputs: Sequence[Input], schema: Schema, tensors: Sequence[str]) -> None:
+    ``categories`` holds, for each categorical column, what the model is given for each code, and last for missing.
+    """
+
+    def __init__(
+        self, model: onnx.ModelProto, inputs: Sequence[Input], categories: Mapping[int, Array], tensors: Sequence[str]
+    ) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
-        self._inputs, self._schema, self._tensors = inputs, schema, list(tensors)
+        self._inputs, self._categories, self._tensors = inputs, categories, list(tensors)
         declared = {value.name for value in model.graph.output}
         model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in tensors if name not in declared)
         options = onnxruntime.SessionOptions()
@@ -69,12 +73,14 @@ class Session:
         rows = dense(matrix)
         if self._inputs[0].rows > len(rows):
             rows = np.resize(rows, (self._inputs[0].rows, rows.shape[1]))
-        values = self._schema.decode(rows).to_numpy() if self._schema.is_category.any() else rows
+        values = rows.astype(object) if self._categories else rows
+        for column, categories in self._categories.items():
+            values[:, column] = categories[np.nan_to_num(rows[:, column], nan=-1).astype(np.intp)]
         parts = [values] if len(self._inputs) == 1 else values.T
         feed = {}
         for spec, part in zip(self._inputs, parts, strict=True):
             if spec.dtype.kind == "O":
-                part = np.where(pd.isna(part), "", part).astype(str)
+                part = part.astype(str)
             elif spec.dtype.kind != "f" and (pd.isna(part).any() or (part % 1).any()):
                 raise InputError(
                     f"the model's input {spec.name!r} takes whole numbers, but a value is missing or not whole"

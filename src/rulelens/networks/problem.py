@@ -2,49 +2,40 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from typing import Any
 
-from rulelens.errors import InputError
 from rulelens.matrix import Array, Matrix
+from rulelens.networks.adapters import adapt
 from rulelens.networks.base import Network
-from rulelens.networks.function import FunctionNetwork
+from rulelens.networks.options import ModelOptions
 from rulelens.schema import Schema
+from rulelens.splitting import copy_groups
 
 
-@dataclass(frozen=True, eq=False)
 class Problem:
-    """All that an extractor sees: a network and encoded rows, but never true labels."""
+    """All that an extractor sees: a network and encoded rows, but never true labels.
 
-    network: Network
-    rows: Matrix
+    ``probabilities`` are the network's on these rows, if they are known already.
+    """
+
+    def __init__(self, network: Network, rows: Matrix, probabilities: Array | None = None) -> None:
+        self.network = network
+        self.rows = rows
+        self._probabilities = probabilities
 
     @classmethod
     def of(
-        cls, model: Any, X: Any, feature_names: Sequence[str] | None = None, classes: Sequence[Any] | None = None
+        cls,
+        model: Any,
+        X: Any,
+        feature_names: Sequence[str] | None = None,
+        classes: Sequence[Any] | None = None,
+        **options: Any,
     ) -> Problem:
-        """Adapt a user's model and check the rows that it takes."""
-        if isinstance(model, Network):
-            return cls(model, model.schema.encode(X))
-        # Each adapter imports its library, so it is loaded only for a model of that library.
-        if isinstance(model, str | os.PathLike):
-            return cls(*import_module("rulelens.networks.files").adapt_file(model, X, feature_names, classes))
-        if hasattr(model, "__sklearn_tags__"):
-            return cls(*import_module("rulelens.networks.scikit").adapt(model, X, feature_names, classes))
-        if not callable(model):
-            raise InputError(
-                "the model must be a fitted scikit-learn classifier, a torch module, an ONNX file or a function "
-                f"from rows to class probabilities, not {type(model).__name__}"
-            )
-        schema, rows = Schema.infer(X, feature_names)
-        if "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module):
-            return cls(import_module("rulelens.networks.pytorch").TorchNetwork(model, schema, rows, classes), rows)
-        return cls(FunctionNetwork(model, X, schema, rows, classes), rows)
+        """Adapt a user's model and check the rows that it takes. The ``options`` are those of `ModelOptions`."""
+        return cls(*adapt(model, X, ModelOptions(feature_names=feature_names, classes=classes, **options)))
 
     def __len__(self) -> int:
         return self.rows.shape[0]
@@ -59,10 +50,17 @@ class Problem:
         """The class labels."""
         return self.network.classes
 
-    @cached_property
+    @property
     def probabilities(self) -> Array:
         """The network's probabilities on the rows."""
-        return self.network.probabilities(self.rows)
+        if self._probabilities is None:
+            self._probabilities = self.network.probabilities(self.rows)
+        return self._probabilities
+
+    @cached_property
+    def copies(self) -> Array | None:
+        """A group number for each row that its copies share, or None if no rows need to be kept together."""
+        return copy_groups(self.rows)
 
     @cached_property
     def labels(self) -> Array:
@@ -71,6 +69,4 @@ class Problem:
 
     def take(self, indices: Array) -> Problem:
         """Return the problem on some of the rows."""
-        part = Problem(self.network, self.rows[indices])
-        vars(part)["probabilities"] = self.probabilities[indices]
-        return part
+        return Problem(self.network, self.rows[indices], self.probabilities[indices])

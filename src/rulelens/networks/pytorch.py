@@ -1,7 +1,7 @@
 """PyTorch modules."""
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +13,7 @@ from rulelens.errors import InputError
 from rulelens.matrix import Array, Matrix, dense
 from rulelens.networks.base import Access, Network, spread_sample
 from rulelens.networks.mlp import ACTIVATIONS, MLP, LayerStack, UnreadableError
+from rulelens.networks.options import ModelOptions
 from rulelens.networks.outputs import Outputs, call_model
 from rulelens.schema import Schema
 
@@ -39,7 +40,7 @@ class TorchNetwork(Network):
     It runs on its own device in evaluation mode, and is handed back in the mode that it was found in.
     """
 
-    def __init__(self, module: nn.Module, schema: Schema, matrix: Matrix, classes: Sequence[Any] | None) -> None:
+    def __init__(self, module: nn.Module, schema: Schema, matrix: Matrix, options: ModelOptions) -> None:
         if schema.is_category.any():
             name = schema.names[schema.is_category.argmax()]
             raise InputError(
@@ -50,8 +51,9 @@ class TorchNetwork(Network):
         self._like = next((p for p in module.parameters() if p.is_floating_point()), torch.empty(0))
         self.device = str(self._like.device) if self._like.is_cuda else "cpu"
         sample = spread_sample(matrix, min(2048, self._batch_rows(matrix)))
-        self._outputs = Outputs(call_model(self._answer, sample), sample.shape[0], classes, self._ends_linear(sample))
-        super().__init__(schema, self._outputs.classes, sample)
+        answer = call_model(self._answer, sample)
+        self._outputs = Outputs(answer, sample.shape[0], options, unbounded=self._ends_linear(sample))
+        super().__init__(schema, self._outputs.classes, sample, self._outputs.description)
 
     @contextmanager
     def _evaluating(self) -> Iterator[None]:
@@ -64,16 +66,20 @@ class TorchNetwork(Network):
                 module.training = training
 
     def _tensor(self, matrix: Matrix) -> torch.Tensor:
-        return torch.tensor(np.ascontiguousarray(dense(matrix)), dtype=self._like.dtype, device=self._like.device)
+        return torch.tensor(np.ascontiguousarray(dense(matrix)), dtype=self._like.dtype).to(self._like.device)
 
     def _answer(self, matrix: Matrix) -> Array:
         with self._evaluating(), torch.no_grad():
             answer = self._module(self._tensor(matrix))
-        answer = answer.double() if answer.is_floating_point() else answer
-        return np.atleast_1d(answer.cpu().numpy()) if matrix.shape[0] > 1 else answer.cpu().numpy().reshape(1, -1)
+        if not isinstance(answer, torch.Tensor):
+            raise InputError(
+                f"the module returns a {type(answer).__name__}; pass a function that returns its one tensor of scores"
+            )
+        values = _array(answer) if answer.is_floating_point() else answer.cpu().numpy()
+        return np.atleast_1d(values) if matrix.shape[0] > 1 else values.reshape(1, -1)
 
     def _ends_linear(self, sample: Matrix) -> bool:
-        """Tell whether the module returns what a dense layer gave, which are logits whatever their range."""
+        """Tell whether the module returns what a dense layer gave, whose range then says nothing."""
         given: list[Array] = []
         layers = [] if isinstance(self._module, torch.jit.ScriptModule) else list(self._module.modules())
         hooks = [
@@ -96,7 +102,7 @@ class TorchNetwork(Network):
 
     def _read_layers(self) -> MLP:
         with self._evaluating():
-            return _read(self._module)
+            return _read(self._module, self._outputs)
 
     def lacks(self, access: Access) -> str | None:
         """Return why the module does not give this access; any differentiable one gives gradients."""
@@ -117,8 +123,12 @@ class TorchNetwork(Network):
         return not usable and super().lacks(Access.LAYERS) is None
 
     def _logits(self, inputs: torch.Tensor) -> torch.Tensor:
-        answer = self._module(inputs).reshape(len(inputs), -1).double()
-        if not self._outputs.are_logits:
+        # Apple's GPUs have no float64, so it is used only on the CPU.
+        answer = self._module(inputs).reshape(len(inputs), -1).cpu().double()
+        if self._outputs.kind in ("logits", "number"):
+            factor, shift = self._outputs.to_logit
+            answer = answer * factor + shift
+        else:
             answer = torch.logit(answer, eps=1e-7) if answer.shape[1] == 1 else answer.clamp_min(1e-37).log()
         return torch.cat([-answer / 2, answer / 2], dim=1) if answer.shape[1] == 1 else answer
 
@@ -137,7 +147,7 @@ class TorchNetwork(Network):
             return super().gradient(inputs, direction)
         with self._evaluating(), torch.enable_grad():
             rows = self._tensor(inputs).requires_grad_()
-            weights = torch.tensor(direction, dtype=torch.float64, device=rows.device)
+            weights = torch.tensor(direction, dtype=torch.float64)
             return _array(torch.autograd.grad(self._logits(rows), rows, weights)[0])
 
     def for_queries(self) -> Network:
@@ -146,10 +156,10 @@ class TorchNetwork(Network):
 
 
 def _array(tensor: Any) -> Array:
-    return np.array(tensor.detach().double().cpu().numpy() if isinstance(tensor, torch.Tensor) else tensor, np.float64)
+    return np.array(tensor.detach().cpu().double().numpy() if isinstance(tensor, torch.Tensor) else tensor, np.float64)
 
 
-def _read(module: nn.Module) -> MLP:
+def _read(module: nn.Module, outputs: Outputs) -> MLP:
     """Follow the forward pass, which must be one chain of dense layers, normalisation and activations."""
     root = nn.Sequential(module)  # Tracing may add attributes to its root, and opens up only what is below it.
     try:
@@ -185,4 +195,5 @@ def _read(module: nn.Module) -> MLP:
         elif node.op not in ("placeholder", "output") and kind not in {*_NO_EFFECT, "softmax", "logsoftmax"}:
             raise UnreadableError(f"its layer {name} is not a dense layer, batch norm or a known activation")
         current = node
+    stack.scale(*outputs.to_logit)
     return stack.finish()

@@ -1,5 +1,6 @@
 """A trained network as a safetensors file, which holds arrays and JSON and never code."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -20,7 +21,12 @@ from rulelens.rules.storage import class_array
 from rulelens.schema import Schema
 
 FORMAT = "rulelens-network"
-VERSION = "1"
+VERSION = "2"
+_READABLE_VERSIONS = ("1", VERSION)  # Version 1 has no checksum.
+
+
+class DamagedNetworkError(InputError):
+    """A file does not hold a whole network that this release can read."""
 
 
 def save_network(network: Network, path: str | os.PathLike[str]) -> None:
@@ -37,13 +43,17 @@ def save_network(network: Network, path: str | os.PathLike[str]) -> None:
         "schema": network.schema.to_dict(),
     }
     metadata = {name: json.dumps(value, default=np.generic.item) for name, value in described.items()}
-    Path(path).write_bytes(save(tensors, {"format": FORMAT, "version": VERSION, **metadata}))
+    stamps = {"format": FORMAT, "version": VERSION, "checksum": _checksum(tensors)}
+    Path(path).write_bytes(save(tensors, stamps | metadata))
 
 
 def load_mlp(path: str | os.PathLike[str]) -> MLP:
     """Read only the layers, which is quicker than reading a large vocabulary too."""
     with _opened(path) as (file, metadata):
-        arrays = {name: file.get_tensor(name).astype(np.float64) for name in file.keys()}  # noqa: SIM118
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if metadata["version"] != "1" and metadata["checksum"] != _checksum(tensors):
+            raise ValueError("its weights are damaged")
+        arrays = {name: tensor.astype(np.float64) for name, tensor in tensors.items()}
         layers = [
             Layer(arrays[f"{number}.weights"], arrays[f"{number}.bias"], activation)
             for number, activation in enumerate(json.loads(metadata["activations"]))
@@ -65,6 +75,13 @@ def load_network(path: str | os.PathLike[str]) -> MLPNetwork:
         return network
 
 
+def _checksum(tensors: dict[str, Array]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(tensors[name].data)
+    return digest.hexdigest()
+
+
 def _compact(array: Array) -> Array:
     """Return the array in half the bytes, if that loses nothing."""
     with np.errstate(over="ignore"):
@@ -79,8 +96,8 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Any, dict[str, str]]
             metadata = file.metadata() or {}
             if metadata.get("format") != FORMAT:
                 raise ValueError("rulelens did not write it, so it names no features; export the model to ONNX")
-            if metadata.get("version") != VERSION:
+            if metadata.get("version") not in _READABLE_VERSIONS:
                 raise ValueError(f"its format version {metadata.get('version')} needs a newer rulelens")
             yield file, metadata
     except (SafetensorError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"cannot read the network {os.fspath(path)}: {error}") from None
+        raise DamagedNetworkError(f"cannot read the network {os.fspath(path)}: {error}") from None

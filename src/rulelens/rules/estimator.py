@@ -42,15 +42,14 @@ class FittedClassifier(ABC):
     @property
     def n_features_in_(self) -> int:
         """The number of columns in the training rows."""
-        return self.schema.tabular_count + len(self.schema.vocabularies)
+        return len(self.schema.columns)
 
     @property
     def feature_names_in_(self) -> Array:
         """The names of those columns, if they had any."""
         if not self.schema.named:
             raise AttributeError("feature_names_in_")
-        texts = [vocabulary.column for vocabulary in self.schema.vocabularies]
-        return np.array(self.schema.names[: self.schema.tabular_count] + texts, object)
+        return np.array(self.schema.columns, object)
 
     def __sklearn_is_fitted__(self) -> bool:
         return True

@@ -54,7 +54,7 @@ def _values(rows: Rows, chosen: Array, features: Sequence[int]) -> Array:
     words = [index for index in features if schema[index].kind == "word"]
     others = [index for index in features if schema[index].kind != "word"]
     block = dense(_block(rows.matrix, chosen, others))
-    columns = [rows.shown(index, chosen, block[:, place]) for place, index in enumerate(others)]
+    columns = [rows.own_values(index, chosen, block[:, place]) for place, index in enumerate(others)]
     cells = zip(*columns, strict=True) if others else repeat((), len(chosen))
     found: Any = np.fromiter(map(dict, map(zip, repeat([schema[i].name for i in others]), cells)), object, len(chosen))
     if words:

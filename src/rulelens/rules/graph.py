@@ -75,6 +75,11 @@ class Graph:
         return sorted({feature for terms in set(map(mentions, self.conditions)) for feature in terms})
 
     @cached_property
+    def has_proofs(self) -> bool:
+        """Whether any leaf is proven."""
+        return any(isinstance(node, Leaf) and node.proven for node in self.nodes)
+
+    @cached_property
     def path_counts(self) -> list[int]:
         """The number of paths from each node to a leaf."""
         counts = [1] * len(self.nodes)

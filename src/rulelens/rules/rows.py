@@ -1,6 +1,5 @@
 """A user's rows beside their encoding, so that values can be shown and edited in the user's own form."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from rulelens.matrix import Array, Matrix, dense
-from rulelens.schema import Schema, as_table
+from rulelens.schema import Schema
+from rulelens.schema.columns import CategoryColumn
+from rulelens.schema.tables import as_table, has_names, is_foreign, like
 
 
 class Rows:
@@ -17,7 +18,8 @@ class Rows:
 
     def __init__(self, X: Any, schema: Schema, matrix: Matrix) -> None:
         self.schema, self.matrix, self.table = schema, matrix, as_table(X)
-        self.is_frame = isinstance(X, pd.DataFrame | pd.Series | Mapping)
+        self._given = X
+        self.is_frame = has_names(X)
         if isinstance(X, pd.Series) and X.name is not None:
             self.index = pd.Index([X.name])
         else:
@@ -25,9 +27,9 @@ class Rows:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        names = list(map(str, self.table.columns)) if self.is_frame else []
-        by_name = self.is_frame and (self.schema.named or set(self.schema.names).issuperset(names))
-        return {name: place for place, name in enumerate(names if by_name else self.schema.names)}
+        if self.schema.matches_by_name(self._given, self.table):
+            return self.schema.find_columns(self.table)
+        return {name: place for place, name in enumerate(self.schema.names)}
 
     def column(self, feature: int) -> pd.Series:
         """Return the user's column for a feature that is not drawn from text."""
@@ -50,6 +52,13 @@ class Rows:
         if about.kind == "integer" and (known == np.clip(np.rint(known), -(2**53), 2**53)).all():
             known = known.astype(np.int64)
         return list((np.where(missing, np.array(None), known) if missing.any() else known).tolist())
+
+    def own_values(self, feature: int, chosen: Array, encoded: Array) -> list[Any]:
+        """Do as `shown` for unedited rows, with None also for a missing cell that counts as a category."""
+        reader = self.schema.reader(feature)
+        if isinstance(reader, CategoryColumn) and reader.matcher.missing is not None:
+            encoded = np.where(self.column(feature).iloc[chosen].isna(), np.nan, encoded)
+        return self.shown(feature, chosen, encoded)
 
     def differences(self, origin: int, before: Array, after: Array) -> dict[str, tuple[Any, Any]]:
         """Return the old and new value of each feature in which an edit of one row differs from it."""
@@ -80,6 +89,8 @@ class Rows:
             values = frame.iloc[:, place].to_numpy(object, copy=True)
             values[where] = self.shown(feature, origins[where], after[where, feature])
             frame.isetitem(place, _typed(pd.Series(values, dtype=object), frame.dtypes.iloc[place], exact))
+        if is_foreign(self._given):
+            return like(self._given, frame)
         return frame if self.is_frame else frame.to_numpy()
 
 

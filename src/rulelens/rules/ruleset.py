@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -20,10 +21,11 @@ from rulelens.rules.exports import dot, python, sql, svg, table, text
 from rulelens.rules.exports.picture import Picture
 from rulelens.rules.exports.spreadsheet import csv_text
 from rulelens.rules.graph import Graph, Leaf
+from rulelens.rules.model_output import ModelOutput
 from rulelens.rules.rows import Rows
 from rulelens.rules.size import Size, measure
 from rulelens.rules.support import Support
-from rulelens.schema import Schema
+from rulelens.schema import Schema, Spelling
 
 
 class CurvePoint(NamedTuple):
@@ -44,6 +46,7 @@ class RuleSet(FittedClassifier):
     classes_ : the model's class labels
     support : the network's answers on the training rows, by rule
     method : the name of the extraction method
+    model_output : how the model's answers were read, if that is known
     """
 
     def __init__(
@@ -54,9 +57,11 @@ class RuleSet(FittedClassifier):
         support: Support,
         method: str = "",
         curve: Sequence[CurvePoint] = (),
+        model_output: ModelOutput | None = None,
     ) -> None:
         self.graph, self.schema, self.classes_, self.support, self.method = graph, schema, classes, support, method
         self._curve = tuple(curve)
+        self.model_output = model_output
 
     @classmethod
     def counted(
@@ -68,10 +73,11 @@ class RuleSet(FittedClassifier):
         labels: Array,
         method: str = "",
         curve: Sequence[CurvePoint] = (),
+        model_output: ModelOutput | None = None,
     ) -> RuleSet:
         """Return the graph's rules with their support on encoded rows, whose class indices are ``labels``."""
         support = Support.count(Evaluator(graph, schema).positions(rows), labels, len(classes))
-        return cls(graph, schema, classes, support, method, curve)
+        return cls(graph, schema, classes, support, method, curve, model_output)
 
     @cached_property
     def evaluator(self) -> Evaluator:
@@ -96,13 +102,24 @@ class RuleSet(FittedClassifier):
         return self.classes_[[label for label in predicted if label not in given]].tolist()
 
     @property
+    def only_class(self) -> Any:
+        """The class that the network gave to every training row, or None if it gave several."""
+        given = np.flatnonzero(self.support.counts.any(axis=0))
+        return self.classes_[given].item() if len(given) == 1 else None
+
+    @property
     def marks_proofs(self) -> bool:
         """Whether each rule is shown as proven or estimated, as BDT's are even when none could be proven."""
-        return self.method == "bdt" or any(isinstance(node, Leaf) and node.proven for node in self.graph.nodes)
+        return self.method == "bdt" or self.graph.has_proofs
+
+    def with_spelling(self, spelling: Spelling) -> RuleSet:
+        """Return the same rules for rows that are written in another way."""
+        schema = replace(self.schema, spelling=spelling)
+        return RuleSet(self.graph, schema, self.classes_, self.support, self.method, self._curve, self.model_output)
 
     def encode(self, X: Any) -> Matrix:
-        """Check and encode rows. A table needs only the columns that the rules mention."""
-        return self.schema.encode(X, self.graph.features)
+        """Check and encode rows, with a warning of unseen categories. Only the columns in the rules are needed."""
+        return self.schema.encode(X, self.graph.features, check=True)
 
     def decide(self, matrix: Matrix) -> Array:
         """Return the class index of each encoded row."""
@@ -132,8 +149,11 @@ class RuleSet(FittedClassifier):
         A single row also gets its `counterfactual` as ``change`` and ``new_label``; `rulelens.explain` checks
         that against the network.
         """
-        explained = explanation.explain(self, Rows(X, self.schema, self.encode(X)))
-        return explanation.with_change(explained, self.counterfactual(X)) if len(explained) == 1 else explained
+        rows = Rows(X, self.schema, self.encode(X))
+        explained = explanation.explain(self, rows)
+        if len(explained) != 1:
+            return explained
+        return explanation.with_change(explained, find(self, rows, None, (), TIME_LIMIT))
 
     def counterfactual(
         self, row: Any, *, to: Any = None, fixed: Collection[str] = (), time_limit: float = TIME_LIMIT
@@ -208,7 +228,10 @@ class RuleSet(FittedClassifier):
 
     def to_json(self) -> str:
         """Return the contents of a rules file."""
-        return storage.dumps(self.graph, self.schema, self.classes_, self.support, self.method, self._curve)
+        contents = storage.Contents(
+            self.graph, self.schema, self.classes_, self.support, self.method, self._curve, self.model_output
+        )
+        return storage.dumps(contents)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the rules as JSON, for `load`."""
@@ -223,5 +246,5 @@ class RuleSet(FittedClassifier):
 
 def load(path: str | os.PathLike[str]) -> RuleSet:
     """Read rules that `RuleSet.save` wrote. Nothing in the file is run as code."""
-    graph, schema, classes, support, method, curve = storage.read(path)
-    return RuleSet(graph, schema, classes, support, method, [CurvePoint(*point) for point in curve])
+    graph, schema, classes, support, method, curve, model_output = storage.read(path)
+    return RuleSet(graph, schema, classes, support, method, [CurvePoint(*point) for point in curve], model_output)

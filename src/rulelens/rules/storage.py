@@ -1,11 +1,12 @@
 """The rules file: versioned JSON, described in docs/rules.md."""
 
+import hashlib
 import json
 import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -13,18 +14,42 @@ from rulelens.errors import InputError
 from rulelens.matrix import Array
 from rulelens.rules.conditions import Condition, InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.graph import Branch, Graph, Leaf, Shape
+from rulelens.rules.model_output import ModelOutput
 from rulelens.rules.support import Support
 from rulelens.schema import Schema
 
 FORMAT = "rulelens-rules"
-VERSION = 1
+VERSION = 2
 
 Point = tuple[int, int, float]
-Contents = tuple[Graph, Schema, Array, Support, str, list[Point]]
 
 
-def dumps(graph: Graph, schema: Schema, classes: Array, support: Support, method: str, curve: Sequence[Point]) -> str:
+class Contents(NamedTuple):
+    """All that a rules file holds."""
+
+    graph: Graph
+    schema: Schema
+    classes: Array
+    support: Support
+    method: str
+    curve: Sequence[Point]
+    model_output: ModelOutput | None
+
+
+def dumps(contents: Contents) -> str:
     """Return the file's text."""
+    document = _document(contents)
+    return json.dumps(document | {"checksum": _checksum(document)}, allow_nan=False, default=np.generic.item) + "\n"
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """Return a hash of the rules and of the figures that were measured for them."""
+    measured = [document[key] for key in ("classes", "shape", "nodes", "sums", "support", "curve", "schema")]
+    return hashlib.sha256(json.dumps(measured, default=np.generic.item).encode()).hexdigest()
+
+
+def _document(contents: Contents) -> dict[str, Any]:
+    graph, schema, classes, support, method, curve, model_output = contents
     sums: dict[Sum, int] = {}
 
     def stored(test: Condition | int) -> Any:
@@ -45,7 +70,7 @@ def dumps(graph: Graph, schema: Schema, classes: Array, support: Support, method
         else {"test": stored(node.condition), "true": node.if_true, "false": node.if_false}
         for node in graph.nodes
     ]
-    document = {
+    return {
         "format": FORMAT,
         "version": VERSION,
         "method": method,
@@ -55,9 +80,9 @@ def dumps(graph: Graph, schema: Schema, classes: Array, support: Support, method
         "sums": [{"inputs": [stored(item) for item in total.inputs], "weights": total.weights} for total in sums],
         "support": {"rules": support.positions.tolist(), "counts": support.counts.tolist()},
         "curve": curve,
+        "model_output": model_output and model_output._asdict(),
         "schema": schema.to_dict(),
     }
-    return json.dumps(document, allow_nan=False, default=np.generic.item) + "\n"
 
 
 def read(path: str | os.PathLike[str]) -> Contents:
@@ -70,9 +95,9 @@ def read(path: str | os.PathLike[str]) -> Contents:
         raise InputError(f"{path} is truncated or not a JSON rules file: {error}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not a rulelens rules file")
-    if document.get("version") != VERSION:
+    if document.get("version") not in range(1, VERSION + 1):
         raise InputError(
-            f"{path} has format version {document.get('version')!r}, and this rulelens reads version {VERSION}; "
+            f"{path} has format version {document.get('version')!r}, and this rulelens reads up to {VERSION}; "
             "a newer file needs a newer rulelens"
         )
     try:
@@ -135,10 +160,35 @@ def _contents(document: dict[str, Any]) -> Contents:
     if not nodes or graph.shape not in get_args(Shape) or not _has_its_shape(graph):
         raise ValueError(f"the nodes do not form a {graph.shape}")
     positions = np.array(document["support"]["rules"], np.int64 if graph.rule_count < 2**63 else object)
-    counts = np.array(document["support"]["counts"], np.int64).reshape(len(positions), len(classes))
-    _index(0, len(positions), "supported rule")
+    counts = np.array(document["support"]["counts"], np.int64)
     curve = [(int(rules), int(terms), float(fidelity)) for rules, terms, fidelity in document["curve"]]
-    return graph, schema, classes, Support(positions, counts), str(document["method"]), curve
+    model_output = ModelOutput.from_dict(document["model_output"]) if document.get("model_output") else None
+    contents = Contents(
+        graph, schema, classes, Support(positions, counts), str(document["method"]), curve, model_output
+    )
+    if not _support_fits(contents) or _is_edited(document, contents):
+        return _unmeasured(contents)
+    return contents
+
+
+def _support_fits(contents: Contents) -> bool:
+    positions, counts = contents.support.positions, contents.support.counts
+    if not len(positions) or counts.shape != (len(positions), len(contents.classes)) or (counts < 0).any():
+        return False
+    return bool(positions[0] >= 0 and positions[-1] < contents.graph.rule_count and (np.diff(positions) > 0).all())
+
+
+def _is_edited(document: dict[str, Any], contents: Contents) -> bool:
+    """Tell whether a file was changed after it was written. Those of format version 1 have no checksum."""
+    # Written afresh, the contents are the same even if a tool has sorted the keys.
+    return document["version"] > 1 and document.get("checksum") != _checksum(_document(contents))
+
+
+def _unmeasured(contents: Contents) -> Contents:
+    """Return edited rules without the counts, curve and proofs, which were those of other rules."""
+    nodes = tuple(Leaf(node.label) if isinstance(node, Leaf) else node for node in contents.graph.nodes)
+    graph = Graph(nodes, contents.graph.shape)
+    return contents._replace(graph=graph, support=Support.unknown(len(contents.classes)), curve=[])
 
 
 def _has_its_shape(graph: Graph) -> bool:

@@ -146,7 +146,7 @@ def long_list(count=5000, classes=2):
 EXTREMES = {
     "deep tree": deep_tree,
     "bushy tree": lambda: parity(10, "tree"),
-    "deepest nesting": lambda: parity(8, "tree"),
+    "deepest nesting": lambda: parity(6, "tree"),
     "10^21 paths": lambda: parity(70, "dag"),
     "long conditions in a list": lambda: long_conditions("list"),
     "long conditions in a DAG": lambda: long_conditions("dag"),

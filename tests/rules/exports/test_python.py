@@ -58,3 +58,5 @@ def test_a_row_of_a_sparse_matrix_needs_only_its_words(make):
     graph = Graph.from_list([Rule((Literal(Threshold(1, 0.0)),), Leaf(1)), Rule((), Leaf(0))])
     predict = compiled(make.counted(graph, Schema.infer(sparse.eye_array(2), ["tea", "prize"])))
     assert [predict({"tea": 1}), predict({"prize": 0.2})] == ["no", "yes"]
+    with pytest.raises(ValueError, match="not raw text"):
+        predict({"id": 7, "body": "win a prize"})

@@ -13,11 +13,14 @@ import psycopg
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 from rulelens import InputError
 from rulelens.rules.conditions import InSet, Literal, Threshold
 from rulelens.rules.graph import Graph, Leaf, Rule
+from rulelens.schema import Schema
 
+ENGINE_ERRORS = (sqlite3.Error, duckdb.Error, psycopg.Error)
 TYPES = {str: "TEXT", int: "BIGINT", float: "DOUBLE PRECISION", bool: "BOOLEAN"}
 
 
@@ -136,3 +139,48 @@ def test_huge_rules_are_refused(loans, monkeypatch):
     monkeypatch.setattr("rulelens.rules.exports.outline.MAX_TERMS", 2)
     with pytest.raises(InputError, match="3 terms"):
         loans[0].to_sql()
+
+
+def test_cells_that_a_text_import_leaves_are_read_as_predict_reads_them(database, loans):
+    rules, _ = loans
+    incomes = ["", " ", "?", "NA", "6000", " 6e3 ", "+4000.", "5.5e+03"]
+    X = pd.DataFrame({"age": ["50"] * 8, "income": incomes, "job": [" Cook", "NURSE\t"] * 4})
+    assert run(database, rules.to_sql(), X) == rules.predict(X).tolist() == [*["no"] * 4, "yes", "yes", "no", "yes"]
+
+
+@pytest.mark.parametrize("cell", ["n.d.", "6,000", "6000,5", "-", ".", "1.2.3", "10-20", "2020-01-05", "$6000", "inf"])
+def test_a_cell_that_is_no_plain_number_stops_the_query(database, loans, cell):
+    X = pd.DataFrame({"age": [50], "income": [cell], "job": ["cook"]})
+    with pytest.raises(ENGINE_ERRORS, match=r"(?i)overflow|out of range|could not convert"):
+        run(database, loans[0].to_sql(), X)
+
+
+@pytest.mark.parametrize("name", ["age", "job"])
+def test_an_absent_column_stops_the_query(database, loans, name):
+    rules, X = loans
+    with pytest.raises(ENGINE_ERRORS):
+        run(database, rules.to_sql(), X.rename(columns={name: "renamed"}))
+
+
+@pytest.mark.parametrize("name", ["Smoker", "a */ OR TRUE /* `b`", "/*/*/", "*/*", "**//**"])
+def test_so_does_one_that_is_named_like_its_category(database, make, name):
+    X = pd.DataFrame({name: [name, "other"]})
+    expression = first_match(make, X, [InSet(0, (0,))], "ab").to_sql()
+    assert run(database, expression, X) == ["a", "b"]
+    with pytest.raises(ENGINE_ERRORS):
+        run(database, expression, X.set_axis(["renamed"], axis=1))
+
+
+def test_word_rules_stop_at_a_table_of_raw_text(database, make):
+    rules = first_match(make, Schema.infer(sparse.eye_array(2), ["tea", "prize"]), [Threshold(1, 0.0)], "ab")
+    assert run(database, rules.to_sql(), pd.DataFrame({"prize": [0.5, 0.0]})) == ["a", "b"]
+    for column in "body", "prize":
+        with pytest.raises(ENGINE_ERRORS):
+            run(database, rules.to_sql(), pd.DataFrame({column: ["win a prize"]}))
+
+
+def test_categories_that_differ_only_in_case_or_padding_stay_apart(database, make):
+    for categories in ["Yes", "yes"], [" a", "a"], ["i", "İ"], ["NA", "na"]:
+        X = pd.DataFrame({"x": [*categories, None]})
+        rules = first_match(make, X, [InSet(0, (0,)), InSet(0, (1,))], "abc")
+        assert run(database, rules.to_sql(), X) == rules.predict(X).tolist() == ["a", "b", "c"]

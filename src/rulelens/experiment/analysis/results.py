@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
@@ -20,6 +21,7 @@ def tabulate(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFrame:
     ``task`` is a data set with one ``setting`` of everything but the method and the seed. ``block`` is a task with
     one seed, whose runs are paired fold by fold. ``part`` holds the values of the parameters in ``config.by``.
     """
+    records = _with_distinct_names(records)
     methods = _labels(records, "method", ["extractor"], ("extractor.",))
     variants = _labels(records, "data", ["dataset"], ("dataset.",))
     network = ("architecture.", "training.", "folds")
@@ -56,6 +58,34 @@ def tabulate(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFrame:
             raise InputError(f"no run has the measure {name!r}")
     table = table[chosen[table.index].to_numpy()].drop(columns=["variant", "problem", "extractor"])
     return table.sort_values(["task", "method", "seed", "fold"], ignore_index=True)
+
+
+def _with_distinct_names(records: Sequence[Record]) -> list[Record]:
+    """Name the data sets of namesakes such as a/train.csv and b/train.csv by as much of their paths as differs."""
+    source_of_data: dict[str, str] = {}
+    for record in records:
+        if "data_source" in record.params:  # A copy of a file is the same data set, under its newest path.
+            source_of_data.setdefault(record.data, record.params["data_source"])
+    namesakes: dict[str, set[str]] = defaultdict(set)
+    for record in records:
+        if record.data in source_of_data:
+            namesakes[record.names["dataset"]].add(source_of_data[record.data])
+    renamed = []
+    for record in records:
+        sources = namesakes[record.names["dataset"]]
+        if len(sources) > 1 and record.data in source_of_data:
+            name = _distinct_ending(source_of_data[record.data], sources)
+            record = replace(record, names=record.names | {"dataset": name})
+        renamed.append(record)
+    return renamed
+
+
+def _distinct_ending(path: str, paths: set[str]) -> str:
+    """Return the fewest last parts of a path that tell all the paths apart."""
+    length = 1
+    while len({tuple(other.split("/")[-length:]) for other in paths}) < len(paths):
+        length += 1
+    return "/".join(path.split("/")[-length:])
 
 
 def _usual(key: str) -> str | None:

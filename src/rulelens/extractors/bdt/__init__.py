@@ -15,7 +15,8 @@ from rulelens.induction.grower import grow, root_of
 from rulelens.induction.pool import Pool
 from rulelens.induction.pruning import Traffic
 from rulelens.induction.splits import FeatureSearch
-from rulelens.induction.tree import descendants, to_graph
+from rulelens.induction.thresholds import ThresholdPlacer
+from rulelens.induction.tree import Node, Split, descendants, to_graph
 from rulelens.matrix import Array
 from rulelens.networks.base import Access, spread_sample
 from rulelens.networks.design import Design
@@ -79,11 +80,18 @@ class BDT(Extractor):
 
     def _whole_network(self, problem: Problem, max_cubes: int, deadline: Deadline) -> Graph:
         pool, network = Pool.of(problem), problem.network
-        search = Decomposition(network.mlp, Space(network.design), pool, self.delta, _proof_margin(problem))
+        placer = ThresholdPlacer(problem.schema, problem.rows)
+        search = Decomposition(network.mlp, Space(network.design), pool, self.delta, _proof_margin(problem), placer)
         root = root_of(pool)
         if self.guided:  # Rows of two classes show that a cube is uncertain, and where, without any bounds.
             splits, leaves = FeatureSearch(pool), self.max_rules and 2 * self.max_rules
-            root = grow(pool, splits, max_leaves=leaves, max_depth=self.max_conditions, deadline=deadline.share(0.6))
+
+            def placed_split(node: Node) -> Split | None:
+                split = splits(node)
+                return split and split._replace(condition=placer.place(split.condition))
+
+            share = deadline.share(0.6)
+            root = grow(pool, placed_split, max_leaves=leaves, max_depth=self.max_conditions, deadline=share)
         closed = search.run(root, max_cubes, deadline.share(0.8))
         if self.max_conditions is not None:
             cut_depth(root, self.max_conditions)

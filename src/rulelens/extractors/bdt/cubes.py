@@ -117,6 +117,11 @@ class Space:
             centre[self._count :] = allowed / np.maximum(np.bincount(self._owners, allowed), 1)[self._owners]
         return centre
 
+    def span(self, cube: Cube, index: int) -> tuple[float, float]:
+        """Return the least and the greatest value of a numeric feature in the cube."""
+        slot = self._layout.slot[index]
+        return float(cube.low[slot]), float(cube.high[slot])
+
     def halve(self, cube: Cube, index: int, form: Array, values: Array) -> Atom:
         """Return a test on a feature that parts the cube, given a linear form and the values of the cube's rows."""
         feature, slot = self.schema[index], self._layout.slot[index]
@@ -130,7 +135,7 @@ class Space:
             return InSet(index, codes, len(codes) < len(side))
         if feature.has_missing and cube.high[first]:
             return is_missing(index)
-        low, high = float(cube.low[slot]), float(cube.high[slot])
+        low, high = self.span(cube, index)
         if feature.kind == "word" and low == 0:
             return above(self.schema, index, 0.0)
         # Any cut near the middle will do, unless the rows lie in one half and more can be cut off.

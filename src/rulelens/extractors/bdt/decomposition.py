@@ -12,6 +12,7 @@ from rulelens.extractors.bdt.cubes import Space
 from rulelens.induction.literals import meets
 from rulelens.induction.pool import Pool
 from rulelens.induction.splits import column
+from rulelens.induction.thresholds import ThresholdPlacer
 from rulelens.induction.tree import Node, Split, descendants, prune_to
 from rulelens.networks.mlp import MLP
 from rulelens.rules.conditions import Literal
@@ -30,6 +31,7 @@ class Decomposition:
     ----------
     delta : a cube is closed, as an estimate, once no other class can lead by this much anywhere in it
     proof_margin : the lead that proves a cube; by default none is marked proven
+    placer : keeps new thresholds off the data's values, since they cannot be moved once a cube is proven
 
     Attributes
     ----------
@@ -41,6 +43,7 @@ class Decomposition:
     pool: Pool
     delta: float
     proof_margin: float | None = None
+    placer: ThresholdPlacer | None = None
     cubes: int = 0
 
     def run(self, root: Node, max_cubes: int, deadline: Deadline) -> bool:
@@ -75,6 +78,8 @@ class Decomposition:
         feature = int(blame.argmax())
         values = column(self.pool.cells, node.rows, feature)
         test = self.space.halve(cube, feature, form, values)
+        if self.placer is not None:
+            test = self.placer.place(test, *self.space.span(cube, feature))
         node.split = Split(test, 0.0, meets(Literal(test), values))
         node.children = self._subcube(node, True, label), self._subcube(node, False, label)
         return node.children

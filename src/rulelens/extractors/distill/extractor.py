@@ -20,6 +20,7 @@ from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.ruleset import CurvePoint
 from rulelens.rules.size import measure
+from rulelens.splitting import hold_back
 
 _HELD_BACK = 0.2
 # The search's memory grows with the product of the three budgets, so larger ones are not used up.
@@ -99,7 +100,8 @@ class Distill(Extractor):
     ) -> Graph:
         if len(problem) < 2 / _HELD_BACK:
             raise InputError(f"a fidelity curve needs rows to hold back, and {len(problem)} rows are too few")
-        held, fitted = map(problem.take, np.split(rng.permutation(len(problem)), [int(_HELD_BACK * len(problem))]))
+        shuffled = rng.permutation(len(problem))
+        held, fitted = map(problem.take, hold_back(shuffled, int(_HELD_BACK * len(problem)), problem.copies))
         search, target = Search(fitted, weights, self.effort, rng, deadline), self.target_fidelity
         found: dict[int, tuple[CurvePoint, Graph]] = {}
 

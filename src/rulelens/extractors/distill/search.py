@@ -22,6 +22,7 @@ from rulelens.rules.conditions import Condition, InSet, Threshold, as_sum
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Rule
 from rulelens.rules.simplify import simplify
+from rulelens.splitting import hold_back
 
 _MOST_LESSONS = 600_000
 _MOST_VALUES = 120e6  # Over all lessons, before they are narrowed.
@@ -139,7 +140,7 @@ class Search:
         if len(problem) < 200 or self._focus.is_text or deadline.remaining < 2 * work / 1e9:
             return False
         chosen = self._rng.permutation(len(problem))[:4000]
-        held, rest = map(problem.take, np.split(chosen, [len(chosen) // 4]))
+        held, rest = map(problem.take, hold_back(chosen, len(chosen) // 4, problem.copies))
         unseen = Lessons(self._focus.narrow(held.rows), held.labels)
         annealer = Annealer(self._tabulate(self._draw(rest, 12 * len(rest), True, deadline)), budget, self._rng)
         annealer.anneal(work, deadline.share(0.5))

@@ -49,7 +49,7 @@ class Picture:
         rows = np.zeros(is_leaf.sum() + 1)
         if graph.shape != "dag":
             rows[rules.support.positions + 1] = rules.support.counts.sum(axis=1)
-        self._share_before = np.cumsum(rows) / rules.support.counts.sum()
+        self._share_before = rules.support.share_of_rows(np.cumsum(rows))
         if graph.shape == "list":
             tests = np.array([case.start for case in self.outline.chain(0)[0]], int)
         else:
@@ -86,7 +86,10 @@ class Picture:
             return Box([f"… {count:,} more {'paths' if graph.shape == 'dag' else 'rules'}"])
         lines = _wrapped([value_text(self._rules.classes_[[node.label]].item())])
         if graph.shape != "dag":
-            lines.append(f"rule {first + 1}, {self._share_before[first + 1] - self._share_before[first]:.1%} of rows")
+            share = self._share_before[first + 1] - self._share_before[first]
+            lines.append(
+                f"rule {first + 1}, {share:.1%} of rows" if self._rules.support.is_known else f"rule {first + 1}"
+            )
         return Box(lines, label=node.label)
 
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import inspect
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.exports.outline import WORDS_NOTE, Outline, refuse_huge
 from rulelens.rules.graph import Leaf
+from rulelens.schema import Feature, matching
+from rulelens.schema.columns import CategoryColumn, is_whole_with_points
+from rulelens.schema.matching import folded
 
 if TYPE_CHECKING:
     from rulelens.rules.ruleset import RuleSet
@@ -18,19 +22,25 @@ _INLINE = 12  # Longer sums get a line per term, since the compiler recurses on 
 _MODULE = '''\
 """Rules exported by rulelens. predict(row) takes a dict from column names to values.{note}"""
 
+import warnings
 from math import isinf, isnan, nan
 
 NUMBERS = {numbers}
 CATEGORIES = {categories}
 WORDS = {words}  # A word that is not in the row counts as 0.
 
+# How the training data was written.
+MISSING = {missing}
+HAD_MISSING = {had_missing}
+DECIMAL_MARKS = {decimal_marks}
+GROUPED_WITH_POINTS = {grouped}
+NAN_IS_AMBIGUOUS = {ambiguous}
+OTHER_COLUMNS = {others}
+
 
 def predict(row):
     """Return the class of one row. None and NaN are missing values."""
-    row = {{str(name): value for name, value in row.items()}}
-    x = {{name: _number(name, row[name]) for name in NUMBERS}}
-    x.update({{name: _number(name, row.get(name, 0)) for name in WORDS}})
-    x.update({{name: None if _is_missing(row[name]) else row[name] for name in CATEGORIES}})
+    x = _values(row)
     answer = _part_1
     while callable(answer):
         answer = answer(x)
@@ -40,36 +50,113 @@ def predict(row):
 {functions}
 
 
-def _is_missing(value):
+# The rest turns a row's cells into values, as rulelens does.
+
+
+def _values(row):
+    row = {{str(name): cell for name, cell in row.items()}}
+    if WORDS and row.keys().isdisjoint(WORDS) and any(isinstance(cell, str) for cell in row.values()):
+        raise ValueError("these rules take a dict from words to their weights, not raw text")
+    found = match_columns([*NUMBERS, *CATEGORIES, *OTHER_COLUMNS], row)
+    x = {{name: _number(name, row[found[name]]) for name in NUMBERS}}
+    x.update({{name: _number(name, row.get(name, 0)) for name in WORDS}})
+    x.update({{name: _category(name, row[found[name]]) for name in CATEGORIES}})
+    return x
+
+
+def _is_missing(cell):
     try:
-        return value is None or bool(value != value)
+        return cell is None or bool(cell != cell)
     except TypeError:  # pandas.NA
         return True
 
 
-def _number(name, value):
-    number = nan if _is_missing(value) else float(value)
+def _number(name, cell):
+    if isinstance(cell, str):
+        number = _spelled_number(name, cell.strip())
+    else:
+        number = nan if _is_missing(cell) else float(cell)
+        if name in GROUPED_WITH_POINTS and number % 1 > 0 and abs(number) < 1000:
+            raise ValueError(f"column {{name!r}} holds {{number}}, whose point may separate thousands; pass it as text")
     if isinf(number):
         raise ValueError(f"column {{name!r}} holds an infinite value")
-    return number
+    return nan if number in _MISSING_NUMBERS else number
+
+
+def _spelled_number(name, text):
+    if not text or text in MISSING or text.lower() in NOT_A_NUMBER:
+        return nan
+    mark = DECIMAL_MARKS.get(name)
+    plain = text
+    if mark == "," and re.fullmatch(r"[+-]?([0-9]+|[0-9]{{1,3}}([.][0-9]{{3}})+)(,[0-9]+)?", text):
+        plain = text.replace(".", "").replace(",", ".")
+    elif mark == "." and re.fullmatch(r"[+-]?[0-9]{{1,3}}(,[0-9]{{3}})+([.][0-9]+)?", text):
+        plain = text.replace(",", "")
+    number = number_in(plain)
+    if number is None:
+        raise ValueError(f"column {{name!r}} must hold numbers, but holds {{text!r}}")
+    return float(number)
+
+
+def _category(name, cell):
+    matcher = _MATCHERS[name]
+    if _is_missing(cell):
+        if name in NAN_IS_AMBIGUOUS and isinstance(cell, float):
+            raise ValueError(f"column {{name!r}} holds NaN, which may be one of {{matcher.lost}}; pass None if missing")
+        return matcher.missing
+    category = matcher.match(cell)
+    if category is not None and category not in CATEGORIES[name]:
+        warnings.warn(f"column {{name!r}} has a category that the rules never saw: {{cell!r}}", stacklevel=4)
+    return category
 
 
 def _filled(number, default):
     return default if isnan(number) else number
+
+
+{matching}
+
+_MATCHERS = {{name: CategoryMatcher(CATEGORIES[name], MISSING, name in HAD_MISSING) for name in CATEGORIES}}
+_MISSING_NUMBERS = set(map(number_in, MISSING))
 '''
 
 
 def to_python(rules: RuleSet) -> str:
     """Return the module's source. Names and values appear only as literals, never in comments."""
     refuse_huge(rules.graph, "Python")
-    names: dict[str, list[str]] = {"numbers": [], "categories": [], "words": []}
-    features = [rules.schema[index] for index in rules.graph.features]
-    for feature in features:
-        # A word drawn from a text column is required, so that a row of raw text fails and does not look empty.
-        optional = feature.kind == "word" and not feature.source
-        names["words" if optional else "categories" if feature.kind == "category" else "numbers"].append(feature.name)
-    note = f"\n\n{WORDS_NOTE}\n" if any(feature.source for feature in features) else ""
-    return _MODULE.format(note=note, functions="\n\n\n".join(_Writer(rules).functions()), **names)
+    schema, spelling = rules.schema, rules.schema.spelling
+    features = [schema[index] for index in rules.graph.features]
+    categories = [feature for feature in features if feature.kind == "category"]
+    # A word drawn from a text column is required, so that a row of raw text fails and does not look empty.
+    words = [feature for feature in features if feature.kind == "word" and not feature.source]
+    numbers = [feature for feature in features if feature.kind in ("number", "integer") or feature.source]
+    listed = [f"{feature.name!r}: [{', '.join(map(_constant, feature.categories))}]" for feature in categories]
+    used = {feature.name for feature in features}
+    folded_names = set(map(folded, used))
+    return _MODULE.format(
+        note=f"\n\n{WORDS_NOTE}\n" if any(feature.source for feature in features) else "",
+        numbers=_names(numbers),
+        categories="{" + ", ".join(listed) + "}",
+        words=_names(words),
+        missing=list(spelling.missing),
+        had_missing=_names(feature for feature in categories if feature.has_missing),
+        decimal_marks={name: mark for name in _names(numbers) if (mark := spelling.decimal_mark(name))},
+        grouped=_names(feature for feature in numbers if is_whole_with_points(feature, spelling)),
+        ambiguous=_names(feature for feature in categories if CategoryColumn(feature, spelling).nan_is_ambiguous),
+        # These must not stand in for a column of nearly the same name.
+        others=[name for name in schema.columns if name not in used and folded(name) in folded_names],
+        functions="\n\n\n".join(_Writer(rules).functions()),
+        matching=_matching_source(),
+    )
+
+
+def _names(features: Iterable[Feature]) -> list[str]:
+    return [feature.name for feature in features]
+
+
+def _matching_source() -> str:
+    """Return the code with which rulelens itself matches columns and categories, without its module docstring."""
+    return inspect.getsource(matching).split('"""', 2)[2].strip()
 
 
 def _constant(value: Any) -> str:

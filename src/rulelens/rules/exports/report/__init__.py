@@ -37,7 +37,7 @@ def to_html(
         rules=rules,
         labels=[str(label) for label in rules.classes_.tolist()],
         colour=colour,
-        training_rows=int(rules.support.counts.sum()),
+        training_rows=rules.support.row_count,
         evaluation=evaluation,
         expected=fmean(estimates["Fidelity"]) if evaluation is None and estimates and "Fidelity" in estimates else None,
         headline=figures.headline(rules, confusion, evaluation, estimates or {}),
@@ -48,7 +48,7 @@ def to_html(
         notes=notes(rules),
         graph=to_svg(picture),
         drawn_tests=_DRAWN_TESTS if picture.is_cut else None,
-        curve=curve.chart(rules),
+        curve=curve.chart(rules) if rules.support.is_known else None,
         findings=findings,
     )
 

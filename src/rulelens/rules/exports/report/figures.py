@@ -78,7 +78,8 @@ def headline(
     ]
     rows = f"{confusion.sum():,} {'training' if evaluation is None else 'evaluation'} rows"
     name = "Training fidelity" if estimates and evaluation is None else "Fidelity"
-    tiles.append((name, rows, Share.of(confusion.trace(), confusion.sum())))
+    if confusion.any():
+        tiles.append((name, rows, Share.of(confusion.trace(), confusion.sum())))
     if evaluation is not None and evaluation.accuracy is not None:
         count = evaluation.labelled_count
         for name, share in ("Accuracy", evaluation.accuracy), ("Network accuracy", evaluation.network_accuracy):
@@ -88,7 +89,7 @@ def headline(
 
 def _across(folds: Sequence[float], rules: RuleSet) -> Share:
     """Take the wider of Wilson's interval and the t interval that Nadeau and Bengio correct for overlapping folds."""
-    count, mean, rows = len(folds), float(np.mean(folds)), int(rules.support.counts.sum())
+    count, mean, rows = len(folds), float(np.mean(folds)), rules.support.row_count
     if count < 2:
         return Share(mean, np.nan, np.nan)
     half = special.stdtrit(count - 1, 0.975) * np.std(folds, ddof=1) * np.sqrt(1 / count + 1 / (count - 1))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -44,8 +45,9 @@ class Listing:
     def __init__(self, rules: RuleSet) -> None:
         graph, support, schema = rules.graph, rules.support, rules.schema
         limit = min(MAX_RULES, max(int(_MAX_CONDITIONS / max(rules.size.rule_len, 1)), 100))
-        if graph.rule_count <= limit:
-            positions, listed = np.arange(graph.rule_count), list(graph.rules())
+        if graph.rule_count <= limit or not support.is_known:
+            listed = list(islice(graph.rules(), limit))
+            positions = np.arange(len(listed))
         else:
             positions = np.sort(support.positions[np.argsort(-support.counts.sum(axis=1), kind="stable")[:limit]])
             listed = [graph.rule(position) for position in positions.tolist()]
@@ -72,10 +74,10 @@ class Listing:
                 features, pulls = terms(condition)
                 vote = votes.setdefault(leaf.label, np.zeros(len(schema)))
                 np.add.at(vote, features, pulls * (total + 1) * (1 if holds else -1))
-        self.is_abridged, self.coverage = abridger.has_cut, rows.sum() / support.counts.sum()
+        self.is_abridged, self.coverage = abridger.has_cut, support.share_of_rows(rows.sum())
         self.has_proofs = rules.marks_proofs
         self.features = [
-            (schema[index].name, int(users[index]), decided[index] / support.counts.sum())
+            (schema[index].name, int(users[index]), support.share_of_rows(decided[index]))
             for index in np.lexsort((-users, -decided))[:_FEATURES]
             if users[index]
         ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -16,16 +16,15 @@ from scipy import sparse
 from rulelens.compute import in_spans
 from rulelens.errors import InputError, some
 from rulelens.matrix import UNSEEN, Array, Matrix, canonical
+from rulelens.schema.columns import CategoryColumn, NumberColumn, holds_numbers
+from rulelens.schema.kinds import MAX_CATEGORIES
+from rulelens.schema.matching import match_columns
+from rulelens.schema.spelling import Spelling
+from rulelens.schema.tables import as_table, has_names, is_foreign, plain
 from rulelens.vocabulary import Vocabulary
-
-MAX_ROWS = 50_000_000
-MAX_FEATURES = 2_000_000
-MAX_VALUES = 2**31 - 1  # Kernels index stored values with 32 bits.
-MAX_CATEGORIES = 10_000
 
 Kind = Literal["number", "integer", "category", "word"]
 _VALUES_PER_THREAD = 2**20
-_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
 
 class Feature(NamedTuple):
@@ -56,12 +55,14 @@ class Schema:
     """The features that a network and its rules speak of.
 
     The words of ``vocabularies`` are the last features, in order. ``named`` is false when the names were
-    made up for a bare array, in which case a table's columns may also match by position.
+    made up for a bare array, in which case a table's columns may also match by position. ``spelling`` says how
+    cells become values.
     """
 
     features: tuple[Feature, ...]
     vocabularies: tuple[Vocabulary, ...] = ()
     named: bool = True
+    spelling: Spelling = field(default_factory=Spelling)
 
     def __len__(self) -> int:
         return len(self.features)
@@ -78,6 +79,11 @@ class Schema:
     def is_category(self) -> Array:
         """A mask of the categorical features."""
         return np.array([feature.kind == "category" for feature in self.features], dtype=bool)
+
+    @cached_property
+    def hidden(self) -> list[str]:
+        """The columns of which no value is kept, such as identifiers. Each is a feature that is always missing."""
+        return [feature.name for feature in self.features if feature.kind == "category" and not feature.categories]
 
     @cached_property
     def tabular_count(self) -> int:
@@ -102,7 +108,9 @@ class Schema:
         feature_names: Sequence[str] | None = None,
         *,
         categorical: Collection[int] = (),
+        hidden: Collection[int] = (),
         vocabularies: Sequence[Vocabulary] = (),
+        spelling: Spelling | None = None,
     ) -> tuple[Schema, Matrix]:
         """Learn a schema from training rows, and return it with the encoded rows.
 
@@ -111,17 +119,20 @@ class Schema:
         X : DataFrame, array or sparse matrix
         feature_names : names for the columns of an array or sparse matrix
         categorical : positions of numeric columns whose values are codes
+        hidden : positions of columns whose values must not be kept; see `hidden`
         vocabularies : fitted vocabularies, each of which stands in for the text column that it names
+        spelling : how the file that the rows come from wrote its cells
         """
         table = as_table(X)
         if 0 in table.shape:
             raise InputError(f"the data is empty: {table.shape[0]} rows and {table.shape[1]} columns")
         is_frame = isinstance(table, pd.DataFrame)
-        named = isinstance(X, pd.DataFrame) or feature_names is not None
+        named = isinstance(X, pd.DataFrame) or is_foreign(X) or feature_names is not None
         names = _names(table, feature_names, named)
         if not sparse.issparse(table) and (categorical or is_frame):
             table = pd.DataFrame(table, copy=False).set_axis(names, axis=1)
-            features = _frame_features(table, categorical, {vocabulary.column for vocabulary in vocabularies})
+            texts = {vocabulary.column for vocabulary in vocabularies}
+            features = _frame_features(table, categorical, hidden, texts)
         else:
             counts = sparse.issparse(table) and named and not (table.data < 0).any()
             features = [Feature(name, "word" if counts else "number") for name in names]
@@ -129,8 +140,9 @@ class Schema:
             features += [
                 Feature(f"{vocabulary.column}:{w}", "word", source=vocabulary.column) for w in vocabulary.words
             ]
-        matrix = cls(tuple(features), tuple(vocabularies), named).encode(table)
-        return cls(_measure(features, matrix), tuple(vocabularies), named), matrix
+        schema = cls(tuple(features), tuple(vocabularies), named, spelling or Spelling())
+        matrix = schema.encode(table)
+        return replace(schema, features=_measure(features, matrix)), matrix
 
     def subset(self, keep: Sequence[int] | Array) -> Schema:
         """Return the schema of ``matrix[:, keep]``; ``keep`` is ascending."""
@@ -140,48 +152,83 @@ class Schema:
             if len(kept := positions[(positions >= start) & (positions < stop)]):
                 vocabularies.append(vocabulary.subset(kept - start))
             start = stop
-        return Schema(tuple(self.features[index] for index in positions), tuple(vocabularies), self.named)
+        features = tuple(self.features[index] for index in positions)
+        return replace(self, features=features, vocabularies=tuple(vocabularies))
 
-    def encode(self, X: Any, needed: Sequence[int] | None = None) -> Matrix:
-        """Check the user's rows and turn them into a matrix.
+    def encode(self, X: Any, needed: Sequence[int] | None = None, check: bool = False) -> Matrix:
+        """Turn the user's rows into a matrix. A table's columns match by name, and an array's by position.
 
-        A table's columns match by name, an array's by position. With ``needed``, a table may lack the
-        other features, and their columns in the result are zero.
+        Parameters
+        ----------
+        X : the rows
+        needed : the features to read. A table may lack the others, and their columns in the result are zero.
+        check : warn of unseen categories, and refuse cells that the user's own reader has made ambiguous
         """
         table = as_table(X)
-        if (isinstance(table, pd.DataFrame) and (self.named and isinstance(X, pd.DataFrame | Mapping | pd.Series))) or (
-            isinstance(table, pd.DataFrame) and set(self.names).issuperset(table.columns)
-        ):
-            matrix = self._encode_frame(table, needed)
+        if self.matches_by_name(X, table):
+            matrix = self._encode_frame(table, needed, check)
         elif table.shape[1] != len(self):
             raise InputError(f"the data has {table.shape[1]} columns, but {len(self)} are expected: {some(self.names)}")
         elif sparse.issparse(table):
             matrix = table
-        elif isinstance(table, pd.DataFrame) or self.is_category.any():
-            matrix = self._encode_frame(pd.DataFrame(table).set_axis(self.names, axis=1), needed)
+        elif isinstance(table, pd.DataFrame) or not self._takes_numbers_as_they_are:
+            matrix = self._encode_frame(pd.DataFrame(table).set_axis(self.names, axis=1), needed, check)
         else:
             matrix = table.astype(np.float64, copy=False)
         self._refuse_infinity(matrix)
         return matrix
 
-    def _encode_frame(self, frame: pd.DataFrame, needed: Sequence[int] | None) -> Matrix:
-        wanted = range(len(self)) if needed is None else needed
-        columns = {str(name): position for position, name in enumerate(frame.columns.tolist())}
-        if len(columns) < frame.shape[1]:
+    def matches_by_name(self, X: Any, table: Any) -> bool:
+        """Return whether the columns of ``X``, of which `as_table` made ``table``, are found by their names."""
+        if not isinstance(table, pd.DataFrame):
+            return False
+        return (self.named and has_names(X)) or set(self.names).issuperset(table.columns)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The names of the table's columns, those of the texts last."""
+        return self.names[: self.tabular_count] + [vocabulary.column for vocabulary in self.vocabularies]
+
+    def find_columns(self, frame: pd.DataFrame) -> dict[str, int]:
+        """Return the position in a table of each of the `columns` that it has."""
+        positions = {str(name): position for position, name in enumerate(frame.columns.tolist())}
+        if len(positions) < frame.shape[1]:
             _refuse_repeats(map(str, frame.columns))
-        sources = {self[index].source or self[index].name: None for index in wanted}
-        if absent := [name for name in sources if name not in columns]:
-            raise InputError(f"the data lacks the column {some(absent)}; it has {some(columns)}")
-        tabular = [index for index in wanted if index < self.tabular_count]
-        if list(columns) == self.names and not self.is_category.any() and _all_numeric(frame):
+        return {name: positions[column] for name, column in match_columns(self.columns, positions).items()}
+
+    def reader(self, index: int) -> NumberColumn | CategoryColumn:
+        """Return what turns cells into the values of a feature that is not drawn from text."""
+        if index not in self._readers:
+            kind = CategoryColumn if self[index].kind == "category" else NumberColumn
+            self._readers[index] = kind(self[index], self.spelling)
+        return self._readers[index]
+
+    @cached_property
+    def _readers(self) -> dict[int, NumberColumn | CategoryColumn]:
+        return {}
+
+    @cached_property
+    def _takes_numbers_as_they_are(self) -> bool:
+        has_commas = "," in self.spelling.decimal_marks.values()
+        return not (self.is_category.any() or self.spelling.missing_numbers or has_commas)
+
+    def _encode_frame(self, frame: pd.DataFrame, needed: Sequence[int] | None, check: bool) -> Matrix:
+        if self._takes_numbers_as_they_are and frame.columns.tolist() == self.names and _all_numeric(frame):
             return frame.to_numpy(np.float64, na_value=np.nan)
+        wanted = range(len(self)) if needed is None else needed
+        positions = self.find_columns(frame)
+        sources = {self[index].source or self[index].name: None for index in wanted}
+        if absent := [name for name in sources if name not in positions]:
+            raise InputError(f"the data lacks the column {some(absent)}; it has {some(map(str, frame.columns))}")
         matrix = np.zeros((len(frame), self.tabular_count), order="F")
-        for index in tabular:
-            matrix[:, index] = _encode_column(frame.iloc[:, columns[self[index].name]], self[index])
+        for index in wanted:
+            if index < self.tabular_count:
+                column = frame.iloc[:, positions[self[index].name]]
+                matrix[:, index] = self.reader(index).encode(column, check)
         if not self.vocabularies:
             return matrix
         words = [
-            vocabulary.transform(frame.iloc[:, columns[vocabulary.column]])
+            vocabulary.transform(frame.iloc[:, positions[vocabulary.column]])
             if vocabulary.column in sources
             else sparse.csr_array((len(frame), len(vocabulary.words)))
             for vocabulary in self.vocabularies
@@ -212,6 +259,7 @@ class Schema:
             "features": dict(zip(Feature._fields, map(list, zip(*self.features, strict=True)), strict=True)),
             "vocabularies": [vocabulary.to_dict() for vocabulary in self.vocabularies],
             "named": self.named,
+            "spelling": self.spelling.to_dict(),
         }
 
     @classmethod
@@ -219,44 +267,10 @@ class Schema:
         """Invert `to_dict`."""
         fields = dict(stored["features"], categories=map(tuple, stored["features"]["categories"]))
         features = map(Feature._make, zip(*(fields[name] for name in Feature._fields), strict=True))
-        return cls(tuple(features), tuple(map(Vocabulary.from_dict, stored["vocabularies"])), stored["named"])
-
-
-def check_size(rows: int, features: int, values: int) -> None:
-    """Refuse data beyond the stated limits."""
-    for count, limit, what in (
-        (rows, MAX_ROWS, "rows"),
-        (features, MAX_FEATURES, "features"),
-        (values, MAX_VALUES, "values"),
-    ):
-        if count > limit:
-            raise InputError(f"the data has {count:,} {what}, and rulelens takes at most {limit:,}")
-
-
-def as_table(X: Any) -> Any:
-    """Return the user's rows as a DataFrame, a 2-D numeric array or a canonical sparse matrix."""
-    if sparse.issparse(X) and X.ndim == 2:
-        check_size(X.shape[0], X.shape[1], X.nnz)
-        return canonical(X)
-    if isinstance(X, Mapping | pd.Series):  # One row.
-        return pd.DataFrame([dict(X)])
-    if not isinstance(X, pd.DataFrame):
-        array = np.asarray(
-            X.detach().cpu() if hasattr(X, "detach") else X, dtype=object if isinstance(X, list) else None
-        )
-        if array.ndim != 2:
-            raise InputError(
-                f"the data must be a table of rows and columns, but has the shape {array.shape}; "
-                "give one row as [row], and texts as their sparse feature matrix with feature_names="
-            )
-        X = array if array.dtype.kind in "biuf" else pd.DataFrame(array).infer_objects()
-    check_size(X.shape[0], X.shape[1], X.shape[0] * X.shape[1])
-    return X
-
-
-def plain(value: Any) -> Any:
-    """Return a category or class label as the Python value that JSON stores."""
-    return value.item() if isinstance(value, np.generic) else value
+        vocabularies = map(Vocabulary.from_dict, stored["vocabularies"])
+        # Files of format version 1 hold no spelling.
+        spelling = Spelling.from_dict(stored["spelling"]) if "spelling" in stored else Spelling()
+        return cls(tuple(features), tuple(vocabularies), stored["named"], spelling)
 
 
 def _names(table: Any, given: Sequence[str] | None, named: bool) -> list[str]:
@@ -278,38 +292,27 @@ def _all_numeric(frame: pd.DataFrame) -> bool:
     return all(dtype.kind in "iuf" for dtype in frame.dtypes)
 
 
-def _frame_features(frame: pd.DataFrame, categorical: Collection[int], texts: set[str]) -> list[Feature]:
+def _frame_features(
+    frame: pd.DataFrame, categorical: Collection[int], hidden: Collection[int], texts: set[str]
+) -> list[Feature]:
     features = []
-    for position, (name, dtype) in enumerate(zip(frame.columns, frame.dtypes, strict=True)):
+    for position, (name, column) in enumerate(frame.items()):
         if name in texts:
             continue
-        holds_numbers = dtype.kind in "iuf" or (
-            pd.api.types.is_object_dtype(dtype) and pd.api.types.infer_dtype(frame[name]) in _NUMBERS
-        )
-        if holds_numbers and position not in categorical:
+        if position in hidden:
+            features.append(Feature(name, "category", has_missing=True))
+            continue
+        if holds_numbers(column) and position not in categorical:
             features.append(Feature(name))
             continue
-        values = [plain(value) for value in frame[name].dropna().unique()]
+        values = [plain(value) for value in column.dropna().unique()]
         if odd := [value for value in values if not isinstance(value, str | int | float)]:
             raise InputError(f"column {name!r} holds {odd[0]!r}; turn it into numbers or categories, or drop it")
         if len(values) > MAX_CATEGORIES:
             raise InputError(f"column {name!r} has {len(values):,} categories, and the limit is {MAX_CATEGORIES:,}")
-        features.append(Feature(name, "category", tuple(sorted(values, key=lambda v: (isinstance(v, str), v)))))
+        categories = tuple(sorted(values, key=lambda value: (isinstance(value, str), value)))
+        features.append(Feature(name, "category", categories, has_missing=column.hasnans))
     return features
-
-
-def _encode_column(column: pd.Series, feature: Feature) -> Array:
-    if feature.kind == "category":
-        positions, values = pd.factorize(column)
-        known = {value: code for code, value in enumerate(feature.categories)}
-        return np.array([*(known.get(value, UNSEEN) for value in values.tolist()), np.nan])[positions]
-    if column.dtype.kind in "mM":
-        raise InputError(f"column {feature.name!r} must hold numbers, but holds dates or durations")
-    try:
-        return column.to_numpy(np.float64, na_value=np.nan)
-    except (TypeError, ValueError):
-        odd = column[pd.to_numeric(column, errors="coerce").isna() & column.notna()]
-        raise InputError(f"column {feature.name!r} must hold numbers, but holds {some(odd.unique(), 3)}") from None
 
 
 def _measure(features: Sequence[Feature], matrix: Matrix) -> tuple[Feature, ...]:

@@ -1,0 +1,93 @@
+"""What the caller says about a model and its rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+
+from rulelens.errors import InputError, some
+from rulelens.matrix import Matrix
+from rulelens.rules.model_output import OUTPUTS, ModelOutput
+from rulelens.schema import Schema, Spelling, as_table
+from rulelens.schema.kinds import kind_of_strings
+from rulelens.schema.tables import like
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """The settings that every adapter takes.
+
+    Attributes
+    ----------
+    feature_names, classes, output, threshold : as in `rulelens.extract`
+    remembered : how existing rules read their model, which settles what its answers leave open
+    spelling : how the file that the rows come from wrote its cells; None if they are the model's own rows
+    foreign : the user's polars or Arrow table, if the rows were one
+    hides_private_columns : whether texts and identifiers are kept out of the schema, which rules would store
+    """
+
+    feature_names: Sequence[str] | None = None
+    classes: Sequence[Any] | None = None
+    output: str | None = None
+    threshold: float | None = None
+    remembered: ModelOutput | None = None
+    spelling: Spelling | None = None
+    foreign: Any = None
+    hides_private_columns: bool = True
+
+    def __post_init__(self) -> None:
+        check_output(self.output, self.threshold)
+
+    def infer_schema(self, X: Any, coded: Collection[int] = ()) -> tuple[Schema, Matrix]:
+        """Return the schema and the encoded rows, keeping no value of a column of texts or identifiers.
+
+        ``coded`` are the positions of the columns that the model treats as categories.
+        """
+        table = as_table(X)
+        private = _private_columns(table) if isinstance(table, pd.DataFrame) and self.hides_private_columns else []
+        return Schema.infer(X, self.feature_names, categorical=coded, hidden=private, spelling=self.spelling)
+
+    def as_given(self, rows: Any) -> Any:
+        """Return rows for the model, as a table of the library that the user's own rows came in."""
+        return rows if self.foreign is None else like(self.foreign, rows)
+
+
+def check_output(output: str | None, threshold: float | None) -> None:
+    """Refuse an ``output`` that is unknown, or that does not go with the ``threshold``."""
+    if output is not None and output not in OUTPUTS:
+        raise InputError(f"output must be one of {some(OUTPUTS)}, not {output!r}")
+    if output == "number" and threshold is None:
+        raise InputError("output='number' needs threshold= (--threshold), the least number that gives the second class")
+    if threshold is not None and output != "number":
+        raise InputError("threshold= cuts the model's one output as it is, so it needs output='number' (--output)")
+    if threshold is not None and not (isinstance(threshold, Real) and math.isfinite(threshold)):
+        raise InputError(f"threshold must be a finite number, not {threshold!r}")
+
+
+def private_columns_error(names: Sequence[str]) -> InputError:
+    """Return the error for a model that reads texts or identifiers."""
+    return InputError(
+        f"the model's answers depend on free text or identifiers, in {some(names)}. Rules would have to store them "
+        "whole, and would say nothing about new ones. For text, give a model of the vectorised words, with their "
+        "sparse matrix. If the values are categories, give the column pandas' type 'category' "
+        "(--type COLUMN=category in a command)"
+    )
+
+
+def _private_columns(frame: pd.DataFrame) -> list[int]:
+    """Return the positions of the columns of texts or identifiers. The pandas type ``category`` overrules the look."""
+    positions = []
+    for position, (name, column) in enumerate(frame.items()):
+        if column.dtype.kind not in "OU" or isinstance(column.dtype, pd.CategoricalDtype):
+            continue
+        filled = column.dropna()
+        if not len(filled) or pd.api.types.infer_dtype(filled) != "string":
+            continue
+        if kind_of_strings(str(name), filled.unique().tolist(), len(filled)) != "category":
+            positions.append(position)
+    return positions

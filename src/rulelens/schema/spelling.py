@@ -1,0 +1,55 @@
+"""How the training data wrote its cells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from rulelens.schema.matching import number_in
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What must be known of the training data to read new rows in the same way. It is stored with the rules.
+
+    Attributes
+    ----------
+    missing : cells that mark a missing value, besides the empty one
+    decimal_marks : ``.`` or ``,`` for each column of numbers that showed its mark
+    from_file : whether rulelens read the data from a file, and so kept cells such as ``NA`` as categories
+    """
+
+    missing: tuple[str, ...] = ("?",)
+    decimal_marks: Mapping[str, str] = field(default_factory=dict)
+    from_file: bool = False
+
+    @cached_property
+    def missing_numbers(self) -> list[float]:
+        """The markers that are numbers, such as -999."""
+        numbers = map(number_in, self.missing)
+        return [float(number) for number in numbers if number is not None]
+
+    def decimal_mark(self, column: str) -> str | None:
+        """Return a column's own decimal mark, or else the one that all others share, or else None."""
+        if column in self.decimal_marks:
+            return self.decimal_marks[column]
+        marks = set(self.decimal_marks.values())
+        return marks.pop() if len(marks) == 1 else None
+
+    def with_missing(self, markers: Iterable[str]) -> Spelling:
+        """Return the spelling with further markers of missing values."""
+        return replace(self, missing=tuple(dict.fromkeys([*self.missing, *markers])))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the spelling as JSON values."""
+        return {"missing": list(self.missing), "decimal_marks": dict(self.decimal_marks), "from_file": self.from_file}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Spelling:
+        """Invert `to_dict`."""
+        marks = dict(stored["decimal_marks"])
+        if not set(marks.values()) <= {".", ","}:
+            raise ValueError("a decimal mark is neither a point nor a comma")
+        return cls(tuple(map(str, stored["missing"])), marks, bool(stored["from_file"]))
