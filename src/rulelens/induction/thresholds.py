@@ -6,14 +6,13 @@ Under ``ph > 6.85`` it fails as both.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rulelens.matrix import Array, Matrix, dense
-from rulelens.rules.conditions import Condition, InSet, Literal, MofN, Sum, Threshold, WeightedSum, above
+from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum, above, atoms
 from rulelens.rules.decimals import shortest_between
 from rulelens.rules.evaluator import project
 from rulelens.rules.graph import Branch, Graph
@@ -39,8 +38,11 @@ class ThresholdPlacer:
         """Return a graph with every threshold placed. Those of one feature or sum keep their order."""
         cuts: dict[int | Sum, set[float]] = defaultdict(set)
         for condition in graph.conditions:
-            for subject, cut in _cuts(condition):
-                cuts[subject].add(cut)
+            if isinstance(condition, WeightedSum):
+                cuts[condition.sum].add(condition.value)
+            for atom in atoms(condition):
+                if isinstance(atom, Threshold):
+                    cuts[atom.feature].add(atom.value)
         moved = {}
         for subject, own in cuts.items():
             ordered = [-math.inf, *sorted(own), math.inf]
@@ -142,16 +144,3 @@ def _with_grid(values: Array) -> Array:
             lacking = np.setdiff1d(np.arange(nearest[0] - 1, nearest[-1] + 2), nearest)
             return np.sort(np.concatenate([values, lacking / 10**decimals]))
     return values
-
-
-def _cuts(test: Condition | int) -> Iterator[tuple[int | Sum, float]]:
-    """Yield each threshold in a condition, with the feature or sum that it cuts."""
-    if isinstance(test, Threshold):
-        yield test.feature, test.value
-    elif isinstance(test, MofN):
-        for literal in test.literals:
-            yield from _cuts(literal.condition)
-    elif isinstance(test, WeightedSum):
-        yield test.sum, test.value
-        for item in test.sum.inputs:
-            yield from _cuts(item)

@@ -112,3 +112,12 @@ def mentions(condition: Condition) -> tuple[int, ...]:
     if isinstance(condition, MofN):
         return tuple(feature for literal in condition.literals for feature in mentions(literal.condition))
     return (condition.feature,)
+
+
+def atoms(condition: Condition) -> list[Atom]:
+    """Return the tests on one feature that a condition is, or is made of."""
+    if isinstance(condition, WeightedSum):
+        return [item for item in condition.sum.inputs if isinstance(item, Threshold | InSet)]
+    if isinstance(condition, MofN):
+        return [atom for literal in condition.literals for atom in atoms(literal.condition)]
+    return [condition]

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from rulelens.errors import InputError, some
-from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
+from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum, atoms
 from rulelens.rules.exports.outline import WORDS_NOTE, Outline, refuse_huge
-from rulelens.rules.exports.sql_cells import SqlColumn, absence_test, read_column
+from rulelens.rules.exports.sql_cells import SqlColumn, absence_tests, read_column
 from rulelens.rules.exports.sql_literals import MAX_OPERANDS, constants, identifier, joined, number
 from rulelens.rules.graph import Leaf
 from rulelens.schema import Schema
@@ -51,11 +51,14 @@ class _Writer:
         self._names = {index: identifier(names[index]) for index in used}
         self._columns: dict[int, SqlColumn] = {}
         self._faults: list[str] = []
+        spelling = self._schema.spelling
+        tested_for_missing = {atom.feature for test in rules.graph.conditions for atom in atoms(test) if atom.missing}
         for index, name in self._names.items():
             source = name if table is None else f"{identifier(table)}.{name}"
-            self._columns[index] = read_column(source, self._schema[index], self._schema.spelling)
+            feature = self._schema[index]
+            self._columns[index] = read_column(source, feature, spelling, index in tested_for_missing)
             if table is None:
-                self._faults.append(absence_test(names[index], source, self._schema[index]))
+                self._faults += absence_tests(names[index], source, feature, spelling)
             self._faults += self._columns[index].faults
         self._reads_words = any(self._schema[index].kind == "word" for index in used)
         self._own = "_"  # Ends the names of loop variables, which must hide none of the user's.

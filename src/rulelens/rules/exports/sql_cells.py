@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 from rulelens.rules.exports.sql_literals import constants, number, string, strings
 from rulelens.schema import Feature, Spelling
-from rulelens.schema.columns import groups_with_points
+from rulelens.schema.columns import groups_with_points, is_whole_with_points
 from rulelens.schema.matching import NOT_A_CATEGORY, NOT_A_NUMBER, CategoryMatcher, folded, number_in, trimmed
 
 _PADDING = " \t\N{NO-BREAK SPACE}"
-_DIGITS = "'0123456789'"
 _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 _LARGEST_EXACT = 2**53  # Of the whole numbers in a float64.
 
@@ -55,55 +54,73 @@ _COMPARISONS: dict[Callable[[str], str], _Comparison] = {
 }
 
 
-def read_column(column: str, feature: Feature, spelling: Spelling) -> SqlColumn:
-    """Return how to read a feature from the column that the SQL expression ``column`` names."""
+def read_column(column: str, feature: Feature, spelling: Spelling, needs_missing: bool) -> SqlColumn:
+    """Return how to read a feature from a database.
+
+    Parameters
+    ----------
+    column : the SQL expression that names the feature's column
+    feature, spelling : from the rules' schema
+    needs_missing : whether any test treats a missing category otherwise than an unseen one
+    """
     if feature.kind != "category":
         return _number_column(column, feature, spelling)
-    if feature.categories and all(map(_is_exact_number, feature.categories)):
+    if _holds_number_codes(feature):
         categories = [[constant] for constant in constants(feature.categories)]
         return _number_column(column, feature, spelling)._replace(categories=categories)
-    return _text_column(column, feature, spelling)
+    return _text_column(column, feature, spelling, needs_missing)
 
 
-def absence_test(name: str, column: str, feature: Feature) -> str:
-    """Return a test that is true where SQLite has read the name of an absent column as a text."""
-    if folded(name) not in {folded(str(category)) for category in feature.categories}:
-        return f"CAST({column} AS TEXT) = {string(name)}"
+def absence_tests(name: str, column: str, feature: Feature, spelling: Spelling) -> list[str]:
+    """Return what shows, beside a column's other faults, that SQLite has read an absent column's name as a text."""
+    is_read_as_number = feature.kind != "category" or _holds_number_codes(feature)
+    if is_read_as_number and number_in(name) is None and name.strip().lower() not in _number_markers(spelling):
+        return []
+    if not is_read_as_number and folded(name) not in {folded(str(category)) for category in feature.categories}:
+        return [f"CAST({column} AS TEXT) = {string(name)}"]
     # The name is also a real value. Backticks always name a column, but only SQLite knows them. The other engines
     # skip this line, because their comments nest; it opens enough of them that none in the name can end the last.
     backticked = "`" + name.replace("`", "``") + "`"
     marks = re.findall(r"/\*|\*/", name)
     opened = 1 + name.count("*")
     still_open = opened + marks.count("/*") - marks.count("*/")
-    return f"FALSE {'/* ' * opened}/* SQLite only */ OR TYPEOF({backticked}) = '' --{' */' * still_open}\n"
+    return [f"FALSE {'/* ' * opened}/* SQLite only */ OR TYPEOF({backticked}) = '' --{' */' * still_open}\n"]
 
 
-def _is_exact_number(category: Any) -> bool:
-    return not isinstance(category, str | bool) and abs(category) <= _LARGEST_EXACT
+def _holds_number_codes(feature: Feature) -> bool:
+    """Return whether a feature's categories are all numbers that a float64 holds exactly."""
+    are_numbers = not any(isinstance(category, str | bool) for category in feature.categories)
+    return bool(feature.categories) and are_numbers and max(map(abs, feature.categories)) <= _LARGEST_EXACT
+
+
+def _number_markers(spelling: Spelling) -> list[str]:
+    """Return, in lower case, the texts that mark a missing number."""
+    words = [marker for marker in spelling.missing if number_in(marker) is None]
+    return list(dict.fromkeys(["", *(form for word in words for form in _lower_cased(word)), *NOT_A_NUMBER]))
 
 
 def _number_column(column: str, feature: Feature, spelling: Spelling) -> SqlColumn:
-    text = f"LOWER(TRIM(CAST({column} AS TEXT)))"
-    words = [marker for marker in spelling.missing if number_in(marker) is None]
-    markers = strings(dict.fromkeys(["", *(form for word in words for form in _lower_cased(word)), *NOT_A_NUMBER]))
     # Without the cast, DuckDB would compare a FLOAT column in float32.
-    value = f"CAST({column} AS DOUBLE PRECISION)"
+    cast = f"CAST({column} AS DOUBLE PRECISION)"
+    # The other engines refuse to cast a text that is no number. SQLite makes 0 of it, which then differs from the
+    # text; so does a whole number that is too long for a float.
+    is_text = f"{column} <> {cast} AND ABS({cast}) < {_LARGEST_EXACT}"
+    text = f"LOWER(TRIM(CAST({column} AS TEXT)))"
+    is_no_marker = f"{text} NOT IN {strings(_number_markers(spelling))}"
+    faults = [f"{is_text} AND {is_no_marker}"]
+    if is_whole_with_points(feature, spelling):
+        faults.append(f"{text} LIKE '%.%' AND {text} NOT LIKE '%.0' AND {is_no_marker}")
+    elif groups_with_points(feature, spelling):
+        faults.append(f"{text} LIKE '%.__0' AND {is_no_marker}")
+
+    # DuckDB and PostgreSQL rank NaN above every number.
+    value = f"NULLIF({cast}, 'NaN')"
     for marker in spelling.missing_numbers:
         value = f"NULLIF({value}, {number(marker)})"
-
-    # SQLite casts any text to a number, so take away a sign, digits, a point and digits, and see what is left.
-    rest = f"LTRIM(LTRIM(TRIM(LTRIM({text}, '+-'), {_DIGITS}), '.'), {_DIGITS})"
-    is_stray = f"{rest} NOT IN ('', 'e', 'e+', 'e-') OR TRIM({text}, '+-.e') = ''"
-    faults = [f"({is_stray}) AND {text} NOT IN {markers}"]
-    if groups_with_points(feature, spelling):
-        is_grouped = f"{text} LIKE '%.__0'"
-        if feature.kind == "integer":
-            is_grouped = f"{text} LIKE '%.%' AND {text} NOT LIKE '%.0'"
-        faults.append(f"{is_grouped} AND {text} NOT IN {markers}")
-    return SqlColumn(f"CASE WHEN {text} IN {markers} THEN NULL ELSE {value} END", faults, [])
+    return SqlColumn(f"CASE WHEN {is_text} THEN NULL ELSE {value} END", faults, [])
 
 
-def _text_column(column: str, feature: Feature, spelling: Spelling) -> SqlColumn:
+def _text_column(column: str, feature: Feature, spelling: Spelling, needs_missing: bool) -> SqlColumn:
     constants(feature.categories)  # Refuses categories that are the same as text.
     matcher = CategoryMatcher(feature.categories, spelling.missing, feature.has_missing)
     levels = list(_COMPARISONS)
@@ -121,7 +138,8 @@ def _text_column(column: str, feature: Feature, spelling: Spelling) -> SqlColumn
     is_marker = f"{_COMPARISONS[folded].template.format(cell)} IN {strings(markers)}"
     if kept := [text for text in uses if not markers.keys().isdisjoint(_lower_cased(text))]:
         is_marker += f" AND {value} NOT IN {strings(kept)}"
-    value = f"CASE WHEN {is_marker} THEN NULL ELSE {value} END"
+    if needs_missing or matcher.missing is not None:
+        value = f"CASE WHEN {is_marker} THEN NULL ELSE {value} END"
     if matcher.missing is not None:
         stand_in = texts[feature.categories.index(matcher.missing)][0]
         value = f"COALESCE({value}, {string(stand_in)})"
