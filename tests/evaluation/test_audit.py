@@ -124,7 +124,7 @@ def test_raw_text_is_audited_against_the_network_of_its_run():
 
 
 def test_a_row_with_a_missing_category_reaches_a_pipeline(people):
-    X = people[1].astype({"job": "str"})
+    X = people[1].astype({"job": pd.StringDtype(na_value=np.nan)})
     encoder = make_column_transformer((OneHotEncoder(), ["job"]), remainder=StandardScaler())
     model = make_pipeline(encoder, LogisticRegression()).fit(X, X["income"] > 50)
     rules = rulelens.extract(model, X, method="cart", max_rules=2)

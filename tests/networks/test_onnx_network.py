@@ -35,7 +35,8 @@ def saved(tmp_path):
         if isinstance(model, nn.Module):
             with warnings.catch_warnings(action="ignore"):
                 example = (torch.zeros(metadata.pop("rows", 1), *metadata.pop("shape", [4])),)
-                torch.onnx.export(model.eval(), example, path, dynamo=metadata.pop("dynamo", False), verbose=False)
+                dynamo = metadata.pop("dynamo", False)
+                torch.onnx.export(model.eval(), example, path, dynamo=dynamo, opset_version=20, verbose=False)
             return path
         helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
         onnx.save(model, path)

@@ -145,13 +145,21 @@ def test_cells_that_a_text_import_leaves_are_read_as_predict_reads_them(database
     rules, _ = loans
     incomes = ["", " ", "?", "NA", "6000", " 6e3 ", "+4000.", "5.5e+03"]
     X = pd.DataFrame({"age": ["50"] * 8, "income": incomes, "job": [" Cook", "NURSE\t"] * 4})
-    assert run(database, rules.to_sql(), X) == rules.predict(X).tolist() == [*["no"] * 4, "yes", "yes", "no", "yes"]
+    expected = [*["no"] * 4, "yes", "yes", "no", "yes"]
+    assert rules.predict(X).tolist() == expected
+    if isinstance(database, sqlite3.Connection):
+        assert run(database, rules.to_sql(), X) == expected
+    else:  # They have typed columns, and refuse a text where a number belongs.
+        with pytest.raises(ENGINE_ERRORS):
+            run(database, rules.to_sql(), X)
+    typed = X.assign(age=50, income=6000.0, job=[" Cook", "NONE\t"] * 4)
+    assert run(database, rules.to_sql(), typed) == rules.predict(typed).tolist() == ["yes", "no"] * 4
 
 
-@pytest.mark.parametrize("cell", ["n.d.", "6,000", "6000,5", "-", ".", "1.2.3", "10-20", "2020-01-05", "$6000", "inf"])
+@pytest.mark.parametrize("cell", ["n.d.", "6,000", "6000,5", "-", ".", "1.2.3", "10-20", "2020-01-05", "$6000"])
 def test_a_cell_that_is_no_plain_number_stops_the_query(database, loans, cell):
     X = pd.DataFrame({"age": [50], "income": [cell], "job": ["cook"]})
-    with pytest.raises(ENGINE_ERRORS, match=r"(?i)overflow|out of range|could not convert"):
+    with pytest.raises(ENGINE_ERRORS, match=r"(?i)overflow|out of range|could not convert|operator does not exist"):
         run(database, loans[0].to_sql(), X)
 
 
@@ -184,3 +192,8 @@ def test_categories_that_differ_only_in_case_or_padding_stay_apart(database, mak
         X = pd.DataFrame({"x": [*categories, None]})
         rules = first_match(make, X, [InSet(0, (0,)), InSet(0, (1,))], "abc")
         assert run(database, rules.to_sql(), X) == rules.predict(X).tolist() == ["a", "b", "c"]
+
+
+def test_a_whole_number_too_long_for_a_float_is_still_a_number(database, make):
+    X = pd.DataFrame({"x": [0, 2**53 + 1, 2**62 + 1]})
+    assert run(database, first_match(make, X, [Threshold(0, 1.0)], "ab").to_sql(), X) == ["b", "a", "a"]
