@@ -42,6 +42,11 @@ def test_a_table_of_a_few_cases_is_split_row_by_row():
     assert len(set(copy_groups(np.repeat(RNG.random((40, 3)), 5, axis=0)))) == 40
 
 
+def test_so_is_a_row_that_would_fill_a_fold():
+    groups = copy_groups(np.vstack([np.zeros((100, 3)), np.repeat(RNG.random((50, 3)), 2, axis=0)]))
+    assert (len(set(groups[:100])), len(set(groups[100:]))) == (100, 50)
+
+
 def test_copies_in_other_groups_are_kept_from_training_and_do_not_merge_the_groups():
     groups = np.arange(60) // 10
     copies = np.where(np.arange(60) % 10 == 0, 0, np.arange(60))  # Every lecture opens with the same slide.

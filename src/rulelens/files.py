@@ -1,5 +1,6 @@
 """Files that a failure or a kill must not leave half written, and that several processes may share."""
 
+import errno
 import glob
 import hashlib
 import json
@@ -17,6 +18,7 @@ from rulelens.errors import InputError
 if TYPE_CHECKING:
     from filelock import FileLock
 
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DRAFT = ".draft-"
 
 
@@ -37,7 +39,11 @@ def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"cannot write {os.fspath(path)}: {error.strerror}") from error
+        raise _cannot_write(path, error) from error
+
+
+def _cannot_write(path: str | os.PathLike[str], error: OSError) -> InputError:
+    return InputError(f"cannot write {os.fspath(path)}: {error.strerror}")
 
 
 @contextmanager
@@ -62,6 +68,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+    except OSError as error:
+        if error.errno not in FULL_DISK:
+            raise
+        raise _cannot_write(path, error) from error
     finally:
         draft.unlink(missing_ok=True)
 

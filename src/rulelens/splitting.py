@@ -8,20 +8,19 @@ from scipy import sparse
 
 from rulelens.matrix import Array
 
-# A table of so few different rows, each so often, lists cases that new rows will repeat. To keep the copies together
-# would hold whole cases back, which is not what the rules will meet.
+# Some rows recur because they are common cases, which new rows will repeat too. To hold all their copies back would
+# score the rules on what they will never meet. That is so in a table of few cases, and for a row that fills a fold.
 _FEW_CASES = 50
 _MANY_COPIES = 10
 _TOO_FEW_TO_SPLIT = 10
+_FOLD_SHARE = 0.2
 _HASHED_VALUES = 2**18  # In one step, which stays in the processor's cache.
 
 
 def row_hashes(rows: Any) -> Array:
     """Return a 64-bit hash of each row of a DataFrame, or of a dense or CSR matrix."""
     if isinstance(rows, pd.DataFrame):
-        numbers = rows.select_dtypes("float").columns
-        signless = rows.assign(**{name: rows[name] + 0.0 for name in numbers})
-        return pd.util.hash_pandas_object(signless, index=False).to_numpy()
+        return pd.util.hash_pandas_object(rows, index=False).to_numpy()
     factors = pd.util.hash_array(np.arange(1, rows.shape[1] + 1)) | np.uint64(1)
     if sparse.issparse(rows):
         terms = _value_hashes(rows.data) * factors[rows.indices]
@@ -34,16 +33,25 @@ def row_hashes(rows: Any) -> Array:
 
 def copy_groups(rows: Any) -> Array | None:
     """Return a group number for each row that its copies share, or None if no rows need to be kept together."""
-    groups, distinct = pd.factorize(row_hashes(rows))
-    if len(distinct) == len(groups) or lists_few_cases(len(distinct), len(groups)):
-        return None
-    return groups
+    return groups_of(row_hashes(rows))
 
 
-def lists_few_cases(distinct_rows: int, all_rows: int) -> bool:
-    """Return whether a table repeats a few cases, as one of two or three categorical columns must."""
-    recur_often = distinct_rows <= _FEW_CASES and all_rows >= _MANY_COPIES * distinct_rows
-    return recur_often or distinct_rows < _TOO_FEW_TO_SPLIT
+def groups_of(hashes: Array) -> Array | None:
+    """Do as `copy_groups`, given the rows' hashes."""
+    groups = pd.factorize(hashes)[0]
+    is_common = is_common_case(hashes)
+    groups[is_common] = groups.max() + 1 + np.arange(is_common.sum())
+    return groups if np.bincount(groups).max() > 1 else None
+
+
+def is_common_case(hashes: Array) -> Array:
+    """Return a mask of the rows that recur so often that their copies need not be kept together."""
+    groups = pd.factorize(hashes)[0]
+    sizes = np.bincount(groups)
+    has_few_cases = len(sizes) <= _FEW_CASES and sizes.mean() >= _MANY_COPIES
+    if has_few_cases or len(sizes) < _TOO_FEW_TO_SPLIT:
+        return sizes[groups] > 1
+    return sizes[groups] > max(_MANY_COPIES, _FOLD_SHARE * len(hashes))
 
 
 def deal(strata: Array, parts: int, seed: int, groups: Array | None = None, copies: Array | None = None) -> Array:

@@ -110,7 +110,7 @@ def test_the_account_says_how_each_column_was_read(read):
         "  left out as date: joined",
         "  --type COLUMN=number, category or text keeps a column that was left out",
         "  check job: 'cook', 'Cook' differ only in case or spelling, and count as different",
-        "  only 4 different rows, so the figures are for new rows that repeat these",
+        "  58 rows repeat 3 common cases, so the figures are for new rows that do so too",
     ]
 
 

@@ -96,3 +96,16 @@ def test_a_continuous_target_is_refused_unless_it_is_called_a_category(read, lab
 def test_many_numbered_classes_and_a_few_ratings_are_classes(read):
     assert len(read(table(label=np.arange(300) % 26 + 1)).classes) == 26
     assert len(read(table(label=np.arange(300) % 10 / 2)).classes) == 10
+
+
+def test_documents_are_text_even_if_they_recur_or_are_stored_as_categories(read, tmp_path):
+    notes = [f"the customer called again about invoice {number} and asked for time" for number in range(300)]
+    assert list(read(table(note=notes[:60] * 5)).recipes) == ["note"]
+    pd.DataFrame({"note": pd.Categorical(notes), "label": np.arange(300) % 2}).to_parquet(tmp_path / "data.parquet")
+    assert list(read(None, "data.parquet").recipes) == ["note"]
+
+
+@pytest.mark.parametrize("gap", [7.0, np.nan])
+def test_a_far_cell_does_not_spoil_the_typical_value(gap):
+    schema, _ = Schema.infer(np.array([[-9999, gap, 6.9, 7.1, 7.2, 7.2, 7.2, 7.3, 7.4, 7.5]]).T)
+    assert schema[0].fill == 7.2

@@ -44,11 +44,12 @@ def save_table(path, rows=120):
 def own_extractor(home, monkeypatch, request):
     """Write an extractor and a module that it imports, and return the override and both files."""
     name = request.node.name
-    module, helper = Path(f"{name}.py"), Path(f"{name}_helper.py")
+    Path(name).mkdir()  # A folder without __init__.py, as people often leave it.
+    module, helper = Path(name, "method.py"), Path(f"{name}_helper.py")
     module.write_text(OWN_EXTRACTOR.format(name=name))
     helper.write_text("RULES = 5")
     monkeypatch.syspath_prepend(home.parent)
-    return f"extractor._target_={name}.Own", module, helper
+    return f"extractor._target_={name}.method.Own", module, helper
 
 
 def test_an_extractors_source_is_part_of_the_job(own_extractor):

@@ -144,9 +144,10 @@ NOTES = X.assign(
         make_pipeline(make_column_transformer((CountVectorizer(), "note")), LogisticRegression()).fit(NOTES, Y),
     ],
 )
-def test_a_model_that_reads_texts_or_identifiers_is_refused_without_quoting_them(model):
+@pytest.mark.parametrize("kind", [object, "string", "category"])
+def test_a_model_that_reads_texts_or_identifiers_is_refused_without_quoting_them(model, kind):
     with pytest.raises(InputError, match=r"free text or identifiers, in 'note'") as refusal:
-        rulelens.extract(model, NOTES, "cart")
+        rulelens.extract(model, NOTES.astype({"note": kind}), "cart")
     assert not any(word in str(refusal.value) for word in ("alpha", "omega", "C-0"))
 
 

@@ -10,7 +10,14 @@ import pyarrow as pa
 from rulelens.data.cells import TRUTH, Cells, expand, is_numeric, is_readable
 from rulelens.errors import InputError, some
 from rulelens.matrix import Array
-from rulelens.schema.kinds import FEW_VALUES, IDENTIFIER_NAME, kind_of_strings, looks_continuous, spread_strings
+from rulelens.schema.kinds import (
+    FEW_VALUES,
+    IDENTIFIER_NAME,
+    are_documents,
+    kind_of_strings,
+    looks_continuous,
+    spread_strings,
+)
 from rulelens.schema.matching import NOT_A_NUMBER, folded, number_in
 
 LEFT_OUT = ("identifier", "date", "empty", "nested")
@@ -99,6 +106,9 @@ def _infer(cells: Cells, name: str) -> Column:
     if pa.types.is_temporal(column.type):
         return Column("date")
     if pa.types.is_dictionary(column.type):
+        positions, strings = cells.distinct(name)
+        if are_documents(strings, int(np.count_nonzero(positions >= 0))):
+            return Column("text", cells.text(name))
         return Column("category", categories(cells, name))
     values, odd = parsed = cells.parse(name)
     if _holds_numbers(cells, name, values, odd) and ((values > np.floor(values)).any() or not cells.holds_codes(name)):

@@ -15,7 +15,7 @@ from rulelens.data.text import Recipe, TextColumn
 from rulelens.errors import InputError, counted
 from rulelens.matrix import Array
 from rulelens.schema import Spelling
-from rulelens.splitting import copy_groups, row_hashes
+from rulelens.splitting import groups_of, is_common_case, row_hashes
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,11 @@ class Dataset:
     @cached_property
     def copies(self) -> Array | None:
         """A group number for each row that its copies share, or None if no rows need to be kept together."""
-        return copy_groups(self.X)
+        return groups_of(self._row_hashes)
+
+    @cached_property
+    def _row_hashes(self) -> Array:
+        return row_hashes(self.X)
 
     @cached_property
     def texts(self) -> list[TextColumn]:
@@ -101,9 +105,12 @@ class Dataset:
         return "\n  ".join([f"{self.name}: {', '.join(facts)}", *self.notes, *self._about_copies()])
 
     def _about_copies(self) -> list[str]:
-        distinct = len(np.unique(row_hashes(self.X) if self.copies is None else self.copies))
-        if distinct == len(self):
-            return []
-        if self.copies is None:
-            return [f"only {counted(distinct, 'different row')}, so the figures are for new rows that repeat these"]
-        return [f"repeated: {counted(len(self) - distinct, 'row')}; no row is scored after training on a copy of it"]
+        notes = []
+        if self.copies is not None:
+            repeats = counted(len(self) - len(pd.unique(self.copies)), "row")
+            notes.append(f"repeated: {repeats}; these are never scored after training on a copy of them")
+        common = self._row_hashes[is_common_case(self._row_hashes)]
+        if len(common):
+            cases = counted(len(pd.unique(common)), "common case")
+            notes.append(f"{len(common):,} rows repeat {cases}, so the figures are for new rows that do so too")
+        return notes

@@ -19,7 +19,7 @@ from rulelens.matrix import Array
 from rulelens.networks.problem import Problem
 from rulelens.rules.intervals import wilson_interval
 from rulelens.rules.ruleset import RuleSet
-from rulelens.splitting import deal, lists_few_cases, row_hashes
+from rulelens.splitting import deal, is_common_case, row_hashes
 
 # A quick method comes first and the strongest next, so that both have run if the time is cut short.
 CANDIDATES: dict[str, tuple[str, dict[str, Any]]] = {
@@ -204,10 +204,8 @@ def _new_rows(whole: Problem, validation: Any) -> Array:
     rows = whole.schema.encode(validation)
     if not rows.shape[0]:
         raise InputError("validation has no rows")
-    known = np.unique(row_hashes(whole.rows))
-    if lists_few_cases(len(known), len(whole)):
-        return np.arange(rows.shape[0])
-    new = np.flatnonzero(~np.isin(row_hashes(rows), known))
+    known = row_hashes(whole.rows)
+    new = np.flatnonzero(~np.isin(row_hashes(rows), known[~is_common_case(known)]))
     if not len(new):
         raise InputError("every row of validation is also in X; give rows that the network was not trained on")
     return new

@@ -11,7 +11,7 @@ from hydra.utils import instantiate
 from rulelens.data.settings import DataSettings, SelectionSettings, choose
 from rulelens.errors import InputError
 from rulelens.experiment.secrets import redact
-from rulelens.networks.options import check_output
+from rulelens.rules.model_output import check_output
 
 ACTIVATIONS = ("relu", "tanh", "sigmoid")
 MAX_FOLDS = 1000

@@ -1,11 +1,12 @@
 """The source code of a user's own extractor, which decides a job's result as its settings do."""
 
+import ast
 import hashlib
 import inspect
 import pkgutil
 import sys
 import sysconfig
-from modulefinder import ModuleFinder
+from collections.abc import Iterator
 from pathlib import Path
 
 from rulelens.extractors.base import Extractor
@@ -26,16 +27,36 @@ def source_key(target: str) -> str:
 
 
 def _files_of(module: str) -> set[Path]:
-    package = sys.modules[module.partition(".")[0]]
-    files = {file for folder in getattr(package, "__path__", ()) for file in Path(folder).rglob("*.py")}
-    own = getattr(sys.modules[module], "__file__", None)
-    if own is None:  # A class from a notebook has no file.
-        return files
-    files.add(Path(own))
-    depth = module.count(".") + (Path(own).stem == "__init__")
-    root = Path(own).parents[depth]
-    if root.resolve() not in {Path(folder).resolve() for folder in sysconfig.get_paths().values()}:
-        finder = ModuleFinder([str(root)], excludes=["rulelens"])
-        finder.import_hook(module)
-        files |= {Path(file) for found in finder.modules.values() if (file := getattr(found, "__file__", None))}
+    location = getattr(sys.modules[module], "__file__", None)
+    if location is None:  # A class from a notebook has no file.
+        return set()
+    own = Path(location).resolve()
+    root = own.parents[module.count(".") + (own.stem == "__init__")]
+    files = {own, *_files_named(module.partition(".")[0], root)}
+    if root in {Path(folder).resolve() for folder in sysconfig.get_paths().values()}:
+        return files  # What lies beside an installed package is other people's libraries.
+    pending = list(files)
+    while pending:
+        for name in _imports(pending.pop()):
+            found = _files_named(name, root) - files
+            files |= found
+            pending += found
     return files
+
+
+def _files_named(name: str, root: Path) -> set[Path]:
+    """Return the files of the module or package of this name in a folder."""
+    return {file for file in [root / f"{name}.py", *(root / name).rglob("*.py")] if file.is_file()}
+
+
+def _imports(file: Path) -> Iterator[str]:
+    """Yield the top-level name of each absolute import in a file, those inside functions too."""
+    try:
+        tree = ast.parse(file.read_bytes())
+    except SyntaxError:  # Such as a draft in the package, which nothing imports.
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.partition(".")[0]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import gc
 import logging
 import os
@@ -25,7 +24,7 @@ from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 from rulelens.errors import InputError, NotApplicableError
 from rulelens.experiment.secrets import describe, redact
 from rulelens.experiment.settings import Tracking
-from rulelens.files import create_once, digest
+from rulelens.files import FULL_DISK, create_once, digest
 
 FORMAT = "1"
 _STORE_ERRORS = (MlflowException, sqlalchemy.exc.SQLAlchemyError)
@@ -156,7 +155,7 @@ def _naming(store: str, *others: type[Exception]) -> Iterator[None]:
 
 def failure_cause(error: BaseException) -> str:
     """Return why a store or its files could not be written, without the statements and paths that MLflow lists."""
-    known = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), os.strerror(errno.EFBIG), *_SQLITE_FAILURES)
+    known = (*map(os.strerror, FULL_DISK), *_SQLITE_FAILURES)
     text = describe(error)
     return next((cause for cause in known if cause in text), text)
 

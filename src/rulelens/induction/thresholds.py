@@ -23,7 +23,7 @@ _FLOAT32_WHOLE = 2**24  # Whole numbers are exact up to here.
 _LEAST_GAP = 40  # In rounding errors. Values that lie closer are continuous, and hardly any row meets a threshold.
 _MAX_ROWS = 100_000  # A value that none of these has is too rare to matter.
 _MAX_DECIMALS = 6
-_MAX_GRID_STEPS = 2000  # On a coarser grid, new rows will also take the values that training rows lack.
+_MAX_GRID_STEPS = 1000  # On a coarser grid, new rows will also take the values that training rows lack.
 
 
 class ThresholdPlacer:
@@ -32,7 +32,7 @@ class ThresholdPlacer:
     def __init__(self, schema: Schema, rows: Matrix) -> None:
         self._schema = schema
         self._all_rows = rows
-        self._values: dict[int | Sum, Array] = {}
+        self._scales: dict[int | Sum, tuple[Array, float | None]] = {}
 
     def place_all(self, graph: Graph) -> Graph:
         """Return a graph with every threshold placed. Those of one feature or sum keep their order."""
@@ -82,13 +82,16 @@ class ThresholdPlacer:
         error = self._rounding_error(subject, cut)
         if not error:
             return cut
-        values = self._possible_values(subject)
+        values, step = self._scale(subject)
         first, stop = np.searchsorted(values, [cut - error, cut + error])
         tied = values[first:stop]
-        is_exact = not isinstance(subject, Sum) and float(np.float32(cut)) == cut and (tied == cut).all()
-        if not len(tied) or is_exact:
+        if step is not None and abs(cut - step * round(cut / step)) <= error:
+            low, high = max(low, cut - step), min(high, cut + step)
+        elif not len(tied):
             return cut
-        if tied[0] > cut:
+        if not isinstance(subject, Sum) and float(np.float32(cut)) == cut and (tied == cut).all():
+            return cut
+        if len(tied) and tied[0] > cut:
             low, high = max(low, values[first - 1] if first else low), cut
         else:
             low, high = cut, min(high, values[stop] if stop < len(values) else high)
@@ -120,27 +123,27 @@ class ThresholdPlacer:
         step = math.ceil(self._all_rows.shape[0] / _MAX_ROWS)
         return self._all_rows if step == 1 else self._all_rows[::step]
 
-    def _possible_values(self, subject: int | Sum) -> Array:
-        """Return, in ascending order, the values that the rows have and those that their decimals allow."""
-        if subject not in self._values:
+    def _scale(self, subject: int | Sum) -> tuple[Array, float | None]:
+        """Return the rows' distinct values in ascending order, and their `_grid_step`."""
+        if subject not in self._scales:
             if isinstance(subject, Sum):
                 values = project(subject, self._rows, self._schema)
             else:
                 values = dense(self._rows[:, [subject]])[:, 0]
-            self._values[subject] = _with_grid(np.unique(values[~np.isnan(values)]))
-        return self._values[subject]
+            distinct = np.unique(values[~np.isnan(values)])
+            self._scales[subject] = distinct, _grid_step(distinct)
+        return self._scales[subject]
 
 
-def _with_grid(values: Array) -> Array:
-    """Add to ascending values the multiples of their last decimal place that they lack, if those are few."""
+def _grid_step(values: Array) -> float | None:
+    """Return the last decimal place of ascending values, if it is coarse enough for new rows to hit any multiple."""
     if not 1 < len(values) <= _MAX_GRID_STEPS:
-        return values
+        return None
+    middle_half = values[-1 - len(values) // 4] - values[len(values) // 4]
     for decimals in range(1, _MAX_DECIMALS + 1):
-        steps = values * 10**decimals
-        if steps[-1] - steps[0] > _MAX_GRID_STEPS:
+        if 2 * middle_half * 10**decimals > _MAX_GRID_STEPS:
             break
-        nearest = np.rint(steps)
-        if np.allclose(steps, nearest, rtol=_FLOAT32_ERROR, atol=0):
-            lacking = np.setdiff1d(np.arange(nearest[0] - 1, nearest[-1] + 2), nearest)
-            return np.sort(np.concatenate([values, lacking / 10**decimals]))
-    return values
+        steps = values * 10**decimals
+        if (np.abs(steps - np.rint(steps)) <= _FLOAT32_ERROR * np.abs(steps)).all():
+            return 10.0**-decimals
+    return None

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import pandas as pd
 
 from rulelens.errors import InputError, some
 from rulelens.matrix import Matrix
-from rulelens.rules.model_output import OUTPUTS, ModelOutput
+from rulelens.rules.model_output import ModelOutput, check_output
 from rulelens.schema import Schema, Spelling, as_table
-from rulelens.schema.kinds import kind_of_strings
+from rulelens.schema.columns import distinct_cells
+from rulelens.schema.kinds import are_documents, kind_of_strings
 from rulelens.schema.tables import like
 
 
@@ -57,18 +56,6 @@ class ModelOptions:
         return rows if self.foreign is None else like(self.foreign, rows)
 
 
-def check_output(output: str | None, threshold: float | None) -> None:
-    """Refuse an ``output`` that is unknown, or that does not go with the ``threshold``."""
-    if output is not None and output not in OUTPUTS:
-        raise InputError(f"output must be one of {some(OUTPUTS)}, not {output!r}")
-    if output == "number" and threshold is None:
-        raise InputError("output='number' needs threshold= (--threshold), the least number that gives the second class")
-    if threshold is not None and output != "number":
-        raise InputError("threshold= cuts the model's one output as it is, so it needs output='number' (--output)")
-    if threshold is not None and not (isinstance(threshold, Real) and math.isfinite(threshold)):
-        raise InputError(f"threshold must be a finite number, not {threshold!r}")
-
-
 def private_columns_error(names: Sequence[str]) -> InputError:
     """Return the error for a model that reads texts or identifiers."""
     return InputError(
@@ -80,14 +67,17 @@ def private_columns_error(names: Sequence[str]) -> InputError:
 
 
 def _private_columns(frame: pd.DataFrame) -> list[int]:
-    """Return the positions of the columns of texts or identifiers. The pandas type ``category`` overrules the look."""
-    positions = []
-    for position, (name, column) in enumerate(frame.items()):
-        if column.dtype.kind not in "OU" or isinstance(column.dtype, pd.CategoricalDtype):
-            continue
-        filled = column.dropna()
-        if not len(filled) or pd.api.types.infer_dtype(filled) != "string":
-            continue
-        if kind_of_strings(str(name), filled.unique().tolist(), len(filled)) != "category":
-            positions.append(position)
-    return positions
+    """Return the positions of the columns of texts or identifiers."""
+    return [position for position, (name, column) in enumerate(frame.items()) if _is_private(str(name), column)]
+
+
+def _is_private(name: str, column: pd.Series) -> bool:
+    if column.dtype.kind not in "OU":
+        return False
+    filled = column.dropna()
+    strings = distinct_cells(filled, name)[1]
+    if not strings or not all(isinstance(cell, str) for cell in strings):
+        return False
+    if isinstance(column.dtype, pd.CategoricalDtype):  # The type overrules the look, except for whole texts.
+        return are_documents(strings, len(filled))
+    return kind_of_strings(name, strings, len(filled)) != "category"

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, NamedTuple
+
+from rulelens.errors import InputError, some
 
 OUTPUTS = ("probabilities", "logits", "labels", "number")
 
@@ -32,3 +36,15 @@ class ModelOutput(NamedTuple):
         threshold = float(stored["threshold"]) if stored["kind"] == "number" else None
         labels = None if stored["labels"] is None else tuple(stored["labels"])
         return cls(stored["kind"], int(stored["width"]), threshold, labels)
+
+
+def check_output(output: str | None, threshold: float | None) -> None:
+    """Refuse an ``output`` that is unknown, or that does not go with the ``threshold``."""
+    if output is not None and output not in OUTPUTS:
+        raise InputError(f"output must be one of {some(OUTPUTS)}, not {output!r}")
+    if output == "number" and threshold is None:
+        raise InputError("output='number' needs threshold= (--threshold), the least number that gives the second class")
+    if threshold is not None and output != "number":
+        raise InputError("threshold= cuts the model's one output as it is, so it needs output='number' (--output)")
+    if threshold is not None and not (isinstance(threshold, Real) and math.isfinite(threshold)):
+        raise InputError(f"threshold must be a finite number, not {threshold!r}")

@@ -53,7 +53,7 @@ class NumberColumn:
             if check:
                 self._refuse_lost_thousands(numbers)
         else:
-            positions, cells = _distinct(column, self._feature)
+            positions, cells = distinct_cells(column, self._feature.name)
             numbers = np.append(self._read(cells), np.nan)[positions]
         if self._spelling.missing_numbers:
             numbers = np.where(np.isin(numbers, self._spelling.missing_numbers), np.nan, numbers)
@@ -108,7 +108,7 @@ class CategoryColumn:
         """Return the codes. With ``check``, warn of unseen categories, and refuse a NaN that may be a category."""
         if not self._feature.categories:
             return np.full(len(column), np.nan)
-        positions, cells = _distinct(column, self._feature)
+        positions, cells = distinct_cells(column, self._feature.name)
         try:
             categories = [self.matcher.match(cell) for cell in cells]
         except ValueError as error:
@@ -137,10 +137,10 @@ class CategoryColumn:
         warn(f"column {self._feature.name!r} has categories that the rules never saw, in {rows}: {some(unseen)}")
 
 
-def _distinct(column: pd.Series, feature: Feature) -> tuple[Array, list[Any]]:
+def distinct_cells(column: pd.Series, name: str) -> tuple[Array, list[Any]]:
     """Return each row's position among the distinct cells, which is -1 for a missing one, and those cells."""
     try:
         positions, cells = pd.factorize(column)
     except TypeError:
-        raise InputError(f"column {feature.name!r} holds lists or other nested values") from None
+        raise InputError(f"column {name!r} holds lists or other nested values") from None
     return positions, cells.tolist()

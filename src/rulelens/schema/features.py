@@ -25,6 +25,7 @@ from rulelens.vocabulary import Vocabulary
 
 Kind = Literal["number", "integer", "category", "word"]
 _VALUES_PER_THREAD = 2**20
+_WIDEST_SPAN = 100  # In widths of the middle half of a column's values.
 
 
 class Feature(NamedTuple):
@@ -322,7 +323,8 @@ def _measure(features: Sequence[Feature], matrix: Matrix) -> tuple[Feature, ...]
         low, high = matrix.min(axis=0), matrix.max(axis=0)
         has_missing = np.isnan(low)
         sample = matrix[:: len(matrix) // 256 + 1]
-        fill = np.sort(sample, axis=0)[len(sample) // 2]
+        lower, fill, upper = np.sort(sample, axis=0)[[len(sample) // 4, len(sample) // 2, 3 * len(sample) // 4]]
+        middle_half = upper - lower
         whole = ~(np.abs(sample - np.rint(sample)) > 0).any(axis=0)
         for index in np.flatnonzero(whole):
             whole[index] = not (np.abs(matrix[:, index] - np.rint(matrix[:, index])) > 0).any()
@@ -334,19 +336,24 @@ def _measure(features: Sequence[Feature], matrix: Matrix) -> tuple[Feature, ...]
             np.minimum.at(low, matrix.indices, matrix.data)
             np.maximum.at(high, matrix.indices, matrix.data)
         has_missing = np.isnan(low)
+        middle_half = np.zeros(width)
         fill[full] = (low[full] + high[full]) / 2
         whole = np.bincount(matrix.indices[np.abs(matrix.data - np.rint(matrix.data)) > 0], minlength=width) == 0
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # A column may be wholly missing.
         for index in np.flatnonzero(has_missing):
             column = matrix[:, index] if isinstance(matrix, np.ndarray) else matrix[:, [index]].toarray()
-            low[index], fill[index], high[index] = np.nan_to_num(np.nanquantile(column, [0, 0.5, 1], method="lower"))
+            quartiles = np.nan_to_num(np.nanquantile(column, [0, 0.25, 0.5, 0.75, 1], method="lower"))
+            low[index], fill[index], high[index] = quartiles[::2]
+            middle_half[index] = quartiles[3] - quartiles[1]
+    # A far cell such as -9999 must not widen the range by which the typical value is rounded.
+    spans = np.where(middle_half > 0, np.minimum(high - low, _WIDEST_SPAN * middle_half), high - low)
     facts = zip(
         features,
         whole.tolist(),
         has_missing.tolist(),
         low.tolist(),
         high.tolist(),
-        _short(fill, low, high),
+        _short(fill, spans),
         strict=True,
     )
     return tuple(
@@ -364,9 +371,9 @@ def _measure(features: Sequence[Feature], matrix: Matrix) -> tuple[Feature, ...]
     )
 
 
-def _short(fill: Array, low: Array, high: Array) -> list[float]:
+def _short(fill: Array, spans: Array) -> list[float]:
     """Round typical values to a thousandth of their column's range, because rules print them."""
     fills = fill.tolist()
-    for index in np.flatnonzero((fill != np.rint(fill)) & (high > low)):
-        fills[index] = round(fills[index], 3 - int(np.floor(np.log10(high[index] - low[index]))))
+    for index in np.flatnonzero((fill != np.rint(fill)) & (spans > 0)):
+        fills[index] = round(fills[index], 3 - int(np.floor(np.log10(spans[index]))))
     return fills

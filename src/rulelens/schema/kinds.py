@@ -27,7 +27,7 @@ def kind_of_strings(name: str, strings: Sequence[str], filled_rows: int) -> str:
     strings : its distinct cells, at least one
     filled_rows : the rows in which it has a cell
     """
-    words = np.mean([len(string.split()) for string in spread_strings(strings)])
+    words = _mean_words(strings)
     mostly_differ = len(strings) > filled_rows / 2
     are_many = len(strings) > FEW_VALUES
     if words >= _PHRASE_WORDS and (mostly_differ or len(strings) > _MANY_PHRASES):
@@ -39,6 +39,15 @@ def kind_of_strings(name: str, strings: Sequence[str], filled_rows: int) -> str:
     if (mostly_differ and are_many) or len(strings) > MAX_CATEGORIES:
         return "identifier"
     return "category"
+
+
+def are_documents(strings: Sequence[str], filled_rows: int) -> bool:
+    """Return whether strings are so plainly free text that they are no categories, even if they are stored as such."""
+    return len(strings) > max(FEW_VALUES, filled_rows / 2) and _mean_words(strings) >= _PHRASE_WORDS
+
+
+def _mean_words(strings: Sequence[str]) -> float:
+    return float(np.mean([len(string.split()) for string in spread_strings(strings)]))
 
 
 def spread_strings(strings: Sequence[str]) -> Sequence[str]:
