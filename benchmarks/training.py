@@ -23,7 +23,7 @@ SETS = ["magic", "letter", "mnist_10k", "spambase", "20newsgroups"]
 def compare(path: Path, device: str) -> str:
     """Return one row of the table. The peer stops early too, which is its quickest usual setting."""
     dataset = load(DataSettings(path=str(path), target="label"))
-    (fitted, held), y = folds(dataset.y, 5, 0)[0], dataset.y
+    (fitted, held), y = folds(dataset.y, 5, 0, copies=dataset.copies)[0], dataset.y
     schema, matrix = fit_features(dataset, fitted)
     validation, design = schema.encode(dataset.rows(held)), Design(schema)
     train(schema, matrix[:50], y[fitted[:50]], dataset.classes, Architecture(), Training(1, device=device), 0)

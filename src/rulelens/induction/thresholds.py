@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.matrix import Array, Matrix, dense
+from rulelens.matrix import Array, Matrix
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum, above, atoms
 from rulelens.rules.decimals import shortest_between
 from rulelens.rules.evaluator import project
@@ -123,13 +123,21 @@ class ThresholdPlacer:
         step = math.ceil(self._all_rows.shape[0] / _MAX_ROWS)
         return self._all_rows if step == 1 else self._all_rows[::step]
 
+    @cached_property
+    def _sparse_columns(self) -> Any:
+        return self._rows.tocsc()
+
+    def _column(self, feature: int) -> Array:
+        """Return a feature's values; of sparse rows, with one zero for all that are not stored."""
+        if isinstance(self._rows, np.ndarray):
+            return self._rows[:, feature]
+        start, stop = self._sparse_columns.indptr[feature : feature + 2]
+        return np.append(self._sparse_columns.data[start:stop], 0.0)
+
     def _scale(self, subject: int | Sum) -> tuple[Array, float | None]:
         """Return the rows' distinct values in ascending order, and their `_grid_step`."""
         if subject not in self._scales:
-            if isinstance(subject, Sum):
-                values = project(subject, self._rows, self._schema)
-            else:
-                values = dense(self._rows[:, [subject]])[:, 0]
+            values = project(subject, self._rows, self._schema) if isinstance(subject, Sum) else self._column(subject)
             distinct = np.unique(values[~np.isnan(values)])
             self._scales[subject] = distinct, _grid_step(distinct)
         return self._scales[subject]
