@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
 import rulelens
 from rulelens import InputError
@@ -50,6 +50,10 @@ WRAPPERS = {
     "calibrated and frozen": lambda: CalibratedClassifierCV(FrozenEstimator(pipeline().fit(X, Y))),
     "voting": lambda: VotingClassifier([("a", LogisticRegression()), ("b", pipeline())], voting="soft"),
     "one against the rest": lambda: OneVsRestClassifier(pipeline()),
+    "as text": lambda: pipeline(FunctionTransformer(lambda rows: rows.astype(str)), OneHotEncoder()),
+    "two column transformers": lambda: make_pipeline(
+        make_column_transformer((SimpleImputer(), ["floor"]), remainder=StandardScaler()), pipeline(columns=[0])
+    ),
     "boosting": lambda: HistGradientBoostingClassifier(categorical_features=["floor"], max_iter=5),
 }
 
@@ -167,3 +171,14 @@ def test_texts_and_identifiers_that_the_model_ignores_reach_no_file(method):
 def test_many_values_count_as_categories_where_their_type_says_so():
     rows = X.assign(zip=pd.Categorical([f"Z{number % 200}" for number in range(300)]))
     assert len(Problem.of(lambda frame: frame["zip"] == "Z7", rows).schema[2].categories) == 200
+
+
+def test_a_number_that_a_function_cuts_into_bands_stays_a_number():
+    model = pipeline(FunctionTransformer(lambda rows: rows // 15), OneHotEncoder()).fit(X, Y)
+    assert not Problem.of(model, X).schema.is_category.any()
+
+
+def test_an_id_that_recurs_is_a_category_if_the_model_reads_it_and_hidden_if_not():
+    rows = X.assign(store_id=[f"S{number % 25}" for number in range(300)], mixed=[*NOTES["customer"][1:], 7])
+    assert Problem.of(lambda frame: frame["store_id"] == "S7", rows).schema.hidden == ["mixed"]
+    assert Problem.of(lambda frame: frame["size"] > 0.5, rows).schema.hidden == ["store_id", "mixed"]

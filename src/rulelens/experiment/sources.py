@@ -19,7 +19,8 @@ def source_key(target: str) -> str:
     It covers the whole package of the class and of each of its own bases, and the modules beside it that it imports.
     """
     files: set[Path] = set()
-    for base in inspect.getmro(pkgutil.resolve_name(target)):
+    made_by = pkgutil.resolve_name(target)
+    for base in inspect.getmro(made_by) if inspect.isclass(made_by) else [made_by]:
         package = base.__module__.partition(".")[0]
         if package != "rulelens" and base not in Extractor.__mro__:
             files |= _files_of(base.__module__)

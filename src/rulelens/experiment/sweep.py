@@ -1,7 +1,9 @@
 """Many jobs through Hydra's launcher, so that neither an error nor a killed worker stops the rest."""
 
+import glob
 import json
 import os
+import re
 import traceback
 import warnings
 from collections import Counter
@@ -168,28 +170,34 @@ class Sweep:
             started = task.marked("started")
             suspect = [number for number in pending if number in started][:1]
             batch = suspect or pending
+            earlier_tasks = self._slurm_tasks()
             try:
                 lines = [[*self.composer.prepared(self.overrides[number]), f"++job={number}"] for number in batch]
                 for returned in launcher.launch(lines, initial_job_idx=0):
                     returned.return_value  # noqa: B018  (Raises if a worker could not leave its mark.)
             except Exception as error:
-                self._wait_for_cluster()
+                self._wait_for(self._slurm_tasks() - earlier_tasks)
                 if suspect:
                     task.give_up(suspect[0], error)
                 elif task.marked("started") == started and (false_starts := false_starts + 1) > 2:
                     raise InputError(f"the launcher cannot start the jobs: {describe(error)}") from None
 
-    def _wait_for_cluster(self) -> None:
-        """Wait for the rest of a Slurm array. Its launcher returns at the first dead task, while the others go on."""
+    def _slurm_tasks(self) -> set[str]:
+        """Return the ids of the Slurm tasks that have been submitted from the launcher's folder."""
         settings = self.master.hydra.launcher
         if not settings._target_.endswith("SlurmLauncher"):
-            return
-        from submitit import SlurmJob
+            return set()
+        # submitit names a file after each task, in a folder whose own name may hold the task's id as %j.
+        folders = Path(re.sub(r"%[a-zA-Z]", "*", glob.escape(str(Path(settings.submitit_folder).absolute()))))
+        files = Path(folders.anchor).glob(str(folders.relative_to(folders.anchor) / f"*{_SUBMITTED}"))
+        return {file.name.removesuffix(_SUBMITTED) for file in files}
 
-        # submitit leaves a file named after each task in this folder, or in one below it for each task.
-        folder = str(settings.submitit_folder)
-        for submission in Path(folder.partition("%")[0] + "_").parent.rglob(f"*{_SUBMITTED}"):
-            SlurmJob(folder, submission.name.removesuffix(_SUBMITTED)).wait()
+    def _wait_for(self, slurm_tasks: set[str]) -> None:
+        """Wait for the rest of an array. Its launcher returns at the first dead task, while the others go on."""
+        for task_id in slurm_tasks:
+            from submitit import SlurmJob
+
+            SlurmJob(self.master.hydra.launcher.submitit_folder, task_id).wait()
 
     def summary(self, results: Sequence[Result]) -> str:
         """Return a table of the jobs, the reasons for those without rules, and the totals."""

@@ -26,12 +26,21 @@ def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     """
     X, options = _in_pandas(X, options)
     network, rows = _adapt(model, X, options)
-    if network.schema.hidden and not isinstance(network, MLPNetwork):
-        real = ask(model, X, options)
-        same_classes = np.array_equal(real.classes, network.classes)
-        if not same_classes or np.abs(real.probabilities - network.probabilities(rows)).max() > _SAME_ANSWER:
+    if _needs_hidden_columns(model, X, options, network, rows):
+        network, rows = _adapt(model, X, replace(options, keeps_recurring_ids=True))
+        if _needs_hidden_columns(model, X, options, network, rows):
             raise private_columns_error(network.schema.hidden)
     return network, rows
+
+
+def _needs_hidden_columns(model: Any, X: Any, options: ModelOptions, network: Network, rows: Matrix) -> bool:
+    """Return whether the model answers otherwise on the real rows than on those that the network gives it."""
+    if not network.schema.hidden or isinstance(network, MLPNetwork):
+        return False
+    real = ask(model, X, options)
+    if not np.array_equal(real.classes, network.classes):
+        return True
+    return bool(np.abs(real.probabilities - network.probabilities(rows)).max() > _SAME_ANSWER)
 
 
 def ask(model: Any, X: Any, options: ModelOptions) -> Answers:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -109,7 +110,8 @@ def adapt(path: Path, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     specs = inputs if len(inputs) > 1 else inputs * width
     known = encoded_columns(structure, width)
     text_inputs = [index for index, spec in enumerate(specs) if spec.dtype.kind == "O"]
-    schema, matrix = options.infer_schema(X, {*known, *text_inputs})
+    # An exported graph reads all its inputs, and a hidden one would not pass its encoder.
+    schema, matrix = replace(options, keeps_recurring_ids=True).infer_schema(X, {*known, *text_inputs})
     if private := [name for name in schema.hidden if not _is_empty(X, schema.names.index(name))]:
         raise private_columns_error(private)
     categories = {

@@ -16,6 +16,8 @@ from rulelens.schema.columns import distinct_cells
 from rulelens.schema.kinds import are_documents, kind_of_strings
 from rulelens.schema.tables import like
 
+_ROWS_PER_CATEGORY = 10
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions:
@@ -28,6 +30,7 @@ class ModelOptions:
     spelling : how the file that the rows come from wrote its cells; None if they are the model's own rows
     foreign : the user's polars or Arrow table, if the rows were one
     hides_private_columns : whether texts and identifiers are kept out of the schema, which rules would store
+    keeps_recurring_ids : whether a column such as ``store_id``, whose values recur often, counts as categories
     """
 
     feature_names: Sequence[str] | None = None
@@ -38,6 +41,7 @@ class ModelOptions:
     spelling: Spelling | None = None
     foreign: Any = None
     hides_private_columns: bool = True
+    keeps_recurring_ids: bool = False
 
     def __post_init__(self) -> None:
         check_output(self.output, self.threshold)
@@ -48,7 +52,11 @@ class ModelOptions:
         ``coded`` are the positions of the columns that the model treats as categories.
         """
         table = as_table(X)
-        private = _private_columns(table) if isinstance(table, pd.DataFrame) and self.hides_private_columns else []
+        private = []
+        if isinstance(table, pd.DataFrame) and self.hides_private_columns:
+            for position, (name, column) in enumerate(table.items()):
+                if _is_private(str(name), column, self.keeps_recurring_ids):
+                    private.append(position)
         return Schema.infer(X, self.feature_names, categorical=coded, hidden=private, spelling=self.spelling)
 
     def as_given(self, rows: Any) -> Any:
@@ -66,18 +74,16 @@ def private_columns_error(names: Sequence[str]) -> InputError:
     )
 
 
-def _private_columns(frame: pd.DataFrame) -> list[int]:
-    """Return the positions of the columns of texts or identifiers."""
-    return [position for position, (name, column) in enumerate(frame.items()) if _is_private(str(name), column)]
-
-
-def _is_private(name: str, column: pd.Series) -> bool:
+def _is_private(name: str, column: pd.Series, keeps_recurring_ids: bool) -> bool:
     if column.dtype.kind not in "OU":
         return False
     filled = column.dropna()
-    strings = distinct_cells(filled, name)[1]
-    if not strings or not all(isinstance(cell, str) for cell in strings):
+    cells = distinct_cells(filled, name)[1]
+    if not any(isinstance(cell, str) for cell in cells):
         return False
+    strings = list(map(str, cells))
     if isinstance(column.dtype, pd.CategoricalDtype):  # The type overrules the look, except for whole texts.
         return are_documents(strings, len(filled))
+    if keeps_recurring_ids and len(filled) >= _ROWS_PER_CATEGORY * len(strings):
+        name = ""  # Judge it by its values alone.
     return kind_of_strings(name, strings, len(filled)) != "category"

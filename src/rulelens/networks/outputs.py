@@ -248,4 +248,5 @@ def _returned_labels(seen: list[Any], listed: Sequence[Any], remembered: ModelOu
     earlier = remembered.labels if remembered and remembered.kind == "labels" else None
     if earlier is not None and len(earlier) == len(listed) and set(seen) <= set(earlier):
         return earlier
-    return listed if set(seen) <= set(listed) else range(len(listed))
+    positions = range(len(listed))
+    return positions if set(seen) <= set(positions) and not set(seen) <= set(listed) else listed

@@ -131,7 +131,7 @@ def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     table = as_table(X)
     known = {}
     if not sparse.issparse(table):
-        known = encoded_columns(model, table.shape[1])
+        known = encoded_columns(model, pd.DataFrame(table, copy=False))
         if texts := text_columns(model, table.shape[1]):
             raise private_columns_error(pd.DataFrame(table).columns[texts].tolist())
     schema, matrix = options.infer_schema(X, known.keys())
