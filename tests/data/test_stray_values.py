@@ -84,12 +84,14 @@ def test_one_number_is_one_class(read):
     [
         RNG.normal(20, 2, 300).round(1),
         RNG.integers(18, 80, 300),
+        [f"${n * 25:,}.50" for n in range(60)] * 5,
         [f"{n / 10}".replace(".", ",") for n in range(60)] * 5,
     ],
 )
 def test_a_continuous_target_is_refused_unless_it_is_called_a_category(read, labels):
-    with pytest.raises(InputError, match=r"looks like a measurement.*--type label=category"):
-        read(table(label=labels))
+    for types in {}, {"label": "number"}:
+        with pytest.raises(InputError, match=r"looks like a measurement.*--type label=category"):
+            read(table(label=labels), types=types)
     assert len(read(table(label=labels), types={"label": "category"}).classes) == len(set(labels))
 
 

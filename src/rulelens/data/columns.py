@@ -18,7 +18,8 @@ from rulelens.schema.kinds import (
     looks_continuous,
     spread_strings,
 )
-from rulelens.schema.matching import NOT_A_NUMBER, folded, number_in
+from rulelens.schema.matching import NOT_A_NUMBER, folded
+from rulelens.schema.numbers import read_numbers
 
 LEFT_OUT = ("identifier", "date", "empty", "nested")
 
@@ -69,12 +70,14 @@ def categories(cells: Cells, name: str) -> pd.Categorical:
 def class_labels(cells: Cells, name: str, kind: str | None) -> pd.Categorical:
     """Return the target column. Where its cells leave open what the classes are, ``kind`` must settle it."""
     if kind == "number":
-        positions, numbers = pd.factorize(cells.numbers(name))
-        return expand(positions, _narrow(numbers).tolist())
-    column = categories(cells, name)
-    if kind is not None:
+        positions, values = pd.factorize(cells.numbers(name))
+        column = expand(positions, _narrow(values).tolist())
+    else:
+        column = categories(cells, name)
+    if kind not in (None, "number"):
         return column
-    numbers = pd.Series([number_in(label) for label in column.categories], dtype=float)
+    written = pa.array(column.categories.astype(str).tolist(), pa.large_string())
+    numbers = pd.Series(read_numbers(written, name, usual_mark=lambda: ".")[0])
     codes = column.codes[column.codes >= 0]
     measured = numbers.to_numpy()[codes]
     is_number = ~np.isnan(measured)

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from rulelens.compute import in_spans
 from rulelens.errors import InputError, some
-from rulelens.matrix import UNSEEN, Array, Matrix, canonical
+from rulelens.matrix import Array, Matrix, canonical
 from rulelens.schema.columns import CategoryColumn, NumberColumn, holds_numbers
 from rulelens.schema.kinds import MAX_CATEGORIES
 from rulelens.schema.matching import match_columns
@@ -243,16 +243,6 @@ class Schema:
             where = np.nonzero(np.isinf(values))[-1][0]
             column = where if isinstance(matrix, np.ndarray) else matrix.indices[where]
             raise InputError(f"column {self.names[column]!r} holds an infinite value")
-
-    def decode(self, matrix: Array, features: Sequence[int] | None = None) -> pd.DataFrame:
-        """Return dense encoded rows in the user's values; ``features`` names the matrix's columns if not all."""
-        columns = {}
-        for values, index in zip(matrix.T, range(len(self)) if features is None else features, strict=True):
-            feature = self[index]
-            if feature.kind == "category":
-                values = np.array([*feature.categories, None], object)[np.nan_to_num(values, nan=UNSEEN).astype(int)]
-            columns[feature.name] = values
-        return pd.DataFrame(columns, index=range(len(matrix)))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the schema as JSON values, a list per field."""
