@@ -18,7 +18,7 @@ from rulelens.schema.kinds import (
     looks_continuous,
     spread_strings,
 )
-from rulelens.schema.matching import NOT_A_NUMBER, folded
+from rulelens.schema.matching import NOT_A_NUMBER, folded, number_in
 from rulelens.schema.numbers import read_numbers
 
 LEFT_OUT = ("identifier", "date", "empty", "nested")
@@ -88,7 +88,8 @@ def class_labels(cells: Cells, name: str, kind: str | None) -> pd.Categorical:
             f"classes, or give --type {name}=category if each number is a class"
         )
     twins = column.categories[numbers.notna() & numbers.duplicated(keep=False)]
-    if len(twins) and is_number.all() and not cells.holds_codes(name):
+    are_plain_numbers = None not in map(number_in, column.categories)
+    if len(twins) and are_plain_numbers and not cells.holds_codes(name):
         raise InputError(
             f"the target {name!r} writes one number in several ways: {some(sorted(twins))}. Give "
             f"--type {name}=number if they are one class, or --type {name}=category if they are not"
