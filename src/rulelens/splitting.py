@@ -39,19 +39,22 @@ def copy_groups(rows: Any) -> Array | None:
 def groups_of(hashes: Array) -> Array | None:
     """Do as `copy_groups`, given the rows' hashes."""
     groups = pd.factorize(hashes)[0]
-    is_common = is_common_case(hashes)
+    is_common = _in_common_group(groups)
     groups[is_common] = groups.max() + 1 + np.arange(is_common.sum())
     return groups if np.bincount(groups).max() > 1 else None
 
 
 def is_common_case(hashes: Array) -> Array:
     """Return a mask of the rows that recur so often that their copies need not be kept together."""
-    groups = pd.factorize(hashes)[0]
+    return _in_common_group(pd.factorize(hashes)[0])
+
+
+def _in_common_group(groups: Array) -> Array:
     sizes = np.bincount(groups)
     has_few_cases = len(sizes) <= _FEW_CASES and sizes.mean() >= _MANY_COPIES
     if has_few_cases or len(sizes) < _TOO_FEW_TO_SPLIT:
         return sizes[groups] > 1
-    return sizes[groups] > max(_MANY_COPIES, _FOLD_SHARE * len(hashes))
+    return sizes[groups] > max(_MANY_COPIES, _FOLD_SHARE * len(groups))
 
 
 def deal(strata: Array, parts: int, seed: int, groups: Array | None = None, copies: Array | None = None) -> Array:

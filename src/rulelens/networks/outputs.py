@@ -226,16 +226,20 @@ def _check_shape(values: Array, kind: str) -> None:
     if kind == "labels" and values.dtype.kind == "f" and (values % 1 > 0).any() and looks_continuous(values):
         raise InputError("output is 'labels', but the model returns many different fractions; try output='number'")
     if kind == "probabilities":
-        _of_probabilities(values.astype(np.float64))
+        _check_probabilities(values.astype(np.float64))
 
 
-def _of_probabilities(values: Array) -> Array:
+def _check_probabilities(values: Array) -> None:
     if not _are_shares(values) and not (values.shape[1] > 1 and _add_up_to(_PERCENT, values)):
         raise InputError(
             f"the model's output is read as probabilities, but runs from {values.min():.3g} to {values.max():.3g}. "
             "Give output='logits', output='labels', or output='number' with the threshold= at which it is cut "
             "(--output and --threshold in a command)"
         )
+
+
+def _of_probabilities(values: Array) -> Array:
+    _check_probabilities(values)
     if values.shape[1] == 1:
         second = np.clip(values, 0, 1)
         return np.hstack([1 - second, second])

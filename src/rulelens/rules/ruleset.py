@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from rulelens.files import write_text
@@ -98,13 +97,12 @@ class RuleSet(FittedClassifier):
     def classes_without_rules(self) -> list[Any]:
         """The classes that the network gave on the training rows and that no rule gives."""
         given = {node.label for node in self.graph.nodes if isinstance(node, Leaf)}
-        predicted = np.flatnonzero(self.support.counts.any(axis=0))
-        return self.classes_[[label for label in predicted if label not in given]].tolist()
+        return self.classes_[[label for label in self.support.labels if label not in given]].tolist()
 
     @property
     def only_class(self) -> Any:
         """The class that the network gave to every training row, or None if it gave several."""
-        given = np.flatnonzero(self.support.counts.any(axis=0))
+        given = self.support.labels
         return self.classes_[given].item() if len(given) == 1 else None
 
     @property

@@ -43,6 +43,11 @@ class Support:
         """The number of training rows."""
         return int(self.counts.sum())
 
+    @property
+    def labels(self) -> Array:
+        """The ascending class indices that the network gave to any training row."""
+        return np.flatnonzero(self.counts.any(axis=0))
+
     def share_of_rows(self, rows: Any) -> Any:
         """Return numbers of rows as shares of all training rows, which are NaN if those are unknown."""
         return rows / (self.row_count or np.nan)

@@ -1,8 +1,7 @@
 """Features, and how the cells of users' tables become their values."""
 
 from rulelens.schema.features import Feature, Schema
-from rulelens.schema.kinds import MAX_CATEGORIES
 from rulelens.schema.spelling import Spelling
 from rulelens.schema.tables import as_table, check_size, plain
 
-__all__ = ["MAX_CATEGORIES", "Feature", "Schema", "Spelling", "as_table", "check_size", "plain"]
+__all__ = ["Feature", "Schema", "Spelling", "as_table", "check_size", "plain"]

@@ -33,8 +33,10 @@ class Spelling:
 
     def decimal_mark(self, column: str) -> str | None:
         """Return a column's own decimal mark, or else the one that all others share, or else None."""
-        if column in self.decimal_marks:
-            return self.decimal_marks[column]
+        return self.decimal_marks.get(column, self._shared_mark)
+
+    @cached_property
+    def _shared_mark(self) -> str | None:
         marks = set(self.decimal_marks.values())
         return marks.pop() if len(marks) == 1 else None
 

@@ -1,6 +1,5 @@
 """The extractor: budgets, class weights, the fidelity curve and the target fidelity."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rulelens.compute import Deadline
-from rulelens.errors import InputError, RulesWarning, some
+from rulelens.errors import InputError, some, warn
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.distill.annealing import Budget
 from rulelens.extractors.distill.focus import is_mostly_text
@@ -131,10 +130,8 @@ class Distill(Extractor):
         point, graph = min(found.values(), key=lambda pair: (-min(pair[0].fidelity, goal), *pair[0]))
         self.details_ |= {"queries": search.lesson_count, "held_back_fidelity": point.fidelity}
         if target is not None and point.fidelity < target:
-            warnings.warn(
+            warn(
                 f"no list of up to {max(found)} rules reached the target fidelity {target}; "
-                f"the best, which is returned, has {point.fidelity:.3f} with {point.rule_count} rules",
-                RulesWarning,
-                stacklevel=5,
+                f"the best, which is returned, has {point.fidelity:.3f} with {point.rule_count} rules"
             )
         return graph
