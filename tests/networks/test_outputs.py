@@ -208,3 +208,9 @@ def test_float64_is_made_only_on_the_processor():
     with Watch():
         Problem.of(torch.nn.Linear(3, 2, device="meta"), X, output="logits").network.logits(X)
     assert set(seen) == {torch.float32}
+
+
+def test_a_wrong_shape_in_a_later_answer_names_the_rows_asked_about():
+    network = Problem.of(lambda rows: special.expit(rows[:, 0]).squeeze(), X).network
+    with pytest.raises(InputError, match=r"returned the shape \(\) for 1 rows"):
+        network.probabilities(X[:1])

@@ -28,7 +28,7 @@ class FunctionNetwork(Network):
         row_count = self.rows.shape[0]
         self._outputs = Outputs(answer, row_count, options)
         super().__init__(schema, self._outputs.classes, spread_sample(self.rows), self._outputs.description)
-        self._known = checked(self._outputs(answer), row_count, len(self.classes))
+        self._known = checked(self._outputs(answer, row_count), row_count, len(self.classes))
 
     def probabilities(self, matrix: Matrix) -> Array:
         """Return a probability per row and class, without asking again about the rows of ``X``."""
@@ -38,11 +38,12 @@ class FunctionNetwork(Network):
         return call_model(self._function, self._options.as_given(self._decode(matrix)))
 
     def _probabilities(self, matrix: Matrix) -> Array:
-        return self._outputs(self._answer(matrix))
+        return self._outputs(self._answer(matrix), matrix.shape[0])
 
 
 def ask(function: Callable[[Any], Any], X: Any, options: ModelOptions) -> Answers:
     """Return a function's answers on a DataFrame as it is."""
     answer = call_model(function, options.as_given(X.copy()))
     outputs = Outputs(answer, len(X), options)
-    return Answers(checked(outputs(answer), len(X), len(outputs.classes)), outputs.classes, outputs.description)
+    probabilities = checked(outputs(answer, len(X)), len(X), len(outputs.classes))
+    return Answers(probabilities, outputs.classes, outputs.description)

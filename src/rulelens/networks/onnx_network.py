@@ -58,7 +58,7 @@ class OnnxNetwork(Network):
         return call_model(partial(self._session.rows_of, self._output), matrix)
 
     def _probabilities(self, matrix: Matrix) -> Array:
-        return self._outputs(self._answer(matrix))
+        return self._outputs(self._answer(matrix), matrix.shape[0])
 
     def _read_layers(self) -> MLP:
         steps, stack, rows = self._steps, LayerStack(), self._check_rows

@@ -105,9 +105,9 @@ class Outputs:
         """The factor and the shift that make a logit of a single output that is no probability."""
         return 1 / self._unit, -self._cut / self._unit
 
-    def __call__(self, answer: Any) -> Array:
-        """Return an answer of the same model as probabilities."""
-        values = _as_rows(answer)
+    def __call__(self, answer: Any, row_count: int) -> Array:
+        """Return the same model's answer about ``row_count`` rows as probabilities."""
+        values = _as_rows(answer, row_count)
         if self.kind == "labels":
             return self._of_labels(values.ravel())
         values = values.astype(np.float64)
@@ -130,7 +130,7 @@ class Outputs:
         return np.eye(len(self.classes))[positions]
 
 
-def _as_rows(answer: Any, row_count: int | None = None) -> Array:
+def _as_rows(answer: Any, row_count: int) -> Array:
     """Return an answer as an array with a row for each row of the data, and refuse one that is no such thing."""
     if hasattr(answer, "detach"):  # A torch tensor.
         answer = answer.detach().cpu()
@@ -140,7 +140,7 @@ def _as_rows(answer: Any, row_count: int | None = None) -> Array:
         values = np.asarray(answer)
     except (ValueError, RuntimeError, TypeError):
         raise InputError(f"the model returned a {type(answer).__name__} that is no table of numbers") from None
-    if values.ndim not in (1, 2) or 0 in values.shape or row_count not in (None, len(values)):
+    if values.ndim not in (1, 2) or 0 in values.shape or len(values) != row_count:
         raise InputError(
             f"the model returned the shape {values.shape} for {row_count} rows, "
             "not a row of class probabilities for each"
@@ -150,7 +150,7 @@ def _as_rows(answer: Any, row_count: int | None = None) -> Array:
     return values.reshape(len(values), -1)
 
 
-def _is_list_of_tables(answer: Any, row_count: int | None) -> bool:
+def _is_list_of_tables(answer: Any, row_count: int) -> bool:
     """Tell the answer of a scikit-learn model with several targets: a table of probabilities for each."""
     if not isinstance(answer, list) or not answer:
         return False

@@ -98,7 +98,7 @@ class TorchNetwork(Network):
         return max(_DENSE_VALUES // (matrix.shape[1] + 256), 2)
 
     def _probabilities(self, matrix: Matrix) -> Array:
-        return self._outputs(call_model(self._answer, matrix))
+        return self._outputs(call_model(self._answer, matrix), matrix.shape[0])
 
     def _read_layers(self) -> MLP:
         with self._evaluating():
