@@ -11,9 +11,9 @@ import pandas as pd
 from rulelens.cli import main as rulelens
 from rulelens.experiment.analysis import AnalysisConfig, analyse
 from rulelens.experiment.analysis.verdict import verdict
-from rulelens.experiment.records import Record
-from rulelens.experiment.settings import Tracking
-from rulelens.experiment.store import Store
+from rulelens.experiment.config.job_settings import Tracking
+from rulelens.experiment.tracking.records import Record
+from rulelens.experiment.tracking.store import Store
 
 AUDIO = "dataset.text.preset=audio feature_selection=all,fsen_1000,fsdt_0"
 OCR = "dataset.text.preset=ocr feature_selection=fsdt_0"

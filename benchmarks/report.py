@@ -26,12 +26,12 @@ def report_cost(path: Path) -> tuple[float, int]:
 
 def measure(path: Path, methods: list[str], time_limit: float, home: Path) -> None:
     """Print a set's rows of the table."""
-    from rulelens.experiment.bench import Bench
-    from rulelens.experiment.composition import compose_job
+    from rulelens.experiment.config.composition import compose_job
+    from rulelens.experiment.jobs.context import JobContext
     from rulelens.extractors import make_extractor
 
     options = {"dataset": {"path": str(path), "name": None, "target": "label"}, "tracking": {"home": str(home)}}
-    bench = Bench(compose_job([], options))
+    bench = JobContext(compose_job([], options))
     for method in methods:
         rules = make_extractor(method, max_rules=64, time_limit=time_limit).fit_problem(bench.fold(0).train).rules_
         rules.save(home / "rules.json")

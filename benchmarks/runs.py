@@ -10,10 +10,10 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from rulelens.data.load import load
-from rulelens.experiment.bench import Bench
-from rulelens.experiment.composition import compose_job
-from rulelens.experiment.run import run_job
-from rulelens.experiment.scoring import score
+from rulelens.experiment.config.composition import compose_job
+from rulelens.experiment.jobs.context import JobContext
+from rulelens.experiment.jobs.cross_validation import score
+from rulelens.experiment.jobs.extraction import run_job
 
 FOLDS = 5
 
@@ -37,7 +37,7 @@ def overhead_per_fold(path: Path) -> float:
         run_job(warm, dataset := load(warm.dataset))
         start = time.perf_counter()
         run_job(job := compose_job(settings, options), dataset)
-        tracked, bench = time.perf_counter() - start, Bench(job, dataset)
+        tracked, bench = time.perf_counter() - start, JobContext(job, dataset)
         prepared = [bench.fold(index) for index in (*range(FOLDS), None)]
         start = time.perf_counter()
         for fold in prepared[:-1]:

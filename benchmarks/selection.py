@@ -17,19 +17,19 @@ import pandas as pd
 from sklearn.base import clone
 
 import rulelens
+from rulelens._core.splitting import stratified_parts
 from rulelens.evaluation.metrics import evaluate_problem
-from rulelens.evaluation.selection import candidates
-from rulelens.experiment.bench import Bench
-from rulelens.experiment.composition import compose_job
-from rulelens.splitting import deal
+from rulelens.experiment.config.composition import compose_job
+from rulelens.experiment.jobs.context import JobContext
+from rulelens.method_selection.selector import candidates
 
 
-def measure(bench: Bench, split: int, max_rules: int, folds: int, seed: int) -> dict[str, Any]:
+def measure(bench: JobContext, split: int, max_rules: int, folds: int, seed: int) -> dict[str, Any]:
     """Return the test fidelity of each candidate and of the choice on one split, and the times."""
     fold, rows = bench.fold(split), bench.dataset.rows(bench.splits[split][0])
     train, test = fold.train, fold.validation
     assert test is not None
-    parts = deal(train.labels, max(folds, 1), seed)
+    parts = stratified_parts(train.labels, max(folds, 1), seed)
     found = {"rows": len(test), "once": 0.0, "every": 0.0}
     for name, extractor in candidates(None, max_rules=max_rules, seed=seed).items():
         with suppress(rulelens.NotApplicableError):
@@ -76,7 +76,7 @@ def main() -> None:
         for path in sorted(args.data.resolve().glob("*.csv.gz")):
             if not args.sets or path.name.split(".")[0] in args.sets:
                 options = {"dataset": {"path": str(path), "name": None, "target": "label"}, "tracking": {"home": home}}
-                bench = Bench(compose_job([f"seed={args.seed}"], options))
+                bench = JobContext(compose_job([f"seed={args.seed}"], options))
                 splits = [measure(bench, n, args.max_rules, args.folds, args.seed) for n in range(args.splits)]
                 print(f"| {bench.dataset.name} | {summarise(pd.DataFrame(splits), args.folds > 0)} |", flush=True)
 

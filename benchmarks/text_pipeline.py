@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from rulelens.data.features import fit_features
-from rulelens.data.folds import folds
+from rulelens.data.data_settings import DataSettings, SelectionSettings, TextSettings
 from rulelens.data.load import load
-from rulelens.data.selection import select
-from rulelens.data.settings import DataSettings, SelectionSettings, TextSettings
+from rulelens.data.preparation.feature_selection import select
+from rulelens.data.preparation.fold_features import fit_features
+from rulelens.data.preparation.folds import folds
 
 
 def timed(step: str, work: Callable[[], Any], shape: Callable[[Any], tuple[int, int]]) -> Any:

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import rulelens
-from rulelens.data.builtin import BUILT_IN, LABEL
+from rulelens.data.catalogue.builtin import BUILT_IN, LABEL
 
 PUBLISHED = {"method": "trepan", "max_terms": None, "epsilon": 0.05, "prune": False}
 METHODS: dict[str, dict[str, Any]] = {

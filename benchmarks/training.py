@@ -9,13 +9,13 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
-from rulelens.data.features import fit_features
-from rulelens.data.folds import folds
+from rulelens.data.data_settings import DataSettings
 from rulelens.data.load import load
-from rulelens.data.settings import DataSettings
-from rulelens.experiment.settings import Architecture, Training
-from rulelens.experiment.training import train
+from rulelens.data.preparation.fold_features import fit_features
+from rulelens.data.preparation.folds import folds
 from rulelens.networks.design import Design
+from rulelens.networks.training.trainer import train
+from rulelens.networks.training.training_settings import Architecture, Training
 
 SETS = ["magic", "letter", "mnist_10k", "spambase", "20newsgroups"]
 

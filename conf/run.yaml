@@ -1,4 +1,4 @@
-# docs/runs.md lists the other keys, whose defaults are in rulelens.experiment.settings.
+# docs/runs.md lists the other keys, whose defaults are in rulelens.experiment.config.job_settings.
 defaults:
   - _self_
   - dataset: breast_cancer

@@ -13,10 +13,10 @@ import pytest
 
 import rulelens
 from rulelens.cli import main
-from rulelens.experiment.artifacts import fetch_rules
-from rulelens.experiment.records import Record
-from rulelens.experiment.settings import Tracking
-from rulelens.experiment.store import Store
+from rulelens.experiment.config.job_settings import Tracking
+from rulelens.experiment.jobs.artifacts import fetch_rules
+from rulelens.experiment.tracking.records import Record
+from rulelens.experiment.tracking.store import Store
 
 LOANS = ["--data", "loans.csv", "--target", "risk", "--drop", "note"]
 

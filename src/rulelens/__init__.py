@@ -7,11 +7,11 @@ from rulelens.errors import InputError, NotApplicableError, RulesWarning
 
 if TYPE_CHECKING:
     from rulelens.api import extract
-    from rulelens.evaluation.audit import audit
-    from rulelens.evaluation.explanations import counterfactual, explain
+    from rulelens.auditing.auditor import audit
     from rulelens.evaluation.metrics import evaluate
-    from rulelens.evaluation.selection import select
-    from rulelens.rules.ruleset import RuleSet, load
+    from rulelens.explanations.verified import counterfactual, explain
+    from rulelens.method_selection.selector import select
+    from rulelens.ruleset import RuleSet, load
 
 __version__ = "0.2.0"
 __all__ = [
@@ -30,14 +30,14 @@ __all__ = [
 
 # Imported on first use, so that `rulelens --help` does not wait for NumPy.
 _HOMES = {
-    "RuleSet": "rules.ruleset",
-    "audit": "evaluation.audit",
-    "counterfactual": "evaluation.explanations",
+    "RuleSet": "ruleset",
+    "audit": "auditing.auditor",
+    "counterfactual": "explanations.verified",
     "evaluate": "evaluation.metrics",
-    "explain": "evaluation.explanations",
+    "explain": "explanations.verified",
     "extract": "api",
-    "load": "rules.ruleset",
-    "select": "evaluation.selection",
+    "load": "ruleset",
+    "select": "method_selection.selector",
 }
 _PACKAGES = ("experiment", "extractors")
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rulelens.extractors import make_extractor
-from rulelens.rules.ruleset import RuleSet
+from rulelens.ruleset import RuleSet
 
 
 def extract(
@@ -42,7 +42,7 @@ def extract(
         "threshold": threshold,
     }
     if method == "auto":
-        from rulelens.evaluation.selection import select
+        from rulelens.method_selection.selector import select
 
         return select(model, X, **about_model, **settings).rules
     return make_extractor(method, **settings).fit(model, X, **about_model).rules_

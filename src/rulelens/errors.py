@@ -22,7 +22,7 @@ class RulesWarning(UserWarning):
     """The rules are valid, but fall short of something that the caller would expect."""
 
 
-def some(values: Iterable[object], limit: int = 5) -> str:
+def quote_some(values: Iterable[object], limit: int = 5) -> str:
     """Quote the first few values for a message."""
     shown = [repr(value) for value in islice(values, limit + 1)]
     return ", ".join(shown[:limit]) + (", ..." if len(shown) > limit else "")

@@ -3,7 +3,7 @@ import argparse
 import pytest
 
 from rulelens.cli.options import add_data_options, data_overrides, data_settings
-from rulelens.data.settings import DataSettings, FileSettings, TextSettings
+from rulelens.data.data_settings import DataSettings, FileSettings, TextSettings
 
 
 def parse(*argv):

@@ -11,9 +11,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from rulelens.cli import main
-from rulelens.experiment.records import Record
-from rulelens.experiment.settings import Tracking
-from rulelens.experiment.store import Store
+from rulelens.experiment.config.job_settings import Tracking
+from rulelens.experiment.tracking.records import Record
+from rulelens.experiment.tracking.store import Store
 
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 

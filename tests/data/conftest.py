@@ -1,7 +1,7 @@
 import pytest
 
+from rulelens.data.data_settings import DataSettings, FileSettings
 from rulelens.data.load import load
-from rulelens.data.settings import DataSettings, FileSettings
 
 
 @pytest.fixture

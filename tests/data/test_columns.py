@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulelens.data.cells import Cells
-from rulelens.data.columns import read_column
-from rulelens.data.files import from_frame
-from rulelens.data.settings import FileSettings
+from rulelens.data.data_settings import FileSettings
+from rulelens.data.readers.cells import Cells
+from rulelens.data.readers.columns import read_column
+from rulelens.data.readers.formats import from_frame
 from rulelens.errors import InputError
 
 N = range(60)

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from rulelens.data.features import fit_features
-from rulelens.data.settings import TextSettings
+from rulelens.data.data_settings import TextSettings
+from rulelens.data.preparation.fold_features import fit_features
 from rulelens.errors import InputError
 from rulelens.schema import Schema
 

@@ -10,7 +10,7 @@ import pytest
 from pyarrow import parquet
 from scipy import sparse
 
-from rulelens.data import limits
+from rulelens._core import memory
 from rulelens.errors import InputError
 
 CLEAN = "age,income,job,code,label\n34,1200.5,clerk,007,yes\n41,2300.25,žák,012,no\n29,,NA,007,yes\n"
@@ -202,6 +202,6 @@ def test_too_many_features_are_refused(read):
 
 
 def test_data_beyond_the_free_memory_is_refused(read, monkeypatch):
-    monkeypatch.setattr(limits, "available_memory", lambda: 100)
+    monkeypatch.setattr(memory, "available_memory", lambda: 100)
     with pytest.raises(InputError, match="memory"):
         read(CLEAN)

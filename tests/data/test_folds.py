@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulelens.data.dataset import Dataset
-from rulelens.data.folds import folds, majority, small_classes
+from rulelens.data.preparation.folds import folds, majority, small_classes
 from rulelens.errors import InputError
 
 ROWS = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9)), min_size=5).map(np.array)

@@ -6,8 +6,8 @@ import pytest
 from sklearn import datasets
 from sklearn.utils import Bunch
 
+from rulelens.data.data_settings import DataSettings
 from rulelens.data.load import load
-from rulelens.data.settings import DataSettings
 from rulelens.errors import InputError
 
 
@@ -37,7 +37,7 @@ def test_xor_depends_on_two_of_ten_features():
 
 
 def test_an_unknown_name_lists_the_known_ones():
-    with pytest.raises(InputError, match=r"'irsi'.*'iris'.*'spambase'"):
+    with pytest.raises(InputError, match=r"'iris'.*'spambase'.*'irsi'"):
         load(DataSettings(name="irsi"))
 
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
 
-from rulelens.data import selection
+from rulelens.data.data_settings import SelectionSettings, TextSettings
 from rulelens.data.dataset import Dataset
-from rulelens.data.features import fit_features
-from rulelens.data.settings import SelectionSettings, TextSettings
+from rulelens.data.preparation import feature_selection as selection
+from rulelens.data.preparation.fold_features import fit_features
 from rulelens.errors import InputError
 from rulelens.schema import Schema
 

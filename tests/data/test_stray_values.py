@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from rulelens import InputError
-from rulelens.data.outliers import usual_range
-from rulelens.experiment.settings import Architecture, Training
-from rulelens.experiment.training import train
-from rulelens.matrix import canonical
+from rulelens._core.matrix import canonical
+from rulelens._core.outliers import usual_range
+from rulelens.networks.training.trainer import train
+from rulelens.networks.training.training_settings import Architecture, Training
 from rulelens.schema import Schema
 
 RNG = np.random.default_rng(0)

@@ -10,11 +10,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import rulelens
-from rulelens.evaluation.subgroups import concentrations
+from rulelens.auditing.subgroups import concentrations
 from rulelens.networks.base import MLPNetwork
 from rulelens.networks.mlp import MLP, Layer
 from rulelens.schema import Schema
-from rulelens.vocabulary import Analyser, Vocabulary
+from rulelens.schema.vocabulary import Analyser, Vocabulary
 
 
 def network(X):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import rulelens
-from rulelens.rules.intervals import wilson_interval
+from rulelens._core.intervals import wilson_interval
 
 X = pd.DataFrame({"x": [1, 2, 3, 4, 5, 6, 7, 8]})
 

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from rulelens.experiment.settings import Tracking
-from rulelens.experiment.store import Store
+from rulelens.experiment.config.job_settings import Tracking
+from rulelens.experiment.tracking.store import Store
 
 
 @pytest.fixture(scope="session")

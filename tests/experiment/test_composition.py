@@ -2,8 +2,8 @@ import pytest
 
 from rulelens import InputError
 from rulelens.data.load import NAMES
-from rulelens.experiment.composition import CONF, GROUPS, Composer, compose, compose_job
-from rulelens.experiment.settings import Job, Search
+from rulelens.experiment.config.composition import CONF, GROUPS, Composer, compose, compose_job
+from rulelens.experiment.config.job_settings import Job, TuningJob
 from rulelens.extractors.base import Extractor
 
 OPTIONS = [(group, path.stem) for group in GROUPS for path in sorted((CONF / group).glob("*.yaml"))]
@@ -35,7 +35,7 @@ def test_every_experiment_composes(name):
 
 
 def test_the_search_composes():
-    search = compose("tune", ["search_space.depth=[2,2]", "tuning.folds=2"], Search)
+    search = compose("tune", ["search_space.depth=[2,2]", "tuning.folds=2"], TuningJob)
     assert (search.search_space.depth, search.tuning.folds, search.tuning.storage) == ((2, 2), 2, None)
 
 
@@ -71,7 +71,7 @@ def test_labels_follow_the_overrides():
         ("extractor._target_=no.Such", "must name an extractor class"),
         ("dataset=irs", "no dataset named 'irs'; did you mean 'iris'"),
         ("architecture=tuned", "rulelens tune"),
-        ("folds=1", "folds is 1"),
+        ("folds=1", "folds must be from 2 to 1000, not 1"),
         ("training=3", "training must hold keys"),
         ("architecture.activation=step", "must be one of 'relu'"),
         ("architecture.hidden=[0]", "widths of 1 or more"),

@@ -6,7 +6,7 @@ import pytest
 
 from rulelens import InputError
 from rulelens.data.dataset import Dataset
-from rulelens.experiment.holdout import choosers, save_choosers
+from rulelens.experiment.jobs.tuning_rows import choosers, save_choosers
 
 X = pd.DataFrame({"age": range(20, 28), "zip": [101, 102] * 4})
 LABELS = np.array(list("aaaabbbb"))

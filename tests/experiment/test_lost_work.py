@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 from rulelens.cli import main
-from rulelens.experiment.bench import Bench
-from rulelens.experiment.composition import compose_job
-from rulelens.experiment.records import Record
+from rulelens.experiment.config.composition import compose_job
+from rulelens.experiment.jobs.context import JobContext
+from rulelens.experiment.tracking.records import Record
 
 RNG = np.random.default_rng(0)
 QUICK = ["folds=2", "consistency_seeds=0", "architecture=8", "extractor=cart"]
@@ -55,11 +55,11 @@ def own_extractor(home, monkeypatch, request):
 def test_an_extractors_source_is_part_of_the_job(own_extractor):
     override, *files = own_extractor
     job = compose_job(["dataset=iris", *QUICK, override])
-    keys = [Bench(job).identity.job]
-    assert Bench(job).identity.job == keys[0]
+    keys = [JobContext(job).identity.job]
+    assert JobContext(job).identity.job == keys[0]
     for file in files:
         file.write_text(file.read_text() + "\nchanged = True")
-        keys.append(Bench(job).identity.job)
+        keys.append(JobContext(job).identity.job)
     assert len(set(keys)) == 3
 
 
@@ -78,10 +78,10 @@ def test_force_repeats_a_job_and_the_newer_run_counts(store):
 
 def test_a_cached_network_with_a_zeroed_tail_is_trained_again(home):
     job = compose_job(["dataset=iris", *QUICK])
-    fold = Bench(job).fold(0)
+    fold = JobContext(job).fold(0)
     whole = fold.file.read_bytes()
     fold.file.write_bytes(whole[:-200] + bytes(200))
-    assert np.array_equal(Bench(job).fold(0).train.probabilities, fold.train.probabilities)
+    assert np.array_equal(JobContext(job).fold(0).train.probabilities, fold.train.probabilities)
     assert fold.file.read_bytes()[-200:] == whole[-200:]
 
 

@@ -13,18 +13,18 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.linear_model import LogisticRegression
 
 import rulelens
+from rulelens._core.atomic_files import lock
 from rulelens.cli import main
 from rulelens.data.load import load
-from rulelens.experiment import training
-from rulelens.experiment.bench import Bench
-from rulelens.experiment.composition import compose_job
-from rulelens.experiment.records import Record
-from rulelens.experiment.run import run_job
-from rulelens.experiment.scoring import score
-from rulelens.files import lock
+from rulelens.experiment.config.composition import compose_job
+from rulelens.experiment.jobs.context import JobContext
+from rulelens.experiment.jobs.cross_validation import score
+from rulelens.experiment.jobs.extraction import run_job
+from rulelens.experiment.tracking.records import Record
 from rulelens.networks import mlp
 from rulelens.networks.accelerator import DeviceLayers
 from rulelens.networks.storage import load_network
+from rulelens.networks.training import trainer as training
 
 QUICK = ["extractor=cart", "folds=3", "architecture=8"]
 FILE = ["--data", "people.csv", "--target", "outcome"]
@@ -87,7 +87,7 @@ def test_a_table_becomes_rules_and_a_tracked_run(people, store, capsys):
 
 def test_the_figures_are_those_of_the_folds_own_rules(people):
     job = people_job("extractor.max_rules=2")
-    bench = Bench(job)
+    bench = JobContext(job)
     (_, rows), fold = bench.splits[1], bench.fold(1)
     found = score(job, fold)
     said, truth = found.rules.predict(people.iloc[rows]), people["outcome"].to_numpy()[rows]
@@ -100,7 +100,7 @@ def test_the_figures_are_those_of_the_folds_own_rules(people):
 
 def test_consistency_compares_seeds_on_validation_rows(home):
     job = compose_job(["dataset=xor", "extractor=ann_dt", "folds=2", "seed=3"])
-    fold = Bench(job).fold(0)
+    fold = JobContext(job).fold(0)
     one, other = (
         job.make_extractor(seed).fit_problem(fold.train).rules_.decide(fold.validation.rows) for seed in (3, 4)
     )
@@ -121,24 +121,25 @@ def test_changed_data_or_settings_are_other_work(people):
     changes = ["seed=1", "folds=2", "architecture=9", "architecture.dropout=0.1", "training.patience=1"]
     changes += ["feature_selection=fsen_1", "extractor.max_rules=3", "extractor=ann_dt", "consistency_seeds=0"]
     changes += ["final_fit=false", "dataset.drop=[job]", "dataset.binary=true"]
-    keys = [Bench(people_job(*change.split())).identity.job for change in ["", *changes]]
+    keys = [JobContext(people_job(*change.split())).identity.job for change in ["", *changes]]
     people.loc[0, "věk"] += 1
     people.to_csv("people.csv", index=False)
-    assert len({*keys, Bench(people_job()).identity.job}) == len(changes) + 2
+    assert len({*keys, JobContext(people_job()).identity.job}) == len(changes) + 2
 
 
 def test_a_cached_network_needs_no_torch(people):
-    Bench(people_job()).fold(0)
+    JobContext(people_job()).fold(0)
     code = f"""import sys
-from rulelens.experiment import run, composition
+from rulelens.experiment.jobs import extraction
+from rulelens.experiment.config import composition
 options = {{"dataset": {{"path": "people.csv", "target": "outcome"}}}}
-run.Bench(composition.compose_job({QUICK}, options)).fold(0)
+extraction.JobContext(composition.compose_job({QUICK}, options)).fold(0)
 sys.exit("torch" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_a_fold_that_another_process_is_training_is_put_off(people):
-    bench = Bench(people_job())
+    bench = JobContext(people_job())
     (file := bench.fold(0).file).unlink()
     folds = bench.each_fold()
     with lock(file):
@@ -152,12 +153,12 @@ def test_validation_rows_touch_nothing(people, selection):
     people["note"] = [f"{words[label]} filler{row % 9} of a note" for row, label in enumerate(people["outcome"])]
     people.to_csv("people.csv", index=False)
     job = people_job(f"feature_selection={selection}", "extractor=ann_dt", types={"note": "text"})
-    clean = Bench(job)
+    clean = JobContext(job)
     train, validation = clean.splits[0]
     people.loc[validation, ["věk", "job", "note"]] = [10**6, "spy", "leaked words everywhere"]
     people.loc[validation, "outcome"] = people["outcome"].to_numpy()[validation[::-1]]
     people.to_csv("people.csv", index=False)
-    one, other = clean.fold(0), Bench(job).on_rows(train, validation)
+    one, other = clean.fold(0), JobContext(job).on_rows(train, validation)
     assert one.file != other.file
     for ours, theirs in zip(one.train.network.mlp.layers, other.train.network.mlp.layers, strict=True):
         assert np.array_equal(ours.weights, theirs.weights)
@@ -168,7 +169,7 @@ def test_groups_stay_together_and_vote(people):
     people["ward"] = people["outcome"] * 10 + np.arange(240) % 6
     people.to_csv("people.csv", index=False)
     job = people_job("extractor.max_rules=2", group="ward")
-    bench = Bench(job)
+    bench = JobContext(job)
     (train, validation), found = bench.splits[0], score(job, bench.fold(0))
     assert set(people["ward"][train]).isdisjoint(people["ward"][validation])
     held = people.iloc[validation].assign(said=found.rules.predict(people.iloc[validation]))
@@ -253,11 +254,11 @@ def test_features_are_selected_from_a_sparse_file(home):
 def test_queries_and_gradients_go_to_the_training_device(home, monkeypatch, method):
     settings = ["dataset=wine", f"extractor={method}", "architecture=8", "extractor.max_rules=4"]
     job = compose_job(settings)
-    expected = job.make_extractor().fit_problem(Bench(job).fold(0).train).rules_
+    expected = job.make_extractor().fit_problem(JobContext(job).fold(0).train).rules_
     calls, onward = [], DeviceLayers._onward
     monkeypatch.setattr(DeviceLayers, "_onward", lambda *arguments: calls.append(1) or onward(*arguments))
     monkeypatch.setattr(mlp, "_DEVICE_PRODUCTS", 0)
-    problem = Bench(compose_job([*settings, "training.device=cpu:0"])).fold(0).train
+    problem = JobContext(compose_job([*settings, "training.device=cpu:0"])).fold(0).train
     assert problem.labels.max() == 2
     calls.clear()
     assert job.make_extractor().fit_problem(problem).rules_.to_text() == expected.to_text()

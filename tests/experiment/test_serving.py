@@ -16,9 +16,9 @@ from mlflow.pyfunc import scoring_server
 from scipy import sparse
 
 import rulelens
+from rulelens.experiment.config.job_settings import Tracking
 from rulelens.experiment.serving import save_model
-from rulelens.experiment.settings import Tracking
-from rulelens.experiment.store import Store
+from rulelens.experiment.tracking.store import Store
 
 
 @pytest.fixture(scope="module")

@@ -9,11 +9,11 @@ from mlflow.store.tracking.rest_store import RestStore
 from mlflow.utils.rest_utils import MlflowHostCreds
 
 from rulelens import InputError, NotApplicableError
-from rulelens.experiment import store as store_module
-from rulelens.experiment.records import Identity, Record, log_folds
-from rulelens.experiment.secrets import redact
-from rulelens.experiment.settings import Tracking
-from rulelens.experiment.store import Store
+from rulelens.experiment.config.credentials import redact
+from rulelens.experiment.config.job_settings import Tracking
+from rulelens.experiment.tracking import store as store_module
+from rulelens.experiment.tracking.records import Identity, Record, log_folds
+from rulelens.experiment.tracking.store import Store
 
 
 def add_job(store, key, folds, **tags):

@@ -11,9 +11,9 @@ import pytest
 
 import rulelens
 from rulelens.cli import main
-from rulelens.experiment.records import Record
-from rulelens.experiment.settings import Tracking
-from rulelens.experiment.store import Store
+from rulelens.experiment.config.job_settings import Tracking
+from rulelens.experiment.tracking.records import Record
+from rulelens.experiment.tracking.store import Store
 
 QUICK = ["dataset=iris", "folds=2", "architecture=8", "consistency_seeds=0", "final_fit=false"]
 PROBE = ["extractor=cart", "extractor._target_=probe.Probe"]
@@ -23,9 +23,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rulelens import NotApplicableError
-from rulelens.compute import thread_count
+from rulelens._core.threads import thread_count
 from rulelens.extractors.base import Extractor
-from rulelens.rules.graph import Graph, Leaf
+from rulelens.rules.graph import Graph
+from rulelens.rules.graph import Leaf
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -143,9 +144,9 @@ def test_four_processes_share_an_empty_store_after_a_kill_during_its_creation(st
     # Each process notes the networks that it saves.
     with (home.parent / "probe.py").open("a") as probe:
         probe.write(
-            "from rulelens.experiment import bench\n"
-            "save = bench.save_network\n"
-            "bench.save_network = lambda net, path: (save(net, path), Path(f'saved-{os.getpid()}{path.name}').touch())"
+            "from rulelens.experiment.jobs import context\n"
+            "save = context.save_network\n"
+            "context.save_network = lambda net, path: (save(net, path), Path(f'saved-{os.getpid()}{path.name}').touch())"
         )
     processes = [start(f"extractor.act={act}") for act in ("one", "one", "two", "three")]
     assert [process.wait() for process in processes] == [0] * 4

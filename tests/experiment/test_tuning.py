@@ -7,14 +7,14 @@ import pytest
 from optuna.trial import TrialState
 
 from rulelens import InputError
+from rulelens._core.atomic_files import lock
 from rulelens.cli import main
 from rulelens.data.load import load
-from rulelens.experiment.bench import Bench
-from rulelens.experiment.composition import compose, compose_job
-from rulelens.experiment.records import Record
-from rulelens.experiment.settings import Search
-from rulelens.experiment.tuning import Tuner
-from rulelens.files import lock
+from rulelens.experiment.config.composition import compose, compose_job
+from rulelens.experiment.config.job_settings import TuningJob
+from rulelens.experiment.jobs.context import JobContext
+from rulelens.experiment.tracking.records import Record
+from rulelens.experiment.tuning.tuner import Tuner
 
 QUICK = ["dataset.path=points.csv", "dataset.target=label", "training.max_epochs=4", "tuning.folds=2"]
 
@@ -28,7 +28,7 @@ def points(home):
 
 
 def tuner(*overrides):
-    search = compose("tune", [*QUICK, *overrides], Search)
+    search = compose("tune", [*QUICK, *overrides], TuningJob)
     return Tuner(search, load(search.dataset))
 
 
@@ -70,7 +70,7 @@ def test_rows_that_chose_an_architecture_never_score_it(points, capsys):
 
     def scored(table):
         table.to_csv("points.csv", index=False)
-        return sorted(table.index[np.concatenate([rows for _, rows in Bench(compose_job(tuned)).splits])])
+        return sorted(table.index[np.concatenate([rows for _, rows in JobContext(compose_job(tuned)).splits])])
 
     held_out = search.held_out.tolist()
     assert scored(points) == scored(points[::-1]) == scored(points.drop(columns="c")) == held_out
@@ -117,7 +117,7 @@ def test_the_storages_password_is_never_shown(points, store, capsys, monkeypatch
 @pytest.mark.parametrize("override", ["search_space.width=[9,3]", "tuning.name=a/b", "tuning.trails=3", "model=m.onnx"])
 def test_bad_settings_are_named(home, override):
     with pytest.raises(InputError, match=override.split("=")[0]):
-        compose("tune", [override], Search)
+        compose("tune", [override], TuningJob)
 
 
 def test_a_sweep_searches_once_for_each_data_set_and_its_features(points, store, capsys):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from rulelens import extract
-from rulelens.data.builtin import BUILT_IN
+from rulelens.data.catalogue.builtin import BUILT_IN
 
 pytestmark = pytest.mark.filterwarnings("ignore::rulelens.errors.RulesWarning")
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import special
 
 from rulelens import InputError, extract
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
 from rulelens.extractors.hypinv import HypInv, points
 from rulelens.extractors.hypinv.evolution import EvolvedBoundary
 from rulelens.extractors.hypinv.inversion import InvertedBoundary

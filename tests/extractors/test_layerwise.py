@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
 from rulelens.extractors.layerwise import Descent
 from rulelens.induction.pool import Pool
 from rulelens.induction.pruning import prune, traffic

@@ -6,13 +6,13 @@ import pytest
 from scipy import sparse
 
 from rulelens import extract
-from rulelens.data.builtin import BUILT_IN
+from rulelens._core.matrix import dense
+from rulelens.data.catalogue.builtin import BUILT_IN
 from rulelens.extractors.trepan import Trepan
-from rulelens.extractors.trepan.oracle import Oracle
+from rulelens.extractors.trepan.queries import QuerySampler
 from rulelens.induction.grower import root_of
 from rulelens.induction.pool import Pool
 from rulelens.induction.samplers import inside
-from rulelens.matrix import dense
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Literal, MofN, Threshold
 
@@ -87,7 +87,7 @@ def test_a_nearly_pure_node_is_a_leaf():
 def queries_for(X, path, count):
     problem = Problem.of(lambda rows: np.tile([0.4, 0.6], (rows.shape[0], 1)), X)
     pool = Pool.of(problem)
-    oracle = Oracle(pool, problem.network, count, np.random.default_rng(0))
+    oracle = QuerySampler(pool, problem.network, count, np.random.default_rng(0))
     oracle(root_of(pool))
     node = root_of(pool, np.flatnonzero(inside(path, problem.rows, problem.schema)))
     node.path = path
@@ -118,7 +118,7 @@ def test_a_node_whose_rows_differ_gets_its_own_densities_with_independent_featur
 
 
 def test_queries_stay_within_their_memory(monkeypatch):
-    monkeypatch.setattr("rulelens.extractors.trepan.oracle._MAX_VALUES", 20_000)
+    monkeypatch.setattr("rulelens.extractors.trepan.queries._MAX_VALUES", 20_000)
     extractor = Trepan(tests="simple").fit(lambda rows: rows.sum(axis=1) > 4, BITS)
     assert 1000 < extractor.details_["queries"] <= 2000
 

@@ -4,7 +4,7 @@ from scipy import sparse
 
 from rulelens.induction.grower import grow
 from rulelens.induction.pool import Pool
-from rulelens.induction.samplers import Blender, NodeSampler, inside
+from rulelens.induction.samplers import Interpolator, NodeSampler, inside
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.tree import descendants
 from rulelens.networks.problem import Problem
@@ -25,7 +25,7 @@ def table(rng, count=200):
 def test_blends_are_new_but_valid_rows():
     rng = np.random.default_rng(0)
     schema, matrix = Schema.infer(table(rng))
-    age, code, size, kind = Blender(matrix, schema, rng)(*rng.integers(200, size=(2, 5000))).T
+    age, code, size, kind = Interpolator(matrix, schema, rng)(*rng.integers(200, size=(2, 5000))).T
     assert (age == np.rint(age)).all()
     assert schema[0].low <= age.min() < age.max() <= schema[0].high
     assert (set(code), set(kind)) == ({10, 20, 40}, {0, 1, 2})
@@ -39,7 +39,7 @@ def test_blended_texts_use_only_the_words_of_their_two_sources():
     X = sparse.random_array((50, 400), density=0.05, rng=rng, format="csr")
     schema, matrix = Schema.infer(X, [f"w{i}" for i in range(400)])
     first, second = rng.integers(50, size=(2, 300))
-    blends = Blender(matrix, schema, rng)(first, second)
+    blends = Interpolator(matrix, schema, rng)(first, second)
     assert blends.has_canonical_format
     assert 0.9 < blends.nnz / 300 / (X.nnz / 50) < 1.1
     assert ((blends.toarray() == X[first].toarray()) | (blends.toarray() == X[second].toarray())).all()

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import rulelens
+from rulelens._core.decimals import shortest_between
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum, mentions
-from rulelens.rules.decimals import shortest_between
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Rule
-from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.simplify import simplify
 from rulelens.rules.size import Size, measure
+from rulelens.ruleset import RuleSet
 from rulelens.schema import Feature, Schema
 
 SCHEMA = Schema((Feature("a", fill=1.0), Feature("b", has_missing=True), Feature("c", "category", tuple("xyz"), True)))

@@ -10,8 +10,8 @@ from importlib import import_module
 from typing import Any
 
 from rulelens import __version__
+from rulelens._core.process import reduce_garbage_collection
 from rulelens.errors import InputError, RulesWarning
-from rulelens.process import spare_the_collector
 
 COMMANDS = {
     "run": "cross-validate a network, extract rules and track the run in MLflow",
@@ -27,7 +27,7 @@ COMMANDS = {
 
 def console() -> int:
     """Run the command line as a process of its own."""
-    spare_the_collector()
+    reduce_garbage_collection()
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):  # On Windows, a pipe's own code page lacks most letters.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -32,8 +32,8 @@ def main(argv: list[str]) -> int:
     args = parser.parse_intermixed_args(argv)
 
     from rulelens.experiment.analysis import AnalysisConfig, analyse
-    from rulelens.experiment.composition import compose
-    from rulelens.experiment.store import Store
+    from rulelens.experiment.config.composition import compose
+    from rulelens.experiment.tracking.store import Store
 
     config = compose("analyse", args.overrides, AnalysisConfig, {"out": args.out} if args.out else None)
     prepare_analysis(config.out)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from rulelens.cli.options import add_file_options, column_names, data_settings
 from rulelens.cli.out import check_file
-from rulelens.errors import InputError, some
+from rulelens.errors import InputError, quote_some
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rulelens.rules.ruleset import RuleSet
+    from rulelens.ruleset import RuleSet
 
 _FORMATS = {
     ".txt": "text",
@@ -60,8 +60,8 @@ def main(argv: list[str]) -> int:
     if args.columns:
         options["columns"] = dict(args.columns)
 
-    from rulelens.files import replacing, write_text
-    from rulelens.rules.ruleset import load
+    from rulelens._core.atomic_files import replacing, write_text
+    from rulelens.ruleset import load
 
     rules = load(args.rules)
     if args.rows and ending in _PARQUET:
@@ -79,7 +79,7 @@ def main(argv: list[str]) -> int:
 
 
 def _feature_table(rules: "RuleSet", args: argparse.Namespace) -> "pd.DataFrame":
-    from rulelens.data.rows import read_rows
+    from rulelens.data.readers.new_rows import read_rows
 
     rows = read_rows(args.rows, rules.schema, rules.graph.features, data_settings(args).file, args.keep)
     values = rules.with_spelling(rows.spelling).feature_values(rows.X).set_axis(rows.kept.index)
@@ -87,12 +87,12 @@ def _feature_table(rules: "RuleSet", args: argparse.Namespace) -> "pd.DataFrame"
 
 
 def _faithful_csv(rules: "RuleSet", args: argparse.Namespace) -> str:
-    from rulelens.rules.exports.spreadsheet import csv_text, is_formula
+    from rulelens._core.safe_csv import csv_text, is_formula
 
     features = [rules.schema[index] for index in rules.graph.features]
     if risky := [text for feature in features for text in (feature.name, *feature.categories) if is_formula(text)]:
         raise InputError(
-            f"a spreadsheet would run {some(risky)} as a formula, and once guarded it would not match the rules; "
+            f"a spreadsheet would run {quote_some(risky)} as a formula, and once guarded it would not match the rules; "
             "use --out FILE.parquet"
         )
     return csv_text(_feature_table(rules, args))

@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 from tqdm import tqdm
 
-from rulelens.data.lectures.programs import require_extra
+from rulelens._core.atomic_files import write_text
+from rulelens._core.safe_csv import csv_text
 from rulelens.errors import InputError
-from rulelens.files import write_text
-from rulelens.rules.exports.spreadsheet import csv_text
+from rulelens.lectures.programs import require_extra
 
 # The smaller models lose much of the speech in languages other than English.
 DEFAULT_MODEL = "openai/whisper-large-v3-turbo"
@@ -20,7 +20,7 @@ def main(argv: list[str]) -> int:
     """Write the table, and return 1 if some lectures had to be left out of it."""
     args = _parser().parse_args(argv)
     require_extra()
-    from rulelens.data.lectures.ingest import COLUMNS, Ingestion
+    from rulelens.lectures.ingest import COLUMNS, Ingestion
 
     _check_out(args.out, ",".join(COLUMNS))
     kept = args.out.with_name(f".{args.out.name}.lectures")

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rulelens.data.settings import NUMBERS, PRESETS, TYPES, DataSettings, FileSettings, TextSettings
+from rulelens.data.data_settings import NUMBERS, PRESETS, TYPES, DataSettings, FileSettings, TextSettings
 from rulelens.errors import InputError
 from rulelens.rules.model_output import OUTPUTS
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from rulelens.errors import InputError, some
+from rulelens.errors import InputError, quote_some
 
 # The first two names of each kind show that rulelens wrote the folder.
 _SELECTION = ("rules.json", "evidence.csv", "rules.txt", "report.txt", "trials.json")
@@ -63,4 +63,4 @@ def _found(folder: Path, names: Sequence[str]) -> set[str]:
 def _prepare(folder: Path, names: Sequence[str], earlier: Collection[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if taken := [name for name in names if name not in earlier and (folder / name).exists()]:
-        raise InputError(f"{folder} holds {some(taken)}, which would be replaced; choose another --out")
+        raise InputError(f"{folder} holds {quote_some(taken)}, which would be replaced; choose another --out")

@@ -24,11 +24,11 @@ def main(argv: list[str]) -> int:
 
     import pandas as pd
 
-    from rulelens.data.rows import read_rows
-    from rulelens.files import replacing
-    from rulelens.rules.exports.spreadsheet import csv_text
-    from rulelens.rules.exports.wording import rule_text
-    from rulelens.rules.ruleset import load
+    from rulelens._core.atomic_files import replacing
+    from rulelens._core.safe_csv import csv_text
+    from rulelens.data.readers.new_rows import read_rows
+    from rulelens.exports.wording import rule_text
+    from rulelens.ruleset import load
 
     rules = load(args.rules)
     rows = read_rows(args.data, rules.schema, rules.graph.features, data_settings(args).file, args.keep)

@@ -12,7 +12,7 @@ from rulelens.cli.out import prepare_analysis, replacing_rules
 from rulelens.errors import InputError
 
 if TYPE_CHECKING:
-    from rulelens.experiment.composition import Composer
+    from rulelens.experiment.config.composition import Composer
 
 _EXAMPLES = """examples:
   rulelens run dataset=digits extractor=ann_dt extractor.max_rules=32
@@ -34,8 +34,8 @@ def main(argv: list[str]) -> int:
 
     from hydra.types import RunMode
 
-    from rulelens.experiment.composition import Composer
-    from rulelens.experiment.settings import Job
+    from rulelens.experiment.config.composition import Composer
+    from rulelens.experiment.config.job_settings import Job
 
     composer = Composer("run", args.overrides, options, args.config_dir)
     master = composer.master()
@@ -49,7 +49,7 @@ def main(argv: list[str]) -> int:
 
 def _single(composer: Composer, out: Path | None) -> int:
     from rulelens.data.load import load
-    from rulelens.experiment.settings import Job
+    from rulelens.experiment.config.job_settings import Job
 
     job = composer.settings(Job)
     if job.tune is not None or job.analyse is not None:
@@ -57,9 +57,9 @@ def _single(composer: Composer, out: Path | None) -> int:
     dataset = load(job.dataset)
     print(dataset.account, end="\n\n", flush=True)
 
-    from rulelens.experiment.artifacts import fetch, fetch_report
-    from rulelens.experiment.run import run_job
-    from rulelens.experiment.store import Store
+    from rulelens.experiment.jobs.artifacts import fetch, fetch_report
+    from rulelens.experiment.jobs.extraction import run_job
+    from rulelens.experiment.tracking.store import Store
 
     with replacing_rules(out, job.final_fit):
         outcome, store = run_job(job, dataset), Store.open(job.tracking)
@@ -76,15 +76,15 @@ def _single(composer: Composer, out: Path | None) -> int:
 
 
 def _sweep(composer: Composer, workers: int | None, out: Path | None) -> int:
-    from rulelens.experiment.artifacts import fetch
-    from rulelens.experiment.store import Store
-    from rulelens.experiment.sweep import Sweep
+    from rulelens.experiment.jobs.artifacts import fetch
+    from rulelens.experiment.sweeps.sweep import Sweep
+    from rulelens.experiment.tracking.store import Store
 
     sweep = Sweep(composer)
     first = sweep.jobs[0]
     if first.analyse is not None:
         from rulelens.experiment.analysis import AnalysisConfig, analyse
-        from rulelens.experiment.checking import typed
+        from rulelens.experiment.config.type_checking import typed
 
         beside = {"out": str(out / "analysis")} if out else {}
         analysis = typed(AnalysisConfig, beside | first.analyse, "analyse.")

@@ -27,8 +27,8 @@ def main(argv: list[str]) -> int:
     args, options = parse(parser, argv)
 
     from rulelens.data.load import load
-    from rulelens.experiment.composition import compose
-    from rulelens.experiment.selection import Choice, choose_method
+    from rulelens.experiment.config.composition import compose
+    from rulelens.experiment.jobs.method_choice import Choice, choose_method
 
     if given := [line for line in args.overrides if line.lstrip("+").startswith("extractor")]:
         raise InputError(f"{given[0]} has no effect on a choice of extractor; write methods=[...] or max_rules=...")

@@ -14,14 +14,14 @@ def main(argv: list[str]) -> int:
     args, options = parse(parser, argv)
 
     from rulelens.data.load import load
-    from rulelens.experiment.composition import compose
-    from rulelens.experiment.settings import Search
+    from rulelens.experiment.config.composition import compose
+    from rulelens.experiment.config.job_settings import TuningJob
 
-    search = compose("tune", args.overrides, Search, options, args.config_dir)
+    search = compose("tune", args.overrides, TuningJob, options, args.config_dir)
     dataset = load(search.dataset)
     print(dataset.account, end="\n\n", flush=True)
 
-    from rulelens.experiment.tuning import Tuner
+    from rulelens.experiment.tuning.tuner import Tuner
 
     _, report = Tuner(search, dataset).run()
     print(report)

@@ -20,8 +20,8 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--home", default="mlruns", metavar="DIR", help="the folder of the store (default: mlruns)")
     args = parser.parse_args(argv)
 
-    from rulelens.experiment.settings import Tracking
-    from rulelens.experiment.store import Store
+    from rulelens.experiment.config.job_settings import Tracking
+    from rulelens.experiment.tracking.store import Store
 
     tracking = Tracking(home=args.home)
     if not (os.environ.get("MLFLOW_TRACKING_URI") or (tracking.folder / "mlflow.db").exists()):

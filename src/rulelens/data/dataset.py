@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rulelens.data.text import Recipe, TextColumn
+from rulelens._core.matrix import Array
+from rulelens._core.splitting import groups_of, is_common_case, row_hashes
+from rulelens.data.preparation.text import Recipe, TextColumn
 from rulelens.errors import InputError, counted
-from rulelens.matrix import Array
 from rulelens.schema import Spelling
-from rulelens.splitting import groups_of, is_common_case, row_hashes
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,20 +8,21 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulelens.data import tasks
-from rulelens.data.builtin import BUILT_IN, LABEL
-from rulelens.data.cells import Cells
-from rulelens.data.columns import LEFT_OUT, Column, case_twins, categories, class_labels, read_column
+from rulelens._core.decimals import number_text
+from rulelens._core.matrix import Array
+from rulelens._core.outliers import usual_range
+from rulelens._core.validation import require_choice
+from rulelens.data.catalogue.builtin import BUILT_IN, LABEL
+from rulelens.data.catalogue.public import PUBLIC, fetch
+from rulelens.data.data_settings import PRESETS, TYPES, DataSettings
 from rulelens.data.dataset import Dataset
-from rulelens.data.files import SVMLIGHT, extension, from_frame, read_svmlight, read_table
-from rulelens.data.header import find_column
-from rulelens.data.outliers import usual_range
-from rulelens.data.public import PUBLIC, fetch
-from rulelens.data.settings import PRESETS, TYPES, DataSettings, choose
-from rulelens.data.text import Recipe
-from rulelens.errors import InputError, counted, some
-from rulelens.matrix import Array
-from rulelens.rules.decimals import spell
+from rulelens.data.preparation import tasks
+from rulelens.data.preparation.text import Recipe
+from rulelens.data.readers.cells import Cells
+from rulelens.data.readers.columns import LEFT_OUT, Column, case_twins, categories, class_labels, read_column
+from rulelens.data.readers.formats import SVMLIGHT, extension, from_frame, read_svmlight, read_table
+from rulelens.data.readers.header import find_column
+from rulelens.errors import InputError, counted, quote_some
 
 NAMES = (*BUILT_IN, *PUBLIC)
 _LISTED_VALUES = 3
@@ -31,7 +32,7 @@ def load(settings: DataSettings) -> Dataset:
     """Read a data set, leave out the rows without a label, and set the task."""
     Recipe.of(settings.text, settings.text.preset)
     for column, kind in settings.types.items():
-        choose(f"the type of {column!r}", kind, TYPES)
+        require_choice(f"the type of {column!r}", kind, TYPES)
     dataset = _from_path(Path(settings.path).expanduser(), settings) if settings.path else _from_name(settings)
     if dataset.labels is None and not (settings.binary or settings.merge_below):
         return dataset
@@ -42,7 +43,7 @@ def load(settings: DataSettings) -> Dataset:
 
 def _from_name(settings: DataSettings) -> Dataset:
     name = settings.name or ""
-    choose("the data set", name, NAMES)
+    require_choice("the data set", name, NAMES)
     frame = BUILT_IN[name]() if name in BUILT_IN else fetch(name)
     return _from_table(name, from_frame(frame), replace(settings, target=settings.target or LABEL))
 
@@ -126,7 +127,9 @@ def _describe(columns: dict[str, Column], recipes: dict[str, Recipe]) -> list[st
 
 def _twins_note(name: str, column: pd.Categorical) -> list[str]:
     twins = case_twins(column)
-    return [f"check {name}: {some(twins, 6)} differ only in case or spelling, and count as different"] * bool(twins)
+    return [f"check {name}: {quote_some(twins, 6)} differ only in case or spelling, and count as different"] * bool(
+        twins
+    )
 
 
 def _far_cells_note(name: str, numbers: Array) -> list[str]:
@@ -134,10 +137,10 @@ def _far_cells_note(name: str, numbers: Array) -> list[str]:
     if usual is None:
         return []
     far = pd.Series(numbers[(numbers < usual[0]) | (numbers > usual[1])]).value_counts()
-    values = ", ".join(map(spell, far.index[:_LISTED_VALUES])) + (", ..." if len(far) > _LISTED_VALUES else "")
+    values = ", ".join(map(number_text, far.index[:_LISTED_VALUES])) + (", ..." if len(far) > _LISTED_VALUES else "")
     return [
         f"check {name}: {counted(far.sum(), 'cell')} ({values}) far from the rest ({usual[0]:.4g} to {usual[1]:.4g}); "
-        f"if that marks a missing value, give --missing={spell(far.index[0])}"
+        f"if that marks a missing value, give --missing={number_text(far.index[0])}"
     ]
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rulelens.errors import InputError, some
-from rulelens.evaluation.oracle import Oracle
-from rulelens.matrix import Array, Matrix
+from rulelens._core.matrix import Array, Matrix
+from rulelens.errors import InputError, quote_some
+from rulelens.networks.oracle import Oracle
 from rulelens.networks.problem import Problem
-from rulelens.rules.ruleset import RuleSet
+from rulelens.rules.model import RuleModel
 from rulelens.rules.size import Size
 
 # In place of a class index: a true label that is none of the model's classes, and a row without a label.
@@ -46,7 +46,7 @@ class Evaluation:
 
 
 def evaluate(
-    rules: RuleSet,
+    rules: RuleModel,
     model: Any,
     X: Any,
     y: Sequence[Any] | Array | pd.Series | None = None,
@@ -67,12 +67,12 @@ def evaluate(
     return evaluate_rows(rules, rows, probabilities.argmax(axis=1), y)
 
 
-def evaluate_problem(rules: RuleSet, problem: Problem, y: Any = None) -> Evaluation:
+def evaluate_problem(rules: RuleModel, problem: Problem, y: Any = None) -> Evaluation:
     """Do as `evaluate` on rows that are already encoded by the rules' own schema."""
     return evaluate_rows(rules, problem.rows, problem.labels, y)
 
 
-def checked_rows(rules: RuleSet, X: Any, y: Any) -> Matrix:
+def checked_rows(rules: RuleModel, X: Any, y: Any) -> Matrix:
     """Encode the user's rows, and refuse them if they are none or if their labels are not the model's."""
     rows = rules.encode(X)
     if not rows.shape[0]:
@@ -84,8 +84,8 @@ def checked_rows(rules: RuleSet, X: Any, y: Any) -> Matrix:
         if (truth == OTHER_CLASS).any() and len(absent):
             unknown = pd.unique(np.asarray(y, dtype=object).ravel()[truth == OTHER_CLASS])
             raise InputError(
-                f"y holds the labels {some(unknown)}, which are none of the model's classes "
-                f"{some(rules.classes_.tolist())}, and lacks {some(rules.classes_[absent].tolist())}; "
+                f"y holds the labels {quote_some(unknown)}, which are none of the model's classes "
+                f"{quote_some(rules.classes_.tolist())}, and lacks {quote_some(rules.classes_[absent].tolist())}; "
                 "give y in the model's labels, or name its classes with classes= when you extract the rules"
             )
     return rows
@@ -101,11 +101,11 @@ def true_indices(classes: Array, y: Any, row_count: int) -> Array:
     codes, values = pd.factorize(labels.ravel())
     known = {label: index for index, label in enumerate(classes.tolist())}
     if not any(value in known for value in values):
-        raise InputError(f"none of the labels {some(values)} is one of the model's classes {some(known)}")
+        raise InputError(f"none of the labels {quote_some(values)} is one of the model's classes {quote_some(known)}")
     return np.array([*(known.get(value, OTHER_CLASS) for value in values), NO_LABEL])[codes]
 
 
-def evaluate_rows(rules: RuleSet, rows: Matrix, taught: Array, y: Any) -> Evaluation:
+def evaluate_rows(rules: RuleModel, rows: Matrix, taught: Array, y: Any) -> Evaluation:
     """Do as `evaluate` on encoded rows, to which the network gives the class indices ``taught``."""
     given, count = rules.decide(rows), len(rules.classes_)
     confusion = np.bincount(taught * count + given, minlength=count * count).reshape(count, count)

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from rulelens.errors import InputError, some
-from rulelens.matrix import Array
+from rulelens._core.matrix import Array
+from rulelens.errors import InputError, quote_some
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ def _losses(table: pd.DataFrame, lower_is_better: bool, alpha: float) -> pd.Data
     values = table.to_numpy(np.float64)
     if len(gaps := np.argwhere(~np.isfinite(values))):
         cells = (f"{table.columns[column]} on {table.index[row]}" for row, column in gaps)
-        raise InputError(f"the table has no finite value for {some(cells)}")
+        raise InputError(f"the table has no finite value for {quote_some(cells)}")
     return pd.DataFrame(_settled(values if lower_is_better else -values), columns=table.columns)
 
 

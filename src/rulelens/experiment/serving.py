@@ -15,9 +15,9 @@ from mlflow.types import ColSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
 from rulelens import __version__
+from rulelens._core.matrix import Array
 from rulelens.errors import InputError
-from rulelens.matrix import Array
-from rulelens.rules.ruleset import RuleSet, load
+from rulelens.ruleset import RuleSet, load
 
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 

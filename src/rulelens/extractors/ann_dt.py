@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
 from rulelens.extractors.base import Extractor
 from rulelens.induction.grower import grow
 from rulelens.induction.histograms import Candidates

@@ -11,16 +11,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from rulelens.compute import Deadline
-from rulelens.errors import BudgetError, InputError, NotApplicableError, some, warn
+from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array
+from rulelens.errors import BudgetError, InputError, NotApplicableError, quote_some, warn
 from rulelens.extractors import METHODS, method_class
 from rulelens.induction.thresholds import ThresholdPlacer
-from rulelens.matrix import Array
 from rulelens.networks.base import Access
 from rulelens.networks.problem import Problem
 from rulelens.rules.budgets import broken_budget
 from rulelens.rules.graph import Graph, Leaf
-from rulelens.rules.ruleset import CurvePoint, RuleSet
+from rulelens.rules.model import CurvePoint
+from rulelens.ruleset import RuleSet
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -42,6 +43,8 @@ class Extractor(BaseEstimator, ABC):
     """
 
     name: ClassVar[str]
+    seeks_proofs: ClassVar[bool] = False
+    """Whether the method tries to prove its rules, so that each is shown as proven or estimated."""
 
     max_rules: int | None = None
     max_conditions: int | None = None
@@ -64,10 +67,17 @@ class Extractor(BaseEstimator, ABC):
         self._require_whole("seed", least=0)
         self._require_between("time_limit", 0, np.inf, optional=True)
 
+    def preview(self, effort_share: float) -> Self | None:
+        """Return a copy that spends only this share of the method's effort, or None if it has no effort to save.
+
+        Method selection compares slow methods by their previews.
+        """
+        return None
+
     def set_params(self, **params: Any) -> Self:
         """Change settings, naming any that the method lacks."""
         if unknown := params.keys() - set(known := self._get_param_names()):
-            raise InputError(f"{self.name} has no setting {some(sorted(unknown))}; it has {', '.join(known)}")
+            raise InputError(f"{self.name} has no setting {quote_some(sorted(unknown))}; it has {', '.join(known)}")
         return super().set_params(**params)
 
     def check(self, problem: Problem) -> None:
@@ -122,6 +132,7 @@ class Extractor(BaseEstimator, ABC):
             self.name,
             self._curve,
             problem.network.output,
+            self.seeks_proofs,
         )
         self.classes_ = problem.classes
         return self
@@ -132,7 +143,7 @@ class Extractor(BaseEstimator, ABC):
 
     def _require_choice(self, setting: str, choices: Collection[Any]) -> None:
         if getattr(self, setting) not in tuple(choices):
-            raise InputError(f"{setting} must be one of {some(choices, 20)}, not {getattr(self, setting)!r}")
+            raise InputError(f"{setting} must be one of {quote_some(choices, 20)}, not {getattr(self, setting)!r}")
 
     def _require_whole(self, *settings: str, least: int = 1, optional: bool = False) -> None:
         for setting in settings:
@@ -153,4 +164,4 @@ def warn_of_shortfalls(rules: RuleSet) -> None:
     if rules.only_class is not None:
         warn(f"the model gives the class {rules.only_class!r} to every row, so the rules always answer that")
     elif absent := rules.classes_without_rules:
-        warn(f"no rule gives the classes {some(absent, 30)}")
+        warn(f"no rule gives the classes {quote_some(absent, 30)}")

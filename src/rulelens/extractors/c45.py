@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array
 from rulelens.extractors.base import Extractor
 from rulelens.induction.binning import Bins
 from rulelens.induction.grower import grow
@@ -14,7 +15,6 @@ from rulelens.induction.histograms import Candidates
 from rulelens.induction.pool import Pool
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.tree import Node, descendants, prune_to, to_graph
-from rulelens.matrix import Array
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array
 from rulelens.extractors.base import Extractor
 from rulelens.induction.literals import ENTROPY, ESTIMATE, SIGNIFICANT, Goal, LiteralSearch
 from rulelens.induction.pool import Pool
-from rulelens.matrix import Array
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Literal
 from rulelens.rules.graph import Graph, Leaf, Rule

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array
 from rulelens.errors import NotApplicableError
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.layerwise import USUAL_RULES, Descent, working_rows
@@ -15,7 +16,6 @@ from rulelens.induction.pool import Pool
 from rulelens.induction.pruning import Traffic
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.tree import to_graph
-from rulelens.matrix import Array
 from rulelens.networks.base import Access, spread_sample
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Threshold

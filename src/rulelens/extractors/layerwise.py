@@ -8,10 +8,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array
 from rulelens.induction.pool import Pool
 from rulelens.induction.pruning import Traffic, prune, traffic
-from rulelens.matrix import Array
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Condition, Threshold
 from rulelens.rules.evaluator import Evaluator

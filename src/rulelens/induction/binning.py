@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelens.compute import in_spans, kernel
-from rulelens.matrix import Array, Cells, Matrix, cells
-from rulelens.rules.decimals import shortest_between
+from rulelens._core.decimals import shortest_between
+from rulelens._core.kernels import kernel
+from rulelens._core.matrix import Array, Matrix, MatrixView, matrix_view
+from rulelens._core.threads import in_spans
 from rulelens.schema import Schema
 
 _SAMPLE_ROWS = 8192
@@ -116,7 +117,7 @@ def fit_bins(matrix: Matrix, schema: Schema, max_bins: int | None = None) -> Bin
 
 
 @kernel
-def _fill(bins: Bins, matrix: Cells, binned: Binned, first: int, last: int) -> None:
+def _fill(bins: Bins, matrix: MatrixView, binned: Binned, first: int, last: int) -> None:
     # Unsigned indices spare numba's check for negative ones.
     upper, is_dense = bins.upper, len(matrix.indptr) == 0
     for row in range(first, last):
@@ -146,7 +147,7 @@ def _fill(bins: Bins, matrix: Cells, binned: Binned, first: int, last: int) -> N
 
 def bin_rows(bins: Bins, matrix: Matrix) -> Binned:
     """Return the rows' bins."""
-    view, (count, width) = cells(matrix), matrix.shape
+    view, (count, width) = matrix_view(matrix), matrix.shape
     start = np.arange(count) * width if isinstance(matrix, np.ndarray) else matrix.indptr[:-1].astype(np.int64)
     binned = Binned(start, np.empty(count, np.int64), np.empty(len(view.data), np.int32))
     in_spans(

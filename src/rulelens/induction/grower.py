@@ -6,10 +6,11 @@ from itertools import count
 
 import numpy as np
 
-from rulelens.compute import Deadline, kernel
+from rulelens._core.deadline import Deadline
+from rulelens._core.kernels import kernel
+from rulelens._core.matrix import Array
 from rulelens.induction.pool import Pool
 from rulelens.induction.tree import Node, Split
-from rulelens.matrix import Array
 from rulelens.rules.conditions import Literal
 
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelens.compute import inlined, kernel, simd_kernel
+from rulelens._core.kernels import inlined, kernel, simd_kernel
+from rulelens._core.matrix import Array
 from rulelens.induction.binning import Binned, Bins
-from rulelens.matrix import Array
 
 SQUARES, ENTROPY, MAJORITY = range(3)
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from rulelens.compute import inlined, kernel, simd_kernel
+from rulelens._core.kernels import inlined, kernel, simd_kernel
+from rulelens._core.matrix import Array
 from rulelens.induction.binning import Bins
 from rulelens.induction.histograms import Histogram, accumulate
 from rulelens.induction.pool import Pool
 from rulelens.induction.splits import column
-from rulelens.matrix import Array
 from rulelens.rules.conditions import InSet, Literal, Threshold, above
 from rulelens.schema import Schema
 

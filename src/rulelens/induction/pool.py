@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from rulelens._core.matrix import Array, Matrix, MatrixView, matrix_view
 from rulelens.induction.binning import Binned, Bins, bin_rows, fit_bins
-from rulelens.matrix import Array, Cells, Matrix, cells
 from rulelens.networks.problem import Problem
 from rulelens.schema import Schema
 
@@ -54,9 +54,9 @@ class Pool:
         return bin_rows(self.bins, self.matrix)
 
     @cached_property
-    def cells(self) -> Cells:
+    def cells(self) -> MatrixView:
         """The matrix as kernels read it."""
-        return cells(self.matrix)
+        return matrix_view(self.matrix)
 
     def relabelled(self, labels: Array, class_count: int) -> Pool:
         """Return a pool with other labels that shares this one's rows and binning."""

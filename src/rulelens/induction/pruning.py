@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array
 from rulelens.induction.grower import grow
 from rulelens.induction.literals import meets
 from rulelens.induction.pool import Pool
 from rulelens.induction.splits import column
 from rulelens.induction.tree import Node, Split, prune_to, to_graph
-from rulelens.matrix import Array
 from rulelens.rules.conditions import Condition, Literal, mentions
 from rulelens.rules.graph import Branch, Graph, Leaf
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from rulelens.compute import inlined, kernel
-from rulelens.induction.chance import new_state, uniform
+from rulelens._core.kernel_random import new_state, uniform
+from rulelens._core.kernels import inlined, kernel
+from rulelens._core.matrix import Array, Matrix, MatrixView, matrix_view, stack
 from rulelens.induction.pool import Pool
 from rulelens.induction.tree import Node
-from rulelens.matrix import Array, Cells, Matrix, cells, stack
 from rulelens.networks.base import Network, spread_sample
 from rulelens.rules.conditions import Literal
 from rulelens.rules.evaluator import Evaluator
@@ -46,7 +46,7 @@ def _blend_dense(rows: Array, others: Array, limits: Array, swap: float, noise: 
 
 @kernel
 def _blend_sparse(
-    matrix: Cells, bases: Array, partners: Array, limits: Array, swap: float, noise: float, state: Array, room: int
+    matrix: MatrixView, bases: Array, partners: Array, limits: Array, swap: float, noise: float, state: Array, room: int
 ) -> tuple[Array, Array, Array]:
     data, indices, indptr = np.empty(room), np.empty(room, np.int32), np.zeros(len(bases) + 1, np.int32)
     size, width = 0, len(limits)
@@ -64,7 +64,7 @@ def _blend_sparse(
     return data[:size], indices[:size], indptr
 
 
-class Blender:
+class Interpolator:
     """Makes new rows from pairs of real ones.
 
     Each value comes from one of the two rows. A number then moves by noise in proportion to the pair's
@@ -106,7 +106,7 @@ class Blender:
             return rows
         sizes = np.diff(self._matrix.indptr)
         parts = _blend_sparse(
-            cells(self._matrix), bases, partners, *settings, int(sizes[bases].sum() + sizes[partners].sum())
+            matrix_view(self._matrix), bases, partners, *settings, int(sizes[bases].sum() + sizes[partners].sum())
         )
         return sparse.csr_array(parts, shape=(len(bases), self._matrix.shape[1]))
 
@@ -122,7 +122,7 @@ class NodeSampler:
 
     def __init__(self, pool: Pool, network: Network, min_rows: int, rng: np.random.Generator) -> None:
         self._pool, self._network, self._min_rows, self._rng = pool, network.for_queries(), min_rows, rng
-        self._blend = Blender(pool.matrix, pool.schema, rng)
+        self._blend = Interpolator(pool.matrix, pool.schema, rng)
 
     def __call__(self, node: Node) -> Array:
         pool, wanted = self._pool, self._min_rows - len(node.rows)

@@ -5,14 +5,15 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from rulelens.compute import in_spans, kernel
+from rulelens._core.decimals import shortest_between
+from rulelens._core.kernels import kernel
+from rulelens._core.matrix import Array, MatrixView, value_at
+from rulelens._core.threads import in_spans
 from rulelens.induction import histograms
 from rulelens.induction.histograms import Candidates, Histogram
 from rulelens.induction.pool import Pool
 from rulelens.induction.tree import Node, Split
-from rulelens.matrix import Array, Cells, cell
 from rulelens.rules.conditions import InSet, above
-from rulelens.rules.decimals import shortest_between
 
 # Variance is measured on the network's probabilities, and the others on its labels.
 CRITERIA = {
@@ -26,16 +27,16 @@ _ENTRIES_PER_THREAD = 400_000
 
 
 @kernel
-def column(matrix: Cells, rows: Array, feature: int) -> Array:
+def column(matrix: MatrixView, rows: Array, feature: int) -> Array:
     """Return one feature's values on some rows."""
     values = np.empty(len(rows))
     for index in range(len(rows)):
-        values[index] = cell(matrix, rows[index], feature)
+        values[index] = value_at(matrix, rows[index], feature)
     return values
 
 
 @kernel
-def _separate(matrix: Cells, rows: Array, feature: int, cut: float) -> tuple[float, Array, int, Array]:
+def _separate(matrix: MatrixView, rows: Array, feature: int, cut: float) -> tuple[float, Array, int, Array]:
     """Return the shortest threshold that parts the rows as ``cut`` does, those above, the NaN count and the values."""
     low, high, missing = -np.inf, np.inf, 0
     values, is_above = column(matrix, rows, feature), np.empty(len(rows), np.bool_)

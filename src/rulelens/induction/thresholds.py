@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.matrix import Array, Matrix
+from rulelens._core.decimals import shortest_between
+from rulelens._core.matrix import Array, Matrix
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum, above, atoms
-from rulelens.rules.decimals import shortest_between
 from rulelens.rules.evaluator import project
 from rulelens.rules.graph import Branch, Graph
 from rulelens.schema import Schema

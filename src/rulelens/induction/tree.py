@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulelens.compute import kernel
-from rulelens.matrix import Array
+from rulelens._core.kernels import kernel
+from rulelens._core.matrix import Array
 from rulelens.rules.conditions import Condition, Literal
 from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Shape
 

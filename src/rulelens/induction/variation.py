@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from rulelens.matrix import Array, Matrix, canonical
+from rulelens._core.matrix import Array, Matrix, canonical
 from rulelens.networks.base import Network
 
 _PAIRS = 128

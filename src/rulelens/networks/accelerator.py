@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from rulelens.matrix import Array, Matrix
+from rulelens._core.matrix import Array, Matrix
 
 
 def sparse_product(matrix: sparse.csr_array, weights: torch.Tensor, tensor: Callable[[Array], Any]) -> torch.Tensor:

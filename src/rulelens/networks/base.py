@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError
-from rulelens.matrix import Array, Matrix
 from rulelens.networks.design import Design
 from rulelens.networks.mlp import MLP, UnreadableError
 from rulelens.rules.model_output import ModelOutput

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rulelens.errors import InputError, some
-from rulelens.matrix import Array
+from rulelens._core.matrix import Array
+from rulelens.errors import InputError, quote_some
 from rulelens.rules.storage import class_array
 from rulelens.schema import plain
 from rulelens.schema.matching import CategoryMatcher
@@ -31,7 +31,7 @@ def name_classes(own: Sequence[Any] | None, count: int, given: Sequence[Any] | N
     if odd := [label for label in labels if not isinstance(label, str | int | float)]:
         raise InputError(f"class labels must be text or numbers, not {odd[0]!r}")
     if len(labels) != count or len(set(labels)) != count:
-        raise InputError(f"the model has {count} classes, which need as many distinct names; got {some(labels)}")
+        raise InputError(f"the model has {count} classes, which need as many distinct names; got {quote_some(labels)}")
     return class_array(labels)
 
 

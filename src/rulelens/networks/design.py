@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from rulelens.matrix import Array, Matrix, canonical, dense
+from rulelens._core.matrix import Array, Matrix, canonical, dense
 from rulelens.rules.conditions import Atom, InSet, Sum, is_missing
 from rulelens.schema import Schema
 

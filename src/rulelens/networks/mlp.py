@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy import special
 
+from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError
-from rulelens.matrix import Array, Matrix
 
 if TYPE_CHECKING:
     from rulelens.networks.accelerator import DeviceLayers

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from rulelens.errors import InputError, some
-from rulelens.matrix import Matrix
+from rulelens._core.matrix import Matrix
+from rulelens.errors import InputError, quote_some
 from rulelens.rules.model_output import ModelOutput, check_output
 from rulelens.schema import Schema, Spelling, as_table
 from rulelens.schema.columns import distinct_cells
@@ -67,7 +67,7 @@ class ModelOptions:
 def private_columns_error(names: Sequence[str]) -> InputError:
     """Return the error for a model that reads texts or identifiers."""
     return InputError(
-        f"the model's answers depend on free text or identifiers, in {some(names)}. Rules would have to store them "
+        f"the model's answers depend on free text or identifiers, in {quote_some(names)}. Rules would have to store them "
         "whole, and would say nothing about new ones. For text, give a model of the vectorised words, with their "
         "sparse matrix. If the values are categories, give the column pandas' type 'category' "
         "(--type COLUMN=category in a command)"

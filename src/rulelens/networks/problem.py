@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from rulelens.matrix import Array, Matrix
-from rulelens.networks.adapters import adapt
+from rulelens._core.matrix import Array, Matrix
+from rulelens._core.splitting import copy_groups
+from rulelens.networks.adapters.dispatch import adapt
 from rulelens.networks.base import Network
 from rulelens.networks.options import ModelOptions
 from rulelens.schema import Schema
-from rulelens.splitting import copy_groups
 
 
 class Problem:

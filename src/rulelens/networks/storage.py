@@ -13,8 +13,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from rulelens._core.matrix import Array
 from rulelens.errors import InputError
-from rulelens.matrix import Array
 from rulelens.networks.base import MLPNetwork, Network
 from rulelens.networks.mlp import ACTIVATIONS, MLP, Layer
 from rulelens.rules.storage import class_array

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from rulelens.schema import Schema
 
 
@@ -121,3 +123,10 @@ def atoms(condition: Condition) -> list[Atom]:
     if isinstance(condition, MofN):
         return [atom for literal in condition.literals for atom in atoms(literal.condition)]
     return [condition]
+
+
+def leverage(total: Sum, schema: Schema) -> np.ndarray:
+    """Return how far each term moves a sum over its feature's range, with its sign."""
+    features = schema.features
+    spans = [features[i].high - features[i].low if not isinstance(i, Threshold | InSet) else 1.0 for i in total.inputs]
+    return np.multiply(total.weights, spans)

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from rulelens.errors import InputError, some
-from rulelens.matrix import Array
+from rulelens._core.matrix import Array
+from rulelens.errors import InputError, quote_some
 from rulelens.schema import Schema
 
 
@@ -36,7 +36,7 @@ class FittedClassifier(ABC):
     def set_params(self, **params: Any) -> Self:
         """Refuse any setting."""
         if params:
-            raise InputError(f"rules have no setting {some(params)}; set it on the extractor")
+            raise InputError(f"rules have no setting {quote_some(params)}; set it on the extractor")
         return self
 
     @property

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rulelens.compute import in_spans
-from rulelens.matrix import Array, Matrix, cells
+from rulelens._core.matrix import Array, Matrix, matrix_view
+from rulelens._core.threads import in_spans
 from rulelens.rules.conditions import Condition, Sum, WeightedSum, mentions
 from rulelens.rules.graph import Branch, Graph, Leaf
 from rulelens.rules.program import compile_graph, walk
@@ -29,7 +29,7 @@ class Evaluator:
         count, width = matrix.shape
         if width != self._width:  # The kernel checks no bounds.
             raise ValueError(f"the matrix has {width} columns and its schema {self._width}")
-        view, leaves, paid = cells(matrix), np.empty(count, np.intp), np.zeros((count, tolls.shape[2]), np.int64)
+        view, leaves, paid = matrix_view(matrix), np.empty(count, np.intp), np.zeros((count, tolls.shape[2]), np.int64)
         results = tolls, leaves, paid, root_sums
         # A thread pays once it has a millisecond or so of tests to make.
         grain = 500_000 // min(len(self._program.terms) + len(self.node_labels) // 8 + 4, 100)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
-from rulelens.errors import InputError, some
+from rulelens.errors import InputError, quote_some
 
 OUTPUTS = ("probabilities", "logits", "labels", "number")
 
@@ -41,7 +41,7 @@ class ModelOutput(NamedTuple):
 def check_output(output: str | None, threshold: float | None) -> None:
     """Refuse an ``output`` that is unknown, or that does not go with the ``threshold``."""
     if output is not None and output not in OUTPUTS:
-        raise InputError(f"output must be one of {some(OUTPUTS)}, not {output!r}")
+        raise InputError(f"output must be one of {quote_some(OUTPUTS)}, not {output!r}")
     if output == "number" and threshold is None:
         raise InputError("output='number' needs threshold= (--threshold), the least number that gives the second class")
     if threshold is not None and output != "number":

@@ -12,8 +12,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from rulelens.compute import kernel, lowest
-from rulelens.matrix import Array, Cells
+from rulelens._core.bitsets import lowest_set_bit
+from rulelens._core.kernels import kernel
+from rulelens._core.matrix import Array, MatrixView
 from rulelens.rules.conditions import Atom, InSet, Sum, Threshold, WeightedSum, as_sum
 from rulelens.rules.graph import Branch, Graph, Leaf
 from rulelens.schema import Schema
@@ -107,7 +108,7 @@ def _above(_context: Any, values: Any, _start: Any, _cut: Any, _missing: Any) ->
 
 @kernel
 def _load(
-    matrix: Cells, features: Array, slots: Array, first: int, count: int, lanes: int, block: Array, filled: Array
+    matrix: MatrixView, features: Array, slots: Array, first: int, count: int, lanes: int, block: Array, filled: Array
 ) -> None:
     """Copy the features in use of some rows into the block, and flag the slots that are not all zero."""
     data, step = matrix.data, np.uint64(matrix.row_step)
@@ -159,7 +160,7 @@ def walk(
     members: Array,
     features: Array,
     slots: Array,
-    matrix: Cells,
+    matrix: MatrixView,
     start: int,
     stop: int,
     tolls: Array,
@@ -183,14 +184,14 @@ def walk(
         busy[0] = _ONE
         for group in range(len(busy)):
             while busy[group]:
-                index = np.uint64(_WORD * group) + lowest(busy[group])
+                index = np.uint64(_WORD * group) + lowest_set_bit(busy[group])
                 busy[group] &= busy[group] - _ONE
                 node = nodes[index]
                 if node.kind == _LEAF:
                     for word in range(words):
                         rows, waiting[index, word] = waiting[index, word], 0
                         while rows:
-                            leaves[np.uint64(first + _WORD * word) + lowest(rows)] = index
+                            leaves[np.uint64(first + _WORD * word) + lowest_set_bit(rows)] = index
                             rows &= rows - _ONE
                     continue
                 if node.kind == _SUM:
@@ -201,7 +202,10 @@ def walk(
                 for word in range(words if tolls.shape[2] else 0):
                     rows, met = waiting[index, word], _above(block, place + _WORD * word, cut, missing)
                     while rows:
-                        row, outcome = np.uint64(first + _WORD * word) + lowest(rows), met >> lowest(rows) & _ONE
+                        row, outcome = (
+                            np.uint64(first + _WORD * word) + lowest_set_bit(rows),
+                            met >> lowest_set_bit(rows) & _ONE,
+                        )
                         for limb in range(tolls.shape[2]):
                             paid[row, limb] += tolls[index, outcome, limb]
                         rows &= rows - _ONE

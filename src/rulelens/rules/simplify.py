@@ -1,6 +1,6 @@
 """Remove tests and rules that decide nothing, keeping the answer on every possible row."""
 
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
 from rulelens.rules.conditions import Literal, mentions
 from rulelens.rules.graph import Branch, Graph, GraphBuilder, Leaf, Rule
 from rulelens.rules.region import Region

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
+from rulelens._core.matrix import Array
 from rulelens.errors import InputError
-from rulelens.matrix import Array
 from rulelens.rules.conditions import Condition, InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.graph import Branch, Graph, Leaf, Shape
 from rulelens.rules.model_output import ModelOutput
@@ -34,6 +34,7 @@ class Contents(NamedTuple):
     method: str
     curve: Sequence[Point]
     model_output: ModelOutput | None
+    seeks_proofs: bool
 
 
 def dumps(contents: Contents) -> str:
@@ -49,7 +50,7 @@ def _checksum(document: dict[str, Any]) -> str:
 
 
 def _document(contents: Contents) -> dict[str, Any]:
-    graph, schema, classes, support, method, curve, model_output = contents
+    graph, schema, classes, support, method, curve, model_output, seeks_proofs = contents
     sums: dict[Sum, int] = {}
 
     def stored(test: Condition | int) -> Any:
@@ -82,7 +83,7 @@ def _document(contents: Contents) -> dict[str, Any]:
         "curve": curve,
         "model_output": model_output and model_output._asdict(),
         "schema": schema.to_dict(),
-    }
+    } | ({"seeks_proofs": True} if seeks_proofs else {})
 
 
 def read(path: str | os.PathLike[str]) -> Contents:
@@ -163,8 +164,10 @@ def _contents(document: dict[str, Any]) -> Contents:
     counts = np.array(document["support"]["counts"], np.int64)
     curve = [(int(rules), int(terms), float(fidelity)) for rules, terms, fidelity in document["curve"]]
     model_output = ModelOutput.from_dict(document["model_output"]) if document.get("model_output") else None
+    # Files written without this key say it through the only method of their release that proves rules.
+    seeks_proofs = bool(document.get("seeks_proofs", document["method"] == "bdt"))
     contents = Contents(
-        graph, schema, classes, Support(positions, counts), str(document["method"]), curve, model_output
+        graph, schema, classes, Support(positions, counts), str(document["method"]), curve, model_output, seeks_proofs
     )
     if not _support_fits(contents) or _is_edited(document, contents):
         return _unmeasured(contents)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.matrix import Array
+from rulelens._core.matrix import Array
 
 
 @dataclass(frozen=True, eq=False)

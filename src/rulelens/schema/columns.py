@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rulelens.errors import InputError, counted, some, warn
-from rulelens.matrix import UNSEEN, Array
+from rulelens._core.matrix import UNSEEN, Array
+from rulelens.errors import InputError, counted, quote_some, warn
 from rulelens.schema.matching import CategoryMatcher
 from rulelens.schema.spelling import Spelling
 
@@ -80,7 +80,7 @@ class NumberColumn:
                     is_stray[position] = True
         if is_stray.any():
             strays = [cells[position] for position in np.flatnonzero(is_stray)]
-            raise InputError(f"column {name!r} must hold numbers, but holds {some(strays, 3)}")
+            raise InputError(f"column {name!r} must hold numbers, but holds {quote_some(strays, 3)}")
         return numbers
 
     def _refuse_lost_thousands(self, numbers: Array) -> None:
@@ -128,13 +128,13 @@ class CategoryColumn:
         if any(isinstance(cell, float) for cell in column[column.isna()]):
             raise InputError(
                 f"column {self._feature.name!r} holds NaN, which may be a missing value or the category "
-                f"{some(self.matcher.lost)}; read the file with keep_default_na=False, or write a missing value as ''"
+                f"{quote_some(self.matcher.lost)}; read the file with keep_default_na=False, or write a missing value as ''"
             )
 
     def _report_unseen(self, cells: list[Any], is_unseen: Array, positions: Array) -> None:
         rows = counted(is_unseen[positions].sum(), "row")
         unseen = (cells[position] for position in np.flatnonzero(is_unseen))
-        warn(f"column {self._feature.name!r} has categories that the rules never saw, in {rows}: {some(unseen)}")
+        warn(f"column {self._feature.name!r} has categories that the rules never saw, in {rows}: {quote_some(unseen)}")
 
 
 def distinct_cells(column: pd.Series, name: str) -> tuple[Array, list[Any]]:

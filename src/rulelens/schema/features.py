@@ -13,15 +13,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rulelens.compute import in_spans
-from rulelens.errors import InputError, some
-from rulelens.matrix import Array, Matrix, canonical
+from rulelens._core.matrix import Array, Matrix, canonical
+from rulelens._core.threads import in_spans
+from rulelens.errors import InputError, quote_some
 from rulelens.schema.columns import CategoryColumn, NumberColumn, holds_numbers
 from rulelens.schema.kinds import MAX_CATEGORIES
 from rulelens.schema.matching import match_columns
 from rulelens.schema.spelling import Spelling
 from rulelens.schema.tables import as_table, has_names, is_foreign, plain
-from rulelens.vocabulary import Vocabulary
+from rulelens.schema.vocabulary import Vocabulary
 
 Kind = Literal["number", "integer", "category", "word"]
 _VALUES_PER_THREAD = 2**20
@@ -169,7 +169,9 @@ class Schema:
         if self.matches_by_name(X, table):
             matrix = self._encode_frame(table, needed, check)
         elif table.shape[1] != len(self):
-            raise InputError(f"the data has {table.shape[1]} columns, but {len(self)} are expected: {some(self.names)}")
+            raise InputError(
+                f"the data has {table.shape[1]} columns, but {len(self)} are expected: {quote_some(self.names)}"
+            )
         elif sparse.issparse(table):
             matrix = table
         elif isinstance(table, pd.DataFrame) or not self._takes_numbers_as_they_are:
@@ -220,7 +222,9 @@ class Schema:
         positions = self.find_columns(frame)
         sources = {self[index].source or self[index].name: None for index in wanted}
         if absent := [name for name in sources if name not in positions]:
-            raise InputError(f"the data lacks the column {some(absent)}; it has {some(map(str, frame.columns))}")
+            raise InputError(
+                f"the data lacks the column {quote_some(absent)}; it has {quote_some(map(str, frame.columns))}"
+            )
         matrix = np.zeros((len(frame), self.tabular_count), order="F")
         for index in wanted:
             if index < self.tabular_count:
@@ -276,7 +280,7 @@ def _names(table: Any, given: Sequence[str] | None, named: bool) -> list[str]:
 
 def _refuse_repeats(names: Iterable[str]) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"more than one column is named {some(repeated)}")
+        raise InputError(f"more than one column is named {quote_some(repeated)}")
 
 
 def _all_numeric(frame: pd.DataFrame) -> bool:

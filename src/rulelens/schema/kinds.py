@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rulelens.matrix import Array
+from rulelens._core.matrix import Array
 
 MAX_CATEGORIES = 10_000
 FEW_VALUES = 20  # So few distinct values can be categories in a table of any size.

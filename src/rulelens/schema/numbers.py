@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulelens._core.matrix import Array
 from rulelens.errors import InputError
-from rulelens.matrix import Array
 from rulelens.schema.matching import NOT_A_NUMBER
 
 _GAP = r" '’\x{a0}\x{202f}"

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from rulelens._core.matrix import canonical
 from rulelens.errors import InputError
-from rulelens.matrix import canonical
 
 MAX_ROWS = 50_000_000
 MAX_FEATURES = 2_000_000

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from rulelens.experiment.records import Record
-from rulelens.files import digest
+from rulelens._core.atomic_files import digest
+from rulelens.experiment.tracking.records import Record
 
 
 def _record(dataset, method, fidelity=0.9, terms=10, *, seed=0, architecture="100-30", contents="", params=None):

@@ -2,10 +2,10 @@ from itertools import product
 from pathlib import Path
 
 from rulelens.cli import main
-from rulelens.data.builtin import BUILT_IN
+from rulelens.data.catalogue.builtin import BUILT_IN
 from rulelens.experiment.analysis import AnalysisConfig
-from rulelens.experiment.composition import Composer
-from rulelens.experiment.settings import Job
+from rulelens.experiment.config.composition import Composer
+from rulelens.experiment.config.job_settings import Job
 from rulelens.extractors import METHODS
 
 

@@ -6,7 +6,7 @@ import pytest
 from rulelens import NotApplicableError
 from rulelens.cli import main
 from rulelens.experiment.analysis import AnalysisConfig, analyse
-from rulelens.experiment.records import Identity, log_folds
+from rulelens.experiment.tracking.records import Identity, log_folds
 
 
 def log(store, record, error=None):
@@ -27,7 +27,7 @@ def filled(store, grid):
 
 
 def test_the_command_reads_all_pages_and_logs_its_report(filled, capsys, monkeypatch):
-    monkeypatch.setattr("rulelens.experiment.store._PAGE", 4)
+    monkeypatch.setattr("rulelens.experiment.tracking.store._PAGE", 4)
     assert main(["analyse", "--out", "out", "alpha=0.1", "measures=[val_fidelity,term_count]"]) == 0
     printed = " ".join(capsys.readouterr().out.split())  # Lines wrap at the terminal's width.
     assert "9 runs of 3 methods on 3 data sets" in printed

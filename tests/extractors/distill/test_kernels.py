@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from rulelens.compute import Deadline
+from rulelens._core.bitsets import class_sets, pack, unpack
+from rulelens._core.deadline import Deadline
 from rulelens.extractors.distill.annealing import Annealer, Budget
-from rulelens.extractors.distill.bits import class_sets, pack, unpack
 from rulelens.extractors.distill.ordering import Ordering
 from rulelens.extractors.distill.polishing import best_cut
 from rulelens.extractors.distill.refit import refit

@@ -1,6 +1,6 @@
 """The analysis job: compare the methods in the tracked runs, and track the report."""
 
+from rulelens.experiment.analysis.analysis_settings import AnalysisConfig
 from rulelens.experiment.analysis.job import analyse
-from rulelens.experiment.analysis.settings import AnalysisConfig
 
 __all__ = ["AnalysisConfig", "analyse"]

@@ -6,16 +6,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from rulelens.errors import InputError, some
+from rulelens.errors import InputError, quote_some
+from rulelens.experiment.analysis.analysis_settings import AnalysisConfig
 from rulelens.experiment.analysis.outputs import write
 from rulelens.experiment.analysis.report import Report
 from rulelens.experiment.analysis.results import tabulate
-from rulelens.experiment.analysis.settings import AnalysisConfig
 from rulelens.experiment.analysis.studies import conduct
 from rulelens.experiment.analysis.verdict import FOLD_CAVEAT
-from rulelens.experiment.artifacts import fetch
-from rulelens.experiment.records import Record
-from rulelens.experiment.store import Store
+from rulelens.experiment.jobs.artifacts import fetch
+from rulelens.experiment.tracking.records import Record
+from rulelens.experiment.tracking.store import Store
 
 
 def analyse(store: Store, config: AnalysisConfig, keys: Collection[str] | None = None) -> Report:
@@ -28,7 +28,11 @@ def analyse(store: Store, config: AnalysisConfig, keys: Collection[str] | None =
         others = [
             each.name for each in store.client.search_experiments() if each.name not in ("Default", store.experiment)
         ]
-        hint = f"tracking.experiment=NAME reads another: {some(others)}" if others else "'rulelens run -m' makes some"
+        hint = (
+            f"tracking.experiment=NAME reads another: {quote_some(others)}"
+            if others
+            else "'rulelens run -m' makes some"
+        )
         raise InputError(f"the experiment {store.experiment!r} in {store.label} has no finished runs; {hint}")
     report = compare(records, config)
     report.notes += _failures(store, records, set(report.results["block"]))
@@ -52,7 +56,7 @@ def compare(records: Sequence[Record], config: AnalysisConfig) -> Report:
     results = tabulate(list(newest.values()), config)
     if results["method"].nunique() < 2:
         raise InputError(
-            f"a comparison needs two methods, but the runs have {some(results['method'].unique()) or 'none'}"
+            f"a comparison needs two methods, but the runs have {quote_some(results['method'].unique()) or 'none'}"
         )
     studies = conduct(results, config)
     if not any(study.findings for study in studies):
@@ -75,7 +79,7 @@ def _failures(store: Store, records: Sequence[Record], blocks: Collection[str]) 
         if place not in done and place[0] in blocks:
             done.add(place)
             jobs[tags.get("rulelens.error", "no reason given")].add(run.info.run_name)
-    return [f"No result for {some(sorted(names))}: {reason}" for reason, names in jobs.items()]
+    return [f"No result for {quote_some(sorted(names))}: {reason}" for reason, names in jobs.items()]
 
 
 def _headline(report: Report) -> dict[str, float]:

@@ -10,11 +10,11 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from rulelens._core.safe_csv import csv_text
 from rulelens.experiment.analysis.diagram import draw, letters
 from rulelens.experiment.analysis.report import RANKS_CAPTION, Report, rank_table
 from rulelens.experiment.analysis.tradeoff import plot, tradeoff
 from rulelens.experiment.analysis.verdict import evidence, listed, verdict
-from rulelens.rules.exports.spreadsheet import csv_text
 
 _TEX = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}

@@ -8,11 +8,11 @@ from operator import attrgetter
 import numpy as np
 import pandas as pd
 
-from rulelens.data.settings import DataSettings
-from rulelens.errors import InputError, some
+from rulelens.data.data_settings import DataSettings
+from rulelens.errors import InputError, quote_some
+from rulelens.experiment.analysis.analysis_settings import AnalysisConfig
 from rulelens.experiment.analysis.measures import MEASURES
-from rulelens.experiment.analysis.settings import AnalysisConfig
-from rulelens.experiment.records import Record
+from rulelens.experiment.tracking.records import Record
 
 
 def tabulate(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFrame:
@@ -43,7 +43,7 @@ def tabulate(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFrame:
         for record in records
     )
     if unknown := [key for key in config.by if not (_usual(key) or any(key in each.params for each in records))]:
-        raise InputError(f"by names {some(unknown)}, but no run has such a parameter")
+        raise InputError(f"by names {quote_some(unknown)}, but no run has such a parameter")
     _name_tasks(runs)
     chosen = _among(runs, config.datasets, "dataset", "task") & _among(runs, config.methods, "extractor", "method")
     table = runs.loc[runs.index.repeat(runs["folds"])].assign(fold=lambda rows: rows.groupby(level=0).cumcount())
@@ -137,5 +137,7 @@ def _labels(
 def _among(runs: pd.DataFrame, wanted: Sequence[str], name: str, label: str) -> pd.Series:
     """Return a mask of the runs whose plain name or full label is wanted."""
     if unknown := [value for value in wanted if value not in {*runs[name], *runs[label]}]:
-        raise InputError(f"no finished run has the {name} {some(unknown)}; there are {some(runs[name].unique(), 30)}")
+        raise InputError(
+            f"no finished run has the {name} {quote_some(unknown)}; there are {quote_some(runs[name].unique(), 30)}"
+        )
     return runs[name].isin(wanted) | runs[label].isin(wanted) | (not wanted)

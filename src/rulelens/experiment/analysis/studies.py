@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rulelens.errors import InputError, some
+from rulelens._core.matrix import Array
+from rulelens.errors import InputError, quote_some
 from rulelens.evaluation.significance import Comparison, compare_blocks, compare_folds
+from rulelens.experiment.analysis.analysis_settings import AnalysisConfig
 from rulelens.experiment.analysis.measures import MEASURES, Measure
-from rulelens.experiment.analysis.settings import AnalysisConfig
-from rulelens.matrix import Array
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def _study(title: str, rows: pd.DataFrame, config: AnalysisConfig) -> Study:
                 gaps = (
                     f"{method} on {task}, seed {seed}" for task, seed, method in present.stack().loc[lambda p: ~p].index
                 )
-                raise InputError(f"{name} is missing for {some(gaps)}; run those, or set missing=drop")
+                raise InputError(f"{name} is missing for {quote_some(gaps)}; run those, or set missing=drop")
             omissions[name] = _omission(present, blocks, methods)
         if methods.sum() > 1:
             kept = table.loc[table.index.droplevel("fold").isin(present.index[blocks]), methods]
@@ -71,7 +71,7 @@ def _study(title: str, rows: pd.DataFrame, config: AnalysisConfig) -> Study:
         names = [name for name in omissions if omissions[name] == text]
         notes.append(f"Left out of the tests{'' if names == measures else ' on ' + ', '.join(names)}: {text}.")
     if not findings:
-        notes = [f"Nothing to compare: no two methods share their folds on {some(rows['task'].unique())}."]
+        notes = [f"Nothing to compare: no two methods share their folds on {quote_some(rows['task'].unique())}."]
     return Study(title, findings, notes)
 
 
@@ -98,11 +98,11 @@ def _omission(present: pd.DataFrame, blocks: Array, methods: Array) -> str:
     if methods.sum() < 2:
         return "everything, since no two methods have a value on the same folds"
     lost_methods = [
-        f"{method}, which has no result on {some(present.index[blocks & ~present[method].to_numpy()], 3)}"
+        f"{method}, which has no result on {quote_some(present.index[blocks & ~present[method].to_numpy()], 3)}"
         for method in present.columns[~methods]
     ]
     lost_blocks = [
-        f"{block}, which lacks {some(present.columns[methods & ~row], 3)}"
+        f"{block}, which lacks {quote_some(present.columns[methods & ~row], 3)}"
         for block, row in zip(present.index[~blocks], present.to_numpy()[~blocks], strict=True)
     ]
     return "; ".join(lost_methods + lost_blocks)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.bdt.cubes import Space
 from rulelens.extractors.bdt.decomposition import Decomposition, cut_depth, keep_best
@@ -17,7 +18,6 @@ from rulelens.induction.pruning import Traffic
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.thresholds import ThresholdPlacer
 from rulelens.induction.tree import Node, Split, descendants, to_graph
-from rulelens.matrix import Array
 from rulelens.networks.base import Access, spread_sample
 from rulelens.networks.design import Design
 from rulelens.networks.mlp import MLP, Layer
@@ -50,6 +50,7 @@ class BDT(Extractor):
     """
 
     name = "bdt"
+    seeks_proofs = True
 
     max_rules: int | None = USUAL_RULES
     form: str = "network"

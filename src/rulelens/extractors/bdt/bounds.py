@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from rulelens._core.matrix import Array
 from rulelens.extractors.bdt.cubes import Cube, Space
-from rulelens.matrix import Array
 from rulelens.networks.mlp import ACTIVATIONS, MLP, Layer
 
 

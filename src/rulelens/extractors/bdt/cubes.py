@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelens.compute import kernel
-from rulelens.matrix import Array
+from rulelens._core.decimals import shortest_between
+from rulelens._core.kernels import kernel
+from rulelens._core.matrix import Array
 from rulelens.networks.design import Design
 from rulelens.rules.conditions import Atom, InSet, Literal, Threshold, above, is_missing
-from rulelens.rules.decimals import shortest_between
 
 
 class Cube(NamedTuple):

@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
 from rulelens.extractors.bdt.bounds import bound
 from rulelens.extractors.bdt.cubes import Space
 from rulelens.induction.literals import meets

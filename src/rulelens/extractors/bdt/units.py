@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from rulelens._core.matrix import Array
 from rulelens.induction.pool import Pool
-from rulelens.matrix import Array
 from rulelens.networks.mlp import ACTIVATIONS, Layer
 from rulelens.networks.problem import Problem
 from rulelens.schema import Feature, Schema

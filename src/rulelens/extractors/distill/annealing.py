@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelens.compute import Deadline, in_threads
-from rulelens.extractors.distill.bits import ALL
+from rulelens._core.bitsets import ALL
+from rulelens._core.deadline import Deadline
+from rulelens._core.kernel_random import new_state
+from rulelens._core.matrix import Array
+from rulelens._core.threads import in_threads
 from rulelens.extractors.distill.ordering import Ordering
 from rulelens.extractors.distill.refit import refit, rule_rows, sweep
 from rulelens.extractors.distill.table import Table, literal_of
 from rulelens.induction.binning import Bins
-from rulelens.induction.chance import new_state
-from rulelens.matrix import Array
 from rulelens.rules.conditions import Atom, Literal, MofN, Sum, WeightedSum, as_sum
 from rulelens.rules.graph import Leaf, Rule
 from rulelens.schema import Schema

@@ -1,25 +1,25 @@
 """The extractor: budgets, class weights, the fidelity curve and the target fidelity."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from rulelens.compute import Deadline
-from rulelens.errors import InputError, some, warn
+from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array
+from rulelens._core.splitting import hold_back
+from rulelens.errors import InputError, quote_some, warn
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.distill.annealing import Budget
 from rulelens.extractors.distill.focus import is_mostly_text
 from rulelens.extractors.distill.search import Search
-from rulelens.matrix import Array
 from rulelens.networks.problem import Problem
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Leaf
-from rulelens.rules.ruleset import CurvePoint
+from rulelens.rules.model import CurvePoint
 from rulelens.rules.size import measure
-from rulelens.splitting import hold_back
 
 _HELD_BACK = 0.2
 # The search's memory grows with the product of the three budgets, so larger ones are not used up.
@@ -53,6 +53,10 @@ class Distill(Extractor):
     curve: bool = False
     target_fidelity: float | None = None
 
+    def preview(self, effort_share: float) -> Self:
+        """Return a copy that searches with this share of the effort."""
+        return replace(self, effort=self.effort * effort_share)
+
     def _validate(self) -> None:
         super()._validate()
         self._require_between("effort", 0.001, 100)
@@ -78,7 +82,8 @@ class Distill(Extractor):
             if key not in labels or not (isinstance(value, int | float) and 0 < value < np.inf)
         ]:
             raise InputError(
-                f"class_weight needs positive weights for classes among {some(labels)}, and fails at {some(bad)}"
+                f"class_weight needs positive weights for classes among {quote_some(labels)}, "
+                f"and fails at {quote_some(bad)}"
             )
         return np.array([given.get(label, 1.0) for label in labels], np.float64)
 

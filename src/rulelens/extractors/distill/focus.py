@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from rulelens._core.decimals import rounded
+from rulelens._core.matrix import Array, Matrix, canonical, dense
 from rulelens.extractors.distill.table import MAX_BINS
 from rulelens.induction.grower import root_of
 from rulelens.induction.pool import Pool
 from rulelens.induction.splits import FeatureSearch
-from rulelens.matrix import Array, Matrix, canonical, dense
 from rulelens.networks.base import Access, spread_sample
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
-from rulelens.rules.decimals import rounded
 from rulelens.schema import Schema
 
 _MOST_COLUMNS, _MOST_WORDS = 400, 4000

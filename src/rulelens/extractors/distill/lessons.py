@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelens.compute import Deadline, in_threads
+from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array, Matrix, stack
+from rulelens._core.threads import in_threads
 from rulelens.extractors.distill.focus import Focus
 from rulelens.extractors.distill.neighbours import neighbours
-from rulelens.induction.samplers import Blender
-from rulelens.matrix import Array, Matrix, stack
+from rulelens.induction.samplers import Interpolator
 from rulelens.networks.base import MLPNetwork
 from rulelens.networks.problem import Problem
 
@@ -65,7 +66,7 @@ def draw_lessons(
     partners = np.where(again, partners, bases)
     network, blender, seed = (
         problem.network.for_queries(),
-        Blender(problem.rows, problem.schema, rng),
+        Interpolator(problem.rows, problem.schema, rng),
         int(rng.integers(2**63)),
     )
     step = BATCH_ROWS * max(_CHUNK_VALUES // (problem.rows.size // real + 32) // BATCH_ROWS, 2)

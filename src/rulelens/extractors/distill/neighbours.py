@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from rulelens.compute import in_threads
-from rulelens.matrix import Array
+from rulelens._core.matrix import Array
+from rulelens._core.threads import in_threads
 from rulelens.networks.problem import Problem
 
 _BLOCK_ROWS = 1024

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulelens.compute import kernel, ones_in
-from rulelens.extractors.distill.bits import ALL, overlap
-from rulelens.matrix import Array
+from rulelens._core.bitsets import ALL, overlap, popcount
+from rulelens._core.kernels import kernel
+from rulelens._core.matrix import Array
 
 
 @kernel
@@ -42,7 +42,7 @@ def _gains(of_class: Array, fires: Array, labels: Array, fire: Array, label: int
             other, present = fires[rule], of_class[labels[rule]]
             for word in range(len(rest)):
                 taken = rest[word] & other[word]
-                won, lost = won + ones_in(taken & own[word]), lost + ones_in(taken & present[word])
+                won, lost = won + popcount(taken & own[word]), lost + popcount(taken & present[word])
                 rest[word] ^= taken
             gains[rule] = np.int64(won) - np.int64(lost)
     for rule in range(len(fires) - 2, -1, -1):

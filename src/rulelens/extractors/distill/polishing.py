@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rulelens.compute import Deadline
-from rulelens.extractors.distill.bits import ALL, class_sets, overlap, pack, unpack
+from rulelens._core.bitsets import ALL, class_sets, overlap, pack, unpack
+from rulelens._core.deadline import Deadline
+from rulelens._core.decimals import rounded, shortest_between
+from rulelens._core.matrix import Array, Matrix, matrix_view
 from rulelens.extractors.distill.ordering import Ordering
 from rulelens.induction.splits import column
-from rulelens.matrix import Array, Matrix, cells
 from rulelens.rules.conditions import Atom, Literal, MofN, Sum, Threshold, WeightedSum, above, mentions
-from rulelens.rules.decimals import rounded, shortest_between
 from rulelens.rules.evaluator import holds
 from rulelens.rules.graph import Rule
 from rulelens.schema import Schema
@@ -87,7 +87,7 @@ class Polisher:
 
     def _values(self, item: int | Atom, rows: Array) -> Array:
         if isinstance(item, int):
-            return np.nan_to_num(column(cells(self._rows), rows, item), nan=self._schema[item].fill)
+            return np.nan_to_num(column(matrix_view(self._rows), rows, item), nan=self._schema[item].fill)
         return holds(item, self._rows, self._schema)[rows].astype(np.float64)
 
     def _plainest(self, literal: Literal, rows: Array, gains: Array) -> Literal:
@@ -97,7 +97,7 @@ class Polisher:
             return self._plainest_sum(test, rows, gains) or literal
         if not isinstance(test, Threshold) or test.value in (0, math.inf):
             return literal
-        values = column(cells(self._rows), rows, test.feature)
+        values = column(matrix_view(self._rows), rows, test.feature)
         known = ~np.isnan(values)
         values, gains = values[known], gains[known] * (1 if wanted else -1)
         cut = best_cut(values, gains, self._price / 2)

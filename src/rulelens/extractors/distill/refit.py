@@ -12,12 +12,12 @@ import math
 
 import numpy as np
 
-from rulelens.compute import inlined, kernel, lowest
-from rulelens.extractors.distill.bits import ALL, ONE, overlap
+from rulelens._core.bitsets import ALL, ONE, lowest_set_bit, overlap
+from rulelens._core.kernel_random import integer_below, uniform
+from rulelens._core.kernels import inlined, kernel
+from rulelens._core.matrix import Array
 from rulelens.extractors.distill.ordering import right_from
 from rulelens.extractors.distill.table import Table, mark
-from rulelens.induction.chance import below, uniform
-from rulelens.matrix import Array
 
 _REACH = 8.0  # A choice this many times the heat behind the best is too unlikely to draw noise for.
 _MEMBER_PRICE = 0.5  # Of each category named in a set, against the price of an atom.
@@ -42,7 +42,7 @@ def _tally(table: Table, histogram: Array, rows: Array, good: Array, tallied: Ar
         changed, rises = rows[word] ^ tallied[word], ~(rows[word] ^ good[word])
         tallied[word] = rows[word]
         while changed:
-            bit = lowest(changed)
+            bit = lowest_set_bit(changed)
             changed &= changed - ONE
             row, step = np.uint64(64 * word) + bit, 2 * np.int32((rises >> bit) & ONE) - 1
             for entry in range(starts[row], starts[row + ONE]):
@@ -206,7 +206,7 @@ def refit(
     counts, holds = _counted(table, features, masks, needs, words)
     histogram, tallied = np.zeros(table.starts[-1], np.int32), np.zeros(words, np.uint64)
     stake, sure, pivotal = np.empty(words, np.uint64), np.empty(words, np.uint64), np.empty(words, np.uint64)
-    everything, first_test, idle = np.full(words, ALL), below(state, tests), False
+    everything, first_test, idle = np.full(words, ALL), integer_below(state, tests), False
     for turn in range(tests):
         test = (first_test + turn) % tests
         if needs[test] == 0 and idle:  # Another empty condition has just found nothing to add.
@@ -217,7 +217,7 @@ def refit(
         if balance > 0:
             for word in range(int(balance * words * (overlap(stake, good) + 1) / (overlap(stake, bad) + 1)) + 1, words):
                 stake[word] &= good[word]
-        first_slot, failures = below(state, slots), 0
+        first_slot, failures = integer_below(state, slots), 0
         for step in range(slots):
             slot = (first_slot + step) % slots
             others = 0

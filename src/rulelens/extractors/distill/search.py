@@ -6,7 +6,10 @@ from itertools import chain
 
 import numpy as np
 
-from rulelens.compute import Deadline, in_threads
+from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array
+from rulelens._core.splitting import hold_back
+from rulelens._core.threads import in_threads
 from rulelens.extractors.distill.annealing import Annealer, Budget
 from rulelens.extractors.distill.focus import Focus
 from rulelens.extractors.distill.inputs import Inputs, indicator_tests
@@ -15,14 +18,12 @@ from rulelens.extractors.distill.polishing import Polisher
 from rulelens.extractors.distill.table import MAX_BINS, Table, tabulate
 from rulelens.extractors.distill.weighting import Weigher
 from rulelens.induction.binning import fit_bins
-from rulelens.matrix import Array
 from rulelens.networks.base import spread_sample
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Condition, InSet, Threshold, as_sum
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Rule
 from rulelens.rules.simplify import simplify
-from rulelens.splitting import hold_back
 
 _MOST_LESSONS = 600_000
 _MOST_VALUES = 120e6  # Over all lessons, before they are narrowed.

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelens.compute import simd_kernel
-from rulelens.matrix import Array
+from rulelens._core.kernels import simd_kernel
+from rulelens._core.matrix import Array
 
 F = np.float32
 _TINY = F(1e-12)  # Smaller numbers count as zero, since denormal floats are very slow.

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelens.compute import kernel
+from rulelens._core.bitsets import ALL, ONE, class_sets
+from rulelens._core.kernels import kernel
+from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import NotApplicableError
-from rulelens.extractors.distill.bits import ALL, ONE, class_sets
 from rulelens.induction.binning import Binned, Bins, bin_rows
-from rulelens.matrix import Array, Matrix
 from rulelens.rules.conditions import InSet, Literal, Threshold, above
 from rulelens.schema import Schema
 

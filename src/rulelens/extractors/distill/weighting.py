@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelens.compute import Deadline, in_threads
+from rulelens._core.bitsets import ALL, pack, unpack
+from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array
+from rulelens._core.threads import in_threads
 from rulelens.extractors.distill.annealing import Annealer, Budget
-from rulelens.extractors.distill.bits import ALL, pack, unpack
 from rulelens.extractors.distill.inputs import Inputs
 from rulelens.extractors.distill.lessons import BATCH_ROWS
 from rulelens.extractors.distill.ordering import Ordering
 from rulelens.extractors.distill.soft import F, add_up, descend, pull_on_sums
 from rulelens.extractors.distill.table import mark
-from rulelens.matrix import Array
 from rulelens.rules.conditions import Literal, Sum, WeightedSum
 from rulelens.rules.graph import Leaf, Rule
 

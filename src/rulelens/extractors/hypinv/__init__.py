@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
 from rulelens.errors import NotApplicableError
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.hypinv.evolution import MAX_INPUTS, EvolvedBoundary

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array, Matrix, dense
 from rulelens.extractors.hypinv.planes import Inputs
-from rulelens.induction.samplers import Blender
-from rulelens.matrix import Array, Matrix, dense
+from rulelens.induction.samplers import Interpolator
 
 MAX_INPUTS = 1000
 _POPULATION = 2000
@@ -27,7 +27,7 @@ class EvolvedBoundary:
         self._problem = problem = inputs.problem
         self._inputs, self._rng, self._deadline = inputs, rng, deadline
         self._network = problem.network.for_queries()
-        blend = Blender(problem.rows, problem.schema, rng)
+        blend = Interpolator(problem.rows, problem.schema, rng)
         first = rng.integers(len(problem), size=_POPULATION)
         chosen = np.array([first, self._of_other_class(first)])
         pairs, labels = self._narrow(np.array([dense(problem.rows[side]) for side in chosen]), problem.labels[chosen])

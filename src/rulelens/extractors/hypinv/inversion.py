@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from rulelens._core.matrix import Array, Matrix
 from rulelens.extractors.hypinv.planes import Inputs
-from rulelens.matrix import Array, Matrix
 from rulelens.networks.base import Access
 from rulelens.networks.mlp import MLP, Layer
 

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
+from rulelens._core.decimals import rounded, shortest_between
+from rulelens._core.matrix import Array, Matrix, dense
 from rulelens.induction.binning import fit_bins
 from rulelens.induction.grower import grow, root_of
 from rulelens.induction.pool import Pool
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.tree import Node, descendants, prune_to, to_graph
-from rulelens.matrix import Array, Matrix, dense
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Condition, InSet, Sum, Threshold, WeightedSum, above, mentions
-from rulelens.rules.decimals import rounded, shortest_between
 from rulelens.rules.graph import Graph
 from rulelens.schema import Feature, Schema
 

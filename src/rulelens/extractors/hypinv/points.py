@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from rulelens._core.matrix import Array, Matrix, stack
 from rulelens.extractors.hypinv.planes import PlaneTree
-from rulelens.induction.samplers import Blender
-from rulelens.matrix import Array, Matrix, stack
+from rulelens.induction.samplers import Interpolator
 from rulelens.networks.problem import Problem
 from rulelens.rules.evaluator import Evaluator
 
@@ -28,7 +28,7 @@ class Points:
             firsts = np.unique(problem.labels, return_index=True)[1]
             problem = problem.take(np.union1d(firsts, rng.choice(len(problem), _MAX_ROWS, replace=False)))
         self._rng, self._network, self._real = rng, problem.network.for_queries(), len(problem)
-        self._blend = Blender(problem.rows, problem.schema, rng)
+        self._blend = Interpolator(problem.rows, problem.schema, rng)
         enough = min(
             _ROWS_PER_PLANE * max_planes, _ENOUGH_ROWS, _ENOUGH_VALUES * len(problem) // (problem.rows.size + 1)
         )

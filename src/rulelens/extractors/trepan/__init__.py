@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.trepan.m_of_n import MofNSearch
-from rulelens.extractors.trepan.oracle import Oracle
+from rulelens.extractors.trepan.queries import QuerySampler
 from rulelens.induction.grower import grow
 from rulelens.induction.pool import Pool
 from rulelens.induction.tree import Node, Split, descendants, prune_to, to_graph
@@ -67,7 +67,7 @@ class Trepan(Extractor):
         root = grow(
             pool,
             MofNSearch(pool, max_terms, self.tests == "m_of_n", self.beam_width, self.significance, deadline),
-            top_up=Oracle(pool, problem.network, self.min_samples, rng),
+            top_up=QuerySampler(pool, problem.network, self.min_samples, rng),
             priority=_PRIORITIES[self.order],
             stop=lambda node: node.reach * len(problem) < 1 or self._is_pure(node),
             max_leaves=self.max_rules and (2 if self.prune else 1) * self.max_rules,

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from rulelens.compute import Deadline
+from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array
 from rulelens.induction.literals import GAIN, Goal, LiteralSearch, affirmed
 from rulelens.induction.pool import Pool
 from rulelens.induction.tree import Node, Split
-from rulelens.matrix import Array
 from rulelens.rules.conditions import Literal, MofN, mentions
 
 _TIE = 1e-7

@@ -1,0 +1,1 @@
+"""Where rules must not be trusted."""

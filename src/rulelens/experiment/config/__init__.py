@@ -1,0 +1,1 @@
+"""Hydra configs and the typed settings that they become."""

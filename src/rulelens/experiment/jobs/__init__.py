@@ -1,0 +1,1 @@
+"""Tracked jobs: cross-validated extraction and method selection."""

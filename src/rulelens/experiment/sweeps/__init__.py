@@ -1,0 +1,1 @@
+"""Running many jobs side by side."""

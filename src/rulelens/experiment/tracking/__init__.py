@@ -1,0 +1,1 @@
+"""The MLflow store and the layout of its runs."""

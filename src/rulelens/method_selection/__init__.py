@@ -1,0 +1,1 @@
+"""Choosing the extraction method that suits a model and its data."""

@@ -1,0 +1,195 @@
+"""Random rules with rows on their edges, and hand-made rules of extreme shapes."""
+
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import strategies as st
+
+from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum
+from rulelens.rules.evaluator import project
+from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Rule
+from rulelens.rules.storage import class_array
+from rulelens.ruleset import RuleSet
+from rulelens.schema import Schema
+
+ODD = [
+    *("it's", 'a "b"', "two words", "select", "<script>alert(1)</script>", "=1+1", "věk", "年齢", "a\\", "a\nb"),
+    *("'''", "%s ? :x $1", "*/ --", "&amp;", "{{x}}", "\\N", "node_", "label", "a\rb", "@x", "]]>", "nan"),
+]
+CATEGORIES = [ODD[:6], ODD[6:12], ODD[12:], [1, 2, 30], [False, True], [0.1, 2.5], ["1", "2"]]
+LABELS = [[0, 1], [1, 2, 3], [False, True], [0.5, -1.0], ODD[:5], ODD[5:11], ODD[11:16], ODD[16:]]
+
+short = st.integers(-999, 999).map(lambda number: number / 100)
+magnitudes = st.floats(1e-30, 1e30)
+numbers = short | short.map(np.float32).map(float) | magnitudes | magnitudes.map(lambda number: -number)
+
+
+def counted(graph, X, labels=("no", "yes")):
+    """Rules whose support comes from a network that agrees with them on all but every seventh row."""
+    schema, matrix = X if isinstance(X, tuple) else Schema.infer(X)
+    classes = class_array(list(labels))
+    taught = RuleSet.counted(graph, schema, classes, matrix, np.zeros(matrix.shape[0], int)).decide(matrix)
+    taught[6::7] = (taught[6::7] + 1) % len(labels)
+    return RuleSet.counted(graph, schema, classes, matrix, taught, "cart")
+
+
+def conditions(schema):
+    numeric = np.flatnonzero(~schema.is_category).tolist()
+    atoms = st.builds(Threshold, st.sampled_from(numeric), numbers | st.just(math.inf), st.booleans())
+    for index in np.flatnonzero(schema.is_category).tolist():
+        codes = st.sets(st.integers(0, len(schema[index].categories) - 1)).map(sorted).map(tuple)
+        atoms |= st.builds(InSet, st.just(index), codes, st.booleans())
+    literals = st.lists(st.builds(Literal, atoms, st.booleans()), min_size=1, max_size=4).map(tuple)
+    terms = st.lists(st.tuples(st.sampled_from(numeric) | atoms, numbers), min_size=1, max_size=5)
+    sums = terms.map(lambda pairs: Sum(*zip(*pairs, strict=True)))
+    return atoms, st.builds(MofN, st.integers(1, 3), literals), sums
+
+
+@st.composite
+def random_rules(draw):
+    names = draw(st.lists(st.sampled_from(ODD), min_size=2, max_size=5, unique=True))
+    rng = np.random.default_rng(draw(st.integers(0, 999)))
+    pools = {name: draw(st.sampled_from(CATEGORIES)) for name in names[2:]}
+    pools |= {name: draw(st.lists(numbers, min_size=2, max_size=4)) for name in names[:2]}
+    pools = {name: pool + [None] * draw(st.booleans()) for name, pool in pools.items()}
+    training = pd.DataFrame({name: pd.Series((pools[name] * 12)[:12], dtype=object) for name in names})
+    schema, matrix = Schema.infer(training, categorical=range(2, len(names)))
+    atoms, m_of_n, sums = conditions(schema)
+    # A sum's threshold is its value on a row, so that one different rounding changes the answer.
+    on_a_row = sums.map(lambda total: WeightedSum(total, float(rng.choice(project(total, matrix, schema)))))
+    tests = st.sampled_from([atoms, atoms, m_of_n, on_a_row]).flatmap(lambda kind: kind)
+    labels = draw(st.sampled_from(LABELS))
+    leaves = st.integers(0, len(labels) - 1).map(Leaf)
+    if (shape := draw(st.sampled_from(["list", "tree", "dag"]))) == "list":
+        literals = st.lists(st.builds(Literal, tests, st.booleans()), min_size=1, max_size=3).map(tuple)
+        graph = Graph.from_list(
+            [*draw(st.lists(st.builds(Rule, literals, leaves), max_size=5)), Rule((), draw(leaves))]
+        )
+    else:
+        builder = GraphBuilder()
+        handles = [builder.leaf(label) for label in range(len(labels))]
+        for test in draw(st.lists(tests, min_size=1, max_size=8)):
+            handles.append(builder.branch(test, *rng.permutation([handles[-1], rng.choice(handles[:-1])]).tolist()))
+        graph = getattr(builder, shape)(handles[-1])
+
+    for atom in _thresholds(graph):
+        # The floats beside 0 are left out, because PostgreSQL refuses a product that underflows.
+        beside = np.nextafter(atom.value, [-math.inf, math.inf]).tolist() if atom.value else [-1e-99, 1e-99]
+        pools[names[atom.feature]] += [atom.value, *beside, float(np.float32(atom.value))]
+    for name, pool in pools.items():
+        unseen = {str: ["unseen"], bool: []}.get(type(pool[0]), [77])
+        pools[name] = rng.choice(np.array([*pool, *unseen, None], object), 80)
+    X = pd.concat([training, pd.DataFrame(pools, dtype=object)], ignore_index=True)
+    X = X.astype(dict.fromkeys(names[:2], draw(st.sampled_from(["float64", "float64", "float32"]))))
+    return counted(graph, (schema, matrix), labels), X
+
+
+def _thresholds(graph):
+    for test in graph.conditions:
+        parts = test.sum.inputs if isinstance(test, WeightedSum) else [test]
+        for part in [literal.condition for literal in test.literals] if isinstance(test, MofN) else parts:
+            if isinstance(part, Threshold) and part.value < math.inf:
+                yield part
+
+
+def _uniform(rows, columns):
+    return pd.DataFrame(np.random.default_rng(0).random((rows, columns)).round(2)).add_prefix("x")
+
+
+def deep_tree(depth=1500):
+    builder = GraphBuilder()
+    handle = builder.leaf(0)
+    for step in reversed(range(depth)):
+        leaf = builder.leaf(step % 2)
+        if step % 2:
+            handle = builder.branch(Threshold(0, 1 - step / depth), leaf, handle)
+        else:
+            handle = builder.branch(Threshold(1, step / depth), handle, leaf)
+    return counted(builder.tree(handle), X := _uniform(40, 2)), X
+
+
+def parity(width, shape):
+    builder = GraphBuilder()
+    even, odd = builder.leaf(0), builder.leaf(1)
+    for feature in range(width):
+        even, odd = (builder.branch(Threshold(feature, 0.5), *sides) for sides in ((odd, even), (even, odd)))
+    return counted(getattr(builder, shape)(even), X := _uniform(40, width)), X
+
+
+def long_conditions(shape, length=1100):
+    X, rng = _uniform(30, 20), np.random.default_rng(1)
+    schema, matrix = Schema.infer(X)
+    features, cuts = rng.integers(20, size=length).tolist(), rng.random(length).round(2).tolist()
+    total = Sum(tuple(features), tuple(rng.normal(size=length).round(2).tolist()))
+    low, high = (WeightedSum(total, value) for value in np.sort(project(total, matrix, schema))[[8, 20]].tolist())
+    many = MofN(length // 2, tuple(Literal(Threshold(*pair)) for pair in zip(features, cuts, strict=True)))
+    if shape == "list":
+        always = tuple(Literal(Threshold(feature, -cut)) for feature, cut in zip(features, cuts, strict=True))
+        premises = [(*always, Literal(high)), (Literal(low, False),), (Literal(many),), ()]
+        return counted(Graph.from_list([Rule(p, Leaf(i)) for i, p in enumerate(premises)]), X, "abcd"), X
+    builder = GraphBuilder()
+    shared = builder.branch(low, builder.leaf(0), builder.leaf(1))
+    return counted(
+        builder.dag(builder.branch(many, shared, builder.branch(high, builder.leaf(2), shared))), X, "abc"
+    ), X
+
+
+def long_list(count=5000, classes=2):
+    rules = [Rule((Literal(Threshold(i % 3, 1 - i / count)),), Leaf(i % classes)) for i in range(1, count)]
+    labels = [f"class {number}" for number in range(classes)]
+    return counted(Graph.from_list([*rules, Rule((), Leaf(0))]), X := _uniform(200, 3), labels), X
+
+
+EXTREMES = {
+    "deep tree": deep_tree,
+    "bushy tree": lambda: parity(10, "tree"),
+    "deepest nesting": lambda: parity(6, "tree"),
+    "10^21 paths": lambda: parity(70, "dag"),
+    "long conditions in a list": lambda: long_conditions("list"),
+    "long conditions in a DAG": lambda: long_conditions("dag"),
+    "5000 rules": long_list,
+    "one rule": lambda: (counted(Graph((Leaf(1),)), X := _uniform(3, 1)), X),
+}
+
+
+@pytest.fixture(scope="session", params=EXTREMES)
+def extreme(request):
+    return EXTREMES[request.param]()
+
+
+@pytest.fixture(scope="session")
+def make():
+    return SimpleNamespace(random=random_rules(), counted=counted, parity=parity, long_list=long_list, odd=ODD)
+
+
+@pytest.fixture(scope="session")
+def loans():
+    """Three readable rules over a table with a category and missing values."""
+    X = pd.DataFrame(
+        {
+            "age": [20, 30, 45, 60, 70, 25, 50, 41],
+            "income": [1000.0, 5200.5, None, 9000.0, 2000.0, 3000.0, 7000.0, 4000.0],
+            "job": ["none", "nurse", "nurse", "pilot", "none", "cook", "cook", "pilot"],
+        },
+        index=list("abcdefgh"),
+    )
+    rules = [
+        Rule((Literal(InSet(2, (1,))),), Leaf(0)),
+        Rule((Literal(Threshold(0, 40.0, True)), Literal(Threshold(1, 5000.0))), Leaf(1)),
+        Rule((), Leaf(0)),
+    ]
+    return counted(Graph.from_list(rules), X), X
+
+
+@pytest.fixture(scope="session")
+def mails():
+    """Rules over the stemmed words of a raw text column."""
+    from rulelens.schema.vocabulary import Analyser, Vocabulary
+
+    X = pd.DataFrame({"size": [1, 9, 2, 3], "body": ["Winning prizes!", "lunch at noon", "a prize lunch", None]})
+    words = Vocabulary("body", Analyser(language="english"), ("lunch", "prize"), ("lunch", "prize"), (1.5, 2.5))
+    rules = [Rule((Literal(Threshold(2, 0.0)), Literal(Threshold(1, 0.0), False)), Leaf(1)), Rule((), Leaf(0))]
+    return counted(Graph.from_list(rules), Schema.infer(X, vocabularies=[words]), ["ham", "spam"]), X

@@ -1,0 +1,122 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+
+import rulelens
+from rulelens.report import curve, figures
+from rulelens.rules.conditions import InSet, Literal, Sum, WeightedSum
+from rulelens.rules.graph import Graph, Leaf, Rule
+
+QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        flags = ["--no-first-run", *(f"--disable-{feature}" for feature in QUIET)]
+        yield playwright.chromium.launch(executable_path=program, args=flags, timeout=120_000)
+
+
+@pytest.fixture
+def show(browser):
+    """Open some HTML, and fail the test if it throws, opens a dialog or requests anything."""
+    page, trouble = browser.new_page(viewport={"width": 900, "height": 700}), []
+    page.set_default_timeout(120_000)
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("dialog", lambda dialog: (trouble.append(dialog), dialog.dismiss()))
+    page.route("**/*", lambda route: (trouble.append(route.request), route.abort()))
+    yield lambda html: page.set_content(html) or page
+    page.close()
+    assert not trouble
+
+
+def numbers(page):
+    script = "rows => rows.map(row => Number(row.cells[0].textContent))"
+    return page.locator("#rules tbody tr:not([hidden])").evaluate_all(script)
+
+
+@pytest.mark.parametrize(("count", "classes"), [(5, 2), (64, 26), (5000, 40)])
+def test_rules_can_be_searched_and_sorted(show, make, count, classes):
+    rules, _ = make.long_list(count, classes)
+    page, frame = show(rules.to_html()), rules.to_frame()
+    assert numbers(page) == frame.index.tolist()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 900
+    assert page.locator("#classes tr").count() == classes + 1
+    assert page.locator("#curve circle").count() > 2 and page.locator("#graph rect").count() > 5
+    page.locator("#rules th button").nth(3).click()
+    assert numbers(page) == frame.sort_values("coverage", kind="stable").index.tolist()
+    page.locator("#rules th button").nth(4).click()
+    page.locator("#rules th button").nth(4).click()
+    assert numbers(page) == frame.sort_values("confidence", ascending=False, kind="stable").index.tolist()
+    page.fill("#search", "X1")
+    assert sorted(numbers(page)) == frame.index[frame["rule"].str.contains("x1")].tolist()
+
+
+def test_odd_names_stay_text_inside_a_notebook_frame(show, make):
+    X = pd.DataFrame(dict.fromkeys(make.odd, make.odd))
+    listed = [Rule((Literal(InSet(place, (place,))),), Leaf(place)) for place in range(len(make.odd))]
+    rules = make.counted(Graph.from_list([*listed, Rule((), Leaf(0))]), X, make.odd)
+    frame = show(rules._repr_html_()).frame_locator("iframe")
+    frame.locator("#search").fill("<script>")  # Scripts run in the sandbox that MLflow's UI uses too.
+    assert frame.locator("#found").inner_text().endswith("rules match")
+    assert frame.locator("#rules td.text").all_text_contents() == rules.to_frame()["rule"].tolist()
+    assert frame.locator("script").count() == 1
+    assert show(rules.to_html(title="</title><b>x")).inner_text("h1") == "</title><b>x"
+
+
+def test_headline_figures_come_with_their_intervals(show, loans):
+    rules, X = loans
+    assert "Fidelity 87.5% 52.9% to 97.8% 8 training rows" in " ".join(
+        show(rules.to_html()).inner_text("#headline").split()
+    )
+    opening = show(rules.to_html(estimates={"Fidelity": [0.5, 1.0]})).inner_text("h1 + p")
+    assert opening.endswith("on an estimated 75.0% of new rows.")
+    evaluation = rulelens.evaluate(rules, lambda rows: rules.predict(rows), X, ["no"] * 4 + [None] * 4)
+    page = show(rules.to_html(evaluation, estimates={"Fidelity": [0.5, 1.0]}))
+    headline = " ".join(page.inner_text("#headline").split())
+    assert "Fidelity 75.0% 0.0% to 100% cross-validated, 2 folds" in headline
+    assert "Accuracy 75.0% 30.1% to 95.4% 4 labelled rows" in headline
+    assert page.locator("#confusion td").all_inner_texts() == ["6", "", "", "2"]
+    assert page.locator("#features td.text").all_inner_texts() == ["age", "income", "job"]
+
+
+def test_a_text_classifier_shows_its_words(show, mails):
+    assert show(mails[0].to_html()).inner_text("#words table").split() == ["ham", "lunch", "spam", "prize"]
+
+
+def test_no_row_is_embedded(loans, mails):
+    assert not [value for value in ("5200.5", "pilot", "nurse") if value in loans[0].to_html()]
+    assert "noon" not in mails[0].to_html()
+
+
+def test_another_rule_sets_evaluation_is_refused(loans, make):
+    other, X = make.long_list(9)
+    with pytest.raises(rulelens.InputError, match="same rules"):
+        loans[0].to_html(rulelens.evaluate(other, other, X))
+
+
+def test_extreme_graphs_are_counted_as_they_decide(extreme):
+    rules, X = extreme
+    assert figures.confusion(rules, None).sum(axis=0).tolist() == [
+        (rules.predict(X) == c).sum() for c in rules.classes_
+    ]
+    assert curve.shortened(rules)[1][-1] >= figures.confusion(rules, None).trace() / len(X)
+    assert f"{rules.size.rule_count:,} rule" in rules.to_html()
+
+
+def test_the_curve_keeps_the_first_rules_and_a_default(loans):
+    assert [part.tolist() for part in curve.shortened(loans[0])] == [[1, 2, 3], [7 / 8, 7 / 8, 7 / 8]]
+
+
+def test_64_rules_of_dense_sums_take_under_a_megabyte(make):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.random((99, 500))).add_prefix("a rather long name ")
+    sums = (Sum(tuple(range(500)), tuple(rng.normal(size=500).tolist())) for _ in range(63 * 4))
+    listed = [Rule(tuple(Literal(WeightedSum(next(sums), 0.0)) for _ in range(4)), Leaf(i % 2)) for i in range(63)]
+    page = make.counted(Graph.from_list([*listed, Rule((), Leaf(0))]), X).to_html()
+    assert len(page.encode()) < 1_000_000 and "smaller terms" in page

@@ -1,0 +1,141 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy import sparse
+
+from rulelens import InputError
+from rulelens.networks.training.optimisation import Descent
+from rulelens.networks.training.trainer import pick_device, train
+from rulelens.networks.training.training_settings import ACTIVATIONS, Architecture, Training
+from rulelens.schema import Schema
+
+
+def fitted(X, y, names=None, classes=None, seed=0, training=None, **architecture):
+    schema, matrix = Schema.infer(X, names)
+    classes = np.unique(y) if classes is None else classes
+    return train(schema, matrix, y, classes, Architecture(**architecture), training or Training(), seed)
+
+
+def accuracy(network, X, y):
+    return np.mean(network.labels(network.schema.encode(X)) == y)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("dropout", [0.0, 0.4])
+def test_gradients_match_autograd(activation, dropout):
+    descent = Descent([5, 7, 4, 3], False, Architecture([7, 4], activation, dropout), 0, "cpu")
+    rows, y = torch.randn(20, 5, generator=torch.Generator().manual_seed(0)), torch.arange(20) % 3
+    random = torch.Generator().set_state(descent.random.get_state())
+    descent.backpropagate(rows, torch.eye(3)[y])
+    weights = [part.clone().requires_grad_() for part in descent.weights]
+    for layer in (0, 2):
+        rows = getattr(torch, activation)(rows @ weights[layer] + weights[layer + 1])
+        rows = rows * (torch.rand(rows.shape, generator=random) >= dropout) / (1 - dropout)
+    torch.nn.functional.cross_entropy(rows @ weights[4] + weights[5], y).backward()
+    for ours, theirs in zip(descent.gradients, weights, strict=True):
+        torch.testing.assert_close(ours, theirs.grad)
+
+
+def test_a_step_moves_only_the_words_of_the_batch_and_downhill():
+    descent = Descent([6, 3], True, Architecture([], weight_decay=0), 0, "cpu")
+    rows = sparse.csr_array(np.array([[1, 0, 2, 0, 0, 0], [0, 0, 1, 0, 3, 0], [0] * 6], np.float32))
+    before, targets = descent.words.clone(), torch.eye(3)
+    gradient = torch.from_numpy(rows.toarray()).T @ descent.backpropagate(rows, targets)
+    descent.step(rows, targets)
+    assert torch.equal(torch.sign(before - descent.words), torch.sign(gradient))
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_it_learns_in_original_units_with_categories_and_gaps(activation):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "time": 1.7e9 + rng.uniform(-50, 50, 1000),
+            "kind": rng.choice(["a", "b"], 1000),
+            "tiny": np.where(rng.random(1000) < 0.1, np.nan, rng.normal(0, 1e-9, 1000)),
+            "constant": 5.0,
+        }
+    )
+    y = np.where(X["tiny"].isna(), 2, (X["time"] > 1.7e9) ^ (X["kind"] == "a"))
+    network = fitted(X[:800], y[:800], activation=activation)
+    assert accuracy(network, X[800:], y[800:]) > 0.95
+    assert accuracy(network, X[800:].assign(constant=1e6), y[800:]) > 0.95
+
+
+def test_sparse_rows_are_never_made_dense():
+    rng, count, width = np.random.default_rng(0), 20_000, 200_000  # Dense, 32 GB.
+    y = rng.integers(0, 4, count)
+    words = np.column_stack([y * 5 + rng.integers(0, 5, count), rng.integers(20, width, (count, 3))])
+    X = sparse.csr_array((np.ones(words.size), words.ravel(), np.arange(count + 1) * 4), (count, width))
+    network = fitted(X[:-500], y[:-500], hidden=[8], training=Training(max_epochs=3))
+    assert accuracy(network, X[-500:], y[-500:]) > 0.95
+
+
+def test_full_and_large_columns_beside_sparse_ones_are_scaled():
+    rng = np.random.default_rng(0)
+    year, gain = rng.integers(2000, 2010, 2000), (rng.random(2000) < 0.2) * 1e5
+    X = sparse.csr_array(np.column_stack([year, gain, rng.random((2000, 20)) < 0.1]))
+    y = np.where(gain > 0, 2, year > 2004)
+    assert accuracy(fitted(X[:1500], y[:1500]), X[1500:], y[1500:]) > 0.97
+
+
+def test_a_column_of_many_categories_trains():
+    codes = np.tile(np.arange(1200), 6)
+    X, y = pd.DataFrame({"shop": codes.astype(str), "size": np.arange(len(codes)) % 7}), codes % 2
+    assert accuracy(fitted(X, y, hidden=[8]), X, y) > 0.95
+
+
+def test_the_seed_alone_decides_the_weights():
+    X, y = np.random.default_rng(0).normal(size=(300, 200)), np.arange(300) % 3
+    state, threads, weights = torch.get_rng_state(), torch.get_num_threads(), []
+    for seed, count in ((0, 1), (0, 3), (1, 3)):
+        torch.set_num_threads(count)
+        weights.append(fitted(X, y, seed=seed, dropout=0.2, training=Training(max_epochs=3)).mlp.layers[0].weights)
+        assert torch.get_num_threads() == count
+    torch.set_num_threads(threads)
+    assert np.array_equal(weights[0], weights[1])
+    assert not np.array_equal(weights[0], weights[2])
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_training_stops_when_it_no_longer_helps(monkeypatch):
+    steps, step = [], Descent.step
+    monkeypatch.setattr(Descent, "step", lambda *arguments: steps.append(step(*arguments)))
+    rng = np.random.default_rng(0)
+    fitted(rng.normal(size=(1000, 5)), rng.integers(0, 2, 1000))
+    assert len(steps) < 1000  # 500 epochs are 8,500 steps.
+
+
+def test_a_class_that_the_rows_lack_keeps_its_output():
+    X, y = np.array([[0.0], [1], [5], [6]]), np.array([0, 0, 2, 2])
+    network = fitted(X, y, classes=np.array(["a", "b", "c"]))
+    assert network.probabilities(X).shape == (4, 3)
+    assert accuracy(network, X, y) == 1
+
+
+@pytest.mark.parametrize(("available", "device"), [(True, "cuda"), (False, "cpu")])
+def test_auto_takes_a_gpu_when_there_is_one(monkeypatch, available, device):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: available)
+    assert pick_device("auto") == device
+
+
+@pytest.mark.parametrize("device", ["abacus", "cuda:99"])
+def test_a_missing_device_is_named(device):
+    with pytest.raises(InputError, match=device):
+        pick_device(device)
+
+
+def test_a_network_beyond_memory_is_refused():
+    with pytest.raises(InputError, match="does not fit in memory"):
+        fitted(np.eye(2), np.arange(2), hidden=[10**7, 10**7])
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_it_trains_on_a_gpu(layout):
+    X = (np.random.default_rng(0).random((2000, 30)) < 0.2) * 1.0
+    X, y = layout(X), X[:, :2].max(axis=1).astype(int)
+    networks = [fitted(X, y, dropout=0.1, training=Training(device="cuda")) for _ in range(2)]
+    assert accuracy(networks[0], X, y) > 0.98
+    assert np.array_equal(*(network.mlp.layers[0].weights for network in networks))
