@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from rulelens._core.deadline import Deadline
+from rulelens._core.validation import require_choice, require_whole
 from rulelens.extractors.base import Extractor
 from rulelens.induction.grower import grow
 from rulelens.induction.histograms import Candidates
@@ -46,8 +47,8 @@ class AnnDT(Extractor):
 
     def _validate(self) -> None:
         super()._validate()
-        self._require_choice("criterion", _IMPURITIES)
-        self._require_whole("min_samples", least=0)
+        require_choice("criterion", self.criterion, _IMPURITIES)
+        require_whole("min_samples", self.min_samples, least=0)
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         pool = Pool.of(problem)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from sklearn.base import BaseEstimator
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
+from rulelens._core.validation import require_between, require_whole
 from rulelens.errors import BudgetError, InputError, NotApplicableError, quote_some, warn
 from rulelens.extractors import METHODS, method_class
 from rulelens.induction.thresholds import ThresholdPlacer
@@ -62,10 +62,12 @@ class Extractor(BaseEstimator, ABC):
         """Return rules within the budgets and without clutter, as a tree is whose every test parts some rows."""
 
     def _validate(self) -> None:
-        """Refuse bad settings. A subclass extends this with `_require_choice` and its siblings."""
-        self._require_whole("max_rules", "max_conditions", "max_terms", optional=True)
-        self._require_whole("seed", least=0)
-        self._require_between("time_limit", 0, np.inf, optional=True)
+        """Refuse bad settings. A subclass extends this, with the functions of `rulelens._core.validation`."""
+        require_whole("max_rules", self.max_rules, optional=True)
+        require_whole("max_conditions", self.max_conditions, optional=True)
+        require_whole("max_terms", self.max_terms, optional=True)
+        require_whole("seed", self.seed, least=0)
+        require_between("time_limit", self.time_limit, 0, optional=True)
 
     def preview(self, effort_share: float) -> Self | None:
         """Return a copy that spends only this share of the method's effort, or None if it has no effort to save.
@@ -140,23 +142,6 @@ class Extractor(BaseEstimator, ABC):
     def predict(self, X: Any) -> Array:
         """Return the fitted rules' class label for each row."""
         return self.rules_.predict(X)
-
-    def _require_choice(self, setting: str, choices: Collection[Any]) -> None:
-        if getattr(self, setting) not in tuple(choices):
-            raise InputError(f"{setting} must be one of {quote_some(choices, 20)}, not {getattr(self, setting)!r}")
-
-    def _require_whole(self, *settings: str, least: int = 1, optional: bool = False) -> None:
-        for setting in settings:
-            value = getattr(self, setting)
-            valid = isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
-            if not valid and not (optional and value is None):
-                raise InputError(f"{setting} must be a whole number of at least {least}, not {value!r}")
-
-    def _require_between(self, setting: str, low: float, high: float, optional: bool = False) -> None:
-        value = getattr(self, setting)
-        if not (isinstance(value, Real) and low <= float(value) <= high) and not (optional and value is None):
-            span = f"at least {low}" if high == np.inf else f"between {low} and {high}"
-            raise InputError(f"{setting} must be a number {span}, not {value!r}")
 
 
 def warn_of_shortfalls(rules: RuleSet) -> None:

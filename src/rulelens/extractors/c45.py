@@ -8,6 +8,7 @@ from scipy import special
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
+from rulelens._core.validation import require_between, require_whole
 from rulelens.extractors.base import Extractor
 from rulelens.induction.binning import Bins
 from rulelens.induction.grower import grow
@@ -43,8 +44,8 @@ class C45(Extractor):
 
     def _validate(self) -> None:
         super()._validate()
-        self._require_between("confidence", 1e-6, 0.5, optional=True)
-        self._require_whole("min_samples_leaf")
+        require_between("confidence", self.confidence, 1e-6, 0.5, optional=True)
+        require_whole("min_samples_leaf", self.min_samples_leaf)
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         pool = Pool.of(problem)

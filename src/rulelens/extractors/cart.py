@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulelens._core.deadline import Deadline
+from rulelens._core.validation import require_choice, require_whole
 from rulelens.extractors.base import Extractor
 from rulelens.induction.grower import grow
 from rulelens.induction.pool import Pool
@@ -35,8 +36,8 @@ class Cart(Extractor):
 
     def _validate(self) -> None:
         super()._validate()
-        self._require_choice("criterion", ("gini", "entropy"))
-        self._require_whole("min_samples_leaf")
+        require_choice("criterion", self.criterion, ("gini", "entropy"))
+        require_whole("min_samples_leaf", self.min_samples_leaf)
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         pool = Pool.of(problem)

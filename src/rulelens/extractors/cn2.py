@@ -8,6 +8,7 @@ from scipy import special
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
+from rulelens._core.validation import require_between, require_choice, require_whole
 from rulelens.extractors.base import Extractor
 from rulelens.induction.literals import ENTROPY, ESTIMATE, SIGNIFICANT, Goal, LiteralSearch
 from rulelens.induction.pool import Pool
@@ -53,10 +54,10 @@ class CN2(Extractor):
 
     def _validate(self) -> None:
         super()._validate()
-        self._require_choice("quality", ("m_estimate", "laplace", "entropy"))
-        self._require_between("m", 0, 1e12, optional=True)
-        self._require_whole("beam_width")
-        self._require_between("significance", 1e-12, 1)
+        require_choice("quality", self.quality, ("m_estimate", "laplace", "entropy"))
+        require_between("m", self.m, 0, 1e12, optional=True)
+        require_whole("beam_width", self.beam_width)
+        require_between("significance", self.significance, 1e-12, 1)
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         search = LiteralSearch(Pool.of(problem))

@@ -7,6 +7,7 @@ import numpy as np
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
+from rulelens._core.validation import require_choice, require_whole
 from rulelens.errors import NotApplicableError
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.layerwise import USUAL_RULES, Descent, working_rows
@@ -63,9 +64,11 @@ class DeepRED(Extractor):
 
     def _validate(self) -> None:
         super()._validate()
-        for switch in "build_first", "del_last", "all_rows":
-            self._require_choice(switch, (True, False))
-        self._require_whole("first_depth", "depth", optional=True)
+        require_choice("build_first", self.build_first, (True, False))
+        require_choice("del_last", self.del_last, (True, False))
+        require_choice("all_rows", self.all_rows, (True, False))
+        require_whole("first_depth", self.first_depth, optional=True)
+        require_whole("depth", self.depth, optional=True)
 
     def check(self, problem: Problem) -> None:
         """Also refuse the 0.5 start for more than two classes."""

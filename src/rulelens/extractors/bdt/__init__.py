@@ -7,6 +7,7 @@ from scipy import special
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
+from rulelens._core.validation import require_between, require_choice, require_whole
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.bdt.cubes import Space
 from rulelens.extractors.bdt.decomposition import Decomposition, cut_depth, keep_best
@@ -65,10 +66,10 @@ class BDT(Extractor):
 
     def _validate(self) -> None:
         super()._validate()
-        self._require_choice("form", ("network", "neurons"))
-        self._require_choice("guided", (True, False))
-        self._require_between("delta", 0, np.inf)
-        self._require_whole("max_cubes", optional=True)
+        require_choice("form", self.form, ("network", "neurons"))
+        require_choice("guided", self.guided, (True, False))
+        require_between("delta", self.delta, 0)
+        require_whole("max_cubes", self.max_cubes, optional=True)
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         weights = sum(layer.weights.size for layer in problem.network.mlp.layers)

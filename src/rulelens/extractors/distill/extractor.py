@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens._core.splitting import hold_back
+from rulelens._core.validation import require_between, require_choice
 from rulelens.errors import InputError, quote_some, warn
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.distill.annealing import Budget
@@ -59,11 +60,11 @@ class Distill(Extractor):
 
     def _validate(self) -> None:
         super()._validate()
-        self._require_between("effort", 0.001, 100)
-        self._require_between("target_fidelity", 0, 1, optional=True)
-        self._require_choice("curve", (False, True))
+        require_between("effort", self.effort, 0.001, 100)
+        require_between("target_fidelity", self.target_fidelity, 0, 1, optional=True)
+        require_choice("curve", self.curve, (False, True))
         if not isinstance(self.class_weight, Mapping):
-            self._require_choice("class_weight", (None, "balanced"))
+            require_choice("class_weight", self.class_weight, (None, "balanced"))
 
     def _budget(self, problem: Problem) -> Budget:
         is_text = is_mostly_text(problem.schema)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulelens._core.deadline import Deadline
+from rulelens._core.validation import require_between, require_choice, require_whole
 from rulelens.errors import NotApplicableError
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.hypinv.evolution import MAX_INPUTS, EvolvedBoundary
@@ -63,14 +64,14 @@ class HypInv(Extractor):
 
     def _validate(self) -> None:
         super()._validate()
-        self._require_choice("search", ("modified_error", "sliding", "evolutionary"))
-        self._require_choice("next_point", ("misclassified", "farthest", "worst_leaf"))
-        self._require_choice("shift_planes", (True, False))
-        self._require_whole("max_planes")
-        self._require_whole("samples_per_row", least=0)
-        self._require_between("target_fidelity", 0, 1, optional=True)
-        self._require_between("mu", 0, 1e6)
-        self._require_between("reduction_cost", 0, 1, optional=True)
+        require_choice("search", self.search, ("modified_error", "sliding", "evolutionary"))
+        require_choice("next_point", self.next_point, ("misclassified", "farthest", "worst_leaf"))
+        require_choice("shift_planes", self.shift_planes, (True, False))
+        require_whole("max_planes", self.max_planes)
+        require_whole("samples_per_row", self.samples_per_row, least=0)
+        require_between("target_fidelity", self.target_fidelity, 0, 1, optional=True)
+        require_between("mu", self.mu, 0, 1e6)
+        require_between("reduction_cost", self.reduction_cost, 0, 1, optional=True)
 
     def check(self, problem: Problem) -> None:
         """Also refuse an evolutionary search in more dimensions than points can cover."""

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from rulelens._core.deadline import Deadline
+from rulelens._core.validation import require_between, require_choice, require_whole
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.trepan.m_of_n import MofNSearch
 from rulelens.extractors.trepan.queries import QuerySampler
@@ -53,13 +54,14 @@ class Trepan(Extractor):
 
     def _validate(self) -> None:
         super()._validate()
-        self._require_choice("tests", ("m_of_n", "one_of_n", "simple"))
-        self._require_choice("order", _PRIORITIES)
-        self._require_whole("min_samples", least=0)
-        self._require_whole("beam_width")
-        self._require_choice("prune", (True, False))
-        for setting in "significance", "epsilon", "delta":
-            self._require_between(setting, 0, 1)
+        require_choice("tests", self.tests, ("m_of_n", "one_of_n", "simple"))
+        require_choice("order", self.order, _PRIORITIES)
+        require_whole("min_samples", self.min_samples, least=0)
+        require_whole("beam_width", self.beam_width)
+        require_choice("prune", self.prune, (True, False))
+        require_between("significance", self.significance, 0, 1)
+        require_between("epsilon", self.epsilon, 0, 1)
+        require_between("delta", self.delta, 0, 1)
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         pool = Pool.of(problem)
