@@ -1,33 +1,59 @@
-"""Short numbers, chosen while fitting so that rules can print exactly what they run."""
+"""Numbers with few digits. Methods choose them while fitting, so that rules can print exactly what they run."""
 
 import math
 
 from rulelens._core.kernels import kernel
 
+# A float holds powers of ten exactly up to 1e22. Only with an exact power is ``digits * power`` or
+# ``digits / power`` the float that its printed form reads back as.
+_MAX_EXACT_EXPONENT = 22
+_MAX_DIGITS = 15  # Every decimal number of this many digits has a float of its own.
+
 
 @kernel
 def shortest_between(low: float, high: float) -> float:
-    """Return the number with the fewest digits, then nearest the middle, such that ``low <= number < high``."""
+    """Return the number with the fewest digits such that ``low <= number < high``.
+
+    Among equally short numbers it is the one nearest the middle. If the range is too narrow for any short number,
+    it is ``low``.
+
+    Examples
+    --------
+    >>> shortest_between(2.718, 2.93)
+    2.8
+    """
     if low <= 0.0 < high:
         return 0.0
-    middle = low / 2 + high / 2
-    coarsest = math.floor(math.log10(max(abs(low), abs(high))))
-    # Powers of ten are exact up to 1e22, and only then is the result the float that its digits name.
-    for exponent in range(min(coarsest, 22), max(coarsest - 15, -23), -1):
-        scale = 10.0 ** abs(exponent)
-        nearest = math.floor((middle / scale if exponent >= 0 else middle * scale) + 0.5)
+    middle = low / 2 + high / 2  # The sum could overflow.
+    magnitude = max(abs(low), abs(high))
+    leading_exponent = math.floor(math.log10(magnitude))
+    coarsest = min(leading_exponent, _MAX_EXACT_EXPONENT)
+    finest = max(leading_exponent - _MAX_DIGITS + 1, -_MAX_EXACT_EXPONENT)
+
+    for exponent in range(coarsest, finest - 1, -1):
+        # Negative powers of ten are inexact, so fractions are made by dividing by a positive power.
+        power = 10.0 ** abs(exponent)
+        scaled_middle = middle / power if exponent >= 0 else middle * power
+        nearest = math.floor(scaled_middle + 0.5)
         for digits in (nearest, nearest - 1, nearest + 1):
-            number = digits * scale if exponent >= 0 else digits / scale
+            number = digits * power if exponent >= 0 else digits / power
             if low <= number < high:
                 return number
     return low
 
 
 def rounded(number: float, digits: int) -> float:
-    """Round to significant digits."""
+    """Round a number to this many significant digits."""
     return float(f"{number:.{digits}g}")
 
 
 def number_text(number: float) -> str:
-    """Write a number with the fewest digits that read back as the same float."""
-    return repr(float(number) + 0.0).removesuffix(".0")
+    """Write a number with the fewest digits that read back as the same float.
+
+    Examples
+    --------
+    >>> number_text(40.0), number_text(0.1), number_text(-0.0)
+    ('40', '0.1', '0')
+    """
+    without_negative_zero = float(number) + 0.0
+    return repr(without_negative_zero).removesuffix(".0")

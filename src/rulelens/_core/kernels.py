@@ -1,4 +1,9 @@
-"""Decorators that compile numeric kernels with numba."""
+"""Decorators that compile kernels: the numeric inner loops, which numba turns into machine code.
+
+Every kernel releases the GIL, so that `rulelens._core.threads` can run it on several threads. None uses numba's
+``parallel=True``, which resets torch's thread count and breaks after a fork. As in NumPy, a division by zero gives
+infinity or NaN and raises nothing.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -7,14 +12,19 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# LLVM may reorder sums, fuse a product with a sum, ignore the sign of zero, multiply by a reciprocal instead of
+# dividing, and assume that there is no NaN. Infinities keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp", "nnan"}
+
 
 def _compile(function: Function, **options: Any) -> Function:
-    # nogil kernels on a thread pool: numba's parallel=True resets torch's threads and breaks after a fork.
     options |= {"nogil": True, "error_model": "numpy"}
     try:
-        return cast(Function, numba.njit(function, cache=True, **options))
-    except RuntimeError:  # Neither the package nor the home folder is writable.
-        return cast(Function, numba.njit(function, **options))
+        compiled = numba.njit(function, cache=True, **options)
+    except RuntimeError:
+        # numba has nowhere to keep its cache, because neither the package nor the home folder is writable.
+        compiled = numba.njit(function, **options)
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:
@@ -28,5 +38,9 @@ def inlined(function: Function) -> Function:
 
 
 def simd_kernel(function: Function) -> Function:
-    """Compile a function whose sums may be reordered, so never one that decides a row."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp", "nnan"})
+    """Compile a function with fast arithmetic, so that its loops can use vector instructions.
+
+    The last digits of a result may differ from exact arithmetic, and NaN is not handled. So this suits the scoring
+    of candidates in a search, and never a function that decides which class a row gets.
+    """
+    return _compile(function, fastmath=_FAST_MATH)

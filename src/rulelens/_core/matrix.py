@@ -16,7 +16,7 @@ from rulelens._core.kernels import inlined
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Array | sparse.csr_array
 
-UNSEEN = -1.0
+UNSEEN = -1.0  # The code of a category that the training rows did not have.
 
 
 def canonical(matrix: Any) -> sparse.csr_array:
@@ -29,17 +29,29 @@ def canonical(matrix: Any) -> sparse.csr_array:
 
 
 def stack(parts: Sequence[Matrix]) -> Matrix:
-    """Put matrices below one another."""
-    return canonical(sparse.vstack(parts)) if sparse.issparse(parts[0]) else np.concatenate(parts)
+    """Put matrices below one another. They are all dense or all sparse."""
+    if sparse.issparse(parts[0]):
+        return canonical(sparse.vstack(parts))
+    return np.concatenate(parts)
 
 
 def dense(matrix: Matrix) -> Array:
-    """Return a few rows or columns as an array."""
+    """Return a matrix as an array. Use it on a few rows or columns, since a whole sparse matrix may not fit."""
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 class MatrixView(NamedTuple):
-    """A matrix of any layout as one type, so that a kernel is compiled once. ``indptr`` is empty if dense."""
+    """A dense or sparse matrix as one type, so that numba compiles a kernel only once for all layouts.
+
+    Attributes
+    ----------
+    data : array
+        The stored values, in one dimension.
+    indices, indptr : array
+        As in SciPy's CSR format. Both are empty if the matrix is dense.
+    row_step, column_step : int
+        In a dense matrix, the distance in ``data`` to the next row and to the next column.
+    """
 
     data: Array
     indices: Array
@@ -48,23 +60,29 @@ class MatrixView(NamedTuple):
     column_step: int
 
 
-def _frozen(array: Array) -> Array:
+def _read_only(array: Array) -> Array:
+    # To numba, read-only and writable arrays are different types, and a user's array may be either.
     view = array.view()
     view.flags.writeable = False
     return view
 
 
-_NO_INDEX = _frozen(np.empty(0, np.int32))
+_NO_INDEX = _read_only(np.empty(0, np.int32))
 
 
 def matrix_view(matrix: Matrix) -> MatrixView:
-    """View a matrix for `value_at`."""
+    """Return the form of a matrix that kernels take, and read with `value_at`."""
     if not isinstance(matrix, np.ndarray):
-        indices, indptr = (_frozen(index.astype(np.int32, copy=False)) for index in (matrix.indices, matrix.indptr))
-        return MatrixView(_frozen(matrix.data), indices, indptr, 0, 0)
+        indices = _read_only(matrix.indices.astype(np.int32, copy=False))
+        indptr = _read_only(matrix.indptr.astype(np.int32, copy=False))
+        return MatrixView(_read_only(matrix.data), indices, indptr, row_step=0, column_step=0)
+
+    row_count, column_count = matrix.shape
     if matrix.flags.f_contiguous:
-        return MatrixView(_frozen(matrix.ravel("F")), _NO_INDEX, _NO_INDEX, 1, matrix.shape[0])
-    return MatrixView(_frozen(matrix.ravel()), _NO_INDEX, _NO_INDEX, matrix.shape[1], 1)
+        by_column = _read_only(matrix.ravel("F"))
+        return MatrixView(by_column, _NO_INDEX, _NO_INDEX, row_step=1, column_step=row_count)
+    by_row = _read_only(matrix.ravel())
+    return MatrixView(by_row, _NO_INDEX, _NO_INDEX, row_step=column_count, column_step=1)
 
 
 @inlined
@@ -72,12 +90,15 @@ def value_at(matrix: MatrixView, row: int, column: int) -> float:
     """Read one value inside a kernel."""
     if len(matrix.indptr) == 0:
         return matrix.data[row * matrix.row_step + column * matrix.column_step]
-    low, end = matrix.indptr[row], matrix.indptr[row + 1]
-    high = end
+
+    # A binary search among the columns that the sparse row stores.
+    low = matrix.indptr[row]
+    row_end = matrix.indptr[row + 1]
+    high = row_end
     while low < high:
         middle = (low + high) >> 1
         if matrix.indices[middle] < column:
             low = middle + 1
         else:
             high = middle
-    return matrix.data[low] if low < end and matrix.indices[low] == column else 0.0
+    return matrix.data[low] if low < row_end and matrix.indices[low] == column else 0.0

@@ -9,25 +9,55 @@ from tqdm import tqdm
 
 from rulelens._core.process import in_worker
 
+_DELAY_SECONDS = 0.5  # Work of unknown length is often over at once, so its bar waits this long before it shows.
+_POLL_SECONDS = 0.5  # Between two updates of a bar for work in other processes.
+
 
 def progress(description: str, total: int | None, unit: str) -> Any:
-    """Return a bar to use in a ``with`` block. Workers leave the terminal to their parent."""
-    delay = 0 if total else 0.5  # Work of unknown length is often over at once.
-    hidden = in_worker() or None  # None asks whether there is a terminal.
-    return tqdm(desc=description, total=total, unit=unit, leave=False, delay=delay, smoothing=0, disable=hidden)
+    """Return a progress bar to use in a ``with`` block.
+
+    Parameters
+    ----------
+    description : str
+        The text before the bar.
+    total : int or None
+        The number of steps, or None if it is unknown.
+    unit : str
+        What a step is called, such as ``"fold"``.
+
+    Returns
+    -------
+    tqdm.tqdm
+        The bar. In a worker it is hidden, because the parent process draws on the terminal.
+    """
+    delay = 0 if total else _DELAY_SECONDS
+    # With None, tqdm shows the bar if the output is a terminal.
+    disable = True if in_worker() else None
+    return tqdm(desc=description, total=total, unit=unit, leave=False, delay=delay, smoothing=0, disable=disable)
 
 
 @contextmanager
 def watching(description: str, total: int, unit: str, count: Callable[[], int]) -> Iterator[None]:
-    """Show the progress of work in other processes, by asking ``count`` how much is done."""
+    """Show the progress of work in other processes while the ``with`` block runs.
+
+    Parameters
+    ----------
+    description, total, unit
+        As in `progress`.
+    count : callable
+        Returns the number of steps that are done. A background thread calls it.
+    """
     ended = threading.Event()
 
     def poll() -> None:
         with progress(description, total, unit) as bar:
-            while not (bar.disable or ended.wait(0.5)):
+            if bar.disable:
+                return
+            while not ended.wait(_POLL_SECONDS):
                 bar.update(count() - bar.n)
 
-    (thread := threading.Thread(target=poll)).start()
+    thread = threading.Thread(target=poll)
+    thread.start()
     try:
         yield
     finally:

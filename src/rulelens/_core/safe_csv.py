@@ -1,4 +1,4 @@
-"""CSV whose cells stay text in a spreadsheet."""
+"""Writing CSV in which a spreadsheet does not run any cell as a formula."""
 
 import re
 from typing import Any
@@ -6,31 +6,61 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-# A signed number or a lone sign is no formula, and is a common class label.
-_FORMULA = re.compile(r"(?![+-](?:\d+(?:[.,]\d+)*(?:[eE][+-]?\d+)?)?\Z)(?:\s*[=+\-@]|[\t\r])")
+_FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
+# A signed number or a lone sign starts like a formula, but is harmless and a common class label.
+_SIGN_OR_SIGNED_NUMBER = re.compile(r"[+-](?:\d+(?:[.,]\d+)*(?:[eE][+-]?\d+)?)?")
+_TEXT_KINDS = "OU"  # NumPy's codes for objects and for strings.
 
 
 def csv_text(frame: pd.DataFrame, index: bool = False, header: bool = True) -> str:
-    """Return a table as CSV, with an apostrophe before each cell that a spreadsheet would run as a formula."""
-    table = frame.reset_index(allow_duplicates=True) if index else frame
-    safe = pd.DataFrame({place: _column(column) for place, (_, column) in enumerate(table.items())})
-    options = {"index": False, "header": header and [_cell(name) for name in table.columns]}
-    text = safe.to_csv(lineterminator="\n", **options)
-    # Python before 3.13 quotes a carriage return only if the line ending has one, and a bare one starts a new row.
-    return safe.to_csv(lineterminator="\r\n", **options) if "\r" in text else text
+    """Return a table as CSV, with an apostrophe before each cell that a spreadsheet would run as a formula.
+
+    Parameters
+    ----------
+    frame : DataFrame
+        The table.
+    index : bool
+        Whether to write its index as the first columns.
+    header : bool
+        Whether to write the names of the columns.
+
+    Examples
+    --------
+    >>> print(csv_text(pd.DataFrame({"label": ["=1+1", "-1"]})))
+    label
+    '=1+1
+    -1
+    """
+    if index:
+        frame = frame.reset_index(allow_duplicates=True)
+    # The columns are keyed by position, because their names may repeat.
+    columns = [_escape_column(column) for _, column in frame.items()]
+    escaped = pd.DataFrame(dict(enumerate(columns)))
+    names = [_escape_cell(name) for name in frame.columns] if header else False
+
+    text = escaped.to_csv(index=False, header=names, lineterminator="\n")
+    if "\r" in text:
+        # An unquoted carriage return starts a new row, and Python before 3.13 quotes one only if lines end with it.
+        text = escaped.to_csv(index=False, header=names, lineterminator="\r\n")
+    return text
 
 
 def is_formula(value: Any) -> bool:
-    """Say whether a spreadsheet would run a cell."""
-    return isinstance(value, str) and bool(_FORMULA.match(value))
+    """Return whether a spreadsheet would run a cell as a formula."""
+    if not isinstance(value, str) or not _FORMULA_START.match(value):
+        return False
+    return not _SIGN_OR_SIGNED_NUMBER.fullmatch(value)
 
 
-def _cell(value: Any) -> Any:
+def _escape_cell(value: Any) -> Any:
     return f"'{value}" if is_formula(value) else value
 
 
-def _column(column: pd.Series) -> Any:
-    if column.dtype.kind not in "OU":
+def _escape_column(column: pd.Series) -> Any:
+    if column.dtype.kind not in _TEXT_KINDS:
         return column.array
-    codes, values = pd.factorize(column.astype("str").where(column.notna()))
-    return np.array([*map(_cell, values), None], object)[codes]
+    texts = column.astype("str").where(column.notna())
+    positions, distinct = pd.factorize(texts)
+    escaped = [_escape_cell(text) for text in distinct]
+    escaped.append(None)  # pandas gives a missing cell the position -1, which selects this last entry.
+    return np.array(escaped, object)[positions]

@@ -11,24 +11,50 @@ Result = TypeVar("Result")
 
 
 def thread_count() -> int:
-    """Return the cores that this process may use; a sweep shares them out through ``OMP_NUM_THREADS``."""
+    """Return the number of cores that this process may use.
+
+    ``OMP_NUM_THREADS`` overrides it, which is how a sweep divides the cores among its workers.
+    """
     setting = os.environ.get("OMP_NUM_THREADS", "")
     if setting.isdigit() and int(setting) > 0:
         return int(setting)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):  # macOS and Windows lack it.
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Map a function that releases the GIL over the items, keeping their order."""
-    if len(items) < 2 or (threads := thread_count()) < 2:
+    """Call a function on each item, and return the results in the order of the items.
+
+    This is faster than a loop only if the function releases the GIL, as kernels and most of NumPy do.
+    """
+    threads = thread_count() if len(items) > 1 else 1
+    if threads == 1:
         return [function(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, items))
 
 
 def in_spans(function: Callable[[int, int], Result], count: int, grain: int) -> list[Result]:
-    """Call ``function(start, stop)`` on spans that cover ``range(count)``, each of ``grain`` items or more."""
+    """Cut ``range(count)`` into consecutive spans, and process each on its own thread.
+
+    Parameters
+    ----------
+    function : callable
+        Takes the ``start`` and ``stop`` of a span.
+    count : int
+        The number of items.
+    grain : int
+        The fewest items for which another thread is worth starting.
+
+    Returns
+    -------
+    list
+        The result for each span, in order.
+    """
     if count < 2 * grain:
         return [function(0, count)]
-    parts = min(thread_count(), count // grain)
-    return in_threads(lambda span: function(*span), list(pairwise(count * i // parts for i in range(parts + 1))))
+    span_count = min(thread_count(), count // grain)
+    edges = [count * index // span_count for index in range(span_count + 1)]
+    spans = list(pairwise(edges))
+    return in_threads(lambda span: function(*span), spans)
