@@ -1,6 +1,20 @@
-"""Features, and how the cells of users' tables become their values."""
+"""Features, and how the cells of users' tables become their values.
 
-from rulelens.schema.features import Feature, Schema
+``encoding``    `Schema`: the list of features, which encodes users' rows as a matrix
+``feature``     `Feature`: one column of that matrix
+``inference``   learning the features from training rows
+``tables``      the containers in which users hold rows
+``matching``    which column a name means, and which category a cell means
+``columns``     reading one column as numbers or category codes
+``numbers``     reading numbers that are written as text
+``spelling``    how the training data wrote missing values and decimals
+``kinds``       telling categories from free text, identifiers and measurements
+``vocabulary``  turning a text column into word features
+``user_rows``   the way back, from encoded values to the user's own table
+"""
+
+from rulelens.schema.encoding import Schema
+from rulelens.schema.feature import Feature
 from rulelens.schema.spelling import Spelling
 from rulelens.schema.tables import as_table, check_size, plain
 

@@ -1,4 +1,4 @@
-"""How the training data wrote its cells."""
+"""How the training data wrote missing values and decimals."""
 
 from __future__ import annotations
 
@@ -16,9 +16,12 @@ class Spelling:
 
     Attributes
     ----------
-    missing : cells that mark a missing value, besides the empty one
-    decimal_marks : ``.`` or ``,`` for each column of numbers that showed its mark
-    from_file : whether rulelens read the data from a file, and so kept cells such as ``NA`` as categories
+    missing : tuple of str
+        The cells that mark a missing value, besides the empty one.
+    decimal_marks : mapping
+        ``"."`` or ``","`` by column name, for each column whose cells showed which mark it uses.
+    from_file : bool
+        Whether rulelens read the data from a file, and so kept cells such as ``NA`` as categories.
     """
 
     missing: tuple[str, ...] = ("?",)
@@ -27,7 +30,7 @@ class Spelling:
 
     @cached_property
     def missing_numbers(self) -> list[float]:
-        """The markers that are numbers, such as -999."""
+        """The markers of missing values that are numbers, such as -999."""
         numbers = map(number_in, self.missing)
         return [float(number) for number in numbers if number is not None]
 
@@ -42,7 +45,8 @@ class Spelling:
 
     def with_missing(self, markers: Iterable[str]) -> Spelling:
         """Return the spelling with further markers of missing values."""
-        return replace(self, missing=tuple(dict.fromkeys([*self.missing, *markers])))
+        distinct_markers = dict.fromkeys([*self.missing, *markers])
+        return replace(self, missing=tuple(distinct_markers))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the spelling as JSON values."""
@@ -50,8 +54,9 @@ class Spelling:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Spelling:
-        """Invert `to_dict`."""
+        """Return the spelling that `to_dict` stored."""
         marks = dict(stored["decimal_marks"])
         if not set(marks.values()) <= {".", ","}:
             raise ValueError("a decimal mark is neither a point nor a comma")
-        return cls(tuple(map(str, stored["missing"])), marks, bool(stored["from_file"]))
+        markers = tuple(str(marker) for marker in stored["missing"])
+        return cls(missing=markers, decimal_marks=marks, from_file=bool(stored["from_file"]))

@@ -1,4 +1,8 @@
-"""The containers in which users hold rows, and the limits on their size."""
+"""The containers in which users hold rows, and the limits on their size.
+
+A *foreign* table is one of a library other than pandas, such as polars or Arrow. It is converted through narwhals,
+which is imported only when it may be needed.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,14 +20,15 @@ MAX_VALUES = 2**31 - 1  # Kernels index stored values with 32 bits.
 
 
 def check_size(rows: int, features: int, values: int) -> None:
-    """Refuse data beyond the stated limits."""
-    for count, limit, what in (
-        (rows, MAX_ROWS, "rows"),
-        (features, MAX_FEATURES, "features"),
-        (values, MAX_VALUES, "values"),
-    ):
-        if count > limit:
-            raise InputError(f"the data has {count:,} {what}, and rulelens takes at most {limit:,}")
+    """Refuse data with more rows, features or stored values than the documented limits."""
+    _require_at_most(rows, MAX_ROWS, "rows")
+    _require_at_most(features, MAX_FEATURES, "features")
+    _require_at_most(values, MAX_VALUES, "values")
+
+
+def _require_at_most(count: int, limit: int, noun: str) -> None:
+    if count > limit:
+        raise InputError(f"the data has {count:,} {noun}, and rulelens takes at most {limit:,}")
 
 
 def is_foreign(X: Any) -> bool:
@@ -32,7 +37,8 @@ def is_foreign(X: Any) -> bool:
         return False
     import narwhals
 
-    return isinstance(narwhals.from_native(X, pass_through=True), narwhals.DataFrame | narwhals.LazyFrame)
+    wrapped = narwhals.from_native(X, pass_through=True)
+    return isinstance(wrapped, narwhals.DataFrame | narwhals.LazyFrame)
 
 
 def to_pandas(X: Any) -> Any:
@@ -48,16 +54,17 @@ def to_pandas(X: Any) -> Any:
 
 
 def like(foreign: Any, frame: pd.DataFrame) -> Any:
-    """Return a DataFrame as a table of the same library and column types as a foreign one."""
+    """Convert ``frame`` to a table with the same library and column types as the table ``foreign``."""
     import narwhals
     import pyarrow as pa
 
     template = narwhals.from_native(foreign).head(0).lazy().collect()
-    table = narwhals.from_arrow(pa.Table.from_pandas(frame, preserve_index=False), backend=template.implementation)
+    arrow_table = pa.Table.from_pandas(frame, preserve_index=False)
+    table = narwhals.from_arrow(arrow_table, backend=template.implementation)
     casts = []
     for name, dtype in table.schema.items():
         wanted = template.schema.get(name, dtype)
-        # pandas turns whole numbers with gaps into floats, but a cast must not cut off real fractions.
+        # pandas turns whole numbers into floats if some are missing. Casting them back must not cut off fractions.
         has_fractions = wanted.is_integer() and dtype.is_float() and (frame[name] % 1 > 0).any()
         if wanted != dtype and not has_fractions:
             casts.append(narwhals.col(name).cast(wanted))
@@ -72,14 +79,15 @@ def has_names(X: Any) -> bool:
 def as_table(X: Any) -> Any:
     """Return the user's rows as a DataFrame, a 2-D numeric array or a canonical sparse matrix."""
     if sparse.issparse(X) and X.ndim == 2:
-        check_size(X.shape[0], X.shape[1], X.nnz)
+        check_size(rows=X.shape[0], features=X.shape[1], values=X.nnz)
         return canonical(X)
     if isinstance(X, Mapping | pd.Series):
         return _one_row(dict(X))
     table = to_pandas(X)
     if not isinstance(table, pd.DataFrame):
         table = _from_array(X)
-    check_size(table.shape[0], table.shape[1], table.shape[0] * table.shape[1])
+    rows, columns = table.shape
+    check_size(rows, columns, rows * columns)
     return table
 
 
@@ -97,10 +105,14 @@ def _one_row(row: dict[Any, Any]) -> pd.DataFrame:
 def _from_array(X: Any) -> Any:
     if hasattr(X, "detach"):  # A torch tensor.
         X = X.detach().cpu()
+    # Without the type object, NumPy would turn the numbers of a list that also holds strings into strings.
     array = np.asarray(X, dtype=object if isinstance(X, list) else None)
     if array.ndim != 2:
-        remedy = "give one row as [row], and texts as their sparse feature matrix with feature_names="
         if array.ndim > 2:
             remedy = "flatten each row, and reshape it inside the model"
+        else:
+            remedy = "give one row as [row], and texts as their sparse feature matrix with feature_names="
         raise InputError(f"the data must be a table of rows and columns, but has the shape {array.shape}; {remedy}")
-    return array if array.dtype.kind in "biuf" else pd.DataFrame(array).infer_objects()
+    if array.dtype.kind in "biuf":  # Booleans, integers or floats.
+        return array
+    return pd.DataFrame(array).infer_objects()
