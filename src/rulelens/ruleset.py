@@ -1,4 +1,4 @@
-"""The rules as users hold them."""
+"""`RuleSet`, the object that every extraction method returns, and `load`, which reads one from a file."""
 
 from __future__ import annotations
 
@@ -9,81 +9,296 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from rulelens._core.safe_csv import csv_text
-from rulelens.explanations import deciding_rule as explanation
+from rulelens.explanations import deciding_rule
 from rulelens.explanations.counterfactual import TIME_LIMIT, Counterfactual, find
 from rulelens.exports import dot, python, svg, table, text
 from rulelens.exports.picture import Picture
 from rulelens.exports.sql import expression as sql
 from rulelens.rules import storage
-from rulelens.rules.model import CurvePoint, RuleModel
+from rulelens.rules.model import RuleModel
 from rulelens.schema.user_rows import UserRows
 
 if TYPE_CHECKING:
     from rulelens.evaluation.metrics import Evaluation
 
+_PRINTED_RULES = 200  # The most that `print(rules)` shows.
+
 
 class RuleSet(RuleModel):
-    """Rules as users hold them: a `RuleModel` that can also explain rows and export itself."""
+    """Rules that predict, explain rows and export themselves.
+
+    `rulelens.extract` and `rulelens.load` return one. It works as a fitted scikit-learn classifier, never changes,
+    and does not need the network that it came from.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The class labels.
+    method : str
+        The name of the extraction method.
+    size : Size
+        The number of rules, features, conditions, terms and tests.
+    curve : DataFrame
+        Fidelity against size on held-back rows, if the method measured it.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, rulelens
+    >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+    >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+    >>> rules
+    <RuleSet of 2 rules by cart>
+    >>> rules.predict(X).tolist()
+    ['no', 'no', 'yes', 'yes']
+    """
 
     def explain(self, X: Any) -> pd.DataFrame:
-        """Return, on the index of ``X``, each row's rule: its ``number``, its text as ``rule`` and its ``label``.
+        """Return the rule that decides each row.
 
-        ``values`` is a dict of the row's values for the features in that rule, without the words that it lacks.
-        A single row also gets its `counterfactual` as ``change`` and ``new_label``; `rulelens.explain` checks
-        that against the network.
+        Parameters
+        ----------
+        X : table, array or sparse matrix
+            The rows, or a single row.
+
+        Returns
+        -------
+        DataFrame
+            On the index of ``X``: the rule's ``number``, its text as ``rule``, its ``label``, and as ``values`` a dict
+            of the row's values for the features in that rule, without the words that the row lacks. A single row also
+            gets its `counterfactual` as ``change`` and ``new_label``; `rulelens.explain` checks that against the
+            network.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> rules.explain(X[1:3])
+           number       rule label       values
+        1       2  age <= 40    no  {'age': 30}
+        2       1   age > 40   yes  {'age': 50}
         """
-        rows = UserRows(X, self.schema, self.encode(X))
-        explained = explanation.explain(self, rows)
+        rows = self._user_rows(X)
+        explained = deciding_rule.explain(self, rows)
         if len(explained) != 1:
             return explained
-        return explanation.with_change(explained, find(self, rows, None, (), TIME_LIMIT))
+        return deciding_rule.with_change(explained, find(self, rows, None, (), TIME_LIMIT))
 
     def counterfactual(
         self, row: Any, *, to: Any = None, fixed: Collection[str] = (), time_limit: float = TIME_LIMIT
     ) -> Counterfactual | None:
-        """Return the smallest change to one row that alters the rules' answer, or None if none was found.
+        """Return the smallest change to one row that alters the rules' answer.
+
+        `rulelens.counterfactual` also asks the network about the changed row.
 
         Parameters
         ----------
-        to : the class to reach; by default, any other
-        fixed : columns that must keep their values
-        time_limit : seconds to spend on the smallest change; after that, as many again on any change
+        row : Series, dict, or a table or array of one row
+            The row to change.
+        to : class label, optional
+            The class to reach; by default, any other.
+        fixed : collection of str
+            The columns that must keep their values.
+        time_limit : float
+            The seconds to spend on the smallest change. If they pass, as many again are spent on finding any change.
+
+        Returns
+        -------
+        Counterfactual or None
+            The change, or None if none was found.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> found = rules.counterfactual({"age": 30})
+        >>> found.change, found.label
+        ({'age': (30, 41)}, 'yes')
         """
-        return find(self, UserRows(row, self.schema, self.encode(row)), to, fixed, time_limit)
+        return find(self, self._user_rows(row), to, fixed, time_limit)
 
     def feature_values(self, X: Any) -> pd.DataFrame:
-        """Return the columns that `to_sql` and `to_python` read, with a column for each word drawn from a text."""
-        return explanation.feature_values(self, UserRows(X, self.schema, self.encode(X)))
+        """Return the columns that the code from `to_sql` and `to_python` reads.
+
+        Parameters
+        ----------
+        X : table, array or sparse matrix
+            The rows.
+
+        Returns
+        -------
+        DataFrame
+            A column for each feature in the rules, among them each word that is drawn from a text.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> rules.feature_values(X).to_dict("list")
+        {'age': [20.0, 30.0, 50.0, 60.0]}
+        """
+        return deciding_rule.feature_values(self, self._user_rows(X))
 
     def to_frame(self, limit: int | None = None) -> pd.DataFrame:
-        """Return a row per rule, numbered from 1, or only the first ``limit``. Over 100,000 rules need a limit."""
+        """Return the rules as a table.
+
+        Parameters
+        ----------
+        limit : int, optional
+            List only so many rules. It is needed if there are more than 100,000.
+
+        Returns
+        -------
+        DataFrame
+            A row for each rule, numbered from 1, with its text, class, ``coverage`` and ``confidence``.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> rules.to_frame()["rule"].tolist()
+        ['age > 40', 'age <= 40']
+        """
         return table.to_frame(self, limit)
 
     def to_text(self, limit: int = 10_000) -> str:
-        """Return the rules as text, cut short with their count stated if there are more than ``limit``."""
+        """Return the rules as text.
+
+        Parameters
+        ----------
+        limit : int
+            The most rules to show. If there are more, the text states their number.
+
+        Returns
+        -------
+        str
+            A line for each rule, and any notes on how to read them.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> "age > 40" in rules.to_text()
+        True
+        """
         return text.to_text(self, limit)
 
     def to_csv(self, limit: int | None = None) -> str:
-        """Return `to_frame` as CSV in which no cell is a formula."""
+        """Return `to_frame` as CSV.
+
+        Parameters
+        ----------
+        limit : int, optional
+            As for `to_frame`.
+
+        Returns
+        -------
+        str
+            CSV in which a spreadsheet takes no cell for a formula.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> rules.to_csv().splitlines()[1]
+        '1,age > 40,yes,...'
+        """
         return csv_text(self.to_frame(limit), index=True)
 
     def to_sql(self, table: str | None = None, columns: Mapping[str, str] | None = None) -> str:
-        """Return one CASE expression for SQLite, PostgreSQL and DuckDB.
+        """Return the rules as SQL for SQLite, PostgreSQL and DuckDB.
 
-        ``table`` qualifies each column, and ``columns`` maps features to their names in the database.
+        Parameters
+        ----------
+        table : str, optional
+            A table name to put before each column.
+        columns : mapping of str to str, optional
+            The database's names for the features whose names differ there.
+
+        Returns
+        -------
+        str
+            One CASE expression.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> "age_in_years" in rules.to_sql(columns={"age": "age_in_years"})
+        True
         """
         return sql.to_sql(self, table, columns or {})
 
     def to_python(self) -> str:
-        """Return a module with ``predict(row: dict)`` that needs only the standard library."""
+        """Return the rules as Python.
+
+        Returns
+        -------
+        str
+            A module with ``predict(row: dict)`` that needs only the standard library.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> module = {}
+        >>> exec(rules.to_python(), module)
+        >>> module["predict"]({"age": 50})
+        'yes'
+        """
         return python.to_python(self)
 
     def to_dot(self, limit: int | None = None) -> str:
-        """Return the graph for Graphviz, or only ``limit`` of its tests. Long conditions are shortened."""
+        """Return the graph for Graphviz. Long conditions are shortened.
+
+        Parameters
+        ----------
+        limit : int, optional
+            The most tests to draw.
+
+        Returns
+        -------
+        str
+            Source in the DOT language.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> rules.to_dot()
+        'digraph ...'
+        """
         return dot.to_dot(Picture(self, limit))
 
     def to_svg(self, limit: int | None = None) -> str:
-        """Return the graph as a flow chart, or only ``limit`` of its tests. Long conditions are shortened."""
+        """Return the graph as a flow chart. Long conditions are shortened.
+
+        Parameters
+        ----------
+        limit : int, optional
+            The most tests to draw.
+
+        Returns
+        -------
+        str
+            An SVG image.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> rules.to_svg()
+        '<svg ...'
+        """
         return svg.to_svg(Picture(self, limit))
 
     def to_html(
@@ -93,16 +308,36 @@ class RuleSet(RuleModel):
         title: str | None = None,
         estimates: Mapping[str, Sequence[float]] | None = None,
     ) -> str:
-        """Return a self-contained report, which holds no row of the data.
+        """Return a report on the rules.
 
         Parameters
         ----------
-        evaluation : what `rulelens.evaluate` returned for these rules; without it, figures are on the training rows
-        estimates : further headline figures by name, each as a share for every fold of a cross-validation
+        evaluation : Evaluation, optional
+            What `rulelens.evaluate` returned for these rules. Without it, the figures are from the training rows.
+        title : str, optional
+            The page's heading.
+        estimates : mapping of str to sequence of float, optional
+            Further headline figures by name, each given as a share for every fold of a cross-validation.
+
+        Returns
+        -------
+        str
+            A self-contained HTML page, which holds no row of the data.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> "Loan approvals" in rules.to_html(title="Loan approvals")
+        True
         """
         from rulelens.report import page as report
 
         return report.to_html(self, evaluation, title, estimates)
+
+    def _user_rows(self, X: Any) -> UserRows:
+        return UserRows(X, self.schema, self.encode(X))
 
     def _repr_html_(self) -> str:
         from rulelens.report import page as report
@@ -110,15 +345,37 @@ class RuleSet(RuleModel):
         return report.framed(self.to_html())
 
     def __str__(self) -> str:
-        return self.to_text(limit=200)
+        return self.to_text(limit=_PRINTED_RULES)
 
     def __repr__(self) -> str:
         return f"<RuleSet of {self.graph.rule_count:,} rules by {self.method or 'hand'}>"
 
 
 def load(path: str | os.PathLike[str]) -> RuleSet:
-    """Read rules that `RuleSet.save` wrote. Nothing in the file is run as code."""
-    graph, schema, classes, support, method, curve, model_output, seeks_proofs = storage.read(path)
-    return RuleSet(
-        graph, schema, classes, support, method, [CurvePoint(*point) for point in curve], model_output, seeks_proofs
-    )
+    """Read rules that `RuleSet.save` wrote. Nothing in the file is run as code.
+
+    Parameters
+    ----------
+    path : str or path
+        The JSON file.
+
+    Returns
+    -------
+    RuleSet
+        The rules. If the file was edited, they run as edited, but lack their counts, curve and proofs.
+
+    Raises
+    ------
+    InputError
+        If the file is unreadable, damaged, of another kind or of a newer version.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, rulelens
+    >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+    >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+    >>> rules.save("rules.json")
+    >>> rulelens.load("rules.json")
+    <RuleSet of 2 rules by cart>
+    """
+    return RuleSet(storage.read(path))

@@ -13,7 +13,7 @@ from scipy import sparse
 import rulelens
 from rulelens._core.decimals import shortest_between
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum, mentions
-from rulelens.rules.evaluator import Evaluator
+from rulelens.rules.evaluator import Evaluator, project
 from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Rule
 from rulelens.rules.simplify import simplify
 from rulelens.rules.size import Size, measure
@@ -70,6 +70,25 @@ def test_the_evaluator_picks_the_rule_that_a_row_meets(graph):
     for count in 1, 64, 1500:
         assert (evaluator.positions(ROWS[repeated[:count]]) == met.argmax(axis=1)[repeated[:count]]).all()
     assert [graph.rule(position) for position in range(len(rules))] == rules
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sparse.csr_array])
+def test_a_sum_is_added_from_left_to_right(form):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(200, 40)) * 10.0 ** rng.integers(-8, 8, (200, 40))
+    rows[rng.random(rows.shape) < 0.7] = 0
+    rows[64:128, :20] = 0  # A block of rows that lacks features which the block before it had.
+    schema, _ = Schema.infer(rows)
+    total = Sum(tuple(rng.permutation(40).tolist()), tuple(rng.normal(size=40).tolist()))
+    expected = np.zeros(len(rows))
+    for feature, weight in zip(total.inputs, total.weights, strict=True):
+        expected += weight * rows[:, feature]
+    assert project(total, form(rows), schema).tolist() == expected.tolist()
+
+
+def test_a_matrix_of_another_width_is_refused():
+    with pytest.raises(ValueError, match="has 2 columns, but its schema has 3"):
+        Evaluator(Graph((Leaf(0),)), SCHEMA).leaves(ROWS[:, :2])
 
 
 @given(graphs())

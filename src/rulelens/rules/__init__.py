@@ -1,1 +1,1 @@
-"""Rules: conditions, the graph that holds them, its size, storage and exports."""
+"""The rule model: conditions, the graph that holds them, and its evaluation, simplification, size and storage."""

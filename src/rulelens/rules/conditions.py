@@ -1,4 +1,8 @@
-"""The four kinds of test that a rule can make. Each is true or false on every row."""
+"""The four kinds of test that a rule can make. Each is true or false on every row, missing values included.
+
+Conditions speak of encoded rows: a feature is its position in the schema, and a category is its code. A test on one
+feature, `Threshold` or `InSet`, is called an *atom*. `MofN` and `WeightedSum` combine several features.
+"""
 
 from __future__ import annotations
 
@@ -9,12 +13,23 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from rulelens._core.matrix import Array
 from rulelens.schema import Schema
 
 
 @dataclass(frozen=True, slots=True)
 class Threshold:
-    """``x > value``; a missing value gives ``missing``. With an infinite value it tests for missing alone."""
+    """The test ``x > value``.
+
+    Attributes
+    ----------
+    feature : int
+        The numeric feature ``x``.
+    value : float
+        The threshold. No number exceeds an infinite one, so such a test can hold only for a missing value.
+    missing : bool
+        The outcome on a missing value.
+    """
 
     feature: int
     value: float
@@ -23,7 +38,17 @@ class Threshold:
 
 @dataclass(frozen=True, slots=True)
 class InSet:
-    """``x in codes`` (ascending); a missing value gives ``missing``, and an unseen category false."""
+    """The test ``x in codes``, which is false for an unseen category.
+
+    Attributes
+    ----------
+    feature : int
+        The categorical feature ``x``.
+    codes : tuple of int
+        Positions among the feature's categories, ascending.
+    missing : bool
+        The outcome on a missing value.
+    """
 
     feature: int
     codes: tuple[int, ...]
@@ -46,7 +71,7 @@ class Literal(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class MofN:
-    """At least ``m`` of the literals, whose conditions are atoms, are met."""
+    """The test that at least ``m`` of the ``literals`` are met. Their conditions are atoms."""
 
     m: int
     literals: tuple[Literal, ...]
@@ -56,28 +81,34 @@ class MofN:
 class Sum:
     """Weights times inputs, added from left to right in float64.
 
-    An input is a numeric feature, which counts as its ``fill`` when missing, or an atom, which counts 1 or 0.
+    Attributes
+    ----------
+    inputs : tuple of int or atom
+        A numeric feature, which counts as its ``fill`` when it is missing, or an atom, which counts 1 or 0.
+    weights : tuple of float
+        One for each input.
     """
 
     inputs: tuple[int | Atom, ...]
     weights: tuple[float, ...]
 
-    @cached_property
-    def _hash(self) -> int:  # A hyperplane over a vocabulary has thousands of terms.
-        return hash((self.inputs, self.weights))
-
     def __hash__(self) -> int:
         return self._hash
 
     @cached_property
+    def _hash(self) -> int:
+        # Cached, because a hyperplane over a vocabulary has thousands of terms.
+        return hash((self.inputs, self.weights))
+
+    @cached_property
     def features(self) -> tuple[int, ...]:
         """The feature of each input."""
-        return tuple(item.feature if isinstance(item, Threshold | InSet) else item for item in self.inputs)
+        return tuple(item.feature if isinstance(item, Atom) else item for item in self.inputs)
 
 
 @dataclass(frozen=True, slots=True)
 class WeightedSum:
-    """``sum > value``."""
+    """The test ``sum > value``."""
 
     sum: Sum
     value: float
@@ -87,46 +118,53 @@ Condition: TypeAlias = Threshold | InSet | MofN | WeightedSum
 
 
 def above(schema: Schema, feature: int, value: float, missing: bool | None = None) -> Threshold:
-    """Return ``x > value``. ``missing`` counts only in a column that had missing values; else they go as its fill."""
+    """Return the test ``x > value`` on a numeric feature.
+
+    ``missing`` is its outcome on a missing value. If that is None, or the column had no missing values in training,
+    a missing value gets the same outcome as the feature's ``fill``.
+    """
     if missing is None or not schema[feature].has_missing:
         missing = schema[feature].fill > value
     return Threshold(int(feature), float(value), bool(missing))
 
 
 def is_missing(feature: int) -> Threshold:
-    """Return the test that holds for a missing number alone."""
-    return Threshold(int(feature), math.inf, True)
+    """Return the test that holds only where a numeric feature is missing."""
+    return Threshold(int(feature), math.inf, missing=True)
 
 
-def as_sum(condition: MofN | WeightedSum) -> WeightedSum:
-    """Return an equivalent weighted sum, in which a negated literal counts 1 - atom."""
+def as_sum(condition: Condition) -> WeightedSum:
+    """Return a weighted sum that holds on the same rows as the condition."""
     if isinstance(condition, WeightedSum):
         return condition
-    atoms = tuple(test for test, _ in condition.literals if isinstance(test, Threshold | InSet))
-    signs = tuple(1.0 if holds else -1.0 for _, holds in condition.literals)
-    return WeightedSum(Sum(atoms, signs), condition.m - 0.5 - signs.count(-1.0))
+    if isinstance(condition, Atom):
+        return WeightedSum(Sum((condition,), (1.0,)), 0.5)
+    signs = tuple(1.0 if literal.holds else -1.0 for literal in condition.literals)
+    # A negated literal counts 1 - atom, and its 1 moves to the threshold's side.
+    negated_count = signs.count(-1.0)
+    return WeightedSum(Sum(tuple(atoms(condition)), signs), condition.m - 0.5 - negated_count)
 
 
 def mentions(condition: Condition) -> tuple[int, ...]:
-    """Return the feature of each term of a condition."""
+    """Return the feature of each term of a condition. A feature may occur more than once."""
     if isinstance(condition, WeightedSum):
         return condition.sum.features
     if isinstance(condition, MofN):
-        return tuple(feature for literal in condition.literals for feature in mentions(literal.condition))
+        return tuple(atom.feature for atom in atoms(condition))
     return (condition.feature,)
 
 
 def atoms(condition: Condition) -> list[Atom]:
-    """Return the tests on one feature that a condition is, or is made of."""
+    """Return the tests on one feature that a condition is made of, or the condition itself if it is one."""
     if isinstance(condition, WeightedSum):
-        return [item for item in condition.sum.inputs if isinstance(item, Threshold | InSet)]
+        return [item for item in condition.sum.inputs if isinstance(item, Atom)]
     if isinstance(condition, MofN):
-        return [atom for literal in condition.literals for atom in atoms(literal.condition)]
+        return [literal.condition for literal in condition.literals if isinstance(literal.condition, Atom)]
     return [condition]
 
 
-def leverage(total: Sum, schema: Schema) -> np.ndarray:
-    """Return how far each term moves a sum over its feature's range, with its sign."""
+def leverage(total: Sum, schema: Schema) -> Array:
+    """Return how far each term moves a sum, with its sign, as its input goes from its lowest value to its highest."""
     features = schema.features
-    spans = [features[i].high - features[i].low if not isinstance(i, Threshold | InSet) else 1.0 for i in total.inputs]
+    spans = [1.0 if isinstance(item, Atom) else features[item].high - features[item].low for item in total.inputs]
     return np.multiply(total.weights, spans)

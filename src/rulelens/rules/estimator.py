@@ -1,4 +1,7 @@
-"""scikit-learn's protocol for a fitted classifier, without importing scikit-learn until it asks."""
+"""scikit-learn's interface for a fitted classifier.
+
+Loading and running rules does not import scikit-learn, so nothing here inherits from its base classes.
+"""
 
 from abc import ABC, abstractmethod
 from typing import Any, Self
@@ -11,7 +14,10 @@ from rulelens.schema import Schema
 
 
 class FittedClassifier(ABC):
-    """Like scikit-learn's ``FrozenEstimator``, it has no settings, and fitting or cloning leaves it as it is."""
+    """A classifier that scikit-learn's pipelines, scorers and inspection tools accept.
+
+    Like scikit-learn's ``FrozenEstimator``, it has no settings, and fitting or cloning leaves it as it is.
+    """
 
     schema: Schema
 
@@ -20,17 +26,32 @@ class FittedClassifier(ABC):
         """Return the class label of each row."""
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
-        """Change nothing, so that a pipeline can fit its other steps."""
+        """Ignore the data and return the classifier unchanged, so that a pipeline can fit its other steps."""
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of rows that get the label in ``y``."""
+        """Return the accuracy on some rows.
+
+        Parameters
+        ----------
+        X : table, array or sparse matrix
+            The rows.
+        y : array-like
+            The label that each row should get.
+        sample_weight : array-like, optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            The share of the rows that get their label.
+        """
         from sklearn.metrics import accuracy_score
 
         return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return no settings."""
+        """Return the settings, of which there are none."""
         return {}
 
     def set_params(self, **params: Any) -> Self:

@@ -1,4 +1,4 @@
-"""The decision graph, of which trees, DAGs and ordered lists are shapes."""
+"""The decision graph that holds a set of rules, whether they form a tree, a DAG or an ordered list."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from rulelens.rules.conditions import Condition, Literal, mentions
 from rulelens.rules.region import Region
 
@@ -16,7 +18,15 @@ Shape: TypeAlias = typing.Literal["tree", "dag", "list"]
 
 @dataclass(frozen=True, slots=True)
 class Leaf:
-    """A class index; ``proven`` says that the network gives it on the whole region of the leaf's rules."""
+    """The answer of a rule.
+
+    Attributes
+    ----------
+    label : int
+        The class index.
+    proven : bool
+        Whether the network is proven to give that class on every row that reaches the leaf.
+    """
 
     label: int
     proven: bool = False
@@ -24,18 +34,22 @@ class Leaf:
 
 @dataclass(frozen=True, slots=True)
 class Branch:
-    """A test, and the nodes that follow on each outcome."""
+    """A test, and the index of the node that follows on each outcome."""
 
     condition: Condition
     if_true: int
     if_false: int
+
+    def child(self, outcome: bool) -> int:
+        """Return the index of the node that follows on this outcome."""
+        return self.if_true if outcome else self.if_false
 
 
 Node: TypeAlias = Leaf | Branch
 
 
 class Rule(NamedTuple):
-    """A conjunction and its outcome. In a list it applies only where no earlier rule does."""
+    """A conjunction of literals and its answer. In a list it applies only where no earlier rule does."""
 
     literals: tuple[Literal, ...]
     leaf: Leaf
@@ -43,10 +57,22 @@ class Rule(NamedTuple):
 
 @dataclass(frozen=True)
 class Graph:
-    """Nodes in topological order from the root, node 0.
+    """A decision graph.
 
-    A tree is in preorder, true side first. A list holds each rule's tests and then its leaf, rule after rule.
-    The rules of a tree or DAG are its paths, true side first.
+    Attributes
+    ----------
+    nodes : tuple of Leaf or Branch
+        The root comes first, and every edge leads to a later node.
+    shape : {"tree", "dag", "list"}
+        A tree's nodes are in preorder, true side first. A list holds each rule's tests and then its leaf, rule after
+        rule. The rules of a tree or DAG are its paths, true side first.
+
+    Examples
+    --------
+    >>> from rulelens.rules.conditions import Threshold
+    >>> graph = Graph.from_list([Rule((Literal(Threshold(0, 40.0)),), Leaf(1)), Rule((), Leaf(0))])
+    >>> graph.rule_count, graph.features
+    (2, [0])
     """
 
     nodes: tuple[Node, ...]
@@ -54,15 +80,22 @@ class Graph:
 
     @classmethod
     def from_list(cls, rules: Sequence[Rule]) -> Graph:
-        """Chain ordered rules; the last, and only the last, has no literals."""
+        """Chain ordered rules into a graph. The last rule, and only the last, has no literals."""
         nodes: list[Node] = []
         for literals, leaf in rules:
             next_rule = len(nodes) + len(literals) + 1
             for condition, holds in literals:
-                onward = len(nodes) + 1
-                nodes.append(Branch(condition, onward, next_rule) if holds else Branch(condition, next_rule, onward))
+                next_node = len(nodes) + 1
+                if holds:
+                    nodes.append(Branch(condition, if_true=next_node, if_false=next_rule))
+                else:
+                    nodes.append(Branch(condition, if_true=next_rule, if_false=next_node))
             nodes.append(leaf)
         return cls(tuple(nodes), "list")
+
+    def branches(self) -> list[tuple[int, Branch]]:
+        """Return the nodes that make a test, each with its index. In reverse, children come before their parents."""
+        return [(index, node) for index, node in enumerate(self.nodes) if isinstance(node, Branch)]
 
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:
@@ -72,7 +105,8 @@ class Graph:
     @cached_property
     def features(self) -> list[int]:
         """The features that any test mentions, ascending."""
-        return sorted({feature for terms in set(map(mentions, self.conditions)) for feature in terms})
+        distinct_mentions = set(map(mentions, self.conditions))
+        return sorted(set().union(*distinct_mentions))
 
     @cached_property
     def has_proofs(self) -> bool:
@@ -83,36 +117,30 @@ class Graph:
     def path_counts(self) -> list[int]:
         """The number of paths from each node to a leaf."""
         counts = [1] * len(self.nodes)
-        for index in reversed(range(len(self.nodes))):
-            if isinstance(node := self.nodes[index], Branch):
-                counts[index] = counts[node.if_true] + counts[node.if_false]
+        for index, node in reversed(self.branches()):
+            counts[index] = counts[node.if_true] + counts[node.if_false]
         return counts
 
     @cached_property
     def rule_count(self) -> int:
         """The exact number of rules, a default rule included."""
-        return len(self._listed) if self.shape == "list" else self.path_counts[0]
+        return len(self._list_rules) if self.shape == "list" else self.path_counts[0]
 
-    @cached_property
-    def _listed(self) -> list[Rule]:
-        rules, literals = [], []
-        for index, node in enumerate(self.nodes):
-            if isinstance(node, Branch):
-                literals.append(Literal(node.condition, node.if_true == index + 1))
-            else:
-                rules.append(Rule(tuple(literals), node))
-                literals = []
-        return rules
+    @property
+    def position_type(self) -> type:
+        """The array type that holds any rule's position: int64, or Python integers where that is too small."""
+        return np.int64 if self.rule_count < 2**63 else object
 
     def rules(self) -> Iterator[Rule]:
-        """Yield the rules in order, with their literals merged. A DAG may have more than can ever be listed."""
+        """Yield the rules in order, with the literals of a path merged. A DAG may have more than can be listed."""
         if self.shape == "list":
-            yield from self._listed
+            yield from self._list_rules
             return
         pending = [(0, Region())]
         while pending:
             index, region = pending.pop()
-            if isinstance(node := self.nodes[index], Leaf):
+            node = self.nodes[index]
+            if isinstance(node, Leaf):
                 yield Rule(region.literals, node)
             else:
                 pending.append((node.if_false, region & Literal(node.condition, False)))
@@ -121,63 +149,105 @@ class Graph:
     def rule(self, position: int) -> Rule:
         """Return the rule at a position, counted from 0, without listing those before it."""
         if self.shape == "list":
-            return self._listed[position]
-        node, literals = self.nodes[0], []
+            return self._list_rules[position]
+        literals = []
+        node = self.nodes[0]
         while isinstance(node, Branch):
-            holds = position < self.path_counts[node.if_true]
-            position -= 0 if holds else self.path_counts[node.if_true]
+            rules_if_true = self.path_counts[node.if_true]
+            holds = position < rules_if_true
+            if not holds:
+                position -= rules_if_true
             literals.append(Literal(node.condition, holds))
-            node = self.nodes[node.if_true if holds else node.if_false]
+            node = self.nodes[node.child(holds)]
         return Rule(Region(literals).literals, node)
+
+    @cached_property
+    def _list_rules(self) -> list[Rule]:
+        """Invert `from_list`."""
+        rules = []
+        literals = []
+        for index, node in enumerate(self.nodes):
+            if isinstance(node, Branch):
+                goes_on_if_true = node.if_true == index + 1
+                literals.append(Literal(node.condition, goes_on_if_true))
+            else:
+                rules.append(Rule(tuple(literals), node))
+                literals = []
+        return rules
 
 
 class GraphBuilder:
-    """Builds a graph from the leaves up, merging equal subgraphs and dropping tests that change nothing."""
+    """Builds a graph from the leaves up, merging equal subgraphs and dropping tests that change nothing.
+
+    `leaf` and `branch` return a *handle*, the subgraph's index in ``nodes``. `tree` or `dag` then finishes the graph.
+
+    Examples
+    --------
+    >>> from rulelens.rules.conditions import Threshold
+    >>> builder = GraphBuilder()
+    >>> root = builder.branch(Threshold(0, 40.0), builder.leaf(1), builder.leaf(0))
+    >>> builder.tree(root).rule_count
+    2
+    """
 
     def __init__(self) -> None:
         self.nodes: list[Node] = []
-        self._known: dict[tuple[Any, ...], int] = {}
-
-    def _add(self, kind: Callable[..., Node], *fields: Any) -> int:
-        index = self._known.setdefault(fields, len(self.nodes))
-        if index == len(self.nodes):
-            self.nodes.append(kind(*fields))
-        return index
+        self._handles: dict[tuple[Any, ...], int] = {}
 
     def leaf(self, label: int, proven: bool = False) -> int:
         """Return the handle of a leaf."""
         return self._add(Leaf, int(label), bool(proven))
 
     def branch(self, condition: Condition, if_true: int, if_false: int) -> int:
-        """Return the handle of a test over two earlier handles."""
-        return if_true if if_true == if_false else self._add(Branch, condition, if_true, if_false)
+        """Return the handle of a test that leads to two earlier handles."""
+        if if_true == if_false:
+            return if_true
+        return self._add(Branch, condition, if_true, if_false)
 
     def dag(self, root: int) -> Graph:
-        """Return what the root reaches, with equal subgraphs shared."""
-        reached = {root}
-        for index in range(root, -1, -1):
-            if index in reached and isinstance(node := self.nodes[index], Branch):
-                reached |= {node.if_true, node.if_false}
-        place = {old: new for new, old in enumerate(sorted(reached, reverse=True))}
-        nodes = (self.nodes[old] for old in place)
-        return Graph(
-            tuple(
-                n if isinstance(n, Leaf) else Branch(n.condition, place[n.if_true], place[n.if_false]) for n in nodes
-            ),
-            "dag",
-        )
+        """Return the graph below a handle, with equal subgraphs shared."""
+        # Children were built before their parents, so descending handles put every parent first.
+        handles = sorted(self._reachable(root), reverse=True)
+        index_of = {handle: index for index, handle in enumerate(handles)}
+        nodes: list[Node] = []
+        for handle in handles:
+            node = self.nodes[handle]
+            if isinstance(node, Branch):
+                node = Branch(node.condition, index_of[node.if_true], index_of[node.if_false])
+            nodes.append(node)
+        return Graph(tuple(nodes), "dag")
 
     def tree(self, root: int) -> Graph:
-        """Return what the root reaches, with a leaf of its own for each path."""
-        sizes = [1] * (root + 1)
-        for index, node in enumerate(self.nodes[: root + 1]):
+        """Return the graph below a handle, with a leaf of its own for each path."""
+        subtree_sizes = [1] * (root + 1)
+        for handle, node in enumerate(self.nodes[: root + 1]):
             if isinstance(node, Branch):
-                sizes[index] += sizes[node.if_true] + sizes[node.if_false]
+                subtree_sizes[handle] += subtree_sizes[node.if_true] + subtree_sizes[node.if_false]
+
         nodes: list[Node] = []
         pending = [root]
         while pending:
-            if isinstance(node := self.nodes[pending.pop()], Branch):
-                pending += node.if_false, node.if_true
-                node = Branch(node.condition, len(nodes) + 1, len(nodes) + 1 + sizes[node.if_true])
+            node = self.nodes[pending.pop()]
+            if isinstance(node, Branch):
+                pending.append(node.if_false)
+                pending.append(node.if_true)
+                true_index = len(nodes) + 1
+                node = Branch(node.condition, true_index, true_index + subtree_sizes[node.if_true])
             nodes.append(node)
         return Graph(tuple(nodes), "tree")
+
+    def _add(self, kind: Callable[..., Node], *fields: Any) -> int:
+        """Return the handle of the node with these fields, which is made only if it is new."""
+        handle = self._handles.setdefault(fields, len(self.nodes))
+        if handle == len(self.nodes):
+            self.nodes.append(kind(*fields))
+        return handle
+
+    def _reachable(self, root: int) -> set[int]:
+        reached = {root}
+        for handle in reversed(range(root + 1)):
+            node = self.nodes[handle]
+            if handle in reached and isinstance(node, Branch):
+                reached.add(node.if_true)
+                reached.add(node.if_false)
+        return reached

@@ -1,4 +1,4 @@
-"""Rules as a fitted classifier: the graph with its schema, classes and counts."""
+"""Rules as a fitted classifier over the user's own columns and class labels."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import pandas as pd
 
@@ -17,48 +17,41 @@ from rulelens.rules.estimator import FittedClassifier
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.model_output import ModelOutput
+from rulelens.rules.record import CurvePoint, RuleRecord
 from rulelens.rules.size import Size, measure
 from rulelens.rules.support import Support
 from rulelens.schema import Schema, Spelling
 
 
-class CurvePoint(NamedTuple):
-    """The fidelity of one size of rule set, on rows that its search did not fit."""
-
-    rule_count: int
-    term_count: int
-    fidelity: float
-
-
 class RuleModel(FittedClassifier):
-    """Rules over the user's columns and class labels; immutable, and independent of the network.
+    """Rules that predict, measure and save themselves. They never change, and do not need the network.
+
+    Exports and explanations are built on this class, and `RuleSet` adds them as methods.
+
+    Parameters
+    ----------
+    record : RuleRecord
+        The rules and what is known of them.
 
     Attributes
     ----------
-    graph : the decision graph, over encoded rows and class indices
-    schema : the features
-    classes_ : the model's class labels
-    support : the network's answers on the training rows, by rule
-    method : the name of the extraction method
-    model_output : how the model's answers were read, if that is known
-    seeks_proofs : whether the method tried to prove each rule
+    record : RuleRecord
+        As given.
+    graph, schema, support, method, model_output, seeks_proofs
+        The record's fields of the same names.
+    classes_ : ndarray
+        The class labels.
     """
 
-    def __init__(
-        self,
-        graph: Graph,
-        schema: Schema,
-        classes: Array,
-        support: Support,
-        method: str = "",
-        curve: Sequence[CurvePoint] = (),
-        model_output: ModelOutput | None = None,
-        seeks_proofs: bool = False,
-    ) -> None:
-        self.seeks_proofs = seeks_proofs
-        self.graph, self.schema, self.classes_, self.support, self.method = graph, schema, classes, support, method
-        self._curve = tuple(curve)
-        self.model_output = model_output
+    def __init__(self, record: RuleRecord) -> None:
+        self.record = record
+        self.graph = record.graph
+        self.schema = record.schema
+        self.classes_ = record.classes
+        self.support = record.support
+        self.method = record.method
+        self.model_output = record.model_output
+        self.seeks_proofs = record.seeks_proofs
 
     @classmethod
     def counted(
@@ -73,55 +66,147 @@ class RuleModel(FittedClassifier):
         model_output: ModelOutput | None = None,
         seeks_proofs: bool = False,
     ) -> Self:
-        """Return the graph's rules with their support on encoded rows, whose class indices are ``labels``."""
-        support = Support.count(Evaluator(graph, schema).positions(rows), labels, len(classes))
-        return cls(graph, schema, classes, support, method, curve, model_output, seeks_proofs)
+        """Return a graph's rules, with their support counted on the training rows.
 
-    @cached_property
-    def evaluator(self) -> Evaluator:
-        """The compiled graph, for encoded rows."""
-        return Evaluator(self.graph, self.schema)
+        Parameters
+        ----------
+        rows : Matrix
+            The encoded training rows.
+        labels : ndarray
+            The network's class index for each of them.
+        graph, schema, classes, method, curve, model_output, seeks_proofs
+            As in `RuleRecord`.
+        """
+        positions = Evaluator(graph, schema).positions(rows)
+        record = RuleRecord(
+            graph=graph,
+            schema=schema,
+            classes=classes,
+            support=Support.count(positions, labels, len(classes)),
+            method=method,
+            curve=tuple(curve),
+            model_output=model_output,
+            seeks_proofs=seeks_proofs,
+        )
+        return cls(record)
+
+    def predict(self, X: Any) -> Array:
+        """Return the class label of each row.
+
+        Parameters
+        ----------
+        X : table, array or sparse matrix
+            A table's columns match by name, and only those that the rules mention are needed.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Labels out of ``classes_``.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> rules.predict(pd.DataFrame({"age": [25, 60]})).tolist()
+        ['no', 'yes']
+        """
+        leaves = self.evaluator.leaves(self.encode(X))
+        return self._class_of_node.take(leaves)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return for each row the shares of the network's classes among the training rows of its rule.
+
+        The rule's own class counts as one row more than the commonest class, so it always has the highest share.
+
+        Parameters
+        ----------
+        X : table, array or sparse matrix
+            The rows, as for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            The columns are in the order of ``classes_``.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> rules.predict_proba(X[:1]).tolist()
+        [[1.0, 0.0]]
+        """
+        matrix = self.encode(X)
+        return self.support.probabilities(self.evaluator.positions(matrix), self.decide(matrix))
+
+    def to_json(self) -> str:
+        """Return the text that `save` writes.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> rules.to_json()
+        '{"format": "rulelens-rules", ...'
+        """
+        return storage.dumps(self.record)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the rules as a JSON file, which `rulelens.load` reads.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. One that exists is replaced only once the new one is complete.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> rules.save("rules.json")
+        """
+        write_text(path, self.to_json())
 
     @cached_property
     def size(self) -> Size:
-        """The number of rules, features, conditions, terms and nodes."""
+        """The number of rules, features, conditions, terms and tests."""
         return measure(self.graph)
 
     @property
     def curve(self) -> pd.DataFrame:
         """Fidelity against size on held-back rows, where the method measured it; otherwise empty."""
-        return pd.DataFrame(list(self._curve), columns=list(CurvePoint._fields))
+        return pd.DataFrame(list(self.record.curve), columns=list(CurvePoint._fields))
 
     @property
     def classes_without_rules(self) -> list[Any]:
         """The classes that the network gave on the training rows and that no rule gives."""
-        given = {node.label for node in self.graph.nodes if isinstance(node, Leaf)}
-        return self.classes_[[label for label in self.support.labels if label not in given]].tolist()
+        rule_labels = {node.label for node in self.graph.nodes if isinstance(node, Leaf)}
+        left_out = [label for label in self.support.labels if label not in rule_labels]
+        return self.classes_[left_out].tolist()
 
     @property
     def only_class(self) -> Any:
         """The class that the network gave to every training row, or None if it gave several."""
-        given = self.support.labels
-        return self.classes_[given].item() if len(given) == 1 else None
+        network_labels = self.support.labels
+        return self.classes_[network_labels].item() if len(network_labels) == 1 else None
 
     @property
     def marks_proofs(self) -> bool:
-        """Whether each rule is shown as proven or estimated, also when proofs were sought and none was found."""
+        """Whether each rule is shown as proven or estimated. That is so even if proofs were sought in vain."""
         return self.seeks_proofs or self.graph.has_proofs
 
     def with_spelling(self, spelling: Spelling) -> Self:
-        """Return the same rules for rows that are written in another way."""
+        """Return the same rules for rows whose missing values or decimal marks are written in another way."""
         schema = replace(self.schema, spelling=spelling)
-        return type(self)(
-            self.graph,
-            schema,
-            self.classes_,
-            self.support,
-            self.method,
-            self._curve,
-            self.model_output,
-            self.seeks_proofs,
-        )
+        return type(self)(replace(self.record, schema=schema))
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        """The compiled graph, for encoded rows."""
+        return Evaluator(self.graph, self.schema)
 
     def encode(self, X: Any) -> Matrix:
         """Check and encode rows, with a warning of unseen categories. Only the columns in the rules are needed."""
@@ -136,32 +221,6 @@ class RuleModel(FittedClassifier):
         return self.evaluator.terms_read(matrix)
 
     @cached_property
-    def _node_classes(self) -> Array:
+    def _class_of_node(self) -> Array:
+        """The class label of each node, which means something only at a leaf."""
         return self.classes_[self.evaluator.node_labels]
-
-    def predict(self, X: Any) -> Array:
-        """Return the class label of each row."""
-        return self._node_classes.take(self.evaluator.leaves(self.encode(X)))
-
-    def predict_proba(self, X: Any) -> Array:
-        """Return, for each row, the shares of the network's classes among the training rows of its rule."""
-        matrix = self.encode(X)
-        return self.support.probabilities(self.evaluator.positions(matrix), self.decide(matrix))
-
-    def to_json(self) -> str:
-        """Return the contents of a rules file."""
-        contents = storage.Contents(
-            self.graph,
-            self.schema,
-            self.classes_,
-            self.support,
-            self.method,
-            self._curve,
-            self.model_output,
-            self.seeks_proofs,
-        )
-        return storage.dumps(contents)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the rules as JSON, for `load`."""
-        write_text(path, self.to_json())

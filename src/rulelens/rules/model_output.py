@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
-from rulelens.errors import InputError, quote_some
+from rulelens._core.validation import require, require_choice
+from rulelens.errors import InputError
 
 OUTPUTS = ("probabilities", "logits", "labels", "number")
 
@@ -17,10 +18,14 @@ class ModelOutput(NamedTuple):
 
     Attributes
     ----------
-    kind : one of `OUTPUTS`
-    width : the values that the model returns for a row
-    threshold : for a ``number``, the least that gives the second class
-    labels : the model's own class labels, in the order of the rules' classes; None if it has none
+    kind : {"probabilities", "logits", "labels", "number"}
+        What the model returns.
+    width : int
+        How many values it returns for a row.
+    threshold : float or None
+        For a ``number``, the least value that gives the second class.
+    labels : tuple or None
+        The model's own class labels, in the order of the rules' classes; None if it has none.
     """
 
     kind: str
@@ -30,9 +35,9 @@ class ModelOutput(NamedTuple):
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> ModelOutput:
-        """Invert ``_asdict``."""
+        """Read the fields as a rules file stores them."""
         if stored["kind"] not in OUTPUTS:
-            raise ValueError(f"{stored['kind']!r} is no kind of output")
+            raise ValueError(f"{stored['kind']!r} is not a kind of model output")
         threshold = float(stored["threshold"]) if stored["kind"] == "number" else None
         labels = None if stored["labels"] is None else tuple(stored["labels"])
         return cls(stored["kind"], int(stored["width"]), threshold, labels)
@@ -40,11 +45,17 @@ class ModelOutput(NamedTuple):
 
 def check_output(output: str | None, threshold: float | None) -> None:
     """Refuse an ``output`` that is unknown, or that does not go with the ``threshold``."""
-    if output is not None and output not in OUTPUTS:
-        raise InputError(f"output must be one of {quote_some(OUTPUTS)}, not {output!r}")
-    if output == "number" and threshold is None:
-        raise InputError("output='number' needs threshold= (--threshold), the least number that gives the second class")
-    if threshold is not None and output != "number":
-        raise InputError("threshold= cuts the model's one output as it is, so it needs output='number' (--output)")
-    if threshold is not None and not (isinstance(threshold, Real) and math.isfinite(threshold)):
-        raise InputError(f"threshold must be a finite number, not {threshold!r}")
+    if output is not None:
+        require_choice("output", output, OUTPUTS)
+    if threshold is None:
+        if output == "number":
+            raise InputError(
+                "output='number' needs threshold= (--threshold), the least number that gives the second class"
+            )
+        return
+    if output != "number":
+        raise InputError(
+            "threshold= is compared with a number that the model returns, so it needs output='number' (--output)"
+        )
+    is_finite = isinstance(threshold, Real) and math.isfinite(threshold)
+    require(is_finite, "threshold", threshold, "a finite number")

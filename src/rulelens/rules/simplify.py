@@ -1,77 +1,136 @@
-"""Remove tests and rules that decide nothing, keeping the answer on every possible row."""
+"""Removing tests and rules that decide nothing, while every possible row keeps its answer."""
+
+from collections.abc import Hashable, Iterable, Sequence
 
 from rulelens._core.deadline import Deadline
 from rulelens.rules.conditions import Literal, mentions
-from rulelens.rules.graph import Branch, Graph, GraphBuilder, Leaf, Rule
+from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Rule
 from rulelens.rules.region import Region
 
 
 class GraphTooLargeError(Exception):
-    """Telling a DAG's paths apart takes more nodes or time than the caller allows."""
+    """Simplifying a graph takes more nodes or time than the caller allows."""
 
 
 def simplify(graph: Graph, max_nodes: int | None = None, deadline: Deadline | None = None) -> Graph:
     """Return an equivalent graph in which every test can go both ways and leads to different answers.
 
-    A DAG's node is copied for each context that decides its tests differently, so a DAG can grow;
-    `GraphTooLargeError` is raised once more than ``max_nodes`` contexts were met, or the deadline has passed.
+    Parameters
+    ----------
+    graph : Graph
+        A list, tree or DAG; the result has the same shape. A DAG can grow, since a node is copied wherever the paths
+        that lead to it decide the tests below it differently.
+    max_nodes : int, optional
+        The most tests to build for a tree or DAG.
+    deadline : Deadline, optional
+        When to give up on a tree or DAG.
+
+    Raises
+    ------
+    GraphTooLargeError
+        If either limit is passed.
     """
     if graph.shape == "list":
-        return Graph.from_list(_simplify_list(list(graph.rules())))
-    below = _features_below(graph) if graph.shape == "dag" else None
-    builder, done = GraphBuilder(), dict[object, int]()
+        return Graph.from_list(_simplify_list(graph.rules()))
+    return _simplify_paths(graph, max_nodes, deadline)
+
+
+def _simplify_paths(graph: Graph, max_nodes: int | None, deadline: Deadline | None) -> Graph:
+    """Rebuild a tree or DAG depth first, leaving out each test that the path to it has already decided.
+
+    A node's *context* is its index and, in a DAG, what the path says about the features below it. A context is built
+    only once. The stack is explicit, because a graph can be deeper than Python's recursion limit.
+    """
+    is_dag = graph.shape == "dag"
+    features_below = _features_below(graph) if is_dag else []
+    builder = GraphBuilder()
+    built: dict[Hashable, int] = {}
     handles: list[int] = []
-    # An entry with a key has had its two sides built, and finds them on top of `handles`.
-    pending: list[tuple[int, Region, object]] = [(0, Region(), None)]
+    # A test is taken twice: without a context to queue its children, and with one when their handles are ready.
+    pending: list[tuple[int, Region, Hashable | None]] = [(0, Region(), None)]
     while pending:
-        index, region, key = pending.pop()
+        index, region, context = pending.pop()
         node = graph.nodes[index]
         if isinstance(node, Leaf):
             handles.append(builder.leaf(node.label, node.proven))
-        elif key is not None:
-            if_false, if_true = handles.pop(), handles.pop()
-            done[key] = builder.branch(node.condition, if_true, if_false)
-            handles.append(done[key])
-            if (max_nodes is not None and len(done) > max_nodes) or (deadline is not None and deadline.passed):
-                raise GraphTooLargeError
-        elif (outcome := region.decides(node.condition)) is not None:
-            pending.append((node.if_true if outcome else node.if_false, region, None))
-        elif (key := index if below is None else (index, region.about(below[index]))) in done:
-            handles.append(done[key])
+            continue
+
+        if context is not None:
+            if_false = handles.pop()
+            if_true = handles.pop()
+            built[context] = builder.branch(node.condition, if_true, if_false)
+            handles.append(built[context])
+            _check_limits(len(built), max_nodes, deadline)
+            continue
+
+        outcome = region.decides(node.condition)
+        if outcome is not None:
+            pending.append((node.child(outcome), region, None))
+            continue
+
+        context = (index, region.about(features_below[index])) if is_dag else index
+        if context in built:
+            handles.append(built[context])
         else:
-            pending.append((index, region, key))
+            pending.append((index, region, context))
             pending.append((node.if_false, region & Literal(node.condition, False), None))
             pending.append((node.if_true, region & Literal(node.condition, True), None))
-    return builder.dag(handles[0]) if graph.shape == "dag" else builder.tree(handles[0])
+
+    root = handles.pop()
+    return builder.dag(root) if is_dag else builder.tree(root)
+
+
+def _check_limits(node_count: int, max_nodes: int | None, deadline: Deadline | None) -> None:
+    if max_nodes is not None and node_count > max_nodes:
+        raise GraphTooLargeError
+    if deadline is not None and deadline.passed:
+        raise GraphTooLargeError
 
 
 def _features_below(graph: Graph) -> list[frozenset[int]]:
-    below = [frozenset[int]()] * len(graph.nodes)
-    for index in reversed(range(len(graph.nodes))):
-        if isinstance(node := graph.nodes[index], Branch):
-            below[index] = below[node.if_true].union(below[node.if_false], mentions(node.condition))
+    """Return for each node the features that it or any node below it tests."""
+    below: list[frozenset[int]] = [frozenset()] * len(graph.nodes)
+    for index, node in reversed(graph.branches()):
+        below[index] = below[node.if_true].union(below[node.if_false], mentions(node.condition))
     return below
 
 
-def _simplify_list(rules: list[Rule]) -> list[Rule]:
+def _simplify_list(rules: Iterable[Rule]) -> list[Rule]:
     kept: list[Rule] = []
-    passed = Region()  # What a row is known to meet because it failed every earlier one-test rule.
-    for literals, leaf in rules:
-        region, needed = passed, []
-        for literal in Region(literals).literals:
-            outcome = region.decides(literal.condition)
-            if outcome is None:
-                region &= literal
-                needed.append(literal)
-            elif outcome != literal.holds:
-                break
-        else:
-            if not any(all(region.decides(c) == holds for c, holds in earlier.literals) for earlier in kept):
-                kept.append(Rule(tuple(needed), leaf))
-                if not needed:
-                    break
-                if len(needed) == 1:
-                    passed &= needed[0].negated()
+    # A row that gets this far has failed every earlier rule, which tells something definite if that had one literal.
+    remaining = Region()
+    for rule in rules:
+        narrowed = _narrow(remaining, rule.literals)
+        if narrowed is None:
+            continue
+        region, needed = narrowed
+        if any(_covers(earlier, region) for earlier in kept):
+            continue
+        kept.append(Rule(needed, rule.leaf))
+        if not needed:
+            break
+        if len(needed) == 1:
+            remaining &= needed[0].negated()
+
+    # A last rule that gives the default rule's answer changes nothing.
     while len(kept) > 1 and kept[-2].leaf == kept[-1].leaf:
         del kept[-2]
     return kept
+
+
+def _narrow(region: Region, literals: Sequence[Literal]) -> tuple[Region, tuple[Literal, ...]] | None:
+    """Return the part of a region that meets the literals and those needed to say so, or None if that part is empty."""
+    needed = []
+    for literal in Region(literals).literals:
+        outcome = region.decides(literal.condition)
+        if outcome is None:
+            region &= literal
+            needed.append(literal)
+        elif outcome != literal.holds:
+            return None
+    return region, tuple(needed)
+
+
+def _covers(rule: Rule, region: Region) -> bool:
+    """Return whether every row of the region meets the rule."""
+    return all(region.decides(condition) == holds for condition, holds in rule.literals)

@@ -1,84 +1,128 @@
 """How large a rule set is, counted exactly and without listing a graph's paths."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
 from rulelens.rules.conditions import Literal, mentions
-from rulelens.rules.graph import Branch, Graph
+from rulelens.rules.graph import Graph
 from rulelens.rules.region import merge_key
 
 
 @dataclass(frozen=True)
 class Size:
-    """The paper's measures of comprehensibility, and two of ours. Rules count as printed, with tests merged."""
+    """Measures of how much there is to read. Rules count as they are printed, with their tests merged.
+
+    The first four are the measures of comprehensibility of Fanta, Pulc and Holeňa, "Rules Extraction from Neural
+    Networks Trained on Multimedia Data" (ITAT 2019).
+
+    Attributes
+    ----------
+    rule_count : int
+        The number of rules, a default rule included.
+    index_count : int
+        The number of features that any rule uses.
+    rule_len : float
+        The mean number of conditions in a rule.
+    rule_index : float
+        The mean number of distinct features in a rule.
+    term_count : int
+        The mentions of a feature, added up over all rules.
+    node_count : int
+        The number of tests in the graph.
+    """
 
     rule_count: int
-    """Rules, a default rule included."""
     index_count: int
-    """Features used by any rule."""
     rule_len: float
-    """Mean conditions in a rule."""
     rule_index: float
-    """Mean distinct features in a rule."""
     term_count: int
-    """Mentions of a feature, over all rules."""
     node_count: int
-    """Tests in the graph."""
 
 
 def measure(graph: Graph) -> Size:
     """Return the size of a graph's rules."""
-    numbers: dict[Hashable, int] = {}  # Merge keys may be slow to hash, so each is hashed once.
-    terms: dict[int, int] = {}
-
-    def condition_key(literal: Literal) -> Iterable[int]:
-        number = numbers.setdefault(merge_key(literal), len(numbers))
-        terms[number] = len(mentions(literal.condition))
-        return (number,)
-
-    # Features that the same tests mention occur in the same rules, so they are counted as one group.
-    mentioned = {features: number for number, features in enumerate(dict.fromkeys(map(mentions, graph.conditions)))}
-    users: dict[int, list[int]] = {}
-    for features, number in mentioned.items():
-        for feature in set(features):
-            users.setdefault(feature, []).append(number)
-    group_sizes = Counter(map(tuple, users.values()))
-    groups_of: list[list[int]] = [[] for _ in mentioned]
-    for group, members in enumerate(group_sizes):
-        for number in members:
-            groups_of[number].append(group)
-    groups = {condition: groups_of[mentioned[mentions(condition)]] for condition in graph.conditions}
-
-    conditions = _rules_with(graph, condition_key)
-    sizes = list(group_sizes.values())
-    features_named = sum(sizes[g] * n for g, n in _rules_with(graph, lambda literal: groups[literal.condition]).items())
+    condition_count, term_count = _count_conditions_and_terms(graph)
     return Size(
         rule_count=graph.rule_count,
-        index_count=len(users),
-        rule_len=sum(conditions.values()) / graph.rule_count,
-        rule_index=features_named / graph.rule_count,
-        term_count=sum(terms[key] * count for key, count in conditions.items()),
-        node_count=sum(isinstance(node, Branch) for node in graph.nodes),
+        index_count=len(graph.features),
+        rule_len=condition_count / graph.rule_count,
+        rule_index=_count_distinct_features(graph) / graph.rule_count,
+        term_count=term_count,
+        node_count=len(graph.branches()),
     )
 
 
-def _rules_with(graph: Graph, keys: Callable[[Literal], Iterable[int]]) -> Counter[int]:
-    """Count, for each key, the rules that have a literal with that key."""
-    if graph.shape == "list":
-        return Counter(key for rule in graph.rules() for key in {k for lit in rule.literals for k in keys(lit)})
-    branches = [(index, node) for index, node in enumerate(graph.nodes) if isinstance(node, Branch)]
-    parents = Counter(child for _, node in branches for child in (node.if_true, node.if_false))
-    below: dict[int, Counter[int]] = {}
+def _count_conditions_and_terms(graph: Graph) -> tuple[int, int]:
+    """Add up over all rules their merged conditions, and the terms in those."""
+    # A merge key can be slow to hash, so a number stands in for it.
+    key_numbers: dict[Hashable, int] = {}
+    terms_per_key: dict[int, int] = {}
+
+    def numbered_key(literal: Literal) -> Iterable[int]:
+        number = key_numbers.setdefault(merge_key(literal), len(key_numbers))
+        terms_per_key[number] = len(mentions(literal.condition))
+        return (number,)
+
+    rules_per_key = _count_rules_per_key(graph, numbered_key)
+    term_count = sum(terms_per_key[key] * rule_count for key, rule_count in rules_per_key.items())
+    return rules_per_key.total(), term_count
+
+
+def _count_distinct_features(graph: Graph) -> int:
+    """Add up over all rules the distinct features in each.
+
+    Features that the same tests mention occur in the same rules. They are counted as one group, so that a sum over
+    thousands of words costs no more than a threshold.
+    """
+    feature_lists = list(dict.fromkeys(map(mentions, graph.conditions)))
+    lists_with_feature: dict[int, list[int]] = defaultdict(list)
+    for list_number, features in enumerate(feature_lists):
+        for feature in set(features):
+            lists_with_feature[feature].append(list_number)
+    groups = Counter(map(tuple, lists_with_feature.values()))
+
+    groups_in_list: list[list[int]] = [[] for _ in feature_lists]
+    for group, list_numbers in enumerate(groups):
+        for list_number in list_numbers:
+            groups_in_list[list_number].append(group)
+    groups_by_features = dict(zip(feature_lists, groups_in_list, strict=True))
+    groups_in_test = {condition: groups_by_features[mentions(condition)] for condition in graph.conditions}
+
+    rules_per_group = _count_rules_per_key(graph, lambda literal: groups_in_test[literal.condition])
+    group_sizes = list(groups.values())
+    return sum(group_sizes[group] * rule_count for group, rule_count in rules_per_group.items())
+
+
+def _count_rules_per_key(graph: Graph, keys_of: Callable[[Literal], Iterable[int]]) -> Counter[int]:
+    """Count, for each key, the rules in which some literal has that key."""
+    if graph.shape != "list":
+        return _count_paths_per_key(graph, keys_of)
+    counts: Counter[int] = Counter()
+    for rule in graph.rules():
+        counts.update({key for literal in rule.literals for key in keys_of(literal)})
+    return counts
+
+
+def _count_paths_per_key(graph: Graph, keys_of: Callable[[Literal], Iterable[int]]) -> Counter[int]:
+    """Count from the leaves up: an edge's own keys are on all the paths below it, and other keys keep their counts."""
+    branches = graph.branches()
+    parents_left = Counter(child for _, node in branches for child in (node.if_true, node.if_false))
+    counts_below: dict[int, Counter[int]] = {}
+
+    def counts_through(literal: Literal, child: int) -> Counter[int]:
+        parents_left[child] -= 1
+        # The child's last parent may take its counts over instead of copying them.
+        is_shared = parents_left[child] > 0
+        counts = counts_below.get(child, Counter()).copy() if is_shared else counts_below.pop(child, Counter())
+        for key in keys_of(literal):
+            counts[key] = graph.path_counts[child]
+        return counts
+
     for index, node in reversed(branches):
-        sides = []
-        for child, holds in (node.if_true, True), (node.if_false, False):
-            parents[child] -= 1
-            counts = below.get(child, Counter()).copy() if parents[child] else below.pop(child, Counter())
-            for key in keys(Literal(node.condition, holds)):
-                counts[key] = graph.path_counts[child]
-            sides.append(counts)
-        smaller, larger = sorted(sides, key=len)
+        if_true = counts_through(Literal(node.condition, True), node.if_true)
+        if_false = counts_through(Literal(node.condition, False), node.if_false)
+        smaller, larger = sorted([if_true, if_false], key=len)
         larger.update(smaller)
-        below[index] = larger
-    return below.get(0, Counter())
+        counts_below[index] = larger
+    return counts_below.get(0, Counter())

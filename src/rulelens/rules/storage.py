@@ -1,93 +1,132 @@
-"""The rules file: versioned JSON, described in docs/rules.md."""
+"""The rules file: versioned JSON, whose keys are described in docs/rules.md.
+
+A file may have been edited or damaged. The kernels that run a graph check no bounds, so reading checks every index.
+"""
 
 import hashlib
 import json
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
-from rulelens.rules.conditions import Condition, InSet, Literal, MofN, Sum, Threshold, WeightedSum
-from rulelens.rules.graph import Branch, Graph, Leaf, Shape
+from rulelens.rules.conditions import Atom, Condition, InSet, Literal, MofN, Sum, Threshold, WeightedSum
+from rulelens.rules.graph import Branch, Graph, Leaf, Node, Shape
 from rulelens.rules.model_output import ModelOutput
+from rulelens.rules.record import CurvePoint, RuleRecord
 from rulelens.rules.support import Support
 from rulelens.schema import Schema
 
 FORMAT = "rulelens-rules"
 VERSION = 2
 
-Point = tuple[int, int, float]
+JsonObject: TypeAlias = dict[str, Any]
+
+# The rules and the figures that were measured for them. A change to any of these makes the figures stale.
+_CHECKSUM_KEYS = ("classes", "shape", "nodes", "sums", "support", "curve", "schema")
+_FIRST_VERSION_WITH_CHECKSUM = 2
+# Older files lack the key "seeks_proofs". Of the methods that wrote them, only this one proves rules.
+_OLDER_METHOD_WITH_PROOFS = "bdt"
+# What Python raises on JSON of the wrong structure.
+_SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 
 
-class Contents(NamedTuple):
-    """All that a rules file holds."""
-
-    graph: Graph
-    schema: Schema
-    classes: Array
-    support: Support
-    method: str
-    curve: Sequence[Point]
-    model_output: ModelOutput | None
-    seeks_proofs: bool
+def dumps(record: RuleRecord) -> str:
+    """Return the text of a rules file."""
+    document = _to_document(record)
+    document["checksum"] = _checksum(document)
+    return json.dumps(document, allow_nan=False, default=np.generic.item) + "\n"
 
 
-def dumps(contents: Contents) -> str:
-    """Return the file's text."""
-    document = _document(contents)
-    return json.dumps(document | {"checksum": _checksum(document)}, allow_nan=False, default=np.generic.item) + "\n"
+def read(path: str | os.PathLike[str]) -> RuleRecord:
+    """Read and check a rules file. Rules that were edited come back without their counts, curve and proofs.
+
+    Raises
+    ------
+    InputError
+        If the file is unreadable, damaged, of another kind or of a newer version.
+    """
+    document = _read_document(path)
+    try:
+        record = _from_document(document)
+        if _support_fits(record) and not _is_edited(document, record):
+            return record
+        return _without_measurements(record)
+    except _SIGNS_OF_DAMAGE as error:
+        raise InputError(f"the rules file {path} is damaged: {error!r}") from error
 
 
-def _checksum(document: dict[str, Any]) -> str:
-    """Return a hash of the rules and of the figures that were measured for them."""
-    measured = [document[key] for key in ("classes", "shape", "nodes", "sums", "support", "curve", "schema")]
-    return hashlib.sha256(json.dumps(measured, default=np.generic.item).encode()).hexdigest()
+def class_array(labels: Sequence[Any]) -> Array:
+    """Return class labels as an array that keeps each one's type."""
+    has_one_type = len({type(label) for label in labels}) == 1
+    if has_one_type and not isinstance(labels[0], str):
+        return np.array(labels)
+    return np.array(labels, dtype=object)
 
 
-def _document(contents: Contents) -> dict[str, Any]:
-    graph, schema, classes, support, method, curve, model_output, seeks_proofs = contents
-    sums: dict[Sum, int] = {}
+def _checksum(document: JsonObject) -> str:
+    checked = [document[key] for key in _CHECKSUM_KEYS]
+    return hashlib.sha256(json.dumps(checked, default=np.generic.item).encode()).hexdigest()
 
-    def stored(test: Condition | int) -> Any:
-        match test:
-            case Threshold(feature, value, missing):
-                return {"feature": feature, "above": None if value == math.inf else value, "missing": missing}
-            case InSet(feature, codes, missing):
-                return {"feature": feature, "in": codes, "missing": missing}
-            case MofN(m, literals):
-                return {"at_least": m, "of": [[stored(atom), holds] for atom, holds in literals]}
-            case WeightedSum(total, value):
-                return {"sum": sums.setdefault(total, len(sums)), "above": value}
-        return test
 
-    nodes = [
-        {"label": node.label, "proven": node.proven}
-        if isinstance(node, Leaf)
-        else {"test": stored(node.condition), "true": node.if_true, "false": node.if_false}
-        for node in graph.nodes
-    ]
-    return {
+def _to_document(record: RuleRecord) -> JsonObject:
+    """Return all that a file holds but its checksum."""
+    sum_numbers: dict[Sum, int] = {}
+    nodes = [_node_to_json(node, sum_numbers) for node in record.graph.nodes]
+    document = {
         "format": FORMAT,
         "version": VERSION,
-        "method": method,
-        "classes": classes.tolist(),
-        "shape": graph.shape,
+        "method": record.method,
+        "classes": record.classes.tolist(),
+        "shape": record.graph.shape,
         "nodes": nodes,
-        "sums": [{"inputs": [stored(item) for item in total.inputs], "weights": total.weights} for total in sums],
-        "support": {"rules": support.positions.tolist(), "counts": support.counts.tolist()},
-        "curve": curve,
-        "model_output": model_output and model_output._asdict(),
-        "schema": schema.to_dict(),
-    } | ({"seeks_proofs": True} if seeks_proofs else {})
+        "sums": [_sum_to_json(total) for total in sum_numbers],
+        "support": {"rules": record.support.positions.tolist(), "counts": record.support.counts.tolist()},
+        "curve": record.curve,
+        "model_output": None if record.model_output is None else record.model_output._asdict(),
+        "schema": record.schema.to_dict(),
+    }
+    if record.seeks_proofs:
+        document["seeks_proofs"] = True
+    return document
 
 
-def read(path: str | os.PathLike[str]) -> Contents:
-    """Read and check a rules file."""
+def _node_to_json(node: Node, sum_numbers: dict[Sum, int]) -> JsonObject:
+    """Return a node as JSON. A sum is stored apart, under the number that it has or gets in ``sum_numbers``."""
+    if isinstance(node, Leaf):
+        return {"label": node.label, "proven": node.proven}
+    condition = node.condition
+    test: JsonObject
+    if isinstance(condition, WeightedSum):
+        test = {"sum": sum_numbers.setdefault(condition.sum, len(sum_numbers)), "above": condition.value}
+    elif isinstance(condition, MofN):
+        test = {"at_least": condition.m, "of": [[_atom_to_json(atom), holds] for atom, holds in condition.literals]}
+    else:
+        test = _atom_to_json(condition)
+    return {"test": test, "true": node.if_true, "false": node.if_false}
+
+
+def _atom_to_json(atom: Condition) -> JsonObject:
+    assert isinstance(atom, Atom)
+    if isinstance(atom, InSet):
+        return {"feature": atom.feature, "in": atom.codes, "missing": atom.missing}
+    threshold = None if atom.value == math.inf else atom.value  # JSON has no infinity.
+    return {"feature": atom.feature, "above": threshold, "missing": atom.missing}
+
+
+def _sum_to_json(total: Sum) -> JsonObject:
+    inputs = [_atom_to_json(item) if isinstance(item, Atom) else item for item in total.inputs]
+    return {"inputs": inputs, "weights": total.weights}
+
+
+def _read_document(path: str | os.PathLike[str]) -> JsonObject:
+    """Return a file's JSON, if it is a rules file of a known version."""
     try:
         document = json.loads(Path(path).read_bytes())
     except OSError as error:
@@ -96,28 +135,99 @@ def read(path: str | os.PathLike[str]) -> Contents:
         raise InputError(f"{path} is truncated or not a JSON rules file: {error}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not a rulelens rules file")
-    if document.get("version") not in range(1, VERSION + 1):
+    version = document.get("version")
+    if version not in range(1, VERSION + 1):
         raise InputError(
-            f"{path} has format version {document.get('version')!r}, and this rulelens reads up to {VERSION}; "
+            f"{path} has format version {version!r}, and this rulelens reads up to {VERSION}; "
             "a newer file needs a newer rulelens"
         )
-    try:
-        return _contents(document)
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
-        raise InputError(f"the rules file {path} is damaged: {error!r}") from error
+    return document
 
 
-def class_array(labels: Sequence[Any]) -> Array:
-    """Return class labels as an array that keeps each one's type."""
-    return np.array(
-        labels, dtype=None if len({type(label) for label in labels}) == 1 and not isinstance(labels[0], str) else object
+def _from_document(document: JsonObject) -> RuleRecord:
+    schema = Schema.from_dict(document["schema"])
+    classes = class_array(document["classes"])
+    graph = _GraphReader(document, schema, len(classes)).graph()
+    support = Support(
+        positions=np.array(document["support"]["rules"], graph.position_type),
+        counts=np.array(document["support"]["counts"], np.int64),
+    )
+    curve = [CurvePoint(int(rules), int(terms), float(fidelity)) for rules, terms, fidelity in document["curve"]]
+    stored_output = document.get("model_output")
+    method = str(document["method"])
+    return RuleRecord(
+        graph=graph,
+        schema=schema,
+        classes=classes,
+        support=support,
+        method=method,
+        curve=tuple(curve),
+        model_output=ModelOutput.from_dict(stored_output) if stored_output else None,
+        seeks_proofs=bool(document.get("seeks_proofs", method == _OLDER_METHOD_WITH_PROOFS)),
     )
 
 
-def _index(value: Any, stop: int, what: str, start: int = 0) -> int:
-    # The evaluator checks no bounds, so every index in a file is checked here.
-    if type(value) is not int or not start <= value < stop:
-        raise ValueError(f"{what} {value!r} is out of range")
+class _GraphReader:
+    """Reads the graph of a document, and raises ValueError on an index or number that it could not run with."""
+
+    def __init__(self, document: JsonObject, schema: Schema, class_count: int) -> None:
+        self._schema = schema
+        self._class_count = class_count
+        self._shape = document["shape"]
+        self._stored_nodes = document["nodes"]
+        self._sums = [self._sum(stored) for stored in document["sums"]]
+
+    def graph(self) -> Graph:
+        nodes = tuple(self._node(index, stored) for index, stored in enumerate(self._stored_nodes))
+        graph = Graph(nodes, self._shape)
+        if not nodes or graph.shape not in get_args(Shape) or not _has_its_shape(graph):
+            raise ValueError(f"the nodes do not form a {graph.shape}")
+        return graph
+
+    def _node(self, index: int, stored: JsonObject) -> Node:
+        if "test" not in stored:
+            label = _checked_index("class", stored["label"], range(self._class_count))
+            return Leaf(label, bool(stored["proven"]))
+        later_nodes = range(index + 1, len(self._stored_nodes))
+        return Branch(
+            self._condition(stored["test"]),
+            if_true=_checked_index("node", stored["true"], later_nodes),
+            if_false=_checked_index("node", stored["false"], later_nodes),
+        )
+
+    def _condition(self, stored: JsonObject) -> Condition:
+        if "sum" in stored:
+            number = _checked_index("sum", stored["sum"], range(len(self._sums)))
+            return WeightedSum(self._sums[number], _finite(stored["above"]))
+        if "at_least" in stored:
+            literals = tuple(Literal(self._atom(atom), bool(holds)) for atom, holds in stored["of"])
+            return MofN(int(stored["at_least"]), literals)
+        return self._atom(stored)
+
+    def _sum(self, stored: JsonObject) -> Sum:
+        inputs = tuple(self._atom(item) if isinstance(item, dict) else self._feature(item) for item in stored["inputs"])
+        weights = tuple(map(_finite, stored["weights"]))
+        if len(inputs) != len(weights):
+            raise ValueError(f"a sum has {len(inputs)} inputs and {len(weights)} weights")
+        return Sum(inputs, weights)
+
+    def _atom(self, stored: JsonObject) -> Atom:
+        feature = self._feature(stored["feature"])
+        missing = bool(stored["missing"])
+        if "in" in stored:
+            known_codes = range(len(self._schema[feature].categories))
+            codes = {_checked_index("category", code, known_codes) for code in stored["in"]}
+            return InSet(feature, tuple(sorted(codes)), missing)
+        threshold = math.inf if stored["above"] is None else _finite(stored["above"])
+        return Threshold(feature, threshold, missing)
+
+    def _feature(self, stored: Any) -> int:
+        return _checked_index("feature", stored, range(len(self._schema)))
+
+
+def _checked_index(kind: str, value: Any, allowed: range) -> int:
+    if type(value) is not int or value not in allowed:
+        raise ValueError(f"{kind} {value!r} is out of range")
     return value
 
 
@@ -127,79 +237,40 @@ def _finite(value: Any) -> float:
     return float(value)
 
 
-def _contents(document: dict[str, Any]) -> Contents:
-    schema, classes = Schema.from_dict(document["schema"]), class_array(document["classes"])
-
-    def atom(test: dict[str, Any]) -> Threshold | InSet:
-        feature = _index(test["feature"], len(schema), "feature")
-        if "in" in test:
-            codes = {_index(code, len(schema[feature].categories), "category") for code in test["in"]}
-            return InSet(feature, tuple(sorted(codes)), bool(test["missing"]))
-        return Threshold(feature, math.inf if test["above"] is None else _finite(test["above"]), bool(test["missing"]))
-
-    sums = []
-    for total in document["sums"]:
-        terms = list(zip(total["inputs"], total["weights"], strict=True))
-        inputs = (atom(item) if isinstance(item, dict) else _index(item, len(schema), "feature") for item, _ in terms)
-        sums.append(Sum(tuple(inputs), tuple(_finite(weight) for _, weight in terms)))
-
-    def condition(test: dict[str, Any]) -> Condition:
-        if "sum" in test:
-            return WeightedSum(sums[_index(test["sum"], len(sums), "sum")], _finite(test["above"]))
-        if "at_least" in test:
-            return MofN(int(test["at_least"]), tuple(Literal(atom(item), bool(holds)) for item, holds in test["of"]))
-        return atom(test)
-
-    count = len(document["nodes"])
-    nodes = tuple(
-        Branch(condition(node["test"]), *(_index(node[side], count, "node", index + 1) for side in ("true", "false")))
-        if "test" in node
-        else Leaf(_index(node["label"], len(classes), "class"), bool(node["proven"]))
-        for index, node in enumerate(document["nodes"])
-    )
-    graph = Graph(nodes, document["shape"])
-    if not nodes or graph.shape not in get_args(Shape) or not _has_its_shape(graph):
-        raise ValueError(f"the nodes do not form a {graph.shape}")
-    positions = np.array(document["support"]["rules"], np.int64 if graph.rule_count < 2**63 else object)
-    counts = np.array(document["support"]["counts"], np.int64)
-    curve = [(int(rules), int(terms), float(fidelity)) for rules, terms, fidelity in document["curve"]]
-    model_output = ModelOutput.from_dict(document["model_output"]) if document.get("model_output") else None
-    # Files written without this key say it through the only method of their release that proves rules.
-    seeks_proofs = bool(document.get("seeks_proofs", document["method"] == "bdt"))
-    contents = Contents(
-        graph, schema, classes, Support(positions, counts), str(document["method"]), curve, model_output, seeks_proofs
-    )
-    if not _support_fits(contents) or _is_edited(document, contents):
-        return _unmeasured(contents)
-    return contents
-
-
-def _support_fits(contents: Contents) -> bool:
-    positions, counts = contents.support.positions, contents.support.counts
-    if not len(positions) or counts.shape != (len(positions), len(contents.classes)) or (counts < 0).any():
-        return False
-    return bool(positions[0] >= 0 and positions[-1] < contents.graph.rule_count and (np.diff(positions) > 0).all())
-
-
-def _is_edited(document: dict[str, Any], contents: Contents) -> bool:
-    """Tell whether a file was changed after it was written. Those of format version 1 have no checksum."""
-    # Written afresh, the contents are the same even if a tool has sorted the keys.
-    return document["version"] > 1 and document.get("checksum") != _checksum(_document(contents))
-
-
-def _unmeasured(contents: Contents) -> Contents:
-    """Return edited rules without the counts, curve and proofs, which were those of other rules."""
-    nodes = tuple(Leaf(node.label) if isinstance(node, Leaf) else node for node in contents.graph.nodes)
-    graph = Graph(nodes, contents.graph.shape)
-    return contents._replace(graph=graph, support=Support.unknown(len(contents.classes)), curve=[])
-
-
 def _has_its_shape(graph: Graph) -> bool:
     """Check the node order that printing relies on, so that an edited file cannot print one thing and run another."""
+    if graph.shape == "dag":
+        return True
     if graph.shape == "list":
         return Graph.from_list(list(graph.rules())) == graph
-    return graph.shape == "dag" or all(
-        (node.if_true, node.if_false) == (index + 1, index + 2 * graph.path_counts[index + 1])
-        for index, node in enumerate(graph.nodes)
-        if isinstance(node, Branch)
-    )
+    for index, node in graph.branches():
+        nodes_on_true_side = 2 * graph.path_counts[index + 1] - 1
+        if node.if_true != index + 1 or node.if_false != index + 1 + nodes_on_true_side:
+            return False
+    return True
+
+
+def _support_fits(record: RuleRecord) -> bool:
+    """Return whether the counts could be those of this graph and these classes."""
+    positions = record.support.positions
+    counts = record.support.counts
+    if not record.support.is_known or counts.shape != (len(positions), len(record.classes)):
+        return False
+    are_rules = positions[0] >= 0 and positions[-1] < record.graph.rule_count
+    are_ascending = (np.diff(positions) > 0).all()
+    return bool(are_rules and are_ascending and (counts >= 0).all())
+
+
+def _is_edited(document: JsonObject, record: RuleRecord) -> bool:
+    """Return whether the checksum shows that a file was changed after it was written."""
+    if document["version"] < _FIRST_VERSION_WITH_CHECKSUM:
+        return False
+    # The record is written afresh, so that sorted keys or another indentation do not count as an edit.
+    return document.get("checksum") != _checksum(_to_document(record))
+
+
+def _without_measurements(record: RuleRecord) -> RuleRecord:
+    """Return edited rules without the counts, curve and proofs, which were those of other rules."""
+    nodes = tuple(Leaf(node.label) if isinstance(node, Leaf) else node for node in record.graph.nodes)
+    unproven = Graph(nodes, record.graph.shape)
+    return replace(record, graph=unproven, support=Support.unknown(len(record.classes)), curve=())

@@ -1,4 +1,4 @@
-"""Replace a graph's tests by graphs that compute them."""
+"""Replacing a graph's tests by graphs that compute them."""
 
 from collections.abc import Mapping
 
@@ -7,20 +7,36 @@ from rulelens.rules.graph import Graph, GraphBuilder, Leaf
 
 
 def substitute(graph: Graph, replacements: Mapping[Condition, Graph]) -> Graph:
-    """Return a DAG with every test replaced by a graph, whose label 1 means that the test holds and 0 that it fails.
+    """Return a DAG in which every test is replaced by a graph.
 
     A replacement is copied once for each node, not for each path, and equal subgraphs are merged.
+
+    Parameters
+    ----------
+    graph : Graph
+        The graph whose tests are replaced.
+    replacements : mapping
+        For each of its tests, a graph that gives the label 1 where the test holds and 0 where it fails.
     """
-    builder, handles = GraphBuilder(), dict[int, int]()
-    for index, node in reversed(list(enumerate(graph.nodes))):
+    builder = GraphBuilder()
+    handles: dict[int, int] = {}
+    for index in reversed(range(len(graph.nodes))):
+        node = graph.nodes[index]
         if isinstance(node, Leaf):
             handles[index] = builder.leaf(node.label, node.proven)
-            continue
-        copies: dict[int, int] = {}
-        for place, part in reversed(list(enumerate(replacements[node.condition].nodes))):
-            if isinstance(part, Leaf):
-                copies[place] = handles[node.if_true if part.label else node.if_false]
-            else:
-                copies[place] = builder.branch(part.condition, copies[part.if_true], copies[part.if_false])
-        handles[index] = copies[0]
+        else:
+            replacement = replacements[node.condition]
+            handles[index] = _copy(builder, replacement, handles[node.if_true], handles[node.if_false])
     return builder.dag(handles[0])
+
+
+def _copy(builder: GraphBuilder, replacement: Graph, if_true: int, if_false: int) -> int:
+    """Copy a replacement into the builder with two handles in place of its leaves, and return its root's handle."""
+    handles: dict[int, int] = {}
+    for index in reversed(range(len(replacement.nodes))):
+        node = replacement.nodes[index]
+        if isinstance(node, Leaf):
+            handles[index] = if_true if node.label else if_false
+        else:
+            handles[index] = builder.branch(node.condition, handles[node.if_true], handles[node.if_false])
+    return handles[0]

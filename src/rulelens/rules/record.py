@@ -1,0 +1,52 @@
+"""Everything that is known of a set of rules, as one record. A rules file stores exactly this."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rulelens._core.matrix import Array
+from rulelens.rules.graph import Graph
+from rulelens.rules.model_output import ModelOutput
+from rulelens.rules.support import Support
+from rulelens.schema import Schema
+
+
+class CurvePoint(NamedTuple):
+    """The fidelity of one size of rule set, on rows that its search did not fit."""
+
+    rule_count: int
+    term_count: int
+    fidelity: float
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RuleRecord:
+    """A graph, what its indices stand for, and what was measured when it was extracted.
+
+    Attributes
+    ----------
+    graph : Graph
+        The decision graph, over encoded rows and class indices.
+    schema : Schema
+        The features, and how the user's rows are encoded.
+    classes : ndarray
+        The label of each class index.
+    support : Support
+        The network's answers on the training rows, by rule.
+    method : str
+        The name of the extraction method; empty for rules that were written by hand.
+    curve : tuple of CurvePoint
+        Fidelity against size, if the method measured it.
+    model_output : ModelOutput or None
+        How the model's answers were read, if that is known.
+    seeks_proofs : bool
+        Whether the method tried to prove each rule.
+    """
+
+    graph: Graph
+    schema: Schema
+    classes: Array
+    support: Support
+    method: str = ""
+    curve: tuple[CurvePoint, ...] = ()
+    model_output: ModelOutput | None = None
+    seeks_proofs: bool = False
