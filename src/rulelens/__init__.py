@@ -1,4 +1,8 @@
-"""Turn trained neural classifiers into rules that people can read."""
+"""Turn trained neural classifiers into rules that people can read.
+
+`extract` makes the rules, and `select` also chooses the method. `evaluate` and `audit` measure how closely rules
+follow the model. `explain` and `counterfactual` account for single decisions. `load` reads saved rules.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -28,8 +32,8 @@ __all__ = [
     "select",
 ]
 
-# Imported on first use, so that `rulelens --help` does not wait for NumPy.
-_HOMES = {
+# The module of each public name. It is imported on first use, so that `rulelens --help` does not wait for NumPy.
+_MODULE_OF = {
     "RuleSet": "ruleset",
     "audit": "auditing.auditor",
     "counterfactual": "explanations.verified",
@@ -39,15 +43,17 @@ _HOMES = {
     "load": "ruleset",
     "select": "method_selection.selector",
 }
+# These work as attributes without an import of their own, as in ``rulelens.extractors.Cart``.
 _PACKAGES = ("experiment", "extractors")
 
 
 def __getattr__(name: str) -> Any:
     if name in _PACKAGES:
         return import_module(f"rulelens.{name}")
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'rulelens' has no attribute {name!r}")
-    return getattr(import_module(f"rulelens.{_HOMES[name]}"), name)
+    module = import_module(f"rulelens.{_MODULE_OF[name]}")
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:

@@ -1,4 +1,4 @@
-"""``python -m rulelens``."""
+"""Runs the command for ``python -m rulelens``."""
 
 from rulelens.cli import console
 

@@ -1,4 +1,4 @@
-"""The one call that most users need."""
+"""`extract`: the one call that most users need."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,27 +22,65 @@ def extract(
 
     Parameters
     ----------
-    model : a fitted scikit-learn classifier or pipeline, a torch module, the path of an ONNX or skops file,
-        or a function from rows to class probabilities, logits or labels
-    X : rows that the model takes, usually its training rows: a pandas, polars or Arrow table, an array or a
-        sparse matrix
-    method : a key of `rulelens.extractors.METHODS`, or ``"auto"`` to let `rulelens.select` choose
-    feature_names : names for the columns of an array or sparse matrix
-    classes : labels for the model's outputs, in their order, if it has none of its own
-    output : what the model returns: ``"probabilities"``, ``"logits"``, ``"labels"`` or ``"number"``. It is needed
-        only where the answers have two readings, as a single output outside 0..1 has.
-    threshold : with ``output="number"``, the least number that gives the second class
-    **settings : the budgets ``max_rules``, ``max_conditions``, ``max_terms`` and ``time_limit``, the ``seed``,
-        and the method's own settings
+    model : estimator, torch module, path or callable
+        A fitted scikit-learn classifier or pipeline, a torch module, the path of an ONNX or skops file, or a
+        function from rows to class probabilities, logits or labels.
+    X : table, array or sparse matrix
+        Rows that the model takes, usually its training rows. A table may be of pandas, polars or Arrow.
+    method : str
+        A key of `rulelens.extractors.METHODS`, or ``"auto"`` to let `rulelens.select` choose.
+    feature_names : sequence of str, optional
+        Names for the columns of an array or sparse matrix.
+    classes : sequence, optional
+        Labels for the model's outputs, in their order, if it has none of its own.
+    output : {"probabilities", "logits", "labels", "number"}, optional
+        What the model returns. It is needed only where that is ambiguous, as for a single number outside 0..1.
+    threshold : float, optional
+        With ``output="number"``, the smallest number that gives the second class.
+    **settings
+        The budgets ``max_rules``, ``max_conditions``, ``max_terms`` and ``time_limit``, the ``seed``, and the
+        method's own settings.
+
+    Returns
+    -------
+    RuleSet
+        The rules, which can predict, be printed, saved and exported.
+
+    Raises
+    ------
+    InputError
+        If the model, rows or settings cannot be used.
+    NotApplicableError
+        If this method cannot work on the model or within the budgets, though another may.
+
+    Warns
+    -----
+    RulesWarning
+        If the model gives one class to every row, or no rule gives one of its classes.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import rulelens
+    >>> X = pd.DataFrame({"age": [22, 35, 47, 61], "job": ["nurse", "pilot", "nurse", "clerk"]})
+    >>> def model(rows):
+    ...     return rows["age"].gt(40).map({True: "accept", False: "refuse"})
+    >>> rules = rulelens.extract(model, X, method="cart", max_rules=4)
+    >>> rules.size.rule_count
+    2
+    >>> rules.predict({"age": 58, "job": "pilot"}).tolist()
+    ['accept']
     """
-    about_model: dict[str, Any] = {
+    model_settings: dict[str, Any] = {
         "feature_names": feature_names,
         "classes": classes,
         "output": output,
         "threshold": threshold,
     }
     if method == "auto":
+        # Imported here, so that a call with one method does not wait for it.
         from rulelens.method_selection.selector import select
 
-        return select(model, X, **about_model, **settings).rules
-    return make_extractor(method, **settings).fit(model, X, **about_model).rules_
+        return select(model, X, **model_settings, **settings).rules
+    extractor = make_extractor(method, **settings)
+    return extractor.fit(model, X, **model_settings).rules_

@@ -8,7 +8,8 @@ from rulelens._core.atomic_files import create_once, replacing, write_text
 
 
 def test_a_failure_leaves_the_old_file_and_no_draft(tmp_path):
-    write_text(path := tmp_path / "rules.json", "old")
+    path = tmp_path / "rules.json"
+    write_text(path, "old")
     with pytest.raises(KeyboardInterrupt), replacing(path) as draft:
         draft.write_text("half")
         raise KeyboardInterrupt
@@ -16,8 +17,10 @@ def test_a_failure_leaves_the_old_file_and_no_draft(tmp_path):
 
 
 def test_a_link_stays_and_a_private_file_is_never_open_to_others(tmp_path):
-    (real := tmp_path / "real").touch(0o600)
-    (link := tmp_path / "link").symlink_to(real)
+    real = tmp_path / "real"
+    real.touch(0o600)
+    link = tmp_path / "link"
+    link.symlink_to(real)
     with replacing(link) as draft:
         draft.write_text("new")
         assert draft.stat().st_mode & 0o777 == 0o600
@@ -30,7 +33,8 @@ def test_a_failed_write_names_the_file(tmp_path):
 
 
 def test_a_pipe_is_written_to(tmp_path):
-    os.mkfifo(pipe := tmp_path / "pipe")
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
     with ThreadPoolExecutor() as pool:
         read = pool.submit(pipe.read_bytes)
         write_text(pipe, "věk")

@@ -26,7 +26,7 @@ def test_rows_have_one_hash_exactly_if_they_are_equal(rows):
 
 
 @given(st.lists(st.integers(0, 30), min_size=20, max_size=200), st.integers(0, 9))
-def test_no_split_parts_a_group(numbers, seed):
+def test_no_split_divides_a_group(numbers, seed):
     groups = np.array(numbers)
     for parts in stratified_parts(groups % 3, 4, seed, groups), stratified_parts(groups % 3, 4, seed, copies=groups):
         assert (pd.Series(parts).groupby(groups).nunique() == 1).all()
@@ -37,12 +37,20 @@ def test_no_split_parts_a_group(numbers, seed):
     assert set(groups[held]).isdisjoint(groups[rest])
 
 
+@given(st.lists(st.integers(0, 4), min_size=1, max_size=60), st.integers(2, 5))
+def test_parts_are_balanced_in_every_class(labels, parts):
+    labels = np.array(labels)
+    dealt = stratified_parts(labels, parts, 0)
+    for rows in (dealt, *(dealt[labels == label] for label in range(5))):
+        assert np.ptp(np.bincount(rows, minlength=parts)) <= 1
+
+
 def test_a_table_of_a_few_cases_is_split_row_by_row():
     assert copy_groups(RNG.integers(2, size=(400, 3)).astype(float)) is None
     assert len(set(copy_groups(np.repeat(RNG.random((40, 3)), 5, axis=0)))) == 40
 
 
-def test_so_is_a_row_that_would_fill_a_fold():
+def test_the_copies_of_a_row_that_would_fill_a_fold_are_split_one_by_one():
     groups = copy_groups(np.vstack([np.zeros((100, 3)), np.repeat(RNG.random((50, 3)), 2, axis=0)]))
     assert (len(set(groups[:100])), len(set(groups[100:]))) == (100, 50)
 

@@ -14,6 +14,7 @@ from rulelens.experiment.config.composition import compose, compose_job
 from rulelens.experiment.config.job_settings import TuningJob
 from rulelens.experiment.jobs.context import JobContext
 from rulelens.experiment.tracking.records import Record
+from rulelens.experiment.tuning.rows import split_rows, split_rows_of_old_study
 from rulelens.experiment.tuning.tuner import Tuner
 
 QUICK = ["dataset.path=points.csv", "dataset.target=label", "training.max_epochs=4", "tuning.folds=2"]
@@ -56,23 +57,26 @@ def test_a_search_starts_from_the_paper_prunes_and_resumes(points, store, capsys
 
 
 def test_held_out_rows_do_not_steer_the_search(points):
-    (first := tuner("tuning.trials=3", "search_space.start=[]")).run()
-    points.loc[first.held_out, ["a", "b"]] = 1000
+    first = tuner("tuning.trials=3", "search_space.start=[]")
+    first.run()
+    points.loc[first.split.held_out, ["a", "b"]] = 1000
     points.to_csv("points.csv", index=False)
-    (second := tuner("tuning.trials=3", "search_space.start=[]")).run()
+    second = tuner("tuning.trials=3", "search_space.start=[]")
+    second.run()
     assert first.key != second.key
     assert [(t.params, t.value) for t in first.study().trials] == [(t.params, t.value) for t in second.study().trials]
 
 
 def test_rows_that_chose_an_architecture_never_score_it(points, capsys):
-    (search := tuner("tuning.trials=1")).run()
+    search = tuner("tuning.trials=1")
+    search.run()
     tuned = [*QUICK[:2], "architecture=tuned", "extractor=cart"]
 
     def scored(table):
         table.to_csv("points.csv", index=False)
         return sorted(table.index[np.concatenate([rows for _, rows in JobContext(compose_job(tuned)).splits])])
 
-    held_out = search.held_out.tolist()
+    held_out = search.split.held_out.tolist()
     assert scored(points) == scored(points[::-1]) == scored(points.drop(columns="c")) == held_out
     assert scored(points.assign(c=points["c"].clip(upper=1))) == held_out
     more = pd.concat([points, points[:3].assign(a=9.5).set_axis([400, 401, 402])])
@@ -80,14 +84,29 @@ def test_rows_that_chose_an_architecture_never_score_it(points, capsys):
     assert main(["run", *tuned]) == 0
     assert "The 300 rows that chose the architecture are not among those scored" in capsys.readouterr().out
     with pytest.raises(InputError, match="none is left to score it"):
-        scored(points.iloc[search.rows])
+        scored(points.iloc[search.split.searched])
     with pytest.raises(InputError, match="both the rows and the columns differ"):
         scored(more.drop(columns="c"))
 
 
+@pytest.mark.parametrize(("copied_rows", "is_usable"), [(20, True), (400, False)])
+def test_an_old_study_holds_out_no_copy_of_a_searched_row(points, copied_rows, is_usable):
+    pd.concat([points, points[:copied_rows]]).to_csv("points.csv", index=False)
+    job = compose("tune", QUICK, TuningJob)
+    dataset = load(job.dataset)
+    if not is_usable:
+        with pytest.raises(InputError, match="start a new one"):
+            split_rows_of_old_study(job, dataset, dataset.copies)
+        return
+    split = split_rows_of_old_study(job, dataset, dataset.copies)
+    assert split.searched.tolist() == split_rows(job, dataset, copies=None).searched.tolist()
+    assert set(dataset.copies[split.held_out]).isdisjoint(dataset.copies[split.searched])
+
+
 def test_a_killed_trial_is_done_again_and_a_live_one_is_left(points, store):
     search = tuner("tuning.trials=3")
-    killed, live = search.study().ask(), search.study().ask()
+    killed = search.study().ask()
+    live = search.study().ask()
     tags = {"rulelens.study": search.key, "rulelens.trial": str(killed.number), "rulelens.kind": "trial"}
     store.client.create_run(store.experiment_id, tags=tags)
     with lock(search._trial_path(live.number)):

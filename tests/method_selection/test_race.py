@@ -2,12 +2,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from rulelens import NotApplicableError
 from rulelens._core.deadline import Deadline
-from rulelens._core.splitting import stratified_parts
 from rulelens.extractors.cart import Cart
 from rulelens.extractors.distill import Distill
 from rulelens.method_selection.race import Race, Trial, chance_of_losing
@@ -62,7 +59,26 @@ def test_the_tolerance_caps_an_insignificant_loss(problem, tolerance, winner):
     assert scripted(problem, tolerance, best=(range(300), 90), small=(range(400, 713), 20)).index[0] == winner
 
 
-@pytest.mark.parametrize(("method", "folds"), [(Distill, [4, 4, 2, 2, 1, 1, 1]), (Cart, [4] * 7)])
+@dataclass(eq=False, repr=False, kw_only=True)
+class WithPreview(Cart):
+    def preview(self, effort_share):
+        return Cart(max_rules=self.max_rules)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class WithoutPreview(Cart):
+    effort: float = 1.0  # A setting of this name does not make a method slow.
+
+
+@pytest.mark.parametrize(
+    ("method", "folds"),
+    [
+        (Distill, [4, 4, 2, 2, 1, 1, 1]),
+        (WithPreview, [4, 4, 2, 2, 1, 1, 1]),
+        (WithoutPreview, [4] * 7),
+        (Cart, [4] * 7),
+    ],
+)
 def test_only_slow_and_larger_methods_are_cut_by_their_place(problem, method, folds):
     scripts = {f"m{n}": (range(100 * n, 100 * n + 50 + n), 100 - n) for n in range(7)}
     evidence = scripted(problem, method=method, **scripts)
@@ -110,11 +126,3 @@ def test_without_time_the_first_candidate_wins_and_nothing_is_remembered(problem
 
 def test_mcnemar():
     assert [chance_of_losing(*pair) for pair in ((0, 0), (5, 0), (4, 1))] == pytest.approx([1, 1 / 32, 6 / 32])
-
-
-@given(st.lists(st.integers(0, 4), min_size=1, max_size=60), st.integers(2, 5))
-def test_parts_are_balanced_in_every_class(labels, parts):
-    labels = np.array(labels)
-    dealt = stratified_parts(labels, parts, 0)
-    for rows in (dealt, *(dealt[labels == label] for label in range(5))):
-        assert np.ptp(np.bincount(rows, minlength=parts)) <= 1

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -7,7 +7,7 @@ import pytest
 
 import rulelens
 from rulelens.extractors.cart import Cart
-from rulelens.method_selection.selector import CANDIDATES, candidates
+from rulelens.method_selection.candidates import CANDIDATES, candidates
 
 
 def diagonal(rows):
@@ -53,6 +53,9 @@ def test_auto_repeats_the_choice(X):
 class Spy(Cart):
     fits: ClassVar[list] = []
     effort: float = 1.0
+
+    def preview(self, effort_share):
+        return replace(self, effort=self.effort * effort_share)
 
     def _extract(self, problem, rng, deadline):
         self.fits.append((self.effort, set(problem.rows[:, 0])))

@@ -1,8 +1,20 @@
-"""A race between extractors on paired folds, in which those that fall behind stop early."""
+"""A race between extractors: a cross-validation in which those that fall behind stop early.
 
+All candidates are fitted and scored on the same folds, so that they can be compared row by row. A *miss* is a scored
+row on which a candidate's rules disagree with the network. After each fold:
+
+- The *leader* is the candidate with the fewest misses.
+- The *choice* is the candidate with the fewest terms among those that are about as faithful as the leader.
+- The other candidates are the choice's *rivals*. Those that are unlikely to replace it are dropped.
+
+The choice after the last fold wins. A method that offers an `Extractor.preview` counts as *slow*, and its cheaper
+preview races in its place.
+"""
+
+import math
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, field
 from numbers import Real
 from typing import NamedTuple
 
@@ -13,22 +25,30 @@ from sklearn.base import clone
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.splitting import stratified_parts
-from rulelens.errors import BudgetError, InputError, NotApplicableError
+from rulelens._core.validation import require
+from rulelens.errors import BudgetError, NotApplicableError
 from rulelens.extractors.base import Extractor
 from rulelens.networks.problem import Problem
 
-FOLDS = 5
-ROUNDS = 4  # Scoring the last fold too seldom changes the choice.
-MOST_ROWS = 15_000
-EFFORT = 0.25
-DROP_LEVEL, TIE_LEVEL = 0.01, 0.05
-_Z_90 = 1.28
-_FORGIVEN = 0.25  # Of the misses of a fit at `EFFORT`, the share that one at full effort may avoid.
-_CLOSE_RIVALS = 3
+DROP_LEVEL = 0.01  # A candidate that is behind the leader with a lower p-value is clearly less faithful.
+_TIE_LEVEL = 0.05  # One that is behind with this p-value or a higher one may be as faithful.
+
+_FOLDS = 5
+_SCORED_FOLDS = 4  # Scoring the last fold too would seldom change the choice.
+_MAX_ROWS = 15_000  # A larger problem is sampled, which bounds the time of a race.
+_Z_90 = 1.28  # A normal variable stays below its mean plus this many standard deviations with probability 90%.
+_TIME_SHARES_PER_FIT = 2  # Most methods need far less than an equal share of the time, so each may take two.
+
+_PREVIEW_EFFORT = 0.25  # The share of its effort with which a slow method races.
+_AVOIDABLE_MISSES = 0.25  # The share of a preview's misses that the method is assumed to avoid at full effort.
+_CLOSE_RIVALS = 3  # After the first fold, a slow rival that is larger than the choice must be among this many best.
+
+_CHOSEN = "chosen"
+_EVIDENCE_COLUMNS = ["folds", "fidelity", "behind", "p_value", "rule_count", "term_count", "seconds"]
 
 
 class Trial(NamedTuple):
-    """One extractor on one fold; ``misses`` are the scored rows on which its rules contradict the network."""
+    """The result of fitting one candidate on one fold. ``misses`` are positions among the fold's scored rows."""
 
     misses: list[int]
     rule_count: int
@@ -36,18 +56,73 @@ class Trial(NamedTuple):
     seconds: float
 
 
+@dataclass(frozen=True)
+class _Standing:
+    """How a candidate has done on all the folds scored so far.
+
+    Attributes
+    ----------
+    folds : int
+        The number of those folds.
+    fidelity : float
+        The share of their rows that it did not miss.
+    behind : float
+        The leader's fidelity minus its own.
+    p_value : float
+        The chance of being so far behind the leader if both were equally faithful.
+    rule_count, term_count : float
+        The mean size of its rules.
+    seconds : float
+        The total time of its fits.
+    """
+
+    folds: int
+    fidelity: float
+    behind: float
+    p_value: float
+    rule_count: float
+    term_count: float
+    seconds: float
+
+
 def chance_of_losing(own_misses: int, other_misses: int) -> float:
-    """Return McNemar's exact one-sided p-value, given the rows that only one of two rule sets misses."""
-    return float(binom.sf(own_misses - 1, own_misses + other_misses, 0.5))
+    """Return the one-sided p-value of McNemar's exact test, which is small if the first rule set is less faithful.
+
+    Parameters
+    ----------
+    own_misses, other_misses : int
+        The numbers of rows that only the first rule set misses, and that only the second does.
+
+    Examples
+    --------
+    >>> round(chance_of_losing(5, 0), 3)
+    0.031
+    """
+    disagreements = own_misses + other_misses
+    return float(binom.sf(own_misses - 1, disagreements, 0.5))
 
 
 @dataclass
 class Race:
     """Finds the smallest of the most faithful candidates.
 
-    ``memory`` holds the trials of races on the same problem with the same seed; it is read and added to.
-    ``outcomes`` says of each candidate why it left the race, and may start with some that are ruled out.
-    ``announce`` is told of each fit before it starts.
+    Attributes
+    ----------
+    candidates : mapping
+        The extractors by name, in the order in which they are fitted.
+    tolerance : float
+        The most fidelity to give up for fewer terms.
+    seed : int
+        Decides the folds.
+    memory : dict
+        A cache of trials by their `key`, which the race reads and adds to. It may be filled from earlier races on
+        the same problem with the same seed.
+    outcomes : dict
+        Why each candidate left the race. To rule a candidate out, enter it before the race.
+    announce : callable
+        Is given a description of each fit before it starts.
+    reused : int
+        The number of trials that came from ``memory``.
     """
 
     candidates: Mapping[str, Extractor]
@@ -58,142 +133,225 @@ class Race:
     announce: Callable[[str], object] = lambda step: None
     reused: int = field(default=0, init=False)
     _trials: dict[str, list[Trial]] = field(default_factory=dict, init=False)
-    _standings: dict[str, dict[str, float]] = field(default_factory=dict, init=False)
+    _standings: dict[str, _Standing] = field(default_factory=dict, init=False)
+    _scored_row_count: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.tolerance, Real) and 0 <= self.tolerance <= 1):
-            raise InputError(f"tolerance must be a share between 0 and 1, not {self.tolerance!r}")
+        is_share = isinstance(self.tolerance, Real) and 0 <= self.tolerance <= 1
+        require(is_share, "tolerance", self.tolerance, "a share between 0 and 1")
 
     def run(self, problem: Problem, deadline: Deadline) -> str:
-        """Return the winner's name."""
-        if len(problem) > MOST_ROWS:
-            problem = problem.take(np.sort(np.random.default_rng(self.seed).permutation(len(problem))[:MOST_ROWS]))
-        parts = stratified_parts(problem.labels, FOLDS, self.seed, copies=problem.copies)
-        for fold in range(ROUNDS):
-            train, scored = (problem.take(np.flatnonzero(rows)) for rows in (parts != fold, parts == fold))
-            self._round(fold, train, scored, deadline)
-            table = self._rank(row_count := int((parts <= fold).sum()))
-            tied = table[(table["p_value"] >= TIE_LEVEL) & (table["behind"] <= self.tolerance)]
-            winner = str(tied["term_count"].idxmin())
-            if fold < ROUNDS - 1:
-                self._thin(table, winner, row_count, is_first=fold == 0)
-            running = self._running()
-            if len(running) == 1 or deadline.remaining < sum(self._trials[name][-1].seconds for name in running):
+        """Run the race and return the winner's name.
+
+        Raises
+        ------
+        NotApplicableError
+            If no candidate can work on the problem within its budgets.
+        """
+        problem = self._sample(problem)
+        fold_of_row = stratified_parts(problem.labels, _FOLDS, self.seed, copies=problem.copies)
+        for fold in range(_SCORED_FOLDS):
+            train = problem.take(np.flatnonzero(fold_of_row != fold))
+            scored = problem.take(np.flatnonzero(fold_of_row == fold))
+            self._run_fold(fold, train, scored, deadline)
+
+            ranking = self._rank()
+            tied = [name for name in ranking if self._is_tied_with_leader(name)]
+            choice = min(tied, key=lambda name: self._standings[name].term_count)
+            if fold < _SCORED_FOLDS - 1:
+                self._drop_unpromising_rivals(choice)
+                self._drop_slow_rivals(choice, is_first_fold=fold == 0)
+            if len(self._running()) == 1 or deadline.remaining < self._seconds_per_fold():
                 break
-        self.outcomes[winner] = "chosen"
-        self._retire(tied.index, "as faithful, but no smaller")
-        self._retire(running, "less faithful")
-        return winner
+
+        self.outcomes[choice] = _CHOSEN
+        self._retire(tied, "as faithful, but no smaller")
+        self._retire(self._running(), "less faithful")
+        return choice
 
     def evidence(self) -> pd.DataFrame:
-        """Return how each candidate stood when it left the race, the winner first."""
-        columns = ["folds", "fidelity", "behind", "p_value", "rule_count", "term_count", "seconds"]
-        table = pd.DataFrame(self._standings, columns, list(self.candidates), float).T.rename_axis("candidate")
-        table = table.assign(folds=table["folds"].fillna(0).astype(int), outcome=pd.Series(self.outcomes))
-        order = table.assign(lost=table["outcome"] != "chosen", folds=-table["folds"])
-        return table.loc[order.sort_values(["lost", "folds", "behind"], kind="stable").index]
+        """Return how each candidate stood when it left the race.
+
+        The winner comes first. The others are ordered by how long they lasted, and then by how close they were.
+        """
+        names = pd.Index(list(self.candidates), name="candidate")
+        standings = [asdict(self._standings[name]) if name in self._standings else {} for name in names]
+        table = pd.DataFrame(standings, index=names, columns=_EVIDENCE_COLUMNS, dtype=float)
+        table["folds"] = table["folds"].fillna(0).astype(int)
+        table["outcome"] = pd.Series(self.outcomes)
+        table["is_winner"] = table["outcome"] == _CHOSEN
+        table = table.sort_values(["is_winner", "folds", "behind"], ascending=[False, False, True])
+        return table.drop(columns="is_winner")
 
     @staticmethod
     def key(extractor: Extractor, fold: int) -> str:
-        """Name a trial in ``memory``."""
+        """Return the key of a trial in ``memory``."""
         return f"{type(extractor).__qualname__} {extractor.get_params()} {fold}"
+
+    def _sample(self, problem: Problem) -> Problem:
+        if len(problem) <= _MAX_ROWS:
+            return problem
+        shuffled = np.random.default_rng(self.seed).permutation(len(problem))
+        return problem.take(np.sort(shuffled[:_MAX_ROWS]))
 
     def _running(self) -> list[str]:
         return [name for name in self.candidates if name not in self.outcomes]
 
-    def _retire(self, names: "pd.Index | list[str]", reason: str) -> None:
+    def _retire(self, names: Iterable[str], reason: str) -> None:
+        """Give an outcome to those of these candidates that are still running."""
         for name in names:
             self.outcomes.setdefault(name, reason)
 
-    def _round(self, fold: int, train: Problem, scored: Problem, deadline: Deadline) -> None:
+    def _seconds_per_fold(self) -> float:
+        """Estimate the time of another fold from that of the last."""
+        return sum(self._trials[name][-1].seconds for name in self._running())
+
+    def _run_fold(self, fold: int, train: Problem, scored: Problem, deadline: Deadline) -> None:
+        """Add a trial for each running candidate, and retire those that cannot be fitted."""
         running = self._running()
         for position, name in enumerate(running):
+            # One candidate is always tried, so that there is a winner. Later folds must be run by all, to be fair.
             if fold == 0 and self._trials and deadline.passed:
                 self.outcomes[name] = "not tried: the time was up"
                 continue
             self.announce(f"{name}, fold {fold + 1}")
-            # Most methods need far less than an even share of the time, so each may take two.
-            allowed = deadline.share(2 / (len(running) - position + 1))
+            fits_left = len(running) - position
+            fit_deadline = deadline.share(_TIME_SHARES_PER_FIT / (fits_left + 1))
             try:
-                trial = self._trial(self.candidates[name], fold, train, scored, allowed)
+                trial = self._trial(self.candidates[name], fold, train, scored, fit_deadline)
             except NotApplicableError as error:
                 self.outcomes[name] = f"not applicable: {error}"
             except BudgetError as error:
                 self.outcomes[name] = f"ruled out: {error}"
             else:
                 self._trials.setdefault(name, []).append(trial)
+        self._scored_row_count += len(scored)
+
         if not self._running():
             reasons = "; ".join(f"{name} is {outcome}" for name, outcome in self.outcomes.items())
             raise NotApplicableError(f"no method is left to choose from: {reasons}")
 
     def _trial(self, candidate: Extractor, fold: int, train: Problem, scored: Problem, deadline: Deadline) -> Trial:
-        extractor = clone(candidate)
-        if effort := getattr(extractor, "effort", None):
-            extractor.set_params(effort=effort * EFFORT)
-        if (key := self.key(candidate, fold)) in self.memory:
+        key = self.key(candidate, fold)
+        if key in self.memory:
             self.reused += 1
             return self.memory[key]
+
+        extractor = candidate.preview(_PREVIEW_EFFORT)
+        if extractor is None:
+            extractor = clone(candidate)
         start = time.perf_counter()
         rules = extractor.fit_problem(train, deadline).rules_
-        misses = np.flatnonzero(rules.decide(scored.rows) != scored.labels).tolist()
-        trial = Trial(misses, rules.size.rule_count, rules.size.term_count, time.perf_counter() - start)
-        if deadline.remaining == np.inf:  # A hurried fit would not come out the same again.
+        is_missed = rules.decide(scored.rows) != scored.labels
+        trial = Trial(
+            misses=np.flatnonzero(is_missed).tolist(),
+            rule_count=rules.size.rule_count,
+            term_count=rules.size.term_count,
+            seconds=time.perf_counter() - start,
+        )
+        # A fit under a time limit may not come out the same again, so it is not cached.
+        if math.isinf(deadline.remaining):
             self.memory[key] = trial
         return trial
 
-    def _thin(self, table: pd.DataFrame, choice: str, row_count: int, is_first: bool) -> None:
-        """Retire the rivals that are unlikely to replace the current choice."""
-        for name in table.index.drop(choice):
-            is_hopeless = self._is_hopeless(name, choice, row_count)
-            if table.at[name, "p_value"] < DROP_LEVEL and (is_hopeless or not self._is_understated(name, choice)):
-                self.outcomes[name] = "dropped: clearly less faithful"
-            elif is_hopeless and self._is_larger(name, choice):
-                self.outcomes[name] = f"dropped: larger than {choice}, and no more faithful"
-            elif is_hopeless:
-                self.outcomes[name] = f"dropped: unlikely to come within the tolerance of {choice}"
-        rivals = table["behind"][[name for name in self._running() if name != choice]]
-        if is_first:
-            weak = rivals[rivals.rank(method="min") > _CLOSE_RIVALS]
-        else:
-            weak = rivals[table.at[choice, "behind"] - rivals <= self.tolerance / 2]
-        # A fold of a small table says little, so methods that cost next to nothing stay until they clearly lose.
-        slow = [name for name in weak.index if self._is_slow(name) and self._is_larger(name, choice)]
-        self._retire(slow, f"dropped: slow, and unlikely to replace {choice}")
+    def _misses(self, name: str) -> set[tuple[int, int]]:
+        """Return a candidate's misses so far, as pairs of a fold and a row within it."""
+        misses: set[tuple[int, int]] = set()
+        for fold, trial in enumerate(self._trials[name]):
+            misses.update((fold, row) for row in trial.misses)
+        return misses
+
+    def _rank(self) -> list[str]:
+        """Update the standings of the running candidates, and return their names with the leader first."""
+
+        def misses_then_terms(name: str) -> tuple[int, int]:
+            total_terms = sum(trial.term_count for trial in self._trials[name])
+            return len(self._misses(name)), total_terms
+
+        ranking = sorted(self._running(), key=misses_then_terms)
+        leader_misses = self._misses(ranking[0])
+        for name in ranking:
+            self._standings[name] = self._standing(name, leader_misses)
+        return ranking
+
+    def _standing(self, name: str, leader_misses: set[tuple[int, int]]) -> _Standing:
+        trials = self._trials[name]
+        misses = self._misses(name)
+        return _Standing(
+            folds=len(trials),
+            fidelity=1 - len(misses) / self._scored_row_count,
+            behind=(len(misses) - len(leader_misses)) / self._scored_row_count,
+            p_value=chance_of_losing(len(misses - leader_misses), len(leader_misses - misses)),
+            rule_count=sum(trial.rule_count for trial in trials) / len(trials),
+            term_count=sum(trial.term_count for trial in trials) / len(trials),
+            seconds=sum(trial.seconds for trial in trials),
+        )
+
+    def _is_tied_with_leader(self, name: str) -> bool:
+        standing = self._standings[name]
+        return standing.p_value >= _TIE_LEVEL and standing.behind <= self.tolerance
+
+    def _rivals(self, choice: str) -> list[str]:
+        return [name for name in self._running() if name != choice]
+
+    def _drop_unpromising_rivals(self, choice: str) -> None:
+        """Drop the rivals that are clearly behind the leader, or unlikely to replace the choice."""
+        for rival in self._rivals(choice):
+            is_clearly_behind = self._standings[rival].p_value < DROP_LEVEL
+            may_replace_choice = self._may_replace(rival, choice)
+            may_catch_up_at_full_effort = may_replace_choice and self._has_handicap(rival, choice)
+            if is_clearly_behind and not may_catch_up_at_full_effort:
+                self.outcomes[rival] = "dropped: clearly less faithful"
+            elif may_replace_choice:
+                continue
+            elif self._is_larger(rival, choice):
+                self.outcomes[rival] = f"dropped: larger than {choice}, and no more faithful"
+            else:
+                self.outcomes[rival] = f"dropped: unlikely to come within the tolerance of {choice}"
+
+    def _may_replace(self, rival: str, choice: str) -> bool:
+        """Return whether a rival leads the choice, or might lead by enough once chance is allowed for.
+
+        A larger rival must lead by the tolerance. A smaller one may trail by as much.
+        """
+        rival_misses = self._misses(rival)
+        choice_misses = self._misses(choice)
+        expected_misses: float = len(rival_misses)
+        if self._has_handicap(rival, choice):
+            expected_misses *= 1 - _AVOIDABLE_MISSES
+        lead = len(choice_misses) - expected_misses
+
+        # Each row that only one of them misses moves the lead by one. One is added so that the margin is never zero.
+        disagreements = len(rival_misses ^ choice_misses)
+        optimistic_lead = lead + _Z_90 * math.sqrt(disagreements + 1)
+        tolerated_rows = self.tolerance * self._scored_row_count
+        required_lead = tolerated_rows if self._is_larger(rival, choice) else -tolerated_rows
+        return lead > 0 or optimistic_lead >= required_lead
+
+    def _drop_slow_rivals(self, choice: str, is_first_fold: bool) -> None:
+        """Drop the slow rivals that are larger than the choice, unless they are doing well.
+
+        Fast rivals are spared this stricter test. They cost little, and one fold of a small table says little.
+        """
+        behind = {rival: self._standings[rival].behind for rival in self._rivals(choice)}
+        for rival in behind:
+            if not (self._is_slow(rival) and self._is_larger(rival, choice)):
+                continue
+            if is_first_fold:
+                better_rivals = [other for other in behind if behind[other] < behind[rival]]
+                is_doing_well = len(better_rivals) < _CLOSE_RIVALS
+            else:
+                lead = self._standings[choice].behind - behind[rival]
+                is_doing_well = lead > self.tolerance / 2
+            if not is_doing_well:
+                self.outcomes[rival] = f"dropped: slow, and unlikely to replace {choice}"
 
     def _is_slow(self, name: str) -> bool:
-        return hasattr(self.candidates[name], "effort")
+        return self.candidates[name].preview(_PREVIEW_EFFORT) is not None
 
-    def _is_understated(self, name: str, choice: str) -> bool:
-        return self._is_slow(name) and not self._is_slow(choice)
+    def _has_handicap(self, rival: str, choice: str) -> bool:
+        """Return whether a rival races at reduced effort while the choice does not."""
+        return self._is_slow(rival) and not self._is_slow(choice)
 
-    def _is_larger(self, name: str, choice: str) -> bool:
-        return self._standings[name]["term_count"] > self._standings[choice]["term_count"]
-
-    def _misses(self, name: str) -> set[tuple[int, int]]:
-        return {(fold, row) for fold, trial in enumerate(self._trials[name]) for row in trial.misses}
-
-    def _is_hopeless(self, name: str, choice: str, row_count: int) -> bool:
-        """Whether a candidate is unlikely to pass the choice by the tolerance or, if smaller, to come within it."""
-        own, chosen = self._misses(name), self._misses(choice)
-        lead = len(chosen) - len(own) * (1 - _FORGIVEN * self._is_understated(name, choice))
-        needed = self.tolerance * row_count * (1 if self._is_larger(name, choice) else -1)
-        return bool(lead <= 0 and lead + _Z_90 * np.sqrt(len(own ^ chosen) + 1) < needed)
-
-    def _rank(self, row_count: int) -> pd.DataFrame:
-        """Compare those still running with their leader on all rows scored so far, and return them best first."""
-        trials = {name: self._trials[name] for name in self._running()}
-        misses = {name: self._misses(name) for name in trials}
-        terms = {name: sum(trial.term_count for trial in done) / len(done) for name, done in trials.items()}
-        order = sorted(trials, key=lambda name: (len(misses[name]), terms[name]))
-        best = misses[order[0]]
-        for name, done in trials.items():
-            self._standings[name] = {
-                "folds": len(done),
-                "fidelity": 1 - len(misses[name]) / row_count,
-                "behind": (len(misses[name]) - len(best)) / row_count,
-                "p_value": chance_of_losing(len(misses[name] - best), len(best - misses[name])),
-                "rule_count": sum(trial.rule_count for trial in done) / len(done),
-                "term_count": terms[name],
-                "seconds": sum(trial.seconds for trial in done),
-            }
-        return pd.DataFrame([self._standings[name] for name in order], order)
+    def _is_larger(self, rival: str, choice: str) -> bool:
+        return self._standings[rival].term_count > self._standings[choice].term_count

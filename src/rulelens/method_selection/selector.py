@@ -1,113 +1,33 @@
-"""Choosing the extraction method for a model and its data."""
+"""Choosing the extraction method for a model and its data, and measuring the choice on other rows."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
 from rulelens._core.deadline import Deadline
-from rulelens._core.intervals import wilson_interval
 from rulelens._core.matrix import Array
 from rulelens._core.splitting import is_common_case, row_hashes, stratified_parts
-from rulelens.errors import InputError, quote_some
-from rulelens.evaluation.metrics import Evaluation, checked_rows, evaluate_problem, evaluate_rows
-from rulelens.extractors import METHODS, make_extractor
+from rulelens.errors import InputError
+from rulelens.evaluation.metrics import checked_rows, evaluate_problem, evaluate_rows
 from rulelens.extractors.base import Extractor, warn_of_shortfalls
+from rulelens.method_selection.candidates import candidates
 from rulelens.method_selection.race import Race
+from rulelens.method_selection.result import Selection
 from rulelens.networks.oracle import Oracle
 from rulelens.networks.problem import Problem
-from rulelens.ruleset import RuleSet
 
-# A quick method comes first and the strongest next, so that both have run if the time is cut short.
-CANDIDATES: dict[str, tuple[str, dict[str, Any]]] = {
-    "cart": ("cart", {}),
-    "distill": ("distill", {}),
-    "distill_plain": ("distill", {"max_terms": 1}),
-    "distill_weighted": ("distill", {"max_terms": 4}),
-    **{method: (method, {}) for method in METHODS if method not in ("cart", "distill")},
-    "ann_dt_var": ("ann_dt", {"criterion": "var"}),
-}
-MAX_RULES = 32
-_SIZES = ("max_rules", "max_conditions", "max_terms")
-_FEWEST_ROWS = 15
-_PARTS = 5  # One of them is set aside to score the winner.
+MAX_RULES = 32  # The default size budget.
 
+_MIN_ROWS = 15  # Smaller data is refused: its folds would hold only a row or two.
+_PARTS = 5  # Without validation rows, one part in this many is set aside to score the winner.
 
-@dataclass(frozen=True, eq=False)
-class Selection:
-    """The chosen method, with its rules and the reasons."""
-
-    extractor: Extractor
-    """The winner, fitted on all rows."""
-    evaluation: Evaluation
-    """The winner on rows that took no part in the choice, nor in the fit that is scored."""
-    evidence: pd.DataFrame
-    """How each candidate did in the race, and why it left."""
-    is_held_out: bool
-    """Whether the rows of `evaluation` are new to the network too. If not, `fidelity` can be too high."""
-    model_settings: Mapping[str, Any] = field(default_factory=dict)
-    """The ``output`` and ``threshold`` that were given."""
-
-    @property
-    def rules(self) -> RuleSet:
-        """The winner's rules."""
-        return self.extractor.rules_
-
-    @property
-    def method(self) -> str:
-        """The winner's name for `rulelens.extract`."""
-        return self.extractor.name
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The keywords with which `rulelens.extract` gives the same rules."""
-        return {**self.extractor.get_params(), **self.model_settings}
-
-    @property
-    def fidelity(self) -> float:
-        """The fidelity in `evaluation`; see `is_held_out`."""
-        return self.evaluation.fidelity
-
-    @property
-    def fidelity_interval(self) -> tuple[float, float]:
-        """A 95% interval for `fidelity`."""
-        rows = self.evaluation.row_count
-        low, high = wilson_interval(self.fidelity * rows, rows)
-        return float(low), float(high)
-
-    def to_text(self) -> str:
-        """Return the evidence and the verdict."""
-        shown = self.evidence.drop(columns="outcome")
-        forms = ("{:d}", "{:.1%}", "{:.1%}", "{:.2g}", "{:,.0f}", "{:,.0f}", "{:.1f}")
-        table = shown.reset_index().to_string(
-            formatters=[f"{{:{shown.index.str.len().max()}}}".format, *(form.format for form in forms)],
-            index=False,
-            na_rep="-",
-        )
-        outcomes = ["outcome", *self.evidence["outcome"]]
-        lines = [f"{line}  {outcome}" for line, outcome in zip(table.splitlines(), outcomes, strict=True)]
-        low, high = self.fidelity_interval
-        size = self.rules.size
-        lines += [
-            "",
-            f"Chosen: {self.evidence.index[0]}. Fitted on all rows, it has {size.rule_count:,} rules and "
-            f"{size.term_count:,} terms.",
-        ]
-        figure = f"{self.fidelity:.1%} (95% interval {low:.1%} to {high:.1%}) on {self.evaluation.row_count:,}"
-        if self.is_held_out:
-            lines.append(f"Fidelity: {figure} held-out rows, which neither the network nor the race has seen.")
-        else:
-            lines += [
-                f"Fidelity: {figure} of the given rows, by a fit without them.",
-                "If the network was trained on those rows, the fidelity on new ones can be lower by several points.",
-            ]
-        return "\n".join(lines)
-
-    def __repr__(self) -> str:
-        return f"Selection(method={self.method!r}, fidelity={self.fidelity:.4f}, rules={self.rules.size.rule_count})"
+# The shares of the remaining time for each step. The final fit on all rows gets what is left.
+_RACE_SHARE = 0.5
+_SCORED_FIT_SHARE = 0.45
+_RACE_SHARE_WITH_VALIDATION = 0.6  # Only one fit follows the race then.
 
 
 def select(
@@ -127,90 +47,144 @@ def select(
     tolerance: float = 0.01,
     seed: int = 0,
 ) -> Selection:
-    """Race the extraction methods, and return the smallest of the most faithful.
+    """Compare the extraction methods by cross-validation, and return the smallest of the most faithful.
 
     Parameters
     ----------
-    model, X, feature_names, classes, output, threshold : as in `rulelens.extract`
-    validation : rows that the network was not trained on, to measure the winner's fidelity. Without them it is
-        measured on a fifth of ``X``, where it can be too high.
-    max_rules, max_conditions, max_terms : size budgets, which every candidate must keep
-    time_limit : seconds for the whole call; half of them go to the race
-    methods : keys of `CANDIDATES` (by default all), or extractors with settings of your own
-    tolerance : the most fidelity to give up for fewer terms, where the loss is not significant
-    seed : the same seed gives the same choice and rules, unless ``time_limit`` cuts the work short
+    model, X, feature_names, classes, output, threshold
+        As in `rulelens.extract`.
+    validation : table, array or sparse matrix, optional
+        Rows that the network was not trained on, to measure the winner's fidelity. Without them it is measured on
+        a fifth of ``X``, where it can be too high.
+    max_rules, max_conditions, max_terms : int or None
+        Size budgets, which every candidate must keep.
+    time_limit : float, optional
+        Seconds for the whole call. About half of them go to comparing the candidates.
+    methods : sequence of str or Extractor, optional
+        The candidates: names of methods, the variants ``"distill_plain"``, ``"distill_weighted"`` and
+        ``"ann_dt_var"``, or extractors with settings of your own. By default, all methods and variants.
+    tolerance : float
+        The most fidelity to give up for fewer terms. A loss that is statistically significant is never accepted.
+    seed : int
+        The same seed gives the same choice and rules, unless ``time_limit`` cuts the work short.
+
+    Returns
+    -------
+    Selection
+        The winner, its rules and fidelity, and how each candidate did.
+
+    Raises
+    ------
+    InputError
+        If the model, rows or settings cannot be used, or there are fewer than 15 rows.
+    NotApplicableError
+        If no candidate can work on this model within the budgets.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import rulelens
+    >>> X = np.random.default_rng(0).integers(10, size=(200, 3))
+    >>> def model(rows):
+    ...     return (rows[:, 0] > 4) & (rows[:, 1] > 2)
+    >>> selection = rulelens.select(model, X, methods=["cart", "c45"])
+    >>> selection.method, selection.fidelity
+    ('cart', 1.0)
     """
-    budgets = {"max_rules": max_rules, "max_conditions": max_conditions, "max_terms": max_terms}
-    race = Race(candidates(methods, time_limit=time_limit, seed=seed, **budgets), tolerance, seed)
+    extractors = candidates(
+        methods,
+        max_rules=max_rules,
+        max_conditions=max_conditions,
+        max_terms=max_terms,
+        time_limit=time_limit,
+        seed=seed,
+    )
+    race = Race(extractors, tolerance, seed)
     deadline = Deadline(time_limit)
     whole = Problem.of(model, X, feature_names, classes, output=output, threshold=threshold)
+
     if validation is None:
-        is_set_aside = stratified_parts(whole.labels, _PARTS, seed, copies=whole.copies) == 0
-        train = whole.take(np.flatnonzero(~is_set_aside))
-        selection = decide(race, train, whole.take(np.flatnonzero(is_set_aside)), whole, deadline)
+        part_of_row = stratified_parts(whole.labels, _PARTS, seed, copies=whole.copies)
+        train = whole.take(np.flatnonzero(part_of_row != 0))
+        held = whole.take(np.flatnonzero(part_of_row == 0))
+        selection = decide(race, train, held, whole, deadline)
     else:
-        selection = _decide_and_validate(race, whole, model, validation, deadline)
+        selection = _decide_with_validation(race, whole, model, validation, deadline)
     warn_of_shortfalls(selection.rules)
-    given = {"output": output, "threshold": threshold}
-    return replace(selection, model_settings={name: value for name, value in given.items() if value is not None})
 
-
-def candidates(methods: Sequence[str | Extractor] | None, **shared: Any) -> dict[str, Extractor]:
-    """Return the named extractors, held to the size budgets and the seed in ``shared``."""
-    make_extractor("cart", **shared)._validate()
-    found: dict[str, Extractor] = {}
-    # On a table, distill is plain unless it is given more terms.
-    usual = [name for name in CANDIDATES if name != "distill_plain" or shared.get("max_terms")]
-    for method in [methods] if isinstance(methods, str | Extractor) else methods or usual:
-        if isinstance(method, Extractor):
-            label, extractor, own = " ".join(repr(method).split()), clone(method), method.get_params()
-        elif method in CANDIDATES:
-            name, own = CANDIDATES[method]
-            label, extractor = method, make_extractor(name, **own)
-        else:
-            raise InputError(f"there is no candidate {method!r}; choose from {quote_some(CANDIDATES, 30)}")
-        limits = {budget: min(shared[budget], own.get(budget) or np.inf) for budget in _SIZES if shared.get(budget)}
-        extractor.set_params(seed=shared["seed"], **limits)
-        if all(repr(extractor) != repr(other) for other in found.values()):
-            found[label] = extractor
-    return found
+    model_settings = {"output": output, "threshold": threshold}
+    given = {name: value for name, value in model_settings.items() if value is not None}
+    return replace(selection, model_settings=given)
 
 
 def decide(race: Race, train: Problem, held: Problem, whole: Problem, deadline: Deadline, y: Any = None) -> Selection:
-    """Run the race on ``train``, score its winner on ``held`` (whose true labels are ``y``), and fit it on all."""
-    _check_size(whole)
-    winner = race.candidates[race.run(train, deadline.share(0.5))]
+    """Run a race, score its winner on other rows, and then fit it on all rows.
+
+    Parameters
+    ----------
+    race : Race
+        A race that has not been run.
+    train : Problem
+        The rows for the race, and for the fit that is scored.
+    held : Problem
+        The rows on which that fit is scored.
+    whole : Problem
+        The rows for the final fit.
+    deadline : Deadline
+        For all three steps.
+    y : array, optional
+        The true labels of ``held``, to measure accuracy too.
+
+    Returns
+    -------
+    Selection
+        Its ``is_held_out`` is False. Only the caller can know whether the network was trained on ``held``.
+    """
+    _require_enough_rows(whole)
+    winner_name = race.run(train, deadline.share(_RACE_SHARE))
+    winner = race.candidates[winner_name]
+
     race.announce("scoring the winner")
-    evaluation = evaluate_problem(clone(winner).fit_problem(train, deadline.share(0.45)).rules_, held, y)
-    race.announce("fitting the winner on all rows")
-    return Selection(clone(winner).fit_problem(whole, deadline), evaluation, race.evidence(), is_held_out=False)
+    fitted_on_train = clone(winner).fit_problem(train, deadline.share(_SCORED_FIT_SHARE))
+    evaluation = evaluate_problem(fitted_on_train.rules_, held, y)
 
-
-def _decide_and_validate(race: Race, whole: Problem, model: Any, validation: Any, deadline: Deadline) -> Selection:
-    """Run the race on all rows, and score the winner's own rules on the user's validation rows."""
-    _check_size(whole)
-    new = _new_rows(whole, validation)
-    winner = race.candidates[race.run(whole, deadline.share(0.6))]
     race.announce("fitting the winner on all rows")
     fitted = clone(winner).fit_problem(whole, deadline)
-    rows = checked_rows(fitted.rules_, validation, None)
-    taught = Oracle(fitted.rules_, model).probabilities(validation).argmax(axis=1)
-    evaluation = evaluate_rows(fitted.rules_, rows[new], taught[new], None)
+    return Selection(fitted, evaluation, race.evidence(), is_held_out=False)
+
+
+def _decide_with_validation(race: Race, whole: Problem, model: Any, validation: Any, deadline: Deadline) -> Selection:
+    """Run the race on all rows, and score the winner's final rules on the user's validation rows."""
+    _require_enough_rows(whole)
+    new_rows = _new_rows(whole, validation)
+    winner_name = race.run(whole, deadline.share(_RACE_SHARE_WITH_VALIDATION))
+
+    race.announce("fitting the winner on all rows")
+    fitted = clone(race.candidates[winner_name]).fit_problem(whole, deadline)
+
+    rules = fitted.rules_
+    encoded = checked_rows(rules, validation, None)
+    network_labels = Oracle(rules, model).probabilities(validation).argmax(axis=1)
+    evaluation = evaluate_rows(rules, encoded[new_rows], network_labels[new_rows], None)
     return Selection(fitted, evaluation, race.evidence(), is_held_out=True)
 
 
 def _new_rows(whole: Problem, validation: Any) -> Array:
-    """Return the positions of the validation rows that are no copies of the problem's own."""
-    rows = whole.schema.encode(validation)
-    if not rows.shape[0]:
+    """Return the positions of the validation rows that are not copies of the problem's rows.
+
+    Copies of a common case count as new, since new data will repeat it too.
+    """
+    encoded = whole.schema.encode(validation)
+    if encoded.shape[0] == 0:
         raise InputError("validation has no rows")
-    known = row_hashes(whole.rows)
-    new = np.flatnonzero(~np.isin(row_hashes(rows), known[~is_common_case(known)]))
-    if not len(new):
+    known_hashes = row_hashes(whole.rows)
+    rare_hashes = known_hashes[~is_common_case(known_hashes)]
+    is_copy = np.isin(row_hashes(encoded), rare_hashes)
+    if is_copy.all():
         raise InputError("every row of validation is also in X; give rows that the network was not trained on")
-    return new
+    return np.flatnonzero(~is_copy)
 
 
-def _check_size(problem: Problem) -> None:
-    if len(problem) < _FEWEST_ROWS:
-        raise InputError(f"choosing a method takes at least {_FEWEST_ROWS} rows, but the data has {len(problem)}")
+def _require_enough_rows(problem: Problem) -> None:
+    if len(problem) < _MIN_ROWS:
+        raise InputError(f"choosing a method takes at least {_MIN_ROWS} rows, but the data has {len(problem)}")

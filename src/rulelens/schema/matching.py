@@ -1,6 +1,7 @@
 """Which column a name means, and which category a cell means.
 
-The Python export holds a copy of this module, so it may import only from the standard library.
+The Python export holds a copy of this module, so it may import only from the standard library, and its comments
+and docstrings appear in users' files.
 """
 
 import re

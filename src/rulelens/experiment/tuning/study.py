@@ -1,0 +1,68 @@
+"""Opening the Optuna study of a search, and counting its trials."""
+
+from pathlib import Path
+from typing import Any
+
+import optuna
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import TrialState
+
+from rulelens._core.atomic_files import lock
+from rulelens.errors import InputError
+from rulelens.experiment.config.credentials import describe, redact
+from rulelens.experiment.config.job_settings import SearchSpace
+from rulelens.experiment.tuning.search_space import starting_params
+
+_TRIALS_BEFORE_PRUNING = 5  # No trial is pruned until this many are complete, and give a median to compare with.
+_KEEPS_COPIES_TOGETHER = "keeps_copies_together"  # An attribute that old studies lack.
+
+
+def open_study(name: str, url: str | None, path: Path, space: SearchSpace) -> optuna.Study:
+    """Open a study, or create it and queue the architectures to start from.
+
+    Parameters
+    ----------
+    name : str
+        The study's name in the storage.
+    url : str or None
+        A database. Without one, the study is a journal file.
+    path : Path
+        The journal's path without its suffix. Locks are kept beside it in either case.
+    space : SearchSpace
+        What the study may try.
+    """
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    # Two processes must not create the tables of Optuna's database at once.
+    with lock(path.with_name("storage")):
+        try:
+            study = optuna.create_study(
+                storage=url or _journal(path.with_suffix(".jsonl")),
+                study_name=name,
+                direction="maximize",
+                pruner=optuna.pruners.MedianPruner(n_startup_trials=_TRIALS_BEFORE_PRUNING),
+                load_if_exists=True,
+            )
+        except Exception as error:  # Each database driver raises its own kinds.
+            storage = redact(url or str(path.parent))
+            raise InputError(f"cannot use the Optuna storage {storage}: {describe(error)}") from None
+        if count_trials(study) == 0:
+            study.set_user_attr(_KEEPS_COPIES_TOGETHER, True)
+        for params in starting_params(space):
+            study.enqueue_trial(params, skip_if_exists=True)
+    return study
+
+
+def _journal(path: Path) -> JournalStorage:
+    # Optuna's own lock is a file that stays after its process is killed. Ours is freed by the system.
+    file_lock: Any = lock(path)
+    return JournalStorage(JournalFileBackend(str(path), file_lock))
+
+
+def keeps_copies_together(study: optuna.Study) -> bool:
+    """Return whether the study's trials were done on a split that keeps identical rows together."""
+    return _KEEPS_COPIES_TOGETHER in study.user_attrs
+
+
+def count_trials(study: optuna.Study, *states: TrialState) -> int:
+    """Return the number of trials in these states, or of all trials if no state is given."""
+    return len(study.get_trials(deepcopy=False, states=states or None))

@@ -1,0 +1,127 @@
+"""The result of choosing a method, and its printed form."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from rulelens._core.intervals import wilson_interval
+from rulelens.evaluation.metrics import Evaluation
+from rulelens.extractors.base import Extractor
+from rulelens.ruleset import RuleSet
+
+_COLUMN_FORMATS = {
+    "folds": "{:d}",
+    "fidelity": "{:.1%}",
+    "behind": "{:.1%}",
+    "p_value": "{:.2g}",
+    "rule_count": "{:,.0f}",
+    "term_count": "{:,.0f}",
+    "seconds": "{:.1f}",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The method that `rulelens.select` chose, with its rules and the evidence for it.
+
+    Attributes
+    ----------
+    extractor : Extractor
+        The winner, fitted on all rows.
+    evaluation : Evaluation
+        The winner's scores on rows that took part neither in the race nor in the fit that is scored.
+    evidence : DataFrame
+        A row for each candidate, the winner first: how it stood when it left the race, and why it left.
+    is_held_out : bool
+        Whether the rows of ``evaluation`` are known to be new to the network too. If not, `fidelity` can be too high.
+    model_settings : mapping
+        The ``output`` and ``threshold`` that were given.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import rulelens
+    >>> X = np.arange(100.0).reshape(100, 1)
+    >>> selection = rulelens.select(lambda rows: rows[:, 0] > 50, X, methods=["cart"])
+    >>> selection.evidence["outcome"].to_dict()
+    {'cart': 'chosen'}
+    >>> selection.settings["max_rules"]
+    32
+    """
+
+    extractor: Extractor
+    evaluation: Evaluation
+    evidence: pd.DataFrame
+    is_held_out: bool
+    model_settings: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def rules(self) -> RuleSet:
+        """The winner's rules."""
+        return self.extractor.rules_
+
+    @property
+    def method(self) -> str:
+        """The winner's name for `rulelens.extract`."""
+        return self.extractor.name
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keywords with which `rulelens.extract` gives the same rules."""
+        return {**self.extractor.get_params(), **self.model_settings}
+
+    @property
+    def fidelity(self) -> float:
+        """The share of the rows of ``evaluation`` on which the winner agrees with the network."""
+        return self.evaluation.fidelity
+
+    @property
+    def fidelity_interval(self) -> tuple[float, float]:
+        """A 95% confidence interval for `fidelity`."""
+        row_count = self.evaluation.row_count
+        low, high = wilson_interval(self.fidelity * row_count, row_count)
+        return float(low), float(high)
+
+    def to_text(self) -> str:
+        """Describe the choice.
+
+        Returns
+        -------
+        str
+            The evidence as a table, followed by the winner's size and fidelity.
+        """
+        winner = self.evidence.index[0]
+        size = self.rules.size
+        verdict = (
+            f"Chosen: {winner}. Fitted on all rows, it has {size.rule_count:,} rules and {size.term_count:,} terms."
+        )
+        return "\n".join([*self._evidence_lines(), "", verdict, *self._fidelity_lines()])
+
+    def _evidence_lines(self) -> list[str]:
+        # pandas aligns text to the right. So the names are padded here, and the outcomes are appended afterwards.
+        name_width = max(len(name) for name in self.evidence.index)
+        formatters = {column: pattern.format for column, pattern in _COLUMN_FORMATS.items()}
+        figures = self.evidence.drop(columns="outcome").reset_index()
+        table = figures.to_string(
+            formatters={"candidate": lambda name: name.ljust(name_width), **formatters},
+            index=False,
+            na_rep="-",
+        )
+        outcomes = ["outcome", *self.evidence["outcome"]]
+        return [f"{line}  {outcome}" for line, outcome in zip(table.splitlines(), outcomes, strict=True)]
+
+    def _fidelity_lines(self) -> list[str]:
+        low, high = self.fidelity_interval
+        fidelity = f"Fidelity: {self.fidelity:.1%} (95% interval {low:.1%} to {high:.1%})"
+        row_count = self.evaluation.row_count
+        if self.is_held_out:
+            return [f"{fidelity} on {row_count:,} held-out rows, which neither the network nor the race has seen."]
+        return [
+            f"{fidelity} on {row_count:,} of the given rows, measured with rules fitted on the others.",
+            "If the network was trained on those rows, the fidelity on new ones can be lower by several points.",
+        ]
+
+    def __repr__(self) -> str:
+        return f"Selection(method={self.method!r}, fidelity={self.fidelity:.4f}, rules={self.rules.size.rule_count})"
