@@ -82,7 +82,8 @@ class RuleSet(RuleModel):
         explained = deciding_rule.explain(self, rows)
         if len(explained) != 1:
             return explained
-        return deciding_rule.with_change(explained, find(self, rows, None, (), TIME_LIMIT))
+        found = find(self, rows, to=None, fixed=(), time_limit=TIME_LIMIT)
+        return deciding_rule.with_change(explained, found)
 
     def counterfactual(
         self, row: Any, *, to: Any = None, fixed: Collection[str] = (), time_limit: float = TIME_LIMIT

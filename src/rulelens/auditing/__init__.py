@@ -1,1 +1,1 @@
-"""Where rules must not be trusted."""
+"""Finding where rules depart from their network, and so must not be trusted."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise, repeat
 from typing import Any
 
@@ -14,67 +14,100 @@ from rulelens._core.matrix import Array, Matrix, dense
 from rulelens.explanations.counterfactual import Counterfactual
 from rulelens.exports.wording import literal_text
 from rulelens.rules.conditions import mentions
+from rulelens.rules.graph import Rule
 from rulelens.rules.model import RuleModel
 from rulelens.schema.user_rows import UserRows
 
 
 def explain(rules: RuleModel, rows: UserRows) -> pd.DataFrame:
-    """Return each row's rule, worded once per rule and not once per row."""
-    codes, positions = pd.factorize(rules.evaluator.positions(rows.matrix))
-    order = np.argsort(codes.astype(np.min_scalar_type(len(positions))), kind="stable")  # A radix sort, if short.
-    ends = np.cumsum(np.bincount(codes, minlength=len(positions))).tolist()
-    worded = cache(lambda literal: literal_text(literal, rules.schema))
-    texts, labels, values = [], [], np.empty(len(codes), object)
-    for position, (start, stop) in zip(positions.tolist(), pairwise([0, *ends]), strict=True):
-        literals, leaf = rules.graph.rule(position)
-        texts.append(" AND ".join(map(worded, literals)) or "otherwise")
-        labels.append(leaf.label)
-        features = list(dict.fromkeys(index for literal in literals for index in mentions(literal.condition)))
-        values[order[start:stop]] = _values(rows, order[start:stop], features)
+    """Return each row's rule, in the columns that `RuleSet.explain` describes.
+
+    The work is done a rule at a time, so that a rule is put into words once and not once for each of its rows.
+    """
+    rule_of_row, positions = pd.factorize(rules.evaluator.positions(rows.matrix))
+    cached_text = cache(partial(literal_text, schema=rules.schema))
+    texts = np.empty(len(positions), object)
+    labels = np.empty(len(positions), int)
+    values = np.empty(len(rule_of_row), object)
+    for reached, own_rows in enumerate(_rows_by_rule(rule_of_row, len(positions))):
+        rule = rules.graph.rule(int(positions[reached]))
+        texts[reached] = " AND ".join(map(cached_text, rule.literals)) or "otherwise"
+        labels[reached] = rule.leaf.label
+        values[own_rows] = _value_dicts(rows, own_rows, _features_in(rule))
+
     columns = {
-        "number": (positions + 1)[codes],
+        "number": (positions + 1)[rule_of_row],
         # As objects, the rows of a rule share one string.
-        "rule": pd.Series(np.array(texts, object)[codes], dtype=object, copy=False),
-        "label": rules.classes_[np.array(labels, int)][codes],
+        "rule": pd.Series(texts[rule_of_row], dtype=object, copy=False),
+        "label": rules.classes_[labels][rule_of_row],
         "values": values,
     }
     return pd.DataFrame(columns, copy=False).set_axis(rows.index)
 
 
 def with_change(explained: pd.DataFrame, found: Counterfactual | None) -> pd.DataFrame:
-    """Add a change to the explanation of one row."""
-    return explained.assign(change=[found and found.change], new_label=[found and found.label])
-
-
-def _values(rows: UserRows, chosen: Array, features: Sequence[int]) -> Array:
-    """Return a dict for each chosen row, without the words that it lacks."""
-    schema = rows.schema
-    words = [index for index in features if schema[index].kind == "word"]
-    others = [index for index in features if schema[index].kind != "word"]
-    block = dense(_block(rows.matrix, chosen, others))
-    columns = [rows.own_values(index, chosen, block[:, place]) for place, index in enumerate(others)]
-    cells = zip(*columns, strict=True) if others else repeat((), len(chosen))
-    found: Any = np.fromiter(map(dict, map(zip, repeat([schema[i].name for i in others]), cells)), object, len(chosen))
-    if words:
-        block = _block(rows.matrix, chosen, words)
-        where = block.nonzero()
-        weights = block[where].tolist() if len(where[0]) else []
-        for row, place, weight in zip(where[0].tolist(), where[1].tolist(), weights, strict=True):
-            found[row][schema[words[place]].name] = weight
-    return found
-
-
-def _block(matrix: Matrix, rows: Array, columns: Sequence[int]) -> Any:
-    picked = np.array(columns, np.intp)
-    return matrix[np.ix_(rows, picked)] if isinstance(matrix, np.ndarray) else matrix[rows][:, picked]
+    """Add the columns ``change`` and ``new_label`` to the explanation of one row; both are None without a change."""
+    if found is None:
+        return explained.assign(change=[None], new_label=[None])
+    return explained.assign(change=[found.change], new_label=[found.label])
 
 
 def feature_values(rules: RuleModel, rows: UserRows) -> pd.DataFrame:
     """Return the features that the rules mention as columns, with categories as the user gave them."""
-    features, everyone = rules.graph.features, np.arange(len(rows.index))
-    block = dense(_block(rows.matrix, everyone, features))
-    columns = {
-        rules.schema[index].name: rows.column(index).array if rules.schema[index].kind == "category" else values
-        for index, values in zip(features, block.T, strict=True)
-    }
+    features = rules.graph.features
+    encoded = dense(_submatrix(rows.matrix, np.arange(len(rows.index)), features))
+    columns = {}
+    for index, values in zip(features, encoded.T, strict=True):
+        feature = rules.schema[index]
+        columns[feature.name] = rows.column(index).array if feature.kind == "category" else values
     return pd.DataFrame(columns, index=rows.index, copy=False)
+
+
+def _rows_by_rule(rule_of_row: Array, rule_count: int) -> list[Array]:
+    """Return the ascending rows of each rule."""
+    # NumPy sorts short integers by radix, in linear time.
+    short_keys = rule_of_row.astype(np.min_scalar_type(rule_count))
+    order = np.argsort(short_keys, kind="stable")
+    ends = np.cumsum(np.bincount(rule_of_row, minlength=rule_count)).tolist()
+    return [order[start:stop] for start, stop in pairwise([0, *ends])]
+
+
+def _features_in(rule: Rule) -> list[int]:
+    """Return a rule's distinct features, in the order of their first mention."""
+    mentioned = (feature for literal in rule.literals for feature in mentions(literal.condition))
+    return list(dict.fromkeys(mentioned))
+
+
+def _value_dicts(rows: UserRows, chosen: Array, features: Sequence[int]) -> Array:
+    """Return for each chosen row a dict of its values for the features, without the words that it lacks."""
+    schema = rows.schema
+    words = [index for index in features if schema[index].kind == "word"]
+    others = [index for index in features if schema[index].kind != "word"]
+
+    encoded = dense(_submatrix(rows.matrix, chosen, others))
+    columns = [rows.own_values(index, chosen, values) for index, values in zip(others, encoded.T, strict=True)]
+    values_by_row = zip(*columns, strict=True) if others else repeat((), len(chosen))
+    names = [schema[index].name for index in others]
+    # `map` keeps this loop over all rows out of the interpreter.
+    named_values_by_row = map(zip, repeat(names), values_by_row)
+    dicts = np.fromiter(map(dict, named_values_by_row), object, len(chosen))
+    if words:
+        _add_present_words(dicts, rows, chosen, words)
+    return dicts
+
+
+def _add_present_words(dicts: Array, rows: UserRows, chosen: Array, words: Sequence[int]) -> None:
+    weights = _submatrix(rows.matrix, chosen, words)
+    row_numbers, word_numbers = weights.nonzero()
+    if len(row_numbers) == 0:
+        return
+    present = weights[row_numbers, word_numbers]
+    for row, word, weight in zip(row_numbers.tolist(), word_numbers.tolist(), present.tolist(), strict=True):
+        dicts[row][rows.schema[words[word]].name] = weight
+
+
+def _submatrix(matrix: Matrix, rows: Array, features: Sequence[int]) -> Any:
+    columns = np.array(features, np.intp)
+    if isinstance(matrix, np.ndarray):
+        return matrix[np.ix_(rows, columns)]
+    return matrix[rows][:, columns]

@@ -1,14 +1,12 @@
 """The nearest row that meets some literals.
 
-Distance is the sum over features of a number's change as a share of its training range, and 1 for each
-changed category, filled-in missing value, and changed word. Numbers stay within their
-training range and move in steps that a person could type.
+Literals on one feature are met a feature at a time. Weighted sums and m-of-n tests tie features together, so where
+those still fail, an integer program chooses all the values at once.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,201 +14,229 @@ from scipy import sparse
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
-from rulelens.rules.conditions import Atom, Condition, InSet, Literal, Sum, Threshold, WeightedSum, as_sum, leverage
-from rulelens.schema import Schema
+from rulelens.explanations.neighbourhood import Changes, Neighbourhood, ValueRange
+from rulelens.explanations.steps import without_float_noise
+from rulelens.rules.conditions import Atom, Literal, Sum, WeightedSum, as_sum, leverage
 
-_NEW_WORDS = 20
+_MAX_NEW_WORDS = 20  # Of the words that a row lacks, only so many in each sum get variables.
 _MARGIN = 1e-5  # Keeps a sum clear of its threshold by more than the solver's tolerance.
+_RELATIVE_GAP = 1e-3  # The solver stops once it is this close to the least distance.
 
 
-class _Piece(NamedTuple):
-    """Values of one feature on which its atoms agree: ``value``, and so many steps up and down from it."""
+class _SumLiteral(NamedTuple):
+    """A weighted sum, or an m-of-n test as one, with the outcome that is asked of it."""
 
+    test: WeightedSum
+    holds: bool
+
+
+class _FeatureUse(NamedTuple):
+    """A term that reads some feature, and the number of the sum that it is in."""
+
+    sum_number: int
+    item: int | Atom
+    weight: float
+
+
+class _IntegerVariable(NamedTuple):
+    """A whole number from 0 to ``limit``, of which each unit adds ``amount`` to a feature's new value at a ``cost``."""
+
+    feature: int
+    amount: float
     cost: float
-    value: float
-    up: int = 0
-    down: int = 0
+    limit: int
 
 
-def step_sizes(schema: Schema) -> Array:
-    """Return the power of ten that each feature's made-up values are multiples of."""
-    spans, kinds = schema.field("high") - schema.field("low"), schema.field("kind")
-    words = kinds == "word"
-    whole = (kinds == "integer") | (spans <= 0) | (words & (spans[words] % 1 == 0).all())
-    # One mention gives a word a good part of its highest weight. The solver cannot count millions of steps exactly.
-    steps = np.where(whole, np.maximum(spans / 50_000, 1), spans / np.where(words, 4, 1000))
-    return 10.0 ** np.floor(np.log10(steps))
+def nearest_changes(around: Neighbourhood, literals: Sequence[Literal], deadline: Deadline) -> Changes | None:
+    """Return the smallest changes after which a row meets the literals, or None if none were found in time."""
+    required: dict[int, list[Literal]] = defaultdict(list)
+    sums = []
+    for literal in literals:
+        if isinstance(literal.condition, Atom):
+            required[literal.condition.feature].append(literal)
+        else:
+            sums.append(_SumLiteral(as_sum(literal.condition), literal.holds))
+
+    changes = _meet_each_feature(around, required)
+    if changes is None or _meets_sums(around, sums, changes):
+        return changes
+    return _meet_sums_too(around, required, sums, changes, deadline)
 
 
-def _tidy(value: float) -> float:
-    return float(f"{value:.15g}")
-
-
-def _atom_holds(atom: Atom, value: float) -> bool:
-    if value != value:
-        return atom.missing
-    return value > atom.value if isinstance(atom, Threshold) else value in atom.codes
-
-
-class Neighbourhood:
-    """The rows around ``start``, an encoded row in which the features ``fixed`` may not change."""
-
-    def __init__(self, schema: Schema, start: Array, fixed: Collection[int]) -> None:
-        self._schema, self._start, self._fixed = schema, start.tolist(), fixed
-        self._steps = step_sizes(schema).tolist()
-        self._absent_words = (schema.field("kind") == "word") & (start == 0)
-
-    def holds(self, condition: Condition, changes: dict[int, float]) -> bool:
-        """Say whether a condition holds on the changed row."""
-        if isinstance(condition, Threshold | InSet):
-            return _atom_holds(condition, changes.get(condition.feature, self._start[condition.feature]))
-        test = as_sum(condition)
-        return self._total(test.sum, changes) > test.value
-
-    def _total(self, terms: Sum, changes: dict[int, float]) -> float:
-        total = 0.0
-        for item, weight, feature in zip(terms.inputs, terms.weights, terms.features, strict=True):
-            total += weight * self._input(item, changes.get(feature, self._start[feature]))
-        return total
-
-    def _input(self, item: int | Atom, value: float) -> float:
-        if isinstance(item, Threshold | InSet):
-            return float(_atom_holds(item, value))
-        return self._schema[item].fill if value != value else value
-
-    def cost(self, index: int, value: float) -> float:
-        """Return the distance that a feature's new value adds."""
-        feature, start = self._schema[index], self._start[index]
-        if feature.kind == "category" or start != start or value != value:
-            return 1.0
-        return abs(value - start) / (feature.high - feature.low or 1.0) + (feature.kind == "word")
-
-    def _pieces(self, index: int, atoms: Sequence[Atom]) -> Iterator[_Piece]:
-        feature, start = self._schema[index], self._start[index]
-        yield _Piece(0.0, start)
-        if index in self._fixed:
-            return
-        if feature.kind == "category":
-            yield from (_Piece(1.0, float(code)) for code in range(len(feature.categories)) if code != start)
-            return
-        step, anchor = self._steps[index], feature.fill if start != start else start
-        cuts = {atom.value for atom in atoms if isinstance(atom, Threshold)} | {anchor}
-        cuts |= {0.0} if feature.kind == "word" else set()
-        low, high = _multiple(min(feature.low, anchor), step, -1), _multiple(max(feature.high, anchor), step, 1)
-        edges = sorted({_multiple(cut, step, -1) for cut in cuts if cut < math.inf} | {low - 1, high})
-        for below, last in pairwise(edge for edge in edges if low - 1 <= edge <= high):
-            nearest = last if _tidy(last * step) <= anchor else below + 1
-            value = _tidy(nearest * step)
-            yield _Piece(self.cost(index, value), value, last - nearest, nearest - below - 1)
-
-    def nearest(self, literals: Sequence[Literal], deadline: Deadline) -> dict[int, float] | None:
-        """Return the new value of each feature that must change, or None if no row meets the literals."""
-        required: dict[int, list[Literal]] = defaultdict(list)
-        compounds = []
-        for literal in literals:
-            if isinstance(literal.condition, Threshold | InSet):
-                required[literal.condition.feature].append(literal)
-            else:
-                compounds.append((as_sum(literal.condition), literal.holds))
-        changes = {}
-        for index, own in required.items():
-            if not all(self.holds(test, {}) == holds for test, holds in own):
-                if not (pieces := self._allowed(index, own, [])):
-                    return None
-                changes[index] = min(pieces).value
-        if all(self.holds(test, changes) == holds for test, holds in compounds):
-            return changes
-        return self._solve(required, compounds, changes, deadline)
-
-    def _allowed(self, index: int, own: Sequence[Literal], others: Sequence[Atom]) -> list[_Piece]:
-        atoms = [test for test, _ in own if isinstance(test, Threshold | InSet)]
-        pieces = self._pieces(index, [*atoms, *others])
-        return [p for p in pieces if all(self.holds(test, {index: p.value}) == holds for test, holds in own)]
-
-    def _movable(self, total: Sum, upwards: bool) -> list[int]:
-        """Return a sum's features, but of the words that the row lacks only those that help most."""
-        features, pulls = np.array(total.features), leverage(total, self._schema) * (1 if upwards else -1)
-        absent = self._absent_words[features]
-        helpful = np.flatnonzero(absent & (pulls > 0))
-        return [*features[~absent].tolist(), *features[helpful[np.argsort(-pulls[helpful])[:_NEW_WORDS]]].tolist()]
-
-    def _solve(
-        self,
-        required: dict[int, list[Literal]],
-        compounds: Sequence[tuple[WeightedSum, bool]],
-        changes: dict[int, float],
-        deadline: Deadline,
-    ) -> dict[int, float] | None:
-        """Choose a piece of each feature, and steps within it, as an integer program."""
-        from scipy.optimize import LinearConstraint, milp
-
-        uses: dict[int, list[tuple[int, int | Atom, float]]] = defaultdict(list)
-        for number, (test, _) in enumerate(compounds):
-            for item, weight, index in zip(test.sum.inputs, test.sum.weights, test.sum.features, strict=True):
-                uses[index].append((number, item, weight))
-        movable = set(required).union(*(self._movable(test.sum, holds) for test, holds in compounds))
-        uses = {index: terms for index, terms in uses.items() if index in movable}
-        if not uses:
+def _meet_each_feature(around: Neighbourhood, required: Mapping[int, list[Literal]]) -> Changes | None:
+    """Move each feature to the nearest value that meets its own literals."""
+    changes = {}
+    for feature, literals in required.items():
+        if around.meets(literals, {}):
+            continue
+        ranges = around.allowed_ranges(feature, literals)
+        if not ranges:
             return None
-        # A variable is a feature, the value that one unit of it adds, its cost and its upper bound.
-        variables: list[tuple[int, float, float, int]] = []
-        cells: list[tuple[int, int, float]] = []
-        gaps = [(test.value - self._total(test.sum, {}), holds) for test, holds in compounds]
-        bounds = [(gap, np.inf) if holds else (-np.inf, gap) for gap, holds in gaps]
-        for index, terms in uses.items():
-            feature, one_piece = self._schema[index], len(bounds)
-            bounds.append((1, 1))
-            linear = [(number, weight) for number, item, weight in terms if not isinstance(item, Threshold | InSet)]
-            atoms = [item for _, item, _ in terms if isinstance(item, Threshold | InSet)]
-            for piece in self._allowed(index, required.get(index, []), atoms):
-                chosen = len(variables)
-                variables.append((index, piece.value, piece.cost, 1))
-                cells.append((one_piece, chosen, 1.0))
-                for number, item, weight in terms:
-                    shift = self._input(item, piece.value) - self._input(item, self._start[index])
-                    cells.append((number, chosen, weight * shift))
-                for room, step in (piece.up, self._steps[index]), (piece.down, -self._steps[index]):
-                    if room and linear:
-                        cells += [(len(bounds), len(variables), 1.0), (len(bounds), chosen, -room)]
-                        cells += [(number, len(variables), weight * step) for number, weight in linear]
-                        bounds.append((-np.inf, 0))
-                        variables.append((index, step, abs(step) / (feature.high - feature.low or 1.0), room))
-        rows, columns, values = zip(*cells, strict=True)
-        matrix = sparse.csr_array((np.array(values, float), (rows, columns)), (len(bounds), len(variables)))
-        low, high = np.array(bounds, float).T
-        scale = np.ones(len(bounds))
-        scale[: len(compounds)] = [1 / (_unit(test.sum, self._steps) or 1) for test, _ in compounds]
-        low, high = low * scale, high * scale
-        low[: len(compounds)] += _MARGIN
-        _, _, costs, uppers = zip(*variables, strict=True)
-        for margin in 0, _MARGIN:  # A sum that lands on its threshold may be rounded to the wrong side.
-            high[: len(compounds)] -= margin
-            found = milp(
-                costs,
-                integrality=np.ones(len(costs)),
-                bounds=(0, np.array(uppers, float)),
-                constraints=LinearConstraint(sparse.diags_array(scale) @ matrix, low, high),
-                # With its presolve, HiGHS writes debugging lines to standard output.
-                options={"time_limit": deadline.remaining, "mip_rel_gap": 1e-3, "presolve": False},
-            )
-            if found.x is None:
-                return None
-            parts: dict[int, list[float]] = defaultdict(list)
-            for place in np.flatnonzero(found.x > 0.5):
-                parts[variables[place][0]].append(variables[place][1] * round(found.x[place]))
-            row = changes | {index: _tidy(sum(own)) if own[1:] else own[0] for index, own in parts.items()}
-            if all(self.holds(test, row) == holds for test, holds in compounds):
-                return {index: value for index, value in row.items() if value == value != self._start[index]}
+        changes[feature] = min(ranges).value
+    return changes
+
+
+def _meets_sums(around: Neighbourhood, sums: Sequence[_SumLiteral], changes: Changes) -> bool:
+    return all(around.holds(test, changes) == holds for test, holds in sums)
+
+
+def _meet_sums_too(
+    around: Neighbourhood,
+    required: Mapping[int, list[Literal]],
+    sums: Sequence[_SumLiteral],
+    changes: Changes,
+    deadline: Deadline,
+) -> Changes | None:
+    """Choose afresh the values of the features in the sums, and keep the ``changes`` to all others."""
+    movable = set(required)
+    for literal in sums:
+        movable.update(_movable_features(around, literal))
+    uses = _uses_by_feature(sums, movable)
+    if not uses:
         return None
+    program = _IntegerProgram(around, sums)
+    for feature, own_uses in uses.items():
+        program.add_feature(feature, own_uses, required.get(feature, []))
+
+    # A sum may stop exactly on its upper bound. Only if rounding then puts it above is it kept clear of that as well.
+    for upper_margin in (0.0, _MARGIN):
+        values = program.solve(upper_margin, deadline)
+        if values is None:
+            return None
+        values = changes | values
+        if _meets_sums(around, sums, values):
+            return _without_unchanged(around, values)
+    return None
 
 
-def _multiple(value: float, step: float, direction: int) -> int:
-    """Return the multiple of ``step`` that is nearest to a value on one side of it, or on it."""
-    count = round(value / step)
-    return count + direction * ((_tidy(count * step) - value) * direction < 0)
+def _movable_features(around: Neighbourhood, literal: _SumLiteral) -> list[int]:
+    """Return a sum's features, but of the words that the row lacks only those that help most."""
+    total = literal.test.sum
+    features = np.array(total.features)
+    direction = 1 if literal.holds else -1
+    help_given = leverage(total, around.schema) * direction
+    is_absent = around.is_absent_word[features]
+    helpful = np.flatnonzero(is_absent & (help_given > 0))
+    most_helpful = helpful[np.argsort(-help_given[helpful])[:_MAX_NEW_WORDS]]
+    return features[~is_absent].tolist() + features[most_helpful].tolist()
 
 
-def _unit(total: Sum, sizes: Sequence[float]) -> float:
-    """Return the most that one step of one input changes a sum."""
-    steps = (1.0 if isinstance(item, Threshold | InSet) else sizes[item] for item in total.inputs)
-    return max(abs(weight) * step for weight, step in zip(total.weights, steps, strict=True))
+def _uses_by_feature(sums: Sequence[_SumLiteral], movable: set[int]) -> dict[int, list[_FeatureUse]]:
+    uses = defaultdict(list)
+    for sum_number, literal in enumerate(sums):
+        total = literal.test.sum
+        for item, weight, feature in zip(total.inputs, total.weights, total.features, strict=True):
+            if feature in movable:
+                uses[feature].append(_FeatureUse(sum_number, item, weight))
+    return uses
+
+
+def _without_unchanged(around: Neighbourhood, values: Changes) -> Changes:
+    """Drop the values that the row has already. A missing one is among them, since no value is made missing."""
+    return {
+        feature: value for feature, value in values.items() if not math.isnan(value) and value != around.start[feature]
+    }
+
+
+class _IntegerProgram:
+    """The least distance at which some sums lie on the wanted sides of their thresholds.
+
+    Each feature has a binary variable for each of its ranges, of which exactly one is chosen. If a sum reads the
+    feature as a number, further variables count the steps up and down within the chosen range. The first constraints
+    are those of the sums, in their order, and bound how much each sum changes.
+    """
+
+    def __init__(self, around: Neighbourhood, sums: Sequence[_SumLiteral]) -> None:
+        self._around = around
+        self._sums = sums
+        self._variables: list[_IntegerVariable] = []
+        self._bounds: list[tuple[float, float]] = []
+        self._coefficients: list[tuple[int, int, float]] = []  # Each is a constraint, a variable and a factor.
+        for test, holds in sums:
+            to_threshold = test.value - around.total(test.sum, {})
+            if holds:
+                self._add_constraint(to_threshold, np.inf)
+            else:
+                self._add_constraint(-np.inf, to_threshold)
+
+    def add_feature(self, feature: int, uses: Sequence[_FeatureUse], required: Sequence[Literal]) -> None:
+        """Let the program choose a feature's value among those that meet the ``required`` literals."""
+        around = self._around
+        one_range = self._add_constraint(1, 1)
+        atoms = [use.item for use in uses if isinstance(use.item, Atom)]
+        uses_as_number = [use for use in uses if not isinstance(use.item, Atom)]
+        for values in around.allowed_ranges(feature, required, atoms):
+            is_chosen = self._add_variable(_IntegerVariable(feature, values.value, values.cost, limit=1))
+            self._coefficients.append((one_range, is_chosen, 1.0))
+            for use in uses:
+                shift = around.input_value(use.item, values.value) - around.input_value(use.item, around.start[feature])
+                self._coefficients.append((use.sum_number, is_chosen, use.weight * shift))
+            if uses_as_number:
+                self._add_steps(feature, values, is_chosen, uses_as_number)
+
+    def solve(self, upper_margin: float, deadline: Deadline) -> Changes | None:
+        """Return each feature's chosen value, or None if no solution was found in time."""
+        from scipy.optimize import LinearConstraint, milp  # Slow to import, and most rules have no sums.
+
+        costs = [variable.cost for variable in self._variables]
+        limits = np.array([variable.limit for variable in self._variables], float)
+        result = milp(
+            costs,
+            integrality=np.ones(len(costs)),
+            bounds=(0, limits),
+            constraints=LinearConstraint(*self._scaled_constraints(upper_margin)),
+            # With its presolve, HiGHS writes debugging lines to standard output.
+            options={"time_limit": deadline.remaining, "mip_rel_gap": _RELATIVE_GAP, "presolve": False},
+        )
+        return None if result.x is None else self._values(result.x)
+
+    def _add_constraint(self, low: float, high: float) -> int:
+        self._bounds.append((low, high))
+        return len(self._bounds) - 1
+
+    def _add_variable(self, variable: _IntegerVariable) -> int:
+        self._variables.append(variable)
+        return len(self._variables) - 1
+
+    def _add_steps(self, feature: int, values: ValueRange, is_chosen: int, uses: Sequence[_FeatureUse]) -> None:
+        """Add the variables that move a number within a range, which must be 0 unless that range is chosen."""
+        step = self._around.steps[feature]
+        cost = step / self._around.span(feature)
+        for limit, amount in ((values.steps_up, step), (values.steps_down, -step)):
+            if limit == 0:
+                continue
+            step_count = self._add_variable(_IntegerVariable(feature, amount, cost, limit))
+            within_range = self._add_constraint(-np.inf, 0)
+            self._coefficients.append((within_range, step_count, 1.0))
+            self._coefficients.append((within_range, is_chosen, -limit))
+            for use in uses:
+                self._coefficients.append((use.sum_number, step_count, use.weight * amount))
+
+    def _scaled_constraints(self, upper_margin: float) -> tuple[sparse.csr_array, Array, Array]:
+        """Return the matrix and its bounds, with each sum in units of its largest step so that one margin fits all."""
+        constraints, variables, factors = zip(*self._coefficients, strict=True)
+        shape = (len(self._bounds), len(self._variables))
+        matrix = sparse.csr_array((np.array(factors, float), (constraints, variables)), shape)
+
+        sum_count = len(self._sums)
+        scale = np.ones(len(self._bounds))
+        scale[:sum_count] = [1 / self._largest_step(literal.test.sum) for literal in self._sums]
+        low, high = np.array(self._bounds, float).T * scale
+        low[:sum_count] += _MARGIN  # A sum must exceed its threshold, not only reach it.
+        high[:sum_count] -= upper_margin
+        return sparse.diags_array(scale) @ matrix, low, high
+
+    def _largest_step(self, total: Sum) -> float:
+        """Return the most that one step of one input changes a sum, or 1 if nothing changes it."""
+        steps = [1.0 if isinstance(item, Atom) else self._around.steps[item] for item in total.inputs]
+        largest = max(abs(weight) * step for weight, step in zip(total.weights, steps, strict=True))
+        return largest or 1.0
+
+    def _values(self, solution: Array) -> Changes:
+        """Add up each feature's value from its chosen range and its steps."""
+        parts: dict[int, list[float]] = defaultdict(list)
+        for variable, units in zip(self._variables, solution.tolist(), strict=True):
+            if round(units) > 0:
+                parts[variable.feature].append(variable.amount * round(units))
+        # A value without steps may be the row's own, and must keep all of its digits.
+        return {feature: own[0] if len(own) == 1 else without_float_noise(sum(own)) for feature, own in parts.items()}
