@@ -5,7 +5,9 @@ import torch
 from scipy import sparse
 
 from rulelens import InputError
-from rulelens.networks.training.optimisation import Descent
+from rulelens.networks.mlp import MLP
+from rulelens.networks.training.layers import build_module, to_layers
+from rulelens.networks.training.optimisation import Learner
 from rulelens.networks.training.trainer import pick_device, train
 from rulelens.networks.training.training_settings import ACTIVATIONS, Architecture, Training
 from rulelens.schema import Schema
@@ -22,28 +24,50 @@ def accuracy(network, X, y):
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
-@pytest.mark.parametrize("dropout", [0.0, 0.4])
-def test_gradients_match_autograd(activation, dropout):
-    descent = Descent([5, 7, 4, 3], False, Architecture([7, 4], activation, dropout), 0, "cpu")
-    rows, y = torch.randn(20, 5, generator=torch.Generator().manual_seed(0)), torch.arange(20) % 3
-    random = torch.Generator().set_state(descent.random.get_state())
-    descent.backpropagate(rows, torch.eye(3)[y])
-    weights = [part.clone().requires_grad_() for part in descent.weights]
-    for layer in (0, 2):
-        rows = getattr(torch, activation)(rows @ weights[layer] + weights[layer + 1])
-        rows = rows * (torch.rand(rows.shape, generator=random) >= dropout) / (1 - dropout)
-    torch.nn.functional.cross_entropy(rows @ weights[4] + weights[5], y).backward()
-    for ours, theirs in zip(descent.gradients, weights, strict=True):
-        torch.testing.assert_close(ours, theirs.grad)
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_the_arrays_compute_what_the_module_does(activation, is_sparse):
+    module = build_module([5, 7, 4, 3], is_sparse, Architecture([7, 4], activation, dropout=0.4)).eval()
+    for weights in module.parameters():
+        torch.nn.init.normal_(weights)
+    rows = np.random.default_rng(0).normal(size=(20, 5)).astype(np.float32)
+    logits = module(sparse.csr_array(rows) if is_sparse else torch.from_numpy(rows))
+    np.testing.assert_allclose(MLP(to_layers(module)).logits(rows), logits.detach().numpy(), atol=1e-4)
 
 
-def test_a_step_moves_only_the_words_of_the_batch_and_downhill():
-    descent = Descent([6, 3], True, Architecture([], weight_decay=0), 0, "cpu")
-    rows = sparse.csr_array(np.array([[1, 0, 2, 0, 0, 0], [0, 0, 1, 0, 3, 0], [0] * 6], np.float32))
-    before, targets = descent.words.clone(), torch.eye(3)
-    gradient = torch.from_numpy(rows.toarray()).T @ descent.backpropagate(rows, targets)
-    descent.step(rows, targets)
-    assert torch.equal(torch.sign(before - descent.words), torch.sign(gradient))
+def test_a_layer_without_an_array_form_is_named():
+    with pytest.raises(NotImplementedError, match="LayerNorm"):
+        to_layers(torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.LayerNorm(2)))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("width", [6, 400_000], ids=["dense gradient", "sparse gradient"])
+def test_a_step_moves_only_the_words_of_the_batch_and_downhill(width):
+    architecture = Architecture([])
+    module = build_module([width, 3], True, architecture)
+    rows = np.zeros((3, width), np.float32)
+    rows[0, [0, 2]] = 1, 2
+    rows[1, [2, 4]] = 1, 3
+    labels = torch.arange(3)
+    before = module[0].bag.weight.detach().clone().requires_grad_()
+    torch.nn.functional.cross_entropy(torch.from_numpy(rows) @ before, labels).backward()
+    Learner(module, architecture).step(sparse.csr_array(rows), labels)
+    assert torch.equal(torch.sign(before - module[0].bag.weight), torch.sign(before.grad))
+
+
+@pytest.mark.parametrize("width", [6, 400_000], ids=["dense gradient", "sparse gradient"])
+def test_a_batch_of_empty_texts_moves_no_word(width):
+    module = build_module([width, 3], True, Architecture([]))
+    before = module[0].bag.weight.detach().clone()
+    Learner(module, Architecture([])).step(sparse.csr_array((3, width), dtype=np.float32), torch.arange(3))
+    assert torch.equal(before, module[0].bag.weight)
+
+
+def test_it_trains_where_the_caller_has_turned_gradients_off():
+    X = np.array([[0.0], [1], [5], [6]])
+    y = np.array([0, 0, 1, 1])
+    for gradients_off in torch.no_grad, torch.inference_mode:
+        with gradients_off():
+            assert accuracy(fitted(X, y), X, y) == 1
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
@@ -86,8 +110,16 @@ def test_a_column_of_many_categories_trains():
     assert accuracy(fitted(X, y, hidden=[8]), X, y) > 0.95
 
 
-def test_the_seed_alone_decides_the_weights():
-    X, y = np.random.default_rng(0).normal(size=(300, 200)), np.arange(300) % 3
+@pytest.mark.parametrize(
+    "X",
+    [
+        np.random.default_rng(0).normal(size=(300, 200)),
+        sparse.csr_array(np.random.default_rng(0).random((300, 12_000)) < 0.01, dtype=float),
+    ],
+    ids=["dense", "sparse"],
+)
+def test_the_seed_alone_decides_the_weights(X):
+    y = np.arange(300) % 3
     state, threads, weights = torch.get_rng_state(), torch.get_num_threads(), []
     for seed, count in ((0, 1), (0, 3), (1, 3)):
         torch.set_num_threads(count)
@@ -100,8 +132,9 @@ def test_the_seed_alone_decides_the_weights():
 
 
 def test_training_stops_when_it_no_longer_helps(monkeypatch):
-    steps, step = [], Descent.step
-    monkeypatch.setattr(Descent, "step", lambda *arguments: steps.append(step(*arguments)))
+    steps = []
+    step = Learner.step
+    monkeypatch.setattr(Learner, "step", lambda *arguments: steps.append(step(*arguments)))
     rng = np.random.default_rng(0)
     fitted(rng.normal(size=(1000, 5)), rng.integers(0, 2, 1000))
     assert len(steps) < 1000  # 500 epochs are 8,500 steps.
@@ -127,14 +160,15 @@ def test_a_missing_device_is_named(device):
 
 
 def test_a_network_beyond_memory_is_refused():
-    with pytest.raises(InputError, match="does not fit in memory"):
+    with pytest.raises(InputError, match=r"GB of memory.*choose a smaller architecture"):
         fitted(np.eye(2), np.arange(2), hidden=[10**7, 10**7])
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-def test_it_trains_on_a_gpu(layout):
-    X = (np.random.default_rng(0).random((2000, 30)) < 0.2) * 1.0
+@pytest.mark.parametrize(("layout", "width"), [(np.asarray, 30), (sparse.csr_array, 30), (sparse.csr_array, 12_000)])
+def test_it_trains_on_a_gpu(layout, width):
+    X = np.zeros((2000, width))
+    X[:, :30] = np.random.default_rng(0).random((2000, 30)) < 0.2
     X, y = layout(X), X[:, :2].max(axis=1).astype(int)
     networks = [fitted(X, y, dropout=0.1, training=Training(device="cuda")) for _ in range(2)]
     assert accuracy(networks[0], X, y) > 0.98

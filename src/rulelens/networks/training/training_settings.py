@@ -11,7 +11,15 @@ ACTIVATIONS = ("relu", "tanh", "sigmoid")
 class Architecture:
     """An MLP and its optimiser.
 
-    ``chosen_on`` is the file in which tuning lists the rows that chose them, and ``tuned_for`` names that data.
+    Parameters
+    ----------
+    hidden : the number of neurons in each hidden layer; without any, the model is linear
+    activation : one of `ACTIVATIONS`
+    dropout : the share of each hidden layer's outputs that is zeroed in a training step
+    learning_rate : the optimisers' step size
+    weight_decay : the decoupled weight decay; each step shrinks a weight by this share of the learning rate
+    chosen_on : for a tuned architecture, the file that lists the rows on which it was tuned
+    tuned_for : for a tuned architecture, the name of that data
     """
 
     hidden: list[int] = field(default_factory=lambda: [100, 30])
@@ -31,13 +39,21 @@ class Architecture:
 
     @property
     def shape(self) -> str:
-        """The hidden widths as the paper writes them, such as ``100-30``."""
+        """The hidden widths joined by hyphens, such as ``100-30``."""
         return "-".join(map(str, self.hidden)) or "linear"
 
 
 @dataclass
 class Training:
-    """Training stops after ``patience`` checks without progress on a tenth of the training rows."""
+    """How long, and where, a network trains.
+
+    Parameters
+    ----------
+    max_epochs : the most passes over the training rows
+    patience : training stops after this many checks without progress on a tenth of the training rows
+    batch_size : the most rows in one step; a small table gets smaller batches
+    device : a torch device, or ``auto`` for a CUDA GPU where there is one
+    """
 
     max_epochs: int = 500
     patience: int = 4
@@ -45,10 +61,11 @@ class Training:
     device: str = "auto"
 
     def __post_init__(self) -> None:
-        for name in ("max_epochs", "patience", "batch_size"):
-            require(getattr(self, name) > 0, f"training.{name}", getattr(self, name), "1 or more")
+        require(self.max_epochs > 0, "training.max_epochs", self.max_epochs, "1 or more")
+        require(self.patience > 0, "training.patience", self.patience, "1 or more")
+        require(self.batch_size > 0, "training.batch_size", self.batch_size, "1 or more")
 
     @property
     def results(self) -> dict[str, int]:
-        """The settings that decide what is learnt, and not where."""
+        """The settings that identify a run's results, which are all but the device."""
         return {name: value for name, value in asdict(self).items() if name != "device"}
