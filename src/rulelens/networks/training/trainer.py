@@ -32,7 +32,7 @@ _BYTES_PER_WEIGHT = 28
 _MIN_BATCHES_PER_EPOCH = 16
 _MIN_BATCH_SIZE = 32
 # A check follows each epoch, but within these numbers of steps.
-_MIN_STEPS_PER_CHECK = 30
+_MIN_STEPS_PER_CHECK = 20
 _MAX_STEPS_PER_CHECK = 500
 
 
