@@ -7,8 +7,8 @@ from rulelens import InputError, extract
 from rulelens._core.deadline import Deadline
 from rulelens.extractors.hypinv import HypInv, points
 from rulelens.extractors.hypinv.evolution import EvolvedBoundary
+from rulelens.extractors.hypinv.inputs import StandardisedInputs
 from rulelens.extractors.hypinv.inversion import InvertedBoundary
-from rulelens.extractors.hypinv.planes import Inputs
 from rulelens.networks.base import MLPNetwork
 from rulelens.networks.mlp import MLP, Layer
 from rulelens.networks.problem import Problem
@@ -58,19 +58,21 @@ def test_the_gradient_searches_reach_the_closest_point_of_a_corner(mu):
     X = np.r_[X, -X, X[:, ::-1], -X[:, ::-1]]
     sides = Layer(np.array([[1.0, -1, 0, 0], [0, 0, 1, -1]]), np.zeros(4), "relu")
     problem = problem_of(X, sides, Layer(np.c_[np.zeros(4), np.full(4, -20.0)], np.array([0.0, 20.0])))
-    inputs = Inputs(problem)
-    normals, offsets = InvertedBoundary(inputs, np.random.default_rng(0), mu).closest(X[:2], problem.labels[:2])
-    assert X[:2] + normals * inputs.spread == pytest.approx(np.array([[0.75, 0.25], [1, 0]]), abs=0.08)
-    assert offsets == pytest.approx((normals * (inputs.standardised(X[:2]) + normals)).sum(axis=1))
+    inputs = StandardisedInputs(problem)
+    normals, offsets = InvertedBoundary(inputs, np.random.default_rng(0), mu).closest_planes(X[:2], problem.labels[:2])
+    assert X[:2] + normals * inputs.deviation == pytest.approx(np.array([[0.75, 0.25], [1, 0]]), abs=0.08)
+    assert offsets == pytest.approx((normals * (inputs.standardise(X[:2]) + normals)).sum(axis=1))
 
 
 @pytest.mark.parametrize("mu", [0.01, None])
 @pytest.mark.parametrize(("activation", "gain"), [("relu", 1), ("tanh", 1), ("tanh", 30)])
 def test_every_search_ends_on_the_boundary_of_its_own_class(mu, activation, gain):
     problem = curved(activation=activation, gain=gain, count=100)
-    inputs = Inputs(problem)
-    steps, _ = InvertedBoundary(inputs, np.random.default_rng(0), mu).closest(problem.rows, problem.labels)
-    before, after = (problem.network.labels(problem.rows + share * steps * inputs.spread) for share in (0.998, 1.002))
+    inputs = StandardisedInputs(problem)
+    steps, _ = InvertedBoundary(inputs, np.random.default_rng(0), mu).closest_planes(problem.rows, problem.labels)
+    before, after = (
+        problem.network.labels(problem.rows + share * steps * inputs.deviation) for share in (0.998, 1.002)
+    )
     assert (before == problem.labels).all()
     assert (after != problem.labels).all()
 
@@ -79,7 +81,7 @@ def test_the_evolved_cover_measures_the_distance_to_a_circle():
     X = np.random.default_rng(0).normal(size=(500, 2))
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     problem = Problem.of(lambda rows: np.hypot(*rows.T) > 1, X)
-    cover = EvolvedBoundary(Inputs(problem), np.random.default_rng(0), Deadline())
+    cover = EvolvedBoundary(StandardisedInputs(problem), np.random.default_rng(0), Deadline())
     assert cover.distance(X, problem.labels) == pytest.approx(np.abs(np.hypot(*X.T) - 1), abs=0.03)
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulelens._core.deadline import Deadline
-from rulelens.extractors.layerwise import Descent
+from rulelens.extractors.layerwise import LayerwiseSubstitution
 from rulelens.induction.pool import Pool
 from rulelens.induction.pruning import prune, traffic
 from rulelens.rules.conditions import InSet, Literal, Threshold
@@ -64,18 +64,20 @@ def test_substitution_and_reduction_keep_the_function(upper, trees):
     assert answers(graph).tolist() == expected.tolist()
 
     # The pool's rows and labels must not matter, and the rows checked are all that the tests can tell apart.
-    descent = Descent({0: Pool(ROWS[:2], INPUTS, np.zeros(2), 3)}, None, None, prune_always=True)
-    reduced = descent.reduce(graph, 0, Deadline())
+    substitution = LayerwiseSubstitution({0: Pool(ROWS[:2], INPUTS, np.zeros(2), 3)}, None, None, prune_always=True)
+    reduced = substitution.reduce(graph, 0, Deadline())
     assert answers(reduced).tolist() == expected.tolist()
     assert_tidy(reduced)
 
 
 @given(dags(atoms, 3, least=3), st.integers(1, 7))
 def test_a_graph_too_large_for_logic_keeps_its_answers_on_the_rows(graph, step):
-    descent = Descent({0: Pool(ROWS[::step], INPUTS, np.zeros(len(ROWS[::step])), 3)}, None, None, prune_always=True)
+    substitution = LayerwiseSubstitution(
+        {0: Pool(ROWS[::step], INPUTS, np.zeros(len(ROWS[::step])), 3)}, None, None, prune_always=True
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("rulelens.extractors.layerwise._MAX_CONTEXTS", 0)
-        reduced = descent.reduce(graph, 0, Deadline())
+        reduced = substitution.reduce(graph, 0, Deadline())
     assert answers(reduced, ROWS[::step]).tolist() == answers(graph, ROWS[::step]).tolist()
     assert_tidy(reduced)
 

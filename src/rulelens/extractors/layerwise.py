@@ -1,8 +1,10 @@
-"""Carry a graph from a network's outputs down to its inputs, one layer at a time."""
+"""Carrying a graph of tests from a network's outputs down to its inputs, one layer at a time.
+
+DeepRED and the published form of BDT share this loop. They differ in how they explain a test by the layer below.
+"""
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -19,37 +21,58 @@ from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.simplify import GraphTooLargeError, simplify
 from rulelens.rules.substitution import substitute
 
+DEFAULT_MAX_RULES = 256
+INPUT_LAYER = 0
+
 _MAX_ROWS = 100_000  # Every node of a graph holds a bit for each row, and every neuron a value.
-_ACTIVATIONS_PER_SECOND = 4e6
+_MIN_ROWS = 1000  # Used however short the time limit is.
+_ACTIVATIONS_PER_SECOND = 4e6  # Neurons times rows that one second of a time limit allows.
+
+# Paths multiply under substitution, so a graph over neurons gets this multiple of the square root of the rule budget.
+# It always gets a few rules for each class.
+_HIDDEN_RULES_FACTOR = 4
+_MIN_RULES_PER_CLASS = 2
+
+# Exact simplification copies a node for each context in which it is reached. Beyond these limits it is given up.
 _MAX_CONTEXTS = 20_000
-USUAL_RULES = 256
-_TOLERANCE = 0.15  # For `prune`, at the usual budget; under a tighter one a test must do more to stay.
+_CONTEXTS_PER_RULE = 16
 
-Explain = Callable[[int, Threshold, Traffic, Deadline], Graph]
-"""Given a layer, a test on it and its rows, returns a graph for it on the layer below."""
+# The tolerance of `prune` at the default budget. Under a tighter budget a test must do more to stay, up to a point.
+_PRUNING_TOLERANCE = 0.15
+_BUDGET_OF_HIGHEST_TOLERANCE = 16
+
+# The share of the time left that each stage of a layer may use.
+_EXPLAINING_TIME_SHARE = 0.7
+_ONE_TEST_TIME_SHARE = 0.5
+_SIMPLIFYING_TIME_SHARE = 0.3
+
+ExplainTest = Callable[[int, Threshold, Traffic, Deadline], Graph]
+"""Given a layer's number, a test on that layer and its rows, returns a graph for the test on the layer below."""
 
 
-def working_rows(problem: Problem, time_limit: float | None, rng: np.random.Generator) -> Problem:
+def affordable_rows(problem: Problem, time_limit: float | None, rng: np.random.Generator) -> Problem:
     """Return the problem, or a random sample where it is very large or its activations would use up the time."""
-    neurons = sum(len(layer.bias) for layer in problem.network.mlp.layers)
-    affordable = np.inf if time_limit is None else max(time_limit * _ACTIVATIONS_PER_SECOND / neurons, 1000)
-    count = int(min(affordable, _MAX_ROWS))
-    return problem if len(problem) <= count else problem.take(np.sort(rng.choice(len(problem), count, replace=False)))
+    row_count = _MAX_ROWS
+    if time_limit is not None:
+        neuron_count = sum(len(layer.bias) for layer in problem.network.mlp.layers)
+        rows_in_time = max(time_limit * _ACTIVATIONS_PER_SECOND / neuron_count, _MIN_ROWS)
+        row_count = int(min(rows_in_time, _MAX_ROWS))
+    if len(problem) <= row_count:
+        return problem
+    drawn = rng.choice(len(problem), row_count, replace=False)
+    return problem.take(np.sort(drawn))
 
 
 @dataclass
-class Descent:
-    """Substitutes graphs for tests, layer by layer.
+class LayerwiseSubstitution:
+    """Replaces each test on a layer by a graph on the layer below, until only tests on the inputs are left.
 
     Parameters
     ----------
-    layers : by number, the rows as each layer sees them, with the network's labels; 0 is the inputs
+    layers : for each layer's number, the rows as that layer's outputs, with the network's labels
     max_rules, max_conditions : the budgets of the result
-    prune_always : prune under a budget even where the whole graph would fit it
-
-    Attributes
-    ----------
-    details : the fidelity and size of the graph at each layer
+    prune_always : whether to prune under a budget even where the whole graph would fit it
+    details : receives the fidelity and the number of tests of the graph at each layer
     """
 
     layers: dict[int, Pool]
@@ -58,62 +81,104 @@ class Descent:
     prune_always: bool
     details: dict[str, float] = field(default_factory=dict)
 
-    def limit(self, layer: int) -> int | None:
-        """Return the most rules over a layer. Those over neurons leave room for the trees that replace their tests."""
-        if layer == 0 or self.max_rules is None:
-            return self.max_rules
-        return max(int(4 * math.sqrt(self.max_rules)), 2 * self.layers[0].class_count)
-
-    def run(self, graph: Graph, explain: Explain, deadline: Deadline) -> Graph:
+    def run(self, graph: Graph, explain: ExplainTest, deadline: Deadline) -> Graph:
         """Return a DAG over the inputs for a graph over the highest layer."""
-        order = sorted(self.layers, reverse=True)
-        self._log(graph, order[0])
-        for upper, lower in pairwise(order):
-            own = deadline.share(1 / (len(order) - order.index(lower)))
-            growing, trees = own.share(0.7), dict[Condition, Graph]()
-            for test, rows in traffic(graph, self.layers[upper]):
-                assert isinstance(test, Threshold)
-                if growing.passed:
-                    met = self.layers[upper].matrix[rows.arriving, test.feature] > test.value
-                    trees[test] = Graph((Leaf(int(2 * met.sum() > len(met))),))
-                else:
-                    trees[test] = explain(upper, test, rows, growing.share(0.5))
-            graph = self.reduce(substitute(graph, trees), lower, own)
-            self._log(graph, lower)
+        top_down = sorted(self.layers, reverse=True)
+        self._record(graph, top_down[0])
+        for done_count, (upper, lower) in enumerate(pairwise(top_down), start=1):
+            layer_deadline = deadline.share(1 / (len(top_down) - done_count))
+            replacements = self._explain_tests(graph, upper, explain, layer_deadline.share(_EXPLAINING_TIME_SHARE))
+            graph = substitute(graph, replacements)
+            graph = self.reduce(graph, lower, layer_deadline)
+            self._record(graph, lower)
         return graph
 
+    def max_rules_at(self, layer: int) -> int | None:
+        """Return the most rules over a layer. Those over neurons leave room for the trees that replace their tests."""
+        if layer == INPUT_LAYER or self.max_rules is None:
+            return self.max_rules
+        class_count = self.layers[INPUT_LAYER].class_count
+        return max(int(_HIDDEN_RULES_FACTOR * math.sqrt(self.max_rules)), _MIN_RULES_PER_CLASS * class_count)
+
     def reduce(self, graph: Graph, layer: int, deadline: Deadline) -> Graph:
-        """Remove unsatisfiable and redundant nodes, and prune to the budgets."""
-        pool, max_rules = self.layers[layer], self.limit(layer)
-        max_conditions = None if layer else self.max_conditions
-        budgeted = max_rules is not None or max_conditions is not None
-        if not (budgeted and self.prune_always):
-            with suppress(GraphTooLargeError):
-                contexts = _MAX_CONTEXTS if max_rules is None else min(_MAX_CONTEXTS, 16 * max_rules)
-                reduced = simplify(graph, contexts, deadline.share(0.3))
-                if reduced.rule_count <= (max_rules or np.inf) and _depth(reduced) <= (max_conditions or np.inf):
-                    return reduced
-        if budgeted:
-            tolerance = _TOLERANCE * math.sqrt(USUAL_RULES / max(self.max_rules or USUAL_RULES, 16))
+        """Remove unsatisfiable and redundant nodes from a graph over a layer, and prune it to the budgets."""
+        pool = self.layers[layer]
+        max_rules = self.max_rules_at(layer)
+        max_conditions = self.max_conditions if layer == INPUT_LAYER else None
+        has_budget = max_rules is not None or max_conditions is not None
+
+        if not (has_budget and self.prune_always):
+            simplified = _simplify_within(graph, max_rules, max_conditions, deadline.share(_SIMPLIFYING_TIME_SHARE))
+            if simplified is not None:
+                return simplified
+        if has_budget:
+            tolerance = self._pruning_tolerance()
             return prune(
                 graph, pool, max_rules=max_rules, max_conditions=max_conditions, tolerance=tolerance, deadline=deadline
             )
-        # Logic alone cannot tell so many paths apart, but the rows can; each keeps the graph's own answer.
-        return prune(graph, pool.relabelled(_answers(graph, pool), pool.class_count), deadline=deadline)
+        # The graph has too many paths to simplify exactly. Pruning against its own answers keeps them on every row.
+        own_answers = pool.relabelled(_predict(graph, pool), pool.class_count)
+        return prune(graph, own_answers, deadline=deadline)
 
-    def _log(self, graph: Graph, layer: int) -> None:
+    def _explain_tests(
+        self, graph: Graph, layer: int, explain: ExplainTest, deadline: Deadline
+    ) -> dict[Condition, Graph]:
+        """Return a graph on the layer below for each distinct test, taking those that most rows reach first."""
         pool = self.layers[layer]
-        self.details[f"fidelity_layer_{layer}"] = float((_answers(graph, pool) == pool.labels).mean())
+        replacements: dict[Condition, Graph] = {}
+        for test, rows in traffic(graph, pool):
+            assert isinstance(test, Threshold)
+            if deadline.passed:
+                replacements[test] = _majority_outcome(test, pool, rows)
+            else:
+                replacements[test] = explain(layer, test, rows, deadline.share(_ONE_TEST_TIME_SHARE))
+        return replacements
+
+    def _pruning_tolerance(self) -> float:
+        budget = max(self.max_rules or DEFAULT_MAX_RULES, _BUDGET_OF_HIGHEST_TOLERANCE)
+        return _PRUNING_TOLERANCE * math.sqrt(DEFAULT_MAX_RULES / budget)
+
+    def _record(self, graph: Graph, layer: int) -> None:
+        pool = self.layers[layer]
+        self.details[f"fidelity_layer_{layer}"] = float((_predict(graph, pool) == pool.labels).mean())
         self.details[f"tests_layer_{layer}"] = len(graph.conditions)
 
 
-def _answers(graph: Graph, pool: Pool) -> Array:
+def _simplify_within(
+    graph: Graph, max_rules: int | None, max_conditions: int | None, deadline: Deadline
+) -> Graph | None:
+    """Return the exactly simplified graph, or None if that takes too long or breaks a budget."""
+    max_contexts = _MAX_CONTEXTS
+    if max_rules is not None:
+        max_contexts = min(max_contexts, _CONTEXTS_PER_RULE * max_rules)
+    try:
+        simplified = simplify(graph, max_contexts, deadline)
+    except GraphTooLargeError:
+        return None
+    if max_rules is not None and simplified.rule_count > max_rules:
+        return None
+    if max_conditions is not None and _depth(simplified) > max_conditions:
+        return None
+    return simplified
+
+
+def _majority_outcome(test: Threshold, pool: Pool, rows: Traffic) -> Graph:
+    """Return a single leaf with the outcome that the test has on most of the rows that reach it."""
+    outcomes = pool.matrix[rows.arriving, test.feature] > test.value
+    mostly_holds = 2 * outcomes.sum() > len(outcomes)
+    return Graph((Leaf(int(mostly_holds)),))
+
+
+def _predict(graph: Graph, pool: Pool) -> Array:
     return Evaluator(graph, pool.schema).labels(pool.matrix)
 
 
 def _depth(graph: Graph) -> int:
+    """Return the number of tests on the longest path."""
     depths = [0] * len(graph.nodes)
-    for index, node in reversed(list(enumerate(graph.nodes))):
+    # A node's children come after it.
+    for index in reversed(range(len(graph.nodes))):
+        node = graph.nodes[index]
         if not isinstance(node, Leaf):
             depths[index] = 1 + max(depths[node.if_true], depths[node.if_false])
     return depths[0]

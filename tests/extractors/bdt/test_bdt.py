@@ -12,8 +12,9 @@ from sklearn.linear_model import LogisticRegression
 
 import rulelens
 from rulelens.extractors import BDT
-from rulelens.extractors.bdt.bounds import bound, enclose
-from rulelens.extractors.bdt.cubes import Space
+from rulelens.extractors.bdt.bounds import bound
+from rulelens.extractors.bdt.cubes import InputSpace
+from rulelens.extractors.bdt.relaxation import enclose
 from rulelens.networks.base import MLPNetwork
 from rulelens.networks.design import Design
 from rulelens.networks.mlp import ACTIVATIONS, MLP, Layer
@@ -60,8 +61,8 @@ def neuron():
 
 
 def test_the_slides_bounds():
-    space = Space(Design(Schema.infer(BITS)[0]))
-    least, spans = space.reach(WEIGHTS[:, None], space.cube())
+    space = InputSpace(Design(Schema.infer(BITS)[0]))
+    least, spans = space.minimise(WEIGHTS[:, None], space.cube())
     assert [least[0] - 1, least[0] + spans.sum() - 1] == pytest.approx([-1.73, 0.37])
 
 
@@ -121,7 +122,7 @@ tests |= st.builds(InSet, st.sampled_from([2, 3]), st.sampled_from([(), (0,), (1
 )
 def test_bounds_hold_on_every_row_of_a_cube(activation, seed, literals):
     network = random_network(MIXED, activation, seed)
-    rows, space = network.schema.encode(MIXED), Space(network.design)
+    rows, space = network.schema.encode(MIXED), InputSpace(network.design)
     for test, outcome in literals:
         rows = rows[holds(test, rows, network.schema) == outcome]
     cube = space.cube(literals)

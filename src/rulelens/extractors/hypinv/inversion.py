@@ -1,150 +1,150 @@
-"""The closest point of the decision boundary, by the network's gradients."""
+"""The closest point of the decision boundary, found with the network's gradients.
+
+All functions work on a batch, with a row for each start. A *step* is the vector from a start to its current point.
+"""
 
 import numpy as np
 
 from rulelens._core.matrix import Array, Matrix
-from rulelens.extractors.hypinv.planes import Inputs
-from rulelens.networks.base import Access
-from rulelens.networks.mlp import MLP, Layer
+from rulelens.extractors.hypinv.inputs import StandardisedInputs
+from rulelens.extractors.hypinv.margin import logit_margin
 
-_STEPS = 30
-_NEWTON_STEPS = 3
+_ITERATIONS = 30
+_NEWTON_STEPS_PER_SLIDE = 3
 _BISECTIONS = 16
-_LANDMARKS = 512
+_REFERENCE_ROWS = 512  # Rows drawn as known points of each class, which bound the distance to the boundary.
+# The multiples of a step that are tried to get it across the boundary. The last is where Newton steps then begin.
 _STRETCHES = (1.25, 2, 4, 100, 1)
-
-
-class _Space:
-    """The network over coordinates in which distance counts standard deviations of the inputs.
-
-    Where the layers are known, only the span of the first layer's weights is kept. A closest point differs
-    from its start in no other direction, and a vocabulary shrinks to as many coordinates as there are neurons.
-    """
-
-    def __init__(self, inputs: Inputs) -> None:
-        self._network, self._inputs = inputs.problem.network, inputs
-        self._mlp: MLP | None = None
-        if not self._network.lacks(Access.LAYERS):
-            first, *rest = self._network.mlp.layers
-            self._basis, weights = np.linalg.qr(inputs.spread[:, None] * first.weights)
-            self._mlp = MLP((Layer(weights, first.weigh(inputs.mean), first.activation), *rest), self._network.device)
-            self._to_points = inputs.per_spread[:, None] * self._basis
-            self._origin = inputs.mean @ self._to_points
-
-    def points(self, rows: Matrix) -> Array:
-        """Return the coordinates of encoded rows."""
-        expanded = self._inputs.design.expand(rows)
-        return self._inputs.standardised(expanded) if self._mlp is None else expanded @ self._to_points - self._origin
-
-    def standardised(self, vectors: Array) -> Array:
-        """Return directions with a coordinate for each input."""
-        return vectors if self._mlp is None else vectors @ self._basis.T
-
-    def _original(self, points: Array) -> Array:
-        return self._inputs.mean + points * self._inputs.spread
-
-    def margin(self, points: Array, labels: Array) -> tuple[Array, Array]:
-        """Return the logit of f_c, which is class c's logit less its strongest rival's, and those rivals."""
-        logits = np.array(self._mlp.logits(points) if self._mlp else self._network.logits(self._original(points)))
-        index = np.arange(len(points))
-        own = logits[index, labels]
-        logits[index, labels] = -np.inf
-        return own - logits.max(axis=1), logits.argmax(axis=1)
-
-    def linearise(self, points: Array, labels: Array) -> tuple[Array, Array]:
-        """Return the margin and its gradient."""
-        margin, rivals = self.margin(points, labels)
-        classes = np.arange(len(self._network.classes))
-        direction = (classes == labels[:, None]).astype(np.float64) - (classes == rivals[:, None])
-        if self._mlp is not None:
-            return margin, self._mlp.gradient(points, direction)
-        return margin, self._network.gradient(self._original(points), direction) * self._inputs.spread
-
-
-def _dot(first: Array, second: Array) -> Array:
-    return np.einsum("ij,ij->i", first, second)
-
-
-def _along(gradient: Array, change: Array, damping: float = 0.0) -> Array:
-    """Return the shortest steps that change a linear function by so much."""
-    return gradient * (change / (_dot(gradient, gradient) + damping + 1e-100))[:, None]
-
-
-def _within(steps: Array, radius: Array) -> Array:
-    return steps * np.minimum(1, radius / (np.sqrt(_dot(steps, steps)) + 1e-100))[:, None]
+_OVERSHOOT = 1.2  # A Newton step that is to cross the boundary aims this much beyond it.
+_ON_BOUNDARY = 1e-9  # A step shorter than this share of the search radius has no reliable direction.
+_TINY = 1e-100  # Prevents division by zero.
 
 
 class InvertedBoundary:
-    """Finds closest points by the modified error with the weight ``mu``, or if that is None by sliding."""
+    """Finds the closest boundary points by inverting the network.
 
-    def __init__(self, inputs: Inputs, rng: np.random.Generator, mu: float | None) -> None:
-        self._space, self._mu, problem = _Space(inputs), mu, inputs.problem
-        firsts = np.unique(problem.labels, return_index=True)[1]
-        chosen = np.union1d(firsts, rng.integers(len(problem), size=_LANDMARKS))
-        self._landmarks, self._landmark_labels = self._space.points(problem.rows[chosen]), problem.labels[chosen]
+    Parameters
+    ----------
+    inputs : the problem, and the units of distance
+    rng : draws the reference rows
+    mu : the weight of the distance in the modified error; None slides along the boundary instead
+    """
+
+    def __init__(self, inputs: StandardisedInputs, rng: np.random.Generator, mu: float | None) -> None:
+        self._margin = logit_margin(inputs)
+        self._mu = mu
+        problem = inputs.problem
+        _, first_of_each_class = np.unique(problem.labels, return_index=True)
+        references = np.union1d(first_of_each_class, rng.integers(len(problem), size=_REFERENCE_ROWS))
+        self._references = self._margin.coordinates(problem.rows[references])
+        self._reference_labels = problem.labels[references]
 
     def distance(self, rows: Matrix, labels: Array) -> Array:
         """Return each row's distance from the boundary of its class, to first order."""
-        margin, gradient = self._space.linearise(self._space.points(rows), labels)
-        return margin / np.sqrt(_dot(gradient, gradient) + 1e-100)
+        margins, gradients = self._margin.value_and_gradient(self._margin.coordinates(rows), labels)
+        return margins / np.sqrt(_dot(gradients, gradients) + _TINY)
 
-    def closest(self, rows: Matrix, labels: Array) -> tuple[Array, Array]:
-        """Return the normal and offset of the plane through each row's closest point, square to the way there."""
-        starts = self._space.points(rows)
-        # The boundary is no farther than the nearest row of another class, which keeps Newton steps in bounds.
-        squares = _dot(self._landmarks, self._landmarks) - 2 * starts @ self._landmarks.T
-        known = self._landmarks[np.where(self._landmark_labels == labels[:, None], np.inf, squares).argmin(axis=1)]
-        radius = np.linalg.norm(known - starts, axis=1)
-        search = self._slide if self._mu is None else self._minimise
-        steps = self._land(starts, search(starts, labels, radius), labels, known - starts)
-        # A row on the boundary has no way to it, and takes the boundary's own normal.
-        on_boundary = np.linalg.norm(steps, axis=1) <= 1e-9 * radius
-        normals = np.where(on_boundary[:, None], self._space.linearise(starts, labels)[1], steps)
-        return self._space.standardised(normals), _dot(normals, starts + steps)
+    def closest_planes(self, rows: Matrix, labels: Array) -> tuple[Array, Array]:
+        """Find each row's closest boundary point, and the plane through it that is perpendicular to the step there.
 
-    def _minimise(self, starts: Array, labels: Array, radius: Array) -> Array:
+        Returns
+        -------
+        The planes' normals and offsets, over the standardised inputs.
+        """
+        starts = self._margin.coordinates(rows)
+        # The boundary is no farther than a row of another class, which keeps Newton steps in bounds.
+        safe_steps = self._nearest_of_other_class(starts, labels) - starts
+        radius = np.linalg.norm(safe_steps, axis=1)
+        if self._mu is None:
+            steps = self._slide(starts, labels, radius)
+        else:
+            steps = self._minimise_modified_error(starts, labels, radius, self._mu)
+        crossing_steps = self._extend_across_boundary(starts, labels, steps, safe_steps)
+        steps = self._bisect(starts, labels, crossing_steps)
+
+        # A row on the boundary takes the boundary's own normal.
+        is_on_boundary = np.linalg.norm(steps, axis=1) <= _ON_BOUNDARY * radius
+        _, gradients = self._margin.value_and_gradient(starts, labels)
+        normals = np.where(is_on_boundary[:, None], gradients, steps)
+        return self._margin.to_standardised(normals), _dot(normals, starts + steps)
+
+    def _nearest_of_other_class(self, starts: Array, labels: Array) -> Array:
+        # The squared distance, less the start's own squared length, which does not change the order.
+        distances = _dot(self._references, self._references) - 2 * starts @ self._references.T
+        distances[self._reference_labels == labels[:, None]] = np.inf
+        return self._references[distances.argmin(axis=1)]
+
+    def _minimise_modified_error(self, starts: Array, labels: Array, radius: Array, mu: float) -> Array:
         """Minimise ``margin(x)**2 / 2 + mu * |x - start|**2`` by Gauss-Newton, and return the steps to x."""
-        assert self._mu is not None
         steps = np.zeros_like(starts)
-        for iteration in range(_STEPS):
-            margin, gradient = self._space.linearise(starts + steps, labels)
-            target = _within(_along(gradient, _dot(gradient, steps) - margin, 2 * self._mu), radius)
-            steps += _rate(iteration) * (target - steps)
+        for iteration in range(_ITERATIONS):
+            margins, gradients = self._margin.value_and_gradient(starts + steps, labels)
+            # Seen from the start, the linearised margin must change by this much to reach zero.
+            change = _dot(gradients, steps) - margins
+            targets = _clip_length(_newton_step(gradients, change, damping=2 * mu), radius)
+            steps += _step_size(iteration) * (targets - steps)
         return steps
 
     def _slide(self, starts: Array, labels: Array, radius: Array) -> Array:
-        """Invert the network onto the boundary, slide along it towards the start, and repeat."""
+        """Invert the network onto the boundary, slide along it towards the start, and repeat. Return the steps."""
         steps = np.zeros_like(starts)
-        for iteration in range(_STEPS):
-            for _ in range(_NEWTON_STEPS):
-                margin, gradient = self._space.linearise(starts + steps, labels)
-                steps = _within(steps - _within(_along(gradient, margin), radius / 2), radius)
-            tangent = steps - _along(gradient, _dot(gradient, steps))
-            steps -= _rate(iteration + 1) * tangent
+        for iteration in range(_ITERATIONS):
+            for _ in range(_NEWTON_STEPS_PER_SLIDE):
+                margins, gradients = self._margin.value_and_gradient(starts + steps, labels)
+                correction = _clip_length(_newton_step(gradients, margins), radius / 2)
+                steps = _clip_length(steps - correction, radius)
+            normal_part = _newton_step(gradients, _dot(gradients, steps))
+            tangent_part = steps - normal_part
+            steps -= _step_size(iteration + 1) * tangent_part
         return steps
 
-    def _land(self, starts: Array, steps: Array, labels: Array, sure: Array) -> Array:
-        """Return steps that end on the boundary, in the given directions where those cross it.
+    def _extend_across_boundary(self, starts: Array, labels: Array, steps: Array, safe_steps: Array) -> Array:
+        """Return steps that end beyond the boundary, in the given directions where those cross it.
 
-        One that passes it by is bent by further Newton steps, and at last gives way to ``sure``.
+        A step that misses the boundary at any length is bent by Newton steps. If that fails too, its safe step is used.
         """
-        far, crosses, limit = sure.copy(), np.zeros(len(starts), bool), 2 * np.linalg.norm(sure, axis=1)
-        trial = steps
-        for attempt in range(len(_STRETCHES) + _STEPS):
+        crossing_steps = safe_steps.copy()
+        has_crossed = np.zeros(len(starts), bool)
+        max_length = 2 * np.linalg.norm(safe_steps, axis=1)
+        trials = steps
+        for attempt in range(len(_STRETCHES) + _ITERATIONS):
             if attempt < len(_STRETCHES):
-                trial = _within(_STRETCHES[attempt] * steps, limit)
-            margin, gradient = self._space.linearise(starts + trial, labels)
-            new = ~crosses & (margin <= 0)
-            far[new], crosses = trial[new], crosses | new
-            if crosses.all():
+                trials = _clip_length(_STRETCHES[attempt] * steps, max_length)
+            margins, gradients = self._margin.value_and_gradient(starts + trials, labels)
+            crosses_now = ~has_crossed & (margins <= 0)
+            crossing_steps[crosses_now] = trials[crosses_now]
+            has_crossed |= crosses_now
+            if has_crossed.all():
                 break
-            trial = _within(trial - _along(gradient, 1.2 * margin), limit)
-        share = np.full(len(starts), 0.5)
-        for bisection in range(2, _BISECTIONS + 2):
-            share += np.sign(self._space.margin(starts + share[:, None] * far, labels)[0]) * 0.5**bisection
-        return share[:, None] * far
+            trials = _clip_length(trials - _newton_step(gradients, _OVERSHOOT * margins), max_length)
+        return crossing_steps
+
+    def _bisect(self, starts: Array, labels: Array, crossing_steps: Array) -> Array:
+        """Shorten steps that cross the boundary so that they end on it."""
+        fractions = np.full(len(starts), 0.5)
+        adjustment = 0.25
+        for _ in range(_BISECTIONS):
+            margins = self._margin.value(starts + fractions[:, None] * crossing_steps, labels)
+            fractions += np.sign(margins) * adjustment
+            adjustment /= 2
+        return fractions[:, None] * crossing_steps
 
 
-def _rate(iteration: int) -> float:
-    # Falling rates settle on a crease of the boundary, where full steps would jump from face to face for ever.
+def _dot(first: Array, second: Array) -> Array:
+    """Return the dot product of each pair of rows."""
+    return np.einsum("ij,ij->i", first, second)
+
+
+def _newton_step(gradients: Array, change: Array, damping: float = 0.0) -> Array:
+    """Return the shortest moves that change linear functions with these gradients by ``change``."""
+    return gradients * (change / (_dot(gradients, gradients) + damping + _TINY))[:, None]
+
+
+def _clip_length(steps: Array, max_length: Array) -> Array:
+    lengths = np.sqrt(_dot(steps, steps))
+    return steps * np.minimum(1, max_length / (lengths + _TINY))[:, None]
+
+
+def _step_size(iteration: int) -> float:
+    # Falling sizes settle on an edge of the boundary, where full steps would jump from face to face for ever.
     return 2 / (iteration + 2)

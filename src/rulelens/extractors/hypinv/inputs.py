@@ -1,0 +1,57 @@
+"""The network's inputs, and the standard units in which HypInv measures distances."""
+
+import numpy as np
+from scipy import sparse
+
+from rulelens._core.matrix import Array, Matrix, dense
+from rulelens.networks.problem import Problem
+
+_ROUNDING_NOISE = 1e-11  # An input that varies by less than this share of its mean is a constant.
+
+
+class StandardisedInputs:
+    """A problem's rows as the network's inputs, with the statistics that standardise them.
+
+    Attributes
+    ----------
+    mean, deviation : each input's mean and standard deviation
+    inverse_deviation : one over the deviation, and zero for a constant input
+    category_groups : for each categorical feature, the inputs that indicate its values
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.design = problem.network.design
+        matrix = self.design.expand(problem.rows)
+        self.mean = matrix.mean(axis=0)
+        self.deviation = _standard_deviations(matrix, self.mean)
+        self.deviation[self.deviation <= _ROUNDING_NOISE * np.abs(self.mean)] = 0.0
+        self.inverse_deviation = np.divide(
+            1, self.deviation, out=np.zeros_like(self.deviation), where=self.deviation > 0
+        )
+        categorical_features = np.flatnonzero(problem.schema.is_category)
+        self.category_groups = [np.flatnonzero(self.design.features == feature) for feature in categorical_features]
+        # `project` reads whole columns.
+        self._matrix = matrix if isinstance(matrix, np.ndarray) else sparse.csc_array(matrix)
+
+    def standardise(self, rows: Matrix) -> Array:
+        """Return the inputs of a few encoded rows, in standard deviations from the mean."""
+        return (dense(self.design.expand(rows)) - self.mean) * self.inverse_deviation
+
+    def project(self, columns: Array, weights: Array) -> Array:
+        """Return ``weights @ (inputs[columns] - mean[columns])`` for each of the problem's rows."""
+        if isinstance(self._matrix, np.ndarray):
+            all_weights = np.bincount(columns, weights, self.design.width)
+            sums = self._matrix @ all_weights
+        else:
+            sums = self._matrix[:, columns] @ weights
+        return sums - self.mean[columns] @ weights
+
+
+def _standard_deviations(matrix: Matrix, mean: Array) -> Array:
+    if isinstance(matrix, np.ndarray):
+        return matrix.std(axis=0)
+    row_count, width = matrix.shape
+    zero_counts = row_count - np.bincount(matrix.indices, minlength=width)
+    stored_squares = np.bincount(matrix.indices, (matrix.data - mean[matrix.indices]) ** 2, width)
+    return np.sqrt((stored_squares + zero_counts * mean**2) / row_count)
