@@ -96,7 +96,7 @@ def compile_graph(graph: Graph, schema: Schema) -> Program:
 
 def _compile_nodes(graph: Graph, slots: Array) -> tuple[Array, list[Sum]]:
     """Return the nodes' records, and the distinct sums in the order in which their terms must be stored."""
-    records: list[tuple[int, int, int, float, int, bool, int, int]] = []
+    records: list[tuple[int, int, int, float, int, bool, int, int]] = []  # The fields of `_NODE`, in order.
     term_spans: dict[Sum, tuple[int, int]] = {}
     term_count = 0
     for node in graph.nodes:
