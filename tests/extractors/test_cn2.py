@@ -25,7 +25,8 @@ def test_a_monks_problem_becomes_a_short_exact_list(name, quality):
 
 def test_the_significance_test_keeps_rules_from_noise():
     rng = np.random.default_rng(0)
-    X, y = pd.DataFrame(rng.random((200, 4)) < 0.5), rng.integers(2, size=200)
+    X = pd.DataFrame(rng.random((200, 4)) < 0.5)
+    y = rng.integers(2, size=200)
     assert fit(X, y, significance=1e-4).size.rule_count == 1
     assert fit(X, y, significance=1).size.rule_count > 3
 
@@ -41,7 +42,7 @@ def test_a_wide_beam_finds_the_rule_that_greedy_search_misses():
     assert ((wide.predict(X) == 0) == both).all()
 
 
-def test_the_default_rule_speaks_for_the_rows_that_reach_it():
+def test_the_default_rule_gives_the_class_of_the_rows_that_reach_it():
     X = pd.DataFrame({"x": np.arange(100.0)})
     rules = fit(X, np.repeat(["low", "middle", "high"], [60, 25, 15]), max_rules=2, quality="laplace")
     assert rules.to_frame()["label"].tolist() == ["low", "middle"]

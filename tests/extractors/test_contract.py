@@ -8,6 +8,7 @@ import random
 import sqlite3
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
@@ -31,9 +32,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::rulelens.RulesWarning")
 every_method = pytest.mark.parametrize("variant", VARIANTS)
 
 
-def extract(variant, model, X, **more):
+def extract(variant, model, X, **overrides):
     method, settings = VARIANTS[variant]
-    return rulelens.extract(model, X, method, **BUDGET | settings | more)
+    return rulelens.extract(model, X, method, **(BUDGET | settings | overrides))
 
 
 @pytest.fixture(scope="module")
@@ -47,9 +48,8 @@ def hard_rows(rules, people):
     for test in rules.graph.conditions:
         if isinstance(test, Threshold) and np.isfinite(test.value):
             values = [test.value, np.nextafter(test.value, np.inf)] * 2
-            parts.append(
-                people.odd.sample(4, random_state=len(parts)).assign(**{rules.schema[test.feature].name: values})
-            )
+            rows = people.odd.sample(4, random_state=len(parts))
+            parts.append(rows.assign(**{rules.schema[test.feature].name: values}))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -73,7 +73,8 @@ def test_what_is_printed_is_what_runs(variant, fitted, people, read_aloud, tmp_p
     rules.save(tmp_path / "rules.json")
     loaded = rulelens.load(tmp_path / "rules.json")
     assert loaded.predict(rows).tolist() == expected
-    assert (loaded.to_text(), loaded.to_json()) == (rules.to_text(), rules.to_json())
+    assert loaded.to_text() == rules.to_text()
+    assert loaded.to_json() == rules.to_json()
 
 
 @every_method
@@ -90,7 +91,9 @@ def test_rules_speak_the_users_language(variant, fitted, people):
 @every_method
 def test_every_row_gets_one_answer(variant, fitted, people):
     rules = fitted(variant)
-    labels, shares, explained = rules.predict(people.odd), rules.predict_proba(people.odd), rules.explain(people.odd)
+    labels = rules.predict(people.odd)
+    shares = rules.predict_proba(people.odd)
+    explained = rules.explain(people.odd)
     assert rules.classes_[shares.argmax(axis=1)].tolist() == labels.tolist()
     assert shares.sum(axis=1) == pytest.approx(1)
     listed = rules.to_frame().loc[explained["number"]]
@@ -106,22 +109,23 @@ def test_no_clutter(variant, fitted):
         assert all(Region(literals[:i]).decides(literals[i].condition) is None for i in range(len(literals)))
     assert simplify(rules.graph).rule_count == rules.graph.rule_count
     frame = rules.to_frame()
-    assert (len(frame), frame["terms"].sum()) == (rules.size.rule_count, rules.size.term_count)
+    assert len(frame) == rules.size.rule_count
+    assert frame["terms"].sum() == rules.size.term_count
     assert frame["coverage"].sum() == pytest.approx(1)
 
 
 @every_method
 def test_working_memory_is_freed_without_the_garbage_collector(variant, fitted, people):
-    def ours():
+    def count_our_objects():
         return sum(str(type(each).__module__).startswith("rulelens.") for each in gc.get_objects())
 
     fitted(variant)  # Compiling leaves garbage of its own.
     gc.collect()
     gc.disable()
     try:
-        before = ours()
+        before = count_our_objects()
         extract(variant, people.model, people.X, time_limit=0.5)
-        assert ours() == before
+        assert count_our_objects() == before
     finally:
         gc.enable()
 
@@ -159,6 +163,37 @@ def test_budgets_are_hard_and_inputs_are_left_alone(variant, budget, people):
 def test_no_time_at_all_still_gives_valid_rules(variant, people):
     rules = extract(variant, people.model, people.X, time_limit=0)
     assert set(rules.predict(people.odd)) <= {1, 3, 7}
+
+
+class FakeClock:
+    """Advances by one second each time it is read, so that its time measures the steps of a search."""
+
+    def __init__(self):
+        self.seconds = 0.0
+
+    def __call__(self):
+        self.seconds += 1
+        return self.seconds
+
+
+@every_method
+def test_the_time_limit_ends_the_search(variant, fitted, people, monkeypatch):
+    def extract_within(time_limit):
+        clock = FakeClock()
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "perf_counter", clock)
+            rules = extract(variant, people.model, people.X, time_limit=time_limit)
+        return rules, clock.seconds
+
+    unlimited = fitted(variant)
+    unhurried, full_seconds = extract_within(1e9)
+    assert unhurried.to_json() == unlimited.to_json()
+
+    hurried, seconds = extract_within(full_seconds / 5)
+    # The steps that finish the rules also read the clock, so it may run on a little past the limit.
+    assert seconds < full_seconds / 2
+    assert hurried.to_json() != unhurried.to_json()
+    assert set(hurried.predict(people.odd)) <= {1, 3, 7}
 
 
 @every_method

@@ -12,7 +12,7 @@ from rulelens.extractors.trepan import Trepan
 from rulelens.extractors.trepan.queries import QuerySampler
 from rulelens.induction.grower import root_of
 from rulelens.induction.pool import Pool
-from rulelens.induction.samplers import inside
+from rulelens.induction.samplers import meets_all
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Literal, MofN, Threshold
 
@@ -20,7 +20,8 @@ ROBOTS = BUILT_IN["monks2"]().drop(columns="label")
 BITS = np.array(list(product([0.0, 1.0], repeat=10)))
 
 
-def firsts(robots):
+def count_first_values(robots):
+    """Count the features in which each robot has the first value, as the second MONK's problem does."""
     return (robots == ROBOTS.iloc[0]).sum(axis=1).to_numpy()
 
 
@@ -37,17 +38,20 @@ def test_an_m_of_n_concept_is_recovered_as_one_test(m, n):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_exactly_two_of_six_is_recovered_from_a_part_of_the_robots(seed):
-    rules = extract(lambda rows: firsts(rows) == 2, ROBOTS.sample(169, random_state=seed), "trepan", seed=seed)
-    assert (rules.predict(ROBOTS) == (firsts(ROBOTS) == 2)).all()
+    rules = extract(
+        lambda rows: count_first_values(rows) == 2, ROBOTS.sample(169, random_state=seed), "trepan", seed=seed
+    )
+    assert (rules.predict(ROBOTS) == (count_first_values(ROBOTS) == 2)).all()
     assert rules.size.rule_count == 3
     assert "!=" not in rules.to_text()
 
 
 def test_richer_tests_give_smaller_trees():
     trees = [
-        extract(lambda rows: firsts(rows) >= 2, ROBOTS, "trepan", tests=t) for t in ("m_of_n", "one_of_n", "simple")
+        extract(lambda rows: count_first_values(rows) >= 2, ROBOTS, "trepan", tests=t)
+        for t in ("m_of_n", "one_of_n", "simple")
     ]
-    assert all((tree.predict(ROBOTS) == (firsts(ROBOTS) >= 2)).all() for tree in trees)
+    assert all((tree.predict(ROBOTS) == (count_first_values(ROBOTS) >= 2)).all() for tree in trees)
     assert 1 == trees[0].size.node_count < trees[1].size.node_count < trees[2].size.node_count
     assert {test.m for test in trees[1].graph.conditions if isinstance(test, MofN)} == {1}
     assert not any(isinstance(test, MofN) for test in trees[2].graph.conditions)
@@ -87,11 +91,11 @@ def test_a_nearly_pure_node_is_a_leaf():
 def queries_for(X, path, count):
     problem = Problem.of(lambda rows: np.tile([0.4, 0.6], (rows.shape[0], 1)), X)
     pool = Pool.of(problem)
-    oracle = QuerySampler(pool, problem.network, count, np.random.default_rng(0))
-    oracle(root_of(pool))
-    node = root_of(pool, np.flatnonzero(inside(path, problem.rows, problem.schema)))
+    top_up = QuerySampler(pool, problem.network, count, np.random.default_rng(0))
+    top_up(root_of(pool))
+    node = root_of(pool, np.flatnonzero(meets_all(path, problem.rows, problem.schema)))
     node.path = path
-    added = oracle(node)
+    added = top_up(node)
     assert len(node.rows) + len(added) == count
     return dense(pool.matrix[added])
 
@@ -110,7 +114,8 @@ def test_queries_follow_the_model_restricted_to_the_constraints(container, holds
 
 def test_a_node_whose_rows_differ_gets_its_own_densities_with_independent_features():
     rng = np.random.default_rng(0)
-    side, shared = rng.integers(2, size=400), rng.random(400)
+    side = rng.integers(2, size=400)
+    shared = rng.random(400)
     drawn = queries_for(np.c_[side, 10 * side + shared, shared], (Literal(Threshold(0, 0.5)),), 2000)
     assert drawn[:, 1].min() > 9.5
     assert abs(np.corrcoef(drawn[:, 1], drawn[:, 2])[0, 1]) < 0.15

@@ -4,7 +4,7 @@ from scipy import sparse
 
 from rulelens.induction.grower import grow
 from rulelens.induction.pool import Pool
-from rulelens.induction.samplers import Interpolator, NodeSampler, inside
+from rulelens.induction.samplers import Interpolator, NodeSampler, meets_all
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.tree import descendants
 from rulelens.networks.problem import Problem
@@ -22,7 +22,7 @@ def table(rng, count=200):
     )
 
 
-def test_blends_are_new_but_valid_rows():
+def test_interpolated_rows_are_new_but_valid_rows():
     rng = np.random.default_rng(0)
     schema, matrix = Schema.infer(table(rng))
     age, code, size, kind = Interpolator(matrix, schema, rng)(*rng.integers(200, size=(2, 5000))).T
@@ -34,15 +34,15 @@ def test_blends_are_new_but_valid_rows():
     assert len(np.unique(size)) > 3000
 
 
-def test_blended_texts_use_only_the_words_of_their_two_sources():
+def test_interpolated_texts_use_only_the_words_of_their_two_sources():
     rng = np.random.default_rng(0)
     X = sparse.random_array((50, 400), density=0.05, rng=rng, format="csr")
     schema, matrix = Schema.infer(X, [f"w{i}" for i in range(400)])
     first, second = rng.integers(50, size=(2, 300))
-    blends = Interpolator(matrix, schema, rng)(first, second)
-    assert blends.has_canonical_format
-    assert 0.9 < blends.nnz / 300 / (X.nnz / 50) < 1.1
-    assert ((blends.toarray() == X[first].toarray()) | (blends.toarray() == X[second].toarray())).all()
+    queries = Interpolator(matrix, schema, rng)(first, second)
+    assert queries.has_canonical_format
+    assert 0.9 < queries.nnz / 300 / (X.nnz / 50) < 1.1
+    assert ((queries.toarray() == X[first].toarray()) | (queries.toarray() == X[second].toarray())).all()
 
 
 def test_queries_meet_their_nodes_path_and_carry_the_networks_label():
@@ -57,4 +57,4 @@ def test_queries_meet_their_nodes_path_and_carry_the_networks_label():
     assert len(root.rows) == 300
     assert len(pool) > 1500
     assert (pool.labels == problem.network.labels(pool.matrix)).all()
-    assert all(inside(node.path, pool.matrix[node.rows], pool.schema).all() for node in descendants(root)[1:])
+    assert all(meets_all(node.path, pool.matrix[node.rows], pool.schema).all() for node in descendants(root)[1:])

@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -58,7 +58,10 @@ def test_every_split_of_a_tree_is_the_best_by_brute_force(seed, criterion):
             def gain(mask, rows=rows):
                 return impurity(pool, rows, criterion) - sum(impurity(pool, rows[m], criterion) for m in (mask, ~mask))
 
-            masks = [m for f in range(3) for m in every_mask(pool.matrix[rows, f], f == 2) if 0 < m.sum() < len(m)]
+            masks = []
+            for feature, is_category in enumerate(pool.schema.is_category):
+                masks += every_mask(pool.matrix[rows, feature], is_category)
+            masks = [mask for mask in masks if mask.any() and not mask.all()]
             assert node.split.gain == pytest.approx(max(map(gain, masks)), abs=1e-7)
             assert node.split.gain == pytest.approx(gain(node.split.mask), abs=1e-7)
             assert (holds(node.split.condition, pool.matrix[rows], pool.schema) == node.split.mask).all()
@@ -75,7 +78,8 @@ def test_a_full_tree_fits_its_rows(seed):
 @given(seeds)
 def test_sparse_and_dense_rows_give_the_same_gains(seed):
     rng = np.random.default_rng(seed)
-    X, labels = rng.choice([0, 0, 0, -1.5, 2.0], (200, 6)), rng.integers(3, size=200)
+    X = rng.choice([0, 0, 0, -1.5, 2.0], (200, 6))
+    labels = rng.integers(3, size=200)
     gains = []
     for rows in X, sparse.csr_array(X):
         schema, matrix = Schema.infer(rows)
@@ -90,17 +94,26 @@ def test_pruning_keeps_the_best_subtree(seed, budget):
     root = grow(pool, FeatureSearch(pool), max_leaves=9)
 
     def options(node):
-        below = (
-            [(a + c, b + d) for a, b in options(node.children[0]) for c, d in options(node.children[1])]
-            if node.children
-            else []
-        )
-        return [(node.errors, 1), *below]
+        """Return the errors and the number of leaves of every subtree."""
+        found = [(node.errors, 1)]
+        if node.children:
+            for (true_errors, true_leaves), (false_errors, false_leaves) in product(*map(options, node.children)):
+                found.append((true_errors + false_errors, true_leaves + false_leaves))
+        return found
 
     best = min(option for option in options(root) if option[1] <= budget)
     prune_to(root, budget)
     leaves = [node for node in descendants(root) if not node.children]
     assert (sum(leaf.errors for leaf in leaves), len(leaves)) == best
+
+
+def test_threads_count_the_same_histogram(monkeypatch):
+    pool = random_pool(0, classes=3, rows=600)
+    alone = FeatureSearch(pool).candidates(root_of(pool)).gain
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    monkeypatch.setattr("rulelens.induction.splits._ENTRIES_PER_THREAD", 10)
+    monkeypatch.setattr("rulelens.induction.splits._THREAD_ENTRIES_PER_CELL", 0)
+    assert FeatureSearch(pool).candidates(root_of(pool)).gain.tolist() == alone.tolist()
 
 
 def test_bins_are_even_and_hold_their_values():

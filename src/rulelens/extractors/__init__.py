@@ -1,4 +1,8 @@
-"""The extraction methods, one module or package each. The classes can be imported from here."""
+"""The extraction methods, one module or package each.
+
+Their classes can be imported from here, as in ``from rulelens.extractors import Cart``. A new method subclasses
+`rulelens.extractors.base.Extractor` and gets a line in `METHODS`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -8,6 +12,7 @@ from rulelens.errors import InputError
 if TYPE_CHECKING:
     from rulelens.extractors.base import Extractor
 
+# Each method's name and the path of its class. A class is imported only when it is first used.
 METHODS = {
     "distill": "rulelens.extractors.distill.Distill",
     "cart": "rulelens.extractors.cart.Cart",
@@ -22,19 +27,55 @@ METHODS = {
 
 
 def method_class(method: str) -> type["Extractor"]:
-    """Return the class behind a method's name."""
+    """Return the class that implements a method.
+
+    Parameters
+    ----------
+    method : str
+        A key of `METHODS`.
+
+    Returns
+    -------
+    type
+        A subclass of `Extractor`.
+
+    Examples
+    --------
+    >>> method_class("trepan").__name__
+    'Trepan'
+    """
     if method not in METHODS:
         raise InputError(f"there is no method {method!r}; choose from {', '.join(METHODS)} or auto")
-    module, _, name = METHODS[method].rpartition(".")
-    return getattr(import_module(module), name)
+    module_name, _, class_name = METHODS[method].rpartition(".")
+    return getattr(import_module(module_name), class_name)
 
 
 def make_extractor(method: str, **settings: Any) -> "Extractor":
-    """Return a method's extractor, naming any setting that it lacks."""
-    return method_class(method)().set_params(**settings)
+    """Create the extractor of a method.
+
+    Parameters
+    ----------
+    method : str
+        A key of `METHODS`.
+    **settings
+        The extractor's settings. One that the method does not have raises an `InputError`.
+
+    Returns
+    -------
+    Extractor
+        It is not fitted yet.
+
+    Examples
+    --------
+    >>> make_extractor("cart", max_rules=8)
+    Cart(max_rules=8)
+    """
+    extractor = method_class(method)()
+    return extractor.set_params(**settings)
 
 
 def __getattr__(name: str) -> type["Extractor"]:
+    """Import a method's class when it is first asked for."""
     for method, path in METHODS.items():
         if path.endswith(f".{name}"):
             return method_class(method)

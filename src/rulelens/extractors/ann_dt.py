@@ -1,4 +1,16 @@
-"""ANN-DT: a tree grown on the training rows and on queries to the network."""
+"""ANN-DT: a decision tree that is grown on the training rows and on queries to the network.
+
+Schmitz, Aldrich and Gouws, "ANN-DT: An Algorithm for Extraction of Decision Trees from Artificial Neural Networks",
+IEEE Transactions on Neural Networks 10, 1999.
+
+Departures from the source:
+
+- The criteria ``var`` and ``absvar-var`` sum over the outputs, so they take any number of classes.
+- The Gini index breaks the many ties of ``fidgain``.
+- Queries are interpolated between a node's own rows, which keeps them valid and near the data.
+- The tree grows best first past ``max_rules`` and is then pruned to it, because users ask for a size. The source has
+  a depth limit and a statistical test.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +20,7 @@ import numpy as np
 from rulelens._core.deadline import Deadline
 from rulelens._core.validation import require_choice, require_whole
 from rulelens.extractors.base import Extractor
-from rulelens.induction.grower import grow
+from rulelens.induction.grower import grow, leaves_to_grow
 from rulelens.induction.histograms import Candidates
 from rulelens.induction.pool import Pool
 from rulelens.induction.samplers import NodeSampler
@@ -19,24 +31,42 @@ from rulelens.networks.base import Network
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
 
+# The impurity that chooses a threshold under each criterion.
 _IMPURITIES = {"entropy": "entropy", "fidgain": "error", "var": "variance", "absvar-var": "variance"}
-_OVERGROWTH = 2  # Leaves grown for each that is kept.
+# This many leaves are grown for each that is kept, which gives the pruning a choice.
+_OVERGROWTH = 2
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class AnnDT(Extractor):
-    """ANN-DT (Schmitz, Aldrich and Gouws, 1999). A node with few rows is topped up with queries before it is split.
-
-    We depart from the source in three ways. ``var`` and ``absvar-var`` sum over the outputs, so they take any
-    number of classes. Queries blend a node's own rows, which keeps them valid and near the data. And the tree
-    grows best first past ``max_rules`` and is then pruned to it, in place of a depth limit and a statistical
-    test, because users ask for a size.
+    """A decision tree whose small nodes are topped up with queries before they are split (Schmitz et al., 1999).
 
     Parameters
     ----------
-    criterion : ``entropy``, ``fidgain`` (the share outside the largest class), ``var`` (the variance of the
-        network's output), or ``absvar-var`` (the feature by absolute variation, its threshold by variance)
-    min_samples : the rows that each node is topped up to
+    max_rules : int or None, default 64
+        The most leaves.
+    criterion : {"entropy", "fidgain", "var", "absvar-var"}, default "entropy"
+        What a split lowers: the entropy of the labels, the share outside the largest class (``"fidgain"``), or the
+        variance of the network's output (``"var"``). ``"absvar-var"`` chooses the feature by absolute variation, and
+        its threshold by variance.
+    min_samples : int, default 50
+        The number of rows that each node is topped up to.
+    max_conditions, max_terms, time_limit, seed
+        See `Extractor`. ``max_conditions`` limits the depth.
+
+    Attributes
+    ----------
+    details_ : dict
+        ``"queries"`` is the number of queries that the tree was grown on.
+
+    Examples
+    --------
+    >>> X = np.arange(10.0).reshape(10, 1)
+    >>> extractor = AnnDT().fit(lambda rows: rows[:, 0] > 4, X, feature_names=["dose"])
+    >>> extractor.rules_.to_frame()["rule"].tolist()
+    ['dose > 4', 'dose <= 4']
+    >>> extractor.details_["queries"] > 0
+    True
     """
 
     name = "ann_dt"
@@ -52,25 +82,33 @@ class AnnDT(Extractor):
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         pool = Pool.of(problem)
-        choose = None
+        choose_feature = None
         if self.criterion == "absvar-var":
-            choose = partial(_most_significant, pool, problem.network.for_queries(), rng)
+            choose_feature = partial(_most_significant_feature, pool, problem.network.for_queries(), rng)
+
+        def is_too_rare(node: Node) -> bool:
+            # Queries could refine a boundary for ever, far below what the real rows can confirm.
+            expected_real_rows = node.reach * len(problem)
+            return expected_real_rows < 1
+
         root = grow(
             pool,
-            FeatureSearch(pool, _IMPURITIES[self.criterion], choose=choose),
+            FeatureSearch(pool, _IMPURITIES[self.criterion], choose=choose_feature),
             top_up=NodeSampler(pool, problem.network, self.min_samples, rng),
-            # Queries could refine a boundary for ever, far below what the real rows can confirm.
-            stop=lambda node: node.reach * len(problem) < 1,
-            max_leaves=self.max_rules and _OVERGROWTH * self.max_rules,
+            stop=is_too_rare,
+            max_leaves=leaves_to_grow(self.max_rules, _OVERGROWTH),
             max_depth=self.max_conditions,
             deadline=deadline,
         )
         if self.max_rules is not None:
             prune_to(root, self.max_rules)
-        self.details_["queries"] = len(pool) - len(problem)
+        self.details_["queries"] = pool.query_count
         return to_graph(root)
 
 
-def _most_significant(pool: Pool, network: Network, rng: np.random.Generator, node: Node, best: Candidates) -> int:
+def _most_significant_feature(
+    pool: Pool, network: Network, rng: np.random.Generator, node: Node, candidates: Candidates
+) -> int:
+    """Return the feature of the highest significance, among those whose split lowers the variance."""
     scores = significance(network, pool.matrix, node.rows, rng)
-    return int(np.where(best.gain > 0, scores, -np.inf).argmax())
+    return int(np.where(candidates.gain > 0, scores, -np.inf).argmax())

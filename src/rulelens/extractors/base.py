@@ -1,4 +1,4 @@
-"""What all extraction methods share: settings, budgets, refusals and the fitted result."""
+"""The base class of all extraction methods: their common settings, their checks, and the steps around the search."""
 
 from __future__ import annotations
 
@@ -23,28 +23,63 @@ from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.model import CurvePoint
 from rulelens.ruleset import RuleSet
 
+# The share of the time limit that the search gets. The rest is for placing thresholds and counting the rules' rows.
+_SEARCH_TIME_SHARE = 0.95
+# The most classes that a warning lists.
+_MAX_LISTED_CLASSES = 30
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Extractor(BaseEstimator, ABC):
-    """An extraction method. A subclass is a dataclass like this one, whose fields are its settings.
+    """An extraction method, with the conventions of a scikit-learn estimator.
+
+    A subclass is a dataclass like this one, whose fields are its settings. It sets `name` and implements `_extract`.
+    It extends `_validate` if it has settings of its own, and overrides `access` if it looks inside the model.
 
     Parameters
     ----------
-    max_rules : the most rules, a default rule included
-    max_conditions : the most conditions in a rule
-    max_terms : the most terms in a condition
-    time_limit : seconds after which the best rules so far are returned
-    seed : the same seed gives the same rules, unless ``time_limit`` cuts the search short
+    max_rules : int, optional
+        The most rules, a default rule included.
+    max_conditions : int, optional
+        The most conditions in a rule.
+    max_terms : int, optional
+        The most terms in a condition.
+    time_limit : float, optional
+        The seconds after which the best rules so far are returned.
+    seed : int, default 0
+        The same seed gives the same rules, unless ``time_limit`` cuts the search short.
 
     Attributes
     ----------
-    rules_ : the `RuleSet`
-    details_ : figures particular to the method, which a run logs as metrics
+    name : str
+        The method's name, as its rules record it.
+    seeks_proofs : bool
+        Whether the method tries to prove its rules. If so, each rule is shown as proven or as estimated.
+    rules_ : RuleSet
+        The extracted rules.
+    classes_ : ndarray
+        The model's class labels.
+    details_ : dict of str to float
+        Figures that are particular to the method. An experiment logs them as metrics.
+
+    Examples
+    --------
+    A method that always answers with the model's most frequent class:
+
+    >>> class Majority(Extractor):
+    ...     name = "majority"
+    ...
+    ...     def _extract(self, problem, rng, deadline):
+    ...         label = int(np.bincount(problem.labels).argmax())
+    ...         return Graph((Leaf(label),))
+    >>> X = np.arange(10.0).reshape(10, 1)
+    >>> problem = Problem.of(lambda rows: np.where(rows[:, 0] > 2, "high", "low"), X)
+    >>> Majority().fit_problem(problem).predict(X[:1]).tolist()
+    ['high']
     """
 
     name: ClassVar[str]
     seeks_proofs: ClassVar[bool] = False
-    """Whether the method tries to prove its rules, so that each is shown as proven or estimated."""
 
     max_rules: int | None = None
     max_conditions: int | None = None
@@ -54,12 +89,28 @@ class Extractor(BaseEstimator, ABC):
 
     @property
     def access(self) -> Access:
-        """How far the method, with these settings, looks into the model."""
+        """What the method, with these settings, needs from the model."""
         return Access.PROBABILITIES
 
     @abstractmethod
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
-        """Return rules within the budgets and without clutter, as a tree is whose every test parts some rows."""
+        """Search for the rules.
+
+        Parameters
+        ----------
+        problem : Problem
+            The network and its training rows, which it assigns to at least two classes.
+        rng : numpy.random.Generator
+            The only source of randomness that the method may use.
+        deadline : Deadline
+            When to return the best rules so far.
+
+        Returns
+        -------
+        Graph
+            Rules within the budgets, with no redundant or unsatisfiable tests. A tree has none if each of its tests
+            sends some rows either way.
+        """
 
     def _validate(self) -> None:
         """Refuse bad settings. A subclass extends this, with the functions of `rulelens._core.validation`."""
@@ -70,26 +121,28 @@ class Extractor(BaseEstimator, ABC):
         require_between("time_limit", self.time_limit, 0, optional=True)
 
     def preview(self, effort_share: float) -> Self | None:
-        """Return a copy that spends only this share of the method's effort, or None if it has no effort to save.
+        """Return a copy that spends only this share of the method's effort, or None if the effort cannot be lowered.
 
         Method selection compares slow methods by their previews.
         """
         return None
 
     def set_params(self, **params: Any) -> Self:
-        """Change settings, naming any that the method lacks."""
-        if unknown := params.keys() - set(known := self._get_param_names()):
-            raise InputError(f"{self.name} has no setting {quote_some(sorted(unknown))}; it has {', '.join(known)}")
+        """Change settings and return the extractor. A setting that the method does not have raises an `InputError`."""
+        known = self.get_params(deep=False)
+        unknown = sorted(params.keys() - known.keys())
+        if unknown:
+            raise InputError(f"{self.name} has no setting {quote_some(unknown)}; it has {', '.join(known)}")
         return super().set_params(**params)
 
     def check(self, problem: Problem) -> None:
         """Raise `NotApplicableError` if the method cannot work on this problem within its budgets."""
         self._validate()
-        if reason := problem.network.lacks(self.access):
-            fitting = [name for name in METHODS if not problem.network.lacks(method_class(name)().access)]
+        reason = problem.network.lacks(self.access)
+        if reason:
             raise NotApplicableError(
                 f"{self.name} needs the model's {self.access.name.lower()}, but {reason}. "
-                f"These methods fit: {', '.join(fitting)}"
+                f"These methods fit: {', '.join(_methods_with_access(problem))}"
             )
 
     def fit(
@@ -102,29 +155,66 @@ class Extractor(BaseEstimator, ABC):
         output: str | None = None,
         threshold: float | None = None,
     ) -> Self:
-        """Extract rules from a model on rows that it takes; see `rulelens.extract`."""
+        """Extract rules that imitate a model, and keep them as ``rules_``.
+
+        Parameters
+        ----------
+        model : object
+            A trained classifier, of any kind that `rulelens.extract` takes.
+        X : table, array or sparse matrix
+            Rows that the model takes, usually its training rows.
+        feature_names : sequence of str, optional
+            Names for the columns of an array or a sparse matrix.
+        classes : sequence, optional
+            Labels for the model's outputs, in their order, if it has none of its own.
+        output : {"probabilities", "logits", "labels", "number"}, optional
+            What the model returns. It is needed only if the model's answers can be read in two ways.
+        threshold : float, optional
+            With ``output="number"``, the least number that gives the second class.
+
+        Returns
+        -------
+        Extractor
+            This extractor.
+
+        Examples
+        --------
+        >>> from rulelens.extractors import Cart
+        >>> X = np.arange(10.0).reshape(10, 1)
+        >>> extractor = Cart().fit(lambda rows: rows[:, 0] > 4, X, feature_names=["dose"])
+        >>> extractor.rules_.size.rule_count
+        2
+        """
         self._validate()
+        # The time that the model takes to label the rows counts towards the limit.
         deadline = Deadline(self.time_limit)
-        self.fit_problem(Problem.of(model, X, feature_names, classes, output=output, threshold=threshold), deadline)
+        problem = Problem.of(model, X, feature_names, classes, output=output, threshold=threshold)
+        self.fit_problem(problem, deadline)
         warn_of_shortfalls(self.rules_)
         return self
 
     def fit_problem(self, problem: Problem, deadline: Deadline | None = None) -> Self:
-        """Extract rules from a model that is already adapted."""
+        """Extract rules as `fit` does, from a model and rows that are already adapted.
+
+        Parameters
+        ----------
+        problem : Problem
+            The network and its training rows.
+        deadline : Deadline, optional
+            Replaces ``time_limit``.
+
+        Returns
+        -------
+        Extractor
+            This extractor.
+        """
         self._validate()
         deadline = deadline or Deadline(self.time_limit)
         self.check(problem)
+        # `_extract` may fill these two.
         self.details_: dict[str, float] = {}
         self._curve: list[CurvePoint] = []
-        if (problem.labels == problem.labels[0]).all():
-            graph = Graph((Leaf(int(problem.labels[0])),))
-        else:
-            # The last few percent of the time go to simplifying the rules and counting their rows.
-            graph = self._extract(problem, np.random.default_rng(self.seed), deadline.share(0.95))
-            if excess := broken_budget(graph, self.max_rules, self.max_conditions, self.max_terms):
-                raise BudgetError(f"{type(self).__name__} returned {excess}")
-            if not graph.has_proofs:  # A proof holds only for the thresholds that it was made with.
-                graph = ThresholdPlacer(problem.schema, problem.rows).place_all(graph)
+        graph = self._find_graph(problem, deadline)
         self.rules_ = RuleSet.counted(
             graph,
             problem.schema,
@@ -139,14 +229,58 @@ class Extractor(BaseEstimator, ABC):
         self.classes_ = problem.classes
         return self
 
+    def _find_graph(self, problem: Problem, deadline: Deadline) -> Graph:
+        """Run the method's search, hold its result to the budgets, and place its thresholds."""
+        first_label = int(problem.labels[0])
+        if (problem.labels == first_label).all():
+            return Graph((Leaf(first_label),))
+
+        graph = self._extract(problem, np.random.default_rng(self.seed), deadline.share(_SEARCH_TIME_SHARE))
+        excess = broken_budget(graph, self.max_rules, self.max_conditions, self.max_terms)
+        if excess:
+            raise BudgetError(f"{type(self).__name__} returned {excess}")
+        if graph.has_proofs:
+            # A proof holds only for the thresholds that it was made with.
+            return graph
+        return ThresholdPlacer(problem.schema, problem.rows).place_all(graph)
+
     def predict(self, X: Any) -> Array:
-        """Return the fitted rules' class label for each row."""
+        """Apply the fitted rules.
+
+        Parameters
+        ----------
+        X : table, array or sparse matrix
+            Rows with the columns that the extractor was fitted on.
+
+        Returns
+        -------
+        ndarray
+            The class label of each row.
+
+        Examples
+        --------
+        >>> from rulelens.extractors import Cart
+        >>> X = np.arange(10.0).reshape(10, 1)
+        >>> extractor = Cart().fit(lambda rows: rows[:, 0] > 4, X)
+        >>> extractor.predict(np.array([[1.0], [8.0]])).tolist()
+        [False, True]
+        """
         return self.rules_.predict(X)
+
+
+def _methods_with_access(problem: Problem) -> list[str]:
+    """Return the methods that, with their default settings, get all they need from the problem's network."""
+    methods = []
+    for method in METHODS:
+        extractor = method_class(method)()
+        if not problem.network.lacks(extractor.access):
+            methods.append(method)
+    return methods
 
 
 def warn_of_shortfalls(rules: RuleSet) -> None:
     """Warn if the model gave only one class, or if the rules leave some of its classes out."""
     if rules.only_class is not None:
         warn(f"the model gives the class {rules.only_class!r} to every row, so the rules always answer that")
-    elif absent := rules.classes_without_rules:
-        warn(f"no rule gives the classes {quote_some(absent, 30)}")
+    elif rules.classes_without_rules:
+        warn(f"no rule gives the classes {quote_some(rules.classes_without_rules, _MAX_LISTED_CLASSES)}")

@@ -1,4 +1,14 @@
-"""C4.5 fitted to the network's labels."""
+"""C4.5, fitted to the network's labels on the training rows.
+
+Quinlan, "C4.5: Programs for Machine Learning", 1993. Numeric features are handled as in its release 8.
+
+Departures from the source:
+
+- Categories are split into two sets, and missing values go to one side, so that one rule decides each row.
+- Thresholds are sought among binned values.
+- Pruning replaces a subtree by a leaf, but never by one of its branches. It uses the exact binomial limit.
+- A tree that is still over ``max_rules`` is pruned to its best subtree of that size.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -11,29 +21,45 @@ from rulelens._core.matrix import Array
 from rulelens._core.validation import require_between, require_whole
 from rulelens.extractors.base import Extractor
 from rulelens.induction.binning import Bins
-from rulelens.induction.grower import grow
-from rulelens.induction.histograms import Candidates
+from rulelens.induction.grower import grow, leaves_to_grow
+from rulelens.induction.histograms import GAIN_TOLERANCE, NO_SPLIT, Candidates
 from rulelens.induction.pool import Pool
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.tree import Node, descendants, prune_to, to_graph
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
 
-_OVERGROWTH = 16  # Leaves grown for each that may be kept.
+# The source grows a full tree. We stop at this many leaves for each that may be kept, which bounds the work.
+_OVERGROWTH = 16
+# The share of the time that growing gets. The rest is for pruning.
+_GROWTH_TIME_SHARE = 0.9
+# As in the source, each side of a threshold needs this share of the node's mean rows per class, but never more than
+# this many rows.
+_MIN_SIDE_SHARE = 0.1
+_MIN_SIDE_CAP = 25
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class C45(Extractor):
-    """C4.5 (Quinlan, 1993) on the training rows: splits by gain ratio, then pessimistic pruning.
-
-    We depart from the source where its trees would not print as one rule per row: categories are split into
-    two sets, and missing values go to one side. Thresholds are sought among binned values, and pruning
-    replaces a subtree by a leaf but never raises it. A tree still over ``max_rules`` is pruned to that size.
+    """A decision tree that splits by gain ratio and is then pruned pessimistically (Quinlan, 1993).
 
     Parameters
     ----------
-    confidence : the confidence factor; lower prunes more, and None turns pessimistic pruning off
-    min_samples_leaf : the fewest rows in a leaf
+    max_rules : int or None, default 64
+        The most leaves. With None, pruning alone decides the size.
+    confidence : float or None, default 0.25
+        The confidence factor, up to 0.5. A lower one prunes more, and None turns pessimistic pruning off.
+    min_samples_leaf : int, default 2
+        The fewest rows in a leaf.
+    max_conditions, max_terms, time_limit, seed
+        See `Extractor`. ``max_conditions`` limits the depth.
+
+    Examples
+    --------
+    >>> X = np.arange(20.0).reshape(20, 1)
+    >>> rules = C45(max_rules=None).fit(lambda rows: rows[:, 0] > 7, X, feature_names=["dose"]).rules_
+    >>> rules.to_frame()["rule"].tolist()
+    ['dose > 7', 'dose <= 7']
     """
 
     name = "c45"
@@ -49,13 +75,13 @@ class C45(Extractor):
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         pool = Pool.of(problem)
-        choose = partial(best_gain_ratio, pool.bins)
+        choose_feature = partial(_choose_by_gain_ratio, pool.bins)
         root = grow(
             pool,
-            FeatureSearch(pool, "entropy", self.min_samples_leaf, choose),
-            max_leaves=self.max_rules and _OVERGROWTH * self.max_rules,
+            FeatureSearch(pool, "entropy", self.min_samples_leaf, choose_feature),
+            max_leaves=leaves_to_grow(self.max_rules, _OVERGROWTH),
             max_depth=self.max_conditions,
-            deadline=deadline.share(0.9),
+            deadline=deadline.share(_GROWTH_TIME_SHARE),
         )
         if self.confidence is not None:
             prune_pessimistically(root, self.confidence)
@@ -64,36 +90,68 @@ class C45(Extractor):
         return to_graph(root)
 
 
-def best_gain_ratio(bins: Bins, node: Node, best: Candidates) -> int | None:
-    """Return the feature of the highest gain ratio, among those of at least average gain.
+def _choose_by_gain_ratio(bins: Bins, node: Node, candidates: Candidates) -> int | None:
+    """Return the feature of the highest gain ratio among those of at least average gain, or None if none gains."""
+    features = _admissible_features(bins, node, candidates)
+    row_count = len(node.rows)
 
-    As in release 8, a number pays for the choice among its thresholds, and must part off a tenth of the mean
-    rows per class, or 25.
-    """
-    count = len(node.rows)
-    large_enough = np.minimum(best.low_rows, count - best.low_rows) >= min(0.1 * count / len(node.counts), 25)
-    features = np.flatnonzero((best.gain >= 0) & (large_enough | bins.is_category))
-    thresholds = np.where(bins.is_category, 1, np.diff(bins.starts) - 1)
-    gain = best.gain[features] - np.log(np.minimum(thresholds[features], count - 1))
-    if not (useful := gain > 1e-9).any():
+    # A numeric feature's gain is lowered by the information that it takes to name one of its thresholds.
+    threshold_counts = np.where(bins.is_category, 1, np.diff(bins.starts) - 1)
+    penalties = np.log(np.minimum(threshold_counts[features], row_count - 1))
+    gains = candidates.gain[features] - penalties
+    is_positive = gains > GAIN_TOLERANCE
+    if not is_positive.any():
         return None
-    eligible = useful & (gain >= gain[gain > -1e-9].mean() - 1e-9)
-    share = best.low_rows[features[eligible]] / count
-    return int(features[eligible][np.argmax(gain[eligible] / (special.entr(share) + special.entr(1 - share)))])
+
+    average_gain = gains[gains > -GAIN_TOLERANCE].mean()
+    is_eligible = is_positive & (gains >= average_gain - GAIN_TOLERANCE)
+    features = features[is_eligible]
+    low_shares = candidates.low_rows[features] / row_count
+    split_information = special.entr(low_shares) + special.entr(1 - low_shares)
+    gain_ratios = gains[is_eligible] / split_information
+    return int(features[gain_ratios.argmax()])
+
+
+def _admissible_features(bins: Bins, node: Node, candidates: Candidates) -> Array:
+    """Return the features that can split the node, without those whose best threshold leaves one side too small."""
+    row_count = len(node.rows)
+    class_count = len(node.counts)
+    min_side = min(_MIN_SIDE_SHARE * row_count / class_count, _MIN_SIDE_CAP)
+    smaller_sides = np.minimum(candidates.low_rows, row_count - candidates.low_rows)
+    is_large_enough = bins.is_category | (smaller_sides >= min_side)
+    return np.flatnonzero((candidates.gain != NO_SPLIT) & is_large_enough)
 
 
 def pessimistic_errors(errors: Array | int, rows: Array | int, confidence: float) -> Array:
-    """Return a leaf's rows times the upper binomial confidence limit of its error rate."""
-    return rows * special.betaincinv(errors + 1, rows - errors, 1 - confidence)
+    """Estimate how many errors leaves will make on new data.
+
+    Parameters
+    ----------
+    errors, rows : ndarray or int
+        Each leaf's errors on the training rows, and the number of those rows.
+    confidence : float
+        The confidence factor.
+
+    Returns
+    -------
+    ndarray
+        Each leaf's rows times the upper binomial confidence limit of its error rate.
+    """
+    upper_error_rate = special.betaincinv(errors + 1, rows - errors, 1 - confidence)
+    return rows * upper_error_rate
 
 
 def prune_pessimistically(root: Node, confidence: float) -> None:
-    """From the leaves up, make a leaf of each subtree that is not expected to err less than a leaf would."""
+    """From the leaves up, replace each subtree by a leaf unless the subtree has fewer `pessimistic_errors`."""
     nodes = descendants(root)
-    errors, rows = np.array([(node.errors, len(node.rows)) for node in nodes]).T
-    expected = dict(zip(nodes, pessimistic_errors(errors, rows, confidence), strict=True))
+    errors = np.array([node.errors for node in nodes])
+    row_counts = np.array([len(node.rows) for node in nodes])
+    expected_errors = dict(zip(nodes, pessimistic_errors(errors, row_counts, confidence), strict=True))
     for node in reversed(nodes):
-        if node.children is not None and (below := sum(expected[child] for child in node.children)) < expected[node]:
-            expected[node] = below
+        if node.children is None:
+            continue
+        subtree_errors = sum(expected_errors[child] for child in node.children)
+        if subtree_errors < expected_errors[node]:
+            expected_errors[node] = subtree_errors
         else:
             node.children = None

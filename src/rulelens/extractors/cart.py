@@ -1,4 +1,13 @@
-"""CART fitted to the network's labels."""
+"""CART, fitted to the network's labels on the training rows.
+
+Breiman, Friedman, Olshen and Stone, "Classification and Regression Trees", 1984.
+
+Departures from the source:
+
+- Thresholds are sought among binned values.
+- The tree grows best first until it meets the budgets, in place of cost-complexity pruning.
+- A split whose leaves all agree is dropped.
+"""
 
 from dataclasses import dataclass
 
@@ -17,15 +26,25 @@ from rulelens.rules.graph import Graph
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Cart(Extractor):
-    """A best-first tree on the training rows (Breiman, Friedman, Olshen and Stone, 1984): the usual surrogate.
-
-    Thresholds are sought among binned values. The budgets stop the growth, in place of cost-complexity pruning,
-    and a split whose leaves all agree is dropped.
+    """A decision tree on the training rows (Breiman et al., 1984). It is the usual surrogate, and the quickest method.
 
     Parameters
     ----------
-    criterion : ``gini`` or ``entropy``
-    min_samples_leaf : the fewest rows in a leaf
+    max_rules : int or None, default 64
+        The most leaves.
+    criterion : {"gini", "entropy"}, default "gini"
+        The impurity that each split lowers.
+    min_samples_leaf : int, default 1
+        The fewest rows in a leaf.
+    max_conditions, max_terms, time_limit, seed
+        See `Extractor`. ``max_conditions`` limits the depth.
+
+    Examples
+    --------
+    >>> X = np.arange(10.0).reshape(10, 1)
+    >>> rules = Cart().fit(lambda rows: rows[:, 0] > 4, X, feature_names=["dose"]).rules_
+    >>> rules.to_frame()["rule"].tolist()
+    ['dose > 4', 'dose <= 4']
     """
 
     name = "cart"
@@ -42,4 +61,5 @@ class Cart(Extractor):
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         pool = Pool.of(problem)
         search = FeatureSearch(pool, self.criterion, self.min_samples_leaf)
-        return to_graph(grow(pool, search, max_leaves=self.max_rules, max_depth=self.max_conditions, deadline=deadline))
+        root = grow(pool, search, max_leaves=self.max_rules, max_depth=self.max_conditions, deadline=deadline)
+        return to_graph(root)

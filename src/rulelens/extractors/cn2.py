@@ -1,4 +1,16 @@
-"""CN2 fitted to the network's labels."""
+"""CN2, fitted to the network's labels on the training rows.
+
+Clark and Niblett, "The CN2 Induction Algorithm", Machine Learning 3, 1989. The paper calls a conjunction a *complex*,
+and the beam a *star*.
+
+Departures from the source:
+
+- Rules are scored by an m-estimate by default, since entropy prefers tiny pure rules that use up the budget.
+- Thresholds are sought among binned values, and a conjunction is specialised in one way for each feature.
+- Significant conjunctions enter the beam before others, so that tiny pure ones cannot fill it. Conjunctions that
+  cover the same rows count as one.
+- The default rule gives the most frequent class of the rows that reach it.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,7 +22,15 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens._core.validation import require_between, require_choice, require_whole
 from rulelens.extractors.base import Extractor
-from rulelens.induction.literals import ENTROPY, ESTIMATE, SIGNIFICANT, Goal, LiteralSearch
+from rulelens.induction.literal_scores import (
+    ESTIMATED_PRECISION,
+    NEGATIVE_ENTROPY,
+    SCORE_TOLERANCE,
+    SIGNIFICANCE_BONUS,
+    CoverObjective,
+    best_subset_score,
+)
+from rulelens.induction.literal_search import LiteralSearch
 from rulelens.induction.pool import Pool
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Literal
@@ -18,9 +38,12 @@ from rulelens.rules.graph import Graph, Leaf, Rule
 from rulelens.rules.region import Region
 from rulelens.rules.simplify import simplify
 
+# All significant conjunctions score above this, and all others below.
+_LEAST_SIGNIFICANT_SCORE = SIGNIFICANCE_BONUS / 2
+
 
 class _Complex(NamedTuple):
-    """A conjunction, with the rows that it covers and its score."""
+    """A conjunction, with the rows that it covers and their score."""
 
     literals: tuple[Literal, ...]
     rows: Array
@@ -29,18 +52,34 @@ class _Complex(NamedTuple):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CN2(Extractor):
-    """CN2 (Clark and Niblett, 1989) on the training rows: an ordered list, each rule found by beam search.
-
-    We depart from the source in three ways. Thresholds are sought among binned values, and a complex offers
-    the beam one specialisation per feature. Significant complexes enter the beam before others, so that tiny
-    pure ones cannot fill it. And the default rule gives the commonest class of the rows that reach it.
+    """An ordered list of rules, each found by beam search on the rows that are left (Clark and Niblett, 1989).
 
     Parameters
     ----------
-    quality : ``entropy`` (the original), ``laplace`` (Clark and Boswell, 1991) or ``m_estimate``
-    m : the m-estimate's imagined rows; None follows the rows that each remaining rule has to cover
-    beam_width : the complexes kept at each step
-    significance : the level of the likelihood-ratio test that each rule must pass; 1 turns it off
+    max_rules : int or None, default 64
+        The most rules, the default rule included.
+    max_conditions : int or None, default 8
+        The most conditions in a rule.
+    quality : {"m_estimate", "laplace", "entropy"}, default "m_estimate"
+        How a rule is scored. Entropy is the original, and Laplace's estimate is from Clark and Boswell (1991).
+    m : float, optional
+        The weight of the m-estimate's prior, in rows. By default it grows with the rows that each remaining rule has
+        to cover.
+    beam_width : int, default 5
+        The number of conjunctions that are kept at each step.
+    significance : float, default 0.05
+        The level of the likelihood-ratio test that each rule must pass. 1 turns the test off.
+    max_terms, time_limit, seed
+        See `Extractor`.
+
+    Examples
+    --------
+    >>> X = np.arange(20.0).reshape(20, 1)
+    >>> rules = CN2().fit(lambda rows: rows[:, 0] > 7, X, feature_names=["dose"]).rules_
+    >>> print(rules.to_text())
+    1. IF dose > 7 THEN True  (covers 60.0%, agrees 100.0%)
+    2. ELSE False  (covers 40.0%, agrees 100.0%)
+    ...
     """
 
     name = "cn2"
@@ -61,59 +100,93 @@ class CN2(Extractor):
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         search = LiteralSearch(Pool.of(problem))
-        rules, rows = list[Rule](), np.arange(len(problem))
-        while len(rules) + 1 != self.max_rules and np.count_nonzero(total := search.counts(rows)) > 1:
-            best = self._best_complex(search, rows, self._goal(total, len(rules)), deadline)
+        rules: list[Rule] = []
+        uncovered = np.arange(len(problem))
+        # One rule of the budget is kept for the default rule.
+        while self.max_rules is None or len(rules) < self.max_rules - 1:
+            class_counts = search.class_counts(uncovered)
+            if _is_pure(class_counts):
+                break
+            objective = self._objective(class_counts, len(rules))
+            best = self._find_best_complex(search, uncovered, objective, deadline)
             if best is None:
                 break
-            rules.append(Rule(best.literals, Leaf(int(search.counts(best.rows).argmax()))))
-            rows = np.setdiff1d(rows, best.rows, assume_unique=True)
-        return simplify(Graph.from_list([*rules, Rule((), Leaf(int(search.counts(rows).argmax())))]))
+            rules.append(Rule(best.literals, _majority_leaf(search, best.rows)))
+            uncovered = np.setdiff1d(uncovered, best.rows, assume_unique=True)
+        rules.append(Rule((), _majority_leaf(search, uncovered)))
+        return simplify(Graph.from_list(rules))
 
-    def _goal(self, total: Array, rule_count: int) -> Goal:
-        classes = np.count_nonzero(total)
-        critical = float(special.chdtri(classes - 1, self.significance))
-        if self.quality != "m_estimate":
-            return Goal(ENTROPY if self.quality == "entropy" else ESTIMATE, total, np.sign(total), critical)
-        # Pure but tiny rules would use up the budget, so m grows with the rows that each rule has to cover.
-        per_rule = 0 if self.max_rules is None else total.sum() / (self.max_rules - rule_count)
-        m = max(classes, np.sqrt(classes) * per_rule) if self.m is None else self.m
-        return Goal(ESTIMATE, total, m * total / total.sum(), critical)
-
-    def _best_complex(self, search: LiteralSearch, rows: Array, goal: Goal, deadline: Deadline) -> _Complex | None:
-        """Specialise the beam until nothing in it can beat the best significant complex, and return that."""
-        beam, best = [_Complex((), rows, -np.inf)], None
-        to_beat = SIGNIFICANT / 2
+    def _find_best_complex(
+        self, search: LiteralSearch, rows: Array, objective: CoverObjective, deadline: Deadline
+    ) -> _Complex | None:
+        """Return the best significant conjunction on the rows, or None if the beam search finds none."""
+        best = None
+        score_to_beat = _LEAST_SIGNIFICANT_SCORE
+        beam = [_Complex((), rows, -np.inf)]
         while beam:
-            offers = []
-            for parent in beam:
-                if not deadline.passed:
-                    offers += [(*extension, parent) for extension in search.best(parent.rows, goal, self.beam_width)]
-            star: dict[bytes, _Complex] = {}  # Complexes that cover the same rows count as one.
-            for score, literal, parent in sorted(offers, key=lambda offer: -offer[0]):
-                covered = parent.rows[search.mask(literal, parent.rows)]
-                star.setdefault(
-                    covered.tobytes(), _Complex(Region((*parent.literals, literal)).literals, covered, score)
-                )
-                if score > to_beat:
-                    best, to_beat = star[covered.tobytes()], score + 1e-12
-                if len(star) == self.beam_width:
-                    break
-            beam = [
-                found
-                for found in star.values()
-                if len(found.literals) != self.max_conditions and _promise(goal, search.counts(found.rows)) > to_beat
-            ]
+            beam = self._specialise(search, beam, objective, deadline)
+            if beam and beam[0].score > score_to_beat:
+                best = beam[0]
+                score_to_beat = best.score + SCORE_TOLERANCE
+            beam = [member for member in beam if self._may_improve(search, member, objective, score_to_beat)]
         return best
 
+    def _specialise(
+        self, search: LiteralSearch, beam: list[_Complex], objective: CoverObjective, deadline: Deadline
+    ) -> list[_Complex]:
+        """Return the best conjunctions that add one literal to a member of the beam, best first."""
+        extensions = []
+        for parent in beam:
+            if deadline.passed:
+                break
+            for score, literal in search.best(parent.rows, objective, self.beam_width):
+                extensions.append((score, literal, parent))
+        extensions.sort(key=lambda extension: -extension[0])
 
-def _promise(goal: Goal, counts: Array) -> float:
-    """Return the highest score of any specialisation: it keeps one class and nothing else."""
-    if np.count_nonzero(counts) < 2:
-        return -np.inf
-    counts, total, prior = (values[counts > 0] for values in (counts, goal.total, goal.prior))
-    quality = (
-        (counts + prior) / (counts + goal.prior.sum()) if goal.measure == ESTIMATE else 1e-6 * counts / goal.total.sum()
-    )
-    can_be_significant = -2 * counts @ np.log(total / goal.total.sum()) >= goal.critical
-    return float(quality.max()) + SIGNIFICANT * can_be_significant
+        by_covered_rows: dict[bytes, _Complex] = {}
+        for score, literal, parent in extensions:
+            covered = parent.rows[search.mask(literal, parent.rows)]
+            # A region merges literals on the same feature.
+            literals = Region((*parent.literals, literal)).literals
+            by_covered_rows.setdefault(covered.tobytes(), _Complex(literals, covered, score))
+            if len(by_covered_rows) == self.beam_width:
+                break
+        return list(by_covered_rows.values())
+
+    def _may_improve(
+        self, search: LiteralSearch, member: _Complex, objective: CoverObjective, score_to_beat: float
+    ) -> bool:
+        """Return whether some specialisation of a conjunction could beat the score."""
+        if len(member.literals) == self.max_conditions:
+            return False
+        class_counts = search.class_counts(member.rows)
+        return not _is_pure(class_counts) and best_subset_score(objective, class_counts) > score_to_beat
+
+    def _objective(self, class_counts: Array, rule_count: int) -> CoverObjective:
+        """Return how the next rule is scored, given the class counts of the uncovered rows."""
+        degrees_of_freedom = np.count_nonzero(class_counts) - 1
+        critical_value = float(special.chdtri(degrees_of_freedom, self.significance))
+        if self.quality == "m_estimate":
+            m = self._default_m(class_counts, rule_count) if self.m is None else self.m
+            prior = m * class_counts / class_counts.sum()
+        else:
+            # Laplace's estimate adds one row of each class that occurs. Entropy ignores the prior.
+            prior = np.sign(class_counts)
+        measure = NEGATIVE_ENTROPY if self.quality == "entropy" else ESTIMATED_PRECISION
+        return CoverObjective(measure, class_counts, prior, critical_value)
+
+    def _default_m(self, class_counts: Array, rule_count: int) -> float:
+        """Return an m that grows with the rows that each rule has to cover, lest tiny rules use up the budget."""
+        class_count = int(np.count_nonzero(class_counts))
+        if self.max_rules is None:
+            return class_count
+        rows_per_rule = class_counts.sum() / (self.max_rules - rule_count)
+        return max(class_count, np.sqrt(class_count) * rows_per_rule)
+
+
+def _is_pure(class_counts: Array) -> bool:
+    return bool(np.count_nonzero(class_counts) < 2)
+
+
+def _majority_leaf(search: LiteralSearch, rows: Array) -> Leaf:
+    return Leaf(int(search.class_counts(rows).argmax()))

@@ -1,156 +1,264 @@
-"""Features cut into a few bins at short decimals, and rows as lists of their bins."""
+"""Cut each feature into a few bins at short decimals, and list the bins of each row."""
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from rulelens._core.decimals import shortest_between
-from rulelens._core.kernels import kernel
+from rulelens._core.kernels import inlined, kernel
 from rulelens._core.matrix import Array, Matrix, MatrixView, matrix_view
 from rulelens._core.threads import in_spans
 from rulelens.schema import Schema
 
-_SAMPLE_ROWS = 8192
+# The default number of ranges for a numeric feature. Wide tables get fewer, which keeps their histograms small.
+_DEFAULT_BINS = 255
+_WIDE_TABLE_BINS = 64
+_WIDE_TABLE_FEATURES = 100
+# The most ranges for the weight of a word.
 _WORD_BINS = 16
-_ROWS_PER_SPARSE_BIN = 16
+# A sparse feature gets one more range for each this many stored values.
+_VALUES_PER_SPARSE_BIN = 16
+# The quantiles of a long dense table are estimated on a sample of this many rows.
+_SAMPLE_ROWS = 8192
+# A thread gets at least this many values to bin, so that starting it pays off.
+_VALUES_PER_THREAD = 250_000
 
 
 class Bins(NamedTuple):
     """The bins of all features, numbered in one sequence.
 
-    Feature ``f`` has the bins from ``starts[f]`` up to ``starts[f + 1]``: its ascending ranges or its
-    categories, and then one for missing values if it had any.
+    A feature's bins are its ascending ranges or its categories, followed by one for missing values if it had any.
+
+    Attributes
+    ----------
+    starts : ndarray of shape (features + 1,)
+        Feature ``f`` has the bins from ``starts[f]`` up to ``starts[f + 1]``.
+    upper : ndarray of shape (bins,)
+        The largest value in each bin. It is infinite in a feature's last range, and NaN for missing values.
+    common : ndarray of shape (features,)
+        Each feature's *common bin*, which holds zero in sparse data and the typical value in dense data. `Binned`
+        leaves it out, so sparse rows stay sparse.
+    has_missing : ndarray of shape (features,)
+        Whether the feature's last bin is for missing values.
+    is_category : ndarray of shape (features,)
+        Whether the feature's bins are categories.
     """
 
     starts: Array
     upper: Array
-    """For each bin, the largest value in it: infinite in a feature's last range, NaN for missing values."""
     common: Array
-    """For each feature, the bin of zero (sparse rows) or of its typical value, which `Binned` leaves out."""
     has_missing: Array
     is_category: Array
 
 
 class Binned(NamedTuple):
-    """Row ``r`` lies in the bins ``entries[start[r]:stop[r]]``, and in the common bin of every other feature."""
+    """Rows as lists of bins.
+
+    Row ``r`` lies in the bins ``entries[start[r]:stop[r]]``, and in the common bin of every other feature.
+    """
 
     start: Array
     stop: Array
     entries: Array
 
 
-@kernel
-def _cut(values: Array, max_bins: int, cuts: Array) -> int:
-    """Write cuts that share ascending values evenly among bins, give zero a bin of its own, and count them."""
-    size = len(values)
-    while size and np.isnan(values[size - 1]):
-        size -= 1
-    distinct = 1
-    for index in range(1, size):
-        distinct += values[index] != values[index - 1]
-    count, first = 0, 0
-    for index in range(1, size):
-        low, high = values[index - 1], values[index]
-        if low == high or count == max_bins - 1 or (count and low <= cuts[count - 1]):
-            continue
-        share = 0 if distinct <= max_bins else (size - first) // (max_bins - count)
-        at_zero = low == 0 or high == 0
-        if at_zero or index - first >= share:
-            # Any number close to the quantile will do, and a wider window holds a shorter one.
-            further = values[min(index + share // 3, size - 1)]
-            high = high if at_zero or low < 0 <= further else further
-            cuts[count] = shortest_between(low, high)
-            count, first = count + 1, index
-    return count
+def fit_bins(matrix: Matrix, schema: Schema, max_bins: int | None = None) -> Bins:
+    """Choose the bins of every feature.
+
+    Parameters
+    ----------
+    matrix : dense or sparse matrix
+        The rows whose values the ranges should share evenly.
+    schema : Schema
+        The matrix's features.
+    max_bins : int, optional
+        The most ranges for a numeric feature. The default is 255, or 64 with more than 100 features.
+
+    Returns
+    -------
+    Bins
+    """
+    feature_count = matrix.shape[1]
+    default_bins = _DEFAULT_BINS if feature_count <= _WIDE_TABLE_FEATURES else _WIDE_TABLE_BINS
+    bin_limits = np.full(feature_count, max_bins or default_bins)
+
+    if isinstance(matrix, np.ndarray):
+        values, column_starts = _sorted_columns(matrix)
+        common_values = schema.field("fill")
+    else:
+        by_column = matrix.tocsc()
+        values = by_column.data
+        column_starts = by_column.indptr.astype(np.int64)
+        common_values = np.zeros(feature_count)
+        bin_limits = np.minimum(bin_limits, _sparse_bin_limits(schema, np.diff(column_starts)))
+    for feature in np.flatnonzero(schema.is_category).tolist():
+        bin_limits[feature] = max(len(schema[feature].categories), 1)
+
+    has_missing = schema.field("has_missing")
+    is_sparse = sparse.issparse(matrix)
+    starts, upper = _choose_edges(values, column_starts, is_sparse, bin_limits, schema.is_category, has_missing)
+
+    is_below_common = upper < np.repeat(common_values, np.diff(starts))
+    common = starts[:-1] + np.add.reduceat(is_below_common, starts[:-1])
+    return Bins(starts, upper, common, has_missing, schema.is_category)
+
+
+def _sorted_columns(matrix: Array) -> tuple[Array, Array]:
+    """Return the sorted values of all columns end to end, and where each column starts."""
+    row_count, feature_count = matrix.shape
+    if row_count > 2 * _SAMPLE_ROWS:
+        sample = np.random.default_rng(0).choice(row_count, _SAMPLE_ROWS, replace=False)
+        matrix = matrix[sample]
+    columns = np.array(matrix.T, order="C")
+    columns.sort(axis=1)
+    return columns.ravel(), np.arange(feature_count + 1) * len(matrix)
+
+
+def _sparse_bin_limits(schema: Schema, stored_counts: Array) -> Array:
+    """Return the most ranges for each sparse feature, given how many values it stores."""
+    # Zero and the positive values always get a range each, and so do negative values if there are any.
+    sign_counts = np.where(schema.field("low") < 0, 3, 2)
+    limits = sign_counts + stored_counts // _VALUES_PER_SPARSE_BIN
+    is_word = schema.field("kind") == "word"
+    return np.where(is_word, np.minimum(limits, _WORD_BINS), limits)
 
 
 @kernel
-def _edges(
-    values: Array, indptr: Array, is_sparse: bool, limits: Array, is_category: Array, has_missing: Array
+def _choose_edges(
+    values: Array, column_starts: Array, is_sparse: bool, bin_limits: Array, is_category: Array, has_missing: Array
 ) -> tuple[Array, Array]:
-    starts, upper = np.zeros(len(limits) + 1, np.int64), np.empty(limits.sum() + len(limits))
-    for feature in range(len(limits)):
-        own = upper[starts[feature] :]
+    """Return `Bins.starts` and `Bins.upper`. Dense columns must be sorted."""
+    feature_count = len(bin_limits)
+    starts = np.zeros(feature_count + 1, np.int64)
+    upper = np.empty(bin_limits.sum() + feature_count)
+    for feature in range(feature_count):
+        cuts = upper[starts[feature] :]
+        column = values[column_starts[feature] : column_starts[feature + 1]]
         if is_category[feature]:
-            count = limits[feature] - 1
-            for code in range(count):
-                own[code] = code
+            cut_count = bin_limits[feature] - 1
+            for code in range(cut_count):
+                cuts[code] = code
         elif is_sparse:
-            column = np.zeros(indptr[feature + 1] - indptr[feature] + 1)
-            for index in range(1, len(column)):
-                column[index] = values[indptr[feature] + index - 1]
-            column.sort()
-            count = _cut(column, limits[feature], own)
+            cut_count = _choose_cuts(_sorted_with_zero(column), bin_limits[feature], cuts)
         else:
-            count = _cut(values[indptr[feature] : indptr[feature + 1]], limits[feature], own)
-        own[count], own[count + 1] = np.inf, np.nan
-        starts[feature + 1] = starts[feature] + count + 1 + has_missing[feature]
+            cut_count = _choose_cuts(column, bin_limits[feature], cuts)
+        cuts[cut_count] = np.inf
+        # Without missing values, the next feature overwrites this bin.
+        cuts[cut_count + 1] = np.nan
+        starts[feature + 1] = starts[feature] + cut_count + 1 + has_missing[feature]
     return starts, upper[: starts[-1]]
 
 
-def fit_bins(matrix: Matrix, schema: Schema, max_bins: int | None = None) -> Bins:
-    """Choose at most ``max_bins`` ranges for each numeric feature: by default 255, or 64 if there are many."""
-    count, width = matrix.shape
-    limits = np.full(width, max_bins or (255 if width <= 100 else 64))
-    is_sparse = not isinstance(matrix, np.ndarray)
-    if isinstance(matrix, np.ndarray):
-        chosen = (
-            np.random.default_rng(0).choice(count, _SAMPLE_ROWS, replace=False)
-            if count > 2 * _SAMPLE_ROWS
-            else slice(None)
-        )
-        columns = np.array(matrix[chosen].T, order="C")
-        columns.sort(axis=1)
-        values, indptr, typical = columns.ravel(), np.arange(width + 1) * columns.shape[1], schema.field("fill")
-    else:
-        by_column = matrix.tocsc()
-        values, indptr, typical = by_column.data, by_column.indptr.astype(np.int64), np.zeros(width)
-        limits = np.where(schema.field("kind") == "word", np.minimum(limits, _WORD_BINS), limits)
-        signed = schema.field("low") < 0
-        limits = np.minimum(limits, 2 + signed + np.diff(indptr) // _ROWS_PER_SPARSE_BIN)
-    for index in np.flatnonzero(schema.is_category).tolist():
-        limits[index] = max(len(schema[index].categories), 1)
-    has_missing = schema.field("has_missing")
-    starts, upper = _edges(values, indptr, is_sparse, limits, schema.is_category, has_missing)
-    below = np.add.reduceat(upper < np.repeat(typical, np.diff(starts)), starts[:-1])
-    return Bins(starts, upper, starts[:-1] + below, has_missing, schema.is_category)
+@inlined
+def _sorted_with_zero(stored: Array) -> Array:
+    """Sort a sparse column's values, with one zero for all those that are not stored."""
+    column = np.zeros(len(stored) + 1)
+    for index in range(len(stored)):
+        column[index + 1] = stored[index]
+    column.sort()
+    return column
 
 
 @kernel
-def _fill(bins: Bins, matrix: MatrixView, binned: Binned, first: int, last: int) -> None:
-    # Unsigned indices spare numba's check for negative ones.
-    upper, is_dense = bins.upper, len(matrix.indptr) == 0
-    for row in range(first, last):
-        start = end = np.uint64(binned.start[row])
-        for index in range(np.uint64(len(bins.common) if is_dense else matrix.indptr[row + 1] - matrix.indptr[row])):
+def _choose_cuts(values: Array, max_bins: int, cuts: Array) -> int:
+    """Write cuts that share ascending values evenly among bins, and return their number. Zero gets its own bin."""
+    size = len(values)
+    while size > 0 and np.isnan(values[size - 1]):
+        size -= 1
+    distinct_count = 1
+    for index in range(1, size):
+        distinct_count += values[index] != values[index - 1]
+
+    cut_count = 0
+    bin_start = 0
+    for index in range(1, size):
+        if cut_count == max_bins - 1:
+            break
+        low = values[index - 1]
+        high = values[index]
+        is_behind_last_cut = cut_count > 0 and low <= cuts[cut_count - 1]
+        if low == high or is_behind_last_cut:
+            continue
+
+        wanted_size = 0
+        if distinct_count > max_bins:
+            wanted_size = (size - bin_start) // (max_bins - cut_count)
+        borders_zero = low == 0 or high == 0
+        if not borders_zero and index - bin_start < wanted_size:
+            continue
+
+        # Any number close to the quantile will do, and a window a third of a bin wider holds a shorter decimal.
+        further = values[min(index + wanted_size // 3, size - 1)]
+        would_cross_zero = low < 0 <= further
+        if not borders_zero and not would_cross_zero:
+            high = further
+        cuts[cut_count] = shortest_between(low, high)
+        cut_count += 1
+        bin_start = index
+    return cut_count
+
+
+def bin_rows(bins: Bins, matrix: Matrix) -> Binned:
+    """Return the bins that each row of the matrix lies in."""
+    view = matrix_view(matrix)
+    row_count, feature_count = matrix.shape
+    value_count = len(view.data)
+    # Each row gets room for all of its values, so that threads can fill rows independently.
+    if isinstance(matrix, np.ndarray):
+        start = np.arange(row_count) * feature_count
+    else:
+        start = matrix.indptr[:-1].astype(np.int64)
+    binned = Binned(start, stop=np.empty(row_count, np.int64), entries=np.empty(value_count, np.int32))
+
+    def bin_span(first_row: int, stop_row: int) -> None:
+        _bin_span(bins, view, binned, first_row, stop_row)
+
+    rows_per_thread = _VALUES_PER_THREAD * row_count // (value_count + 1) + 1
+    in_spans(bin_span, row_count, rows_per_thread)
+    return binned
+
+
+@kernel
+def _bin_span(bins: Bins, matrix: MatrixView, binned: Binned, first_row: int, stop_row: int) -> None:
+    # Indices are unsigned throughout, which spares numba's check for negative ones.
+    upper = bins.upper
+    is_dense = len(matrix.indptr) == 0
+    for row in range(first_row, stop_row):
+        start = np.uint64(binned.start[row])
+        end = start
+        value_count = len(bins.common) if is_dense else matrix.indptr[row + 1] - matrix.indptr[row]
+        for index in range(np.uint64(value_count)):
             if is_dense:
                 feature = np.uint64(index)
                 value = matrix.data[np.uint64(row * matrix.row_step) + index * np.uint64(matrix.column_step)]
             else:
-                feature, value = np.uint64(matrix.indices[start + index]), matrix.data[start + index]
-            common = bins.common[feature]
-            if value == 0 and upper[np.uint64(common)] == 0:
+                feature = np.uint64(matrix.indices[start + index])
+                value = matrix.data[start + index]
+            common_bin = bins.common[feature]
+            if value == 0 and upper[np.uint64(common_bin)] == 0:
                 continue
-            found, stop = bins.starts[feature], bins.starts[feature + np.uint64(1)] - bins.has_missing[feature]
-            count = stop - found
-            while count > 1:
-                half = count >> 1
-                # The sign bit says whether the value is above; a comparison becomes a branch, three times slower.
-                found += half & (np.float64(upper[np.uint64(found + half - 1)] - value).view(np.int64) >> 63)
-                count -= half
-            if value != value:
-                found = stop if bins.has_missing[feature] else common
+
+            ranges_stop = bins.starts[feature + np.uint64(1)] - bins.has_missing[feature]
+            found = _find_range(upper, bins.starts[feature], ranges_stop, value)
+            if np.isnan(value):
+                found = ranges_stop if bins.has_missing[feature] else common_bin
+            # A common bin is written too, and then overwritten, which avoids a branch.
             binned.entries[end] = found
-            end += np.uint64(found != common)
+            end += np.uint64(found != common_bin)
         binned.stop[row] = end
 
 
-def bin_rows(bins: Bins, matrix: Matrix) -> Binned:
-    """Return the rows' bins."""
-    view, (count, width) = matrix_view(matrix), matrix.shape
-    start = np.arange(count) * width if isinstance(matrix, np.ndarray) else matrix.indptr[:-1].astype(np.int64)
-    binned = Binned(start, np.empty(count, np.int64), np.empty(len(view.data), np.int32))
-    in_spans(
-        lambda first, last: _fill(bins, view, binned, first, last), count, 250_000 * count // (len(view.data) + 1) + 1
-    )
-    return binned
+@inlined
+def _find_range(upper: Array, first: int, stop: int, value: float) -> int:
+    """Find by bisection the first bin from ``first`` up to ``stop`` whose upper end reaches the value."""
+    found = first
+    remaining = stop - first
+    while remaining > 1:
+        half = remaining >> 1
+        # The sign bit says whether the value is above. A comparison would become a branch, three times slower.
+        difference = np.float64(upper[np.uint64(found + half - 1)] - value)
+        ones_if_above = difference.view(np.int64) >> 63
+        found += half & ones_if_above
+        remaining -= half
+    return found

@@ -1,8 +1,8 @@
-"""The one tree grower: best first, with a pluggable split search, sampler, priority and stopping rule."""
+"""The tree grower that all methods share. It grows best first, and a method plugs in its own choices."""
 
 import heapq
+import itertools
 from collections.abc import Callable
-from itertools import count
 
 import numpy as np
 
@@ -10,8 +10,12 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.kernels import kernel
 from rulelens._core.matrix import Array
 from rulelens.induction.pool import Pool
-from rulelens.induction.tree import Node, Split
+from rulelens.induction.tree import Node, ParentHistogram, Split
 from rulelens.rules.conditions import Literal
+
+# The sides of a split, as indices. They equal the test's outcome as a number.
+_FALSE = 0
+_TRUE = 1
 
 
 def by_gain(node: Node, split: Split) -> float:
@@ -19,27 +23,16 @@ def by_gain(node: Node, split: Split) -> float:
     return node.reach * split.gain / len(node.rows)
 
 
-@kernel
-def _divide(rows: Array, mask: Array, labels: Array, class_count: int) -> tuple[Array, Array, Array, int]:
-    """Return the rows of the true and of the false side, their class counts, and the errors that this saves."""
-    sides, sizes = np.empty((2, len(rows)), np.intp), np.zeros(2, np.intp)
-    counts = np.zeros((2, class_count), np.intp)
-    for index, row in enumerate(rows):
-        side = 1 - mask[index]
-        sides[side, sizes[side]] = row
-        sizes[side] += 1
-        counts[side, labels[row]] += 1
-    first = second = together = 0
-    for label in range(class_count):
-        first, second = max(first, counts[0, label]), max(second, counts[1, label])
-        together = max(together, counts[0, label] + counts[1, label])
-    return sides[0, : sizes[0]].copy(), sides[1, : sizes[1]].copy(), counts, first + second - together
+def leaves_to_grow(max_leaves: int | None, factor: int) -> int | None:
+    """Return the size limit for a tree that grows ``factor`` times too large, to be pruned to ``max_leaves``."""
+    return None if max_leaves is None else factor * max_leaves
 
 
 def root_of(pool: Pool, rows: Array | None = None) -> Node:
-    """Return a node with these rows of the pool, or all."""
-    rows = np.arange(len(pool)) if rows is None else rows
-    return Node(rows, np.bincount(pool.labels[rows], minlength=pool.class_count))
+    """Return a root node with these ascending rows of the pool, by default all."""
+    if rows is None:
+        rows = np.arange(len(pool))
+    return Node(rows, _class_counts(pool, rows))
 
 
 def grow(
@@ -54,43 +47,123 @@ def grow(
     stop: Callable[[Node], bool] | None = None,
     rows: Array | None = None,
 ) -> Node:
-    """Grow a tree on the pool's ``rows`` (by default all), and return its root.
+    """Grow a tree by splitting the leaf of the highest priority, again and again.
 
     Parameters
     ----------
-    search : returns a node's best split, with rows on both sides, or None to make it a leaf
-    top_up : adds queries inside a new node to the pool, and returns their indices
-    priority : the node with the highest is split first, and of equals the oldest
-    stop : makes a node a leaf before its split is sought; a node of one class always is
-    """
-    queue: list[tuple[float, int, Node]] = []
-    serial, leaves = count(), 1
+    pool : Pool
+        The labelled rows.
+    search : callable
+        Returns a node's best split, which must leave rows on both sides, or None to keep the node a leaf.
+    max_leaves, max_depth : int, optional
+        Limits on the tree's size.
+    deadline : Deadline, optional
+        When to stop growing. A split that was already found for the root is still made.
+    top_up : callable, optional
+        Adds queries inside a new node to the pool, and returns their indices.
+    priority : callable, default `by_gain`
+        Ranks a node with its split. Of equal nodes, the oldest is split first.
+    stop : callable, optional
+        Returns whether a node stays a leaf, before its split is sought. A node of one class always does.
+    rows : ndarray, optional
+        The ascending indices of the pool's rows to grow on, by default all.
 
-    def open_node(node: Node) -> None:
-        late = deadline is not None and deadline.passed
-        if top_up is not None and not late and len(added := top_up(node)):
-            node.rows = np.concatenate([node.rows, added])
-            node.counts = node.counts + np.bincount(pool.labels[added], minlength=pool.class_count)
-        closed = late or leaves == max_leaves or len(node.path) == max_depth or np.count_nonzero(node.counts) < 2
-        node.split = None if closed or (stop is not None and stop(node)) else search(node)
+    Returns
+    -------
+    Node
+        The root.
+    """
+    time_limit = deadline or Deadline()
+    queue: list[tuple[float, int, Node]] = []
+    arrival = itertools.count()
+    leaf_count = 1
+
+    def may_split(node: Node) -> bool:
+        if leaf_count == max_leaves or len(node.path) == max_depth:
+            return False
+        if np.count_nonzero(node.counts) < 2:
+            return False
+        return stop is None or not stop(node)
+
+    def add_leaf(node: Node) -> None:
+        if not time_limit.passed:
+            if top_up is not None:
+                _add_queries(pool, node, top_up(node))
+            if may_split(node):
+                node.split = search(node)
         if node.split is None:
-            node.cache = node.inheritance = None
+            node.histogram = None
+            node.parent_histogram = None
         else:
-            heapq.heappush(queue, (-priority(node, node.split), next(serial), node))
+            heapq.heappush(queue, (-priority(node, node.split), next(arrival), node))
 
     root = root_of(pool, rows)
-    open_node(root)
-    while queue and leaves != max_leaves and not (deadline is not None and deadline.passed and leaves > 1):
-        node = heapq.heappop(queue)[2]
-        assert node.split is not None
-        true_rows, false_rows, counts, saved = _divide(node.rows, node.split.mask, pool.labels, pool.class_count)
-        weight, test = node.reach / len(node.rows), node.split.condition
-        true = Node(true_rows, counts[0], (*node.path, Literal(test, True)), weight * len(true_rows))
-        false = Node(false_rows, counts[1], (*node.path, Literal(test, False)), weight * len(false_rows))
-        if node.cache is not None:
-            smaller, larger = (true, false) if len(true.rows) < len(false.rows) else (false, true)
-            larger.inheritance, node.cache = (node.cache, smaller.rows, len(larger.rows)), None
-        node.children, node.saving, leaves = (true, false), weight * saved, leaves + 1
-        open_node(true)
-        open_node(false)
+    add_leaf(root)
+    while queue and leaf_count != max_leaves:
+        if time_limit.passed and leaf_count > 1:
+            break
+        _, _, node = heapq.heappop(queue)
+        leaf_count += 1
+        for child in _make_split(pool, node):
+            add_leaf(child)
     return root
+
+
+def _class_counts(pool: Pool, rows: Array) -> Array:
+    return np.bincount(pool.labels[rows], minlength=pool.class_count)
+
+
+def _add_queries(pool: Pool, node: Node, queries: Array) -> None:
+    if len(queries):
+        node.rows = np.concatenate([node.rows, queries])
+        node.counts = node.counts + _class_counts(pool, queries)
+
+
+def _make_split(pool: Pool, node: Node) -> tuple[Node, Node]:
+    """Give a node the two children of its split, and return them."""
+    assert node.split is not None
+    true_rows, false_rows, counts = _partition(node.rows, node.split.mask, pool.labels, pool.class_count)
+    reach_per_row = node.reach / len(node.rows)
+    true_path = (*node.path, Literal(node.split.condition, True))
+    false_path = (*node.path, Literal(node.split.condition, False))
+    true_child = Node(true_rows, counts[_TRUE], true_path, reach_per_row * len(true_rows))
+    false_child = Node(false_rows, counts[_FALSE], false_path, reach_per_row * len(false_rows))
+    node.children = (true_child, false_child)
+    node.saving = reach_per_row * _errors_saved(counts)
+
+    if node.histogram is not None:
+        if len(true_rows) < len(false_rows):
+            false_child.parent_histogram = ParentHistogram(node.histogram, true_rows, len(false_rows))
+        else:
+            true_child.parent_histogram = ParentHistogram(node.histogram, false_rows, len(true_rows))
+        node.histogram = None
+    return node.children
+
+
+@kernel
+def _partition(rows: Array, mask: Array, labels: Array, class_count: int) -> tuple[Array, Array, Array]:
+    """Return the rows of the true side, those of the false side, and the counts by side and class."""
+    sides = np.empty((2, len(rows)), np.intp)
+    sizes = np.zeros(2, np.intp)
+    counts = np.zeros((2, class_count), np.intp)
+    for index, row in enumerate(rows):
+        side = np.intp(mask[index])
+        sides[side, sizes[side]] = row
+        sizes[side] += 1
+        counts[side, labels[row]] += 1
+    true_rows = sides[_TRUE, : sizes[_TRUE]].copy()
+    false_rows = sides[_FALSE, : sizes[_FALSE]].copy()
+    return true_rows, false_rows, counts
+
+
+@kernel
+def _errors_saved(counts: Array) -> int:
+    """Return how many more rows get their label from two leaves than from one, given counts by side and class."""
+    true_majority = 0
+    false_majority = 0
+    joint_majority = 0
+    for label in range(counts.shape[1]):
+        true_majority = max(true_majority, counts[_TRUE, label])
+        false_majority = max(false_majority, counts[_FALSE, label])
+        joint_majority = max(joint_majority, counts[_TRUE, label] + counts[_FALSE, label])
+    return true_majority + false_majority - joint_majority

@@ -1,4 +1,4 @@
-"""The rows that a tree is grown on: the real ones, and then any queries."""
+"""The rows that a tree is grown on: the real ones, followed by any queries."""
 
 from __future__ import annotations
 
@@ -14,26 +14,40 @@ from rulelens.networks.problem import Problem
 from rulelens.schema import Schema
 
 
-def _extended(array: Array, more: Array, stores: dict[str, Array], name: str) -> Array:
-    """Append in amortised constant time, in spare room that is kept in ``stores``."""
-    size = len(array) + len(more)
-    if name not in stores or len(stores[name]) < size:
-        stores[name] = np.empty((2 * size, *array.shape[1:]), array.dtype)
-        stores[name][: len(array)] = array
-    stores[name][len(array) : size] = more
-    return stores[name][:size]
-
-
 class Pool:
-    """Rows with a class index each, and optionally the network's probabilities. Nodes hold indices into it."""
+    """Labelled rows, to which queries can be added. The nodes of a tree hold indices into it.
+
+    Parameters
+    ----------
+    matrix : dense or sparse matrix
+        The real rows.
+    schema : Schema
+        The matrix's features.
+    labels : ndarray of shape (rows,)
+        Each row's class index.
+    class_count : int
+        The number of classes.
+    probabilities : ndarray of shape (rows, classes), optional
+        The network's probabilities, which only the variance criterion needs.
+
+    Attributes
+    ----------
+    real_count : int
+        The number of real rows. Rows from this index on are queries.
+    """
 
     def __init__(
         self, matrix: Matrix, schema: Schema, labels: Array, class_count: int, probabilities: Array | None = None
     ) -> None:
-        self.matrix, self.schema, self.class_count, self.probabilities = matrix, schema, class_count, probabilities
+        self.matrix = matrix
+        self.schema = schema
         self.labels = labels.astype(np.intp, copy=False)
+        self.class_count = class_count
+        self.probabilities = probabilities
         self.real_count = matrix.shape[0]
-        self._stores: dict[str, Array] = {}
+        self._binned: Binned | None = None
+        self._view: MatrixView | None = None
+        self._buffers: dict[str, Array] = {}
 
     @classmethod
     def of(cls, problem: Problem) -> Pool:
@@ -43,49 +57,86 @@ class Pool:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def query_count(self) -> int:
+        """The number of queries that were appended."""
+        return len(self) - self.real_count
+
     @cached_property
     def bins(self) -> Bins:
-        """The bins, chosen on the real rows."""
-        return fit_bins(self.matrix if len(self) == self.real_count else self.matrix[: self.real_count], self.schema)
+        """The bins, chosen on the real rows. Other bins can be assigned before the pool is searched."""
+        real_rows = self.matrix[: self.real_count] if self.query_count else self.matrix
+        return fit_bins(real_rows, self.schema)
 
-    @cached_property
+    @property
     def binned(self) -> Binned:
         """Every row's bins."""
-        return bin_rows(self.bins, self.matrix)
+        if self._binned is None:
+            self._binned = bin_rows(self.bins, self.matrix)
+        return self._binned
 
-    @cached_property
+    @property
     def cells(self) -> MatrixView:
         """The matrix as kernels read it."""
-        return matrix_view(self.matrix)
+        if self._view is None:
+            self._view = matrix_view(self.matrix)
+        return self._view
+
+    def real_among(self, rows: Array) -> Array:
+        """Return those of the ascending row indices that are real rows, and not queries."""
+        return rows[: np.searchsorted(rows, self.real_count)]
 
     def relabelled(self, labels: Array, class_count: int) -> Pool:
-        """Return a pool with other labels that shares this one's rows and binning."""
-        _ = self.binned, self.cells
+        """Return a pool with other labels that shares this one's rows and bins."""
+        # These are computed before the copy is made, so that all copies share them.
+        self._binned = self.binned
+        self._view = self.cells
         other = copy.copy(self)
-        other.labels, other.class_count, other.probabilities = labels.astype(np.intp), class_count, None
-        other._stores = {}
+        other.labels = labels.astype(np.intp)
+        other.class_count = class_count
+        other.probabilities = None
+        other._buffers = {}
         return other
 
     def append(self, matrix: Matrix, probabilities: Array) -> Array:
-        """Add queries with the network's answers, and return their indices."""
-        first, stores, old = len(self), self._stores, self.matrix
-        if "binned" in vars(self):
-            more, offset = bin_rows(self.bins, matrix), len(self.binned.entries)
-            parts = more.start + offset, more.stop + offset, more.entries
-            self.binned = Binned(
-                *(_extended(a, b, stores, n) for a, b, n in zip(self.binned, parts, Binned._fields, strict=True))
-            )
-        if isinstance(old, np.ndarray):
-            self.matrix = _extended(old, matrix, stores, "matrix")
-        else:
-            assert not isinstance(matrix, np.ndarray)
-            # Assigned rather than constructed, since SciPy's checks read every stored value.
-            self.matrix = sparse.csr_array((first + matrix.shape[0], old.shape[1]))
-            self.matrix.indptr = _extended(old.indptr, matrix.indptr[1:] + old.indptr[-1], stores, "indptr")
-            self.matrix.indices = _extended(old.indices, matrix.indices, stores, "indices")
-            self.matrix.data = _extended(old.data, matrix.data, stores, "data")
-        vars(self).pop("cells", None)
-        self.labels = _extended(self.labels, probabilities.argmax(axis=1), stores, "labels")
+        """Add queries with the network's probabilities for them, and return their indices."""
+        first = len(self)
+        if self._binned is not None:
+            self._binned = self._extended_bins(self._binned, bin_rows(self.bins, matrix))
+        self.matrix = self._extended_matrix(matrix)
+        self._view = None
+        self.labels = self._extended("labels", self.labels, probabilities.argmax(axis=1))
         if self.probabilities is not None:
-            self.probabilities = _extended(self.probabilities, probabilities, stores, "probabilities")
+            self.probabilities = self._extended("probabilities", self.probabilities, probabilities)
         return np.arange(first, len(self))
+
+    def _extended_bins(self, old: Binned, new: Binned) -> Binned:
+        offset = len(old.entries)
+        return Binned(
+            start=self._extended("start", old.start, new.start + offset),
+            stop=self._extended("stop", old.stop, new.stop + offset),
+            entries=self._extended("entries", old.entries, new.entries),
+        )
+
+    def _extended_matrix(self, new: Matrix) -> Matrix:
+        old = self.matrix
+        if isinstance(old, np.ndarray):
+            return self._extended("matrix", old, new)
+        assert not isinstance(new, np.ndarray)
+        # The parts are assigned to an empty matrix, because SciPy's constructor would check every stored value.
+        extended = sparse.csr_array((old.shape[0] + new.shape[0], old.shape[1]))
+        extended.indptr = self._extended("indptr", old.indptr, new.indptr[1:] + old.indptr[-1])
+        extended.indices = self._extended("indices", old.indices, new.indices)
+        extended.data = self._extended("data", old.data, new.data)
+        return extended
+
+    def _extended(self, name: str, old: Array, new: Array) -> Array:
+        """Concatenate two arrays in the buffer of this name. It has room to spare, so ``old`` is rarely copied."""
+        size = len(old) + len(new)
+        buffer = self._buffers.get(name)
+        if buffer is None or len(buffer) < size:
+            buffer = np.empty((2 * size, *old.shape[1:]), old.dtype)
+            buffer[: len(old)] = old
+            self._buffers[name] = buffer
+        buffer[len(old) : size] = new
+        return buffer[:size]

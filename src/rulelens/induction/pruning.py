@@ -1,82 +1,64 @@
 """Cut a graph of one-feature tests down to the paths that a pool's rows need."""
 
+import itertools
 import math
-from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+from rulelens._core import bitsets
+from rulelens._core.bitsets import overlap
 from rulelens._core.deadline import Deadline
+from rulelens._core.kernels import kernel
 from rulelens._core.matrix import Array
-from rulelens.induction.grower import grow
+from rulelens.induction.grower import grow, leaves_to_grow
 from rulelens.induction.literals import meets
 from rulelens.induction.pool import Pool
 from rulelens.induction.splits import column
 from rulelens.induction.tree import Node, Split, prune_to, to_graph
 from rulelens.rules.conditions import Condition, Literal, mentions
-from rulelens.rules.graph import Branch, Graph, Leaf
+from rulelens.rules.graph import Branch, Graph
 
-_OVERGROWTH = 2  # Paths unfolded for each that is kept.
-
-
-def _bits(mask: Array) -> int:
-    """Return a set of rows as the bits of an integer, whose intersections and counts take 30 rows a step."""
-    return int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little")
-
-
-def _mask(bits: int, count: int) -> Array:
-    packed = np.frombuffer(bits.to_bytes(count // 8 + 1, "little"), np.uint8)
-    return np.unpackbits(packed, count=count, bitorder="little").view(bool)
-
-
-def _outcomes(graph: Graph, pool: Pool) -> list[int]:
-    """Return, for each node, all the rows on which its test holds."""
-    everyone, found = np.arange(len(pool)), dict[Condition, int]()
-    for (feature,), tests in groupby(sorted(graph.conditions, key=mentions), key=mentions):
-        values = column(pool.cells, everyone, feature)
-        for test in tests:
-            found[test] = _bits(meets(Literal(test), values))
-    return [found[node.condition] if isinstance(node, Branch) else 0 for node in graph.nodes]
-
-
-def _right(graph: Graph, pool: Pool, met: list[int]) -> list[int]:
-    """Return, for each node, the rows that would get their label if they started there."""
-    of_class, right = [_bits(pool.labels == label) for label in range(pool.class_count)], [0] * len(graph.nodes)
-    for index, node in reversed(list(enumerate(graph.nodes))):
-        if isinstance(node, Leaf):
-            right[index] = of_class[node.label]
-        else:
-            right[index] = right[node.if_false] ^ (met[index] & (right[node.if_true] ^ right[node.if_false]))
-    return right
+# This many paths are unfolded for each that is kept, which gives the pruning a choice.
+_OVERGROWTH = 2
+# Stands for the test and the children of a leaf.
+_LEAF = -1
 
 
 class Traffic(NamedTuple):
-    """Masks of a pool's rows at one test."""
+    """The rows that matter to one test of a graph, as masks over the pool.
+
+    Attributes
+    ----------
+    arriving : ndarray
+        The rows that come to the test on their way through the graph.
+    decisive : ndarray
+        The rows, arriving or not, that get their label from the test's outcome and would lose it with the other.
+    """
 
     arriving: Array
-    """The rows that meet the test on their way through the graph."""
     decisive: Array
-    """The rows, arriving or not, that get their label by the test's outcome and would lose it by the other."""
 
 
-def traffic(graph: Graph, pool: Pool) -> Iterator[tuple[Condition, Traffic]]:
-    """Yield each distinct test with its rows, the busiest first."""
-    met, arriving = _outcomes(graph, pool), [(1 << len(pool)) - 1] + [0] * (len(graph.nodes) - 1)
-    right, tested, decisive = (
-        _right(graph, pool, met),
-        defaultdict[Condition, int](int),
-        defaultdict[Condition, int](int),
-    )
-    for index, node in enumerate(graph.nodes):
-        if isinstance(node, Branch):
-            tested[node.condition] |= arriving[index]
-            decisive[node.condition] |= right[index] & (right[node.if_true] ^ right[node.if_false])
-            arriving[node.if_true] |= arriving[index] & met[index]
-            arriving[node.if_false] |= arriving[index] & ~met[index]
-    for test in sorted(tested, key=lambda test: -tested[test].bit_count()):
-        yield test, Traffic(_mask(tested[test], len(pool)), _mask(decisive[test], len(pool)))
+class _GraphBits(NamedTuple):
+    """A graph as arrays, with bit sets of a pool's rows. Parents come before their children.
+
+    Attributes
+    ----------
+    test, if_true, if_false : ndarray of shape (nodes,)
+        Each node's index among the distinct tests, and its children. All three are `_LEAF` for a leaf.
+    passing : ndarray of shape (tests, words)
+        The rows on which each test holds.
+    correct : ndarray of shape (nodes, words)
+        The rows that would get their label if they started at the node.
+    """
+
+    test: Array
+    if_true: Array
+    if_false: Array
+    passing: Array
+    correct: Array
 
 
 def prune(
@@ -88,36 +70,162 @@ def prune(
     tolerance: float = 0.0,
     deadline: Deadline | None = None,
 ) -> Graph:
-    """Return a DAG of the graph's paths that agree most with the pool's labels, within the limits.
+    """Keep the paths of a graph that agree most with the pool's labels, within the limits.
 
-    Paths are unfolded along the rows, so none is unsatisfiable, and each ends in the label of most of its rows.
-    A test is passed over where sending all its ``n`` rows one way loses ``tolerance * sqrt(n)`` of them or fewer.
+    The graph is unfolded into a tree by sending the rows through it, so no path is unsatisfiable. Each path ends in
+    the label of most of its rows.
+
+    Parameters
+    ----------
+    graph : Graph
+        Its tests must each be on one feature of the pool.
+    pool : Pool
+        The labelled rows.
+    max_rules, max_conditions : int, optional
+        The most paths, and the most tests on a path.
+    tolerance : float, default 0
+        A test is skipped if sending all its ``n`` rows one way mislabels at most ``tolerance * sqrt(n)`` more of them.
+    deadline : Deadline, optional
+        When to stop unfolding.
+
+    Returns
+    -------
+    Graph
+        The kept paths, with equal subtrees merged.
     """
-    met = _outcomes(graph, pool)
-    right = _right(graph, pool, met)
-    resume = np.zeros(len(pool), np.intp)  # Where in the graph each row stands.
+    bits = _graph_bits(graph, _distinct_tests(graph), pool)
+    # The node of the graph that each row has come to.
+    positions = np.zeros(len(pool), np.intp)
 
-    def next_test(node: Node) -> Split | None:
-        inside = np.zeros(len(pool), bool)
-        inside[node.rows] = True
-        index, rows, allowed_loss = int(resume[node.rows[0]]), _bits(inside), tolerance * math.sqrt(len(node.rows))
-        while isinstance(branch := graph.nodes[index], Branch):
-            if (passing := rows & met[index]) in (0, rows):
-                index = branch.if_true if passing else branch.if_false
-                continue
-            own = (rows & right[index]).bit_count()
-            best, side = max(((rows & right[side]).bit_count(), side) for side in (branch.if_true, branch.if_false))
-            # A side that does no better than a leaf would end the path with nothing gained.
-            if own > best and (own - best > allowed_loss or best <= node.counts.max()):
-                mask = _mask(passing, len(pool))[node.rows]
-                resume[node.rows] = np.where(mask, branch.if_true, branch.if_false)
-                return Split(branch.condition, node.errors, mask)
-            index = side
-        return None
+    def next_split(node: Node) -> Split | None:
+        in_node = np.zeros(len(pool), bool)
+        in_node[node.rows] = True
+        allowed_loss = tolerance * math.sqrt(len(node.rows))
+        start = positions[node.rows[0]]
+        index = _skip_needless_tests(bits, start, bitsets.pack(in_node), node.counts.max(), allowed_loss)
+        branch = graph.nodes[index]
+        if not isinstance(branch, Branch):
+            return None
+        passes = bitsets.unpack(bits.passing[bits.test[index]])[node.rows]
+        positions[node.rows] = np.where(passes, branch.if_true, branch.if_false)
+        return Split(branch.condition, gain=node.errors, mask=passes)
 
-    root = grow(
-        pool, next_test, max_leaves=max_rules and _OVERGROWTH * max_rules, max_depth=max_conditions, deadline=deadline
-    )
+    max_leaves = leaves_to_grow(max_rules, _OVERGROWTH)
+    root = grow(pool, next_split, max_leaves=max_leaves, max_depth=max_conditions, deadline=deadline)
     if max_rules is not None:
         prune_to(root, max_rules)
     return to_graph(root, "dag")
+
+
+def traffic(graph: Graph, pool: Pool) -> Iterator[tuple[Condition, Traffic]]:
+    """Yield each distinct test of a graph with its rows. The tests at which most rows arrive come first."""
+    tests = _distinct_tests(graph)
+    all_rows = bitsets.pack(np.ones(len(pool), bool))
+    arriving, decisive = _route_rows(_graph_bits(graph, tests, pool), all_rows)
+    for index in np.argsort(-bitsets.set_sizes(arriving), kind="stable"):
+        arriving_mask = bitsets.unpack(arriving[index], len(pool))
+        decisive_mask = bitsets.unpack(decisive[index], len(pool))
+        yield tests[index], Traffic(arriving_mask, decisive_mask)
+
+
+def _distinct_tests(graph: Graph) -> list[Condition]:
+    """Return the graph's tests in the order of their first nodes."""
+    return list(dict.fromkeys(node.condition for node in graph.nodes if isinstance(node, Branch)))
+
+
+def _graph_bits(graph: Graph, tests: list[Condition], pool: Pool) -> _GraphBits:
+    class_rows = bitsets.class_sets(pool.labels, pool.class_count)
+    node_count = len(graph.nodes)
+    word_count = class_rows.shape[1]
+    bits = _GraphBits(
+        test=np.full(node_count, _LEAF),
+        if_true=np.full(node_count, _LEAF),
+        if_false=np.full(node_count, _LEAF),
+        passing=np.empty((len(tests), word_count), np.uint64),
+        correct=np.empty((node_count, word_count), np.uint64),
+    )
+
+    test_indices = {test: index for index, test in enumerate(tests)}
+    all_rows = np.arange(len(pool))
+    # The tests are grouped by feature, so that each column is read once.
+    for (feature,), feature_tests in itertools.groupby(sorted(tests, key=mentions), key=mentions):
+        values = column(pool.cells, all_rows, feature)
+        for test in feature_tests:
+            bits.passing[test_indices[test]] = bitsets.pack(meets(Literal(test), values))
+
+    for index, node in enumerate(graph.nodes):
+        if isinstance(node, Branch):
+            bits.test[index] = test_indices[node.condition]
+            bits.if_true[index] = node.if_true
+            bits.if_false[index] = node.if_false
+        else:
+            bits.correct[index] = class_rows[node.label]
+    _propagate_correct_rows(bits)
+    return bits
+
+
+@kernel
+def _propagate_correct_rows(bits: _GraphBits) -> None:
+    """Fill in the correct rows of the branches, given those of the leaves."""
+    for node in range(len(bits.test) - 1, -1, -1):
+        if bits.test[node] == _LEAF:
+            continue
+        passing = bits.passing[bits.test[node]]
+        correct_if_true = bits.correct[bits.if_true[node]]
+        correct_if_false = bits.correct[bits.if_false[node]]
+        for word in range(len(passing)):
+            bits.correct[node, word] = passing[word] & correct_if_true[word]
+            bits.correct[node, word] |= ~passing[word] & correct_if_false[word]
+
+
+@kernel
+def _route_rows(bits: _GraphBits, all_rows: Array) -> tuple[Array, Array]:
+    """Send the rows through the graph, and return each test's arriving rows and its decisive rows as bit sets."""
+    at_node = np.zeros_like(bits.correct)
+    arriving = np.zeros_like(bits.passing)
+    decisive = np.zeros_like(bits.passing)
+    for word in range(len(all_rows)):
+        at_node[0, word] = all_rows[word]
+    for node, test in enumerate(bits.test):
+        if test == _LEAF:
+            continue
+        if_true = bits.if_true[node]
+        if_false = bits.if_false[node]
+        for word in range(len(all_rows)):
+            here = at_node[node, word]
+            arriving[test, word] |= here
+            at_node[if_true, word] |= here & bits.passing[test, word]
+            at_node[if_false, word] |= here & ~bits.passing[test, word]
+            correct_on_one_side = bits.correct[if_true, word] ^ bits.correct[if_false, word]
+            decisive[test, word] |= bits.correct[node, word] & correct_on_one_side
+    return arriving, decisive
+
+
+@kernel
+def _skip_needless_tests(bits: _GraphBits, node: int, rows: Array, correct_as_leaf: int, allowed_loss: float) -> int:
+    """Follow the graph from a node, and return the first node that is a leaf or whose test the rows need.
+
+    ``rows`` is a bit set, and ``correct_as_leaf`` counts its largest class.
+    """
+    row_count = overlap(rows, rows)
+    while bits.test[node] != _LEAF:
+        if_true = bits.if_true[node]
+        if_false = bits.if_false[node]
+        passing_count = overlap(rows, bits.passing[bits.test[node]])
+        if passing_count == row_count:
+            node = if_true
+            continue
+        if passing_count == 0:
+            node = if_false
+            continue
+
+        # Of two equally good sides, the later node wins.
+        true_side = (overlap(rows, bits.correct[if_true]), if_true)
+        false_side = (overlap(rows, bits.correct[if_false]), if_false)
+        correct_if_skipped, better_side = true_side if true_side > false_side else false_side
+        loss = overlap(rows, bits.correct[node]) - correct_if_skipped
+        # A side that does no better than a leaf would end the path with nothing gained.
+        if loss > allowed_loss or (loss > 0 and correct_if_skipped <= correct_as_leaf):
+            break
+        node = better_side
+    return node

@@ -3,60 +3,47 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special
 
 from rulelens._core.decimals import shortest_between
 from rulelens._core.kernels import kernel
 from rulelens._core.matrix import Array, MatrixView, value_at
 from rulelens._core.threads import in_spans
 from rulelens.induction import histograms
-from rulelens.induction.histograms import Candidates, Histogram
+from rulelens.induction.histograms import NO_PROBABILITIES, NO_SPLIT, Candidates, Histogram
 from rulelens.induction.pool import Pool
 from rulelens.induction.tree import Node, Split
 from rulelens.rules.conditions import InSet, above
 
-# Variance is measured on the network's probabilities, and the others on its labels.
-CRITERIA = {
+# Variance is measured on the network's probabilities, and the other criteria on its labels.
+_CRITERIA = {
     "gini": histograms.SQUARES,
     "entropy": histograms.ENTROPY,
-    "error": histograms.MAJORITY,
+    "error": histograms.MISCLASSIFICATION,
     "variance": histograms.SQUARES,
 }
-_NO_OUTPUTS = np.empty((0, 0))
+# A thread gets at least this many bin entries to count, so that starting it pays off.
 _ENTRIES_PER_THREAD = 400_000
-
-
-@kernel
-def column(matrix: MatrixView, rows: Array, feature: int) -> Array:
-    """Return one feature's values on some rows."""
-    values = np.empty(len(rows))
-    for index in range(len(rows)):
-        values[index] = value_at(matrix, rows[index], feature)
-    return values
-
-
-@kernel
-def _separate(matrix: MatrixView, rows: Array, feature: int, cut: float) -> tuple[float, Array, int, Array]:
-    """Return the shortest threshold that parts the rows as ``cut`` does, those above, the NaN count and the values."""
-    low, high, missing = -np.inf, np.inf, 0
-    values, is_above = column(matrix, rows, feature), np.empty(len(rows), np.bool_)
-    for index, value in enumerate(values):
-        is_above[index] = value > cut
-        low = max(low, value if value <= cut else -np.inf)
-        high = min(high, value if value > cut else np.inf)
-        missing += value != value
-    return np.inf if high == np.inf else shortest_between(low, high), is_above, missing, values
+# It also gets at least this many for each cell of the histogram, since it needs a histogram of its own.
+_THREAD_ENTRIES_PER_CELL = 4
+# A node's histogram is kept for its larger child only if it has fewer cells than this for each bin entry of the
+# node. With fewer entries, counting the child's rows afresh is cheap.
+_KEPT_CELLS_PER_ENTRY = 4
 
 
 class FeatureSearch:
-    """Finds the best threshold or category set from histograms.
+    """Finds a node's best threshold or set of categories. An instance is a ``search`` for `grow`.
 
     Parameters
     ----------
-    pool : the rows
-    criterion : a key of `CRITERIA`
-    min_rows : the fewest rows on either side
-    choose : picks the feature from a node's `Candidates`, or None for no split; by default the highest gain
+    pool : Pool
+        The labelled rows.
+    criterion : {"gini", "entropy", "error", "variance"}, default "gini"
+        The impurity to lower. ``"error"`` is the share outside the largest class, and ``"variance"`` is that of the
+        network's probabilities.
+    min_rows : int, default 1
+        The fewest rows on either side of a split.
+    choose : callable, optional
+        Picks the feature from a node's `Candidates`, or returns None for no split. By default the highest gain wins.
     """
 
     def __init__(
@@ -66,89 +53,154 @@ class FeatureSearch:
         min_rows: int = 1,
         choose: Callable[[Node, Candidates], int | None] | None = None,
     ) -> None:
-        self._pool, self._criterion, self._min_rows, self._choose = pool, criterion, min_rows, choose
-        bins, binned = pool.bins, pool.binned
-        self._entries_per_row = float((binned.stop - binned.start).mean())
-        self._scratch = self._empty()
+        self._pool = pool
+        self._criterion = criterion
+        self._min_rows = min_rows
+        self._choose = choose
+        self._entries_per_row = float((pool.binned.stop - pool.binned.start).mean())
         self._xlogx = np.zeros(0)
-        width = len(bins.common)
-        self._best = Candidates(
-            np.empty(width), np.empty(width, np.int64), np.empty(width, np.int64), np.zeros(len(bins.upper), bool)
+        # Nodes whose histogram is not kept share this one. It is empty between searches.
+        self._scratch = self._empty_histogram()
+        feature_count = len(pool.bins.common)
+        self._candidates = Candidates(
+            gain=np.empty(feature_count),
+            low_rows=np.empty(feature_count, np.int64),
+            last_low=np.empty(feature_count, np.int64),
+            is_low=np.zeros(len(pool.bins.upper), bool),
         )
 
-    def _empty(self) -> Histogram:
-        count = len(self._pool.bins.upper)
-        return Histogram(np.zeros(count, np.int32), np.zeros((count, self._pool.class_count)))
-
-    def _add(self, histogram: Histogram, rows: Array, outputs: Array, sign: int = 1) -> None:
-        pool = self._pool
-        if len(rows) * self._entries_per_row < 2 * _ENTRIES_PER_THREAD:  # Most nodes, for which each call counts.
-            histograms.accumulate(histogram, pool.binned, rows, pool.labels, outputs, sign)
-            return
-
-        def add(start: int, stop: int) -> Histogram:
-            own = self._empty() if start else histogram
-            histograms.accumulate(own, pool.binned, rows[start:stop], pool.labels, outputs, sign)
-            return own
-
-        # Counts add up exactly in any order. Probabilities do not, and must not depend on the threads.
-        entries = max(_ENTRIES_PER_THREAD, 4 * histogram.sums.size)
-        grain = len(rows) + 1 if len(outputs) else int(entries / (self._entries_per_row + 1)) + 1
-        for other in in_spans(add, len(rows), grain)[1:]:
-            np.add(histogram.rows, other.rows, out=histogram.rows)
-            np.add(histogram.sums, other.sums, out=histogram.sums)
-
-    def _histogram(self, node: Node, outputs: Array) -> Histogram:
-        """Return the node's histogram. It is kept where its larger child can get its own sooner by subtraction."""
-        if node.inheritance is not None:
-            node.cache, left_out, inherited = node.inheritance
-            self._add(node.cache, left_out, outputs, -1)
-            if inherited < len(node.rows):
-                self._add(node.cache, node.rows[inherited:], outputs)
-            node.inheritance = None
-            return node.cache
-        if 4 * len(node.rows) * self._entries_per_row > self._scratch.sums.size:
-            node.cache = self._empty()
-        self._add(node.cache or self._scratch, node.rows, outputs)
-        return node.cache or self._scratch
+    def __call__(self, node: Node) -> Split | None:
+        """Return the node's best split, or None if it has none."""
+        candidates = self.candidates(node)
+        feature = candidates.gain.argmax() if self._choose is None else self._choose(node, candidates)
+        if feature is None or candidates.gain[feature] == NO_SPLIT:
+            return None
+        if self._pool.bins.is_category[feature]:
+            return self._category_split(node, int(feature), candidates)
+        return self._threshold_split(node, int(feature), candidates)
 
     def candidates(self, node: Node) -> Candidates:
-        """Return every feature's best split of the node. The next call overwrites the arrays."""
-        pool, count = self._pool, len(node.rows)
-        outputs, total = _NO_OUTPUTS, node.counts.astype(np.float64)
+        """Return every feature's best split of the node. The next search overwrites the arrays."""
+        row_count = len(node.rows)
         if self._criterion == "variance":
-            assert pool.probabilities is not None
-            outputs, total = pool.probabilities, pool.probabilities[node.rows].sum(axis=0)
-        if self._criterion == "entropy" and count >= len(self._xlogx):
-            self._xlogx = -special.entr(np.arange(count + 1.0))
-        histogram = self._histogram(node, outputs)
-        settings = CRITERIA[self._criterion], self._min_rows, self._xlogx, histogram is self._scratch
-        histograms.scan(histogram, pool.bins, total, count, *settings, self._best)
-        if 4 * count * self._entries_per_row <= histogram.sums.size:
-            node.cache = None
-        return self._best
+            assert self._pool.probabilities is not None
+            probabilities = self._pool.probabilities
+            class_totals = probabilities[node.rows].sum(axis=0)
+        else:
+            probabilities = NO_PROBABILITIES
+            class_totals = node.counts.astype(np.float64)
+        if self._criterion == "entropy" and row_count >= len(self._xlogx):
+            self._xlogx = histograms.xlogx_table(row_count)
 
-    def __call__(self, node: Node) -> Split | None:
-        best = self.candidates(node)
-        feature = int(best.gain.argmax()) if self._choose is None else self._choose(node, best)
-        return None if feature is None or best.gain[feature] < 0 else self.split_on(node, int(feature))
+        keep_histogram = _KEPT_CELLS_PER_ENTRY * row_count * self._entries_per_row > self._scratch.sums.size
+        if node.parent_histogram is None:
+            histogram = self._empty_histogram() if keep_histogram else self._scratch
+            self._accumulate(histogram, node.rows, probabilities)
+        else:
+            histogram = self._histogram_by_subtraction(node, probabilities)
+        node.histogram = histogram if keep_histogram else None
 
-    def split_on(self, node: Node, feature: int) -> Split:
-        """Return a feature's best split, among the node's `candidates`, which must be the last ones found."""
-        pool, best = self._pool, self._best
-        gain = float(best.gain[feature])
-        first, stop = pool.bins.starts[feature], pool.bins.starts[feature + 1]
-        if pool.bins.is_category[feature]:
-            values = column(pool.cells, node.rows, feature)
-            missing = np.isnan(values)
-            codes = np.where(missing, stop - first - 1, values).astype(np.intp)
-            # The set is the smaller side, so that unseen categories go with most rows.
-            inside = best.is_low[first + codes] == (2 * best.low_rows[feature] <= len(values))
-            members = np.flatnonzero(np.bincount(codes[inside & ~missing]))
-            return Split(InSet(feature, tuple(members.tolist()), bool((inside & missing).any())), gain, inside)
-        cut = pool.bins.upper[best.last_low[feature]]
-        value, is_above, missing_count, values = _separate(pool.cells, node.rows, feature, cut)
-        test = above(pool.schema, feature, value, not best.is_low[stop - 1] if missing_count else None)
-        if missing_count and test.missing:
+        histograms.find_best_splits(
+            histogram,
+            self._pool.bins,
+            class_totals,
+            row_count,
+            _CRITERIA[self._criterion],
+            self._min_rows,
+            self._xlogx,
+            histogram is self._scratch,
+            self._candidates,
+        )
+        return self._candidates
+
+    def _empty_histogram(self) -> Histogram:
+        return histograms.empty_histogram(self._pool.bins, self._pool.class_count)
+
+    def _histogram_by_subtraction(self, node: Node, probabilities: Array) -> Histogram:
+        """Turn the parent's histogram into the node's."""
+        assert node.parent_histogram is not None
+        histogram, sibling_rows, inherited_count = node.parent_histogram
+        node.parent_histogram = None
+        self._accumulate(histogram, sibling_rows, probabilities, sign=-1)
+        if inherited_count < len(node.rows):
+            self._accumulate(histogram, node.rows[inherited_count:], probabilities)
+        return histogram
+
+    def _accumulate(self, histogram: Histogram, rows: Array, probabilities: Array, sign: int = 1) -> None:
+        """Add rows to a histogram or take them out, on several threads if there are many."""
+        binned = self._pool.binned
+        labels = self._pool.labels
+        is_small = len(rows) * self._entries_per_row < 2 * _ENTRIES_PER_THREAD
+        # Counts add up exactly in any order. Probabilities do not, and the result must not depend on the threads.
+        if is_small or probabilities is not NO_PROBABILITIES:
+            histograms.accumulate(histogram, binned, rows, labels, probabilities, sign)
+            return
+
+        def accumulate_span(start: int, stop: int) -> Histogram:
+            part = histogram if start == 0 else self._empty_histogram()
+            histograms.accumulate(part, binned, rows[start:stop], labels, probabilities, sign)
+            return part
+
+        entries_per_thread = max(_ENTRIES_PER_THREAD, _THREAD_ENTRIES_PER_CELL * histogram.sums.size)
+        rows_per_thread = int(entries_per_thread / (self._entries_per_row + 1)) + 1
+        parts = in_spans(accumulate_span, len(rows), rows_per_thread)
+        for part in parts[1:]:
+            np.add(histogram.rows, part.rows, out=histogram.rows)
+            np.add(histogram.sums, part.sums, out=histogram.sums)
+
+    def _category_split(self, node: Node, feature: int, candidates: Candidates) -> Split:
+        first_bin = self._pool.bins.starts[feature]
+        missing_code = self._pool.bins.starts[feature + 1] - first_bin - 1
+        values = column(self._pool.cells, node.rows, feature)
+        is_missing = np.isnan(values)
+        codes = np.where(is_missing, missing_code, values).astype(np.intp)
+
+        # The set lists the smaller side, so that unseen categories go with most rows.
+        is_low = candidates.is_low[first_bin + codes]
+        low_side_is_smaller = 2 * candidates.low_rows[feature] <= len(values)
+        in_set = is_low if low_side_is_smaller else ~is_low
+        members = np.flatnonzero(np.bincount(codes[in_set & ~is_missing]))
+        includes_missing = bool((in_set & is_missing).any())
+        test = InSet(feature, tuple(members.tolist()), includes_missing)
+        return Split(test, float(candidates.gain[feature]), in_set)
+
+    def _threshold_split(self, node: Node, feature: int, candidates: Candidates) -> Split:
+        bins = self._pool.bins
+        values = column(self._pool.cells, node.rows, feature)
+        bin_edge = bins.upper[candidates.last_low[feature]]
+        threshold, is_above, any_missing = _shortest_threshold(values, bin_edge)
+
+        missing_is_above = None
+        if any_missing:
+            missing_bin = bins.starts[feature + 1] - 1
+            missing_is_above = not candidates.is_low[missing_bin]
+        test = above(self._pool.schema, feature, threshold, missing_is_above)
+        if any_missing and test.missing:
             is_above |= np.isnan(values)
-        return Split(test, gain, is_above)
+        return Split(test, float(candidates.gain[feature]), is_above)
+
+
+@kernel
+def column(matrix: MatrixView, rows: Array, feature: int) -> Array:
+    """Return one feature's values on the rows with these indices."""
+    values = np.empty(len(rows))
+    for index in range(len(rows)):
+        values[index] = value_at(matrix, rows[index], feature)
+    return values
+
+
+@kernel
+def _shortest_threshold(values: Array, cut: float) -> tuple[float, Array, bool]:
+    """Return the shortest decimal that divides the values as ``cut`` does, which are above, and if any is missing."""
+    highest_below = -np.inf
+    lowest_above = np.inf
+    missing_count = 0
+    is_above = np.empty(len(values), np.bool_)
+    for index, value in enumerate(values):
+        is_above[index] = value > cut
+        highest_below = max(highest_below, value if value <= cut else -np.inf)
+        lowest_above = min(lowest_above, value if value > cut else np.inf)
+        missing_count += np.isnan(value)
+    # With no value above the cut, the split only tells missing values from the rest.
+    threshold = np.inf if lowest_above == np.inf else shortest_between(highest_below, lowest_above)
+    return threshold, is_above, missing_count > 0
