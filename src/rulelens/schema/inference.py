@@ -74,7 +74,7 @@ def _categories(name: str, column: pd.Series) -> tuple[Any, ...]:
     return tuple(values)
 
 
-def matrix_features(matrix: Matrix, names: Sequence[str], named: bool) -> list[Feature]:
+def matrix_features(matrix: Any, names: Sequence[str], named: bool) -> list[Feature]:
     """Return a feature for each column. Those of a named sparse matrix without negative values are words."""
     holds_word_counts = named and sparse.issparse(matrix) and not (matrix.data < 0).any()
     kind: Kind = "word" if holds_word_counts else "number"
@@ -104,7 +104,7 @@ def with_statistics(features: Sequence[Feature], matrix: Matrix) -> tuple[Featur
     """
     statistics = _dense_statistics(matrix) if isinstance(matrix, np.ndarray) else _sparse_statistics(matrix)
     has_missing = np.isnan(statistics.low)  # One NaN makes the minimum NaN.
-    for column in np.flatnonzero(has_missing):
+    for column in np.flatnonzero(has_missing).tolist():
         _measure_known_values(statistics, matrix, column)
 
     # Lists hold plain Python values, which JSON can store.
@@ -117,16 +117,17 @@ def with_statistics(features: Sequence[Feature], matrix: Matrix) -> tuple[Featur
     measured = []
     for index, feature in enumerate(features):
         is_integer = feature.kind == "number" and is_whole[index]
+        # Keywords and `_replace` are slower, which shows with a million words.
         measured.append(
             Feature(
-                name=feature.name,
-                kind="integer" if is_integer else feature.kind,
-                categories=feature.categories,
-                has_missing=is_incomplete[index],
-                low=lows[index],
-                high=highs[index],
-                fill=fills[index],
-                source=feature.source,
+                feature.name,
+                "integer" if is_integer else feature.kind,
+                feature.categories,
+                is_incomplete[index],
+                lows[index],
+                highs[index],
+                fills[index],
+                feature.source,
             )
         )
     return tuple(measured)
@@ -140,7 +141,7 @@ def _dense_statistics(matrix: Array) -> _ColumnStatistics:
     upper_quartile = sample[3 * len(sample) // 4]
 
     # Most columns with fractions show one in the sample, so only the others are read in full.
-    is_whole = ~_is_fractional(sample).any(axis=0)
+    is_whole = _is_fractional(sample).sum(axis=0) == 0
     for column in np.flatnonzero(is_whole):
         is_whole[column] = not _is_fractional(matrix[:, column]).any()
 
