@@ -58,4 +58,4 @@ def test_a_sweep_analyses_its_own_jobs_alone(filled, grid):
 
 def test_an_empty_experiment_points_to_the_others(filled, capsys):
     assert main(["analyse", "tracking.experiment=other"]) == 2
-    assert "reads another: 'rulelens'" in capsys.readouterr().err
+    assert "to read another experiment: 'rulelens'" in capsys.readouterr().err

@@ -18,7 +18,7 @@ def findings(records, **settings):
 def test_verdicts_follow_each_measures_direction(grid):
     found = findings(grid)
     assert verdict(found["val_fidelity"]) == [
-        "large comes first, but medium cannot be told from it.",
+        "large comes first, but is not significantly better than medium.",
         "large is significantly better than small.",
     ]
     assert verdict(found["term_count"])[1] == "small is significantly better than large."
@@ -56,7 +56,7 @@ def test_the_table_has_the_mean_and_sample_deviation(record):
 def test_one_gap_costs_its_data_set_and_is_named(grid):
     (study,) = compare(grid[1:], AnalysisConfig()).studies
     assert study.findings[0].means.shape == (7, 3)
-    assert study.notes == ["Left out of the tests: set0, which lacks 'large'."]
+    assert study.notes == ["Left out of the tests: set0, which has no result for 'large'."]
 
 
 def test_a_method_that_ran_once_is_left_out_and_named(grid, record):
@@ -69,7 +69,7 @@ def test_a_gap_in_one_fold_concerns_its_measure_alone(grid):
     grid[0].folds["term_count"][2] = np.nan
     (study,) = compare(grid, AnalysisConfig()).studies
     assert [len(finding.means) for finding in study.findings] == [8, 8, 7]
-    assert study.notes == ["Left out of the tests on term_count: set0, which lacks 'large'."]
+    assert study.notes == ["Left out of the tests on term_count: set0, which has no result for 'large'."]
 
 
 def test_a_seed_of_one_method_alone_is_not_paired(grid, record):
@@ -126,7 +126,9 @@ def test_by_takes_a_data_setting_that_every_run_left_at_its_default(record):
 def test_the_newest_of_two_like_runs_counts(grid, record):
     report = compare([record("set0", "large", 0.2), *grid], AnalysisConfig())
     assert report.summary.loc[("set0", "large"), "val_fidelity_mean"] == pytest.approx(0.2, abs=0.01)
-    assert report.notes == ["Older runs of the same method on the same folds are left out: 1."]
+    assert report.notes == [
+        "If a method ran again on the same folds, only its newest run counts. That leaves out 1 older run."
+    ]
 
 
 def test_the_tradeoff_marks_beaten_methods(grid, record):

@@ -1,4 +1,12 @@
-"""The analysis job: compare the methods in the tracked runs, and track the report."""
+"""The analysis job, which compares the methods in the tracked runs and logs its report as another run.
+
+``job`` leads through the steps:
+
+1. ``fold_table`` puts the ``measures`` of all runs in one table, under the names that ``run_labels`` gives them.
+2. ``studies`` decides which runs are compared with which, and applies the significance tests.
+3. ``report`` holds the outcome and prints it, and ``report_files`` writes it as HTML, LaTeX and CSV. They take
+   sentences from ``verdict``, and pictures from ``diagram`` and ``tradeoff``.
+"""
 
 from rulelens.experiment.analysis.analysis_settings import AnalysisConfig
 from rulelens.experiment.analysis.job import analyse

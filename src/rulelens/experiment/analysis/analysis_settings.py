@@ -3,13 +3,31 @@
 from dataclasses import dataclass, field
 
 from rulelens._core.validation import require, require_choice
-from rulelens.experiment.analysis.measures import MEASURES
+from rulelens.experiment.analysis.measures import COMPARED_MEASURES
 from rulelens.experiment.config.job_settings import Tracking
 
 
 @dataclass
 class AnalysisConfig:
-    """The keys of ``conf/analyse.yaml``, which describes them; an empty list means everything."""
+    """The settings of ``rulelens analyse``, which are the keys of ``conf/analyse.yaml``.
+
+    Attributes
+    ----------
+    blocks : {"dataset", "fold"}
+        What counts as one observation in the tests.
+    alpha : float
+        The significance level.
+    missing : {"drop", "error"}
+        Whether to test a complete part of a table that has gaps, or to refuse the table.
+    measures, datasets, methods : list of str
+        What to compare. An empty list stands for all that the runs have.
+    by : list of str
+        Run parameters. Runs that differ in one of them are compared separately.
+    out : str or None
+        A folder for a copy of the report.
+    tracking : Tracking
+        Where the runs are stored.
+    """
 
     blocks: str = "dataset"
     alpha: float = 0.05
@@ -25,5 +43,5 @@ class AnalysisConfig:
         require_choice("blocks", self.blocks, ("dataset", "fold"))
         require_choice("missing", self.missing, ("drop", "error"))
         for measure in self.measures:
-            require_choice("measures", measure, [name for name in MEASURES if MEASURES[name].depends_on_method])
+            require_choice("measures", measure, COMPARED_MEASURES)
         require(0 < self.alpha < 1, "alpha", self.alpha, "between 0 and 1")

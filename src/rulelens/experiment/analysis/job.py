@@ -1,4 +1,4 @@
-"""From the store to a tracked report."""
+"""The steps of an analysis, from the runs in the store to a report that is logged beside them."""
 
 import tempfile
 from collections import defaultdict
@@ -6,86 +6,133 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from rulelens.errors import InputError, quote_some
+from rulelens.errors import InputError, counted, quote_some
 from rulelens.experiment.analysis.analysis_settings import AnalysisConfig
-from rulelens.experiment.analysis.outputs import write
-from rulelens.experiment.analysis.report import Report
-from rulelens.experiment.analysis.results import tabulate
-from rulelens.experiment.analysis.studies import conduct
-from rulelens.experiment.analysis.verdict import FOLD_CAVEAT
+from rulelens.experiment.analysis.fold_table import fold_table
+from rulelens.experiment.analysis.report import AnalysisReport
+from rulelens.experiment.analysis.report_files import write_report
+from rulelens.experiment.analysis.studies import conduct_studies
 from rulelens.experiment.jobs.artifacts import fetch
 from rulelens.experiment.tracking.records import Record
 from rulelens.experiment.tracking.store import Store
 
+# MLflow creates this experiment in every store.
+_MLFLOW_DEFAULT_EXPERIMENT = "Default"
 
-def analyse(store: Store, config: AnalysisConfig, keys: Collection[str] | None = None) -> Report:
-    """Compare the experiment's finished jobs, or those with the given job hashes, and log the report as a run."""
-    records = Record.load(store)[::-1]
-    if keys is not None:
-        keys = set(keys)
-        records = [record for record in records if record.job in keys]
-    if not records:
-        others = [
-            each.name for each in store.client.search_experiments() if each.name not in ("Default", store.experiment)
-        ]
-        hint = (
-            f"tracking.experiment=NAME reads another: {quote_some(others)}"
-            if others
-            else "'rulelens run -m' makes some"
-        )
-        raise InputError(f"the experiment {store.experiment!r} in {store.label} has no finished runs; {hint}")
+_FOLDS_AS_BLOCKS_NOTE = (
+    "Each fold counts as one observation here. Folds share training rows, so these p-values are too small; "
+    "blocks=dataset does not have this fault."
+)
+_SEVERAL_SETTINGS_NOTE = "A data set was run with several settings, so each setting has a comparison of its own."
+
+
+def analyse(store: Store, config: AnalysisConfig, keys: Collection[str] | None = None) -> AnalysisReport:
+    """Compare the methods in an experiment's finished jobs, and log the report as a run.
+
+    Parameters
+    ----------
+    store : Store
+        The experiment.
+    config : AnalysisConfig
+        What to compare, and how.
+    keys : collection of str, optional
+        Analyse only the jobs with these hashes, as a sweep does for its own.
+
+    Returns
+    -------
+    AnalysisReport
+        The tables and verdicts.
+    """
+    records = _finished_jobs(store, keys)
     report = compare(records, config)
-    report.notes += _failures(store, records, set(report.results["block"]))
-    with tempfile.TemporaryDirectory() as name:
-        write(report, Path(name))
-        with store.run("analysis", kind="analysis") as run_id:
-            store.log(run_id, params=asdict(config) | {"scope": report.scope}, metrics=_headline(report))
-            store.client.log_artifacts(run_id, name)
-    report.places = f"Logged as the analysis run {run_id} in {store.label}"
+    report.notes += _failure_notes(store, records, blocks=set(report.results["block"]))
+
+    run_id = _log_report(store, report, config)
+    report.location = f"Logged as the analysis run {run_id} in {store.label}"
     if config.out:
-        fetch(store, run_id, out := Path(config.out).expanduser())
-        report.places += f"\nReport, with CSV and LaTeX beside it: {out / 'report.html'}"
+        folder = Path(config.out).expanduser()
+        fetch(store, run_id, folder)
+        report.location += f"\nReport, with CSV and LaTeX beside it: {folder / 'report.html'}"
     return report
 
 
-def compare(records: Sequence[Record], config: AnalysisConfig) -> Report:
-    """Test the differences between the methods in these runs, which come newest first."""
+def compare(records: Sequence[Record], config: AnalysisConfig) -> AnalysisReport:
+    """Test the differences between the methods in these runs, which come newest first. Nothing is logged."""
     newest: dict[tuple[str, str], Record] = {}
     for record in records:
         newest.setdefault((record.block, record.method), record)
-    results = tabulate(list(newest.values()), config)
-    if results["method"].nunique() < 2:
-        raise InputError(
-            f"a comparison needs two methods, but the runs have {quote_some(results['method'].unique()) or 'none'}"
-        )
-    studies = conduct(results, config)
+    folds = fold_table(list(newest.values()), config)
+    methods = folds["method"].unique()
+    if len(methods) < 2:
+        raise InputError(f"a comparison needs two methods, but the runs have {quote_some(methods) or 'none'}")
+    studies = conduct_studies(folds, config)
     if not any(study.findings for study in studies):
         raise InputError("no two methods have run with the same data, features, network, folds and seed")
-    notes = [FOLD_CAVEAT] if config.blocks == "fold" else []
-    if len(studies) > results["part"].nunique():
-        notes.append("A data set was run with several settings, so each setting has a comparison of its own.")
-    if repeats := len(records) - len(newest):
-        notes.append(f"Older runs of the same method on the same folds are left out: {repeats:,}.")
-    return Report(results, studies, notes)
+
+    notes = []
+    if config.blocks == "fold":
+        notes.append(_FOLDS_AS_BLOCKS_NOTE)
+    if len(studies) > folds["part"].nunique():
+        notes.append(_SEVERAL_SETTINGS_NOTE)
+    if len(newest) < len(records):
+        older_runs = counted(len(records) - len(newest), "older run")
+        notes.append(
+            f"If a method ran again on the same folds, only its newest run counts. That leaves out {older_runs}."
+        )
+    return AnalysisReport(folds, studies, notes)
 
 
-def _failures(store: Store, records: Sequence[Record], blocks: Collection[str]) -> list[str]:
+def _finished_jobs(store: Store, keys: Collection[str] | None) -> list[Record]:
+    """Return the jobs to analyse, newest first."""
+    records = list(reversed(Record.load(store)))
+    if keys is not None:
+        wanted = set(keys)
+        records = [record for record in records if record.job in wanted]
+    if not records:
+        raise InputError(
+            f"the experiment {store.experiment!r} in {store.label} has no finished runs; {_where_to_find_runs(store)}"
+        )
+    return records
+
+
+def _where_to_find_runs(store: Store) -> str:
+    names = [experiment.name for experiment in store.client.search_experiments()]
+    others = [name for name in names if name not in (_MLFLOW_DEFAULT_EXPERIMENT, store.experiment)]
+    if others:
+        return f"set tracking.experiment=NAME to read another experiment: {quote_some(others)}"
+    return "make some with 'rulelens run -m'"
+
+
+def _failure_notes(store: Store, records: Sequence[Record], blocks: Collection[str]) -> list[str]:
     """Say which jobs on these blocks failed or did not apply, and have not finished since."""
-    done = {(record.block, record.method) for record in records}
-    jobs = defaultdict(set)
+    accounted_for = {(record.block, record.method) for record in records}
+    names_by_error = defaultdict(set)
+    # The runs come newest first, so a job that failed several times is reported with its latest error.
     for run in store.search("tags.`rulelens.kind` = 'extraction'", status="FAILED"):
         tags = run.data.tags
-        place = (tags.get("rulelens.block"), tags.get("rulelens.method"))
-        if place not in done and place[0] in blocks:
-            done.add(place)
-            jobs[tags.get("rulelens.error", "no reason given")].add(run.info.run_name)
-    return [f"No result for {quote_some(sorted(names))}: {reason}" for reason, names in jobs.items()]
+        block = tags.get("rulelens.block")
+        method = tags.get("rulelens.method")
+        if block in blocks and (block, method) not in accounted_for:
+            accounted_for.add((block, method))
+            names_by_error[tags.get("rulelens.error", "no reason given")].add(run.info.run_name)
+    return [f"No result for {quote_some(sorted(names))}: {error}" for error, names in names_by_error.items()]
 
 
-def _headline(report: Report) -> dict[str, float]:
-    """Return the p-values as metrics."""
-    return {
-        f"{f'study_{number}/' * (len(report.studies) > 1)}{finding.measure.name}_p": finding.comparison.p_value
-        for number, study in enumerate(report.studies, 1)
-        for finding in study.findings
-    }
+def _log_report(store: Store, report: AnalysisReport, config: AnalysisConfig) -> str:
+    """Log the report's files, settings and p-values as a new run, and return the run's id."""
+    parameters = asdict(config) | {"scope": report.scope}
+    with tempfile.TemporaryDirectory() as folder:
+        write_report(report, Path(folder))
+        with store.run("analysis", kind="analysis") as run_id:
+            store.log(run_id, params=parameters, metrics=_p_value_metrics(report))
+            store.client.log_artifacts(run_id, folder)
+    return run_id
+
+
+def _p_value_metrics(report: AnalysisReport) -> dict[str, float]:
+    metrics = {}
+    for number, study in enumerate(report.studies, start=1):
+        prefix = f"study_{number}/" if len(report.studies) > 1 else ""
+        for finding in study.findings:
+            metrics[f"{prefix}{finding.measure.name}_p"] = finding.comparison.p_value
+    return metrics

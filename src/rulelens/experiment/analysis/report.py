@@ -2,89 +2,144 @@
 
 import shutil
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
-from rulelens.experiment.analysis.diagram import letters
+from rulelens.errors import counted
+from rulelens.experiment.analysis.diagram import group_letters
 from rulelens.experiment.analysis.measures import MEASURES, Measure
 from rulelens.experiment.analysis.studies import Study
 from rulelens.experiment.analysis.verdict import evidence, verdict
 
 RANKS_CAPTION = "Mean ranks, where 1 is the best. Two methods differ significantly if they share no letter."
-_MOST_ROWS, _MOST_STUDIES = 200, 6
+
+# The terminal shows this much, and refers to the files for the rest.
+_MAX_PRINTED_ROWS = 200
+_MAX_PRINTED_STUDIES = 6
+
+# In characters. Tables use the terminal's width within these bounds, and the default if the output is no terminal.
+_MIN_TABLE_WIDTH = 80
+_DEFAULT_TABLE_WIDTH = 160
+_MAX_TABLE_WIDTH = 200
+# Sentences are harder to read in longer lines.
+_MAX_SENTENCE_WIDTH = 120
 
 
 @dataclass
-class Report:
-    """``results`` has a row per run and fold; ``places`` says where the files went."""
+class AnalysisReport:
+    """What an analysis found.
+
+    Attributes
+    ----------
+    results : DataFrame
+        A row for each fold of each run, as `fold_table` describes.
+    studies : list of Study
+        The comparisons.
+    notes : list of str
+        Sentences that concern all studies.
+    location : str
+        Says where the report's files are, once they are written.
+    """
 
     results: pd.DataFrame
     studies: list[Study]
     notes: list[str]
-    places: str = ""
+    location: str = ""
 
     @property
     def measures(self) -> list[Measure]:
-        """The measures that some run has."""
-        return [MEASURES[name] for name in self.results if name in MEASURES]
+        """The measures that any run has."""
+        return [MEASURES[name] for name in self.results.columns if name in MEASURES]
 
     @property
     def scope(self) -> str:
-        """Say how much was analysed."""
-        runs, methods, datasets = self.results[["run_id", "method", "dataset"]].nunique()
-        return f"{runs:,} runs of {methods} methods on {datasets} data set{'s' * (datasets > 1)}"
+        """How many runs, methods and data sets were analysed, in words."""
+        runs = counted(self.results["run_id"].nunique(), "run")
+        methods = counted(self.results["method"].nunique(), "method")
+        datasets = counted(self.results["dataset"].nunique(), "data set")
+        return f"{runs} of {methods} on {datasets}"
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """Each measure's mean, deviation and range over the folds of each task and method."""
-        cells = self.results.groupby(["task", "method"])
-        summary = cells[[measure.name for measure in self.measures]].agg(["mean", "std", "min", "max"])
-        return summary.set_axis(summary.columns.map("_".join), axis=1).assign(folds=cells.size())
+        """For each task and method: every measure's mean, deviation and range, and the number of ``folds``."""
+        groups = self.results.groupby(["task", "method"])
+        names = [measure.name for measure in self.measures]
+        statistics = groups[names].agg(["mean", "std", "min", "max"])
+        statistics.columns = [f"{name}_{statistic}" for name, statistic in statistics.columns]
+        return statistics.assign(folds=groups.size())
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """`summary` as mean ± deviation, like the paper's Tables 2 and 4."""
-        summary = self.summary
-        columns = {
-            m.heading: list(map(m.show, summary[f"{m.name}_mean"], summary[f"{m.name}_std"])) for m in self.measures
-        }
-        return pd.DataFrame(columns | {"folds": summary["folds"].astype(str)}).rename_axis(["data", "method"])
+        """The `summary` as text, with each measure as mean ± standard deviation."""
+        columns = {}
+        for measure in self.measures:
+            means = self.summary[f"{measure.name}_mean"]
+            deviations = self.summary[f"{measure.name}_std"]
+            columns[measure.heading] = list(map(measure.show, means, deviations))
+        table = pd.DataFrame(columns, index=self.summary.index)
+        table["folds"] = self.summary["folds"].astype(str)
+        return table.rename_axis(["data", "method"])
 
     def to_text(self) -> str:
-        """Return the tables and verdicts, leaving to the files what is too long for a terminal."""
-        width = min(max(shutil.get_terminal_size((160, 0)).columns, 80), 200)
-        parts = [f"Analysis of {self.scope}"]
-        if len(self.table) <= _MOST_ROWS:
-            parts += ["Mean ± standard deviation over folds", self.table.to_string(line_width=width)]
+        """Return the tables and verdicts, and refer to the files for what is too long for a terminal."""
+        width = _table_width()
+        paragraphs = [f"Analysis of {self.scope}"]
+        if len(self.table) <= _MAX_PRINTED_ROWS:
+            paragraphs += ["Mean ± standard deviation over folds", self.table.to_string(line_width=width)]
         else:
-            parts.append(f"The table of means has {len(self.table):,} rows; see report.html or summary.csv.")
-        for study in self.studies[:_MOST_STUDIES]:
-            parts += [f"== {study.title} =="] if study.title else []
-            if study.findings:
-                ranks = rank_table(study).apply(lambda cells: cells.str.ljust(cells.str.len().max()))
-                parts += [RANKS_CAPTION, ranks.to_string(line_width=width)]
-            for finding in study.findings:
-                lines = [_wrap(line, width, "  ") for line in (" ".join(verdict(finding)), evidence(finding))]
-                parts.append("\n".join([finding.measure.title, *lines]))
-            parts += [_wrap(note, width) for note in study.notes]
-        if len(self.studies) > _MOST_STUDIES:
-            parts.append(f"report.html has {len(self.studies) - _MOST_STUDIES} more comparisons.")
-        return "\n\n".join(filter(None, [*parts, *(_wrap(note, width) for note in self.notes), self.places]))
+            paragraphs.append(f"The table of means has {len(self.table):,} rows; see report.html or summary.csv.")
+
+        for study in self.studies[:_MAX_PRINTED_STUDIES]:
+            paragraphs += _study_paragraphs(study, width)
+        unprinted_count = len(self.studies) - _MAX_PRINTED_STUDIES
+        if unprinted_count > 0:
+            paragraphs.append(f"report.html has {counted(unprinted_count, 'more comparison')}.")
+
+        paragraphs += [_wrapped(note, width) for note in self.notes]
+        if self.location:
+            paragraphs.append(self.location)
+        return "\n\n".join(paragraphs)
 
 
 def rank_table(study: Study) -> pd.DataFrame:
-    """Return each method's mean rank and group letters, a column per measure."""
-    columns = {
-        finding.measure.name: {
-            method: f"{finding.comparison.mean_ranks[method]:.2f} {mark}"
-            for method, mark in letters(finding.comparison).items()
-        }
-        for finding in study.findings
-    }
+    """Return each method's mean rank and group letters as text, with a column for each measure."""
+    columns = {}
+    for finding in study.findings:
+        mean_ranks = finding.comparison.mean_ranks
+        cells = {}
+        for method, letters in group_letters(finding.comparison).items():
+            cells[method] = f"{mean_ranks[method]:.2f} {letters}"
+        columns[finding.measure.name] = cells
     return pd.DataFrame(columns).fillna("–").rename_axis("method")
 
 
-def _wrap(text: str, width: int, indent: str = "") -> str:
-    return textwrap.fill(text, min(width, 120), initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+def _study_paragraphs(study: Study, width: int) -> Iterator[str]:
+    if study.title:
+        yield f"== {study.title} =="
+    if study.findings:
+        yield RANKS_CAPTION
+        yield rank_table(study).apply(_left_aligned).to_string(line_width=width)
+    for finding in study.findings:
+        verdict_lines = _wrapped(" ".join(verdict(finding)), width, indent="  ")
+        evidence_lines = _wrapped(evidence(finding), width, indent="  ")
+        yield "\n".join([finding.measure.title, verdict_lines, evidence_lines])
+    for note in study.notes:
+        yield _wrapped(note, width)
+
+
+def _table_width() -> int:
+    terminal = shutil.get_terminal_size(fallback=(_DEFAULT_TABLE_WIDTH, 0))
+    return min(max(terminal.columns, _MIN_TABLE_WIDTH), _MAX_TABLE_WIDTH)
+
+
+def _left_aligned(cells: pd.Series) -> pd.Series:
+    """Pad a column's cells to one length, since pandas aligns them on the right."""
+    return cells.str.ljust(cells.str.len().max())
+
+
+def _wrapped(text: str, width: int, indent: str = "") -> str:
+    width = min(width, _MAX_SENTENCE_WIDTH)
+    return textwrap.fill(text, width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)

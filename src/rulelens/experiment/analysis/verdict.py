@@ -1,68 +1,96 @@
-"""A finding in plain sentences."""
+"""The outcome of a comparison in plain sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from rulelens.experiment.analysis.studies import Finding
+from rulelens._core.decimals import rounded
+from rulelens.evaluation.significance import Comparison
+from rulelens.experiment.analysis.studies import MeasureFinding
+from rulelens.exports.wording import joined_names
 
-FOLD_CAVEAT = (
-    "Folds are the blocks, as in the paper. Folds share training rows, so these p-values are too small; "
-    "blocks=dataset does not have this fault."
-)
+# If a method beats more than this many, and they are the last ones, a sentence counts them and does not name them.
+_MAX_NAMED_LOSERS = 5
+
+# A p-value below this one is printed only as being below it.
+_SMALLEST_PRINTED_P = 0.0001
+# The numbers of significant digits with which a p-value may be printed.
+_P_VALUE_DIGITS = range(2, 7)
 
 
-def verdict(finding: Finding) -> list[str]:
-    """Say who leads, and name every significant difference."""
+def verdict(finding: MeasureFinding) -> list[str]:
+    """Return sentences that say which method comes first, and that name every significant difference."""
     comparison = finding.comparison
-    methods, positions = comparison.methods, comparison.positions
-    leaders = [method for method in methods if positions[method] == positions.iloc[0]]
+    methods = comparison.methods
+    best_position = comparison.positions.iloc[0]
+    leaders = [method for method in methods if comparison.positions[method] == best_position]
     if len(leaders) == len(methods):
         return ["All methods tie."]
-    lead = f"{listed(leaders)} {'comes' if len(leaders) == 1 else 'come'} first"
+
+    lead = f"{leaders[0]} comes first" if len(leaders) == 1 else f"{joined_names(leaders)} come first"
     if not comparison.rejects:
         return [f"No difference is significant. {lead}, which may be chance."]
     if len(comparison.groups) == 1:
-        return [f"The methods differ, but no single pair is far enough apart to say which. {lead}."]
-    beaten = dict(
-        zip(methods, (list(comparison.beats.columns[row]) for row in comparison.beats.to_numpy()), strict=True)
-    )
-    close = [method for method in methods[len(leaders) :] if not any(method in beaten[first] for first in leaders)]
-    doubt = f", but {listed(close)} cannot be told from {'it' if len(leaders) == 1 else 'them'}" if close else ""
-    sentences = [f"{lead}{doubt}."]
-    for losers, same in groupby(methods, beaten.__getitem__):
-        if losers:
-            winners = list(same)
-            verb = "is" if len(winners) == 1 else "are"
-            is_tail = len(losers) > 5 and losers == methods[-len(losers) :]
-            whom = f"{losers[0]} and the {len(losers) - 1} behind it" if is_tail else listed(losers)
-            sentences.append(f"{listed(winners)} {verb} significantly better than {whom}.")
-    return sentences
+        return [f"The methods differ significantly as a whole, but no single pair does. {lead}."]
+
+    is_beaten_by_a_leader = comparison.beats.loc[leaders].any()
+    runners_up = [method for method in methods[len(leaders) :] if not is_beaten_by_a_leader[method]]
+    if runners_up:
+        lead += f", but {_to_be(leaders)} not significantly better than {joined_names(runners_up, 'or')}"
+    return [f"{lead}.", *_significant_wins(comparison)]
 
 
-def evidence(finding: Finding) -> str:
-    """Name the test, with its figures."""
-    comparison, figures = finding.comparison, finding.comparison.statistics
-    p = p_text(comparison.p_value, comparison.alpha)
-    blocks, level = f"{comparison.block_count} {finding.unit}", f"at the {100 * comparison.alpha:g}% level"
+def evidence(finding: MeasureFinding) -> str:
+    """Return a sentence that names the test and gives its statistics."""
+    comparison = finding.comparison
+    statistics = comparison.statistics
+    p_value = p_text(comparison.p_value, comparison.alpha)
+    blocks = f"{comparison.block_count} {finding.block_noun}"
+    level = f"at the {100 * comparison.alpha:g}% level"
     if comparison.test == "wilcoxon":
-        return f"Wilcoxon signed-rank test on {blocks}: T = {figures['wilcoxon_t']:g}, {p}, judged {level}."
+        return f"Wilcoxon signed-rank test on {blocks}: T = {statistics['wilcoxon_t']:g}, {p_value}, judged {level}."
     if comparison.test == "corrected_t":
-        return f"t-tests corrected for overlap on {blocks}, with Holm's correction: smallest {p}, judged {level}."
+        return f"t-tests corrected for overlap on {blocks}, with Holm's correction: smallest {p_value}, judged {level}."
     return (
-        f"Friedman test on {blocks}: χ² = {figures['chi_squared']:.2f}, Iman-Davenport F = "
-        f"{figures['iman_davenport_f']:.2f}, {p}. Nemenyi critical difference {level}: "
-        f"{figures['critical_difference']:.2f}."
+        f"Friedman test on {blocks}: χ² = {statistics['chi_squared']:.2f}, "
+        f"Iman-Davenport F = {statistics['iman_davenport_f']:.2f}, {p_value}. "
+        f"Nemenyi critical difference {level}: {statistics['critical_difference']:.2f}."
     )
 
 
-def p_text(p: float, alpha: float) -> str:
-    """Print a p-value with enough digits to show on which side of the level it lies."""
-    if p < 1e-4 <= alpha:
-        return "p < 0.0001"
-    rounded = (float(f"{p:.{digits}g}") for digits in range(2, 7))
-    return f"p = {next((near for near in rounded if (near - alpha) * (p - alpha) > 0), p):g}"
+def p_text(p_value: float, alpha: float) -> str:
+    """Print a p-value with enough digits to show on which side of the level ``alpha`` it lies.
+
+    Examples
+    --------
+    >>> p_text(0.0741, alpha=0.05), p_text(0.04996, alpha=0.05)
+    ('p = 0.074', 'p = 0.04996')
+    """
+    if p_value < _SMALLEST_PRINTED_P <= alpha:
+        return f"p < {_SMALLEST_PRINTED_P}"
+    for digits in _P_VALUE_DIGITS:
+        shown = rounded(p_value, digits)
+        both_below = shown < alpha and p_value < alpha
+        both_above = shown > alpha and p_value > alpha
+        if both_below or both_above:
+            return f"p = {shown:g}"
+    return f"p = {p_value:g}"
 
 
-def listed(names: Sequence[str]) -> str:
-    """Join names as a sentence does."""
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+def _significant_wins(comparison: Comparison) -> Iterator[str]:
+    """Yield a sentence for each run of neighbouring methods that beat the same others."""
+    methods = comparison.methods
+    beats = comparison.beats
+    losers_by_method = {method: list(beats.columns[row]) for method, row in zip(methods, beats.to_numpy(), strict=True)}
+    for losers, neighbours in groupby(methods, key=lambda method: losers_by_method[method]):
+        if not losers:
+            continue
+        winners = list(neighbours)
+        if len(losers) > _MAX_NAMED_LOSERS and losers == methods[-len(losers) :]:
+            losers_text = f"{losers[0]} and the {len(losers) - 1} methods that come after it"
+        else:
+            losers_text = joined_names(losers)
+        yield f"{joined_names(winners)} {_to_be(winners)} significantly better than {losers_text}."
+
+
+def _to_be(subjects: Sequence[str]) -> str:
+    return "is" if len(subjects) == 1 else "are"

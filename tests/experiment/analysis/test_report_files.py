@@ -9,7 +9,7 @@ import pytest
 from rulelens.experiment.analysis import AnalysisConfig
 from rulelens.experiment.analysis.diagram import draw
 from rulelens.experiment.analysis.job import compare
-from rulelens.experiment.analysis.outputs import write
+from rulelens.experiment.analysis.report_files import write_report
 
 HOSTILE = r"=<script>$a_b$ & \input{x} 100% [ž]"
 
@@ -18,7 +18,7 @@ HOSTILE = r"=<script>$a_b$ & \input{x} 100% [ž]"
 def written(record, tmp_path):
     levels = {HOSTILE: 0.9, "[b]": 0.8, "_c": 0.7}
     records = [record(name, method, level) for name in (HOSTILE, "*", "z") for method, level in levels.items()]
-    write(compare(records, AnalysisConfig()), tmp_path)
+    write_report(compare(records, AnalysisConfig()), tmp_path)
     return tmp_path
 
 

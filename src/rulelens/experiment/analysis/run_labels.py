@@ -1,0 +1,144 @@
+"""Names for data sets, settings and methods, such that runs with different settings never share one.
+
+Runs identify their data, problem and method by hashes. The functions here label each hash with the name of its
+config, and add whatever sets it apart from others of the same name, as in ``cart (max_rules=8)``.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+from rulelens.experiment.tracking.records import Record
+
+# How many characters of a hash are shown when no parameter tells two runs apart.
+_SHOWN_HASH_LENGTH = 6
+
+_Parameters: TypeAlias = Mapping[str, str]
+
+
+def method_labels(records: Sequence[Record]) -> dict[str, str]:
+    """Return a label for each `Record.method`. The records come newest first."""
+    return _labels(records, lambda record: record.method, groups=["extractor"], prefixes=("extractor.",))
+
+
+def data_labels(records: Sequence[Record]) -> dict[str, str]:
+    """Return a label for each `Record.data`, which starts with the data set's name. The records come newest first."""
+    return _labels(records, lambda record: record.data, groups=["dataset"], prefixes=("dataset.",))
+
+
+def setting_labels(records: Sequence[Record]) -> dict[str, str]:
+    """Return a label for each `Record.problem`, from its features, network and folds. The records come newest first."""
+    return _labels(
+        records,
+        lambda record: record.problem,
+        groups=["feature_selection", "architecture"],
+        prefixes=("architecture.", "training.", "folds"),
+        within_data=True,
+    )
+
+
+def with_distinct_dataset_names(records: Sequence[Record]) -> list[Record]:
+    """Rename data sets from files of one name, such as a/train.csv and b/train.csv, by the ends of their paths."""
+    # A copy of a file is the same data set, and goes by its newest path.
+    path_of_data: dict[str, str] = {}
+    for record in records:
+        if "data_source" in record.params:
+            path_of_data.setdefault(record.data, record.params["data_source"])
+    paths_by_name: dict[str, set[str]] = defaultdict(set)
+    for record in records:
+        if record.data in path_of_data:
+            paths_by_name[record.names["dataset"]].add(path_of_data[record.data])
+
+    renamed = []
+    for record in records:
+        paths = paths_by_name[record.names["dataset"]]
+        if len(paths) > 1 and record.data in path_of_data:
+            name = _distinct_ending(path_of_data[record.data], paths)
+            record = replace(record, names=record.names | {"dataset": name})
+        renamed.append(record)
+    return renamed
+
+
+def _distinct_ending(path: str, paths: Collection[str]) -> str:
+    """Return the last parts of a path, as few of them as tell all the paths apart."""
+    part_count = 1
+    while len({_last_parts(other, part_count) for other in paths}) < len(paths):
+        part_count += 1
+    return _last_parts(path, part_count)
+
+
+def _last_parts(path: str, count: int) -> str:
+    return "/".join(path.split("/")[-count:])
+
+
+def _labels(
+    records: Sequence[Record],
+    hash_of: Callable[[Record], str],
+    groups: Sequence[str],
+    prefixes: tuple[str, ...],
+    within_data: bool = False,
+) -> dict[str, str]:
+    """Label each value of one of the records' hashes.
+
+    Parameters
+    ----------
+    records : sequence of Record
+        The runs, newest first.
+    hash_of : callable
+        Returns the hash to label.
+    groups : sequence of str
+        The config groups whose chosen options make up the name.
+    prefixes : tuple of str
+        How the parameters begin that a label may show.
+    within_data : bool
+        Whether labels need to differ only among runs on the same data.
+    """
+    newest: dict[str, Record] = {}
+    for record in records:
+        newest.setdefault(hash_of(record), record)
+
+    # By name, the sets of hashes that need different labels, each hash with its run's parameters.
+    namesakes: dict[str, dict[str, dict[str, _Parameters]]] = defaultdict(lambda: defaultdict(dict))
+    for digest, record in newest.items():
+        name = ", ".join(record.names[group] for group in groups)
+        scope = record.data if within_data else "all"
+        namesakes[name][scope][digest] = record.params
+
+    labels: dict[str, str] = {}
+    for name, scopes in namesakes.items():
+        # Every scope shows the same parameters, so that one setting has one label on all data sets.
+        differing_keys: set[str] = set()
+        for parameters_by_hash in scopes.values():
+            differing_keys |= _differing_keys(parameters_by_hash.values())
+        shown_keys = sorted(key for key in differing_keys if key.startswith(prefixes))
+        for parameters_by_hash in scopes.values():
+            labels |= _distinct_labels(name, parameters_by_hash, shown_keys)
+    return labels
+
+
+def _differing_keys(runs: Collection[_Parameters]) -> set[str]:
+    """Return the parameters that do not have one value in all of these runs."""
+    settings = [set(parameters.items()) for parameters in runs]
+    differing = set.union(*settings) - set.intersection(*settings)
+    return {key for key, _ in differing}
+
+
+def _distinct_labels(name: str, parameters_by_hash: Mapping[str, _Parameters], keys: Sequence[str]) -> dict[str, str]:
+    """Label each hash by the name and its values for these keys.
+
+    If those are the same for two hashes, as when a file's contents have changed, the older one also shows its hash.
+    """
+    labels = {}
+    taken = set()
+    for digest, parameters in parameters_by_hash.items():
+        shown = [f"{_without_group(key)}={parameters[key]}" for key in keys if key in parameters]
+        label = f"{name} ({', '.join(shown)})" if shown else name
+        labels[digest] = f"{label} [{digest[:_SHOWN_HASH_LENGTH]}]" if label in taken else label
+        taken.add(label)
+    return labels
+
+
+def _without_group(key: str) -> str:
+    """Shorten ``extractor.max_rules`` to ``max_rules``."""
+    return key.split(".", maxsplit=1)[-1]
