@@ -5,6 +5,7 @@ each run, and in it ``predicted.csv`` from ``rulelens predict``.
 """
 
 import json
+import re
 import tarfile
 from pathlib import Path
 
@@ -28,10 +29,24 @@ def released(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def with_todays_notes(text):
+    """Reword the notes under the released rules, and keep the rules and the number in the notes."""
+    rules, notes = text.split("\n\n")
+    typical_age = re.search(r"counts as (\S+) for age", notes)[1]
+    sentences = [
+        'A missing value in debt meets only the conditions that say "or missing" or "is missing".',
+        f"Any other missing number is replaced by a typical value: {typical_age} for age.",
+        "A missing category equals none of the categories that the rules name.",
+    ]
+    if "A quoted word" in notes:
+        sentences.append("A quoted word stands for its weight in the text, which is above 0 if the text contains it.")
+    return "\n".join([rules, "", *sentences])
+
+
 @pytest.mark.parametrize("run", ["cart", "trepan", "text"])
 def test_rules_and_networks_give_what_they_gave(run):
     rules, loans = rulelens.load(f"{run}/rules.json"), pd.read_csv("loans.csv")
-    assert rules.to_text() == Path(run, "rules.txt").read_text()
+    assert rules.to_text() == with_todays_notes(Path(run, "rules.txt").read_text())
     assert main(["predict", f"{run}/rules.json", "loans.csv", "--out", "now.csv"]) == 0
     assert Path("now.csv").read_text() == Path(run, "predicted.csv").read_text()
     evaluation = rulelens.evaluate(rules, f"{run}/network.safetensors", loans)

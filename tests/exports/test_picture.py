@@ -35,9 +35,9 @@ def test_following_the_boxes_gives_the_prediction(make, data):
     meaning = {squeezed(rule_text(premise, rules.schema)): premise for premise in premises}
     for row, label in enumerate(rules.decide(matrix)):
         box = picture.boxes[0]
-        while box.label is None:
+        while box.class_index is None:
             box = picture.boxes[box.yes if all(met[item][row] for item in meaning[squeezed(box.lines)]) else box.no]
-        assert box.label == label
+        assert box.class_index == label
 
 
 @given(data=st.data(), limit=st.none() | st.integers(1, 3))
@@ -73,11 +73,13 @@ def test_extreme_graphs_are_drawn_in_full_or_in_part(extreme):
 
 def test_long_conditions_say_what_they_leave_out(loans):
     schema = loans[0].schema
-    worded, old = Abridger(schema, 1), Threshold(0, 40.0, True)
-    assert (worded(Literal(old)), worded.has_cut) == (literal_text(Literal(old), schema), False)
-    assert worded(Literal(WeightedSum(Sum((old, 0), (9.0, 2.0)), 3.0))) == "2*age + … 1 smaller terms > 3"
-    assert worded(Literal(MofN(2, (Literal(old),) * 3))) == "at least 2 of {age > 40, … 2 more}"
-    assert Abridger(schema, 2)(Literal(InSet(2, (0, 1, 2)))) == "job in {cook, none, … 1 more}"
+    abridger = Abridger(schema, 1)
+    old = Threshold(0, 40.0, True)
+    assert abridger.text(Literal(old)) == literal_text(Literal(old), schema)
+    assert not abridger.has_shortened
+    assert abridger.text(Literal(WeightedSum(Sum((old, 0), (9.0, 2.0)), 3.0))) == "2*age + … 1 smaller terms > 3"
+    assert abridger.text(Literal(MofN(2, (Literal(old),) * 3))) == "at least 2 of {age > 40, … 2 more}"
+    assert Abridger(schema, 2).text(Literal(InSet(2, (0, 1, 2)))) == "job in {cook, none, … 1 more}"
 
 
 @pytest.mark.parametrize("export", ["to_dot", "to_svg", "to_text", "to_csv"])

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import rulelens
-from rulelens.report import curve, figures
+from rulelens.report import curve, shares
 from rulelens.rules.conditions import InSet, Literal, Sum, WeightedSum
 from rulelens.rules.graph import Graph, Leaf, Rule
 
@@ -100,17 +100,22 @@ def test_another_rule_sets_evaluation_is_refused(loans, make):
         loans[0].to_html(rulelens.evaluate(other, other, X))
 
 
+def test_only_an_evaluation_is_taken_for_one(loans):
+    with pytest.raises(rulelens.InputError, match=r"what rulelens\.evaluate"):
+        loans[0].to_html(loans[0])
+
+
 def test_extreme_graphs_are_counted_as_they_decide(extreme):
     rules, X = extreme
-    assert figures.confusion(rules, None).sum(axis=0).tolist() == [
+    assert shares.confusion_matrix(rules, None).sum(axis=0).tolist() == [
         (rules.predict(X) == c).sum() for c in rules.classes_
     ]
-    assert curve.shortened(rules)[1][-1] >= figures.confusion(rules, None).trace() / len(X)
+    assert curve.truncation_curve(rules)[1][-1] >= shares.confusion_matrix(rules, None).trace() / len(X)
     assert f"{rules.size.rule_count:,} rule" in rules.to_html()
 
 
 def test_the_curve_keeps_the_first_rules_and_a_default(loans):
-    assert [part.tolist() for part in curve.shortened(loans[0])] == [[1, 2, 3], [7 / 8, 7 / 8, 7 / 8]]
+    assert [part.tolist() for part in curve.truncation_curve(loans[0])] == [[1, 2, 3], [7 / 8, 7 / 8, 7 / 8]]
 
 
 def test_64_rules_of_dense_sums_take_under_a_megabyte(make):

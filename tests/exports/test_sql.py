@@ -136,7 +136,7 @@ def test_what_sql_cannot_say_is_refused(make, columns, reason):
 
 
 def test_huge_rules_are_refused(loans, monkeypatch):
-    monkeypatch.setattr("rulelens.exports.outline.MAX_TERMS", 2)
+    monkeypatch.setattr("rulelens.exports.limits.MAX_TERMS", 2)
     with pytest.raises(InputError, match="3 terms"):
         loans[0].to_sql()
 

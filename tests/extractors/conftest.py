@@ -23,7 +23,7 @@ class Reader:
     def __init__(self, text, row, incomplete):
         self.row, self.incomplete, self.tokens = row, incomplete, []
         self.lines = [line for line in text.splitlines() if re.match(r" *\d+\. ", line)]
-        note = re.search(r"one counts as (-?\d.*)\.", text)
+        note = re.search(r"replaced by a typical value: (.*)\.", text)
         pairs = re.findall(r'(\S+) for ("[^"]*"|[^,]+)', note[1]) if note else []
         self.fills = {name.strip('"'): float(number) for number, name in pairs}
 

@@ -1,1 +1,1 @@
-"""How good rules are: metrics, audits, rank statistics and method selection."""
+"""How good rules are (``metrics``), and whether methods differ by more than chance (``significance``)."""

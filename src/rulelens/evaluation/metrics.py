@@ -1,4 +1,4 @@
-"""How well rules agree with a network, and with true labels."""
+"""How well rules agree with a network, and with the true labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,35 +14,54 @@ from rulelens.networks.problem import Problem
 from rulelens.rules.model import RuleModel
 from rulelens.rules.size import Size
 
-# In place of a class index: a true label that is none of the model's classes, and a row without a label.
-OTHER_CLASS = -1
-NO_LABEL = -2
+# These stand in place of a class index among the true labels.
+OTHER_CLASS = -1  # The label is none of the model's classes, so every answer is wrong.
+NO_LABEL = -2  # The label is not known, so the row does not count towards accuracy.
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """Figures on one set of rows. The accuracies are None without true labels."""
+    """How rules did on one set of rows. `rulelens.evaluate` returns it, and `RuleSet.to_html` can show it.
+
+    Attributes
+    ----------
+    row_count : int
+        The number of rows.
+    labelled_count : int
+        The number of rows whose true label is known.
+    fidelity : float
+        The share of rows on which the rules give the network's class.
+    accuracy : float or None
+        The share of labelled rows on which the rules give the true class. It is None without labels.
+    network_accuracy : float or None
+        The same share for the network.
+    terms_read : float
+        The mean number of terms that a reader checks to decide a row.
+    size : Size
+        The size of the rules.
+    per_class : DataFrame
+        For each class: the ``rows`` that the network gives it, and the ``fidelity`` on those. With labels, also the
+        ``accuracy`` on the rows that truly have the class.
+    confusion : DataFrame
+        The number of rows by the network's class (index) and the rules' class (columns).
+    """
 
     row_count: int
     labelled_count: int
     fidelity: float
-    """The share of rows on which the rules give the network's class."""
     accuracy: float | None
-    """The share of labelled rows on which the rules give the true class."""
     network_accuracy: float | None
     terms_read: float
-    """The mean number of terms that a reader checks to decide a row."""
     size: Size
     per_class: pd.DataFrame
-    """By class: the ``rows`` that the network gives it, ``fidelity`` on those, and ``accuracy`` on its true rows."""
     confusion: pd.DataFrame
-    """Row counts, by the network's class (index) and the rules' class (columns)."""
 
     def __repr__(self) -> str:
-        accuracy = "" if self.accuracy is None else f", accuracy={self.accuracy:.4f}"
-        return (
-            f"Evaluation(fidelity={self.fidelity:.4f}{accuracy}, rules={self.size.rule_count}, rows={self.row_count})"
-        )
+        figures = [f"fidelity={self.fidelity:.4f}"]
+        if self.accuracy is not None:
+            figures.append(f"accuracy={self.accuracy:.4f}")
+        figures += [f"rules={self.size.rule_count}", f"rows={self.row_count}"]
+        return f"Evaluation({', '.join(figures)})"
 
 
 def evaluate(
@@ -54,13 +73,38 @@ def evaluate(
     output: str | None = None,
     threshold: float | None = None,
 ) -> Evaluation:
-    """Compare rules with the model, and with the true labels if they are given.
+    """Compare rules with the model that they imitate, and with the true labels if those are given.
 
     Parameters
     ----------
-    X : rows that the model takes, such as a test set
-    y : their true labels, with None where one is not known
-    output, threshold : as in `rulelens.extract`; by default, what the rules remember
+    rules : RuleSet
+        The rules to evaluate.
+    model : object
+        The model, in any form that `rulelens.extract` takes.
+    X : table, array or sparse matrix
+        Rows that the model takes. Use rows that the rules were not fitted on, such as a test set.
+    y : sequence, optional
+        The true label of each row, with None where it is not known.
+    output : str, optional
+        What the model returns, as in `rulelens.extract`. The default is what the rules remember.
+    threshold : float, optional
+        The least output that gives the second class, as in `rulelens.extract`. The default is what the rules
+        remember.
+
+    Returns
+    -------
+    Evaluation
+        Fidelity, accuracy and size, with figures for each class and a confusion matrix.
+
+    Examples
+    --------
+    >>> import rulelens
+    >>> def model(rows):
+    ...     return np.where(rows["age"] > 40, "old", "young")
+    >>> rules = rulelens.extract(model, pd.DataFrame({"age": range(20, 60)}), method="cart")
+    >>> X_test = pd.DataFrame({"age": [25, 35, 45, 55]})
+    >>> rulelens.evaluate(rules, model, X_test, y=["young", "old", "old", "old"])
+    Evaluation(fidelity=1.0000, accuracy=0.7500, rules=2, rows=4)
     """
     rows = checked_rows(rules, X, y)
     probabilities = Oracle(rules, model, output, threshold).probabilities(X)
@@ -68,64 +112,119 @@ def evaluate(
 
 
 def evaluate_problem(rules: RuleModel, problem: Problem, y: Any = None) -> Evaluation:
-    """Do as `evaluate` on rows that are already encoded by the rules' own schema."""
+    """Evaluate rules on a problem whose rows are encoded by the rules' own schema. ``y`` is as in `evaluate`."""
     return evaluate_rows(rules, problem.rows, problem.labels, y)
 
 
-def checked_rows(rules: RuleModel, X: Any, y: Any) -> Matrix:
-    """Encode the user's rows, and refuse them if they are none or if their labels are not the model's."""
-    rows = rules.encode(X)
-    if not rows.shape[0]:
-        raise InputError("the data is empty")
-    if y is not None:
-        truth = true_indices(rules.classes_, y, rows.shape[0])
-        absent = np.setdiff1d(np.arange(len(rules.classes_)), truth)
-        # Either alone is harmless. Both together suggest that y counts the classes in another way.
-        if (truth == OTHER_CLASS).any() and len(absent):
-            unknown = pd.unique(np.asarray(y, dtype=object).ravel()[truth == OTHER_CLASS])
-            raise InputError(
-                f"y holds the labels {quote_some(unknown)}, which are none of the model's classes "
-                f"{quote_some(rules.classes_.tolist())}, and lacks {quote_some(rules.classes_[absent].tolist())}; "
-                "give y in the model's labels, or name its classes with classes= when you extract the rules"
-            )
-    return rows
+def evaluate_rows(rules: RuleModel, rows: Matrix, network_classes: Array, y: Any) -> Evaluation:
+    """Evaluate rules on rows that are already encoded and that the network has already answered.
 
-
-def true_indices(classes: Array, y: Any, row_count: int) -> Array:
-    """Return each true label's class index, or else `OTHER_CLASS` or `NO_LABEL`."""
-    labels = np.asarray(y, dtype=object)
-    if labels.ndim > 1 and labels.size != len(labels):
-        raise InputError(f"y has the shape {labels.shape}, but must hold one label a row; if it is one-hot, use argmax")
-    if labels.size != row_count:
-        raise InputError(f"there are {labels.size} labels for {row_count} rows")
-    codes, values = pd.factorize(labels.ravel())
-    known = {label: index for index, label in enumerate(classes.tolist())}
-    if not any(value in known for value in values):
-        raise InputError(f"none of the labels {quote_some(values)} is one of the model's classes {quote_some(known)}")
-    return np.array([*(known.get(value, OTHER_CLASS) for value in values), NO_LABEL])[codes]
-
-
-def evaluate_rows(rules: RuleModel, rows: Matrix, taught: Array, y: Any) -> Evaluation:
-    """Do as `evaluate` on encoded rows, to which the network gives the class indices ``taught``."""
-    given, count = rules.decide(rows), len(rules.classes_)
-    confusion = np.bincount(taught * count + given, minlength=count * count).reshape(count, count)
-    per_class = pd.DataFrame({"rows": confusion.sum(axis=1)}, index=pd.Index(rules.classes_, name="label"))
+    Parameters
+    ----------
+    rules : RuleModel
+        The rules.
+    rows : array or sparse matrix
+        The rows, encoded by the rules' schema.
+    network_classes : array
+        The class index that the network gives each row.
+    y : sequence or None
+        The true labels, as in `evaluate`.
+    """
+    class_count = len(rules.classes_)
+    rule_classes = rules.decide(rows)
+    confusion = _confusion_matrix(network_classes, rule_classes, class_count)
+    labels = pd.Index(rules.classes_, name="label")
+    per_class = pd.DataFrame({"rows": confusion.sum(axis=1)}, index=labels)
     per_class["fidelity"] = confusion.diagonal() / per_class["rows"]
-    accuracy = network_accuracy = None
+
     labelled_count = 0
+    accuracy = None
+    network_accuracy = None
     if y is not None:
-        truth = true_indices(rules.classes_, y, len(taught))
-        labelled_count = int((truth != NO_LABEL).sum())
-        accuracy, network_accuracy = (float((answer == truth)[truth != NO_LABEL].mean()) for answer in (given, taught))
-        per_class["accuracy"] = pd.Series(given == truth).groupby(truth).mean().reindex(range(count)).to_numpy()
+        true_classes = true_indices(rules.classes_, y, len(network_classes))
+        is_labelled = true_classes != NO_LABEL
+        rules_are_right = rule_classes == true_classes
+        network_is_right = network_classes == true_classes
+        labelled_count = int(is_labelled.sum())
+        accuracy = float(rules_are_right[is_labelled].mean())
+        network_accuracy = float(network_is_right[is_labelled].mean())
+        accuracy_by_class = pd.Series(rules_are_right).groupby(true_classes).mean()
+        per_class["accuracy"] = accuracy_by_class.reindex(range(class_count)).to_numpy()
+
     return Evaluation(
-        row_count=len(taught),
+        row_count=len(network_classes),
         labelled_count=labelled_count,
-        fidelity=float((given == taught).mean()),
+        fidelity=float((rule_classes == network_classes).mean()),
         accuracy=accuracy,
         network_accuracy=network_accuracy,
         terms_read=float(rules.terms_read(rows).mean()),
         size=rules.size,
         per_class=per_class,
-        confusion=pd.DataFrame(confusion, per_class.index.rename("network"), per_class.index.rename("rules")),
+        confusion=pd.DataFrame(confusion, index=labels.rename("network"), columns=labels.rename("rules")),
     )
+
+
+def checked_rows(rules: RuleModel, X: Any, y: Any) -> Matrix:
+    """Encode the user's rows ``X``. Refuse them if there are none, or if their labels ``y`` are not the model's."""
+    rows = rules.encode(X)
+    row_count = rows.shape[0]
+    if row_count == 0:
+        raise InputError("the data is empty")
+    if y is not None:
+        _check_labels(rules.classes_, y, row_count)
+    return rows
+
+
+def true_indices(classes: Array, y: Any, row_count: int) -> Array:
+    """Turn true labels into class indices.
+
+    Parameters
+    ----------
+    classes : array
+        The model's class labels.
+    y : sequence
+        The true labels, with None where one is not known.
+    row_count : int
+        How many labels there must be.
+
+    Returns
+    -------
+    array
+        For each row, the position of its label in ``classes``, or else `OTHER_CLASS` or `NO_LABEL`.
+    """
+    labels = np.asarray(y, dtype=object)
+    if labels.ndim > 1 and labels.size != len(labels):
+        raise InputError(f"y has the shape {labels.shape}, but must hold one label a row; if it is one-hot, use argmax")
+    if labels.size != row_count:
+        raise InputError(f"there are {labels.size} labels for {row_count} rows")
+
+    codes, distinct_labels = pd.factorize(labels.ravel())
+    index_of_class = {label: index for index, label in enumerate(classes.tolist())}
+    if not any(label in index_of_class for label in distinct_labels):
+        raise InputError(
+            f"none of the labels {quote_some(distinct_labels)} is one of the model's classes "
+            f"{quote_some(index_of_class)}"
+        )
+    index_of_code = np.array([index_of_class.get(label, OTHER_CLASS) for label in distinct_labels])
+    is_labelled = codes >= 0  # pandas gives a missing value a negative code.
+    return np.where(is_labelled, index_of_code[codes], NO_LABEL)
+
+
+def _check_labels(classes: Array, y: Any, row_count: int) -> None:
+    """Refuse labels that seem to name the classes in another way than the model, such as 1 and 2 for 0 and 1."""
+    true_classes = true_indices(classes, y, row_count)
+    is_unknown = true_classes == OTHER_CLASS
+    absent_classes = np.setdiff1d(np.arange(len(classes)), true_classes)
+    # A test set may hold a new class, or lack an old one. Only both together are suspicious.
+    if is_unknown.any() and len(absent_classes) > 0:
+        unknown_labels = pd.unique(np.asarray(y, dtype=object).ravel()[is_unknown])
+        raise InputError(
+            f"y holds the labels {quote_some(unknown_labels)}, which are none of the model's classes "
+            f"{quote_some(classes.tolist())}, and lacks {quote_some(classes[absent_classes].tolist())}; "
+            "give y in the model's labels, or name its classes with classes= when you extract the rules"
+        )
+
+
+def _confusion_matrix(network_classes: Array, rule_classes: Array, class_count: int) -> Array:
+    cells = network_classes * class_count + rule_classes
+    return np.bincount(cells, minlength=class_count * class_count).reshape(class_count, class_count)

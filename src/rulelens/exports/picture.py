@@ -1,98 +1,182 @@
-"""What a drawing of the graph shows, whether as DOT or as SVG."""
-
-from __future__ import annotations
+"""The boxes that a drawing of the rules shows, whether it is written as DOT or as SVG."""
 
 import colorsys
 import textwrap
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from rulelens._core.matrix import Array
 from rulelens.exports.abridging import Abridger
-from rulelens.exports.outline import Outline
-from rulelens.exports.table import check_limit
+from rulelens.exports.limits import check_limit
+from rulelens.exports.outline import ROOT, Clause, Outline
 from rulelens.exports.wording import value_text
 from rulelens.rules.graph import Leaf
 from rulelens.rules.model import RuleModel
 
-_WIDTH = 56
-_LINES = 40
-_TERMS = 12
+# What fits in a box: characters in a line, lines, and terms in one condition.
+_MAX_LINE_LENGTH = 56
+_MAX_LINES = 40
+_MAX_TERMS = 12
+
+# The first class is blue. The step is close to the irrational √2 - 1, so later classes get hues not yet taken.
+_FIRST_HUE = 0.58
+_HUE_STEP = 0.4142
+# Pale enough for dark text to be read on it.
+_LIGHTNESS = 0.87
+_SATURATION = 0.7
 
 
-class Box(NamedTuple):
-    """Some lines of text. A test has the nodes for its outcomes, and a leaf the index of its class."""
+class PictureBox(NamedTuple):
+    """A test, a class, or a remark such as "… 12 more rules".
+
+    Attributes
+    ----------
+    lines : list of str
+        The text.
+    yes, no : int or None
+        For a test, the nodes that follow if it holds and if it fails.
+    class_index : int or None
+        For a leaf, its class.
+    """
 
     lines: list[str]
     yes: int | None = None
     no: int | None = None
-    label: int | None = None
+    class_index: int | None = None
+
+    @property
+    def is_test(self) -> bool:
+        """Whether arrows leave the box."""
+        return self.yes is not None
 
 
-def colour(label: int) -> str:
-    """Return a pale colour for a class; the step between hues never repeats one."""
-    shades = colorsys.hls_to_rgb((0.58 + label * 0.4142) % 1, 0.87, 0.7)
-    return "#" + bytes(round(255 * shade) for shade in shades).hex()
+def class_colour(class_index: int) -> str:
+    """Return a pale colour for a class, as ``#rrggbb``."""
+    hue = (_FIRST_HUE + class_index * _HUE_STEP) % 1
+    channels = colorsys.hls_to_rgb(hue, _LIGHTNESS, _SATURATION)
+    return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
 
 
 class Picture:
-    """The boxes of a graph, by node. Past ``limit`` tests, a box stands for the rules that are left out."""
+    """The boxes of a drawing. A list has one for the conditions of each rule, and a tree or DAG one for each test.
+
+    Parameters
+    ----------
+    rules : RuleModel
+        The rules to draw.
+    limit : int or None
+        The most boxes with tests. Wherever the drawing stops early, a box says how many rules are left out.
+
+    Attributes
+    ----------
+    outline : Outline
+        The chains that the boxes follow.
+    boxes : dict
+        The boxes, by the node at which each starts.
+    is_partial : bool
+        Whether the limit left any test out.
+    """
 
     def __init__(self, rules: RuleModel, limit: int | None) -> None:
         check_limit(limit)
-        self.outline, self.boxes = Outline(rules.graph), dict[int, Box]()
-        self._rules, graph = rules, rules.graph
-        is_leaf = np.array([isinstance(node, Leaf) for node in graph.nodes])
-        self._first = np.cumsum(is_leaf) - is_leaf  # In a tree or list, the position of the first rule at a node.
-        rows = np.zeros(is_leaf.sum() + 1)
-        if graph.shape != "dag":
-            rows[rules.support.positions + 1] = rules.support.counts.sum(axis=1)
-        self._share_before = rules.support.share_of_rows(np.cumsum(rows))
-        if graph.shape == "list":
-            tests = np.array([case.start for case in self.outline.chain(0)[0]], int)
-        else:
-            tests = np.flatnonzero(~is_leaf)
-        if graph.shape == "tree":  # The busiest tests. A parent sorts before its children.
-            ends = self._first[tests] + np.array(graph.path_counts)[tests]
-            tests = tests[np.argsort(self._share_before[self._first[tests]] - self._share_before[ends], kind="stable")]
-        self.is_cut = limit is not None and len(tests) > limit
-        self._fill(set(tests[:limit].tolist()))
+        self._rules = rules
+        self._graph = rules.graph
+        self._abridger = Abridger(rules.schema, _MAX_TERMS)
+        self._is_leaf = np.array([isinstance(node, Leaf) for node in rules.graph.nodes])
+        # A tree or list has a leaf for each rule, so the leaves before a node give the position of its first rule.
+        self._first_rule = np.cumsum(self._is_leaf) - self._is_leaf
+        self._coverage_before = self._cumulative_coverage()
 
-    def _fill(self, shown: set[int]) -> None:
-        worded, pending = Abridger(self._rules.schema, _TERMS), [0]
+        self.outline = Outline(rules.graph)
+        tests = self._tests_by_priority()
+        self.is_partial = limit is not None and len(tests) > limit
+        self._shown_tests = set(tests[:limit])
+        self.boxes: dict[int, PictureBox] = {}
+        self._add_boxes()
+
+    def _cumulative_coverage(self) -> Array:
+        """Return, for each position in a tree or list, the share of training rows that earlier rules decide."""
+        support = self._rules.support
+        row_counts = np.zeros(self._is_leaf.sum() + 1)
+        if self._graph.shape != "dag":
+            row_counts[support.positions + 1] = support.counts.sum(axis=1)
+        return support.share_of_rows(np.cumsum(row_counts))
+
+    def _tests_by_priority(self) -> list[int]:
+        """Return the nodes at which a box with tests can start, in the order in which they deserve to be drawn."""
+        if self._graph.shape == "list":
+            return [clause.start for clause in self.outline.chain(ROOT).clauses]
+        tests = np.flatnonzero(~self._is_leaf)
+        if self._graph.shape == "dag":
+            return tests.tolist()
+        first_rules = self._first_rule[tests]
+        rule_counts = np.array(self._graph.path_counts)[tests]
+        coverage = self._coverage_before[first_rules + rule_counts] - self._coverage_before[first_rules]
+        # A parent covers at least the rows of its child and the sort is stable, so no test comes before its parent.
+        return tests[np.argsort(-coverage, kind="stable")].tolist()
+
+    def _add_boxes(self) -> None:
+        pending = [ROOT]
         while pending:
-            if (start := pending.pop()) in self.boxes:
+            index = pending.pop()
+            if index in self.boxes:
                 continue
-            if start not in shown:
-                self.boxes[start] = self._end(start)
-                continue
-            cases, last = self.outline.chain(start)
-            for case, onward in zip(cases, [*(case.start for case in cases[1:]), last], strict=True):
-                texts = [
-                    ("AND " if place else "") + worded(item) for place, item in enumerate(case.literals[: _LINES + 1])
-                ]
-                self.boxes[case.start] = Box(_wrapped(texts), case.target, onward)
-                pending.append(case.target)
-                if onward == last or onward not in shown:
-                    pending.append(onward)
-                    break
+            node = self._graph.nodes[index]
+            if isinstance(node, Leaf):
+                self.boxes[index] = self._leaf_box(index, node)
+            elif index in self._shown_tests:
+                pending += self._add_chain(index)
+            else:
+                self.boxes[index] = self._omission_box(index)
 
-    def _end(self, index: int) -> Box:
-        graph, first = self._rules.graph, self._first[index]
-        if not isinstance(node := graph.nodes[index], Leaf):
-            count = graph.rule_count - first if graph.shape == "list" else graph.path_counts[index]
-            return Box([f"… {count:,} more {'paths' if graph.shape == 'dag' else 'rules'}"])
-        lines = _wrapped([value_text(self._rules.classes_[[node.label]].item())])
-        if graph.shape != "dag":
-            share = self._share_before[first + 1] - self._share_before[first]
-            lines.append(
-                f"rule {first + 1}, {share:.1%} of rows" if self._rules.support.is_known else f"rule {first + 1}"
-            )
-        return Box(lines, label=node.label)
+    def _add_chain(self, start: int) -> list[int]:
+        """Add a box for each shown clause of a chain, and return the other nodes that their arrows lead to."""
+        clauses, default = self.outline.chain(start)
+        next_nodes = [clause.start for clause in clauses[1:]] + [default]
+        reached = []
+        for clause, next_node in zip(clauses, next_nodes, strict=True):
+            self.boxes[clause.start] = PictureBox(self._clause_lines(clause), yes=clause.target, no=next_node)
+            reached.append(clause.target)
+            if next_node == default or next_node not in self._shown_tests:
+                reached.append(next_node)
+                break
+        return reached
+
+    def _clause_lines(self, clause: Clause) -> list[str]:
+        # Each literal takes at least one line, so one more than fits is enough to make the box say "and more".
+        literals = clause.literals[: _MAX_LINES + 1]
+        first, *others = map(self._abridger.text, literals)
+        return _wrapped([first, *(f"AND {text}" for text in others)])
+
+    def _leaf_box(self, index: int, leaf: Leaf) -> PictureBox:
+        label = self._rules.classes_.item(leaf.label)
+        lines = _wrapped([value_text(label)])
+        # A leaf of a DAG ends many rules, so it has no number.
+        if self._graph.shape != "dag":
+            position = self._first_rule[index]
+            caption = f"rule {position + 1}"
+            if self._rules.support.is_known:
+                coverage = self._coverage_before[position + 1] - self._coverage_before[position]
+                caption += f", {coverage:.1%} of rows"
+            lines.append(caption)
+        return PictureBox(lines, class_index=leaf.label)
+
+    def _omission_box(self, index: int) -> PictureBox:
+        if self._graph.shape == "list":
+            count = self._graph.rule_count - self._first_rule[index]
+        else:
+            count = self._graph.path_counts[index]
+        noun = "paths" if self._graph.shape == "dag" else "rules"
+        return PictureBox([f"… {count:,} more {noun}"])
 
 
-def _wrapped(texts: list[str]) -> list[str]:
-    lines = [
-        line for text in texts for line in textwrap.wrap(text, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
-    ]
-    return lines if len(lines) <= _LINES else [*lines[:_LINES], "… and more"]
+def _wrapped(texts: Iterable[str]) -> list[str]:
+    """Break texts into lines that fit in a box, and drop the lines for which it has no room."""
+    lines = []
+    for text in texts:
+        lines += textwrap.wrap(text, _MAX_LINE_LENGTH, subsequent_indent="  ", break_on_hyphens=False)
+    if len(lines) > _MAX_LINES:
+        return [*lines[:_MAX_LINES], "… and more"]
+    return lines

@@ -1,89 +1,185 @@
-"""The graph as a flow chart that needs no Graphviz: "yes" leads right, and "no" leads down."""
+"""The rules as a flow chart in SVG, drawn without Graphviz. "Yes" leads right, and "no" leads down."""
 
+from collections.abc import Iterator
 from html import escape
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
-from rulelens.exports.picture import Box, Picture, colour
+from rulelens.exports.outline import ROOT
+from rulelens.exports.picture import Picture, PictureBox, class_colour
 
-_CHARACTER, _LINE, _PADDING = 7.3, 16, 7  # For a monospaced font of 12 pixels.
-_ACROSS, _DOWN, _MARGIN = 44, 22, 8
+# All lengths are in pixels. The font is monospaced, so that the size of a text is known without measuring it.
+_FONT = 'font-family="Menlo,Consolas,DejaVu Sans Mono,monospace" font-size="12"'
+_CHARACTER_WIDTH = 7.3
+_LINE_HEIGHT = 16
+_BASELINE_SHIFT = 3  # Centres the lines of text in their box.
+
+_PADDING = 7  # Between a box and its text, and between boxes that no arrow joins.
+_COLUMN_GAP = 44
+_ROW_GAP = 22
+_MARGIN = 8
+_TEST_CORNER_RADIUS = 3
+_LEAF_CORNER_RADIUS = 12
+
+# A "yes" arrow leaves this far below the top of its box, and a "no" arrow this far from the left edge.
+_YES_ARROW_OFFSET = 15
+_NO_ARROW_OFFSET = 18
+# Path commands that draw an arrow's head from its tip.
+_HEAD_POINTING_RIGHT = "l-6-4m6 4l-6 4"
+_HEAD_POINTING_DOWN = "l-4-6m4 6l4-6"
+
+_PAPER_COLOUR = "#fff"
+_TEXT_COLOUR = "#1c2430"
+_LINE_COLOUR = "#8793a3"
+_ARROW_LABEL_COLOUR = "#5a6573"
 
 
-class _Placed(NamedTuple):
-    box: Box
+class _PlacedBox(NamedTuple):
+    box: PictureBox
     column: int
     top: int
 
     @property
     def width(self) -> int:
-        cells = max(sum(2 if east_asian_width(letter) in "WF" else 1 for letter in line) for line in self.box.lines)
-        return round(cells * _CHARACTER) + 2 * _PADDING
+        longest_line = max(map(_display_length, self.box.lines))
+        return round(longest_line * _CHARACTER_WIDTH) + 2 * _PADDING
+
+    @property
+    def height(self) -> int:
+        return len(self.box.lines) * _LINE_HEIGHT + 2 * _PADDING
 
     @property
     def bottom(self) -> int:
-        return self.top + len(self.box.lines) * _LINE + 2 * _PADDING
+        return self.top + self.height
 
 
-class _Layout:
+class _FlowChartLayout:
+    """Gives each box a column and a height. The sections of a DAG are drawn below one another, as numbered parts.
+
+    Attributes
+    ----------
+    boxes : list of _PlacedBox
+        All boxes.
+    no_arrows : list of (_PlacedBox, int)
+        Each test, with the y at which its "no" arrow ends.
+    headings : list of (int, int)
+        Each part's number and the y of its heading, if there are several parts.
+    column_lefts : list of int
+        The x of each column, and that of the column that would follow the last.
+    width, height : int
+        The size of the drawing.
+    """
+
     def __init__(self, picture: Picture) -> None:
-        self._boxes = picture.boxes
-        drawn = [index for index in picture.outline.sections if index in self._boxes and self._boxes[index].yes]
-        self._parts = {index: number for number, index in enumerate(drawn or [0], 1)}
-        self.placed: list[_Placed] = []
-        self.falls: list[tuple[_Placed, int]] = []
+        self._picture = picture
+        self._part_numbers = _part_numbers(picture)
+        self.boxes: list[_PlacedBox] = []
+        self.no_arrows: list[tuple[_PlacedBox, int]] = []
         self.headings: list[tuple[int, int]] = []
-        self.height = _MARGIN
-        for index, number in self._parts.items():
-            if len(self._parts) > 1:
-                self.headings.append((number, self.height + _LINE))
-                self.height += _LINE + _PADDING
-            self.height = self._chain(self._boxes[index], 0, self.height) + _DOWN
+        self.height = self._place_parts() + _MARGIN
+        self.column_lefts = self._column_lefts()
+        self.width = self.column_lefts[-1] - _COLUMN_GAP + _MARGIN
 
-    def _next(self, index: int) -> Box:
-        return Box([f"go to part {self._parts[index]}"]) if index in self._parts else self._boxes[index]
+    def _place_parts(self) -> int:
+        """Place all boxes, and return their lower edge."""
+        top = _MARGIN
+        for start, number in self._part_numbers.items():
+            if len(self._part_numbers) > 1:
+                self.headings.append((number, top + _LINE_HEIGHT))
+                top += _LINE_HEIGHT + _PADDING
+            top = self._place_chain(self._picture.boxes[start], 0, top) + _ROW_GAP
+        return top - _ROW_GAP
 
-    def _chain(self, box: Box, column: int, top: int) -> int:
+    def _place_chain(self, box: PictureBox, column: int, top: int) -> int:
         """Place a box and all that follows it, and return their lower edge."""
+        # Only the "yes" side recurses, since the "no" side of a long list would exceed Python's recursion limit.
         while True:
-            self.placed.append(here := _Placed(box, column, top))
+            placed = _PlacedBox(box, column, top)
+            self.boxes.append(placed)
             if box.yes is None or box.no is None:
-                return here.bottom
-            top = max(here.bottom + _DOWN, self._chain(self._next(box.yes), column + 1, top) + _PADDING)
-            self.falls.append((here, top))
-            box = self._next(box.no)
+                return placed.bottom
+            bottom_of_yes_side = self._place_chain(self._box_for(box.yes), column + 1, top)
+            top = max(placed.bottom + _ROW_GAP, bottom_of_yes_side + _PADDING)
+            self.no_arrows.append((placed, top))
+            box = self._box_for(box.no)
+
+    def _box_for(self, index: int) -> PictureBox:
+        """Return the box at which an arrow to a node ends."""
+        if index in self._part_numbers:
+            return PictureBox([f"go to part {self._part_numbers[index]}"])
+        return self._picture.boxes[index]
+
+    def _column_lefts(self) -> list[int]:
+        widths: dict[int, int] = {}
+        for placed in self.boxes:
+            widths[placed.column] = max(widths.get(placed.column, 0), placed.width)
+        lefts = [_MARGIN]
+        for column in range(len(widths)):
+            lefts.append(lefts[-1] + widths[column] + _COLUMN_GAP)
+        return lefts
 
 
 def to_svg(picture: Picture) -> str:
-    """Return a self-contained SVG element."""
-    layout, widths = _Layout(picture), dict[int, int]()
-    for item in layout.placed:
-        widths[item.column] = max(widths.get(item.column, 0), item.width)
-    lefts = [_MARGIN]
-    for column in range(len(widths)):
-        lefts.append(lefts[-1] + widths[column] + _ACROSS)
-    shapes = [f'<text x="{_MARGIN}" y="{y}" font-weight="bold">Part {n}</text>' for n, y in layout.headings]
-    paths, words = [], []
-    for item in layout.placed:
-        box, left = item.box, lefts[item.column]
-        fill = "#fff" if box.label is None else colour(box.label)
-        shapes.append(
-            f'<rect x="{left}" y="{item.top}" width="{item.width}" height="{item.bottom - item.top}" '
-            f'rx="{3 if box.yes else 12}" fill="{fill}" stroke="#8793a3"/>'
-        )
-        for number, line in enumerate(box.lines, 1):
-            x = left + _PADDING + round(_CHARACTER * (len(line) - len(line.lstrip())))
-            shapes.append(f'<text x="{x}" y="{item.top + 3 + number * _LINE}">{escape(line.lstrip(), False)}</text>')
-        if box.yes:
-            paths.append(f"M{left + item.width} {item.top + 15}H{lefts[item.column + 1]}l-6-4m6 4l-6 4")
-            words.append(f'<text x="{left + item.width + 6}" y="{item.top + 10}">yes</text>')
-    for item, end in layout.falls:
-        paths.append(f"M{lefts[item.column] + 18} {item.bottom}V{end}l-4-6m4 6l4-6")
-        words.append(f'<text x="{lefts[item.column] + 26}" y="{item.bottom + 14}">no</text>')
-    width, height = lefts[-1] - _ACROSS + _MARGIN, layout.height - _DOWN + _MARGIN
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
-        'font-family="Menlo,Consolas,DejaVu Sans Mono,monospace" font-size="12" fill="#1c2430">\n'
-        f'<rect width="100%" height="100%" fill="#fff"/><path d="{"".join(paths)}" fill="none" stroke="#8793a3"/>\n'
-        f'<g fill="#5a6573" font-size="11">{"".join(words)}</g>\n' + "\n".join(shapes) + "\n</svg>\n"
+    """Return a self-contained SVG element, which can be saved as a file or put in an HTML page."""
+    layout = _FlowChartLayout(picture)
+    arrows = list(_arrows(layout))
+    arrow_paths = "".join(path for path, _ in arrows)
+    arrow_labels = "".join(label for _, label in arrows)
+    size = f'width="{layout.width}" height="{layout.height}" viewBox="0 0 {layout.width} {layout.height}"'
+    background = f'<rect width="100%" height="100%" fill="{_PAPER_COLOUR}"/>'
+    elements = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} {_FONT} fill="{_TEXT_COLOUR}">',
+        f'{background}<path d="{arrow_paths}" fill="none" stroke="{_LINE_COLOUR}"/>',
+        f'<g fill="{_ARROW_LABEL_COLOUR}" font-size="11">{arrow_labels}</g>',
+    ]
+    for number, y in layout.headings:
+        elements.append(f'<text x="{_MARGIN}" y="{y}" font-weight="bold">Part {number}</text>')
+    for placed in layout.boxes:
+        elements += _box_elements(placed, layout.column_lefts[placed.column])
+    elements.append("</svg>")
+    return "\n".join(elements) + "\n"
+
+
+def _part_numbers(picture: Picture) -> dict[int, int]:
+    """Number the sections whose first test is drawn. A drawing without any test still has one part."""
+    drawn = [start for start in picture.outline.sections if start in picture.boxes]
+    starts = [start for start in drawn if picture.boxes[start].is_test] or [ROOT]
+    return {start: number for number, start in enumerate(starts, start=1)}
+
+
+def _box_elements(placed: _PlacedBox, left: int) -> Iterator[str]:
+    box = placed.box
+    fill = _PAPER_COLOUR if box.class_index is None else class_colour(box.class_index)
+    radius = _TEST_CORNER_RADIUS if box.is_test else _LEAF_CORNER_RADIUS
+    yield (
+        f'<rect x="{left}" y="{placed.top}" width="{placed.width}" height="{placed.height}" '
+        f'rx="{radius}" fill="{fill}" stroke="{_LINE_COLOUR}"/>'
     )
+    for number, line in enumerate(box.lines, start=1):
+        # SVG drops leading spaces, so an indented line is moved to the right instead.
+        text = line.lstrip()
+        indent = round(_CHARACTER_WIDTH * (len(line) - len(text)))
+        yield _text_element(left + _PADDING + indent, placed.top + _BASELINE_SHIFT + number * _LINE_HEIGHT, text)
+
+
+def _arrows(layout: _FlowChartLayout) -> Iterator[tuple[str, str]]:
+    """Yield the path commands of each arrow, and the element that labels it."""
+    for placed in layout.boxes:
+        if placed.box.is_test:
+            x = layout.column_lefts[placed.column] + placed.width
+            y = placed.top + _YES_ARROW_OFFSET
+            end_x = layout.column_lefts[placed.column + 1]
+            yield f"M{x} {y}H{end_x}{_HEAD_POINTING_RIGHT}", _text_element(x + 6, y - 5, "yes")
+    for placed, end_y in layout.no_arrows:
+        x = layout.column_lefts[placed.column] + _NO_ARROW_OFFSET
+        y = placed.bottom
+        yield f"M{x} {y}V{end_y}{_HEAD_POINTING_DOWN}", _text_element(x + 8, y + 14, "no")
+
+
+def _text_element(x: int, y: int, text: str) -> str:
+    return f'<text x="{x}" y="{y}">{escape(text, quote=False)}</text>'
+
+
+def _display_length(line: str) -> int:
+    """Return the length of a line in a monospaced font, where a wide or full-width character counts twice."""
+    return sum(2 if east_asian_width(character) in ("W", "F") else 1 for character in line)

@@ -1,49 +1,52 @@
-"""The rules as a table."""
-
-from __future__ import annotations
+"""The rules as a table, from which the text and CSV exports are written."""
 
 from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from rulelens.errors import InputError
+from rulelens.exports.limits import check_listable
 from rulelens.exports.wording import rule_text
 from rulelens.rules.conditions import mentions
+from rulelens.rules.graph import Rule
 from rulelens.rules.model import RuleModel
-
-MAX_LISTED = 100_000
-
-
-def check_limit(limit: int | None) -> None:
-    """Refuse a number of rules or tests to show that is below zero."""
-    if limit is not None and limit < 0:
-        raise InputError(f"limit must be at least 0, not {limit!r}")
 
 
 def to_frame(rules: RuleModel, limit: int | None = None) -> pd.DataFrame:
-    """Return a row per rule, with the column ``proven`` where proofs were sought."""
-    check_limit(limit)
-    graph = rules.graph
-    if min(graph.rule_count, graph.rule_count if limit is None else limit) > MAX_LISTED:
-        raise InputError(
-            f"there are {graph.rule_count:,} rules, and at most {MAX_LISTED:,} can be listed; "
-            "pass limit= for the first ones, or extract with max_rules="
-        )
-    listed = list(islice(graph.rules(), limit))
-    labels = np.array([rule.leaf.label for rule in listed], dtype=int)
-    coverage, confidence = rules.support.shares(np.arange(len(listed)), labels)
-    frame = pd.DataFrame(
+    """Return a row for each rule, numbered from 1.
+
+    Parameters
+    ----------
+    rules : RuleModel
+        The rules to list.
+    limit : int, optional
+        List only this many rules, from the first.
+
+    Returns
+    -------
+    DataFrame
+        The ``rule`` as text, its ``label``, its numbers of ``conditions`` and ``terms``, and its ``coverage`` and
+        ``confidence`` on the training rows. If the method sought proofs, there is also the column ``proven``.
+    """
+    check_listable(rules.graph, limit)
+    listed = list(islice(rules.graph.rules(), limit))
+    class_indices = np.array([rule.leaf.label for rule in listed], dtype=int)
+    coverage, confidence = rules.support.shares(np.arange(len(listed)), class_indices)
+    table = pd.DataFrame(
         {
             "rule": [rule_text(rule.literals, rules.schema) for rule in listed],
-            "label": rules.classes_[labels],
+            "label": rules.classes_[class_indices],
             "conditions": [len(rule.literals) for rule in listed],
-            "terms": [sum(len(mentions(literal.condition)) for literal in rule.literals) for rule in listed],
+            "terms": [_term_count(rule) for rule in listed],
             "coverage": coverage,
             "confidence": confidence,
         },
         index=pd.RangeIndex(1, len(listed) + 1, name="number"),
     )
     if rules.marks_proofs:
-        frame["proven"] = [rule.leaf.proven for rule in listed]
-    return frame
+        table["proven"] = [rule.leaf.proven for rule in listed]
+    return table
+
+
+def _term_count(rule: Rule) -> int:
+    return sum(len(mentions(literal.condition)) for literal in rule.literals)

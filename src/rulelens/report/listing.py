@@ -1,7 +1,7 @@
-"""The rules that the report lists, and the features and words that they rely on."""
+"""The rules that the report lists, and the features and words that those rely on."""
 
-from __future__ import annotations
-
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
@@ -10,88 +10,179 @@ import numpy as np
 
 from rulelens._core.matrix import Array
 from rulelens.exports.abridging import Abridger
-from rulelens.report.figures import Share
+from rulelens.report.shares import Share
 from rulelens.rules.conditions import Condition, MofN, WeightedSum, mentions
-from rulelens.rules.graph import Leaf
+from rulelens.rules.graph import Leaf, Rule
 from rulelens.rules.model import RuleModel
 
-MAX_RULES = 10_000
+# These keep the page small enough for a browser. Long rules are listed in smaller numbers, but never below the least.
+_MAX_RULES = 10_000
 _MAX_CONDITIONS = 100_000
-_BYTES = 400_000  # Long conditions share this many, which keeps a page of some dozen rules under 1 MB.
-_FEATURES, _WORDS = 30, 15
+_MIN_RULES = 100
+
+# All conditions share this many bytes, which keeps a page of some dozen rules under 1 MB.
+_CONDITION_BYTES = 400_000
+# What a term takes beside its feature's name.
+_TERM_OVERHEAD_BYTES = 35
+# No condition is shortened to fewer terms than this.
+_MIN_TERMS = 8
+
+# How many features the report lists, and how many words for each class.
+_MAX_FEATURES = 30
+_MAX_WORDS = 15
 
 
-class Entry(NamedTuple):
-    """One listed rule, measured on the training rows."""
+class ListedRule(NamedTuple):
+    """A rule with its conditions as text, the training rows that it decides, and the network's agreement on those."""
 
     number: int
     conditions: list[str]
     leaf: Leaf
-    rows: int
+    row_count: int
     agreement: Share
 
 
-class Listing:
-    """All rules, or those that decide the most rows if there are too many.
+class FeatureUse(NamedTuple):
+    """How many listed rules mention a feature, and the share of the training rows that those rules decide."""
+
+    name: str
+    rule_count: int
+    coverage: float
+
+
+class RuleListing(NamedTuple):
+    """What the report shows of the rules.
 
     Attributes
     ----------
-    features : the most used features, each with its number of listed rules and their share of the rows
-    words : by class index, the words that speak for it most
+    rules : list of ListedRule
+        All rules, or those that decide the most rows if there are too many.
+    coverage : float
+        The share of the training rows that the listed rules decide.
+    is_abridged : bool
+        Whether any condition was shortened.
+    features : list of FeatureUse
+        The most used features, most used first.
+    words : dict
+        By class index, the words that lead to the class most.
     """
 
-    def __init__(self, rules: RuleModel) -> None:
-        graph, support, schema = rules.graph, rules.support, rules.schema
-        limit = min(MAX_RULES, max(int(_MAX_CONDITIONS / max(rules.size.rule_len, 1)), 100))
-        if graph.rule_count <= limit or not support.is_known:
-            listed = list(islice(graph.rules(), limit))
-            positions = np.arange(len(listed))
-        else:
-            positions = np.sort(support.positions[np.argsort(-support.counts.sum(axis=1), kind="stable")[:limit]])
-            listed = [graph.rule(position) for position in positions.tolist()]
-        counts = support.of(positions)
-        rows = counts.sum(axis=1)
-        term_bytes = 35 + np.mean([len(schema[index].name.encode()) for index in graph.features] or [0])
-        conditions = max(sum(len(rule.literals) for rule in listed), 1)
-        abridger = Abridger(schema, max(int(_BYTES / term_bytes / conditions), 8))
-        worded, terms = cache(abridger), cache(_terms)
-        self.entries = []
-        users, decided = np.zeros(len(schema), int), np.zeros(len(schema), int)
-        votes: dict[int, Array] = {}
-        is_word = schema.field("kind") == "word"
-        has_words = is_word[graph.features].any()
-        for position, (literals, leaf), count, total in zip(positions.tolist(), listed, counts, rows, strict=True):
-            agreement = Share.of(count[leaf.label], total)
-            self.entries.append(Entry(position + 1, list(map(worded, literals)), leaf, int(total), agreement))
-            mentioned = np.concatenate([np.empty(0, int), *(terms(condition)[0] for condition, _ in literals)])
-            users[mentioned] += 1  # A repeated index counts once.
-            decided[mentioned] += total
-            # A list's default has no words of its own, but is reached by failing the rule before it.
-            reasons = literals or [item.negated() for rule in listed[-2:-1] for item in rule.literals]
-            for condition, holds in reasons if has_words else ():
-                features, pulls = terms(condition)
-                vote = votes.setdefault(leaf.label, np.zeros(len(schema)))
-                np.add.at(vote, features, pulls * (total + 1) * (1 if holds else -1))
-        self.is_abridged, self.coverage = abridger.has_cut, support.share_of_rows(rows.sum())
-        self.has_proofs = rules.marks_proofs
-        self.features = [
-            (schema[index].name, int(users[index]), support.share_of_rows(decided[index]))
-            for index in np.lexsort((-users, -decided))[:_FEATURES]
-            if users[index]
-        ]
-        self.words = {
-            label: [
-                schema[i].word for i in np.argsort(-vote * is_word, kind="stable")[:_WORDS] if vote[i] * is_word[i] > 0
-            ]
-            for label, vote in sorted(votes.items())
-        }
+    rules: list[ListedRule]
+    coverage: float
+    is_abridged: bool
+    features: list[FeatureUse]
+    words: dict[int, list[str]]
 
 
-def _terms(condition: Condition) -> tuple[Array, Array]:
-    """Return a condition's features, and how much a word's presence pulls towards its holding, from -1 to 1."""
-    features = np.array(mentions(condition), int)
+def list_rules(rules: RuleModel) -> RuleListing:
+    """Choose the rules to show, write their conditions, and sum up which features and words they use."""
+    positions, chosen = _choose_rules(rules)
+    class_counts = rules.support.of(positions)
+    row_counts = class_counts.sum(axis=1)
+    abridger = Abridger(rules.schema, _terms_per_condition(rules, chosen))
+    # The paths of a tree share most of their conditions.
+    condition_text = cache(abridger.text)
+
+    listed = []
+    for position, rule, counts, row_count in zip(positions.tolist(), chosen, class_counts, row_counts, strict=True):
+        conditions = [condition_text(literal) for literal in rule.literals]
+        agreement = Share.of(counts[rule.leaf.label], row_count)
+        listed.append(ListedRule(position + 1, conditions, rule.leaf, int(row_count), agreement))
+    return RuleListing(
+        rules=listed,
+        coverage=rules.support.share_of_rows(row_counts.sum()),
+        is_abridged=abridger.has_shortened,
+        features=_most_used_features(rules, chosen, row_counts),
+        words=_words_by_class(rules, chosen, row_counts),
+    )
+
+
+def _choose_rules(rules: RuleModel) -> tuple[Array, list[Rule]]:
+    """Return the ascending positions of the rules to list, and those rules."""
+    graph = rules.graph
+    support = rules.support
+    fitting_count = int(_MAX_CONDITIONS / max(rules.size.rule_len, 1))
+    limit = min(max(fitting_count, _MIN_RULES), _MAX_RULES)
+    if graph.rule_count <= limit or not support.is_known:
+        first_rules = list(islice(graph.rules(), limit))
+        return np.arange(len(first_rules)), first_rules
+    most_used = np.argsort(-support.counts.sum(axis=1), kind="stable")[:limit]
+    positions = np.sort(support.positions[most_used])
+    return positions, [graph.rule(position) for position in positions.tolist()]
+
+
+def _terms_per_condition(rules: RuleModel, chosen: Sequence[Rule]) -> int:
+    """Return how many terms each condition may show within the page's budget."""
+    name_lengths = [len(rules.schema[index].name.encode()) for index in rules.graph.features]
+    mean_name_length = np.mean(name_lengths) if name_lengths else 0
+    term_budget = _CONDITION_BYTES / (_TERM_OVERHEAD_BYTES + mean_name_length)
+    condition_count = max(sum(len(rule.literals) for rule in chosen), 1)
+    return max(int(term_budget / condition_count), _MIN_TERMS)
+
+
+def _most_used_features(rules: RuleModel, chosen: Sequence[Rule], row_counts: Array) -> list[FeatureUse]:
+    """Rank features by the rows that the rules which mention them decide, and then by the number of those rules."""
+    schema = rules.schema
+    features_of = cache(_mentioned_features)
+    rules_by_feature = np.zeros(len(schema), int)
+    rows_by_feature = np.zeros(len(schema), int)
+    for rule, row_count in zip(chosen, row_counts, strict=True):
+        if not rule.literals:
+            continue
+        mentioned = np.concatenate([features_of(literal.condition) for literal in rule.literals])
+        # NumPy adds only once at an index that is repeated, so a rule counts once for each of its features.
+        rules_by_feature[mentioned] += 1
+        rows_by_feature[mentioned] += row_count
+
+    uses = []
+    for index in np.lexsort((-rules_by_feature, -rows_by_feature))[:_MAX_FEATURES]:
+        if rules_by_feature[index] > 0:
+            coverage = rules.support.share_of_rows(rows_by_feature[index])
+            uses.append(FeatureUse(schema[index].name, int(rules_by_feature[index]), coverage))
+    return uses
+
+
+def _words_by_class(rules: RuleModel, chosen: Sequence[Rule], row_counts: Array) -> dict[int, list[str]]:
+    schema = rules.schema
+    is_word = schema.field("kind") == "word"
+    if not is_word[rules.graph.features].any():
+        return {}
+    words = {}
+    for class_index, scores in sorted(_feature_scores(len(schema), chosen, row_counts).items()):
+        word_scores = np.where(is_word, scores, 0)
+        best = np.argsort(-word_scores, kind="stable")[:_MAX_WORDS]
+        words[class_index] = [schema[index].word for index in best if word_scores[index] > 0]
+    return words
+
+
+def _feature_scores(feature_count: int, chosen: Sequence[Rule], row_counts: Array) -> dict[int, Array]:
+    """Return, by class index, how much a larger value of each feature leads to the rules that give the class."""
+    features_of = cache(_mentioned_features)
+    directions_of = cache(_term_directions)
+    scores: dict[int, Array] = defaultdict(lambda: np.zeros(feature_count))
+    for rule, row_count in zip(chosen, row_counts, strict=True):
+        literals = list(rule.literals)
+        if not literals and len(chosen) > 1:
+            # A list's default rule has no conditions of its own, but is reached by failing the rule before it.
+            literals = [literal.negated() for literal in chosen[-2].literals]
+        # One is added so that a rule counts even if no training row reaches it.
+        rule_weight = row_count + 1
+        for condition, holds in literals:
+            signed_weight = rule_weight if holds else -rule_weight
+            np.add.at(scores[rule.leaf.label], features_of(condition), directions_of(condition) * signed_weight)
+    return scores
+
+
+def _mentioned_features(condition: Condition) -> Array:
+    return np.array(mentions(condition), int)
+
+
+def _term_directions(condition: Condition) -> Array:
+    """Return, for each term, how much a larger value helps the condition to hold, from -1 to 1."""
     if isinstance(condition, WeightedSum):
-        return features, np.divide(condition.sum.weights, np.abs(condition.sum.weights).max(initial=0) or 1)
+        weights = np.array(condition.sum.weights, float)
+        largest = np.abs(weights).max(initial=0)
+        return weights / largest if largest > 0 else weights
     if isinstance(condition, MofN):
-        return features, np.array([1.0 if holds else -1.0 for _, holds in condition.literals])
-    return features, np.ones(1)
+        return np.array([1.0 if literal.holds else -1.0 for literal in condition.literals])
+    return np.ones(1)

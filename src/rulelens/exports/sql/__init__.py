@@ -1,1 +1,5 @@
-"""The SQL export."""
+"""The rules as one SQL expression that SQLite, PostgreSQL and DuckDB all evaluate as `predict` does.
+
+``expression`` assembles it. ``column_values`` turns a database's cells into values, ``decision`` applies the rules
+to those values, and ``syntax`` writes names and constants.
+"""
