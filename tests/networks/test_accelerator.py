@@ -5,7 +5,8 @@ import pytest
 import torch
 from scipy import sparse
 
-from rulelens.networks.mlp import ACTIVATIONS, MLP, Layer
+from rulelens.networks.activations import ACTIVATIONS
+from rulelens.networks.mlp import MLP, Layer
 
 # With an index, the processor is a torch device like any other.
 DEVICES = ["cpu:0", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]

@@ -19,8 +19,9 @@ from sklearn.svm import LinearSVC
 from torch import nn
 
 import rulelens
+from rulelens.networks.activations import ACTIVATIONS
 from rulelens.networks.base import Access
-from rulelens.networks.mlp import ACTIVATIONS, MLP, Layer
+from rulelens.networks.mlp import MLP, Layer
 from rulelens.networks.problem import Problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

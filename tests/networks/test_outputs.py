@@ -212,5 +212,5 @@ def test_float64_is_made_only_on_the_processor():
 
 def test_a_wrong_shape_in_a_later_answer_names_the_rows_asked_about():
     network = Problem.of(lambda rows: special.expit(rows[:, 0]).squeeze(), X).network
-    with pytest.raises(InputError, match=r"returned the shape \(\) for 1 rows"):
+    with pytest.raises(InputError, match=r"returned the shape \(\) for 1 row;"):
         network.probabilities(X[:1])

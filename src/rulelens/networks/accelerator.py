@@ -1,7 +1,12 @@
-"""An MLP's layers on a torch device. They compute in float64, so that a row's class is the same there."""
+"""An MLP's forward pass and gradients on a torch device, such as a GPU.
+
+The device computes in float64, as NumPy does, so that a row gets the same class on either.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -9,45 +14,70 @@ from scipy import sparse
 
 from rulelens._core.matrix import Array, Matrix
 
+if TYPE_CHECKING:
+    from rulelens.networks.mlp import Layer
+
 
 def sparse_product(matrix: sparse.csr_array, weights: torch.Tensor, tensor: Callable[[Array], Any]) -> torch.Tensor:
     """Return ``matrix @ weights``; ``tensor`` moves an array to the weights' device."""
-    indices, offsets, values = map(tensor, (matrix.indices, matrix.indptr, matrix.data))
     return torch.nn.functional.embedding_bag(
-        indices, weights, offsets, mode="sum", per_sample_weights=values, include_last_offset=True
+        tensor(matrix.indices),
+        weights,
+        offsets=tensor(matrix.indptr),
+        mode="sum",
+        per_sample_weights=tensor(matrix.data),
+        include_last_offset=True,
     )
 
 
 class DeviceLayers:
-    """Holds copies of `Layer` objects, whose activations are named as in ``torch.nn.functional``."""
+    """A copy of an MLP's layers on a torch device.
 
-    def __init__(self, layers: Sequence[Any], device: str) -> None:
+    Parameters
+    ----------
+    layers
+        The layers. Their activations have the same names in ``torch.nn.functional``.
+    device
+        The name of a torch device, such as ``"cuda"``.
+    """
+
+    def __init__(self, layers: Sequence[Layer], device: str) -> None:
         self._device = device
-        self._layers = [(self._tensor(each.weights), self._tensor(each.bias), each.activation) for each in layers]
-
-    def _tensor(self, array: Array) -> torch.Tensor:
-        kind = torch.int64 if array.dtype.kind == "i" else torch.float64
-        return torch.tensor(np.ascontiguousarray(array), dtype=kind, device=self._device)
-
-    def _first_products(self, inputs: Matrix) -> torch.Tensor:
-        weights = self._layers[0][0]
-        if isinstance(inputs, np.ndarray):
-            return self._tensor(inputs) @ weights
-        return sparse_product(inputs, weights, self._tensor)
-
-    def _onward(self, values: torch.Tensor) -> torch.Tensor:
-        for number, (weights, bias, activation) in enumerate(self._layers):
-            values = (values @ weights if number else values) + bias
-            values = values if activation == "identity" else getattr(torch.nn.functional, activation)(values)
-        return values
+        self._weights = [self._tensor(layer.weights) for layer in layers]
+        self._biases = [self._tensor(layer.bias) for layer in layers]
+        self._activations = [layer.activation for layer in layers]
 
     def logits(self, inputs: Matrix) -> Array:
-        """Return a logit per row and class."""
-        return self._onward(self._first_products(inputs)).cpu().numpy()
+        """Return a logit for each row and class."""
+        products = self._first_products(inputs)
+        return self._onward(products).cpu().numpy()
 
     def gradient(self, inputs: Matrix, direction: Array) -> Array:
         """Return, for each row, the gradient of ``logits @ direction`` with respect to its inputs."""
+        # Sparse inputs are no tensor that autograd could follow, so the first layer is differentiated by hand.
         with torch.enable_grad():
             products = self._first_products(inputs).requires_grad_()
-            (slopes,) = torch.autograd.grad((self._onward(products) * self._tensor(direction)).sum(), products)
-        return (slopes @ self._layers[0][0].T).cpu().numpy()
+            objective = (self._onward(products) * self._tensor(direction)).sum()
+            (product_gradient,) = torch.autograd.grad(objective, products)
+        return (product_gradient @ self._weights[0].T).cpu().numpy()
+
+    def _tensor(self, array: Array) -> torch.Tensor:
+        dtype = torch.int64 if array.dtype.kind == "i" else torch.float64
+        return torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=self._device)
+
+    def _first_products(self, inputs: Matrix) -> torch.Tensor:
+        """Return the product of dense or sparse inputs with the first layer's weights."""
+        if isinstance(inputs, np.ndarray):
+            return self._tensor(inputs) @ self._weights[0]
+        return sparse_product(inputs, self._weights[0], self._tensor)
+
+    def _onward(self, first_products: torch.Tensor) -> torch.Tensor:
+        """Finish the forward pass that `_first_products` began, and return the logits."""
+        values = first_products
+        for position, activation in enumerate(self._activations):
+            if position > 0:
+                values = values @ self._weights[position]
+            values = values + self._biases[position]
+            if activation != "identity":
+                values = getattr(torch.nn.functional, activation)(values)
+        return values

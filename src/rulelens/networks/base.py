@@ -1,4 +1,4 @@
-"""What an extractor may ask of a model: probabilities, input gradients or layers."""
+"""The interface through which extractors query a model: probabilities, input gradients or layers."""
 
 from __future__ import annotations
 
@@ -12,18 +12,28 @@ import numpy as np
 from scipy import special
 
 from rulelens._core.matrix import Array, Matrix
-from rulelens.errors import InputError
+from rulelens.errors import InputError, counted
 from rulelens.networks.design import Design
 from rulelens.networks.mlp import MLP, UnreadableError
 from rulelens.rules.model_output import ModelOutput
 from rulelens.schema import Schema
 
-_BATCH_VALUES = 2**21  # Bounds the memory of one call to a model.
-_TOLERANCE = 2e-3  # On probabilities; models often compute in float32.
+NOT_FINITE = "the model returned NaN or infinite values instead of class probabilities"
+
+# The values in one batch of rows, which bounds the memory of one call to a model.
+_BATCH_VALUES = 2**21
+# Added to the values of each row, so that narrow rows do not make a huge batch.
+_ROW_OVERHEAD = 64
+# Even very wide rows go to the model this many at a time.
+_MIN_BATCH_ROWS = 256
+# The activations of this many rows stay in the processor's cache.
+_CPU_BATCH_ROWS = 1024
+# How far the probabilities of extracted layers may be from the model's own, which are often computed in float32.
+_LAYER_TOLERANCE = 2e-3
 
 
 class Access(IntEnum):
-    """How far a method looks into a model. Each level includes those below it."""
+    """What a method needs from a model. Each level includes those below it."""
 
     PROBABILITIES = 0
     GRADIENTS = 1
@@ -41,13 +51,27 @@ class Answers(NamedTuple):
 class Network(ABC):
     """A classifier over encoded rows.
 
-    An adapter implements `_probabilities`, and `_read_layers` if it can. Layers count only once they have
-    reproduced the model's own output on ``check_rows``. They compute on ``device``, which is set before their use.
+    An adapter implements `_probabilities`. If it can see the model's layers it also implements `_read_layers`,
+    which gives extractors the layers and their gradients.
+
+    Parameters
+    ----------
+    schema
+        The features of the encoded rows.
+    classes
+        The class labels, in the order of the probabilities.
+    check_rows
+        Encoded rows on which the layers must reproduce the model's own probabilities before they are used.
+        Without them the layers are trusted.
+    output
+        How the model's answers are read. By default they are the probabilities of ``classes``.
 
     Attributes
     ----------
-    output : how the model's answers are read; by default, as the probabilities of ``classes``
-    assumes_column_order : whether a table's columns go to the model by position, as its file names none
+    device
+        The torch device on which the layers compute. Set it before their first use.
+    assumes_column_order
+        Whether a table's columns go to the model by position, because the model's file does not name them.
     """
 
     device = "cpu"
@@ -56,34 +80,25 @@ class Network(ABC):
     def __init__(
         self, schema: Schema, classes: Array, check_rows: Matrix | None = None, output: ModelOutput | None = None
     ) -> None:
-        self.schema, self.classes, self._check_rows = schema, classes, check_rows
+        self.schema = schema
+        self.classes = classes
+        self._check_rows = check_rows
         self.output = output or ModelOutput("probabilities", len(classes), labels=tuple(classes.tolist()))
 
-    @abstractmethod
-    def _probabilities(self, matrix: Matrix) -> Array:
-        """Return the model's class probabilities for one batch."""
-
-    def _read_layers(self) -> MLP:
-        """Return the model's layers over `design` inputs, or raise `UnreadableError`."""
-        raise UnreadableError("it shows only its outputs")
-
-    def _batch_rows(self, matrix: Matrix) -> int:
-        per_row = matrix.shape[1] if isinstance(matrix, np.ndarray) else matrix.nnz // max(matrix.shape[0], 1)
-        return max(_BATCH_VALUES // (per_row + 64), 256)
-
     def probabilities(self, matrix: Matrix) -> Array:
-        """Return a probability per row and class."""
-        count, step = matrix.shape[0], self._batch_rows(matrix)
-        if 0 < count <= step:
-            return checked(self._probabilities(matrix), count, len(self.classes))
-        result = np.empty((count, len(self.classes)))
-        for start in range(0, count, step):
-            batch = matrix[start : start + step]
-            result[start : start + step] = checked(self._probabilities(batch), batch.shape[0], len(self.classes))
-        return result
+        """Return a probability for each encoded row and class."""
+        row_count = matrix.shape[0]
+        batch_rows = self._batch_rows(matrix)
+        if 0 < row_count <= batch_rows:
+            return self._checked_batch(matrix)
+        probabilities = np.empty((row_count, len(self.classes)))
+        for start in range(0, row_count, batch_rows):
+            batch = slice(start, start + batch_rows)
+            probabilities[batch] = self._checked_batch(matrix[batch])
+        return probabilities
 
     def labels(self, matrix: Matrix) -> Array:
-        """Return each row's class index."""
+        """Return each encoded row's class index."""
         return self.probabilities(matrix).argmax(axis=1)
 
     @cached_property
@@ -91,78 +106,125 @@ class Network(ABC):
         """The inputs that `mlp`, `logits` and `gradient` take."""
         return Design(self.schema)
 
+    @property
+    def mlp(self) -> MLP:
+        """The layers, over inputs in original units. Raises `UnreadableError` if they cannot be read."""
+        if isinstance(self._layers_or_reason, str):
+            raise UnreadableError(self._layers_or_reason)
+        return self._layers_or_reason
+
+    def lacks(self, access: Access) -> str | None:
+        """Return why the model does not give this access, or None if it does."""
+        if access > Access.PROBABILITIES and isinstance(self._layers_or_reason, str):
+            return self._layers_or_reason
+        return None
+
+    def logits(self, inputs: Matrix) -> Array:
+        """Return logits for `design` inputs, which need not stand for valid rows. Needs `Access.GRADIENTS`."""
+        return self.mlp.logits(inputs)
+
+    def gradient(self, inputs: Matrix, direction: Array) -> Array:
+        """Return each row's gradient of ``logits @ direction`` with respect to its `design` inputs.
+
+        ``direction`` has a weight for each row and class. The gradient is dense, even for sparse inputs.
+        """
+        return self.mlp.gradient(inputs, direction)
+
+    def for_queries(self) -> Network:
+        """Return the fastest equivalent network, for methods that make many queries."""
+        if self.lacks(Access.LAYERS):
+            return self
+        return MLPNetwork(self.schema, self.classes, self.mlp)
+
+    @abstractmethod
+    def _probabilities(self, matrix: Matrix) -> Array:
+        """Return the model's class probabilities for one batch of encoded rows."""
+
+    def _read_layers(self) -> MLP:
+        """Return the model's layers over `design` inputs, or raise `UnreadableError`."""
+        raise UnreadableError("it shows only its outputs")
+
+    def _batch_rows(self, matrix: Matrix) -> int:
+        """Return how many rows of this matrix go to the model in one call."""
+        row_count, values_per_row = matrix.shape
+        if not isinstance(matrix, np.ndarray):
+            values_per_row = matrix.nnz // max(row_count, 1)
+        return max(_BATCH_VALUES // (values_per_row + _ROW_OVERHEAD), _MIN_BATCH_ROWS)
+
+    def _checked_batch(self, batch: Matrix) -> Array:
+        return checked_probabilities(self._probabilities(batch), batch.shape[0], len(self.classes))
+
     @cached_property
-    def _reading(self) -> MLP | str:
+    def _layers_or_reason(self) -> MLP | str:
+        """The verified layers, or the reason why there are none. Either is worked out only once."""
         try:
             mlp = self._read_layers()
         except UnreadableError as error:
             return str(error)
-        if self._check_rows is not None:
-            if (len(mlp.layers[0].weights), len(mlp.layers[-1].bias)) != (self.design.width, len(self.classes)):
-                return "its first or last layer does not match the data's columns or the classes"
-            rebuilt = special.softmax(mlp.logits(self.design.expand(self._check_rows)), axis=1)
-            if not (gap := np.abs(rebuilt - self.probabilities(self._check_rows)).max()) <= _TOLERANCE:
-                return f"its layers, as read, miss its own probabilities by {gap:.2g}"
-        return replace(mlp, device=self.device)
+        return self._mismatch(mlp) or replace(mlp, device=self.device)
 
-    @property
-    def mlp(self) -> MLP:
-        """The layers, in original units."""
-        if isinstance(self._reading, str):
-            raise UnreadableError(self._reading)
-        return self._reading
-
-    def lacks(self, access: Access) -> str | None:
-        """Return why the model does not give this access, or None if it does."""
-        return self._reading if access > Access.PROBABILITIES and isinstance(self._reading, str) else None
-
-    def logits(self, inputs: Matrix) -> Array:
-        """Return logits for `design` inputs, which need not be valid rows. Needs gradient access."""
-        return self.mlp.logits(inputs)
-
-    def gradient(self, inputs: Matrix, direction: Array) -> Array:
-        """Return each row's gradient of ``logits @ direction``, dense, with respect to its `design` inputs."""
-        return self.mlp.gradient(inputs, direction)
-
-    def for_queries(self) -> Network:
-        """Return the quickest equivalent network, for methods that ask many questions."""
-        return self if self.lacks(Access.LAYERS) else MLPNetwork(self.schema, self.classes, self.mlp)
+    def _mismatch(self, mlp: MLP) -> str | None:
+        """Return how these layers fail to reproduce the model, or None if they do reproduce it."""
+        if self._check_rows is None:
+            return None
+        if mlp.input_count != self.design.width or mlp.class_count != len(self.classes):
+            return "its first or last layer does not match the data's columns or the classes"
+        logits = mlp.logits(self.design.expand(self._check_rows))
+        difference = special.softmax(logits, axis=1) - self.probabilities(self._check_rows)
+        gap = np.abs(difference).max()
+        if np.isnan(gap) or gap > _LAYER_TOLERANCE:
+            return f"the layers that were read from it miss its own probabilities by {gap:.2g}"
+        return None
 
 
 class MLPNetwork(Network):
-    """A network whose layers are known."""
+    """A network that consists of known layers, such as one that rulelens trained.
+
+    Parameters
+    ----------
+    schema, classes
+        As for `Network`.
+    mlp
+        The layers, over the inputs of ``Design(schema)``.
+    """
 
     def __init__(self, schema: Schema, classes: Array, mlp: MLP) -> None:
         super().__init__(schema, classes)
-        self._mlp, self.device = mlp, mlp.device
+        self._mlp = mlp
+        self.device = mlp.device
+
+    def for_queries(self) -> Network:
+        """Return this network, which is already the fastest form."""
+        return self
 
     def _read_layers(self) -> MLP:
         return self._mlp
 
     def _batch_rows(self, matrix: Matrix) -> int:
-        # On the processor, the activations then stay in its cache.
-        return 1024 if self.device == "cpu" else super()._batch_rows(matrix)
+        if self.device == "cpu":
+            return _CPU_BATCH_ROWS
+        return super()._batch_rows(matrix)
 
     def _probabilities(self, matrix: Matrix) -> Array:
-        return special.softmax(self.logits(self.design.expand(matrix)), axis=1)
-
-    def for_queries(self) -> Network:
-        """Return this network."""
-        return self
+        logits = self.logits(self.design.expand(matrix))
+        return special.softmax(logits, axis=1)
 
 
-def checked(probabilities: Array, row_count: int, class_count: int) -> Array:
-    """Return a model's probabilities as float64, and refuse them if they are not one finite row for each row."""
+def checked_probabilities(probabilities: Array, row_count: int, class_count: int) -> Array:
+    """Return a model's probabilities as float64; raise `InputError` if they have the wrong shape or are not finite."""
     probabilities = np.asarray(probabilities, np.float64, order="C")
     if probabilities.shape != (row_count, class_count):
         raise InputError(
-            f"the model returned the shape {probabilities.shape} for {row_count} rows of {class_count} classes"
+            f"the model returned the shape {probabilities.shape} for {counted(row_count, 'row')}, "
+            f"not the {(row_count, class_count)} of a probability for each row and class"
         )
     if not np.isfinite(probabilities).all():
-        raise InputError("the model returned NaN or infinite values instead of class probabilities")
+        raise InputError(NOT_FINITE)
     return probabilities
 
 
 def spread_sample(matrix: Matrix, count: int = 512) -> Matrix:
-    """Return about ``count`` rows, evenly spaced."""
-    return matrix[np.arange(0, matrix.shape[0], matrix.shape[0] // count + 1)]
+    """Return at most ``count`` evenly spaced rows."""
+    row_count = matrix.shape[0]
+    stride = row_count // count + 1
+    return matrix[np.arange(0, row_count, stride)]

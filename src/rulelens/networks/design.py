@@ -1,4 +1,4 @@
-"""The numbers that a first layer or a weighted sum sees of a row."""
+"""The design matrix: the numbers that a network's first layer, or a weighted sum in a rule, gets for a row."""
 
 from collections.abc import Sequence
 
@@ -9,82 +9,142 @@ from rulelens._core.matrix import Array, Matrix, canonical, dense
 from rulelens.rules.conditions import Atom, InSet, Sum, is_missing
 from rulelens.schema import Schema
 
+# The code of a cell that switches on none of its feature's indicators. An unseen category is negative too.
+_NO_INDICATOR = -1
+
 
 class Design:
-    """Expands encoded rows into inputs, in original units.
+    """Expands encoded rows into a network's inputs, in original units.
 
-    The numeric features come first, with a missing value replaced by its fill. Then come 0/1 indicators:
-    one for each category, and one for the missing value of each feature that had any.
+    The numeric features come first, with each missing value replaced by the feature's fill value. Then come 0/1
+    indicators: one for each category, and one for the missing value of each feature that had any.
+
+    Parameters
+    ----------
+    schema
+        The features of the encoded rows.
 
     Attributes
     ----------
-    inputs : for each input, its numeric feature or the test that it indicates
-    numeric : the features of the leading inputs
-    features : the feature behind each input
+    inputs
+        For each input, the index of its numeric feature, or the test that it indicates.
+    numeric
+        The indices of the numeric features, which are the leading inputs.
+    features
+        For each input, the index of the feature that it comes from.
+    width
+        The number of inputs.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> schema, rows = Schema.infer(pd.DataFrame({"job": ["cook", "pilot", "cook"], "age": [30, 40, 50]}))
+    >>> Design(schema).expand(rows)
+    array([[30.,  1.,  0.],
+           [40.,  0.,  1.],
+           [50.,  1.,  0.]])
     """
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self.numeric = np.flatnonzero(~schema.is_category)
-        self._coded = np.flatnonzero(schema.is_category | schema.field("has_missing")).tolist()
-        indicators: list[Atom] = []
-        for index in self._coded:
-            feature = schema[index]
-            indicators += [InSet(index, (code,)) for code in range(len(feature.categories))]
-            if feature.has_missing:
-                indicators.append(InSet(index, (), True) if feature.kind == "category" else is_missing(index))
-        self.inputs: list[int | Atom] = [*self.numeric.tolist(), *indicators]
-        self.features = np.array([*self.numeric.tolist(), *(atom.feature for atom in indicators)])
-        self.width = len(self.inputs)
         self._fills = schema.field("fill")[self.numeric]
+        self._features_with_indicators = np.flatnonzero(schema.is_category | schema.field("has_missing")).tolist()
+
+        indicators: list[Atom] = []
+        for index in self._features_with_indicators:
+            indicators += _indicator_tests(schema, index)
+        indicated_features = [test.feature for test in indicators]
+        self.inputs: list[int | Atom] = [*self.numeric.tolist(), *indicators]
+        self.features = np.array([*self.numeric.tolist(), *indicated_features])
+        self.width = len(self.inputs)
 
     def bounds(self) -> tuple[Array, Array]:
         """Return each input's lowest and highest value in the data."""
-        extra = self.width - len(self.numeric)
-        low, high = (self.schema.field(name)[self.numeric] for name in ("low", "high"))
-        return np.append(low, np.zeros(extra)), np.append(high, np.ones(extra))
+        indicator_count = self.width - len(self.numeric)
+        low = np.append(self.schema.field("low")[self.numeric], np.zeros(indicator_count))
+        high = np.append(self.schema.field("high")[self.numeric], np.ones(indicator_count))
+        return low, high
 
     def numbers(self, matrix: Matrix) -> Matrix:
-        """Return the leading inputs of encoded rows."""
-        numbers = matrix if len(self.numeric) == len(self.schema) else matrix[:, self.numeric]
+        """Return the numeric inputs of encoded rows, with missing values filled in."""
+        all_numeric = len(self.numeric) == len(self.schema)
+        numbers = matrix if all_numeric else matrix[:, self.numeric]
         if isinstance(numbers, np.ndarray):
-            if (missing := np.isnan(numbers)).any():
-                numbers = np.where(missing, self._fills, numbers)
-        elif (missing := np.isnan(numbers.data)).any():
+            missing = np.isnan(numbers)
+            return np.where(missing, self._fills, numbers) if missing.any() else numbers
+        missing = np.isnan(numbers.data)
+        if missing.any():
             numbers = numbers.copy()
             numbers.data[missing] = self._fills[numbers.indices[missing]]
         return numbers
 
     def expand(self, matrix: Matrix) -> Matrix:
-        """Return the inputs of encoded rows; sparse rows stay sparse."""
+        """Return all inputs of encoded rows. Sparse rows stay sparse."""
         numbers = self.numbers(matrix)
-        if not self._coded:
+        if not self._features_with_indicators:
             return numbers
-        rows, columns, start = [], [], 0
-        for index, values in zip(self._coded, dense(matrix[:, self._coded]).T, strict=True):
-            feature = self.schema[index]
-            count = len(feature.categories)
-            codes = np.where(np.isnan(values), count if feature.has_missing else -1, values if count else -1)
-            rows.append(np.flatnonzero(codes >= 0))
-            columns.append(start + codes[rows[-1]].astype(np.intp))
-            start += count + feature.has_missing
-        row, column = np.concatenate(rows), np.concatenate(columns)
+        row_count, numeric_count = numbers.shape
+        rows, indicators = self._active_indicators(matrix)
         if isinstance(numbers, np.ndarray):
-            inputs = np.zeros((len(numbers), self.width))
-            inputs[:, : len(self.numeric)] = numbers
-            inputs[row, len(self.numeric) + column] = 1.0
+            inputs = np.zeros((row_count, self.width))
+            inputs[:, :numeric_count] = numbers
+            inputs[rows, numeric_count + indicators] = 1.0
             return inputs
-        ones = sparse.csr_array((np.ones(len(row)), (row, column)), shape=(numbers.shape[0], start))
+        shape = (row_count, self.width - numeric_count)
+        ones = sparse.csr_array((np.ones(len(rows)), (rows, indicators)), shape=shape)
         return canonical(sparse.hstack([numbers, ones], format="csr"))
 
     def sum(self, columns: Sequence[int] | Array, weights: Sequence[float] | Array) -> Sum:
-        """Return a weighted sum of inputs; categories of one feature that share a weight become one term."""
-        terms: dict[object, tuple[int | Atom, float]] = {}
+        """Return a weighted sum of some inputs, for use in a rule.
+
+        ``columns`` are the positions of the inputs. An input with the weight 0 is left out, and the categories of
+        one feature that share a weight become one term.
+        """
+        operands: dict[object, int | Atom] = {}
+        term_weights: dict[object, float] = {}
         for column, weight in zip(columns, map(float, weights), strict=True):
-            item = self.inputs[column]
-            key = (item.feature, weight) if isinstance(item, InSet) else column
-            if key in terms and isinstance(other := terms[key][0], InSet) and isinstance(item, InSet):
-                item = InSet(item.feature, tuple(sorted(other.codes + item.codes)), other.missing or item.missing)
-            if weight:
-                terms[key] = item, weight
-        return Sum(tuple(item for item, _ in terms.values()), tuple(weight for _, weight in terms.values()))
+            if weight == 0:
+                continue
+            operand = self.inputs[column]
+            term = (operand.feature, weight) if isinstance(operand, InSet) else column
+            earlier = operands.get(term)
+            if isinstance(earlier, InSet) and isinstance(operand, InSet):
+                operand = _union(earlier, operand)
+            operands[term] = operand
+            term_weights[term] = weight
+        return Sum(tuple(operands.values()), tuple(term_weights.values()))
+
+    def _active_indicators(self, matrix: Matrix) -> tuple[Array, Array]:
+        """Return the row, and the position among the indicators, of each indicator that is 1."""
+        rows = []
+        indicators = []
+        offset = 0
+        cells_by_feature = dense(matrix[:, self._features_with_indicators]).T
+        for index, cells in zip(self._features_with_indicators, cells_by_feature, strict=True):
+            feature = self.schema[index]
+            category_count = len(feature.categories)
+            code_if_missing = category_count if feature.has_missing else _NO_INDICATOR
+            code_if_present = cells if category_count else _NO_INDICATOR
+            codes = np.where(np.isnan(cells), code_if_missing, code_if_present)
+            active_rows = np.flatnonzero(codes >= 0)
+            rows.append(active_rows)
+            indicators.append(offset + codes[active_rows].astype(np.intp))
+            offset += category_count + int(feature.has_missing)
+        return np.concatenate(rows), np.concatenate(indicators)
+
+
+def _indicator_tests(schema: Schema, index: int) -> list[Atom]:
+    """Return the test for each category of a feature, and then the test for its missing value if it has one."""
+    feature = schema[index]
+    tests: list[Atom] = [InSet(index, (code,)) for code in range(len(feature.categories))]
+    if feature.has_missing and feature.kind == "category":
+        tests.append(InSet(index, (), missing=True))
+    elif feature.has_missing:
+        tests.append(is_missing(index))
+    return tests
+
+
+def _union(first: InSet, second: InSet) -> InSet:
+    codes = tuple(sorted(first.codes + second.codes))
+    return InSet(first.feature, codes, first.missing or second.missing)

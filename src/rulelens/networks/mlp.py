@@ -1,45 +1,22 @@
-"""A multilayer perceptron as plain arrays, and a builder that folds linear steps together."""
+"""A multilayer perceptron as plain arrays."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
-from scipy import special
+from typing import TYPE_CHECKING
 
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError
+from rulelens.networks.activations import ACTIVATIONS
 
 if TYPE_CHECKING:
     from rulelens.networks.accelerator import DeviceLayers
 
-_DEVICE_PRODUCTS = 10**7  # A processor needs under a millisecond for fewer, which a GPU's round trip would use up.
-
-
-class Activation(NamedTuple):
-    """A function of a neuron's weighted input, its derivative there, and whether it never falls."""
-
-    apply: Callable[[Array], Array]
-    slope: Callable[[Array], Array]
-    monotone: bool = True
-
-
-ACTIVATIONS = {
-    "identity": Activation(lambda z: z, np.ones_like),
-    "relu": Activation(lambda z: np.maximum(z, 0.0), lambda z: z > 0),
-    "leaky_relu": Activation(lambda z: np.maximum(z, 0.01 * z), lambda z: np.where(z > 0, 1.0, 0.01)),
-    "tanh": Activation(np.tanh, lambda z: 1 - np.tanh(z) ** 2),
-    "sigmoid": Activation(special.expit, lambda z: special.expit(z) * special.expit(-z)),
-    "elu": Activation(lambda z: np.maximum(z, np.expm1(np.minimum(z, 0))), lambda z: np.exp(np.minimum(z, 0))),
-    "softplus": Activation(lambda z: np.logaddexp(z, 0), special.expit),
-    "gelu": Activation(
-        lambda z: z * special.ndtr(z), lambda z: special.ndtr(z) + z * np.exp(-z * z / 2) / np.sqrt(2 * np.pi), False
-    ),
-    "silu": Activation(lambda z: z * special.expit(z), lambda z: special.expit(z) * (1 + z * special.expit(-z)), False),
-}
+# A batch goes to the GPU only if it takes this many multiplications. A CPU does fewer in under a millisecond,
+# which the round trip to the GPU would use up.
+_DEVICE_PRODUCTS = 10**7
 
 
 class UnreadableError(InputError):
@@ -48,14 +25,24 @@ class UnreadableError(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """``activation(inputs @ weights + bias)``."""
+    """A dense layer, which computes ``activation(inputs @ weights + bias)``.
+
+    Attributes
+    ----------
+    weights
+        A row for each input and a column for each neuron.
+    bias
+        A value for each neuron.
+    activation
+        A key of `ACTIVATIONS`.
+    """
 
     weights: Array
     bias: Array
     activation: str = "identity"
 
     def weigh(self, inputs: Matrix) -> Array:
-        """Return the neurons' weighted inputs."""
+        """Return the neurons' weighted inputs, before the activation."""
         weighted = inputs @ self.weights
         weighted += self.bias
         return weighted
@@ -66,25 +53,36 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class MLP:
-    """Layers over `Design` inputs. The last has no activation, and gives one logit per class.
+    """A stack of dense layers over `Design` inputs.
 
-    Large batches of queries and gradients go to ``device``, if that is a torch device other than ``cpu``.
+    Attributes
+    ----------
+    layers
+        The layers in order. The last has no activation, and gives a logit for each class.
+    device
+        The torch device that computes large batches of logits and gradients. With ``"cpu"``, NumPy computes all.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> hidden = Layer(np.array([[1.0], [-1.0]]), np.zeros(1), "relu")
+    >>> last = Layer(np.array([[0.0, 2.0]]), np.array([1.0, 0.0]))
+    >>> MLP([hidden, last]).logits(np.array([[3.0, 1.0]]))
+    array([[1., 4.]])
     """
 
     layers: Sequence[Layer]
     device: str = "cpu"
 
-    @cached_property
-    def _on_device(self) -> DeviceLayers:
-        from rulelens.networks.accelerator import DeviceLayers
+    @property
+    def input_count(self) -> int:
+        """The number of inputs of the first layer."""
+        return len(self.layers[0].weights)
 
-        return DeviceLayers(self.layers, self.device)
-
-    def _is_worth_moving(self, inputs: Matrix) -> bool:
-        if self.device == "cpu":
-            return False
-        first, *rest = (layer.weights for layer in self.layers)
-        return inputs.size * first.shape[1] + inputs.shape[0] * sum(each.size for each in rest) >= _DEVICE_PRODUCTS
+    @property
+    def class_count(self) -> int:
+        """The number of logits that the last layer gives."""
+        return len(self.layers[-1].bias)
 
     def activations(self, inputs: Matrix) -> list[Array]:
         """Return each layer's output; the last is the logits."""
@@ -94,62 +92,39 @@ class MLP:
         return outputs
 
     def logits(self, inputs: Matrix) -> Array:
-        """Return a logit per row and class."""
-        return self._on_device.logits(inputs) if self._is_worth_moving(inputs) else self.activations(inputs)[-1]
+        """Return a logit for each row and class."""
+        if self._is_faster_on_device(inputs):
+            return self._on_device.logits(inputs)
+        return self.activations(inputs)[-1]
 
     def gradient(self, inputs: Matrix, direction: Array) -> Array:
         """Return, for each row, the gradient of ``logits @ direction`` with respect to its inputs."""
-        if self._is_worth_moving(inputs):
+        if self._is_faster_on_device(inputs):
             return self._on_device.gradient(inputs, direction)
+
         slopes = []
+        values = inputs
         for layer in self.layers:
-            weighted = layer.weigh(inputs)
-            slopes.append(ACTIVATIONS[layer.activation].slope(weighted))
-            inputs = ACTIVATIONS[layer.activation].apply(weighted)
+            activation = ACTIVATIONS[layer.activation]
+            weighted = layer.weigh(values)
+            slopes.append(activation.slope(weighted))
+            values = activation.apply(weighted)
+
+        gradient = direction
         for layer, slope in zip(reversed(self.layers), reversed(slopes), strict=True):
-            direction = (direction * slope) @ layer.weights.T
-        return direction
+            gradient = (gradient * slope) @ layer.weights.T
+        return gradient
 
+    @cached_property
+    def _on_device(self) -> DeviceLayers:
+        from rulelens.networks.accelerator import DeviceLayers  # It imports torch, which is slow to load.
 
-class LayerStack:
-    """Collects a model's steps in order; scalers and batch norm fold into the dense layer beside them."""
+        return DeviceLayers(self.layers, self.device)
 
-    def __init__(self) -> None:
-        self._layers: list[Layer] = []
-        self._open: Layer | None = None  # The dense step that still awaits its activation.
-        self._factor, self._shift = np.ones(1), np.zeros(1)  # Scaling that awaits a dense step.
-
-    def affine(self, weights: Array, bias: Array | float = 0.0) -> None:
-        """Add ``x @ weights + bias``."""
-        weights = np.asarray(weights, np.float64)
-        if self._open is None:
-            shift = np.broadcast_to(self._shift, len(weights))
-            self._open = Layer(self._factor[:, None] * weights, shift @ weights + bias)
-            self._factor, self._shift = np.ones(1), np.zeros(1)
-        else:
-            self._open = Layer(self._open.weights @ weights, self._open.bias @ weights + bias)
-
-    def scale(self, factor: Array | float = 1.0, shift: Array | float = 0.0) -> None:
-        """Add ``x * factor + shift``, element by element."""
-        factor, shift = np.ravel(factor), np.ravel(shift)
-        if self._open is None:
-            self._factor, self._shift = self._factor * factor, self._shift * factor + shift
-        else:
-            self._open = Layer(self._open.weights * factor, self._open.bias * factor + shift)
-
-    def activation(self, name: str) -> None:
-        """Add one of `ACTIVATIONS`."""
-        if name not in ACTIVATIONS or self._open is None:
-            raise UnreadableError(f"the activation {name} is not supported at this place")
-        self._layers.append(Layer(self._open.weights, self._open.bias, name))
-        self._open = None
-
-    def finish(self) -> MLP:
-        """Return the network. A final sigmoid is left off, and a single logit becomes one for each of two classes."""
-        layers = [*self._layers, self._open] if self._open else self._layers
-        if not layers or (self._open is None and layers[-1].activation not in ("sigmoid", "identity")):
-            raise UnreadableError("the network does not end in a dense layer")
-        weights, bias = layers[-1].weights, layers[-1].bias
-        if len(bias) == 1:
-            weights, bias = weights * [-0.5, 0.5], bias * [-0.5, 0.5]
-        return MLP((*layers[:-1], Layer(weights, bias)))
+    def _is_faster_on_device(self, inputs: Matrix) -> bool:
+        if self.device == "cpu":
+            return False
+        # The size of a sparse matrix counts only its stored values.
+        first_products = inputs.size * self.layers[0].weights.shape[1]
+        later_weights = sum(layer.weights.size for layer in self.layers[1:])
+        return first_products + inputs.shape[0] * later_weights >= _DEVICE_PRODUCTS

@@ -1,4 +1,4 @@
-"""Asking the model behind some rules about the user's rows, and about edited copies of them."""
+"""Queries to the model that existing rules came from, for measuring, auditing and explaining those rules."""
 
 from __future__ import annotations
 
@@ -25,89 +25,113 @@ class Oracle:
 
     Parameters
     ----------
-    output, threshold : as in `rulelens.extract`; by default, what the rules remember
+    rules
+        The rules.
+    model
+        Any model that `rulelens.extract` takes.
+    output, threshold
+        As in `rulelens.extract`. By default they are what the rules remember.
     """
 
     def __init__(self, rules: RuleModel, model: Any, output: str | None = None, threshold: float | None = None) -> None:
         self._rules = rules
         self._model = model
         remembered = rules.model_output
-        was_number = remembered is not None and remembered.kind == "number"
-        if was_number and output is None and threshold is not None:
-            output = "number"
-        if remembered is not None and output == "number" and threshold is None:
-            threshold = remembered.threshold
+        if remembered is not None:
+            # A number needs both settings, and either one may come from the rules.
+            if remembered.kind == "number" and output is None and threshold is not None:
+                output = "number"
+            if output == "number" and threshold is None:
+                threshold = remembered.threshold
         self._options = ModelOptions(
             classes=rules.classes_.tolist(), output=output, threshold=threshold, remembered=remembered
         )
 
     def probabilities(self, X: Any) -> Array:
         """Return the model's probability for each of the user's rows and each class."""
-        options = replace(self._options, foreign=X if is_foreign(X) else None)
-        answers = self._ask(to_pandas(X), options)
-        self._check_classes(answers)
-        # A few edited rows could allow another reading than the user's own rows did.
+        foreign = X if is_foreign(X) else None
+        answers = self._ask(to_pandas(X), replace(self._options, foreign=foreign))
+        if not self._has_classes_of_rules(answers):
+            raise InputError(
+                f"the model has the classes {quote_some(answers.output.labels or ())}, "
+                f"but the rules have {quote_some(self._rules.classes_.tolist())}"
+            )
+        # Keep this reading of the output, because a few edited rows could later suggest another.
         self._options = replace(self._options, output=answers.output.kind, threshold=answers.output.threshold)
         return answers.probabilities
 
     def on_edits(self, rows: UserRows, origins: Array, edits: Matrix) -> tuple[Matrix, Array]:
-        """Ask about edited copies of some rows, which are encoded in full by the rules' schema.
+        """Query the model on edited copies of the user's rows.
+
+        Parameters
+        ----------
+        rows
+            The user's rows.
+        origins
+            For each edited copy, the index of the row that it was made from.
+        edits
+            The edited copies, encoded by the rules' schema.
 
         Returns
         -------
-        edits : the edited rows as the user's column types hold them
-        probabilities : the model's answers on those
+        edits
+            The copies as the model got them. The user's column types may have rounded a value.
+        probabilities
+            The model's probabilities on them.
         """
-        if isinstance(self._model, Network) and _encoding(self._model.schema) == _encoding(self._rules.schema):
+        schema = self._rules.schema
+        if isinstance(self._model, Network) and _encoding(self._model.schema) == _encoding(schema):
             return edits, self._model.probabilities(edits)
-        if self._rules.schema.vocabularies:
+        if schema.vocabularies:
             raise InputError("rules over words drawn from text can be checked only against the network of their run")
         X = rows.edited(origins, edits)
-        return self._rules.schema.encode(X), self.probabilities(X)
+        return schema.encode(X), self.probabilities(X)
 
     def confidence(self, probabilities: Array) -> Array:
-        """Return the model's probability for each row's class, which is NaN where the model gave none."""
+        """Return the probability of each row's class, or NaN where the model gave only a label or a number."""
         is_bare_label = np.count_nonzero(probabilities, axis=1) == 1
         is_number = self._options.output == "number"
         return np.where(is_bare_label | is_number, np.nan, probabilities.max(axis=1))
 
     def _ask(self, X: Any, options: ModelOptions) -> Answers:
-        """Give the model every column, with those of the rules in the order that they had in training."""
+        """Give the model every column, with the rules' columns in the order that they had in training."""
         schema = self._rules.schema
         found = schema.find_columns(X) if isinstance(X, pd.DataFrame) else {}
         if len(found) < len(schema.columns):
             return ask(self._model, X, options)
-        own = [found[name] for name in schema.columns]
+
+        rule_columns = [found[name] for name in schema.columns]
+        # The rules' columns change places among themselves, and the others stay where they are.
         order = np.arange(X.shape[1])
-        order[sorted(own)] = own
+        order[sorted(rule_columns)] = rule_columns
         try:
             return ask(self._model, X.iloc[:, order], options)
         except InputError as error:
-            if len(own) == X.shape[1]:
+            if len(rule_columns) == X.shape[1]:
                 raise
-            # A model that takes columns by position has no room for more, such as the true label.
+            # A model that takes its columns by position fails on further ones, such as the true label.
             try:
-                return ask(self._model, X.iloc[:, own], options)
+                return ask(self._model, X.iloc[:, rule_columns], options)
             except InputError:
                 raise error from None
 
-    def _check_classes(self, answers: Answers) -> None:
-        """Refuse a model whose own labels show that its classes are not those of the rules."""
-        classes = self._rules.classes_.tolist()
+    def _has_classes_of_rules(self, answers: Answers) -> bool:
+        """Return False if the model's own labels show that its classes are not those of the rules."""
+        rule_labels = self._rules.classes_.tolist()
         remembered = self._rules.model_output
-        own = answers.output.labels
-        if own is None or (remembered is not None and own == remembered.labels):
-            fits = answers.classes.tolist() == classes
-        elif set(own).isdisjoint(classes) and respelled(own, classes) is None:
-            # Rules of format version 1 do not say whether the user renamed the model's classes.
-            fits = remembered is None or are_positions(own) or are_positions(classes)
-        else:
-            fits = respelled(own, classes) == classes
-        if not fits:
-            raise InputError(
-                f"the model has the classes {quote_some(own or ())}, but the rules have {quote_some(classes)}"
-            )
+        model_labels = answers.output.labels
+        is_as_remembered = remembered is not None and model_labels == remembered.labels
+        if model_labels is None or is_as_remembered:
+            return answers.classes.tolist() == rule_labels
+
+        in_rule_spelling = respelled(model_labels, rule_labels)
+        are_unrelated = in_rule_spelling is None and set(model_labels).isdisjoint(rule_labels)
+        if are_unrelated:
+            # Rules of format version 1 remember nothing, so the user may have renamed the model's classes.
+            return remembered is None or are_positions(model_labels) or are_positions(rule_labels)
+        return in_rule_spelling == rule_labels
 
 
 def _encoding(schema: Schema) -> list[tuple[str, tuple[Any, ...]]]:
+    """Return all that decides how a schema encodes a row."""
     return [(feature.name, feature.categories) for feature in schema.features]

@@ -15,9 +15,16 @@ from rulelens.schema import Schema
 
 
 class Problem:
-    """All that an extractor sees: a network and encoded rows, but never true labels.
+    """All that an extractor sees: a network and encoded rows, but never the true labels.
 
-    ``probabilities`` are the network's on these rows, if they are known already.
+    Parameters
+    ----------
+    network
+        The network to imitate.
+    rows
+        Rows encoded by the network's schema.
+    probabilities
+        The network's probabilities on these rows, if they are known already.
     """
 
     def __init__(self, network: Network, rows: Matrix, probabilities: Array | None = None) -> None:
@@ -34,8 +41,31 @@ class Problem:
         classes: Sequence[Any] | None = None,
         **options: Any,
     ) -> Problem:
-        """Adapt a user's model and check the rows that it takes. The ``options`` are those of `ModelOptions`."""
-        return cls(*adapt(model, X, ModelOptions(feature_names=feature_names, classes=classes, **options)))
+        """Adapt a user's model, and check and encode the rows that it takes.
+
+        Parameters
+        ----------
+        model, X, feature_names, classes
+            As in `rulelens.extract`.
+        **options
+            The other fields of `ModelOptions`, such as ``output`` and ``threshold``.
+
+        Returns
+        -------
+        Problem
+            The model as a `Network`, with the encoded rows.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> X = pd.DataFrame({"age": [25, 45, 65]})
+        >>> problem = Problem.of(lambda rows: rows["age"] > 40, X, classes=["young", "old"])
+        >>> problem.classes[problem.labels].tolist()
+        ['young', 'old', 'old']
+        """
+        model_options = ModelOptions(feature_names=feature_names, classes=classes, **options)
+        network, rows = adapt(model, X, model_options)
+        return cls(network, rows)
 
     def __len__(self) -> int:
         return self.rows.shape[0]
@@ -52,21 +82,21 @@ class Problem:
 
     @property
     def probabilities(self) -> Array:
-        """The network's probabilities on the rows."""
+        """The network's probability for each row and class."""
         if self._probabilities is None:
             self._probabilities = self.network.probabilities(self.rows)
         return self._probabilities
-
-    @cached_property
-    def copies(self) -> Array | None:
-        """A group number for each row that its copies share, or None if no rows need to be kept together."""
-        return copy_groups(self.rows)
 
     @cached_property
     def labels(self) -> Array:
         """The network's class index for each row."""
         return self.probabilities.argmax(axis=1)
 
+    @cached_property
+    def copies(self) -> Array | None:
+        """A group number for each row, shared by its duplicates; None if a split need keep no rows together."""
+        return copy_groups(self.rows)
+
     def take(self, indices: Array) -> Problem:
-        """Return the problem on some of the rows."""
+        """Return the same problem on the rows at these indices."""
         return Problem(self.network, self.rows[indices], self.probabilities[indices])

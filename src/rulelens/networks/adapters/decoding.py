@@ -9,46 +9,85 @@ from scipy import sparse
 from rulelens._core.matrix import Array, Matrix
 from rulelens.schema import Schema
 
+_LAST_ENTRY = -1
 
-class Decoder:
-    """Rebuilds rows with the container, column types and missing markers of ``template``.
 
-    ``matrix`` is the template, encoded. Rows must hold only categories that the template has.
+def lookup_positions(codes: Array) -> Array:
+    """Return category codes as positions in a lookup table, whose last entry is for a missing value."""
+    return np.nan_to_num(codes, nan=_LAST_ENTRY).astype(np.intp)
+
+
+class RowDecoder:
+    """Rebuilds encoded rows with the container, column types and missing markers of the user's own rows.
+
+    A category is decoded by copying a cell of the user's that holds it, which keeps its exact type and spelling.
+    So only categories that occur in ``X`` can be decoded.
+
+    Parameters
+    ----------
+    X
+        The user's rows.
+    schema
+        Their features.
+    matrix
+        The same rows, encoded.
     """
 
-    def __init__(self, template: Any, schema: Schema, matrix: Matrix) -> None:
-        self._template = template
-        self._frame = template if isinstance(template, pd.DataFrame) else None
-        self._examples: dict[int, Array] = {}  # For a categorical column, a row for each code, and last for missing.
-        for index in np.flatnonzero(schema.is_category).tolist():
-            codes = np.nan_to_num(matrix[:, index], nan=-1).astype(np.intp)
-            self._examples[index] = np.zeros(len(schema[index].categories) + 1, np.intp)
-            self._examples[index][codes] = np.arange(len(codes))
-        if self._frame is None and not sparse.issparse(template):
-            self._template = np.asarray(
-                template, dtype=object if isinstance(template, list) and self._examples else None
-            )
+    def __init__(self, X: Any, schema: Schema, matrix: Matrix) -> None:
+        # For each categorical column, a lookup table from a code to a row of X that holds it.
+        self._example_rows: dict[int, Array] = {}
+        for column in np.flatnonzero(schema.is_category).tolist():
+            lookup = np.zeros(len(schema[column].categories) + 1, np.intp)
+            lookup[lookup_positions(matrix[:, column])] = np.arange(matrix.shape[0])
+            self._example_rows[column] = lookup
 
-    def _example_rows(self, index: int, codes: Array) -> Array:
-        return self._examples[index][np.nan_to_num(codes, nan=-1).astype(np.intp)]
+        self._template: Any
+        if isinstance(X, pd.DataFrame) or sparse.issparse(X):
+            self._template = X
+        elif isinstance(X, list) and self._example_rows:
+            # Left to itself, NumPy would turn the numbers beside a text into text too.
+            self._template = np.asarray(X, dtype=object)
+        else:
+            self._template = np.asarray(X)
 
     def __call__(self, matrix: Matrix) -> Any:
+        """Return encoded rows in the form of ``X``."""
         if not isinstance(matrix, np.ndarray):
-            kind = sparse.csr_matrix if sparse.isspmatrix(self._template) else sparse.csr_array
-            parts = matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
-            return kind(parts, shape=matrix.shape).astype(self._template.dtype)
-        if self._frame is None:
-            rows = matrix.astype(object if self._template.dtype.kind in "US" else self._template.dtype)
-            for index in self._examples:
-                rows[:, index] = self._template[self._example_rows(index, matrix[:, index]), index]
-            return rows
-        dtypes = self._frame.dtypes.tolist()
-        if not self._examples and len(set(dtypes)) == 1 and isinstance(dtypes[0], np.dtype):
-            return pd.DataFrame(matrix.astype(dtypes[0]), columns=self._frame.columns, copy=False)
-        columns = {
-            index: self._frame.iloc[:, index].take(self._example_rows(index, matrix[:, index])).reset_index(drop=True)
-            if index in self._examples
-            else pd.Series(matrix[:, index]).astype(dtype)
-            for index, dtype in enumerate(dtypes)
-        }
-        return pd.DataFrame(columns).set_axis(self._frame.columns, axis=1)
+            return self._as_sparse(matrix)
+        if isinstance(self._template, pd.DataFrame):
+            return self._as_frame(matrix)
+        return self._as_array(matrix)
+
+    def _rows_holding(self, matrix: Array, column: int) -> Array:
+        """Return, for each encoded row, a row of ``X`` that has the same category in this column."""
+        return self._example_rows[column][lookup_positions(matrix[:, column])]
+
+    def _as_sparse(self, matrix: sparse.csr_array) -> Any:
+        container = sparse.csr_matrix if sparse.isspmatrix(self._template) else sparse.csr_array
+        # Some of scikit-learn's estimators take only 32-bit indices.
+        indices = matrix.indices.astype(np.int32)
+        indptr = matrix.indptr.astype(np.int32)
+        return container((matrix.data, indices, indptr), shape=matrix.shape).astype(self._template.dtype)
+
+    def _as_array(self, matrix: Array) -> Array:
+        holds_strings = self._template.dtype.kind in "US"
+        rows = matrix.astype(object if holds_strings else self._template.dtype)
+        for column in self._example_rows:
+            rows[:, column] = self._template[self._rows_holding(matrix, column), column]
+        return rows
+
+    def _as_frame(self, matrix: Array) -> pd.DataFrame:
+        dtypes = self._template.dtypes.tolist()
+        has_one_numpy_type = len(set(dtypes)) == 1 and isinstance(dtypes[0], np.dtype)
+        if has_one_numpy_type and not self._example_rows:
+            # One conversion of the whole block is much faster than one for each column.
+            return pd.DataFrame(matrix.astype(dtypes[0]), columns=self._template.columns, copy=False)
+
+        columns = {}
+        for column, dtype in enumerate(dtypes):
+            if column in self._example_rows:
+                cells = self._template.iloc[:, column].take(self._rows_holding(matrix, column))
+                columns[column] = cells.reset_index(drop=True)
+            else:
+                columns[column] = pd.Series(matrix[:, column]).astype(dtype)
+        return pd.DataFrame(columns).set_axis(self._template.columns, axis=1)

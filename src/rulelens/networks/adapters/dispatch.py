@@ -1,9 +1,11 @@
-"""Choose the adapter for a user's model. Each imports its library, so it is loaded only for a model of that library."""
+"""Choose the adapter for a user's model.
+
+An adapter imports its library, which is slow, so each is itself imported only when a model needs it.
+"""
 
 import os
 import sys
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -13,73 +15,89 @@ from rulelens._core.matrix import Matrix
 from rulelens.errors import InputError
 from rulelens.networks.adapters import function
 from rulelens.networks.base import Answers, MLPNetwork, Network
-from rulelens.networks.options import ModelOptions, private_columns_error
+from rulelens.networks.options import ModelOptions
+from rulelens.networks.private_columns import private_columns_error
 from rulelens.schema.tables import is_foreign, to_pandas
 
-_SAME_ANSWER = 1e-6  # On probabilities.
+# Probabilities that differ by no more than this count as the same answer.
+_SAME_ANSWER_TOLERANCE = 1e-6
 
 
 def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     """Return a model as a `Network`, with the encoded rows.
 
-    A column of texts or identifiers is hidden from the rules if the model ignores it, and refused if it does not.
+    A column of free text or identifiers is hidden from the rules if the model ignores it. If the model reads it,
+    identifiers that recur often become categories, and anything else is refused.
     """
     X, options = _in_pandas(X, options)
-    network, rows = _adapt(model, X, options)
-    if _needs_hidden_columns(model, X, options, network, rows):
-        network, rows = _adapt(model, X, replace(options, keeps_recurring_ids=True))
-        if _needs_hidden_columns(model, X, options, network, rows):
-            raise private_columns_error(network.schema.hidden)
+    network, rows = _make_network(model, X, options)
+    if not _reads_hidden_columns(model, X, options, network, rows):
+        return network, rows
+    network, rows = _make_network(model, X, replace(options, keeps_recurring_ids=True))
+    if _reads_hidden_columns(model, X, options, network, rows):
+        raise private_columns_error(network.schema.hidden)
     return network, rows
 
 
-def _needs_hidden_columns(model: Any, X: Any, options: ModelOptions, network: Network, rows: Matrix) -> bool:
-    """Return whether the model answers otherwise on the real rows than on those that the network gives it."""
-    if not network.schema.hidden or isinstance(network, MLPNetwork):
-        return False
-    real = ask(model, X, options)
-    if not np.array_equal(real.classes, network.classes):
-        return True
-    return bool(np.abs(real.probabilities - network.probabilities(rows)).max() > _SAME_ANSWER)
-
-
 def ask(model: Any, X: Any, options: ModelOptions) -> Answers:
-    """Return a model's answers on rows as they are, with all their columns."""
+    """Return a model's answers on the user's rows as they are, with no column hidden."""
     X, options = _in_pandas(X, options)
-    if _is_scikit(model):
-        return import_module("rulelens.networks.adapters.scikit").ask(model, X, options)
-    if callable(model) and not _is_torch(model) and isinstance(X, pd.DataFrame):
+    if _is_scikit_model(model):
+        from rulelens.networks.adapters import scikit
+
+        return scikit.ask(model, X, options)
+    if callable(model) and not _is_torch_module(model) and isinstance(X, pd.DataFrame):
         return function.ask(model, X, options)
-    network, rows = _adapt(model, X, replace(options, hides_private_columns=False))
+    network, rows = _make_network(model, X, replace(options, hides_private_columns=False))
     return Answers(network.probabilities(rows), network.classes, network.output)
 
 
-def _in_pandas(X: Any, options: ModelOptions) -> tuple[Any, ModelOptions]:
-    return (to_pandas(X), replace(options, foreign=X)) if is_foreign(X) else (X, options)
-
-
-def _is_scikit(model: Any) -> bool:
+def _is_scikit_model(model: Any) -> bool:
     return hasattr(model, "__sklearn_tags__")
 
 
-def _is_torch(model: Any) -> bool:
-    return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
+def _is_torch_module(model: Any) -> bool:
+    # Whoever holds a module has imported torch already.
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(model, torch.nn.Module)
 
 
-def _adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
+def _in_pandas(X: Any, options: ModelOptions) -> tuple[Any, ModelOptions]:
+    """Convert a polars or Arrow table to pandas, and note in the options what it was."""
+    if is_foreign(X):
+        return to_pandas(X), replace(options, foreign=X)
+    return X, options
+
+
+def _make_network(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     if isinstance(model, Network):
         return model, model.schema.encode(X)
     if isinstance(model, str | os.PathLike):
-        return import_module("rulelens.networks.adapters.model_files").adapt_file(model, X, options)
-    if _is_scikit(model):
-        return import_module("rulelens.networks.adapters.scikit").adapt(model, X, options)
-    if _is_torch(model):
-        schema, rows = options.infer_schema(X)
-        return import_module("rulelens.networks.adapters.pytorch").TorchNetwork(model, schema, rows, options), rows
-    if not callable(model):
-        raise InputError(
-            "the model must be a fitted scikit-learn classifier, a torch module, an ONNX file or a function "
-            f"from rows to class probabilities, not {type(model).__name__}"
-        )
-    network = function.FunctionNetwork(model, X, options)
-    return network, network.rows
+        from rulelens.networks.adapters import model_files
+
+        return model_files.adapt(model, X, options)
+    if _is_scikit_model(model):
+        from rulelens.networks.adapters import scikit
+
+        return scikit.adapt(model, X, options)
+    if _is_torch_module(model):
+        from rulelens.networks.adapters import pytorch
+
+        return pytorch.adapt(model, X, options)
+    if callable(model):
+        return function.adapt(model, X, options)
+    raise InputError(
+        "the model must be a fitted scikit-learn classifier, a torch module, an ONNX file or a function "
+        f"from rows to class probabilities, not {type(model).__name__}"
+    )
+
+
+def _reads_hidden_columns(model: Any, X: Any, options: ModelOptions, network: Network, rows: Matrix) -> bool:
+    """Return whether the model's answers change when the network hides the private columns from it."""
+    if not network.schema.hidden or isinstance(network, MLPNetwork):
+        return False
+    on_real_rows = ask(model, X, options)
+    if not np.array_equal(on_real_rows.classes, network.classes):
+        return True
+    gap = np.abs(on_real_rows.probabilities - network.probabilities(rows)).max()
+    return bool(gap > _SAME_ANSWER_TOLERANCE)

@@ -1,199 +1,210 @@
-"""PyTorch modules."""
+"""The adapter for PyTorch modules."""
 
-import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
-from torch import fx, nn
+from torch import nn
 
 from rulelens._core.matrix import Array, Matrix, dense
 from rulelens.errors import InputError
-from rulelens.networks.adapters.outputs import Outputs, call_model
+from rulelens.networks.adapters.outputs import OutputReader, call_model
+from rulelens.networks.adapters.pytorch_layers import as_float64, trace_layers
 from rulelens.networks.base import Access, Network, spread_sample
-from rulelens.networks.mlp import ACTIVATIONS, MLP, LayerStack, UnreadableError
+from rulelens.networks.mlp import MLP
 from rulelens.networks.options import ModelOptions
 from rulelens.schema import Schema
 
-_DENSE_VALUES = 2**22  # A module takes dense tensors, so sparse rows reach it a few at a time.
-# Steps that leave a batch of flat rows, or the order of its logits, as they are.
-_NO_EFFECT = {
-    "identity",
-    "dropout",
-    "alphadropout",
-    "flatten",
-    "view",
-    "reshape",
-    "unflatten",
-    "squeeze",
-    "float",
-    "contiguous",
-}
-_ACTIVATIONS = {name.replace("_", ""): name for name in ACTIVATIONS if name != "identity"}
+# The values in one batch. A module takes dense tensors, so wide sparse rows reach it a few at a time.
+_BATCH_VALUES = 2**22
+# Added to the values of each row, so that narrow rows do not make a huge batch.
+_ROW_OVERHEAD = 256
+_MIN_BATCH_ROWS = 2
+# The kind of output is judged, and the layers are checked, on at most this many rows.
+_SAMPLE_ROWS = 2048
+# A trial call, which only shows how the module behaves, gets this many rows.
+_TRIAL_ROWS = 2
+# These keep the logit finite for a single probability of 0 or 1, and the logarithm for one of several.
+_LOGIT_EPSILON = 1e-7
+_MIN_PROBABILITY = 1e-37
+
+
+def adapt(module: nn.Module, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
+    """Return the module as a network, and the encoded rows."""
+    schema, matrix = options.infer_schema(X)
+    if schema.is_category.any():
+        name = schema.names[schema.is_category.argmax()]
+        raise InputError(
+            f"a torch module takes numbers, but column {name!r} holds categories; "
+            "pass a function that encodes the rows and calls the module"
+        )
+    return TorchNetwork(module, schema, matrix, options), matrix
 
 
 class TorchNetwork(Network):
-    """A module that maps a float tensor of rows to logits, probabilities or one sigmoid output.
+    """A module that maps a float tensor of rows to logits, probabilities, labels or one number.
 
-    It runs on its own device in evaluation mode, and is handed back in the mode that it was found in.
+    The module runs on its own device in evaluation mode, and is left in the mode that it was found in. Any
+    differentiable module gives gradients, and a chain of dense layers also gives its layers.
+
+    Parameters
+    ----------
+    module
+        The model.
+    schema, matrix
+        The features, which are all numeric, and the user's encoded rows.
+    options
+        What the caller says about the model.
     """
 
     def __init__(self, module: nn.Module, schema: Schema, matrix: Matrix, options: ModelOptions) -> None:
-        if schema.is_category.any():
-            name = schema.names[schema.is_category.argmax()]
-            raise InputError(
-                f"a torch module takes numbers, but column {name!r} holds categories; "
-                "pass a function that encodes the rows and calls the module"
-            )
         self._module = module
-        self._like = next((p for p in module.parameters() if p.is_floating_point()), torch.empty(0))
-        self.device = str(self._like.device) if self._like.is_cuda else "cpu"
-        sample = spread_sample(matrix, min(2048, self._batch_rows(matrix)))
+        parameter = _first_float_parameter(module)
+        self._input_dtype = parameter.dtype
+        self._module_device = parameter.device
+        self.device = str(parameter.device) if parameter.is_cuda else "cpu"
+
+        sample = spread_sample(matrix, min(_SAMPLE_ROWS, self._batch_rows(matrix)))
         answer = call_model(self._answer, sample)
-        self._outputs = Outputs(answer, sample.shape[0], options, unbounded=self._ends_linear(sample))
-        super().__init__(schema, self._outputs.classes, sample, self._outputs.description)
-
-    @contextmanager
-    def _evaluating(self) -> Iterator[None]:
-        modes = [(module, module.training) for module in self._module.modules()]
-        try:
-            self._module.eval()
-            yield
-        finally:
-            for module, training in modes:
-                module.training = training
-
-    def _tensor(self, matrix: Matrix) -> torch.Tensor:
-        return torch.tensor(np.ascontiguousarray(dense(matrix)), dtype=self._like.dtype).to(self._like.device)
-
-    def _answer(self, matrix: Matrix) -> Array:
-        with self._evaluating(), torch.no_grad():
-            answer = self._module(self._tensor(matrix))
-        if not isinstance(answer, torch.Tensor):
-            raise InputError(
-                f"the module returns a {type(answer).__name__}; pass a function that returns its one tensor of scores"
-            )
-        values = _array(answer) if answer.is_floating_point() else answer.cpu().numpy()
-        return np.atleast_1d(values) if matrix.shape[0] > 1 else values.reshape(1, -1)
-
-    def _ends_linear(self, sample: Matrix) -> bool:
-        """Tell whether the module returns what a dense layer gave, whose range then says nothing."""
-        given: list[Array] = []
-        layers = [] if isinstance(self._module, torch.jit.ScriptModule) else list(self._module.modules())
-        hooks = [
-            layer.register_forward_hook(lambda _module, _inputs, output: given.append(_array(output)))
-            for layer in layers
-            if isinstance(layer, nn.Linear)
-        ]
-        try:
-            answer = self._answer(sample[:2])
-        finally:
-            for hook in hooks:
-                hook.remove()
-        return bool(given) and np.array_equal(given[-1].ravel(), answer.ravel())
-
-    def _batch_rows(self, matrix: Matrix) -> int:
-        return max(_DENSE_VALUES // (matrix.shape[1] + 256), 2)
-
-    def _probabilities(self, matrix: Matrix) -> Array:
-        return self._outputs(call_model(self._answer, matrix), matrix.shape[0])
-
-    def _read_layers(self) -> MLP:
-        with self._evaluating():
-            return _read(self._module, self._outputs)
+        self._reader = OutputReader(answer, sample.shape[0], options, ends_linear=self._ends_linear(sample))
+        super().__init__(schema, self._reader.classes, sample, self._reader.description)
 
     def lacks(self, access: Access) -> str | None:
-        """Return why the module does not give this access; any differentiable one gives gradients."""
-        if access != Access.GRADIENTS or super().lacks(access) is None:
-            return super().lacks(access)
-        if self.design.width != len(self.schema):
+        """Return why the module does not give this access, or None if it does."""
+        reason = super().lacks(access)
+        if reason is None or access != Access.GRADIENTS:
+            return reason
+        # Without layers, autograd may still give gradients.
+        if self._has_missing_values():
             return "its gradients are not defined for missing values"
         assert self._check_rows is not None
+        rows = self._check_rows[:_TRIAL_ROWS]
         try:
-            self.gradient(self._check_rows[:2], np.ones((2, len(self.classes)))[: self._check_rows.shape[0]])
+            self.gradient(rows, np.ones((rows.shape[0], len(self.classes))))
         except RuntimeError as error:
             return f"it cannot be differentiated: {error}"
         return None
 
-    def _prefers_layers(self) -> bool:
-        """Tell whether plain arrays stand in for the module, as they do unless it is on a GPU."""
-        usable = self._like.device.type != "cpu" and self.design.width == len(self.schema)
-        return not usable and super().lacks(Access.LAYERS) is None
-
-    def _logits(self, inputs: torch.Tensor) -> torch.Tensor:
-        # Apple's GPUs have no float64, so it is used only on the CPU.
-        answer = self._module(inputs).reshape(len(inputs), -1).cpu().double()
-        if self._outputs.kind in ("logits", "number"):
-            factor, shift = self._outputs.to_logit
-            answer = answer * factor + shift
-        else:
-            answer = torch.logit(answer, eps=1e-7) if answer.shape[1] == 1 else answer.clamp_min(1e-37).log()
-        return torch.cat([-answer / 2, answer / 2], dim=1) if answer.shape[1] == 1 else answer
-
     def logits(self, inputs: Matrix) -> Array:
-        """Return logits for any numeric rows."""
+        """Return a logit for each row and class."""
         if self._prefers_layers():
             return super().logits(inputs)
-        step = self._batch_rows(inputs)
-        with self._evaluating(), torch.no_grad():
-            batches = range(0, inputs.shape[0], step)
-            return np.concatenate([_array(self._logits(self._tensor(inputs[i : i + step]))) for i in batches])
+        batch_rows = self._batch_rows(inputs)
+        batches = []
+        with self._evaluation_mode(), torch.no_grad():
+            for start in range(0, inputs.shape[0], batch_rows):
+                rows = self._tensor(inputs[start : start + batch_rows])
+                batches.append(as_float64(self._module_logits(rows)))
+        return np.concatenate(batches)
 
     def gradient(self, inputs: Matrix, direction: Array) -> Array:
         """Return each row's gradient of ``logits @ direction``, leaving the parameters' gradients alone."""
         if self._prefers_layers():
             return super().gradient(inputs, direction)
-        with self._evaluating(), torch.enable_grad():
+        with self._evaluation_mode(), torch.enable_grad():
             rows = self._tensor(inputs).requires_grad_()
-            weights = torch.tensor(direction, dtype=torch.float64)
-            return _array(torch.autograd.grad(self._logits(rows), rows, weights)[0])
+            logit_weights = torch.tensor(direction, dtype=torch.float64)
+            (gradient,) = torch.autograd.grad(self._module_logits(rows), rows, logit_weights)
+            return as_float64(gradient)
 
     def for_queries(self) -> Network:
-        """Return the module itself if it is on a GPU."""
-        return super().for_queries() if self._prefers_layers() else self
+        """Return the plain layers, or this network if its module is on a GPU or has no such layers."""
+        if self._prefers_layers():
+            return super().for_queries()
+        return self
+
+    def _batch_rows(self, matrix: Matrix) -> int:
+        return max(_BATCH_VALUES // (matrix.shape[1] + _ROW_OVERHEAD), _MIN_BATCH_ROWS)
+
+    def _probabilities(self, matrix: Matrix) -> Array:
+        return self._reader.probabilities(call_model(self._answer, matrix), matrix.shape[0])
+
+    def _read_layers(self) -> MLP:
+        with self._evaluation_mode():
+            stack = trace_layers(self._module)
+        stack.scale(*self._reader.logit_scaling)
+        return stack.finish()
+
+    @contextmanager
+    def _evaluation_mode(self) -> Iterator[None]:
+        # Submodules can be in different modes, so ``train()`` on the whole would not restore them.
+        modes = [(module, module.training) for module in self._module.modules()]
+        try:
+            self._module.eval()
+            yield
+        finally:
+            for module, was_training in modes:
+                module.training = was_training
+
+    def _tensor(self, matrix: Matrix) -> torch.Tensor:
+        rows = np.ascontiguousarray(dense(matrix))
+        return torch.tensor(rows, dtype=self._input_dtype).to(self._module_device)
+
+    def _answer(self, matrix: Matrix) -> Array:
+        """Return the module's output for encoded rows."""
+        with self._evaluation_mode(), torch.no_grad():
+            answer = self._module(self._tensor(matrix))
+        if not isinstance(answer, torch.Tensor):
+            raise InputError(
+                f"the module returns a {type(answer).__name__}; pass a function that returns its one tensor of scores"
+            )
+        values = as_float64(answer) if answer.is_floating_point() else answer.cpu().numpy()
+        if matrix.shape[0] > 1:
+            return np.atleast_1d(values)
+        # A module that ends in ``squeeze()`` drops the batch dimension of a single row.
+        return values.reshape(1, -1)
+
+    def _ends_linear(self, sample: Matrix) -> bool:
+        """Return whether the module's output is that of a dense layer, unchanged."""
+        if isinstance(self._module, torch.jit.ScriptModule):
+            # A scripted module takes no hooks.
+            return False
+        linear_outputs: list[Array] = []
+
+        def record(_layer: nn.Module, _inputs: Any, output: torch.Tensor) -> None:
+            linear_outputs.append(as_float64(output))
+
+        linear_layers = [layer for layer in self._module.modules() if isinstance(layer, nn.Linear)]
+        hooks = [layer.register_forward_hook(record) for layer in linear_layers]
+        try:
+            answer = self._answer(sample[:_TRIAL_ROWS])
+        finally:
+            for hook in hooks:
+                hook.remove()
+        return bool(linear_outputs) and np.array_equal(linear_outputs[-1].ravel(), answer.ravel())
+
+    def _has_missing_values(self) -> bool:
+        """Return whether the design has indicators of missing values, which the module does not take."""
+        return self.design.width != len(self.schema)
+
+    def _prefers_layers(self) -> bool:
+        """Return whether the plain layers stand in for the module, which is faster only on a GPU."""
+        if self._module_device.type != "cpu" and not self._has_missing_values():
+            return False
+        return super().lacks(Access.LAYERS) is None
+
+    def _module_logits(self, rows: torch.Tensor) -> torch.Tensor:
+        """Run the module and convert its output to a logit for each class, in a way that autograd can follow."""
+        # Apple's GPUs have no float64, so the output moves to the CPU first.
+        output = self._module(rows).reshape(len(rows), -1).cpu().double()
+        is_single_output = output.shape[1] == 1
+        if self._reader.kind in ("logits", "number"):
+            factor, shift = self._reader.logit_scaling
+            logits = output * factor + shift
+        elif is_single_output:
+            logits = torch.logit(output, eps=_LOGIT_EPSILON)
+        else:
+            logits = output.clamp_min(_MIN_PROBABILITY).log()
+        if is_single_output:
+            return torch.cat([-logits / 2, logits / 2], dim=1)
+        return logits
 
 
-def _array(tensor: Any) -> Array:
-    return np.array(tensor.detach().cpu().double().numpy() if isinstance(tensor, torch.Tensor) else tensor, np.float64)
-
-
-def _read(module: nn.Module, outputs: Outputs) -> MLP:
-    """Follow the forward pass, which must be one chain of dense layers, normalisation and activations."""
-    root = nn.Sequential(module)  # Tracing may add attributes to its root, and opens up only what is below it.
-    try:
-        graph = fx.Tracer().trace(root)
-    except Exception as error:
-        raise UnreadableError(f"its forward pass cannot be traced: {error}") from error
-    stack, constants, current = LayerStack(), dict[fx.Node, Any](), None
-    for node in graph.nodes:
-        step = root.get_submodule(node.target) if node.op == "call_module" else node.target
-        name = type(step).__name__ if node.op == "call_module" else getattr(step, "__name__", str(step))
-        kind = name.lower().replace("_", "")
-        if node.op == "get_attr":
-            constants[node] = operator.attrgetter(node.target)(root)
-            continue
-        if kind in ("size", "getattr") or (kind == "getitem" and node.args[0] in constants):
-            constants[node] = None  # A shape, on its way to a view.
-            continue
-        if current is not None and [source for source in node.all_input_nodes if source not in constants] != [current]:
-            raise UnreadableError(f"it has a skip connection or a branch at {node.name!r}")
-        if isinstance(step, nn.Linear):
-            stack.affine(_array(step.weight).T, 0.0 if step.bias is None else _array(step.bias))
-        elif isinstance(step, nn.BatchNorm1d) and step.running_var is not None:
-            factor = 1 / np.sqrt(_array(step.running_var) + step.eps)
-            stack.scale(factor, -_array(step.running_mean) * factor)
-            if step.affine:
-                stack.scale(_array(step.weight), _array(step.bias))
-        elif kind in _ACTIVATIONS:
-            stack.activation(_ACTIVATIONS[kind])
-        elif kind in ("add", "sub", "mul", "truediv") and node.args[0] is current:
-            operand = _array(constants.get(node.args[1], node.args[1]))
-            factor = operand if kind == "mul" else 1 / operand if kind == "truediv" else np.ones(1)
-            stack.scale(factor, {"add": operand, "sub": -operand}.get(kind, 0.0))
-        elif node.op not in ("placeholder", "output") and kind not in {*_NO_EFFECT, "softmax", "logsoftmax"}:
-            raise UnreadableError(f"its layer {name} is not a dense layer, batch norm or a known activation")
-        current = node
-    stack.scale(*outputs.to_logit)
-    return stack.finish()
+def _first_float_parameter(module: nn.Module) -> torch.Tensor:
+    """Return a tensor with the type and device that the module's inputs must have."""
+    for parameter in module.parameters():
+        if parameter.is_floating_point():
+            return parameter
+    return torch.empty(0)

@@ -1,10 +1,12 @@
-"""Run an ONNX model on encoded rows."""
+"""Run an ONNX model on encoded rows, with ONNX Runtime."""
+
+from __future__ import annotations
 
 import math
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -13,85 +15,158 @@ import pandas as pd
 from rulelens._core.matrix import Array, Matrix, dense
 from rulelens._core.threads import thread_count
 from rulelens.errors import InputError
+from rulelens.networks.adapters.decoding import lookup_positions
+
+# The size of a dimension that the model leaves open. It is what ``reshape`` takes for a size that it must work out.
+_ANY_SIZE = -1
+# The values in one batch. ONNX Runtime takes dense tensors, so wide sparse rows reach it a few at a time.
+_BATCH_VALUES = 2**22
+# The level at which ONNX Runtime logs only fatal errors. It reports the others as exceptions too.
+_LOG_FATAL_ONLY = 4
 
 
-class Input(NamedTuple):
-    """A graph input. ``rows`` is its batch size and ``shape`` that of one row, with -1 for what is not fixed."""
+class InputSpec(NamedTuple):
+    """What a model declares about one of its inputs.
+
+    Attributes
+    ----------
+    name, dtype
+        The name of the input, and the type of its values.
+    batch_size
+        The number of rows that it takes at once, or None if it takes any number.
+    row_shape
+        The shape of one row, with `_ANY_SIZE` for a dimension that is not fixed.
+    """
 
     name: str
     dtype: np.dtype
-    rows: int
-    shape: tuple[int, ...]
+    batch_size: int | None
+    row_shape: tuple[int, ...]
 
     @classmethod
-    def of(cls, value: onnx.ValueInfoProto) -> "Input":
-        """Read an input's declaration."""
+    def of(cls, value: onnx.ValueInfoProto) -> InputSpec:
+        """Read an input's declaration. One without a shape is taken for a table of any size."""
         tensor = value.type.tensor_type
         if not tensor.elem_type:
             raise InputError(f"the model's input {value.name!r} is not a tensor")
-        rows, *shape = [size.dim_value or -1 for size in tensor.shape.dim] or [-1, -1]
-        return cls(value.name, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type), rows, tuple(shape))
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+        sizes = [dimension.dim_value or _ANY_SIZE for dimension in tensor.shape.dim]
+        if not sizes:
+            sizes = [_ANY_SIZE, _ANY_SIZE]
+        batch_size = sizes[0] if sizes[0] > 0 else None
+        return cls(value.name, dtype, batch_size, tuple(sizes[1:]))
 
     @property
     def width(self) -> int | None:
-        """The number of columns that it takes, if that is fixed."""
-        return None if -1 in self.shape else math.prod(self.shape)
+        """The number of columns that it takes, or None if that is not fixed."""
+        if _ANY_SIZE in self.row_shape:
+            return None
+        return math.prod(self.row_shape)
 
-    def matches(self, column: str) -> bool:
-        """Whether it is named after this column; converters replace the signs that a name in C cannot hold."""
-        return re.sub(r"\W", "_", column).lstrip("_") == re.sub(r"\W", "_", self.name).lstrip("_")
+    @property
+    def takes_text(self) -> bool:
+        """Whether its values are strings."""
+        return self.dtype.kind == "O"
+
+    def is_named_after(self, column: str) -> bool:
+        """Return whether it has this column's name, up to the signs that converters replace with underscores."""
+        return _as_identifier(column) == _as_identifier(self.name)
 
 
-class Session:
-    """Computes some tensors of a model, whose one input takes all columns, or whose inputs take one each.
+class OnnxSession:
+    """Computes some tensors of a model, which need not be among its declared outputs.
 
-    ``categories`` holds, for each categorical column, what the model is given for each code, and last for missing.
+    Parameters
+    ----------
+    model
+        The model.
+    inputs
+        Its inputs: one that takes all columns, or one for each column.
+    category_values
+        For each categorical column, what the model is given for each code, and then for a missing value.
+    tensors
+        The names of the tensors to compute.
     """
 
     def __init__(
-        self, model: onnx.ModelProto, inputs: Sequence[Input], categories: Mapping[int, Array], tensors: Sequence[str]
+        self,
+        model: onnx.ModelProto,
+        inputs: Sequence[InputSpec],
+        category_values: Mapping[int, Array],
+        tensors: Sequence[str],
     ) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        self._inputs, self._categories, self._tensors = inputs, categories, list(tensors)
-        declared = {value.name for value in model.graph.output}
-        model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in tensors if name not in declared)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = thread_count(), 4
-        try:
-            self._session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-        except Exception as error:
-            hint = " Try exporting it with float32 inputs." if any(each.dtype == np.float64 for each in inputs) else ""
-            raise InputError(f"ONNX Runtime cannot load the model: {error}{hint}") from error
-        finally:
-            del model.graph.output[len(declared) :]
+        self._inputs = inputs
+        self._category_values = category_values
+        self._tensors = list(tensors)
+        self._fixed_batch_size = inputs[0].batch_size
+        self._session = _start_runtime(model, inputs, tensors)
 
     def run(self, matrix: Matrix) -> dict[str, Array]:
-        """Return the tensors for one batch, which is filled up with repeated rows if its size is fixed."""
+        """Return the tensors for one batch, which is padded with repeated rows if the model fixes its size."""
         rows = dense(matrix)
-        if self._inputs[0].rows > len(rows):
-            rows = np.resize(rows, (self._inputs[0].rows, rows.shape[1]))
-        values = rows.astype(object) if self._categories else rows
-        for column, categories in self._categories.items():
-            values[:, column] = categories[np.nan_to_num(rows[:, column], nan=-1).astype(np.intp)]
-        parts = [values] if len(self._inputs) == 1 else values.T
+        if self._fixed_batch_size is not None and len(rows) < self._fixed_batch_size:
+            rows = np.resize(rows, (self._fixed_batch_size, rows.shape[1]))
+        values = self._with_category_values(rows)
+        values_by_input = [values] if len(self._inputs) == 1 else values.T
         feed = {}
-        for spec, part in zip(self._inputs, parts, strict=True):
-            if spec.dtype.kind == "O":
-                part = part.astype(str)
-            elif spec.dtype.kind != "f" and (pd.isna(part).any() or (part % 1).any()):
-                raise InputError(
-                    f"the model's input {spec.name!r} takes whole numbers, but a value is missing or not whole"
-                )
-            feed[spec.name] = np.ascontiguousarray(part, spec.dtype).reshape(len(rows), *spec.shape)
-        return dict(zip(self._tensors, self._session.run(self._tensors, feed), strict=True))
+        for spec, input_values in zip(self._inputs, values_by_input, strict=True):
+            feed[spec.name] = _as_input(input_values, spec)
+        results = self._session.run(self._tensors, feed)
+        return dict(zip(self._tensors, results, strict=True))
 
     def rows_of(self, tensor: str, matrix: Matrix) -> Array:
-        """Return one tensor, with a row for each row of the matrix."""
-        count, fixed = matrix.shape[0], self._inputs[0].rows
-        step = fixed if fixed > 0 else 2**22 // matrix.shape[1] + 1
-        batches = (matrix[start : start + step] for start in range(0, count, step))
-        parts = [self.run(batch)[tensor].reshape(max(batch.shape[0], fixed), -1) for batch in batches]
-        return np.concatenate(parts)[:count]
+        """Return one tensor, flattened to a row for each row of the matrix."""
+        row_count, width = matrix.shape
+        batch_rows = self._fixed_batch_size or _BATCH_VALUES // width + 1
+        results = []
+        for start in range(0, row_count, batch_rows):
+            batch = matrix[start : start + batch_rows]
+            padded_row_count = self._fixed_batch_size or batch.shape[0]
+            results.append(self.run(batch)[tensor].reshape(padded_row_count, -1))
+        return np.concatenate(results)[:row_count]
+
+    def _with_category_values(self, rows: Array) -> Array:
+        if not self._category_values:
+            return rows
+        values = rows.astype(object)
+        for column, lookup in self._category_values.items():
+            values[:, column] = lookup[lookup_positions(rows[:, column])]
+        return values
+
+
+def _start_runtime(model: onnx.ModelProto, inputs: Sequence[InputSpec], tensors: Sequence[str]) -> Any:
+    # The variable must be set before the import.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = thread_count()
+    options.log_severity_level = _LOG_FATAL_ONLY
+
+    # ONNX Runtime returns only declared outputs, so the other tensors are declared while it loads the model.
+    outputs = model.graph.output
+    declared = [value.name for value in outputs]
+    outputs.extend(onnx.ValueInfoProto(name=name) for name in tensors if name not in declared)
+    try:
+        return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    except Exception as error:
+        message = f"ONNX Runtime cannot load the model: {error}"
+        if any(spec.dtype == np.float64 for spec in inputs):
+            message += " Try exporting it with float32 inputs."
+        raise InputError(message) from error
+    finally:
+        del outputs[len(declared) :]
+
+
+def _as_input(values: Array, spec: InputSpec) -> Array:
+    """Return the values for one input in its type and shape."""
+    if spec.takes_text:
+        values = values.astype(str)
+    elif spec.dtype.kind != "f" and (pd.isna(values).any() or (values % 1).any()):
+        raise InputError(f"the model's input {spec.name!r} takes whole numbers, but a value is missing or not whole")
+    return np.ascontiguousarray(values, spec.dtype).reshape(len(values), *spec.row_shape)
+
+
+def _as_identifier(name: str) -> str:
+    return re.sub(r"\W", "_", name).lstrip("_")

@@ -1,0 +1,34 @@
+"""A table's columns in the order in which a model takes them."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from rulelens.errors import InputError, counted, quote_some
+from rulelens.schema.matching import match_columns
+
+# A message lists this many of the data's columns, so that the user can spot a misspelt or stray one.
+COLUMNS_IN_MESSAGE = 30
+
+
+def select_model_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """Return the columns that a model names, in the model's order and under the table's own names.
+
+    Names may differ in padding and letter case. A name that the table lacks raises `InputError`.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"label": [1], "Job": ["cook"], "age": [30]})
+    >>> select_model_columns(frame, ["age", "job"]).columns.tolist()
+    ['age', 'Job']
+    """
+    columns_by_name = {str(column): column for column in frame.columns}
+    matches = match_columns(names, columns_by_name)
+    absent = [name for name in names if name not in matches]
+    if absent:
+        raise InputError(
+            f"the data lacks the model's column {quote_some(absent)}: the model takes {counted(len(names), 'column')}, "
+            f"and the data has {frame.shape[1]} ({quote_some(columns_by_name, COLUMNS_IN_MESSAGE)})"
+        )
+    selected = [columns_by_name[matches[name]] for name in names]
+    return frame[selected]

@@ -1,0 +1,166 @@
+"""Open an ONNX file, and match its inputs to the user's columns."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import pandas as pd
+
+from rulelens._core.matrix import Array, Matrix
+from rulelens.errors import InputError, counted, quote_some
+from rulelens.networks.adapters.categories import model_spellings
+from rulelens.networks.adapters.columns import COLUMNS_IN_MESSAGE, select_model_columns
+from rulelens.networks.adapters.onnx.encoders import encoded_columns, missing_category
+from rulelens.networks.adapters.onnx.graph import OnnxGraph
+from rulelens.networks.adapters.onnx.network import OnnxNetwork
+from rulelens.networks.adapters.onnx.session import InputSpec
+from rulelens.networks.base import Network
+from rulelens.networks.options import ModelOptions
+from rulelens.networks.private_columns import private_columns_error
+from rulelens.schema import Feature, Schema, Spelling, as_table
+
+# A message quotes this many characters of a value.
+_QUOTED_LENGTH = 40
+
+
+def adapt(path: Path, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
+    """Return the network in an ONNX file, and the encoded rows, in the model's column order if it names one."""
+    model, graph = _load(path)
+    inputs = _input_specs(model, graph)
+    stored_names = _metadata_list(model, "feature_names")
+    matches_by_name = isinstance(X, pd.DataFrame) and options.feature_names is None
+    if matches_by_name:
+        X = _in_model_order(X, inputs, stored_names)
+    column_inputs = _input_of_each_column(X, inputs)
+    width = len(column_inputs)
+
+    encoder_categories = encoded_columns(graph, width)
+    text_columns = [position for position, spec in enumerate(column_inputs) if spec.takes_text]
+    schema, matrix = _infer_schema(X, {*encoder_categories, *text_columns}, options)
+    category_values = {}
+    for position in np.flatnonzero(schema.is_category).tolist():
+        if column_inputs[position].takes_text:
+            known = encoder_categories.get(position, [])
+            category_values[position] = _text_values(schema[position], known, options.spelling)
+        else:
+            category_values[position] = _numeric_values(schema[position])
+
+    own_labels = _metadata_list(model, "classes") or graph.class_labels()
+    network = OnnxNetwork(model, inputs, category_values, own_labels, schema, matrix, options)
+    names_its_columns = len(inputs) > 1 or stored_names is not None
+    network.assumes_column_order = matches_by_name and width > 1 and not names_its_columns
+    return network, matrix
+
+
+def _load(path: Path) -> tuple[onnx.ModelProto, OnnxGraph]:
+    unreadable = f"{path} is damaged, or neither an ONNX nor a skops file"
+    try:
+        model = onnx.load(path, format="protobuf")
+    except Exception as error:
+        raise InputError(f"{unreadable}: {error}") from error
+    graph = OnnxGraph(model.graph)
+    if not graph.inputs or not model.graph.output:
+        raise InputError(f"{unreadable}: it has no input or no output")
+    if any(node.op_type == "TfIdfVectorizer" for node in graph.nodes):
+        raise InputError(f"the model in {path} takes raw text; export it without its vectoriser")
+    return model, graph
+
+
+def _input_specs(model: onnx.ModelProto, graph: OnnxGraph) -> list[InputSpec]:
+    inputs = [InputSpec.of(value) for value in model.graph.input if value.name in graph.inputs]
+    if len(inputs) > 1 and any(spec.width != 1 for spec in inputs):
+        raise InputError(
+            f"the model has the inputs {quote_some(graph.inputs)}; it must have one for all columns, or one for each"
+        )
+    return inputs
+
+
+def _metadata_list(model: onnx.ModelProto, key: str) -> list[Any] | None:
+    """Return a list of names that the exporter stored as JSON, or None if there is no such entry."""
+    texts = [entry.value for entry in model.metadata_props if entry.key == key]
+    if not texts:
+        return None
+    try:
+        names = json.loads(texts[0])
+    except ValueError:
+        names = None
+    if isinstance(names, list) and all(isinstance(name, str | int | float) for name in names):
+        return names
+    raise InputError(f"the model's metadata {key!r} must be a JSON list of names, not {texts[0][:_QUOTED_LENGTH]!r}")
+
+
+def _in_model_order(frame: pd.DataFrame, inputs: Sequence[InputSpec], stored_names: list[Any] | None) -> pd.DataFrame:
+    """Return the columns that the model's inputs or metadata name, or the whole table if they name none."""
+    if len(inputs) > 1:
+        columns = [str(column) for column in frame.columns]
+        return select_model_columns(frame, [_column_name(spec, columns) for spec in inputs])
+    if stored_names is not None:
+        return select_model_columns(frame, [str(name) for name in stored_names])
+    return frame
+
+
+def _column_name(spec: InputSpec, columns: Sequence[str]) -> str:
+    """Return the column that an input is named after, or else the input's own name."""
+    if spec.name not in columns:
+        for column in columns:
+            if spec.is_named_after(column):
+                return column
+    return spec.name
+
+
+def _input_of_each_column(X: Any, inputs: list[InputSpec]) -> list[InputSpec]:
+    """Return the input that takes each column, or raise `InputError` if the model takes another number of them."""
+    width = as_table(X).shape[1]
+    model_width = len(inputs) if len(inputs) > 1 else inputs[0].width
+    if model_width is not None and model_width != width:
+        message = f"the model takes {counted(model_width, 'column')}, but the data has {width}"
+        if isinstance(X, pd.DataFrame):
+            message += f": {quote_some(X.columns, COLUMNS_IN_MESSAGE)}; see --target, --drop and --columns"
+        raise InputError(message)
+    return inputs if len(inputs) > 1 else inputs * width
+
+
+def _infer_schema(X: Any, categorical: set[int], options: ModelOptions) -> tuple[Schema, Matrix]:
+    """Return the schema and the encoded rows, or refuse columns of free text or identifiers.
+
+    Such a column cannot be hidden here. An exported graph reads all its inputs, and its encoder would fail on a blank.
+    """
+    schema, matrix = replace(options, keeps_recurring_ids=True).infer_schema(X, categorical)
+    private = [name for name in schema.hidden if not _is_empty_column(X, schema.names.index(name))]
+    if private:
+        raise private_columns_error(private)
+    return schema, matrix
+
+
+def _is_empty_column(X: Any, position: int) -> bool:
+    column = pd.DataFrame(as_table(X)).iloc[:, position]
+    return bool(column.isna().all())
+
+
+def _numeric_values(feature: Feature) -> Array:
+    """Return what a numeric input is given for each of a feature's categories, and then for a missing value."""
+    for category in feature.categories:
+        if isinstance(category, str):
+            raise InputError(
+                f"the model takes numbers, but column {feature.name!r} holds {repr(category)[:_QUOTED_LENGTH]}; "
+                "give it the encoded columns that it was trained on"
+            )
+    return np.array([*feature.categories, np.nan], object)
+
+
+def _text_values(feature: Feature, known: list[Any], spelling: Spelling | None) -> Array:
+    """Return what a text input is given for each of a feature's categories, and then for a missing value."""
+    missing = missing_category(known, feature.categories)
+    are_texts = all(isinstance(category, str) for category in feature.categories)
+    if spelling is None and are_texts:
+        # Texts that the user passes are what the model takes. Only a file's cells and numbers may be spelt otherwise.
+        values = [*feature.categories, None]
+    else:
+        ordinary = [category for category in known if category != missing]
+        values = model_spellings(feature.categories, ordinary, spelling or Spelling(), has_missing=missing is not None)
+    missing_text = missing or ""
+    return np.array([missing_text if value is None else value for value in values], object)
