@@ -93,6 +93,12 @@ def test_numbers_that_a_pipeline_encodes_are_categories_and_columns_match_by_nam
     assert problem.probabilities == pytest.approx(model.predict_proba(TABLE))
 
 
+def test_a_missing_column_is_named_beside_those_that_the_data_has():
+    model = make_pipeline(encoder(), mlp()).fit(TABLE, Y)
+    with pytest.raises(rulelens.InputError, match=r"lacks the model's column 'job': .* has 4 \('size', 'work', "):
+        Problem.of(model, TABLE.rename(columns={"job": "work"}))
+
+
 @pytest.mark.parametrize("model", [LinearSVC(), FixedThresholdClassifier(LogisticRegression(), threshold=0.3)])
 def test_labels_are_those_of_predict(model):
     problem = Problem.of(model.fit(X, Y == "p"), X)
@@ -200,6 +206,7 @@ def test_a_function_gets_rows_of_the_users_own_types():
         (mlp(), "not fitted"),
         (LinearRegression().fit(X, X[:, 0]), "must be a classifier"),
         (mlp().fit(X[:, :3], Y), "takes 3 columns, but the data has 4"),
+        (mlp().fit(X[:, :1], Y), "takes 1 column, but the data has 4"),
         (nn.Linear(7, 2), "fails on data of 120 rows and 4 columns"),
         (lambda rows: np.full((len(rows), 2), np.nan), "model returned NaN"),
         (lambda rows: np.full((len(rows), 2), -np.inf), "model returned NaN"),

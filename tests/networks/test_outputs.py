@@ -214,3 +214,13 @@ def test_a_wrong_shape_in_a_later_answer_names_the_rows_asked_about():
     network = Problem.of(lambda rows: special.expit(rows[:, 0]).squeeze(), X).network
     with pytest.raises(InputError, match=r"returned the shape \(\) for 1 row;"):
         network.probabilities(X[:1])
+
+
+def test_a_model_that_returns_booleans_takes_names_for_false_and_true():
+    def model(rows):
+        return rows[:, 0] > 0
+
+    rules = rulelens.extract(model, X, "cart", classes=["low", "high"])
+    assert rules.predict(X).tolist() == np.where(Y, "high", "low").tolist()
+    assert rulelens.evaluate(rules, model, X).fidelity == 1
+    assert rulelens.evaluate(rules, model, X[Y == 1]).fidelity == 1

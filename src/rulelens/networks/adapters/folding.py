@@ -107,11 +107,9 @@ def _numeric_probe_values(design: Design, start: Array, is_dense: bool) -> tuple
     end = np.where(high > start, high, low)
     between = start + _CHECK_POSITION * (end - start)
     # A column of integers would cut a fraction off, which would look like a bend in the line.
-    if is_dense:
-        takes_fractions = design.schema.field("kind")[design.numeric] == "number"
-    else:
-        # Word counts may be stored as integers, and word weights as fractions.
-        takes_fractions = end != np.rint(end)
+    # In sparse rows only the values tell: word counts may be stored as integers, and word weights as fractions.
+    kinds = design.schema.field("kind")[design.numeric]
+    takes_fractions = (kinds == "number") if is_dense else (end != np.rint(end))
     return end, np.where(takes_fractions, between, np.rint(between))
 
 

@@ -174,7 +174,7 @@ class OutputReader:
         self.classes = name_classes(listed, len(listed), given_labels)
 
     def _from_labels(self, labels: Array) -> Array:
-        positions = self._returned_labels.get_indexer(labels)
+        positions = _positions_in(self._returned_labels, labels)
         is_unknown = positions < 0
         if is_unknown.any():
             raise InputError(
@@ -221,6 +221,15 @@ def _column_labels(answer: Any) -> list[Any] | None:
         return None
     names = answer.columns.tolist()
     return None if are_positions(names) else names
+
+
+def _positions_in(known: pd.Index, labels: Array) -> Array:
+    """Return each label's position among the known ones, which is negative if it is not among them."""
+    kinds = {known.dtype.kind, labels.dtype.kind}
+    if "b" in kinds and not kinds.isdisjoint("iuf"):
+        # pandas, unlike Python, does not take False and True for 0 and 1.
+        return known.astype(np.float64).get_indexer(labels.astype(np.float64))
+    return known.get_indexer(labels)
 
 
 def _normalised(probabilities: Array) -> Array:
