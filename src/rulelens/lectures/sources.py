@@ -1,25 +1,48 @@
 """Find the lectures in a folder of classes, and the files that make up each."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from natsort import natsorted, ns
 
 from rulelens.errors import InputError, quote_some
 
-VIDEO = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv", ".3gp", ".mxf"}
-VIDEO |= {".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".vob"}
-AUDIO = {".aac", ".aif", ".aiff", ".flac", ".m4a", ".mka", ".mp3", ".oga", ".ogg", ".opus", ".wav", ".wma"}
-PICTURES = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-SUBTITLES = {".srt", ".vtt"}
-TIMES = {".csv", ".tsv", ".txt"}
+# The suffixes of each kind of file.
+_VIDEO = {
+    ".3gp", ".asf", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4",
+    ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv",
+}  # fmt: skip
+_AUDIO = {".aac", ".aif", ".aiff", ".flac", ".m4a", ".mka", ".mp3", ".oga", ".ogg", ".opus", ".wav", ".wma"}
+_PICTURES = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+_PDF = {".pdf"}
+_SUBTITLES = {".srt", ".vtt"}
+_TABLES = {".csv", ".tsv", ".txt"}
+# The beginnings of names that operating systems and archivers leave in a folder.
+_HIDDEN_PREFIXES = (".", "__MACOSX")
+# If no lecture is usable, the error gives the reasons for this many.
+_REASONS_IN_MESSAGE = 3
 
 
 @dataclass(frozen=True)
 class Lecture:
-    """A lecture's files. Without a deck, the slides are taken from the recording."""
+    """A lecture's files.
+
+    Attributes
+    ----------
+    name
+        ``class/title``. It includes the class because several classes may each have a "lecture 1".
+    label
+        Its class.
+    recording
+        A video or audio file. A deck with subtitles needs none.
+    subtitles
+        An SRT or VTT file, which replaces speech recognition.
+    deck, times
+        One PDF or a picture for each slide, and the file that says when each was shown. Without them, the slides
+        are taken from the recording.
+    """
 
     name: str
     label: str
@@ -31,86 +54,153 @@ class Lecture:
     @property
     def files(self) -> list[Path]:
         """Every file that it is read from."""
-        return [path for path in (self.recording, self.subtitles, self.times, *self.deck) if path]
+        return [path for path in (self.recording, self.subtitles, self.times, *self.deck) if path is not None]
+
+    @property
+    def has_pdf(self) -> bool:
+        """Whether its slides come as a PDF."""
+        return any(path.suffix.lower() in _PDF for path in self.deck)
 
 
 def find_lectures(folder: Path, language: str) -> tuple[list[Lecture], dict[str, str]]:
-    """Return the lectures under ``folder/CLASS/``, and by name the reason why each other candidate is unusable."""
+    """Find the lectures under ``folder/CLASS/``.
+
+    Parameters
+    ----------
+    folder
+        Holds a folder for each class.
+    language
+        The code of the lectures' language, which chooses among several subtitle files.
+
+    Returns
+    -------
+    lectures
+        The usable lectures. If there are none, `InputError` is raised.
+    unusable
+        For each other file or folder that looks like a lecture, by its name, the reason why it cannot be used.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
-    top = _entries(folder.absolute())
+    entries = _list_folder(folder.absolute())
     lectures = []
-    unusable = {path.name: "it has no class; move it into a folder named after one" for path in _of(top, VIDEO)}
-    for class_folder in filter(Path.is_dir, top):
-        entries, label = _entries(class_folder), class_folder.name
-        titles = {path: path.name if path.is_dir() else path.stem for path in entries}
-        titles = {path: title for path, title in titles.items() if path.is_dir() or path.suffix.lower() in VIDEO}
-        counts = Counter(titles.values())
-        for path in _of(entries, AUDIO):
-            if path.stem not in counts:
-                unusable[f"{label}/{path.name}"] = "it has no slides; put it in a folder with them and their times"
-        for path, title in titles.items():
-            # The class is part of the name because several classes may each have a "lecture 1".
-            name = f"{label}/{title}"
-            try:
-                if name.encode(errors="replace").decode() != name:
-                    raise InputError("its name is not UTF-8 text; rename it")
-                if counts[title] > 1:
-                    raise InputError(
-                        f"{quote_some(p.name for p in titles if titles[p] == title)} share this name; keep one"
-                    )
-                if path.is_dir():
-                    lectures.append(_from_folder(name, label, _entries(path), language))
-                else:
-                    beside = [file for file in _of(entries, SUBTITLES) if _belongs(file, title, language, counts)]
-                    lectures.append(Lecture(name, label, path, _subtitles(beside, language)))
-            except (InputError, OSError) as error:
-                unusable[name] = str(error)
+    unusable = {}
+    for video in _files_with(entries, _VIDEO):
+        unusable[video.name] = "it has no class; move it into a folder named after one"
+    for entry in entries:
+        if entry.is_dir():
+            class_lectures, class_unusable = _find_in_class(entry, language)
+            lectures += class_lectures
+            unusable.update(class_unusable)
     if not lectures:
-        reasons = "".join(f"; {name}: {reason}" for name, reason in list(unusable.items())[:3])
-        raise InputError(f"{folder} holds no usable lecture such as CLASS/LECTURE.mp4{reasons}")
+        message = f"{folder} holds no usable lecture such as CLASS/LECTURE.mp4"
+        for name, reason in islice(unusable.items(), _REASONS_IN_MESSAGE):
+            message += f"; {name}: {reason}"
+        raise InputError(message)
     return lectures, unusable
 
 
-def _from_folder(name: str, label: str, files: list[Path], language: str) -> Lecture:
-    subtitles = _subtitles(_of(files, SUBTITLES), language)
-    tables = _of(files, TIMES)
-    named = [path for path in tables if "time" in path.stem.lower()]
-    if (videos := _of(files, VIDEO)) and not named:
-        return Lecture(name, label, _one(videos, "video"), subtitles)
-    sounds, pdfs, pictures = _of(files, AUDIO) or videos, _of(files, {".pdf"}), _of(files, PICTURES)
-    deck = (_one(pdfs, "PDF or slide pictures"),) if pdfs or not pictures else tuple(pictures)
-    recording = _one(sounds, "audio file") if sounds or not subtitles else None
-    return Lecture(name, label, recording, subtitles, deck, _one(named or tables, "file of slide times (times.txt)"))
+def _find_in_class(class_folder: Path, language: str) -> tuple[list[Lecture], dict[str, str]]:
+    """Do as `find_lectures` for one class, in which each video and each folder is a lecture."""
+    label = class_folder.name
+    entries = _list_folder(class_folder)
+    paths_by_title: dict[str, list[Path]] = {}
+    for path in entries:
+        if path.is_dir():
+            paths_by_title.setdefault(path.name, []).append(path)
+        elif path.suffix.lower() in _VIDEO:
+            paths_by_title.setdefault(path.stem, []).append(path)
+
+    lectures = []
+    unusable = {}
+    for audio in _files_with(entries, _AUDIO):
+        if audio.stem not in paths_by_title:
+            unusable[f"{label}/{audio.name}"] = "it has no slides; put it in a folder with them and their times"
+    subtitle_files = _files_with(entries, _SUBTITLES)
+    for title, paths in paths_by_title.items():
+        name = f"{label}/{title}"
+        try:
+            _check_name(name, paths)
+            if paths[0].is_dir():
+                lectures.append(_lecture_in_folder(name, label, paths[0], language))
+            else:
+                own = [file for file in subtitle_files if _is_named_after(file, title, language, paths_by_title)]
+                lectures.append(Lecture(name, label, paths[0], _best_subtitles(own, language)))
+        except (InputError, OSError) as error:
+            unusable[name] = str(error)
+    return lectures, unusable
 
 
-def _belongs(subtitles: Path, title: str, language: str, titles: Collection[str]) -> bool:
-    """Whether the file is named like ``title.srt``, or ``title.cs.srt`` in the lecture's language."""
-    stem = subtitles.stem
-    tagged = stem not in titles and Path(stem).stem.casefold() == title.casefold() and _in_language(subtitles, language)
-    return stem.casefold() == title.casefold() or tagged
+def _check_name(name: str, paths: list[Path]) -> None:
+    """Raise `InputError` if a lecture's name cannot be written to the table, or means several of these paths."""
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise InputError("its name is not UTF-8 text; rename it") from None
+    if len(paths) > 1:
+        raise InputError(f"{quote_some(path.name for path in paths)} share this name; keep one")
 
 
-def _in_language(subtitles: Path, language: str) -> bool:
-    return Path(subtitles.stem).suffix[1:].lower().partition("-")[0] == language
+def _lecture_in_folder(name: str, label: str, folder: Path, language: str) -> Lecture:
+    """Return the lecture in a folder that holds one video, or a deck with its times and its sound or subtitles."""
+    files = _list_folder(folder)
+    subtitles = _best_subtitles(_files_with(files, _SUBTITLES), language)
+    videos = _files_with(files, _VIDEO)
+    tables = _files_with(files, _TABLES)
+    # Beside a video, a text file may be anything, such as the chat of a call. It counts only if its name says so.
+    time_tables = [path for path in tables if "time" in path.stem.lower()]
+    if videos and not time_tables:
+        return Lecture(name, label, _only_file(videos, "video"), subtitles)
+
+    pdfs = _files_with(files, _PDF)
+    deck = tuple(_files_with(files, _PICTURES))
+    if pdfs or not deck:
+        deck = (_only_file(pdfs, "PDF or slide pictures"),)
+    sounds = _files_with(files, _AUDIO) or videos
+    recording = None
+    if sounds or subtitles is None:
+        recording = _only_file(sounds, "audio file")
+    times = _only_file(time_tables or tables, "file of slide times (times.txt)")
+    return Lecture(name, label, recording, subtitles, deck, times)
 
 
-def _subtitles(files: list[Path], language: str) -> Path | None:
-    return min(files, key=lambda path: not _in_language(path, language), default=None)
+def _is_named_after(subtitles: Path, title: str, language: str, all_titles: Collection[str]) -> bool:
+    """Return whether a subtitle file is named like ``title.srt``, or like ``title.cs.srt`` in this language."""
+    if subtitles.stem.casefold() == title.casefold():
+        return True
+    if subtitles.stem in all_titles:
+        # It belongs to another video, whose title has a dot in it.
+        return False
+    untagged_stem = Path(subtitles.stem).stem
+    return untagged_stem.casefold() == title.casefold() and _language_tag(subtitles) == language
 
 
-def _one(files: list[Path], what: str) -> Path:
+def _language_tag(subtitles: Path) -> str:
+    """Return ``cs`` for ``title.cs.srt`` or ``title.cs-CZ.srt``, and an empty string for ``title.srt``."""
+    tag = Path(subtitles.stem).suffix.removeprefix(".")
+    return tag.lower().partition("-")[0]
+
+
+def _best_subtitles(files: list[Path], language: str) -> Path | None:
+    """Return the first file that is tagged with the language, or else the first file."""
+    for path in files:
+        if _language_tag(path) == language:
+            return path
+    return files[0] if files else None
+
+
+def _only_file(files: list[Path], description: str) -> Path:
     if len(files) != 1:
         found = quote_some(path.name for path in files) or "none"
-        raise InputError(f"its folder needs one {what}, but has {found}")
+        raise InputError(f"its folder needs one {description}, but has {found}")
     return files[0]
 
 
-def _of(paths: Iterable[Path], suffixes: Collection[str]) -> list[Path]:
+def _files_with(paths: Iterable[Path], suffixes: Collection[str]) -> list[Path]:
     return [path for path in paths if path.suffix.lower() in suffixes and not path.is_dir()]
 
 
-def _entries(folder: Path) -> list[Path]:
-    """List a folder as people count (2 before 10), without what systems and archivers hide in it."""
-    visible = [path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX"))]
+def _list_folder(folder: Path) -> list[Path]:
+    """Return a folder's visible entries in natural order, with 2 before 10."""
+    visible = [path for path in folder.iterdir() if not path.name.startswith(_HIDDEN_PREFIXES)]
+    # The plain sort fixes the order of names that differ only in letter case.
     return natsorted(sorted(visible), key=lambda path: (path.stem, path.suffix), alg=ns.IGNORECASE)

@@ -1,7 +1,6 @@
-"""Spoken words and their times, recognised by Whisper."""
+"""Spoken words and their times, found by the Silero voice detector and recognised by Whisper."""
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,48 +9,82 @@ from rulelens._core.threads import thread_count
 from rulelens.errors import InputError
 from rulelens.lectures.recording import SAMPLE_RATE
 
-WINDOW_SECONDS = 28  # Whisper hears 30 s at once, and tends to drop a word at the very end.
+# Whisper takes 30 seconds at once, but tends to drop a word at the very end.
+_WINDOW_SECONDS = 28
+# A pause this long ends an utterance, and this much sound is kept before and after one.
+_MIN_PAUSE_MS = 500
+_PADDING_MS = 200
+# A voice within the last second of a block of sound may go on in the next block.
+_OVERLAP_SAMPLES = SAMPLE_RATE
+# A text that compresses better than this shows the decoder caught in a loop. It tries again at the next temperature.
+_MAX_COMPRESSION_RATIO = 1.35
+_TEMPERATURES = (0.0, 0.4, 0.8)
+# A word is dated at most this long before its first token ends, because that token also spans any pause before it.
+_MAX_LEAD_SECONDS = 0.2
 
 
-class Word(NamedTuple):
-    """A word and the second at which it is said."""
+class SpokenWord(NamedTuple):
+    """The second at which a word is said, and the word."""
 
     time: float
     text: str
 
 
 class Utterance(NamedTuple):
-    """A stretch of sound that holds a voice, and the second at which it starts."""
+    """The second at which a stretch of speech starts, and its samples."""
 
     start: float
     samples: np.ndarray
 
 
 def utterances(blocks: Iterable[np.ndarray]) -> Iterator[Utterance]:
-    """Yield the stretches with a voice in them. Whisper hears nothing else, since it invents words for silence."""
+    """Yield the stretches with a voice in them, from blocks of samples at `SAMPLE_RATE`."""
     import silero_vad
 
     detector = silero_vad.load_silero_vad(sequence=True)
-    offset, samples = 0, np.empty(0, np.float32)
+    # The samples that are still to be judged, and the position of the first of them in the whole recording.
+    pending = np.empty(0, np.float32)
+    offset = 0
     unfinished = None
     for block in blocks:
-        samples = np.concatenate([samples, block])
+        pending = np.concatenate([pending, block])
         spans = silero_vad.get_speech_timestamps_sequence(
-            samples, detector, max_speech_duration_s=WINDOW_SECONDS, min_silence_duration_ms=500, speech_pad_ms=200
+            pending,
+            detector,
+            max_speech_duration_s=_WINDOW_SECONDS,
+            min_silence_duration_ms=_MIN_PAUSE_MS,
+            speech_pad_ms=_PADDING_MS,
         )
-        found = [Utterance((offset + s["start"]) / SAMPLE_RATE, samples[s["start"] : s["end"]]) for s in spans]
-        # A voice at the end of a block goes on in the next, so it is heard again with that one.
-        used = spans[-1]["start"] if spans and spans[-1]["end"] > len(samples) - SAMPLE_RATE else None
-        unfinished = None if used is None else found.pop()
+        found = []
+        for span in spans:
+            start_seconds = (offset + span["start"]) / SAMPLE_RATE
+            found.append(Utterance(start_seconds, pending[span["start"] : span["end"]]))
+
+        overlap_start = len(pending) - _OVERLAP_SAMPLES
+        if spans and spans[-1]["end"] > overlap_start:
+            # The last utterance is judged again together with the next block.
+            unfinished = found.pop()
+            finished_count = spans[-1]["start"]
+        else:
+            unfinished = None
+            finished_count = max(overlap_start, 0)
         yield from found
-        used = max(len(samples) - SAMPLE_RATE, 0) if used is None else used
-        offset, samples = offset + used, samples[used:]
-    if unfinished:
+        offset += finished_count
+        pending = pending[finished_count:]
+    if unfinished is not None:
         yield unfinished
 
 
 class Transcriber:
-    """A Whisper model, by its name on the Hugging Face hub or from a folder, set to one language."""
+    """A Whisper model that is set to one language.
+
+    Parameters
+    ----------
+    model
+        The model's name on the Hugging Face hub, or its folder.
+    language
+        Whisper's code for the language, such as ``"cs"``.
+    """
 
     def __init__(self, model: str, language: str) -> None:
         import torch
@@ -60,62 +93,86 @@ class Transcriber:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        dtype = torch.float16 if self._device == "cuda" else torch.float32
         try:
             self._processor = transformers.WhisperProcessor.from_pretrained(model)
-            self._model = transformers.WhisperForConditionalGeneration.from_pretrained(
-                model, use_safetensors=True, dtype=torch.float16 if self._device == "cuda" else torch.float32
-            ).to(self._device)
+            whisper = transformers.WhisperForConditionalGeneration.from_pretrained(
+                model, use_safetensors=True, dtype=dtype
+            )
+            self._model = whisper.to(self._device)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot load the Whisper model {model!r}: {error}") from error
-        settings = self._model.generation_config
-        if not hasattr(settings, "alignment_heads"):
-            raise InputError(f"{model!r} cannot time its words: its generation_config.json has no alignment_heads")
-        multilingual = getattr(settings, "is_multilingual", False)
-        if f"<|{language}|>" not in (settings.lang_to_id if multilingual else ["<|en|>"]):
-            raise InputError(f"the Whisper model {model!r} does not know the language {language!r}")
-        self._task = {"language": language, "task": "transcribe"} if multilingual else {}
 
-    def words(self, blocks: Iterable[np.ndarray]) -> Iterator[Word]:
-        """Yield the words of a stream of sound, packing the utterances into as few windows as hold them."""
+        config = self._model.generation_config
+        if not hasattr(config, "alignment_heads"):
+            raise InputError(f"{model!r} cannot time its words: its generation_config.json has no alignment_heads")
+        is_multilingual = getattr(config, "is_multilingual", False)
+        language_tokens = config.lang_to_id if is_multilingual else ["<|en|>"]
+        if f"<|{language}|>" not in language_tokens:
+            raise InputError(f"the Whisper model {model!r} does not know the language {language!r}")
+        # A model for English alone refuses these arguments.
+        self._language_arguments = {"language": language, "task": "transcribe"} if is_multilingual else {}
+
+    def words(self, blocks: Iterable[np.ndarray]) -> Iterator[SpokenWord]:
+        """Yield the words in blocks of samples at `SAMPLE_RATE`.
+
+        Whisper invents words for silence, so it gets only the utterances, packed into windows of its full length.
+        """
         window: list[Utterance] = []
         for utterance in utterances(blocks):
-            if window and sum(len(part.samples) for part in (*window, utterance)) > WINDOW_SECONDS * SAMPLE_RATE:
-                yield from self._window_words(window)
+            sample_count = sum(len(earlier.samples) for earlier in window) + len(utterance.samples)
+            if window and sample_count > _WINDOW_SECONDS * SAMPLE_RATE:
+                yield from self._words_in_window(window)
                 window = []
             window.append(utterance)
         if window:
-            yield from self._window_words(window)
+            yield from self._words_in_window(window)
 
-    def _window_words(self, window: list[Utterance]) -> Iterator[Word]:
-        edges = np.cumsum([0] + [len(part.samples) for part in window]) / SAMPLE_RATE
-        for time, text in self._recognise(np.concatenate([part.samples for part in window])):
-            index = int(np.searchsorted(edges[1:-1], time))
-            yield Word(window[index].start + min(time, edges[-1]) - edges[index], text)
+    def _words_in_window(self, window: list[Utterance]) -> Iterator[SpokenWord]:
+        """Recognise some utterances joined together, and give each word its time in the recording."""
+        lengths = [len(utterance.samples) for utterance in window]
+        boundaries = np.cumsum([0, *lengths]) / SAMPLE_RATE
+        samples = np.concatenate([utterance.samples for utterance in window])
+        for word in self._recognise(samples):
+            index = int(np.searchsorted(boundaries[1:-1], word.time))
+            time_in_window = min(word.time, boundaries[-1])
+            yield SpokenWord(window[index].start + time_in_window - boundaries[index], word.text)
 
-    def _recognise(self, samples: np.ndarray) -> Iterator[Word]:
+    def _recognise(self, samples: np.ndarray) -> Iterator[SpokenWord]:
+        """Return the words in one window of samples, with their times from its start."""
         import torch
 
-        torch.set_num_threads(thread_count())  # Importing silero_vad leaves torch with one thread.
+        # Importing silero_vad leaves torch with one thread.
+        torch.set_num_threads(thread_count())
         features = self._processor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt", return_attention_mask=True)
+        # Decoding at a temperature draws random numbers. They are the same in each run, and leave the caller's alone.
         with torch.random.fork_rng(), torch.inference_mode():
             torch.manual_seed(0)
             output = self._model.generate(
                 **features.to(self._device, self._model.dtype),
-                **self._task,
+                **self._language_arguments,
                 return_token_timestamps=True,
-                # Text that compresses well is the decoder caught in a loop; it then tries again, more at random.
-                compression_ratio_threshold=1.35,
-                temperature=(0.0, 0.4, 0.8),
+                compression_ratio_threshold=_MAX_COMPRESSION_RATIO,
+                temperature=_TEMPERATURES,
             )
-        yield from self._join(output["sequences"][0].tolist(), output["token_timestamps"][0].tolist())
+        return self._join_tokens(output["sequences"][0].tolist(), output["token_timestamps"][0].tolist())
 
-    def _join(self, tokens: list[int], times: list[float]) -> Iterator[Word]:
-        """Join tokens into words. A letter with a diacritic can span two tokens, so a word is decoded as a whole."""
+    def _join_tokens(self, tokens: list[int], end_times: list[float]) -> Iterator[SpokenWord]:
+        """Join tokens into words, given the time at which each token ends."""
         tokenizer = self._processor.tokenizer
-        text = [place for place, token in enumerate(tokens) if token < tokenizer.eos_token_id]
-        firsts = [n for n, place in enumerate(text) if n == 0 or tokenizer.decode([tokens[place]]).startswith(" ")]
-        for first, stop in pairwise([*firsts, len(text)]):
-            word = tokenizer.decode([tokens[place] for place in text[first:stop]]).strip()
-            # A token's time is where it ends. A word's later tokens are often punctuation, which ends after the pause.
-            start, end = times[text[first] - 1] if first else 0.0, times[text[first]]
-            yield Word(max((start + end) / 2, end - 0.2), word)
+        positions_by_word: list[list[int]] = []
+        for position, token in enumerate(tokens):
+            is_special = token >= tokenizer.eos_token_id
+            if is_special:
+                continue
+            if not positions_by_word or tokenizer.decode([token]).startswith(" "):
+                positions_by_word.append([])
+            positions_by_word[-1].append(position)
+
+        for word_index, positions in enumerate(positions_by_word):
+            # A letter with a diacritic can span two tokens, so a word is decoded as a whole.
+            text = tokenizer.decode([tokens[position] for position in positions]).strip()
+            # Only the first token dates the word. Later ones are often punctuation, which ends after the next pause.
+            start = end_times[positions[0] - 1] if word_index > 0 else 0.0
+            end = end_times[positions[0]]
+            yield SpokenWord(max((start + end) / 2, end - _MAX_LEAD_SECONDS), text)
