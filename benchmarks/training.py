@@ -18,25 +18,35 @@ from rulelens.networks.training.trainer import train
 from rulelens.networks.training.training_settings import Architecture, Training
 
 SETS = ["magic", "letter", "mnist_10k", "spambase", "20newsgroups"]
+WARM_UP_ROWS = 50
 
 
 def compare(path: Path, device: str) -> str:
-    """Return one row of the table. The peer stops early too, which is its quickest usual setting."""
+    """Return one row of the table. scikit-learn stops early too, which is its quickest usual setting."""
     dataset = load(DataSettings(path=str(path), target="label"))
-    (fitted, held), y = folds(dataset.y, 5, 0, copies=dataset.copies)[0], dataset.y
-    schema, matrix = fit_features(dataset, fitted)
-    validation, design = schema.encode(dataset.rows(held)), Design(schema)
-    train(schema, matrix[:50], y[fitted[:50]], dataset.classes, Architecture(), Training(1, device=device), 0)
-    ours, seconds, peak = timed(
-        train, schema, matrix, y[fitted], dataset.classes, Architecture(), Training(device=device), 0
+    train_rows, test_rows = folds(dataset.y, 5, 0, copies=dataset.copies)[0]
+    schema, X_train = fit_features(dataset, train_rows)
+    X_test = schema.encode(dataset.rows(test_rows))
+    y_train = dataset.y[train_rows]
+    y_test = dataset.y[test_rows]
+
+    # The first optimiser of a process imports much of torch, which is no part of training.
+    one_epoch = Training(max_epochs=1, device=device)
+    train(schema, X_train[:WARM_UP_ROWS], y_train[:WARM_UP_ROWS], dataset.classes, Architecture(), one_epoch, 0)
+    network, seconds, peak_gigabytes = timed(
+        train, schema, X_train, y_train, dataset.classes, Architecture(), Training(device=device), 0
     )
-    scaler = StandardScaler() if isinstance(matrix, np.ndarray) else Normalizer()
+    accuracy = np.mean(network.labels(X_test) == y_test)
+
+    design = Design(schema)
+    scaler = StandardScaler() if isinstance(X_train, np.ndarray) else Normalizer()
     peer = make_pipeline(scaler, MLPClassifier((100, 30), early_stopping=True, random_state=0))
-    peer_seconds = timed(peer.fit, design.expand(matrix), y[fitted]).seconds
-    accuracies = np.mean(ours.labels(validation) == y[held]), peer.score(design.expand(validation), y[held])
+    peer_seconds = timed(peer.fit, design.expand(X_train), y_train).seconds
+    peer_accuracy = peer.score(design.expand(X_test), y_test)
+
     return (
-        f"| {dataset.name} | {len(fitted):,} x {design.width:,} | {accuracies[0]:.1%} | {accuracies[1]:.1%} "
-        f"| {seconds:.2f} | {peer_seconds:.2f} | {peer_seconds / seconds:.1f}x | {peak:.2f} |"
+        f"| {dataset.name} | {len(train_rows):,} x {design.width:,} | {accuracy:.1%} | {peer_accuracy:.1%} "
+        f"| {seconds:.2f} | {peer_seconds:.2f} | {peer_seconds / seconds:.1f}x | {peak_gigabytes:.2f} |"
     )
 
 

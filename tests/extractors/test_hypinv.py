@@ -30,7 +30,8 @@ def linear(X, weights, offset):
 
 def curved(units=1.0, activation="tanh", gain=1.0, count=600):
     rng = np.random.default_rng(1)
-    first, second = rng.normal(size=(4, 8)) * gain, rng.normal(size=(8, 3))
+    first = rng.normal(size=(4, 8)) * gain
+    second = rng.normal(size=(8, 3))
     X = rng.normal(size=(count, 4))
     return problem_of(X * units, Layer((first.T / units).T, np.zeros(8), activation), Layer(3 * second, np.zeros(3)))
 
@@ -88,11 +89,11 @@ def test_the_evolved_cover_measures_the_distance_to_a_circle():
 @pytest.mark.parametrize("search", SEARCHES)
 def test_a_few_planes_beat_axis_parallel_tests_on_three_classes(search):
     problem = curved(count=2000)
-    train, test = problem.take(np.arange(1000)), problem.take(np.arange(1000, 2000))
+    train = problem.take(np.arange(1000))
+    test = problem.take(np.arange(1000, 2000))
     ours = fidelity(HypInv(search=search, max_rules=8, max_planes=30).fit_problem(train), test)
-    assert (
-        ours > (extract(train.network, train.rows, "cart", max_rules=8).decide(test.rows) == test.labels).mean() + 0.04
-    )
+    cart = extract(train.network, train.rows, "cart", max_rules=8)
+    assert ours > (cart.decide(test.rows) == test.labels).mean() + 0.04
 
 
 @pytest.mark.parametrize("search", SEARCHES)

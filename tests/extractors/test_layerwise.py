@@ -48,7 +48,8 @@ def assert_tidy(graph):
     assert len(set(graph.nodes)) == len(graph.nodes)
     pending = [(0, Region())]
     for index, region in pending:
-        if isinstance(node := graph.nodes[index], Branch):
+        node = graph.nodes[index]
+        if isinstance(node, Branch):
             assert node.if_true != node.if_false
             assert region.decides(node.condition) is None
             pending += [

@@ -88,7 +88,9 @@ def test_it_learns_in_original_units_with_categories_and_gaps(activation):
 
 
 def test_sparse_rows_are_never_made_dense():
-    rng, count, width = np.random.default_rng(0), 20_000, 200_000  # Dense, 32 GB.
+    rng = np.random.default_rng(0)
+    count = 20_000
+    width = 200_000  # Dense, the rows would take 32 GB.
     y = rng.integers(0, 4, count)
     words = np.column_stack([y * 5 + rng.integers(0, 5, count), rng.integers(20, width, (count, 3))])
     X = sparse.csr_array((np.ones(words.size), words.ravel(), np.arange(count + 1) * 4), (count, width))
@@ -98,7 +100,8 @@ def test_sparse_rows_are_never_made_dense():
 
 def test_full_and_large_columns_beside_sparse_ones_are_scaled():
     rng = np.random.default_rng(0)
-    year, gain = rng.integers(2000, 2010, 2000), (rng.random(2000) < 0.2) * 1e5
+    year = rng.integers(2000, 2010, 2000)
+    gain = (rng.random(2000) < 0.2) * 1e5
     X = sparse.csr_array(np.column_stack([year, gain, rng.random((2000, 20)) < 0.1]))
     y = np.where(gain > 0, 2, year > 2004)
     assert accuracy(fitted(X[:1500], y[:1500]), X[1500:], y[1500:]) > 0.97
@@ -106,7 +109,8 @@ def test_full_and_large_columns_beside_sparse_ones_are_scaled():
 
 def test_a_column_of_many_categories_trains():
     codes = np.tile(np.arange(1200), 6)
-    X, y = pd.DataFrame({"shop": codes.astype(str), "size": np.arange(len(codes)) % 7}), codes % 2
+    X = pd.DataFrame({"shop": codes.astype(str), "size": np.arange(len(codes)) % 7})
+    y = codes % 2
     assert accuracy(fitted(X, y, hidden=[8]), X, y) > 0.95
 
 
@@ -120,7 +124,9 @@ def test_a_column_of_many_categories_trains():
 )
 def test_the_seed_alone_decides_the_weights(X):
     y = np.arange(300) % 3
-    state, threads, weights = torch.get_rng_state(), torch.get_num_threads(), []
+    state = torch.get_rng_state()
+    threads = torch.get_num_threads()
+    weights = []
     for seed, count in ((0, 1), (0, 3), (1, 3)):
         torch.set_num_threads(count)
         weights.append(fitted(X, y, seed=seed, dropout=0.2, training=Training(max_epochs=3)).mlp.layers[0].weights)
@@ -141,7 +147,8 @@ def test_training_stops_when_it_no_longer_helps(monkeypatch):
 
 
 def test_a_class_that_the_rows_lack_keeps_its_output():
-    X, y = np.array([[0.0], [1], [5], [6]]), np.array([0, 0, 2, 2])
+    X = np.array([[0.0], [1], [5], [6]])
+    y = np.array([0, 0, 2, 2])
     network = fitted(X, y, classes=np.array(["a", "b", "c"]))
     assert network.probabilities(X).shape == (4, 3)
     assert accuracy(network, X, y) == 1
@@ -169,7 +176,8 @@ def test_a_network_beyond_memory_is_refused():
 def test_it_trains_on_a_gpu(layout, width):
     X = np.zeros((2000, width))
     X[:, :30] = np.random.default_rng(0).random((2000, 30)) < 0.2
-    X, y = layout(X), X[:, :2].max(axis=1).astype(int)
+    y = X[:, :2].max(axis=1).astype(int)
+    X = layout(X)
     networks = [fitted(X, y, dropout=0.1, training=Training(device="cuda")) for _ in range(2)]
     assert accuracy(networks[0], X, y) > 0.98
     assert np.array_equal(*(network.mlp.layers[0].weights for network in networks))

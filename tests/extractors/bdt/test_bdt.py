@@ -1,4 +1,4 @@
-"""BDT against the slides' example, and its proofs against enumeration."""
+"""BDT against a neuron worked out by hand, and its proofs against enumeration."""
 
 import math
 from itertools import pairwise, product
@@ -35,7 +35,8 @@ MIXED = DISCRETE.merge(pd.DataFrame({"x": [*np.linspace(-1.5, 2.5, 33), math.nan
 
 
 def random_network(frame, activation, seed, sizes=(5, 4, 3)):
-    rng, (schema, rows) = np.random.default_rng(seed), Schema.infer(frame)
+    rng = np.random.default_rng(seed)
+    schema, rows = Schema.infer(frame)
     design = Design(schema)
     shapes = list(pairwise([design.width, *sizes]))
     layers = [Layer(rng.normal(size=shape), rng.normal(size=shape[1]), activation) for shape in shapes[:-1]]
@@ -56,18 +57,19 @@ def proven(rules, frame):
 @pytest.fixture(scope="module")
 def neuron():
     model = LogisticRegression().fit(BITS, BITS["I1"])
-    model.coef_, model.intercept_ = WEIGHTS[None], np.array([-1.0])
+    model.coef_ = WEIGHTS[None]
+    model.intercept_ = np.array([-1.0])
     return model
 
 
-def test_the_slides_bounds():
+def test_the_example_neurons_bounds():
     space = InputSpace(Design(Schema.infer(BITS)[0]))
     least, spans = space.minimise(WEIGHTS[:, None], space.cube())
     assert [least[0] - 1, least[0] + spans.sum() - 1] == pytest.approx([-1.73, 0.37])
 
 
 @pytest.mark.parametrize("options", [{"form": "neurons"}, {"guided": False}, {}])
-def test_the_slides_neuron_fires_on_one_rule(neuron, options):
+def test_the_example_neuron_fires_on_one_rule(neuron, options):
     frame = rulelens.extract(neuron, BITS, "bdt", **options).to_frame()
     (rule,) = frame.loc[frame["label"] == 1, "rule"]
     assert set(rule.split(" AND ")) == {"I2 > 0", "I4 > 0", "I3 <= 0"}
@@ -122,13 +124,15 @@ tests |= st.builds(InSet, st.sampled_from([2, 3]), st.sampled_from([(), (0,), (1
 )
 def test_bounds_hold_on_every_row_of_a_cube(activation, seed, literals):
     network = random_network(MIXED, activation, seed)
-    rows, space = network.schema.encode(MIXED), InputSpace(network.design)
+    rows = network.schema.encode(MIXED)
+    space = InputSpace(network.design)
     for test, outcome in literals:
         rows = rows[holds(test, rows, network.schema) == outcome]
     cube = space.cube(literals)
     assert space.is_empty(cube) == (len(rows) == 0)
     if len(rows):
-        found, logits = bound(network.mlp, space, cube), network.logits(network.design.expand(rows))
+        found = bound(network.mlp, space, cube)
+        logits = network.logits(network.design.expand(rows))
         assert found.lead <= (logits[:, found.label] - np.delete(logits, found.label, axis=1).max(axis=1)).min() + 1e-9
 
 

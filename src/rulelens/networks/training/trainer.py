@@ -56,6 +56,14 @@ def train(
     Returns
     -------
     The network. It takes rows in their original units, because the input scaling is folded into its first layer.
+
+    Examples
+    --------
+    >>> schema, rows = Schema.infer(np.array([[0.0], [1.0], [5.0], [6.0]]))
+    >>> y = np.array([0, 0, 1, 1])
+    >>> network = train(schema, rows, y, np.array(["low", "high"]), Architecture([4]), Training(), seed=0)
+    >>> network.labels(rows).tolist()
+    [0, 0, 1, 1]
     """
     device = pick_device(training.device)
     design = Design(schema)
