@@ -176,7 +176,7 @@ class CN2(Extractor):
         return CoverObjective(measure, class_counts, prior, critical_value)
 
     def _default_m(self, class_counts: Array, rule_count: int) -> float:
-        """Return an m that grows with the rows that each rule has to cover, lest tiny rules use up the budget."""
+        """Return an m that grows with the rows that each rule has to cover, so tiny rules do not use up the budget."""
         class_count = int(np.count_nonzero(class_counts))
         if self.max_rules is None:
             return class_count

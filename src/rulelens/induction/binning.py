@@ -259,6 +259,6 @@ def _find_range(upper: Array, first: int, stop: int, value: float) -> int:
         # The sign bit says whether the value is above. A comparison would become a branch, three times slower.
         difference = np.float64(upper[np.uint64(found + half - 1)] - value)
         ones_if_above = difference.view(np.int64) >> 63
-        found += half & ones_if_above
+        found += int(half & ones_if_above)
         remaining -= half
     return found

@@ -7,7 +7,6 @@ import numpy as np
 from rulelens._core.kernels import inlined
 from rulelens._core.matrix import Array
 
-# The measures.
 # The information gain of dividing the covered rows from the rest, in units of rows.
 INFORMATION_GAIN = 0
 # The negative entropy of the covered rows' classes.
@@ -15,8 +14,8 @@ NEGATIVE_ENTROPY = 1
 # The share of the largest class among the covered rows and the prior's pseudo-counts.
 ESTIMATED_PRECISION = 2
 
-# Added to the last two measures if the set is significant. It exceeds any difference between their values, so every
-# significant set ranks above every other.
+# Added to the entropy or precision of a significant set. It exceeds any difference between such scores, so a
+# significant set always ranks above one that is not.
 SIGNIFICANCE_BONUS = 1000.0
 # Scores that differ by less than this are equal but for rounding.
 SCORE_TOLERANCE = 1e-12

@@ -88,10 +88,12 @@ class Pool:
 
     def relabelled(self, labels: Array, class_count: int) -> Pool:
         """Return a pool with other labels that shares this one's rows and bins."""
-        # These are computed before the copy is made, so that all copies share them.
-        self._binned = self.binned
-        self._view = self.cells
+        # Reading these two computes them here, once, so that all copies share them.
+        binned = self.binned
+        view = self.cells
         other = copy.copy(self)
+        other._binned = binned
+        other._view = view
         other.labels = labels.astype(np.intp)
         other.class_count = class_count
         other.probabilities = None
