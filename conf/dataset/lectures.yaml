@@ -1,8 +1,8 @@
-# The table that `rulelens ingest` writes, read by what was said. A lecture's slides stay in one fold.
+# The speech in the table that `rulelens ingest` writes. A lecture's slides stay in one fold.
 name: lectures
 path: lectures.csv
 target: label
 group: lecture
 columns: [audio]
-types: {audio: audio}
+types: {audio: stems}
 text: {language: czech}

@@ -1,1 +1,2 @@
+# Every feature.
 method: all

@@ -1,2 +1,3 @@
+# The features that a fully grown decision tree uses.
 method: fsdt
 k: 0

@@ -1,2 +1,3 @@
+# The 1000 features whose best single split lowers the entropy of the labels most.
 method: fsen
 k: 1000

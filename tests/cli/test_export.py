@@ -55,6 +55,8 @@ def test_rows_whose_categories_look_like_formulas_go_to_parquet_unchanged(rules,
         ("rules.json --out rules.parquet", "cannot write a .parquet file"),
         ("rules.json --rows rows.csv --out rows.xlsx", "writes CSV or Parquet"),
         ("rules.json --format sql --limit 1", "--limit applies only"),
+        ("rules.json --rows rows.csv --limit 1", "--limit applies only to exported rules"),
+        ("rules.json --keep id", "--keep needs --rows"),
         ("rules.json --format sql --rows rows.csv", "writes CSV"),
     ],
 )

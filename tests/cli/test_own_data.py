@@ -73,6 +73,15 @@ def test_grouped_czech_texts_give_rules_over_words_that_take_raw_text(command):
     assert predicted(command, pd.DataFrame({"text": ["O POČÍTAČÍCH.", "Pod hvězdami"]})) == ["it", "space"]
 
 
+def test_both_names_of_a_text_preset_are_one_job(command):
+    rows = [(f"a {word} came on day {day}", word) for word in ("parcel", "refund") for day in range(12)]
+    pd.DataFrame(rows, columns=["text", "label"]).to_csv("tickets.csv", index=False)
+    run = "run --data tickets.csv --target label"
+    assert "already held" not in command(f"{run} --text ngrams")
+    for other_name in "--text ocr", "--type text=ocr", "dataset.text.preset=ocr":
+        assert "already held" in command(f"{run} {other_name}")
+
+
 def test_an_onnx_export_yields_the_rules_of_the_live_module(command):
     frame = pd.DataFrame(RNG.normal(size=(300, 3)), columns=list("abc"))
     rows, labels = torch.tensor(frame.to_numpy(np.float32)), torch.tensor((frame["a"] > frame["b"]).to_numpy(int))

@@ -5,16 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulelens.data.data_settings import FileSettings
-from rulelens.data.readers.cells import Cells
+from rulelens.data.readers.cells import CellReader
 from rulelens.data.readers.columns import read_column
-from rulelens.data.readers.formats import from_frame
+from rulelens.data.readers.formats import table_from_frame
 from rulelens.errors import InputError
 
 N = range(60)
 
 
 def column(values, name="c", **settings):
-    return read_column(Cells(from_frame(pd.DataFrame({name: values, "other": 0})), FileSettings(**settings)), name)
+    return read_column(
+        CellReader(table_from_frame(pd.DataFrame({name: values, "other": 0})), FileSettings(**settings)), name
+    )
 
 
 @pytest.mark.parametrize(
@@ -70,7 +72,7 @@ def test_negative_numbers_as_accounts_write_them(cell):
     ("values", "written"), [([420777123456.0, None], ["420777123456", None]), ([1e10, 0.5], ["10000000000", "0.5"])]
 )
 def test_long_whole_numbers_keep_their_digits_as_text(values, written):
-    cells = Cells(from_frame(pd.DataFrame({"phone": values, "other": 0})), FileSettings())
+    cells = CellReader(table_from_frame(pd.DataFrame({"phone": values, "other": 0})), FileSettings())
     assert cells.strings("phone").to_pylist() == written
 
 
@@ -108,9 +110,10 @@ def test_the_account_says_how_each_column_was_read(read):
         "  category: job (2 values)",
         "  left out as identifier: id",
         "  left out as date: joined",
-        "  --type COLUMN=number, category or text keeps a column that was left out",
+        "  to keep a column that was left out, give --type COLUMN=number, category or text",
         "  check job: 'cook', 'Cook' differ only in case or spelling, and count as different",
-        "  58 rows repeat 3 common cases, so the figures are for new rows that do so too",
+        "  58 rows are copies of 3 frequent rows; these are both trained on and scored, "
+        "since new data will repeat them too",
     ]
 
 

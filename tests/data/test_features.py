@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from rulelens.data.data_settings import TextSettings
+from rulelens.data.data_settings import DataSettings, TextSettings
 from rulelens.data.preparation.fold_features import fit_features
 from rulelens.errors import InputError
 from rulelens.schema import Schema
@@ -14,7 +14,7 @@ from rulelens.schema import Schema
 
 @pytest.fixture
 def corpus(read):
-    def load(texts, preset="audio", **settings):
+    def load(texts, preset="stems", **settings):
         frame = pd.DataFrame({"text": texts, "label": np.arange(len(texts)) % 2})
         text = TextSettings(preset, **{"min_documents": 1, **settings})
         return read(frame.to_csv(index=False), types={"text": "text"}, text=text)
@@ -42,7 +42,7 @@ def test_bag_of_words_with_rare_words_replaced_or_deleted(corpus):
         features(corpus(texts, "words", min_documents=4, rare="delete"))
 
 
-@pytest.mark.parametrize("preset", ["audio", "ocr", "words"])
+@pytest.mark.parametrize("preset", ["stems", "ngrams", "words"])
 def test_validation_rows_touch_nothing(corpus, preset):
     train = ["run runs far", "runs run near", "walk far 12", "walk far 12", "", "rare"]
     validation = ["runs runs runs secret secret near", "secret near zebra"]
@@ -58,9 +58,26 @@ def test_validation_rows_touch_nothing(corpus, preset):
 
 def test_text_columns_with_their_own_presets_sit_beside_tabular_ones(read):
     content = "slide,age,speech,job,label\nab,3,cats,cook,x\nc,5,dogs,,y\n"
-    dataset = read(content, types={"slide": "ocr", "speech": "audio"}, text=TextSettings(min_documents=1))
+    dataset = read(content, types={"slide": "ngrams", "speech": "stems"}, text=TextSettings(min_documents=1))
     schema, matrix = fit_features(dataset, np.arange(2))
     assert sparse.issparse(matrix)
     assert schema.names[:2] == ["age", "job"]
     assert {"slide:␣ab", "speech:cats"} <= set(schema.names)
     np.testing.assert_array_equal(matrix[:, :2].toarray(), [[3, 0], [5, np.nan]])
+
+
+def test_the_papers_names_for_presets_give_the_settings_of_the_plain_names():
+    assert TextSettings("audio") == TextSettings("stems") == TextSettings()
+    assert TextSettings("ocr") == TextSettings("ngrams")
+    assert DataSettings(types={"a": "audio", "b": "ocr"}) == DataSettings(types={"a": "stems", "b": "ngrams"})
+
+
+@pytest.mark.parametrize("types", [{"slide": "ngrams", "speech": "stems"}, {"slide": "ocr", "speech": "audio"}])
+def test_text_data_has_the_fingerprint_under_which_its_runs_are_stored(read, types):
+    content = "slide,speech,age,label\nab,cats,3,x\nc,dogs,5,y\n"
+    assert read(content, types=types).fingerprint == "fa0c691f1c5f8f0e"
+
+
+def test_an_unknown_preset_lists_the_plain_names(corpus):
+    with pytest.raises(InputError, match="'stems', 'ngrams', 'words', not 'video'"):
+        corpus(["a", "b"], "video")

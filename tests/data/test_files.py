@@ -84,7 +84,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize(("content", "message", "option"), REFUSED.values(), ids=REFUSED)
-def test_the_message_names_the_option_that_mends_the_file(read, content, message, option):
+def test_the_message_names_the_option_that_corrects_the_file(read, content, message, option):
     with pytest.raises(InputError, match=message):
         read(content)
     assert_clean(read(content, file=option))
@@ -186,7 +186,7 @@ def test_a_folder_of_texts_per_class(read, tmp_path):
     dataset = read(None, "pets", target=None)
     assert dataset.X.to_dict("list") == {"text": ["purr", "haf"]}
     assert dataset.labels.tolist() == ["cat", "dog"]
-    assert list(dataset.recipes) == ["text"]
+    assert list(dataset.text_specs) == ["text"]
 
 
 def test_too_many_rows_are_refused_from_the_start_of_the_file(read, monkeypatch):

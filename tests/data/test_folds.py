@@ -42,7 +42,7 @@ def test_the_seed_decides_the_folds():
 
 
 def test_more_folds_than_groups_are_refused():
-    with pytest.raises(InputError, match=r"5 folds.*2 groups"):
+    with pytest.raises(InputError, match="5 folds from 2 groups"):
         folds(np.arange(10) % 2, 5, 0, np.arange(10) // 5)
 
 

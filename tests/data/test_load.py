@@ -58,7 +58,7 @@ def test_fetched_sets_are_typed_like_files(monkeypatch):
     monkeypatch.setattr(datasets, "fetch_20newsgroups", lambda **_: posts)
     assert "category: job (1 value, 1 missing)" in load(DataSettings(name="adult")).account
     news = load(DataSettings(name="20newsgroups"))
-    assert (list(news.recipes), news.labels.tolist()) == (["text"], ["space", "autos"])
+    assert (list(news.text_specs), news.labels.tolist()) == (["text"], ["space", "autos"])
 
 
 def table(**counts):

@@ -47,5 +47,8 @@ def test_selection_sees_training_rows_only_and_is_reused(read, tmp_path, monkeyp
     assert sparse.issparse(matrix)
     np.testing.assert_array_equal(matrix.toarray(), schema.encode(dataset.rows(np.arange(6))).toarray())
     assert fit_features(dataset, np.arange(18), best, cache)[0].names == ["text:late"]
+    for stored in cache.glob("*.json"):
+        stored.write_text("[1")
+    assert fit_features(dataset, np.arange(6), best, cache)[0].names == ["text:early"]
     monkeypatch.delattr(selection, "select")
     assert fit_features(dataset, np.arange(6), best, cache)[0].names == ["text:early"]

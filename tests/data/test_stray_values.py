@@ -102,9 +102,9 @@ def test_many_numbered_classes_and_a_few_ratings_are_classes(read):
 
 def test_documents_are_text_even_if_they_recur_or_are_stored_as_categories(read, tmp_path):
     notes = [f"the customer called again about invoice {number} and asked for time" for number in range(300)]
-    assert list(read(table(note=notes[:60] * 5)).recipes) == ["note"]
+    assert list(read(table(note=notes[:60] * 5)).text_specs) == ["note"]
     pd.DataFrame({"note": pd.Categorical(notes), "label": np.arange(300) % 2}).to_parquet(tmp_path / "data.parquet")
-    assert list(read(None, "data.parquet").recipes) == ["note"]
+    assert list(read(None, "data.parquet").text_specs) == ["note"]
 
 
 @pytest.mark.parametrize("gap", [7.0, np.nan])

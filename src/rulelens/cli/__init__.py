@@ -1,4 +1,8 @@
-"""The ``rulelens`` command. Each verb is a module with ``main(argv) -> int``, imported only when called."""
+"""The ``rulelens`` command.
+
+Each subcommand is a module with ``main(argv) -> int`` and an entry in `COMMANDS`. It is imported only when it is
+called, and imports slow libraries only after parsing its arguments, so that ``--help`` and mistakes answer at once.
+"""
 
 import argparse
 import io
@@ -24,54 +28,85 @@ COMMANDS = {
     "export": "write saved rules as text, SQL, Python, DOT, SVG, HTML or CSV",
 }
 
+# The status with which argparse ends on a bad argument, and the one that shells report after Ctrl+C.
+_EXIT_BAD_INPUT = 2
+_EXIT_INTERRUPTED = 130
+
 
 def console() -> int:
-    """Run the command line as a process of its own."""
+    """Run `main` as a process of its own. This is the entry point of the installed command."""
     reduce_garbage_collection()
-    for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):  # On Windows, a pipe's own code page lacks most letters.
+    for stream in (sys.stdout, sys.stderr):
+        # On Windows, a pipe's own code page lacks most letters.
+        if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     return main()
 
 
 def main(argv: list[str] | None = None) -> int:
-    """Run one command, and report bad input as one line and the exit status 2."""
-    arguments = sys.argv[1:] if argv is None else argv
+    """Run one subcommand.
+
+    Parameters
+    ----------
+    argv : list of str, optional
+        The subcommand's name and its arguments. By default, they are those of the process.
+
+    Returns
+    -------
+    int
+        The exit status: 0 for success, 1 if a part of the work failed, 2 for bad input, and 130 after Ctrl+C.
+        Bad input is reported as one line on standard error.
+
+    Examples
+    --------
+    >>> main(["export", "absent.json"])
+    2
+    """
+    if argv is None:
+        argv = sys.argv[1:]
+    # Only the first argument is parsed here. The others, --help among them, are the subcommand's.
+    command = _parser().parse_args(argv[:1] or ["--help"]).command
+    try:
+        with _one_line_warnings(command):
+            module = import_module(f"rulelens.cli.{command}")
+            return int(module.main(argv[1:]))
+    except BrokenPipeError:
+        # The reader, such as head, has all that it wants. Python must not flush the closed pipe when it exits.
+        sys.stdout = None
+        return 0
+    except (InputError, OSError, MemoryError) as error:
+        one_line = " ".join(str(error).split())
+        # A MemoryError often has no message.
+        print(f"rulelens {command}: error: {one_line or 'out of memory'}", file=sys.stderr)
+        return _EXIT_BAD_INPUT
+    except KeyboardInterrupt:
+        return _EXIT_INTERRUPTED
+
+
+def _parser() -> argparse.ArgumentParser:
+    listing = "\n".join(f"  {name:9}{purpose}" for name, purpose in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="rulelens",
         description="Turn trained neural classifiers into rules that people can read.",
-        epilog="commands:\n"
-        + "".join(f"  {name:9}{purpose}\n" for name, purpose in COMMANDS.items())
-        + "\n'rulelens COMMAND --help' lists a command's options.",
+        epilog=f"commands:\n{listing}\n\n'rulelens COMMAND --help' lists a command's options.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"rulelens {__version__}")
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of the commands below")
-    command = parser.parse_args(arguments[:1] or ["--help"]).command
-    try:
-        with _plain_warnings(command):
-            return int(import_module(f"rulelens.cli.{command}").main(arguments[1:]))
-    except BrokenPipeError:  # The reader, such as head, has all that it wants.
-        sys.stdout = None
-        return 0
-    except (InputError, OSError, MemoryError) as error:
-        print(f"rulelens {command}: error: {' '.join(str(error).split()) or 'out of memory'}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
+    return parser
 
 
 @contextmanager
-def _plain_warnings(command: str) -> Iterator[None]:
-    """Print our own warnings as one line each, without the line of code that gave them."""
+def _one_line_warnings(command: str) -> Iterator[None]:
+    """Print each `RulesWarning` as one line, without the code that gave it. Other warnings look as usual."""
     with warnings.catch_warnings():
-        show_usually = warnings.showwarning
+        default_show = warnings.showwarning
 
-        def show(message: Warning | str, category: type[Warning], *place: Any, **options: Any) -> None:
+        def show(message: Warning | str, category: type[Warning], *args: Any, **kwargs: Any) -> None:
             if issubclass(category, RulesWarning):
                 print(f"rulelens {command}: {message}", file=sys.stderr)
             else:
-                show_usually(message, category, *place, **options)
+                default_show(message, category, *args, **kwargs)
 
         warnings.showwarning = show
         warnings.simplefilter("default", RulesWarning)

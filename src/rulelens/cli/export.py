@@ -1,11 +1,14 @@
-"""``rulelens export``: write saved rules in another format."""
+"""``rulelens export``: write saved rules in another format, or the columns that the exported code reads."""
+
+from __future__ import annotations
 
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rulelens.cli.options import add_file_options, column_names, data_settings
+from rulelens._core.atomic_files import replacing, write_text
+from rulelens.cli.options import add_file_options, add_keep_option, data_settings
 from rulelens.cli.out import check_file
 from rulelens.errors import InputError, quote_some
 
@@ -14,7 +17,8 @@ if TYPE_CHECKING:
 
     from rulelens.ruleset import RuleSet
 
-_FORMATS = {
+# The format NAME is written by the method `RuleSet.to_NAME`.
+_FORMAT_OF_SUFFIX = {
     ".txt": "text",
     ".sql": "sql",
     ".py": "python",
@@ -23,89 +27,165 @@ _FORMATS = {
     ".html": "html",
     ".csv": "csv",
 }
-_PARQUET = (".parquet", ".pq")
-# The options that reach the RuleSet's method, and the formats that take each.
-_OPTIONS = {"limit": ("text", "csv", "dot", "svg"), "title": ("html",), "table": ("sql",), "columns": ("sql",)}
+_PARQUET_SUFFIXES = (".parquet", ".pq")
+
+
+class _FormatOption(NamedTuple):
+    """An option that only some formats take, and the parameter of their methods that it sets."""
+
+    flag: str
+    parameter: str
+    formats: tuple[str, ...]
+
+
+_FORMAT_OPTIONS = (
+    _FormatOption("--limit", "limit", ("text", "csv", "dot", "svg")),
+    _FormatOption("--title", "title", ("html",)),
+    _FormatOption("--table", "table", ("sql",)),
+    _FormatOption("--column", "columns", ("sql",)),
+)
 
 
 def main(argv: list[str]) -> int:
-    """Write saved rules as text, SQL, Python, DOT, SVG, HTML or CSV."""
-    parser = argparse.ArgumentParser(prog="rulelens export", description=main.__doc__)
-    add = parser.add_argument
-    add("rules", type=Path, metavar="RULES", help="a rules.json file")
-    add("--format", type=str.lower, choices=list(_FORMATS.values()), help="default: by the ending of --out, or text")
-    add("--out", type=Path, metavar="FILE", help="write here instead of to standard output")
-    add("--limit", type=_count, metavar="N", help="text, csv: list only N rules; dot, svg: draw only N tests")
-    add("--title", help="html: the report's heading")
-    add("--table", metavar="NAME", help="sql: put this table before each column")
-    add("--column", dest="columns", action="append", type=_pair, metavar="OLD=NEW", help="sql: rename a column")
-    add("--rows", type=Path, metavar="DATA", help="instead, write the columns that SQL and Python read from this file")
-    add("--keep", action="extend", type=column_names, default=[], metavar="A,B", help="--rows: columns to copy")
-    add_file_options(parser)
-    args = parser.parse_args(argv)
+    """Write the rules, or with ``--rows`` the values of their features for the rows of a file."""
+    args = _parser().parse_args(argv)
     if args.rows:
-        check_file(args.out, [args.rules, args.rows], "CSV or Parquet", _PARQUET)
+        _export_feature_values(args)
     else:
-        check_file(args.out, [args.rules], ", ".join(_FORMATS))
-    ending = args.out.suffix.lower() if args.out else ""
-    kind = args.format or _FORMATS.get(ending, "text")
-    options = {name: value for name in _OPTIONS if (value := getattr(args, name)) is not None}
-    for name in options:
-        if args.rows or kind not in _OPTIONS[name]:
-            raise InputError(f"--{name.removesuffix('s')} applies only to the format {', '.join(_OPTIONS[name])}")
-    if args.rows and args.format not in (None, "csv"):
-        raise InputError(f"--rows writes CSV or Parquet, not {args.format}")
-    if args.keep and not args.rows:
-        raise InputError("--keep needs --rows")
-    if args.columns:
-        options["columns"] = dict(args.columns)
-
-    from rulelens._core.atomic_files import replacing, write_text
-    from rulelens.ruleset import load
-
-    rules = load(args.rules)
-    if args.rows and ending in _PARQUET:
-        with replacing(args.out) as draft:
-            _feature_table(rules, args).to_parquet(draft, index=False)
-        return 0
-    text = _faithful_csv(rules, args) if args.rows else getattr(rules, f"to_{kind}")(**options)
-    text += "" if text.endswith("\n") else "\n"
-    if args.out:
-        write_text(args.out, text)
-    else:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode())
+        _export_rules(args)
     return 0
 
 
-def _feature_table(rules: "RuleSet", args: argparse.Namespace) -> "pd.DataFrame":
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="rulelens export", description="Write saved rules as text, SQL, Python, DOT, SVG, HTML or CSV."
+    )
+    parser.add_argument("rules", type=Path, metavar="RULES", help="a rules.json file")
+    parser.add_argument(
+        "--format",
+        type=str.lower,
+        choices=list(_FORMAT_OF_SUFFIX.values()),
+        help="default: by the ending of --out, or text",
+    )
+    parser.add_argument("--out", type=Path, metavar="FILE", help="write here instead of to standard output")
+    parser.add_argument(
+        "--limit", type=_positive_integer, metavar="N", help="text, csv: list only N rules; dot, svg: draw only N tests"
+    )
+    parser.add_argument("--title", help="html: the report's heading")
+    parser.add_argument("--table", metavar="NAME", help="sql: put this table's name before each column")
+    parser.add_argument(
+        "--column", dest="columns", action="append", type=_renaming, metavar="OLD=NEW", help="sql: rename a column"
+    )
+    parser.add_argument(
+        "--rows",
+        type=Path,
+        metavar="DATA",
+        help="write no rules, but this file's rows with the columns that the SQL and Python exports read",
+    )
+    add_keep_option(parser, "with --rows: columns to copy to the output")
+    add_file_options(parser)
+    return parser
+
+
+def _export_rules(args: argparse.Namespace) -> None:
+    check_file(args.out, [args.rules], ", ".join(_FORMAT_OF_SUFFIX))
+    export_format = args.format or _FORMAT_OF_SUFFIX.get(_suffix(args.out), "text")
+    parameters = _format_parameters(args, export_format)
+    if args.keep:
+        raise InputError("--keep needs --rows")
+
+    from rulelens.ruleset import load
+
+    rules = load(args.rules)
+    export = getattr(rules, f"to_{export_format}")
+    _write(export(**parameters), args.out)
+
+
+def _export_feature_values(args: argparse.Namespace) -> None:
+    check_file(args.out, [args.rules, args.rows], "CSV or Parquet", _PARQUET_SUFFIXES)
+    for option in _FORMAT_OPTIONS:
+        if getattr(args, option.parameter) is not None:
+            raise InputError(f"{option.flag} applies only to exported rules, and not to --rows")
+    if args.format not in (None, "csv"):
+        raise InputError(f"--rows writes CSV or Parquet, not {args.format}")
+
+    from rulelens._core.safe_csv import csv_text
+    from rulelens.ruleset import load
+
+    rules = load(args.rules)
+    if _suffix(args.out) in _PARQUET_SUFFIXES:
+        with replacing(args.out) as draft:
+            _feature_values(rules, args).to_parquet(draft, index=False)
+    else:
+        _refuse_formulas(rules)
+        _write(csv_text(_feature_values(rules, args)), args.out)
+
+
+def _format_parameters(args: argparse.Namespace, export_format: str) -> dict[str, Any]:
+    """Return the arguments for the format's method, and refuse an option that the format does not take."""
+    parameters = {}
+    for option in _FORMAT_OPTIONS:
+        value = getattr(args, option.parameter)
+        if value is None:
+            continue
+        if export_format not in option.formats:
+            raise InputError(f"{option.flag} applies only to the format {', '.join(option.formats)}")
+        parameters[option.parameter] = value
+    if "columns" in parameters:
+        parameters["columns"] = dict(parameters["columns"])
+    return parameters
+
+
+def _feature_values(rules: RuleSet, args: argparse.Namespace) -> pd.DataFrame:
+    """Return the kept columns of the ``--rows`` file, followed by the features that the rules test."""
     from rulelens.data.readers.new_rows import read_rows
 
     rows = read_rows(args.rows, rules.schema, rules.graph.features, data_settings(args).file, args.keep)
-    values = rules.with_spelling(rows.spelling).feature_values(rows.X).set_axis(rows.kept.index)
-    return rows.kept.drop(columns=values.columns, errors="ignore").join(values)
+    values = rules.with_spelling(rows.spelling).feature_values(rows.X)
+    # A kept column that is also a feature appears once, as the feature.
+    kept = rows.kept.drop(columns=values.columns, errors="ignore")
+    return kept.join(values.set_axis(kept.index))
 
 
-def _faithful_csv(rules: "RuleSet", args: argparse.Namespace) -> str:
-    from rulelens._core.safe_csv import csv_text, is_formula
+def _refuse_formulas(rules: RuleSet) -> None:
+    """Refuse to write CSV in which a name or category would need an apostrophe, and so no longer match the rules."""
+    from rulelens._core.safe_csv import is_formula
 
-    features = [rules.schema[index] for index in rules.graph.features]
-    if risky := [text for feature in features for text in (feature.name, *feature.categories) if is_formula(text)]:
+    texts = []
+    for position in rules.graph.features:
+        feature = rules.schema[position]
+        texts += [feature.name, *feature.categories]
+    formulas = [text for text in texts if is_formula(text)]
+    if formulas:
         raise InputError(
-            f"a spreadsheet would run {quote_some(risky)} as a formula, and once guarded it would not match the rules; "
-            "use --out FILE.parquet"
+            f"a spreadsheet would run {quote_some(formulas)} as a formula, and with a protecting apostrophe "
+            "it would not match the rules; use --out FILE.parquet"
         )
-    return csv_text(_feature_table(rules, args))
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal() or not int(text):
+def _write(text: str, out: Path | None) -> None:
+    if not text.endswith("\n"):
+        text += "\n"
+    if out:
+        write_text(out, text)
+    else:
+        # As bytes, so that the output is the same as the file's on every system.
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode())
+
+
+def _suffix(out: Path | None) -> str:
+    return out.suffix.lower() if out else ""
+
+
+def _positive_integer(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
     return int(text)
 
 
-def _pair(text: str) -> tuple[str, str]:
-    old, sign, new = text.rpartition("=")
-    if not sign:
+def _renaming(text: str) -> tuple[str, str]:
+    if "=" not in text:
         raise argparse.ArgumentTypeError(f"{text!r} is not OLD=NEW")
+    old, new = text.rsplit("=", maxsplit=1)
     return old, new

@@ -1,41 +1,52 @@
-"""``rulelens ingest``: recorded lectures to a table with a row for each slide."""
+"""``rulelens ingest``: turn recorded lectures into a table with a row for each slide."""
 
 import argparse
 import sys
 from pathlib import Path
 
-import pandas as pd
-from tqdm import tqdm
-
 from rulelens._core.atomic_files import write_text
-from rulelens._core.safe_csv import csv_text
 from rulelens.errors import InputError
-from rulelens.lectures.programs import require_extra
 
 # The smaller models lose much of the speech in languages other than English.
 DEFAULT_MODEL = "openai/whisper-large-v3-turbo"
+# More than the table's header takes. The limit keeps a huge first line of some other file from being read.
+_MAX_HEADER_BYTES = 200
 
 
 def main(argv: list[str]) -> int:
     """Write the table, and return 1 if some lectures had to be left out of it."""
     args = _parser().parse_args(argv)
+
+    from rulelens.lectures.programs import require_extra
+
+    # The modules below fail to import without the optional packages, so these are checked first.
     require_extra()
+
+    import pandas as pd
+    from tqdm import tqdm
+
+    from rulelens._core.safe_csv import csv_text
     from rulelens.lectures.ingest import COLUMNS, Ingestion
 
-    _check_out(args.out, ",".join(COLUMNS))
-    kept = args.out.with_name(f".{args.out.name}.lectures")
-    ingestion = Ingestion(args.folder, kept, args.language, args.model, args.ocr_language)
-    rows, done = [], 0
-    for outcome in tqdm(ingestion, unit="lecture", leave=False, disable=None):
-        state = f"{len(outcome.rows)} slides{', read before' * outcome.reused}" if outcome.rows else "left out"
-        tqdm.write("\n  ".join([f"{outcome.name}: {state}", *outcome.notes]), sys.stderr)
-        rows += outcome.rows
-        done += bool(outcome.rows)
+    _check_out(args.out, header=",".join(COLUMNS))
+    cache_folder = args.out.with_name(f".{args.out.name}.lectures")
+    ingestion = Ingestion(args.folder, cache_folder, args.language, args.model, args.ocr_language)
+
+    rows = []
+    lectures_read = 0
+    # With disable=None, the bar shows only on a terminal.
+    for lecture in tqdm(ingestion, unit="lecture", leave=False, disable=None):
+        heading = f"{lecture.name}: {_status(len(lecture.rows), lecture.reused)}"
+        tqdm.write("\n  ".join([heading, *lecture.notes]), sys.stderr)
+        if lecture.rows:
+            rows += lecture.rows
+            lectures_read += 1
     if not rows:
         raise InputError(f"no lecture could be read, so {args.out} was not written")
+
     write_text(args.out, csv_text(pd.DataFrame(rows)))
-    print(f"Wrote {len(rows)} slides from {done} of {len(ingestion)} lectures to {args.out}")
-    return int(done < len(ingestion))
+    print(f"Wrote {len(rows)} slides from {lectures_read} of {len(ingestion)} lectures to {args.out}")
+    return 1 if lectures_read < len(ingestion) else 0
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -55,11 +66,21 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _status(slide_count: int, reused: bool) -> str:
+    if slide_count == 0:
+        return "left out"
+    if reused:
+        return f"{slide_count} slides, read before"
+    return f"{slide_count} slides"
+
+
 def _check_out(out: Path, header: str) -> None:
-    """Refuse now what could not be written, or should not be overwritten, hours later."""
+    """Refuse a file that cannot be written or should not be overwritten, before hours of work are done."""
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise InputError(f"--out must name a .csv file, not {out}")
-    if out.exists():
-        with out.open("rb") as file:
-            if file.readline(200).strip() not in (b"", header.encode()):
-                raise InputError(f"{out} exists and is not a table of lectures; move it, or choose another --out")
+    if not out.exists():
+        return
+    with out.open("rb") as file:
+        first_line = file.readline(_MAX_HEADER_BYTES).strip()
+    if first_line and first_line != header.encode():
+        raise InputError(f"{out} exists and is not a table of lectures; move it, or choose another --out")

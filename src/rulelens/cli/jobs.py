@@ -1,15 +1,16 @@
-"""The command line that the Hydra commands share."""
+"""The command line that ``run``, ``select`` and ``tune`` share: plain options beside Hydra's overrides."""
 
 import argparse
 from typing import Any
 
 from rulelens.cli.options import StoreOnce, add_data_options, data_overrides
 
+# The options that set the config key of the same name. Not every command has all of them.
 _JOB_OPTIONS = ("model", "output", "threshold", "classes", "force")
 
 
 def job_parser(command: str, description: str, examples: str = "") -> argparse.ArgumentParser:
-    """Return a parser for the data options and Hydra overrides."""
+    """Return a subcommand's parser, with the data options and Hydra's overrides. ``examples`` ends its help."""
     parser = argparse.ArgumentParser(
         prog=f"rulelens {command}",
         description=description,
@@ -18,7 +19,7 @@ def job_parser(command: str, description: str, examples: str = "") -> argparse.A
     )
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides, such as dataset=iris")
     parser.add_argument(
-        "--config-dir", action=StoreOnce, metavar="DIR", help="a folder of your own configs, which come first"
+        "--config-dir", action=StoreOnce, metavar="DIR", help="a folder of your own configs, which is searched first"
     )
     add_data_options(parser)
     return parser
@@ -26,11 +27,37 @@ def job_parser(command: str, description: str, examples: str = "") -> argparse.A
 
 def add_force_option(parser: argparse.ArgumentParser) -> None:
     """Add ``--force``."""
+    # Without the option the value is None, and not False, so that a config's own value holds.
     parser.add_argument("--force", action="store_const", const=True, help="do the work even if the store holds it")
 
 
 def parse(parser: argparse.ArgumentParser, argv: list[str]) -> tuple[argparse.Namespace, dict[str, Any]]:
-    """Return the arguments, which may come in any order, and the config values that plain options set."""
+    """Parse a job's options and overrides, which may come in any order.
+
+    Parameters
+    ----------
+    parser : argparse.ArgumentParser
+        A parser from `job_parser`.
+    argv : list of str
+        The subcommand's arguments.
+
+    Returns
+    -------
+    args : argparse.Namespace
+        All the arguments. Hydra's are in ``args.overrides``.
+    config_values : dict
+        The values that the plain options set, nested like the job's config.
+
+    Examples
+    --------
+    >>> args, config_values = parse(job_parser("run", "Run a job."), ["seed=1", "--target", "risk"])
+    >>> args.overrides, config_values
+    (['seed=1'], {'dataset': {'target': 'risk'}})
+    """
     args = parser.parse_intermixed_args(argv)
-    given = {name: value for name in _JOB_OPTIONS if (value := getattr(args, name, None)) is not None}
-    return args, {"dataset": data_overrides(args), **given}
+    config_values: dict[str, Any] = {"dataset": data_overrides(args)}
+    for name in _JOB_OPTIONS:
+        value = getattr(args, name, None)
+        if value is not None:
+            config_values[name] = value
+    return args, config_values

@@ -1,119 +1,236 @@
-"""Options that several commands share. Each is stored under its path in `DataSettings`."""
+"""Options that several subcommands share."""
 
 import argparse
 import csv
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rulelens.data.data_settings import NUMBERS, PRESETS, TYPES, DataSettings, FileSettings, TextSettings
+from rulelens.data.data_settings import (
+    COLUMN_TYPES,
+    DECIMAL_MARKS,
+    NUMBER_TREATMENTS,
+    PRESET_NAMES,
+    TEXT_PRESETS,
+    DataSettings,
+    FileSettings,
+    TextSettings,
+)
 from rulelens.errors import InputError
 from rulelens.rules.model_output import OUTPUTS
 
-_PREFIX = "data."
+# An option that sets a field of `DataSettings` is stored under this prefix and the field's path.
+_DATA_PREFIX = "data."
 
 
 class StoreOnce(argparse.Action):
-    """Stores an option's value, and refuses a second one, which would silently replace the first."""
+    """Stores an option's value, and refuses a different second one, which would silently replace the first."""
 
     def __call__(
         self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, value: Any, flag: str | None = None
     ) -> None:
         earlier = getattr(namespace, self.dest, None)
-        if earlier not in (None, value):
+        if earlier is not None and earlier != value:
             raise InputError(f"{flag} takes one value, but is given both {str(earlier)!r} and {str(value)!r}")
         setattr(namespace, self.dest, value)
 
 
-def _adder(parser: argparse.ArgumentParser, title: str) -> Any:
-    group = parser.add_argument_group(title)
+class _DataOptionGroup:
+    """A section of the help whose options set fields of `DataSettings`."""
 
-    def add(flag: str, field: str, metavar: str | None, purpose: str, **options: Any) -> None:
-        shown: dict[str, Any] = {"metavar": metavar} if metavar else {}
-        options.setdefault("action", StoreOnce)
-        group.add_argument(flag, dest=_PREFIX + field, default=argparse.SUPPRESS, help=purpose, **shown, **options)
+    def __init__(self, parser: argparse.ArgumentParser, title: str) -> None:
+        self._group = parser.add_argument_group(title)
 
-    return add
-
-
-def add_file_options(parser: argparse.ArgumentParser) -> None:
-    """Add the options that say how a file is written."""
-    add = _adder(parser, "reading the file")
-    add("--separator", "file.separator", "CHAR", "between cells, or 'tab' (default: found)", type=_separator)
-    add("--decimal", "file.decimal", "CHAR", "the decimal mark, . or , (default: found)", choices=[".", ","])
-    add("--encoding", "file.encoding", "NAME", "such as cp1250 or utf-16 (default: utf-8)")
-    add("--quote", "file.quote", "CHAR", "around cells, or '' for none (default: \")")
-    add("--header-row", "file.header_row", "N", "the row of column names, or 0 for none (default: found)", type=int)
-    add("--sheet", "file.sheet", "NAME", "the sheet of an xlsx file")
-    add("--missing", "file.missing", "TEXT", "marks a missing value; repeat for several (default: ?)", action="append")
+    def add(self, flag: str, field: str, action: Any = StoreOnce, **options: Any) -> None:
+        """Add an option for a field such as ``file.sheet``. ``options`` are those of ``add_argument``."""
+        # An option that is not given stays out of the parsed arguments, so that a config's own value holds.
+        self._group.add_argument(flag, dest=_DATA_PREFIX + field, action=action, default=argparse.SUPPRESS, **options)
 
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that choose a data set, its columns, its text features and the task."""
-    add = _adder(parser, "data")
-    several = {"action": "extend", "type": column_names}
-    add("--data", "path", "FILE", "CSV, TSV, Parquet, xlsx, JSON Lines, svmlight, a folder of texts, or a set's name")
-    add("--target", "target", "COLUMN", "the column that holds the class")
-    add("--group", "group", "COLUMN", "rows that share this column's value stay within one fold")
-    add("--columns", "columns", "A,B", "learn from these columns only", **several)
-    add("--drop", "drop", "A,B", "leave these columns out", **several)
-    add("--type", "types", "COLUMN=TYPE", f"read a column as {', '.join(TYPES)}", action="append", type=_typed)
-    add("--binary", "binary", None, "set the largest class against as many other rows", action="store_true")
-    add("--merge-below", "merge_below", "N", "merge the classes of fewer than N rows", type=int)
-    add = _adder(parser, "text columns")
-    presets = "audio: TF-IDF of stems (default); ocr: TF-IDF of character 1-3-grams; words: word counts"
-    add("--text", "text.preset", "PRESET", presets, choices=list(PRESETS))
-    add("--language", "text.language", "NAME", "the stemmer's language, such as czech or cs (default: english)")
-    add("--numbers", "text.numbers", None, "what to do with numbers (default: keep)", choices=NUMBERS)
-    add("--min-documents", "text.min_documents", "N", "terms in fewer texts are rare (default: 3)", type=int)
+    group = _DataOptionGroup(parser, "data")
+    group.add(
+        "--data",
+        "path",
+        metavar="FILE",
+        help="CSV, TSV, Parquet, xlsx, JSON Lines, svmlight, a folder of texts, or a data set's name",
+    )
+    group.add("--target", "target", metavar="COLUMN", help="the column that holds the class")
+    group.add("--group", "group", metavar="COLUMN", help="rows that share this column's value stay within one fold")
+    group.add(
+        "--columns", "columns", action="extend", type=_name_list, metavar="A,B", help="learn from these columns only"
+    )
+    group.add("--drop", "drop", action="extend", type=_name_list, metavar="A,B", help="leave these columns out")
+    group.add(
+        "--type",
+        "types",
+        action="append",
+        type=_column_and_type,
+        metavar="COLUMN=TYPE",
+        help=f"read a column as number, category or text, or as text with a preset: {', '.join(TEXT_PRESETS)}",
+    )
+    group.add("--binary", "binary", action="store_true", help="set the largest class against as many other rows")
+    group.add("--merge-below", "merge_below", type=int, metavar="N", help="merge the classes of fewer than N rows")
+    _add_text_options(parser)
     add_file_options(parser)
 
 
+def _add_text_options(parser: argparse.ArgumentParser) -> None:
+    group = _DataOptionGroup(parser, "text columns")
+    group.add(
+        "--text",
+        "text.preset",
+        choices=PRESET_NAMES,
+        metavar="PRESET",
+        help="stems (or audio): TF-IDF of stemmed words, the default; "
+        "ngrams (or ocr): TF-IDF of character 1-3-grams; words: word counts",
+    )
+    group.add(
+        "--language",
+        "text.language",
+        metavar="NAME",
+        help="the stemmer's language, such as czech or cs (default: english)",
+    )
+    group.add("--numbers", "text.numbers", choices=NUMBER_TREATMENTS, help="what to do with numbers (default: keep)")
+    group.add(
+        "--min-documents",
+        "text.min_documents",
+        type=int,
+        metavar="N",
+        help="terms in fewer texts are rare (default: 3)",
+    )
+
+
+def add_file_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that say how a file is written."""
+    group = _DataOptionGroup(parser, "reading the file")
+    group.add(
+        "--separator",
+        "file.separator",
+        type=_separator,
+        metavar="CHAR",
+        help="the character between cells, or 'tab' (default: detected)",
+    )
+    group.add(
+        "--decimal",
+        "file.decimal",
+        choices=DECIMAL_MARKS,
+        metavar="CHAR",
+        help="the decimal mark, . or , (default: detected)",
+    )
+    group.add("--encoding", "file.encoding", metavar="NAME", help="such as cp1250 or utf-16 (default: utf-8)")
+    group.add("--quote", "file.quote", metavar="CHAR", help="the character around cells, or '' for none (default: \")")
+    group.add(
+        "--header-row",
+        "file.header_row",
+        type=int,
+        metavar="N",
+        help="the row of column names, or 0 for none (default: detected)",
+    )
+    group.add("--sheet", "file.sheet", metavar="NAME", help="the sheet of an xlsx file")
+    group.add(
+        "--missing",
+        "file.missing",
+        action="append",
+        metavar="TEXT",
+        help="a cell that marks a missing value; repeat for several (default: ?)",
+    )
+
+
 def add_model_options(parser: argparse.ArgumentParser) -> None:
-    """Add ``--model``, and the options that say what its answers mean."""
-    add = partial(parser.add_argument_group("your own model").add_argument, action=StoreOnce)
-    add("--model", metavar="FILE", help="explain this ONNX, skops or safetensors model, and train none")
-    add("--output", choices=OUTPUTS, help="what it returns; needed only where that has two readings")
-    add("--threshold", type=float, metavar="X", help="with --output number: the least that gives the second class")
-    add("--classes", type=column_names, metavar="A,B", help="the names of its classes, in the order of its outputs")
+    """Add ``--model``, and the options that say what its output means."""
+    group = parser.add_argument_group("your own model")
+    group.add_argument(
+        "--model",
+        action=StoreOnce,
+        metavar="FILE",
+        help="explain this ONNX, skops or safetensors model instead of training one",
+    )
+    group.add_argument(
+        "--output",
+        action=StoreOnce,
+        choices=OUTPUTS,
+        help="what the model returns; needed only if its output is ambiguous",
+    )
+    group.add_argument(
+        "--threshold",
+        action=StoreOnce,
+        type=float,
+        metavar="X",
+        help="with --output number: the smallest value that means the second class",
+    )
+    group.add_argument(
+        "--classes",
+        action=StoreOnce,
+        type=_name_list,
+        metavar="A,B",
+        help="the names of the model's classes, in the order of its outputs",
+    )
 
 
-def data_overrides(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Return the options that were given, nested like `DataSettings`."""
+def add_keep_option(parser: argparse.ArgumentParser, help_text: str) -> None:
+    """Add ``--keep``, which lists the columns of a data file to copy to the output."""
+    parser.add_argument("--keep", action="extend", type=_name_list, default=[], metavar="A,B", help=help_text)
+
+
+def data_overrides(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the data options that were given, nested like the fields of `DataSettings`.
+
+    Examples
+    --------
+    >>> parser = argparse.ArgumentParser()
+    >>> add_data_options(parser)
+    >>> data_overrides(parser.parse_args(["--target", "risk", "--sheet", "2024"]))
+    {'target': 'risk', 'file': {'sheet': '2024'}}
+    """
     overrides: dict[str, Any] = {}
-    for key, value in vars(arguments).items():
-        if key.startswith(_PREFIX):
-            section, _, field = key.removeprefix(_PREFIX).rpartition(".")
-            (overrides.setdefault(section, {}) if section else overrides)[field] = value
+    for destination, value in vars(args).items():
+        if not destination.startswith(_DATA_PREFIX):
+            continue
+        field = destination.removeprefix(_DATA_PREFIX)
+        if "." in field:
+            section, name = field.split(".")
+            section_overrides = overrides.setdefault(section, {})
+            section_overrides[name] = value
+        else:
+            overrides[field] = value
+
     if "types" in overrides:
         overrides["types"] = dict(overrides["types"])
     if "path" in overrides:
-        from rulelens.data.load import NAMES
-
-        given, path = overrides["path"], Path(overrides["path"]).expanduser()
-        by_name = given in NAMES and not path.exists()
-        overrides |= {"name": given, "path": None} if by_name else {"name": None, "path": str(path.absolute())}
+        overrides.update(_name_or_path(overrides["path"]))
     return overrides
 
 
-def data_settings(arguments: argparse.Namespace) -> DataSettings:
-    """Return the options as settings, for a command that has no Hydra config."""
-    given = data_overrides(arguments)
-    file, text = FileSettings(**given.pop("file", {})), TextSettings(**given.pop("text", {}))
-    return DataSettings(file=file, text=text, **given)
+def data_settings(args: argparse.Namespace) -> DataSettings:
+    """Return the data options as settings, for a subcommand that has no Hydra config."""
+    overrides = data_overrides(args)
+    file = FileSettings(**overrides.pop("file", {}))
+    text = TextSettings(**overrides.pop("text", {}))
+    return DataSettings(file=file, text=text, **overrides)
+
+
+def _name_or_path(given: str) -> dict[str, str | None]:
+    """Read ``--data``. A file wins over a data set of its name, and both fields are set to replace a config's."""
+    from rulelens.data.load import NAMES
+
+    path = Path(given).expanduser()
+    if given in NAMES and not path.exists():
+        return {"name": given, "path": None}
+    return {"name": None, "path": str(path.absolute())}
 
 
 def _separator(text: str) -> str:
     return "\t" if text in ("tab", "\\t") else text
 
 
-def column_names(text: str) -> list[str]:
+def _name_list(text: str) -> list[str]:
     """Split names at commas, except within double quotes."""
     return next(csv.reader([text], skipinitialspace=True))
 
 
-def _typed(text: str) -> tuple[str, str]:
-    column, _, kind = text.rpartition("=")
-    if not column or kind not in TYPES:
-        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=TYPE, with a type among {', '.join(TYPES)}")
-    return column, kind
+def _column_and_type(text: str) -> tuple[str, str]:
+    column, _, column_type = text.rpartition("=")
+    if not column or column_type not in COLUMN_TYPES:
+        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=TYPE, with a type among {', '.join(COLUMN_TYPES)}")
+    return column, column_type

@@ -1,16 +1,59 @@
-"""Which data to load and how. Hydra takes these dataclasses as schemas, so their fields have plain types."""
+"""Which data to load and how. These dataclasses are the schemas of Hydra configs, so their fields have plain types."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-# The unit, whether to stem, and the weighting.
-PRESETS = {"audio": ("word", True, "tfidf"), "ocr": ("characters", False, "tfidf"), "words": ("word", False, "count")}
-TYPES = ("number", "category", "text", *PRESETS)
-NUMBERS = ("keep", "delete", "replace")
+
+class TextPreset(NamedTuple):
+    """A way to turn text into features: the unit that is counted, whether words are stemmed, and the weighting."""
+
+    unit: str
+    stem: bool
+    weighting: str
+
+
+TEXT_PRESETS = {
+    "stems": TextPreset(unit="word", stem=True, weighting="tfidf"),
+    "ngrams": TextPreset(unit="characters", stem=False, weighting="tfidf"),
+    "words": TextPreset(unit="word", stem=False, weighting="count"),
+}
+# Fanta, Pulc and Holeňa (2019) name two presets after the data that they used them on: speech, and text on slides.
+PRESET_ALIASES = {"audio": "stems", "ocr": "ngrams"}
+PRESET_NAMES = (*TEXT_PRESETS, *PRESET_ALIASES)
+
+COLUMN_TYPES = ("number", "category", "text", *PRESET_NAMES)
+DECIMAL_MARKS = (".", ",")
+# What may be done with the numbers in a text.
+NUMBER_TREATMENTS = ("keep", "delete", "replace")
+SELECTION_METHODS = ("all", "fsen", "fsdt")
+
+
+def resolve_preset_alias(name: str) -> str:
+    """Return the plain name of a text preset, and any other name unchanged."""
+    return PRESET_ALIASES.get(name, name)
 
 
 @dataclass
 class FileSettings:
-    """How a file is read; None is worked out from the file. ``header_row`` counts from 1, and 0 means no header."""
+    """How a file is written. A setting that is None is worked out from the file.
+
+    Parameters
+    ----------
+    separator : str, optional
+        The character between the cells of a CSV file.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    encoding : str
+        The encoding of a text file.
+    quote : str
+        The character around the cells of a CSV file, or empty if quotes are ordinary characters.
+    header_row : int, optional
+        The row of column names, counted from 1. It is 0 if the file has none.
+    sheet : str, optional
+        The sheet of an Excel file.
+    missing : list of str
+        The cells that mark a missing value, besides the empty one.
+    """
 
     separator: str | None = None
     decimal: str | None = None
@@ -23,12 +66,33 @@ class FileSettings:
 
 @dataclass
 class TextSettings:
-    """How text columns become features. ``stem`` and ``weighting`` override the preset.
+    """How text columns become features.
 
-    A term in fewer than ``min_documents`` training texts is rare, and is replaced by one token or deleted.
+    Parameters
+    ----------
+    preset : {"stems", "ngrams", "words"}
+        TF-IDF of stemmed words, TF-IDF of character 1- to 3-grams, or word counts. ``"audio"`` is another name for
+        the first and ``"ocr"`` for the second.
+    language : str
+        The language of the Snowball stemmer, or its code.
+    numbers : {"keep", "delete", "replace"}
+        What to do with numbers. ``"replace"`` counts them all as one term.
+    rare : {"replace", "delete"}
+        What to do with rare and unseen terms. ``"replace"`` counts them all as one term.
+    min_documents : int
+        A term in fewer training texts is rare.
+    stem : bool, optional
+        Whether to stem words. By default, the preset decides.
+    weighting : {"tfidf", "count"}, optional
+        The features' values. By default, the preset decides.
+
+    Examples
+    --------
+    >>> TextSettings(preset="ocr").preset
+    'ngrams'
     """
 
-    preset: str = "audio"
+    preset: str = "stems"
     language: str = "english"
     numbers: str = "keep"
     rare: str = "replace"
@@ -36,10 +100,40 @@ class TextSettings:
     stem: bool | None = None
     weighting: str | None = None
 
+    def __post_init__(self) -> None:
+        # Runs record these settings and are grouped by them, so a preset must have one name there.
+        self.preset = resolve_preset_alias(self.preset)
+
 
 @dataclass
 class DataSettings:
-    """A data set, by ``path`` or else by ``name``, and the task to learn on it."""
+    """A data set, and the task to learn on it.
+
+    Parameters
+    ----------
+    name : str, optional
+        A data set of the catalogue. With a ``path``, it is only the name under which the data is reported.
+    path : str, optional
+        A data file, or a folder of texts.
+    target : str, optional
+        The column that holds the class.
+    group : str, optional
+        Rows that share this column's value stay within one fold.
+    columns : list of str
+        The only columns to learn from. By default, all are used.
+    drop : list of str
+        Columns to leave out.
+    types : dict of str to str
+        The type of some columns: ``"number"``, ``"category"``, ``"text"``, or a text preset.
+    binary : bool
+        Whether to learn the largest class against as many rows of the others.
+    merge_below : int
+        Classes of fewer rows are merged into one.
+    file : FileSettings
+        How the file is written.
+    text : TextSettings
+        How text columns become features.
+    """
 
     name: str | None = None
     path: str | None = None
@@ -53,15 +147,34 @@ class DataSettings:
     file: FileSettings = field(default_factory=FileSettings)
     text: TextSettings = field(default_factory=TextSettings)
 
+    def __post_init__(self) -> None:
+        self.types = {column: resolve_preset_alias(name) for column, name in self.types.items()}
+
 
 @dataclass
 class SelectionSettings:
-    """``fsen`` keeps the ``k`` best features, and ``fsdt`` those that a full tree uses more than ``k`` times."""
+    """Which features to keep.
+
+    Parameters
+    ----------
+    method : {"all", "fsen", "fsdt"}
+        ``"fsen"`` selects by entropy: it keeps the ``k`` features with the best single splits. ``"fsdt"`` selects by
+        a decision tree: it keeps the features that a fully grown tree uses more than ``k`` times.
+    k : int
+        The number that the method takes.
+
+    Examples
+    --------
+    >>> SelectionSettings("fsen", 500).name
+    'fsen_500'
+    """
 
     method: str = "all"
     k: int = 0
 
     @property
     def name(self) -> str:
-        """The paper's name, such as ``fsen_500``."""
-        return self.method if self.method == "all" else f"{self.method}_{self.k}"
+        """The name of the selection in configs and reports."""
+        if self.method == "all":
+            return self.method
+        return f"{self.method}_{self.k}"

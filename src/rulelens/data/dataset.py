@@ -13,17 +13,41 @@ import pandas as pd
 
 from rulelens._core.matrix import Array
 from rulelens._core.splitting import groups_of, is_common_case, row_hashes
-from rulelens.data.preparation.text import Recipe, TextColumn
+from rulelens.data.preparation.text import TextColumn, TextFeatureSpec
 from rulelens.errors import InputError, counted
 from rulelens.schema import Spelling
+
+_FINGERPRINT_CHARACTERS = 16
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Rows in the user's own values: a DataFrame, or a sparse matrix with ``feature_names``.
+    """Rows and labels in the user's own values.
 
-    ``recipes`` names the text columns. ``notes`` tell how the columns were read and which rows were left out.
-    ``spelling`` says how the file wrote its cells, for the rules to remember.
+    Parameters
+    ----------
+    name : str
+        The name under which the data is reported.
+    X : pandas.DataFrame or sparse matrix
+        The rows, without the target and group columns.
+    labels : ndarray, optional
+        Each row's class.
+    groups : ndarray, optional
+        Each row's group, as a number from 0. A group stays within one fold.
+    feature_names : list of str, optional
+        The column names of a sparse matrix.
+    text_specs : mapping of str to TextFeatureSpec
+        The text columns, and how each becomes features.
+    notes : tuple of str
+        Lines for the user on how the columns were read and which rows were left out.
+    spelling : Spelling
+        How the file wrote its cells. The rules remember it, to read new files in the same way.
+
+    Examples
+    --------
+    >>> dataset = Dataset("staff", pd.DataFrame({"age": [34, 41, 29]}), np.array(["yes", "no", "yes"]))
+    >>> dataset.classes.tolist(), dataset.y.tolist()
+    (['no', 'yes'], [1, 0, 1])
     """
 
     name: str
@@ -31,7 +55,7 @@ class Dataset:
     labels: Array | None = None
     groups: Array | None = None
     feature_names: list[str] | None = None
-    recipes: Mapping[str, Recipe] = field(default_factory=dict)
+    text_specs: Mapping[str, TextFeatureSpec] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     spelling: Spelling = field(default_factory=Spelling)
 
@@ -39,78 +63,102 @@ class Dataset:
         return int(self.X.shape[0])
 
     def rows(self, indices: Array) -> Any:
-        """Return some rows of ``X``."""
-        return self.X.iloc[indices] if isinstance(self.X, pd.DataFrame) else self.X[indices]
+        """Return the rows of ``X`` at some positions."""
+        if isinstance(self.X, pd.DataFrame):
+            return self.X.iloc[indices]
+        return self.X[indices]
 
     def take(self, indices: Array) -> Dataset:
-        """Return the data set of some rows."""
-        labels, groups = (None if values is None else values[indices] for values in (self.labels, self.groups))
+        """Return the data set of the rows at some positions."""
+        labels = None if self.labels is None else self.labels[indices]
+        groups = None if self.groups is None else self.groups[indices]
         return replace(self, X=self.rows(indices), labels=labels, groups=groups)
 
+    def with_note(self, note: str) -> Dataset:
+        """Return the data set with one more of its `notes`."""
+        return replace(self, notes=(*self.notes, note))
+
     def require_labels(self) -> Array:
-        """Return the labels, or refuse a data set that has none."""
+        """Return the labels, and raise `InputError` if there are none."""
         if self.labels is None:
             raise InputError(f"name the column of {self.name!r} that holds the class with --target, or give a --model")
         return self.labels
 
-    @cached_property
-    def _factorised(self) -> tuple[Array, Array]:
-        return pd.factorize(self.require_labels(), sort=True)
-
     @property
     def y(self) -> Array:
-        """Each row's position in `classes`."""
-        return self._factorised[0]
+        """Each row's class, as a position in `classes`."""
+        codes, _ = self._encoded_labels
+        return codes
 
     @property
     def classes(self) -> Array:
         """The distinct labels, sorted."""
-        return self._factorised[1]
+        _, classes = self._encoded_labels
+        return classes
 
     @cached_property
     def copies(self) -> Array | None:
-        """A group number for each row that its copies share, or None if no rows need to be kept together."""
+        """A number for each row that its duplicates share, or None if no rows need to be kept together."""
         return groups_of(self._row_hashes)
+
+    @cached_property
+    def text_columns(self) -> list[TextColumn]:
+        """The text columns, each of which keeps its term counts for all folds."""
+        return [TextColumn(self.X[name], spec) for name, spec in self.text_specs.items()]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the rows, labels, groups and text settings, which is all that a trained network depends on.
+
+        Stored runs, networks and studies are found by it, so the way in which it is computed must not change.
+        """
+        if isinstance(self.X, pd.DataFrame):
+            names = self.X.columns.tolist()
+            arrays = [pd.util.hash_pandas_object(self.X, index=False).to_numpy()]
+        else:
+            names = self.feature_names
+            arrays = [self.X.data, self.X.indices, self.X.indptr]
+        if self.labels is not None:
+            arrays.append(pd.util.hash_array(self.labels))
+        if self.groups is not None:
+            arrays.append(pd.util.hash_array(self.groups))
+
+        text_keys = ", ".join(f"{name!r}: {spec.key}" for name, spec in self.text_specs.items())
+        description = f"({names!r}, {{{text_keys}}})"
+        digest = hashlib.sha256(description.encode())
+        for array in arrays:
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:_FINGERPRINT_CHARACTERS]
+
+    @property
+    def account(self) -> str:
+        """A summary of what was loaded and how, for the user to check."""
+        sizes = [counted(len(self), "row"), counted(self.X.shape[1], "column")]
+        if self.labels is not None:
+            sizes.append(f"{len(self.classes):,} classes")
+        if self.groups is not None:
+            sizes.append(counted(len(np.unique(self.groups)), "group"))
+        heading = f"{self.name}: {', '.join(sizes)}"
+        return "\n  ".join([heading, *self.notes, *self._notes_on_duplicates()])
+
+    @cached_property
+    def _encoded_labels(self) -> tuple[Array, Array]:
+        return pd.factorize(self.require_labels(), sort=True)
 
     @cached_property
     def _row_hashes(self) -> Array:
         return row_hashes(self.X)
 
-    @cached_property
-    def texts(self) -> list[TextColumn]:
-        """The text columns."""
-        return [TextColumn(self.X[name], recipe) for name, recipe in self.recipes.items()]
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """A hash of all that a network trained on the data depends on."""
-        if isinstance(self.X, pd.DataFrame):
-            names, parts = self.X.columns.tolist(), [pd.util.hash_pandas_object(self.X, index=False).to_numpy()]
-        else:
-            names, parts = self.feature_names, [self.X.data, self.X.indices, self.X.indptr]
-        parts += [pd.util.hash_array(values) for values in (self.labels, self.groups) if values is not None]
-        digest = hashlib.sha256(repr((names, dict(self.recipes))).encode())
-        for part in parts:
-            digest.update(np.ascontiguousarray(part).data)
-        return digest.hexdigest()[:16]
-
-    @property
-    def account(self) -> str:
-        """What was loaded, for the user to check."""
-        facts = [counted(len(self), "row"), counted(self.X.shape[1], "column")]
-        if self.labels is not None:
-            facts.append(f"{len(self.classes):,} classes")
-        if self.groups is not None:
-            facts.append(counted(len(np.unique(self.groups)), "group"))
-        return "\n  ".join([f"{self.name}: {', '.join(facts)}", *self.notes, *self._about_copies()])
-
-    def _about_copies(self) -> list[str]:
+    def _notes_on_duplicates(self) -> list[str]:
         notes = []
         if self.copies is not None:
             repeats = counted(len(self) - len(pd.unique(self.copies)), "row")
-            notes.append(f"repeated: {repeats}; these are never scored after training on a copy of them")
-        common = self._row_hashes[is_common_case(self._row_hashes)]
-        if len(common):
-            cases = counted(len(pd.unique(common)), "common case")
-            notes.append(f"{len(common):,} rows repeat {cases}, so the figures are for new rows that do so too")
+            notes.append(f"repeated: {repeats}; a row is never scored after training on a copy of it")
+        frequent_hashes = self._row_hashes[is_common_case(self._row_hashes)]
+        if len(frequent_hashes):
+            frequent = counted(len(pd.unique(frequent_hashes)), "frequent row")
+            notes.append(
+                f"{len(frequent_hashes):,} rows are copies of {frequent}; "
+                "these are both trained on and scored, since new data will repeat them too"
+            )
         return notes

@@ -1,4 +1,4 @@
-"""Data sets that need no network: four that ship with scikit-learn, and five that are generated."""
+"""Data sets that need no download: four that ship with scikit-learn, and five that are generated."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,13 +7,21 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+# The column that holds the class in every data set of the catalogue.
 LABEL = "label"
 
-_SQUARES = [f"{row}_{column}" for row in ("top", "middle", "bottom") for column in ("left", "middle", "right")]
-_LINES = ((0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6))
+# A tic-tac-toe board is a string with a character for each of these squares.
+_SQUARES = (
+    *("top_left", "top_middle", "top_right"),
+    *("middle_left", "middle_middle", "middle_right"),
+    *("bottom_left", "bottom_middle", "bottom_right"),
+)
+_BLANK = "b"
+_TURNS = "xoxoxoxox"
+_WINNING_LINES = ((0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6))
 
-# The robots of the MONK's problems (Thrun et al., 1991).
-_ROBOT = {
+# The MONK's problems (Thrun et al., 1991) classify robots that have these attributes.
+_ROBOT_ATTRIBUTES = {
     "head_shape": ("round", "square", "octagon"),
     "body_shape": ("round", "square", "octagon"),
     "is_smiling": ("yes", "no"),
@@ -22,48 +30,94 @@ _ROBOT = {
     "has_tie": ("yes", "no"),
 }
 
+_XOR_ROWS = 1000
+_XOR_FEATURES = 10
+_XOR_SEED = 0
 
-def _bundled(name: str) -> pd.DataFrame:
+
+def _from_scikit_learn(name: str) -> pd.DataFrame:
     from sklearn import datasets
 
-    bunch = getattr(datasets, f"load_{name}")(as_frame=True)
-    return bunch.data.assign(**{LABEL: np.asarray(bunch.target_names)[bunch.target]})
+    loader = getattr(datasets, f"load_{name}")
+    bunch = loader(as_frame=True)
+    class_names = np.asarray(bunch.target_names)
+    return bunch.data.assign(**{LABEL: class_names[bunch.target]})
+
+
+def _with_binary_label(features: pd.DataFrame, is_positive: pd.Series) -> pd.DataFrame:
+    return features.assign(**{LABEL: np.where(is_positive, "positive", "negative")})
 
 
 def _tic_tac_toe() -> pd.DataFrame:
-    """Every board on which a game that x began can end; it is positive if x has won."""
-    boards, endings = {"b" * 9}, dict[str, str]()
-    for mark in "xoxoxoxox":
-        boards = {board[:i] + mark + board[i + 1 :] for board in boards for i in range(9) if board[i] == "b"}
-        won = {board for board in boards if any(board[a] == board[b] == board[c] == mark for a, b, c in _LINES)}
-        endings |= dict.fromkeys(won, "positive" if mark == "x" else "negative")
-        boards -= won
-    endings |= dict.fromkeys(boards, "negative")
-    return pd.DataFrame([(*board, label) for board, label in sorted(endings.items())], columns=[*_SQUARES, LABEL])
+    """Return every board on which a game that x began can end. It is positive if x has won (Aha, 1991)."""
+    open_boards = {_BLANK * len(_SQUARES)}
+    won_boards: set[str] = set()
+    for player in _TURNS:
+        boards = _after_one_move(open_boards, player)
+        won_boards |= {board for board in boards if _has_won(board, player)}
+        open_boards = boards - won_boards
+
+    # The boards that are still open after the last turn are draws.
+    final_boards = sorted(won_boards | open_boards)
+    features = pd.DataFrame([list(board) for board in final_boards], columns=_SQUARES)
+    x_has_won = pd.Series([_has_won(board, "x") for board in final_boards])
+    return _with_binary_label(features, x_has_won)
 
 
-def _monks(problem: int) -> pd.DataFrame:
-    """All 432 robots, labelled without noise."""
-    robots = pd.DataFrame(product(*_ROBOT.values()), columns=list(_ROBOT))
-    head, body, _, holding, jacket, _ = (robots[name] for name in _ROBOT)
-    concepts = {
-        1: (head == body) | (jacket == "red"),
-        2: (robots == [values[0] for values in _ROBOT.values()]).sum(axis=1) == 2,
-        3: ((jacket == "green") & (holding == "sword")) | ((jacket != "blue") & (body != "octagon")),
-    }
-    return robots.assign(**{LABEL: np.where(concepts[problem], "positive", "negative")})
+def _after_one_move(boards: set[str], player: str) -> set[str]:
+    following = set()
+    for board in boards:
+        for square, content in enumerate(board):
+            if content == _BLANK:
+                following.add(board[:square] + player + board[square + 1 :])
+    return following
+
+
+def _has_won(board: str, player: str) -> bool:
+    return any(board[first] == board[second] == board[third] == player for first, second, third in _WINNING_LINES)
+
+
+def _all_robots() -> pd.DataFrame:
+    return pd.DataFrame(product(*_ROBOT_ATTRIBUTES.values()), columns=list(_ROBOT_ATTRIBUTES))
+
+
+def _monks1() -> pd.DataFrame:
+    robots = _all_robots()
+    shapes_match = robots["head_shape"] == robots["body_shape"]
+    has_red_jacket = robots["jacket_color"] == "red"
+    return _with_binary_label(robots, shapes_match | has_red_jacket)
+
+
+def _monks2() -> pd.DataFrame:
+    robots = _all_robots()
+    first_values = [values[0] for values in _ROBOT_ATTRIBUTES.values()]
+    first_value_count = (robots == first_values).sum(axis=1)
+    return _with_binary_label(robots, first_value_count == 2)
+
+
+def _monks3() -> pd.DataFrame:
+    """Return the third problem, without the label noise of its published training set."""
+    robots = _all_robots()
+    is_green_with_sword = (robots["jacket_color"] == "green") & (robots["holding"] == "sword")
+    is_neither_blue_nor_octagon = (robots["jacket_color"] != "blue") & (robots["body_shape"] != "octagon")
+    return _with_binary_label(robots, is_green_with_sword | is_neither_blue_nor_octagon)
 
 
 def _xor() -> pd.DataFrame:
-    """Ten uniform features, of which the first two decide the class."""
-    values = np.random.default_rng(0).random((1000, 10))
-    labels = np.where((values[:, 0] > 0.5) != (values[:, 1] > 0.5), "positive", "negative")
-    return pd.DataFrame(values).add_prefix("x").assign(**{LABEL: labels})
+    """Return uniform features, of which the first two decide the class."""
+    values = np.random.default_rng(_XOR_SEED).random((_XOR_ROWS, _XOR_FEATURES))
+    features = pd.DataFrame(values).add_prefix("x")
+    return _with_binary_label(features, (features["x0"] > 0.5) ^ (features["x1"] > 0.5))
 
 
 BUILT_IN: dict[str, Callable[[], pd.DataFrame]] = {
-    **{name: partial(_bundled, name) for name in ("iris", "wine", "breast_cancer", "digits")},
+    "iris": partial(_from_scikit_learn, "iris"),
+    "wine": partial(_from_scikit_learn, "wine"),
+    "breast_cancer": partial(_from_scikit_learn, "breast_cancer"),
+    "digits": partial(_from_scikit_learn, "digits"),
     "tic_tac_toe": _tic_tac_toe,
-    **{f"monks{problem}": partial(_monks, problem) for problem in (1, 2, 3)},
+    "monks1": _monks1,
+    "monks2": _monks2,
+    "monks3": _monks3,
     "xor": _xor,
 }

@@ -1,4 +1,4 @@
-"""Cross-validation folds, and votes within groups."""
+"""Cross-validation folds, and majority votes within groups."""
 
 import numpy as np
 from scipy import sparse
@@ -8,50 +8,114 @@ from rulelens._core.splitting import stratified_parts
 from rulelens.data.dataset import Dataset
 from rulelens.errors import InputError, quote_some
 
+_MIN_FOLDS = 2
+
 
 def folds(
     strata: Array, count: int, seed: int, groups: Array | None = None, copies: Array | None = None
 ) -> list[tuple[Array, Array]]:
-    """Return the training and validation rows of each fold.
+    """Split rows into stratified cross-validation folds.
 
     Parameters
     ----------
-    strata : each row's class; every class is spread as evenly as its size allows
-    count : the number of folds
-    seed : decides the order of the rows
-    groups : each row's group, which stays within one fold
-    copies : a number that identical rows share. They stay within one fold, unless they are in different groups;
-        then the copies of a validation row are left out of that fold's training.
+    strata : ndarray
+        Each row's class. Every class is spread over the folds as evenly as its size allows.
+    count : int
+        The number of folds.
+    seed : int
+        Decides which rows go to which fold.
+    groups : ndarray, optional
+        Each row's group, which stays within one fold.
+    copies : ndarray, optional
+        A number that identical rows share. They stay within one fold, unless they are in different groups. Then the
+        copies of a validation row are left out of that fold's training rows.
+
+    Returns
+    -------
+    list of (ndarray, ndarray)
+        The positions of each fold's training rows and validation rows.
+
+    Examples
+    --------
+    >>> classes = np.array([0, 0, 0, 0, 1, 1])
+    >>> [classes[validation].tolist() for _, validation in folds(classes, count=2, seed=0)]
+    [[0, 0, 1], [0, 0, 1]]
     """
-    units = copies if groups is None else groups
-    available = len(strata) if units is None else len(np.unique(units))
-    if not 2 <= count <= available:
-        what = "groups" if groups is not None else "rows" if copies is None else "different rows"
-        raise InputError(f"cannot make {count} folds: it takes at least 2, and at most the {available} {what}")
-    fold = stratified_parts(strata, count, seed, groups, copies)
+    _check_fold_count(count, len(strata), groups, copies)
+    fold_of_row = stratified_parts(strata, count, seed, groups, copies)
     splits = []
-    for index in range(count):
-        is_scored = fold == index
-        is_barred = is_scored if copies is None else np.isin(copies, copies[is_scored])
-        if is_barred.all():
+    for fold in range(count):
+        is_validation = fold_of_row == fold
+        is_training = ~is_validation
+        if copies is not None:
+            is_training &= ~np.isin(copies, copies[is_validation])
+        if not is_training.any():
             raise InputError("the groups repeat one another's rows, so a fold has no other rows to train on")
-        splits.append((np.flatnonzero(~is_barred), np.flatnonzero(is_scored)))
+        splits.append((np.flatnonzero(is_training), np.flatnonzero(is_validation)))
     return splits
 
 
+def _check_fold_count(count: int, row_count: int, groups: Array | None, copies: Array | None) -> None:
+    if groups is not None:
+        available = len(np.unique(groups))
+        unit = "groups"
+    elif copies is not None:
+        available = len(np.unique(copies))
+        unit = "different rows"
+    else:
+        available = row_count
+        unit = "rows"
+    if not _MIN_FOLDS <= count <= available:
+        raise InputError(
+            f"cannot make {count} folds from {available} {unit}; "
+            f"there must be at least {_MIN_FOLDS} folds, and no more folds than {unit}"
+        )
+
+
 def small_classes(dataset: Dataset, count: int) -> str:
-    """Return a note on the classes that cannot appear in every one of ``count`` folds, if there are any."""
-    votes = _votes(dataset.y, np.arange(len(dataset)) if dataset.groups is None else dataset.groups)
-    small = dataset.classes[np.bincount(votes.indices) < count].tolist()
-    what = "rows" if dataset.groups is None else "groups"
-    note = f"Classes with fewer {what} than the {count} folds, which some folds lack: {quote_some(small)}"
-    return f"{note} (--merge-below N merges rare classes)." if small else ""
+    """Return a note on the classes that are too small to be in each of ``count`` folds, or "" if there are none."""
+    if dataset.groups is None:
+        unit = "rows"
+        class_sizes = np.bincount(dataset.y)
+    else:
+        unit = "groups"
+        # The table stores one entry for each group in which a class occurs.
+        class_sizes = np.bincount(_count_by_group_and_class(dataset.groups, dataset.y).indices)
+
+    small = dataset.classes[class_sizes < count].tolist()
+    if not small:
+        return ""
+    return (
+        f"Classes with fewer {unit} than the {count} folds, which some folds lack: {quote_some(small)} "
+        "(--merge-below N merges rare classes)."
+    )
 
 
 def majority(values: Array, groups: Array) -> Array:
-    """Return each group's commonest class index, in the order of the groups; a tie goes to the lowest."""
-    return _votes(values, np.unique(groups, return_inverse=True)[1]).toarray().argmax(axis=1)
+    """Return the commonest class of each group.
+
+    Parameters
+    ----------
+    values : ndarray
+        Each row's class, as a number from 0.
+    groups : ndarray
+        Each row's group.
+
+    Returns
+    -------
+    ndarray
+        A class for each group, in the sorted order of the groups. A tie goes to the lowest class.
+
+    Examples
+    --------
+    >>> majority(np.array([2, 2, 1, 0]), groups=np.array([7, 7, 7, 3])).tolist()
+    [0, 2]
+    """
+    _, group_codes = np.unique(groups, return_inverse=True)
+    votes = _count_by_group_and_class(group_codes, values)
+    return votes.toarray().argmax(axis=1)
 
 
-def _votes(classes: Array, groups: Array) -> sparse.csr_array:
+def _count_by_group_and_class(groups: Array, classes: Array) -> sparse.csr_array:
+    """Return a table of row counts, with a row for each group and a column for each class."""
     return sparse.csr_array((np.ones(len(classes)), (groups, classes)))

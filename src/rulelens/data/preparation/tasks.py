@@ -1,4 +1,4 @@
-"""The paper's tasks: all classes, rare classes merged, or the largest class against the rest."""
+"""The task to learn: all classes, rare classes merged into one, or the largest class against the rest."""
 
 from dataclasses import replace
 
@@ -9,49 +9,63 @@ from rulelens.data.dataset import Dataset
 from rulelens.errors import InputError, quote_some
 
 MAX_CLASSES = 1000
+# Beyond this many classes, a class must have two rows on average. Otherwise the target is likely an identifier.
+_CLASSES_ALWAYS_ALLOWED = 20
+# The sample of a binary task is part of the data set, so runs with different seeds share it.
+_SAMPLING_SEED = 0
 
 
-def merge_rare(dataset: Dataset, below: int) -> Dataset:
-    """Merge the classes of fewer than ``below`` rows into one, named ``other``."""
-    rare = np.bincount(dataset.y) < below
-    if rare.sum() < 2:
+def merge_rare_classes(dataset: Dataset, min_rows: int) -> Dataset:
+    """Merge the classes of fewer than ``min_rows`` rows into one named ``other``, if there are at least two."""
+    is_rare = np.bincount(dataset.y) < min_rows
+    rare_classes = dataset.classes[is_rare].tolist()
+    if len(rare_classes) < 2:
         return dataset
-    kept, name = {str(label) for label in dataset.classes[~rare]}, "other"
-    while name in kept:
+
+    taken_names = {str(label) for label in dataset.classes[~is_rare]}
+    name = "other"
+    while name in taken_names:
         name += " (merged)"
-    note = f"{rare.sum()} classes of fewer than {below} rows are merged into {name!r}: "
-    return _relabel(dataset, rare, name, note + quote_some(dataset.classes[rare].tolist()))
+    note = f"{len(rare_classes)} classes of fewer than {min_rows} rows are merged into {name!r}"
+    return _merge_classes(dataset, is_rare, name).with_note(f"{note}: {quote_some(rare_classes)}")
 
 
 def balanced_binary(dataset: Dataset) -> Dataset:
-    """Set the largest class against as many rows of the others; the larger side is sampled."""
+    """Set the largest class against as many rows of the other classes. The larger of the two sides is sampled."""
     largest = np.bincount(dataset.y).argmax()
     label = dataset.classes.tolist()[largest]
-    sides = np.flatnonzero(dataset.y == largest), np.flatnonzero(dataset.y != largest)
-    size = min(map(len, sides))
-    # The sample belongs to the data set, so runs with different seeds share it.
-    rng = np.random.default_rng(0)
-    rows = np.sort(np.concatenate([rng.choice(side, size, replace=False) for side in sides]))
-    note = f"binary task: {size:,} rows of {label!r} against {size:,} others"
-    if len(dataset.classes) == 2:
-        return replace(dataset, notes=(*dataset.notes, note)).take(rows)
-    return _relabel(dataset, np.arange(len(dataset.classes)) != largest, f"not {label}", note).take(rows)
+    positive_rows = np.flatnonzero(dataset.y == largest)
+    negative_rows = np.flatnonzero(dataset.y != largest)
+    size = min(len(positive_rows), len(negative_rows))
+
+    rng = np.random.default_rng(_SAMPLING_SEED)
+    positive_sample = rng.choice(positive_rows, size, replace=False)
+    negative_sample = rng.choice(negative_rows, size, replace=False)
+    rows = np.sort(np.concatenate([positive_sample, negative_sample]))
+
+    if len(dataset.classes) > 2:
+        is_other_class = np.arange(len(dataset.classes)) != largest
+        dataset = _merge_classes(dataset, is_other_class, f"not {label}")
+    return dataset.take(rows).with_note(f"binary task: {size:,} rows of {label!r} against {size:,} others")
 
 
 def check_classes(dataset: Dataset) -> None:
-    """Refuse labels that do not make a classification task."""
+    """Raise `InputError` if the labels have too few or too many classes for a classification task."""
     classes = dataset.classes.tolist()
     if len(classes) < 2:
         raise InputError(f"every row has the one class {classes[0]!r}, and a classifier needs at least two")
-    if len(classes) > min(MAX_CLASSES, max(20, len(dataset) / 2)):
+
+    classes_recur = len(classes) <= max(_CLASSES_ALWAYS_ALLOWED, len(dataset) / 2)
+    if len(classes) > MAX_CLASSES or not classes_recur:
         raise InputError(
             f"the target has {len(classes):,} different values in {len(dataset):,} rows ({quote_some(classes)}), "
-            f"but a classifier needs at most {MAX_CLASSES:,} classes that recur; "
+            f"but a classifier needs at most {MAX_CLASSES:,} classes, with two rows each on average; "
             "choose another --target, or merge rare classes with --merge-below"
         )
 
 
-def _relabel(dataset: Dataset, merged: Array, name: str, note: str) -> Dataset:
-    names = np.array([str(label) for label in dataset.classes], dtype=object)
-    names[merged] = name
-    return replace(dataset, labels=names[dataset.y], notes=(*dataset.notes, note))
+def _merge_classes(dataset: Dataset, is_merged: Array, name: str) -> Dataset:
+    """Give some classes one name. The other labels become strings too, so that all can be sorted."""
+    class_names = np.array([str(label) for label in dataset.classes], dtype=object)
+    class_names[is_merged] = name
+    return replace(dataset, labels=class_names[dataset.y])

@@ -1,4 +1,11 @@
-"""Learn a text column's vocabulary from the training rows."""
+"""Learning a text column's vocabulary from the training rows.
+
+The TF-IDF is that of Fanta, Pulc and Holeňa, "Rules Extraction from Neural Networks Trained on Multimedia Data"
+(ITAT 2019): a term's count, divided by the count of the text's most frequent term, times ``ln(D / D_t)``. ``D`` is
+the number of training texts, and ``D_t`` the number that hold the term.
+"""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,13 +15,30 @@ import pandas as pd
 
 from rulelens._core.matrix import Array
 from rulelens._core.validation import require_choice
-from rulelens.data.data_settings import NUMBERS, PRESETS, TextSettings
+from rulelens.data.data_settings import NUMBER_TREATMENTS, TEXT_PRESETS, TextSettings
 from rulelens.schema.vocabulary import RARE, Analyser, Corpus, Vocabulary
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """`TextSettings` with the preset worked out."""
+class TextFeatureSpec:
+    """How one text column becomes features: `TextSettings` with the preset's defaults filled in.
+
+    Attributes
+    ----------
+    analyser : Analyser
+        Cuts a text into terms.
+    tfidf : bool
+        Whether the features are TF-IDF values, or else counts.
+    replace_rare : bool
+        Whether rare terms count towards one shared feature, or else are deleted.
+    min_documents : int
+        A term in fewer training texts is rare.
+
+    Examples
+    --------
+    >>> TextFeatureSpec.from_settings(TextSettings(language="czech", weighting="count")).description
+    'counts of czech stems'
+    """
 
     analyser: Analyser
     tfidf: bool
@@ -22,64 +46,109 @@ class Recipe:
     min_documents: int
 
     @classmethod
-    def of(cls, settings: TextSettings, preset: str) -> "Recipe":
-        """Check the settings and lay them over a preset."""
-        require_choice("the text preset", preset, PRESETS)
-        unit, stem, weighting = PRESETS[preset]
-        stem = unit == "word" and (stem if settings.stem is None else settings.stem)
-        weighting = settings.weighting or weighting
-        require_choice("text.numbers", settings.numbers, NUMBERS)
+    def from_settings(cls, settings: TextSettings) -> TextFeatureSpec:
+        """Check the settings, and take what they leave open from their preset."""
+        require_choice("the text preset", settings.preset, TEXT_PRESETS)
+        preset = TEXT_PRESETS[settings.preset]
+        weighting = settings.weighting or preset.weighting
+        require_choice("text.numbers", settings.numbers, NUMBER_TREATMENTS)
         require_choice("text.rare", settings.rare, ("replace", "delete"))
         require_choice("text.weighting", weighting, ("tfidf", "count"))
-        analyser = Analyser(unit, settings.language.lower() if stem else "", settings.numbers)
-        return cls(analyser, weighting == "tfidf", settings.rare == "replace", max(settings.min_documents, 1))
 
-    def __str__(self) -> str:
-        language = self.analyser.language
-        terms = "character 1-3-grams" if self.analyser.unit != "word" else f"{language} stems" if language else "words"
-        return f"{'TF-IDF' if self.tfidf else 'counts'} of {terms}"
+        stem = preset.stem if settings.stem is None else settings.stem
+        stemmer_language = settings.language.lower() if stem and preset.unit == "word" else ""
+        return cls(
+            analyser=Analyser(preset.unit, stemmer_language, settings.numbers),
+            tfidf=weighting == "tfidf",
+            replace_rare=settings.rare == "replace",
+            min_documents=max(settings.min_documents, 1),
+        )
+
+    @property
+    def description(self) -> str:
+        """The features in a few words, for the user."""
+        if self.analyser.unit != "word":
+            terms = "character 1-3-grams"
+        elif self.analyser.language:
+            terms = f"{self.analyser.language} stems"
+        else:
+            terms = "words"
+        values = "TF-IDF" if self.tfidf else "counts"
+        return f"{values} of {terms}"
+
+    @property
+    def key(self) -> str:
+        """The text that stands for the spec in `Dataset.fingerprint`. To reword it would orphan every stored run."""
+        analyser = self.analyser
+        analyser_key = f"Analyser(unit={analyser.unit!r}, language={analyser.language!r}, numbers={analyser.numbers!r})"
+        return (
+            f"Recipe(analyser={analyser_key}, tfidf={self.tfidf}, "
+            f"replace_rare={self.replace_rare}, min_documents={self.min_documents})"
+        )
 
 
 @dataclass
 class TextColumn:
-    """A column of texts, which are tokenised once for all folds."""
+    """A column of texts, which are cut into terms once for all folds."""
 
     texts: pd.Series = field(repr=False)
-    recipe: Recipe
+    spec: TextFeatureSpec
 
     @cached_property
     def corpus(self) -> Corpus:
         """The term counts of all the texts."""
-        return Corpus(self.texts, self.recipe.analyser)
+        return Corpus(self.texts, self.spec.analyser)
 
-    def vocabulary(self, rows: Array) -> Vocabulary:
-        """Return the vocabulary of these rows, which the other rows do not influence."""
-        corpus, recipe = self.corpus, self.recipe
-        positions = corpus.find(self.texts.iloc[rows])
-        counts = corpus.counts[positions]
-        documents = np.bincount(counts.indices, minlength=len(corpus.terms))
-        common = documents >= recipe.min_documents
-        terms, words = corpus.terms[common].tolist(), self._commonest_forms(positions)[common].tolist()
-        documents = documents[common]
-        if recipe.replace_rare and (with_rare := np.count_nonzero(counts @ ~common)):
-            terms, words, documents = [*terms, RARE], [*words, RARE], np.append(documents, with_rare)
-        weights = np.log(len(rows) / documents) if recipe.tfidf else np.ones(len(terms))
-        name = str(self.texts.name)
+    def fit_vocabulary(self, rows: Array) -> Vocabulary:
+        """Return the vocabulary of the texts at some positions. The other texts do not influence it."""
+        corpus = self.corpus
+        spec = self.spec
+        corpus_rows = corpus.find(self.texts.iloc[rows])
+        term_counts = corpus.counts[corpus_rows]
+
+        # The sparse counts have one entry for each text that holds a term.
+        document_frequencies = np.bincount(term_counts.indices, minlength=len(corpus.terms))
+        is_common = document_frequencies >= spec.min_documents
+        terms = corpus.terms[is_common].tolist()
+        words = self._commonest_forms(corpus_rows)[is_common].tolist()
+        document_frequencies = document_frequencies[is_common]
+
+        if spec.replace_rare:
+            rare_terms_in_text = term_counts @ ~is_common
+            texts_with_rare_terms = np.count_nonzero(rare_terms_in_text)
+            if texts_with_rare_terms:
+                terms.append(RARE)
+                words.append(RARE)
+                document_frequencies = np.append(document_frequencies, texts_with_rare_terms)
+
+        weights = np.log(len(rows) / document_frequencies) if spec.tfidf else np.ones(len(terms))
         vocabulary = Vocabulary(
-            name, recipe.analyser, tuple(terms), tuple(words), tuple(weights.tolist()), recipe.tfidf, corpus=corpus
+            column=str(self.texts.name),
+            analyser=spec.analyser,
+            terms=tuple(terms),
+            words=tuple(words),
+            weights=tuple(weights.tolist()),
+            relative=spec.tfidf,
+            corpus=corpus,
         )
-        # A term in every text weighs nothing, so its feature could not say whether a text contains it.
+        # A term in every text has the weight 0, so its feature could not say whether a text contains it.
         return vocabulary.subset(np.flatnonzero(weights).tolist())
 
-    def _commonest_forms(self, positions: Array) -> Array:
-        """Return, for each term, the word that most often gave it; ties go to the first in the alphabet."""
+    def _commonest_forms(self, corpus_rows: Array) -> Array:
+        """Return, for each term, the word that most often gave it in these texts. Ties go by the alphabet."""
         corpus = self.corpus
-        uses = np.bincount(positions, minlength=len(corpus.positions)) @ corpus.form_counts
-        order = np.lexsort((self._alphabetical_ranks, -uses, corpus.term_of_form))
-        firsts = np.searchsorted(corpus.term_of_form[order], np.arange(len(corpus.terms)))
-        return np.array(corpus.forms, dtype=object)[order[firsts]]
+        copies_of_text = np.bincount(corpus_rows, minlength=len(corpus.positions))
+        form_counts = copies_of_text @ corpus.form_counts
+
+        # The last key sorts first: by term, then by falling count, then by the alphabet.
+        order = np.lexsort((self._alphabetical_ranks, -form_counts, corpus.term_of_form))
+        first_of_each_term = np.searchsorted(corpus.term_of_form[order], np.arange(len(corpus.terms)))
+        forms = np.array(corpus.forms, dtype=object)
+        return forms[order[first_of_each_term]]
 
     @cached_property
     def _alphabetical_ranks(self) -> Array:
+        """The place of each of the corpus's word forms in alphabetical order."""
         forms = self.corpus.forms
-        return np.argsort(sorted(range(len(forms)), key=forms.__getitem__))
+        alphabetical_order = sorted(range(len(forms)), key=forms.__getitem__)
+        return np.argsort(alphabetical_order)

@@ -1,9 +1,11 @@
-"""Read a table's cells as numbers, categories or text, in the spellings that people use."""
+"""Reading a table's cells as strings or numbers, in the spellings that people use."""
+
+from __future__ import annotations
 
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,168 +14,237 @@ import pyarrow.compute as pc
 
 from rulelens._core.matrix import Array
 from rulelens._core.validation import require_choice
-from rulelens.data.data_settings import FileSettings
+from rulelens.data.data_settings import DECIMAL_MARKS, FileSettings
+from rulelens.data.readers.arrow_columns import (
+    as_strings,
+    is_nested_or_binary,
+    stores_numbers,
+    stores_strings,
+    with_nulls,
+)
 from rulelens.errors import InputError, quote_some
 from rulelens.schema import Spelling
 from rulelens.schema.numbers import NUMBER_PATTERNS, as_floats, read_numbers, says_missing
 
-TRUTH = {"true": True, "false": False}
+# The code of a missing cell, as in `pandas.Categorical` and `pandas.factorize`.
+MISSING_CODE = -1
 
-# A leading zero, or more digits than a float holds.
-_CODE = r"^(0\d+|\d{16,})$"
-_SAMPLE = 1000
-_LISTED_STRAYS = 8
+# Digits that a float would not keep: they have a leading zero, or are too many.
+_DIGIT_STRING = r"^(0\d+|\d{16,})$"
+# The decimal mark is judged on this many of a column's first cells.
+_SAMPLE_CELLS = 1000
+# A column is evidence of a decimal mark if more than this share of its cells are numbers with that mark.
+_MIN_SHARE_OF_NUMBERS = 0.8
+
+# How many further bad cells a message lists after the first, and how much of each.
+_MAX_LISTED_CELLS = 8
+_QUOTED_CHARACTERS = 40
 
 
-class Cells:
-    """The columns of a table that `read_table` returned.
+class DistinctStrings(NamedTuple):
+    """A column as its distinct strings, and each row's position among them or `MISSING_CODE`."""
+
+    codes: Array
+    strings: list[str]
+
+    @property
+    def filled_rows(self) -> int:
+        """The number of rows whose cell is not missing."""
+        return int(np.count_nonzero(self.codes != MISSING_CODE))
+
+
+class ParsedNumbers(NamedTuple):
+    """A column's numbers, NaN where it has none, and a mask of the cells that are neither numbers nor missing."""
+
+    values: Array
+    is_non_numeric: Array
+
+
+class CellReader:
+    """Reads the columns of a table as strings or numbers, minding its missing values and decimal marks.
 
     Parameters
     ----------
-    table : the cells
-    settings : how the user says that the file is written
-    rows : the table's row numbers, for messages
-    remembered : how the training data was written, which settles what the table itself leaves open
+    table : pyarrow.Table
+        The cells, as `read_table` returns them.
+    settings : FileSettings
+        How the user says that the file is written.
+    row_numbers : ndarray, optional
+        The number by which messages name each row. By default, rows count from 1.
+    training_spelling : Spelling, optional
+        How the training data was written. It settles a decimal mark that the table itself leaves open.
+
+    Examples
+    --------
+    >>> cells = CellReader(pa.table({"income": ["1.200,5", "?", "900"]}), FileSettings())
+    >>> cells.numbers("income").tolist()
+    [1200.5, nan, 900.0]
     """
 
     def __init__(
-        self, table: pa.Table, settings: FileSettings, rows: Array | None = None, remembered: Spelling | None = None
+        self,
+        table: pa.Table,
+        settings: FileSettings,
+        row_numbers: Array | None = None,
+        training_spelling: Spelling | None = None,
     ) -> None:
-        require_choice("--decimal", settings.decimal or ".", ".,")
-        self.table, self.settings = table, settings
+        if settings.decimal:
+            require_choice("--decimal", settings.decimal, DECIMAL_MARKS)
+        self.table = table
+        self.settings = settings
         self.columns = dict(zip(table.column_names, table.columns, strict=True))
-        self.rows = np.arange(1, table.num_rows + 1) if rows is None else rows
-        self._remembered = remembered or Spelling()
-        self._marks: dict[str, str | None] = {}
+        self.row_numbers = np.arange(1, table.num_rows + 1) if row_numbers is None else row_numbers
+        self._training_spelling = training_spelling or Spelling()
+        # The mark with which each column has been parsed, or None where it made no difference.
+        self._decimal_marks: dict[str, str | None] = {}
 
-    def where(self, mask: Array) -> "Cells":
-        """Return the cells of some rows."""
-        return Cells(self.table.filter(mask), self.settings, self.rows[mask], self._remembered)
+    def filter(self, mask: Array) -> CellReader:
+        """Return a reader of the rows where the mask is true. They keep their numbers."""
+        return CellReader(self.table.filter(mask), self.settings, self.row_numbers[mask], self._training_spelling)
 
-    def strings(self, name: str, marked: bool = False) -> pa.ChunkedArray:
-        """Return a column as text, null where missing; ``marked`` keeps the markers of missing values."""
+    def strings(self, name: str, keep_markers: bool = False) -> pa.ChunkedArray:
+        """Return a column as strings, null where missing. With ``keep_markers``, a marker such as ``?`` stays."""
         column = self.columns[name]
-        if not is_readable(column):
+        if is_nested_or_binary(column):
             raise InputError(f"column {name!r} holds nested or binary values")
-        if column.type not in (pa.string(), pa.large_string()):
-            column = _written(column)
-        missing = pc.is_in(column, pa.array([] if marked else self.settings.missing, column.type))
-        return pc.if_else(missing, None, column) if pc.any(missing).as_py() else column
+        strings = as_strings(column)
+        if keep_markers:
+            return strings
+        markers = pa.array(self.settings.missing, strings.type)
+        return with_nulls(strings, pc.is_in(strings, markers))
 
-    def distinct(self, name: str, marked: bool = False) -> tuple[Array, list[str]]:
-        """Return each row's position among the column's distinct strings, or -1 if missing, and those strings."""
-        positions, values = _encode(self.strings(name, marked))
-        return positions, [unicodedata.normalize("NFC", value) for value in values.to_pylist()]
+    def distinct(self, name: str, keep_markers: bool = False) -> DistinctStrings:
+        """Return `strings` as codes into the distinct ones, in which each accent is joined to its letter."""
+        codes, strings = _dictionary_encode(self.strings(name, keep_markers))
+        normalised = [unicodedata.normalize("NFC", string) for string in strings.to_pylist()]
+        return DistinctStrings(codes, normalised)
 
-    def text(self, name: str) -> pd.Series:
-        """Return a column of texts."""
-        return pd.Series(pd.arrays.ArrowExtensionArray(self.strings(name, marked=True)))
+    def texts(self, name: str) -> pd.Series:
+        """Return a column of free text, in which only an empty cell is missing."""
+        return pd.Series(pd.arrays.ArrowExtensionArray(self.strings(name, keep_markers=True)))
 
-    def holds_codes(self, name: str) -> bool:
-        """Whether reading a column as numbers would change a value such as ``007``."""
+    def has_digit_strings(self, name: str) -> bool:
+        """Return whether reading a column as numbers would change a cell, such as ``007`` or a card number."""
         if pa.types.is_floating(self.columns[name].type):
             return False
-        return bool(pc.any(pc.match_substring_regex(pc.unique(self.strings(name)), _CODE)).as_py())
+        is_digit_string = pc.match_substring_regex(pc.unique(self.strings(name)), _DIGIT_STRING)
+        return bool(pc.any(is_digit_string).as_py())
 
-    def parse(self, name: str) -> tuple[Array, Array]:
-        """Return a column's numbers, NaN where it has none, and a mask of the cells that hold something else."""
+    def numbers(self, name: str) -> Array:
+        """Return a column as floats, NaN where missing. Raise `InputError` if a cell is no finite number."""
+        parsed = self.parse_numbers(name)
+        self.require_finite(name, parsed)
+        return parsed.values
+
+    def parse_numbers(self, name: str) -> ParsedNumbers:
+        """Read those of a column's cells that are numbers."""
         column = self.columns[name]
-        values = as_floats(column) if is_numeric(column) else self._plain_numbers(name)
-        is_stray = np.zeros(len(column), bool)
+        values = as_floats(column) if stores_numbers(column) else self._parse_plain_numbers(name)
         if values is None:
-            positions, cells = _encode(self.strings(name))
-            numbers, self._marks[name] = read_numbers(cells, name, partial(self._usual_mark, name))
-            strays = np.isnan(numbers) & ~says_missing(cells)
-            values = np.append(numbers, np.nan)[positions]
-            is_stray = np.append(strays, False)[positions]
-        if missing_numbers := Spelling(tuple(self.settings.missing)).missing_numbers:
-            values = np.where(np.isin(values, missing_numbers), np.nan, values)
-        return values, is_stray
+            values, is_non_numeric = self._parse_formatted_numbers(name)
+        else:
+            is_non_numeric = np.zeros(len(column), bool)
 
-    def numbers(self, name: str, parsed: tuple[Array, Array] | None = None) -> Array:
-        """Return a column that must hold finite numbers."""
-        values, odd = parsed or self.parse(name)
-        if len(bad := np.flatnonzero(odd | np.isinf(values))):
-            cell, *others = [text[:40] for text in pc.unique(self.strings(name).take(bad)).to_pylist()]
-            found = repr(cell) if odd[bad[0]] else f"the infinite value {cell!r}"
-            if others:
-                found += f", and other rows hold {quote_some(others, _LISTED_STRAYS)}"
-            options = " ".join(f"--missing={text!r}" for text in [cell, *others[:_LISTED_STRAYS]])
-            raise InputError(
-                f"column {name!r} must hold numbers, but data row {self.rows[bad[0]]} holds {found}; "
-                f"mend {'them' if others else 'the cell'}, or give {options}"
-            )
-        return values
+        # A marker such as -999 may also be written -999.0, so it is compared as a number too.
+        numeric_markers = Spelling(tuple(self.settings.missing)).missing_numbers
+        if numeric_markers:
+            values = np.where(np.isin(values, numeric_markers), np.nan, values)
+        return ParsedNumbers(values, is_non_numeric)
 
-    def _plain_numbers(self, name: str) -> Array | None:
-        """Read the usual case in one call, unless the points may separate thousands."""
-        column = self.strings(name)
-        try:
-            values = as_floats(column)
-        except pa.ArrowInvalid:
-            return None
-        if not pc.any(pc.match_substring(column, ".")).as_py():
-            return values
-        fits_comma = pc.match_substring_regex(column[:_SAMPLE], NUMBER_PATTERNS[","])
-        if pc.all(fits_comma, min_count=0).as_py() and self._usual_mark(name) == ",":
-            return None
-        self._marks[name] = "."
-        return values
+    def require_finite(self, name: str, parsed: ParsedNumbers) -> None:
+        """Raise an `InputError` that lists a parsed column's non-numeric and infinite cells, if it has any."""
+        bad_rows = np.flatnonzero(parsed.is_non_numeric | np.isinf(parsed.values))
+        if len(bad_rows) == 0:
+            return
+        first_row = bad_rows[0]
+        bad_cells = pc.unique(self.strings(name).take(bad_rows)).to_pylist()
+        first_cell, *other_cells = [cell[:_QUOTED_CHARACTERS] for cell in bad_cells]
 
-    @cached_property
-    def _decimal(self) -> str | None:
-        """The decimal mark that was given, or else the one that the unambiguous columns agree on."""
-        if self.settings.decimal:
-            return self.settings.decimal
-        marks = set()
-        for name, column in self.columns.items():
-            if column.type in (pa.string(), pa.large_string()):
-                sample = self.strings(name)[:_SAMPLE]
-                point, comma = (
-                    pc.mean(pc.match_substring_regex(sample, NUMBER_PATTERNS[m])).as_py() or 0 for m in ".,"
-                )
-                if point != comma and max(point, comma) > 0.8:
-                    marks.add("." if point > comma else ",")
-        return marks.pop() if len(marks) == 1 else None
-
-    def _usual_mark(self, name: str) -> str | None:
-        """Return the decimal mark for a column whose own cells fit both."""
-        return self._decimal or self._remembered.decimal_mark(name)
+        found = repr(first_cell) if parsed.is_non_numeric[first_row] else f"the infinite value {first_cell!r}"
+        remedy = "correct the cell"
+        if other_cells:
+            found += f", and other rows hold {quote_some(other_cells, _MAX_LISTED_CELLS)}"
+            remedy = "correct them"
+        listed_cells = [first_cell, *other_cells[:_MAX_LISTED_CELLS]]
+        options = " ".join(f"--missing={cell!r}" for cell in listed_cells)
+        raise InputError(
+            f"column {name!r} must hold numbers, but data row {self.row_numbers[first_row]} holds {found}; "
+            f"{remedy}, or give {options}"
+        )
 
     def spelling(self, number_columns: Iterable[str]) -> Spelling:
-        """Return how the file writes its cells, once these columns have been read as numbers."""
-        marks = {name: self._marks.get(name) or self.settings.decimal for name in number_columns}
-        known_marks = {name: mark for name, mark in marks.items() if mark}
-        return Spelling(tuple(self.settings.missing), known_marks, from_file=True)
+        """Return how the file writes its cells. The given columns must have been read as numbers already."""
+        marks = {}
+        for name in number_columns:
+            mark = self._decimal_marks.get(name) or self.settings.decimal
+            if mark:
+                marks[name] = mark
+        return Spelling(tuple(self.settings.missing), marks, from_file=True)
+
+    def _parse_plain_numbers(self, name: str) -> Array | None:
+        """Read the usual column of numbers such as ``-1.5`` in one fast call. Return None for any other column."""
+        strings = self.strings(name)
+        try:
+            values = as_floats(strings)
+        except pa.ArrowInvalid:
+            return None
+        has_points = pc.any(pc.match_substring(strings, ".")).as_py()
+        if not has_points:
+            return values
+
+        # In a file with decimal commas, 1.234 is over a thousand.
+        points_may_group_digits = pc.all(_fit_decimal_mark(strings, ","), min_count=0).as_py()
+        if points_may_group_digits and self._fallback_decimal_mark(name) == ",":
+            return None
+        self._decimal_marks[name] = "."
+        return values
+
+    def _parse_formatted_numbers(self, name: str) -> ParsedNumbers:
+        """Read numbers with decimal commas, thousands separators or units. Each distinct cell is parsed once."""
+        codes, cells = _dictionary_encode(self.strings(name))
+        numbers, mark = read_numbers(cells, name, partial(self._fallback_decimal_mark, name))
+        self._decimal_marks[name] = mark
+        is_non_numeric = np.isnan(numbers) & ~says_missing(cells)
+        return ParsedNumbers(decode(codes, numbers, missing=np.nan), decode(codes, is_non_numeric, missing=False))
+
+    def _fallback_decimal_mark(self, name: str) -> str | None:
+        """Return the decimal mark for a column whose own cells fit both, or None if nothing settles it."""
+        return self.settings.decimal or self._table_decimal_mark or self._training_spelling.decimal_mark(name)
+
+    @cached_property
+    def _table_decimal_mark(self) -> str | None:
+        """The decimal mark on which all unambiguous columns agree, or None."""
+        marks = set()
+        for name, column in self.columns.items():
+            if stores_strings(column):
+                marks.add(_evident_decimal_mark(self.strings(name)))
+        marks.discard(None)
+        return marks.pop() if len(marks) == 1 else None
 
 
-def is_numeric(column: pa.ChunkedArray) -> bool:
-    """Whether the file itself stores a column as numbers."""
-    return any(test(column.type) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal))
+def decode(codes: Array, values: Array, missing: Any) -> Array:
+    """Return ``values[code]`` for each code, and ``missing`` for `MISSING_CODE`."""
+    # As an index, `MISSING_CODE` selects the last element.
+    return np.append(values, missing)[codes]
 
 
-def is_readable(column: pa.ChunkedArray) -> bool:
-    """Whether each cell of a column is one value that can be written down."""
-    stored = getattr(column.type, "storage_type", column.type)
-    tests = pa.types.is_nested, pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary
-    return not any(test(stored) for test in tests)
+def _dictionary_encode(strings: pa.ChunkedArray) -> tuple[Array, pa.Array]:
+    """Return each row's position among the distinct strings or `MISSING_CODE`, and those strings."""
+    encoded = strings.cast(pa.large_string()).combine_chunks().dictionary_encode()
+    codes = encoded.indices.fill_null(MISSING_CODE).to_numpy()
+    return codes, encoded.dictionary
 
 
-def expand(positions: Array, values: list[Any]) -> pd.Categorical:
-    """Return the column that has ``values[position]`` in each row; values may repeat or be None."""
-    codes, categories = pd.factorize(np.array(values, dtype=object))
-    return pd.Categorical.from_codes(np.append(codes, -1)[positions], pd.Index(categories.tolist()))
+def _fit_decimal_mark(strings: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
+    """Return whether each of a column's first cells is a number with this decimal mark."""
+    return pc.match_substring_regex(strings[:_SAMPLE_CELLS], NUMBER_PATTERNS[mark])
 
 
-def _encode(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
-    encoded = column.cast(pa.large_string()).combine_chunks().dictionary_encode()
-    return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
-
-
-def _written(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Return any column as text. Arrow alone would give a whole float of over ten digits an exponent."""
-    text = column.cast(pa.large_string())
-    if column.type != pa.float64():
-        return text
-    whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less_equal(pc.abs(column), 2.0**53))
-    return pc.coalesce(pc.if_else(whole, column, None).cast(pa.int64()).cast(pa.large_string()), text)
+def _evident_decimal_mark(strings: pa.ChunkedArray) -> str | None:
+    """Return the mark that makes more of a column's cells numbers than the other does, if it makes most of them so."""
+    # The mean of a column without any cell is null.
+    point_share = pc.mean(_fit_decimal_mark(strings, ".")).as_py() or 0
+    comma_share = pc.mean(_fit_decimal_mark(strings, ",")).as_py() or 0
+    if point_share == comma_share or max(point_share, comma_share) <= _MIN_SHARE_OF_NUMBERS:
+        return None
+    return "." if point_share > comma_share else ","

@@ -1,141 +1,235 @@
-"""Read CSV and TSV files, plain or gzipped, as columns of strings."""
+"""Reading CSV and TSV files, plain or gzipped, as columns of strings.
 
-import codecs
+Python's `csv` module reads the file's start, to find the separator and the header. Arrow, which is far faster, then
+reads the data. If a line is malformed, `csv` reads the file again to give the line's number.
+"""
+
 import csv
-import gzip
 from collections import Counter
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.csv
 
 from rulelens.data.data_settings import FileSettings
-from rulelens.data.readers.header import HEAD_ROWS, find_header
-from rulelens.data.readers.limits import check_room
+from rulelens.data.readers.arrow_columns import character_buffers
+from rulelens.data.readers.file_access import SAMPLE_BYTES, is_gzipped, open_text, unpacked_size
+from rulelens.data.readers.header import FileHeader, TextRows, find_header, rows_to_search
+from rulelens.data.readers.limits import check_memory, check_table_size
 from rulelens.errors import InputError, counted, quote_some
 from rulelens.schema.matching import folded
 
-_SEPARATORS = "\t;,|"  # Of those that fit equally well, a comma is the likeliest to be a decimal mark.
-_SAMPLE_BYTES = 2**22
+# Of separators that fit equally well, the first wins. The comma comes late, because it may be a decimal mark.
+_SEPARATORS = ("\t", ";", ",", "|")
+# A cell may hold a whole document. This is the largest limit that `csv` accepts on every platform.
+_MAX_CELL_CHARACTERS = 2**31 - 1
+
+# The memory that reading takes is estimated from the file's size, and from the offset that Arrow keeps for each cell.
+_MEMORY_PER_FILE_BYTE = 2
+_MEMORY_PER_CELL = 4
+
+# Arrow reads a file in blocks, and fails on a row that is longer than one. So blocks grow with the longest line.
+_MIN_BLOCK_BYTES = 16 * 2**20
+_MAX_BLOCK_BYTES = 2**30
+_LONGEST_LINES_PER_BLOCK = 64
+
+# How much of each cell of a bad line a message quotes.
+_QUOTED_CHARACTERS = 20
 
 
-@contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
-    """Open a file that may be gzipped, past its byte-order mark."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    is_utf8 = codecs.lookup(encoding).name == "utf-8"
-    with opener(path, "rt", encoding="utf-8-sig" if is_utf8 else encoding, newline="") as file:
-        yield file
+@dataclass(frozen=True)
+class _CsvDialect:
+    """The character between cells, and the one around them, which is empty if quotes are ordinary characters."""
+
+    separator: str
+    quote: str
+
+    def reader(self, lines: Iterable[str], strict: bool = False) -> Any:
+        """Return a `csv.reader` of some lines."""
+        if self.quote:
+            return csv.reader(lines, delimiter=self.separator, quotechar=self.quote, strict=strict)
+        return csv.reader(lines, delimiter=self.separator, quoting=csv.QUOTE_NONE, strict=strict)
 
 
-def unpacked_size(path: Path) -> float:
-    """Return the bytes in a file, estimated from its start if it is gzipped."""
-    size = path.stat().st_size
-    if path.suffix.lower() != ".gz" or not size:
-        return size
-    with path.open("rb") as packed, gzip.open(packed) as file:
-        return size * len(file.read(_SAMPLE_BYTES)) / packed.tell()
+@dataclass(frozen=True)
+class _CsvLayout:
+    """What a file's start shows: its dialect, its column names, and the number of lines above its data."""
+
+    dialect: _CsvDialect
+    names: list[str]
+    lines_above_data: int
 
 
-def read_delimited(path: Path, settings: FileSettings, expected: Collection[str]) -> pa.Table:
-    """Return the rows below the header."""
-    csv.field_size_limit(2**31 - 1)
-    if len(settings.quote) > 1 or len(settings.separator or ",") > 1:
+class _SeparatorRating(NamedTuple):
+    """How well a separator fits a file. Ratings compare field by field, and the greater is the better."""
+
+    finds_expected_name: bool
+    gives_several_columns: bool
+    rows_of_usual_width: int
+    usual_width: int
+
+
+def read_delimited(path: Path, settings: FileSettings, expected_names: Collection[str]) -> pa.Table:
+    """Return the rows below the header, with every cell as a string."""
+    csv.field_size_limit(_MAX_CELL_CHARACTERS)
+    if len(settings.quote) > 1 or len(settings.separator or "") > 1:
         raise InputError("--separator and --quote each take one character")
-    with open_text(path, settings.encoding) as file:
-        lines = file.readlines(_SAMPLE_BYTES)
-        lines += islice(file, 1)
-    dialect: dict[str, Any] = {"quotechar": settings.quote} if settings.quote else {"quoting": csv.QUOTE_NONE}
-    head_size = HEAD_ROWS + max(settings.header_row or 0, 0)
-    heads = {
-        separator: list(islice(csv.reader(lines, delimiter=separator, **dialect), head_size))
-        for separator in settings.separator or _SEPARATORS
-    }
-    wanted = set(map(folded, expected))
-    separator = max(heads, key=lambda separator: _regularity(heads[separator], wanted))
-    dialect["delimiter"] = separator
-    skipped, names = find_header(heads[separator], settings.header_row, expected)
 
-    # Rows may end in a separator that the header lacks.
-    padded = [row for row in heads[separator][skipped:] if len(row) == len(names) + 1 and not row[-1].strip()]
-    names += [""] * (2 * len(padded) > len(heads[separator]) - skipped)
+    first_lines = _read_first_lines(path, settings.encoding)
+    layout = _find_layout(first_lines, settings, expected_names)
+    _check_estimated_size(path, settings.encoding, first_lines, layout)
 
-    reader = csv.reader(lines, **dialect)
-    sum(1 for _ in islice(reader, skipped))
-    above, size = reader.line_num, unpacked_size(path)
-    rows = sum(map(bool, reader)) * max(size / len("".join(lines).encode(settings.encoding)), 1)
     try:
-        check_room(rows, len(names), rows * len(names), 2 * size + 4 * rows * len(names))
-    except InputError as error:
-        raise InputError(f"going by its first rows, {error}") from None
+        table = _read_with_arrow(path, settings.encoding, layout, longest_line=max(map(len, first_lines)))
+    except pa.ArrowInvalid:
+        _refuse_malformed_line(path, settings.encoding, layout)
+        raise
+    # Arrow lets a stray quote take in the rows below it, which shows as a cell of several lines.
+    if any(_has_line_break(column) for column in table.columns):
+        _refuse_malformed_line(path, settings.encoding, layout)
+    return table.rename_columns(layout.names)
 
-    if not rows:
+
+def _read_first_lines(path: Path, encoding: str) -> list[str]:
+    with open_text(path, encoding) as file:
+        lines = file.readlines(SAMPLE_BYTES)
+        # The header alone may fill the sample, so one more line is read.
+        lines.extend(islice(file, 1))
+    return lines
+
+
+def _find_layout(first_lines: list[str], settings: FileSettings, expected_names: Collection[str]) -> _CsvLayout:
+    separators = [settings.separator] if settings.separator else _SEPARATORS
+    first_rows = {}
+    for separator in separators:
+        reader = _CsvDialect(separator, settings.quote).reader(first_lines)
+        first_rows[separator] = list(islice(reader, rows_to_search(settings.header_row)))
+
+    expected = set(map(folded, expected_names))
+    best_separator = max(separators, key=lambda separator: _rate_separator(first_rows[separator], expected))
+    dialect = _CsvDialect(best_separator, settings.quote)
+
+    header = find_header(first_rows[best_separator], settings.header_row, expected_names)
+    names = header.names
+    if _rows_end_in_extra_separator(first_rows[best_separator], header):
+        names = [*names, ""]
+    return _CsvLayout(dialect, names, _count_lines(first_lines, dialect, header.data_start))
+
+
+def _rate_separator(rows: TextRows, expected: set[str]) -> _SeparatorRating:
+    """Rate a separator, given the rows as it cuts them and the expected names in folded form."""
+    rows_by_width = Counter(len(row) for row in rows if row)
+    usual_width = max(rows_by_width, key=lambda width: (rows_by_width[width], width), default=0)
+    gives_several_columns = usual_width > 1
+
+    # In a table of several columns, a row of one cell is a title, and no header.
+    possible_headers = [row for row in rows if len(row) > 1 or not gives_several_columns]
+    finds_expected_name = any(expected.intersection(map(folded, row)) for row in possible_headers)
+    return _SeparatorRating(finds_expected_name, gives_several_columns, rows_by_width[usual_width], usual_width)
+
+
+def _rows_end_in_extra_separator(rows: TextRows, header: FileHeader) -> bool:
+    """Return whether most rows of data end in a separator that the header lacks."""
+    data_rows = rows[header.data_start :]
+    longer_rows = [row for row in data_rows if len(row) == len(header.names) + 1 and not row[-1].strip()]
+    return len(longer_rows) > len(data_rows) / 2
+
+
+def _count_lines(lines: list[str], dialect: _CsvDialect, row_count: int) -> int:
+    """Return how many lines the first rows take. A row takes several if a quoted cell holds a line break."""
+    reader = dialect.reader(lines)
+    for _ in range(row_count):
+        next(reader)
+    return int(reader.line_num)
+
+
+def _check_estimated_size(path: Path, encoding: str, first_lines: list[str], layout: _CsvLayout) -> None:
+    """Refuse a file that has no data, or too much if the rest is like its first lines."""
+    reader = layout.dialect.reader(first_lines[layout.lines_above_data :])
+    sample_rows = sum(1 for row in reader if row)
+    sample_bytes = len("".join(first_lines).encode(encoding))
+    file_bytes = unpacked_size(path)
+
+    row_count = sample_rows * max(file_bytes / sample_bytes, 1)
+    column_count = len(layout.names)
+    reader_bytes = _MEMORY_PER_FILE_BYTE * file_bytes + _MEMORY_PER_CELL * row_count * column_count
+    try:
+        check_table_size(row_count, column_count, reader_bytes=reader_bytes)
+    except InputError as error:
+        raise InputError(f"judging by its first rows, {error}") from None
+    if sample_rows == 0:
         raise InputError("the file has a header, but no rows below it")
 
-    batches, held = [], 0
-    try:
-        for batch in _batches(path, settings, separator, above, len(names), max(map(len, lines))):
-            batches.append(batch)
-            held += batch.nbytes
-            check_room(0, 0, 0, held)  # The start of a gzipped file can understate the rest.
-    except pa.ArrowInvalid:
-        _check_rows(path, settings.encoding, dialect, above, len(names))
-        raise
-    table = pa.Table.from_batches(batches)
-    # Arrow lets a stray quote swallow the rows below it, which shows as a cell of several lines.
-    if any(map(_spans_lines, table.columns)):
-        _check_rows(path, settings.encoding, dialect, above, len(names))
-    return table.rename_columns(names)
 
+def _read_with_arrow(path: Path, encoding: str, layout: _CsvLayout, longest_line: int) -> pa.Table:
+    """Return the data with its columns named by position, since the real names may be empty."""
+    separator = layout.dialect.separator
+    positions = [str(position) for position in range(len(layout.names))]
 
-def _regularity(rows: list[list[str]], wanted: set[str]) -> tuple[bool, bool, int, int]:
-    """Rate a separator by whether it brings out a wanted name, then by the rows that it cuts equally."""
-    width, count = max(Counter(len(row) for row in rows if row).items(), key=lambda item: item[::-1], default=(0, 0))
-    named = any(len(row) >= min(width, 2) and not wanted.isdisjoint(map(folded, row)) for row in rows)
-    return named, width > 1, count, width
+    def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
+        content = row.text.replace(separator, "").strip()
+        return "error" if content else "skip"
 
-
-def _batches(path: Path, settings: FileSettings, separator: str, above: int, width: int, longest: int) -> Any:
-    names = [str(index) for index in range(width)]
-    return pyarrow.csv.open_csv(
-        pa.input_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None),
-        pyarrow.csv.ReadOptions(
-            block_size=min(2**24 + 64 * longest, 2**30), skip_rows=above, column_names=names, encoding=settings.encoding
-        ),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            quote_char=settings.quote or False,
-            newlines_in_values=True,
-            invalid_row_handler=lambda row: "error" if row.text.replace(separator, "").strip() else "skip",
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    read_options = pyarrow.csv.ReadOptions(
+        block_size=min(_MIN_BLOCK_BYTES + _LONGEST_LINES_PER_BLOCK * longest_line, _MAX_BLOCK_BYTES),
+        skip_rows=layout.lines_above_data,
+        column_names=positions,
+        encoding=encoding,
     )
+    parse_options = pyarrow.csv.ParseOptions(
+        delimiter=separator,
+        quote_char=layout.dialect.quote or False,
+        newlines_in_values=True,
+        invalid_row_handler=skip_if_blank,
+    )
+    convert_options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string()))
+    stream = pa.input_stream(path, compression="gzip" if is_gzipped(path) else None)
+
+    batches = []
+    bytes_read = 0
+    for batch in pyarrow.csv.open_csv(stream, read_options, parse_options, convert_options):
+        batches.append(batch)
+        bytes_read += batch.nbytes
+        # The start of a gzipped file can understate the rest.
+        check_memory(bytes_read)
+    return pa.Table.from_batches(batches)
 
 
-def _spans_lines(column: pa.ChunkedArray) -> bool:
-    characters = (chunk.buffers()[2] for chunk in column.chunks)
-    return any(b"\n" in (text := buffer.to_pybytes()) or b"\r" in text for buffer in characters if buffer)
+def _has_line_break(column: pa.ChunkedArray) -> bool:
+    for characters in character_buffers(column):
+        content = characters.to_pybytes()
+        if b"\n" in content or b"\r" in content:
+            return True
+    return False
 
 
-def _check_rows(path: Path, encoding: str, dialect: dict[str, Any], above: int, width: int) -> None:
-    """Name the first line that is malformed, which Arrow cannot."""
+def _refuse_malformed_line(path: Path, encoding: str, layout: _CsvLayout) -> None:
+    """Raise `InputError` for the first line with an unclosed quote or the wrong number of cells, if there is one."""
+    width = len(layout.names)
+    first_line_number = layout.lines_above_data + 1
+    line_number = first_line_number
     with open_text(path, encoding) as file:
-        reader, line = csv.reader(islice(file, above, None), strict=True, **dialect), above + 1
+        data_lines = islice(file, layout.lines_above_data, None)
+        reader = layout.dialect.reader(data_lines, strict=True)
         try:
             for row in reader:
                 if len(row) != width and "".join(row).strip():
-                    raise InputError(
-                        f"line {line} has {counted(len(row), 'cell')} ({quote_some(cell[:20] for cell in row)}), "
-                        f"but the header has {width}; mend the line, or check --header-row and --separator "
-                        f"(now {dialect['delimiter']!r})"
-                    )
-                line = above + reader.line_num + 1
+                    raise _wrong_width_error(line_number, row, layout)
+                line_number = first_line_number + reader.line_num
         except csv.Error:
             raise InputError(
-                f"line {line} opens a quote that does not close at the end of its cell; "
-                "mend the line, or give --quote '' if quotes are ordinary characters in this file"
+                f"line {line_number} opens a quote that does not close at the end of its cell; "
+                "correct the line, or give --quote '' if quotes are ordinary characters in this file"
             ) from None
+
+
+def _wrong_width_error(line_number: int, row: list[str], layout: _CsvLayout) -> InputError:
+    cells = quote_some(cell[:_QUOTED_CHARACTERS] for cell in row)
+    return InputError(
+        f"line {line_number} has {counted(len(row), 'cell')} ({cells}), but the header has {len(layout.names)}; "
+        f"correct the line, or check --header-row and --separator (now {layout.dialect.separator!r})"
+    )

@@ -1,6 +1,6 @@
-"""Read new rows for saved rules: each column as the rules' schema says, whatever the file suggests."""
+"""Reading new rows for saved rules. Each column is read as the rules' schema says, whatever its cells suggest."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,16 +10,32 @@ import pandas as pd
 from scipy import sparse
 
 from rulelens.data.data_settings import FileSettings
-from rulelens.data.readers.cells import Cells, expand
-from rulelens.data.readers.formats import SVMLIGHT, extension, read_svmlight, read_table
-from rulelens.data.readers.header import find_column, no_column
+from rulelens.data.readers.categories import categorical_from_codes
+from rulelens.data.readers.cells import MISSING_CODE, CellReader
+from rulelens.data.readers.column_names import find_column, missing_column_error
+from rulelens.data.readers.formats import read_table
+from rulelens.data.readers.svmlight import is_svmlight, is_svmlight_feature, read_svmlight
+from rulelens.data.readers.text_folder import FILE_COLUMN
 from rulelens.errors import InputError, quote_some
 from rulelens.schema import Feature, Schema, Spelling
 from rulelens.schema.matching import match_columns
 
+# What `pandas.Index.get_indexer` gives for a name that the index lacks.
+_NOT_FOUND = -1
+
 
 class NewRows(NamedTuple):
-    """``X`` is what the rules take, ``spelling`` says how it is written, and ``kept`` holds the columns to copy."""
+    """A file's rows, ready for the rules.
+
+    Attributes
+    ----------
+    X : pandas.DataFrame or sparse matrix
+        The columns that the rules read.
+    spelling : Spelling
+        How the cells of ``X`` are written.
+    kept : pandas.DataFrame
+        The columns to copy to the output, as the file wrote them.
+    """
 
     X: Any
     spelling: Spelling
@@ -33,62 +49,107 @@ def read_rows(
 
     Parameters
     ----------
-    path : the file, or a folder of texts
-    schema : the rules' schema, whose spelling holds besides the ``settings``
-    needed : the features to read
-    settings : how the user says that the file is written
-    keep : columns to copy as they are written
+    path : Path
+        The file, or a folder of texts.
+    schema : Schema
+        The rules' schema. Its markers of missing values apply besides those in the settings.
+    needed : sequence of int
+        The positions in the schema of the features to read.
+    settings : FileSettings
+        How the user says that the file is written.
+    keep : sequence of str
+        The columns to copy as they are written. For a folder, the default is each file's path.
+
+    Returns
+    -------
+    NewRows
     """
-    if extension(path) in SVMLIGHT:
+    if is_svmlight(path):
         if keep:
             raise InputError("an svmlight file has no columns to keep")
-        matrix = _sparse_rows(path, schema)
-        return NewRows(matrix, schema.spelling, pd.DataFrame(index=range(matrix.shape[0])))
-    sources = {schema[index].source or schema[index].name: schema[index] for index in needed}
-    table = read_table(path, settings, [*sources, *keep])
-    found = match_columns(schema.columns, set(table.column_names))
-    if not found and not schema.named and table.num_columns == len(schema):
-        found = dict(zip(schema.names, table.column_names, strict=True))
-    if absent := [name for name in sources if name not in found]:
-        raise no_column(absent[0], table.column_names, "which the rules read")
+        matrix = _read_sparse_rows(path, schema)
+        return NewRows(matrix, schema.spelling, kept=pd.DataFrame(index=range(matrix.shape[0])))
 
+    feature_of_column = {}
+    for position in needed:
+        feature = schema[position]
+        # All the word features of a text column have that column as their source.
+        feature_of_column[feature.source or feature.name] = feature
+
+    table = read_table(path, settings, expected_names=[*feature_of_column, *keep])
+    name_in_file = _match_file_columns(schema, table.column_names, required=feature_of_column)
     spelling = schema.spelling.with_missing(settings.missing)
-    cells = Cells(table, replace(settings, missing=list(spelling.missing)), remembered=_renamed(spelling, found))
-    columns = {name: _read(cells, found[name], feature) for name, feature in sources.items()}
+    cells = CellReader(
+        table,
+        replace(settings, missing=list(spelling.missing)),
+        training_spelling=_with_renamed_columns(spelling, name_in_file),
+    )
+
+    columns = {}
+    for name, feature in feature_of_column.items():
+        columns[name] = _read_feature_column(cells, name_in_file[name], feature)
+
     if path.is_dir() and not keep:
-        keep = ["file"]
-    kept = {name: cells.text(find_column(name, cells.columns, "to be kept")).astype(object) for name in keep}
+        keep = [FILE_COLUMN]
+    kept_columns = {}
+    for name in keep:
+        column_name = find_column(name, cells.columns, "to be kept")
+        kept_columns[name] = cells.texts(column_name).astype(object)
+
     index = pd.RangeIndex(table.num_rows)
-    # The numbers are read by now, whichever decimal mark this file has.
-    return NewRows(pd.DataFrame(columns, index), replace(spelling, decimal_marks={}), pd.DataFrame(kept, index))
+    # The numbers are parsed by now, so the rules must not apply the training data's decimal marks to them.
+    parsed_spelling = replace(spelling, decimal_marks={})
+    return NewRows(pd.DataFrame(columns, index), parsed_spelling, pd.DataFrame(kept_columns, index))
 
 
-def _renamed(spelling: Spelling, found: dict[str, str]) -> Spelling:
-    """Return a spelling under the file's own column names."""
-    marks = {found.get(name, name): mark for name, mark in spelling.decimal_marks.items()}
+def _match_file_columns(schema: Schema, file_columns: list[str], required: Collection[str]) -> dict[str, str]:
+    """Return the file's name for each of the schema's columns that it has. Rules without names match by position."""
+    name_in_file = match_columns(schema.columns, set(file_columns))
+    if not name_in_file and not schema.named and len(file_columns) == len(schema):
+        name_in_file = dict(zip(schema.names, file_columns, strict=True))
+    for name in required:
+        if name not in name_in_file:
+            raise missing_column_error(name, file_columns, "which the rules read")
+    return name_in_file
+
+
+def _with_renamed_columns(spelling: Spelling, new_names: dict[str, str]) -> Spelling:
+    marks = {new_names.get(name, name): mark for name, mark in spelling.decimal_marks.items()}
     return replace(spelling, decimal_marks=marks)
 
 
-def _read(cells: Cells, name: str, feature: Feature) -> Any:
+def _read_feature_column(cells: CellReader, name: str, feature: Feature) -> Any:
     if feature.source:
-        return cells.text(name)
+        return cells.texts(name)
     if feature.kind != "category":
         return cells.numbers(name)
-    positions, strings = cells.distinct(name, marked=True)
-    # An empty cell stays one, since NaN could be a category that a reader has lost.
-    return expand(np.where(positions < 0, len(strings), positions), [*strings, ""])
+
+    # An empty cell stays an empty string. The rules could take NaN for a category such as NA that pandas has lost.
+    codes, strings = cells.distinct(name, keep_markers=True)
+    empty_code = len(strings)
+    codes = np.where(codes == MISSING_CODE, empty_code, codes)
+    return categorical_from_codes(codes, [*strings, ""])
 
 
-def _sparse_rows(path: Path, schema: Schema) -> sparse.csr_array:
-    """Line a file's indices up with the schema's; a feature that the file never mentions is zero."""
+def _read_sparse_rows(path: Path, schema: Schema) -> sparse.csr_array:
+    """Read an svmlight file into the schema's columns. A feature that the file never mentions is zero."""
     matrix, _, names = read_svmlight(path)
-    if schema.named:
-        columns = pd.Index(schema.names).get_indexer(pd.Index(names))
-        if odd := [name for name in schema.names if not (name[:1] == "f" and name[1:].isdecimal())]:
-            raise InputError(f"an svmlight file cannot hold the columns that the rules name: {quote_some(odd)}")
-    elif len(names) == len(schema):
+    if not schema.named:
+        if len(names) != len(schema):
+            raise InputError(
+                f"{path} has {len(names)} features, but the rules have {len(schema)} and no names for them"
+            )
         return matrix
-    else:
-        raise InputError(f"{path} has {len(names)} features, but the rules have {len(schema)} and no names for them")
-    kept = np.flatnonzero(columns >= 0)
-    return matrix @ sparse.csr_array((np.ones(len(kept)), (kept, columns[kept])), (len(names), len(schema)))
+
+    other_names = [name for name in schema.names if not is_svmlight_feature(name)]
+    if other_names:
+        raise InputError(f"an svmlight file cannot hold the columns that the rules name: {quote_some(other_names)}")
+
+    # Multiplying by a matrix of ones moves each column to its place, and keeps the rows sparse.
+    schema_positions = pd.Index(schema.names).get_indexer(pd.Index(names))
+    file_positions = np.flatnonzero(schema_positions != _NOT_FOUND)
+    ones = np.ones(len(file_positions))
+    placement = sparse.csr_array(
+        (ones, (file_positions, schema_positions[file_positions])), shape=(len(names), len(schema))
+    )
+    return matrix @ placement

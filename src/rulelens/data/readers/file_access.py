@@ -1,0 +1,80 @@
+"""Opening data files that may be gzipped, and reporting why one cannot be read."""
+
+import codecs
+import gzip
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from rulelens.errors import InputError
+
+# How much of a file's start is read to estimate the rest.
+SAMPLE_BYTES = 4 * 2**20
+
+# What the libraries behind the readers raise for a damaged file.
+_DAMAGED_FILE_ERRORS = (
+    ValueError,
+    LookupError,
+    EOFError,
+    OSError,
+    OverflowError,
+    SyntaxError,
+    zlib.error,
+    zipfile.BadZipFile,
+)
+
+
+def extension(path: Path) -> str:
+    """Return the suffix that gives a file's format.
+
+    Examples
+    --------
+    >>> extension(Path("loans.CSV.gz"))
+    '.csv'
+    """
+    unpacked_name = path.name.lower().removesuffix(".gz")
+    return Path(unpacked_name).suffix
+
+
+def is_gzipped(path: Path) -> bool:
+    """Return whether a file's name says that it is gzipped."""
+    return path.suffix.lower() == ".gz"
+
+
+def open_text(path: Path, encoding: str) -> TextIO:
+    """Open a text file that may be gzipped. UTF-8's byte-order mark is skipped, and line ends stay as they are."""
+    if codecs.lookup(encoding).name == "utf-8":
+        encoding = "utf-8-sig"
+    if is_gzipped(path):
+        return gzip.open(path, "rt", encoding=encoding, newline="")
+    return path.open(encoding=encoding, newline="")
+
+
+def unpacked_size(path: Path) -> float:
+    """Return a file's size in bytes. For a gzipped file, estimate it from how well its start is compressed."""
+    size = path.stat().st_size
+    if size == 0 or not is_gzipped(path):
+        return size
+    with path.open("rb") as packed, gzip.open(packed) as unpacked:
+        sample = unpacked.read(SAMPLE_BYTES)
+        return size * len(sample) / packed.tell()
+
+
+@contextmanager
+def reporting_read_errors(path: Path) -> Iterator[None]:
+    """Turn whatever a reader raises into an `InputError` that names the file."""
+    if not path.exists():
+        raise InputError(f"the file {path} does not exist")
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not {error.encoding} text; name its --encoding, such as cp1252, cp1250 or utf-16"
+        ) from None
+    except _DAMAGED_FILE_ERRORS as error:
+        raise InputError(f"cannot read {path}: {error}") from error
