@@ -9,12 +9,12 @@ from scipy import special
 
 from rulelens._core.bitsets import class_sets, pack, unpack
 from rulelens._core.deadline import Deadline
-from rulelens.extractors.distill.annealing import Annealer, Budget
-from rulelens.extractors.distill.ordering import Ordering
-from rulelens.extractors.distill.polishing import best_cut
-from rulelens.extractors.distill.refit import refit
-from rulelens.extractors.distill.soft import F, pull_on_sums
-from rulelens.extractors.distill.table import tabulate
+from rulelens.extractors.distill.binned_rows import index_rows
+from rulelens.extractors.distill.lists.annealing import Annealer, Budget
+from rulelens.extractors.distill.lists.ordering import Ordering
+from rulelens.extractors.distill.lists.polishing import best_cut
+from rulelens.extractors.distill.lists.refit import refit
+from rulelens.extractors.distill.lists.soft import F, pull_on_sums
 from rulelens.induction.binning import fit_bins
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph
@@ -34,7 +34,7 @@ def random_table(rng):
     schema, rows = Schema.infer(frame)
     labels = (np.nan_to_num(rows, nan=7) @ rng.normal(size=3) + rng.normal(size=256)).astype(int) % 3
     bins = fit_bins(rows, schema)
-    return schema, rows, bins, tabulate(bins, rows, labels, 3)
+    return schema, rows, bins, index_rows(bins, rows, labels, 3)
 
 
 @given(seeds, st.integers(1, 5))

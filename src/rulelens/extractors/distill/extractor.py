@@ -13,9 +13,9 @@ from rulelens._core.splitting import hold_back
 from rulelens._core.validation import require_between, require_choice
 from rulelens.errors import InputError, quote_some, warn
 from rulelens.extractors.base import Extractor
-from rulelens.extractors.distill.annealing import Budget
-from rulelens.extractors.distill.focus import is_mostly_text
-from rulelens.extractors.distill.search import Search
+from rulelens.extractors.distill.lists.annealing import Budget
+from rulelens.extractors.distill.lists.search import ListSearch
+from rulelens.extractors.distill.search_space import is_mostly_text
 from rulelens.networks.problem import Problem
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Leaf
@@ -32,9 +32,9 @@ class Distill(Extractor):
     """An ordered list that is optimised for fidelity itself, within the budgets.
 
     The network labels the real rows and many blends of neighbouring rows. Simulated annealing then redraws each
-    test of each rule on those lessons, while rules are added, dropped and reordered. If a condition may have
+    test of each rule on those queries, while rules are added, dropped and reordered. If a condition may have
     several terms, the annealer builds m-of-n tests, gradient descent turns them into weighted sums, and the list
-    that does better on unused lessons is kept. Last, parts that mend too few rows go, and numbers are rounded.
+    that does better on unused queries is kept. Last, parts that mend too few rows go, and numbers are rounded.
 
     Parameters
     ----------
@@ -96,8 +96,8 @@ class Distill(Extractor):
                 return self._trace_curve(problem, budget, weights, rng, deadline)
             if budget.rules == 1:
                 return Graph((Leaf(int(np.bincount(problem.labels, weights[problem.labels]).argmax())),))
-            search = Search(problem, weights, self.effort, rng, deadline)
-            self.details_["queries"] = search.lesson_count
+            search = ListSearch(problem, weights, self.effort, rng, deadline)
+            self.details_["queries"] = search.query_count
             return search.best_list(budget, 1.0, deadline)
 
     def _trace_curve(
@@ -107,7 +107,7 @@ class Distill(Extractor):
             raise InputError(f"a fidelity curve needs rows to hold back, and {len(problem)} rows are too few")
         shuffled = rng.permutation(len(problem))
         held, fitted = map(problem.take, hold_back(shuffled, int(_HELD_BACK * len(problem)), problem.copies))
-        search, target = Search(fitted, weights, self.effort, rng, deadline), self.target_fidelity
+        search, target = ListSearch(fitted, weights, self.effort, rng, deadline), self.target_fidelity
         found: dict[int, tuple[CurvePoint, Graph]] = {}
 
         def reaches(size: int) -> bool:
@@ -134,7 +134,7 @@ class Distill(Extractor):
         )
         goal = 1.0 if target is None else target
         point, graph = min(found.values(), key=lambda pair: (-min(pair[0].fidelity, goal), *pair[0]))
-        self.details_ |= {"queries": search.lesson_count, "held_back_fidelity": point.fidelity}
+        self.details_ |= {"queries": search.query_count, "held_back_fidelity": point.fidelity}
         if target is not None and point.fidelity < target:
             warn(
                 f"no list of up to {max(found)} rules reached the target fidelity {target}; "

@@ -11,12 +11,12 @@ from rulelens._core.bitsets import ALL, pack, unpack
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens._core.threads import in_threads
-from rulelens.extractors.distill.annealing import Annealer, Budget
-from rulelens.extractors.distill.inputs import Inputs
-from rulelens.extractors.distill.lessons import BATCH_ROWS
-from rulelens.extractors.distill.ordering import Ordering
-from rulelens.extractors.distill.soft import F, add_up, descend, pull_on_sums
-from rulelens.extractors.distill.table import mark
+from rulelens.extractors.distill.binned_rows import mark
+from rulelens.extractors.distill.lists.annealing import Annealer, Budget
+from rulelens.extractors.distill.lists.inputs import Inputs
+from rulelens.extractors.distill.lists.ordering import Ordering
+from rulelens.extractors.distill.lists.soft import F, add_up, descend, pull_on_sums
+from rulelens.extractors.distill.queries import BATCH_ROWS
 from rulelens.rules.conditions import Literal, Sum, WeightedSum
 from rulelens.rules.graph import Leaf, Rule
 

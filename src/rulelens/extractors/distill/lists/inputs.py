@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from rulelens._core.matrix import Array, Matrix, dense
-from rulelens.extractors.distill.lessons import BATCH_ROWS
-from rulelens.extractors.distill.soft import Batches, F
+from rulelens.extractors.distill.lists.soft import Batches, F
+from rulelens.extractors.distill.queries import BATCH_ROWS
 from rulelens.networks.design import Design
 from rulelens.rules.conditions import Atom, InSet, is_missing
 from rulelens.rules.evaluator import holds

@@ -12,9 +12,9 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.kernel_random import new_state
 from rulelens._core.matrix import Array
 from rulelens._core.threads import in_threads
-from rulelens.extractors.distill.ordering import Ordering
-from rulelens.extractors.distill.refit import refit, rule_rows, sweep
-from rulelens.extractors.distill.table import Table, literal_of
+from rulelens.extractors.distill.binned_rows import BinnedRows, literal_of
+from rulelens.extractors.distill.lists.ordering import Ordering
+from rulelens.extractors.distill.lists.refit import refit, rule_rows, sweep
 from rulelens.induction.binning import Bins
 from rulelens.rules.conditions import Atom, Literal, MofN, Sum, WeightedSum, as_sum
 from rulelens.rules.graph import Leaf, Rule
@@ -38,7 +38,7 @@ class Budget(NamedTuple):
 class Annealer:
     """Improves a list on a table. Its `Ordering` has the parts features, masks and needs; see `refit`."""
 
-    def __init__(self, table: Table, budget: Budget, rng: np.random.Generator, default: int | None = None) -> None:
+    def __init__(self, table: BinnedRows, budget: Budget, rng: np.random.Generator, default: int | None = None) -> None:
         self.table, self.budget, self._rng = table, budget, rng
         self._states: list[Array] = []
         self.words, self._keeps_default = table.of_class.shape[1], default is not None

@@ -16,8 +16,8 @@ from rulelens._core.bitsets import ALL, ONE, lowest_set_bit, overlap
 from rulelens._core.kernel_random import integer_below, uniform
 from rulelens._core.kernels import inlined, kernel
 from rulelens._core.matrix import Array
-from rulelens.extractors.distill.ordering import right_from
-from rulelens.extractors.distill.table import Table, mark
+from rulelens.extractors.distill.binned_rows import BinnedRows, mark
+from rulelens.extractors.distill.lists.ordering import right_from
 
 _REACH = 8.0  # A choice this many times the heat behind the best is too unlikely to draw noise for.
 _MEMBER_PRICE = 0.5  # Of each category named in a set, against the price of an atom.
@@ -30,7 +30,7 @@ def _gumbel(state: Array) -> float:
 
 
 @kernel
-def _tally(table: Table, histogram: Array, rows: Array, good: Array, tallied: Array, state: Array) -> int:
+def _tally(table: BinnedRows, histogram: Array, rows: Array, good: Array, tallied: Array, state: Array) -> int:
     """Bring the histogram from the rows ``tallied`` to ``rows``; good ones count 1 and others -1. Return the sum."""
     count = overlap(rows, rows)
     if overlap(tallied, tallied) > 2 * overlap(rows, tallied):
@@ -85,7 +85,7 @@ def _draw_set(
 
 @kernel
 def _draw(
-    table: Table, histogram: Array, total: int, is_vital: bool, heat: float, price: float, state: Array
+    table: BinnedRows, histogram: Array, total: int, is_vital: bool, heat: float, price: float, state: Array
 ) -> tuple[float, int, np.uint64]:
     """Return an atom with its noisy gain, net of its price. No atom is the feature -1, with 1 for true or 0.
 
@@ -129,7 +129,7 @@ def _draw(
 
 
 @kernel
-def _count_in(table: Table, feature: int, mask: np.uint64, sign: np.int64, counts: Array, carry: Array) -> None:
+def _count_in(table: BinnedRows, feature: int, mask: np.uint64, sign: np.int64, counts: Array, carry: Array) -> None:
     """Add an atom's rows to counts that are held a binary digit to a set, or take them out."""
     if feature < 0:
         return
@@ -158,7 +158,7 @@ def _at_least(counts: Array, need: int, within: Array, rows: Array) -> None:
 
 
 @kernel
-def _counted(table: Table, features: Array, masks: Array, needs: Array, words: int) -> tuple[Array, Array]:
+def _counted(table: BinnedRows, features: Array, masks: Array, needs: Array, words: int) -> tuple[Array, Array]:
     """Return each condition's counts of atoms met, and its rows."""
     counts = np.zeros((len(needs), int(math.log2(features.shape[1])) + 1, words), np.uint64)
     holds, everything = np.empty((len(needs), words), np.uint64), np.full(words, ALL)
@@ -178,7 +178,7 @@ def _meet(holds: Array, skipped: np.int64, rows: Array) -> None:
 
 
 @kernel
-def rule_rows(table: Table, features: Array, masks: Array, needs: Array, words: int) -> Array:
+def rule_rows(table: BinnedRows, features: Array, masks: Array, needs: Array, words: int) -> Array:
     """Return the rows, among the first ``64 * words``, on which a rule fires."""
     fire = np.full(words, ALL)
     _meet(_counted(table, features, masks, needs, words)[1], np.int64(-1), fire)
@@ -187,7 +187,7 @@ def rule_rows(table: Table, features: Array, masks: Array, needs: Array, words: 
 
 @kernel
 def refit(
-    table: Table,
+    table: BinnedRows,
     features: Array,
     masks: Array,
     needs: Array,
@@ -256,7 +256,7 @@ def refit(
 
 @kernel
 def sweep(
-    table: Table,
+    table: BinnedRows,
     features: Array,
     masks: Array,
     needs: Array,

@@ -9,7 +9,7 @@ from rulelens._core.bitsets import ALL, class_sets, overlap, pack, unpack
 from rulelens._core.deadline import Deadline
 from rulelens._core.decimals import rounded, shortest_between
 from rulelens._core.matrix import Array, Matrix, matrix_view
-from rulelens.extractors.distill.ordering import Ordering
+from rulelens.extractors.distill.lists.ordering import Ordering
 from rulelens.induction.splits import column
 from rulelens.rules.conditions import Atom, Literal, MofN, Sum, Threshold, WeightedSum, above, mentions
 from rulelens.rules.evaluator import holds

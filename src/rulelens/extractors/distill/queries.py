@@ -1,0 +1,163 @@
+"""What the searches learn from: the real rows and blends of them, labelled by the network."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array, Matrix, stack
+from rulelens._core.threads import in_threads
+from rulelens.extractors.distill import tuning
+from rulelens.extractors.distill.binned_rows import MAX_BINS, BinnedRows, index_rows
+from rulelens.extractors.distill.neighbours import nearest_neighbours
+from rulelens.extractors.distill.search_space import SearchSpace
+from rulelens.induction.binning import fit_bins
+from rulelens.induction.samplers import Interpolator
+from rulelens.networks.base import MLPNetwork, spread_sample
+from rulelens.networks.problem import Problem
+
+BATCH_ROWS = 256  # Queries come in multiples of this, so that they fill whole words of a bit set, and whole batches.
+_MIN_BATCHES = 2
+_BATCHES_WHEN_LATE = 16  # Enough for a rough answer, once the time is up.
+_BINNING_ROWS = 16_384
+_WORD_BINS = 2  # The fewest bins of a word: absent and present.
+_CHUNK_VALUES = 2**20  # The values that are blended and labelled at once, so that they stay in the cache.
+_ROW_OVERHEAD = 64  # What a row costs beside its values, in values.
+_SPARSE_VALUE_COST = 3  # A sparse value comes with an index, and is copied more often.
+
+
+class Queries(NamedTuple):
+    """Shuffled rows of a `SearchSpace`, a multiple of `BATCH_ROWS`, with the network's class index for each."""
+
+    rows: Matrix
+    labels: Array
+
+    def first(self, count: int) -> Queries:
+        """Return at most this many rows."""
+        if count >= len(self.labels):
+            return self
+        return Queries(self.rows[:count], self.labels[:count])
+
+    def split(self, last: int) -> tuple[Queries, Queries]:
+        """Return all but about the ``last`` rows, and those."""
+        last_batches = max(last // BATCH_ROWS, 1)
+        cut = len(self.labels) - BATCH_ROWS * last_batches
+        return self.first(cut), Queries(self.rows[cut:], self.labels[cut:])
+
+    @staticmethod
+    def joined(parts: list[Queries]) -> Queries:
+        """Return the rows of all parts, one part after another."""
+        rows = stack([part.rows for part in parts])
+        return Queries(rows, np.concatenate([part.labels for part in parts]))
+
+
+class QuerySource:
+    """Draws queries near a problem's rows, and puts them into bins.
+
+    Parameters
+    ----------
+    problem : Problem
+        The network and all of its real rows.
+    class_weights : ndarray
+        For each class, how much more often than in the data its rows are drawn.
+    rng : Generator
+        The source of all randomness.
+
+    Attributes
+    ----------
+    space : SearchSpace
+        The features that the queries have.
+    bins : Bins
+        The ranges and categories that a search tells apart.
+    """
+
+    def __init__(self, problem: Problem, class_weights: Array, rng: np.random.Generator) -> None:
+        self.problem = problem
+        self.class_weights = class_weights
+        self.space = SearchSpace(problem)
+        self._rng = rng
+
+        schema = self.space.schema
+        fewest_bins = _WORD_BINS if self.space.is_text else tuning.MIN_BINS
+        # One bin is kept free for missing values.
+        max_bins = int(np.clip(tuning.TOTAL_BINS // len(schema), fewest_bins, MAX_BINS - 1))
+        sample = spread_sample(problem.rows, _BINNING_ROWS)
+        self.bins = fit_bins(self.space.narrow(sample), schema, max_bins)
+
+    @property
+    def max_count(self) -> float:
+        """The most queries that fit in `tuning.MAX_QUERY_VALUES`."""
+        rows = self.problem.rows
+        values_per_row = rows.size / len(self.problem)
+        if not isinstance(rows, np.ndarray):
+            values_per_row *= _SPARSE_VALUE_COST
+        return tuning.MAX_QUERY_VALUES / (values_per_row + _ROW_OVERHEAD)
+
+    def binned(self, queries: Queries) -> BinnedRows:
+        """Return queries in the form that the searches read."""
+        return index_rows(self.bins, queries.rows, queries.labels, len(self.problem.classes))
+
+    def draw(self, part: Problem, wanted: float, blend: bool, deadline: Deadline) -> Queries:
+        """Return about ``wanted`` queries made from ``part``, which is the problem or some of its rows.
+
+        Each class has a share in proportion to its rows times its weight. A real row stands unchanged the first time
+        that it is drawn, and after that is blended with another. Without ``blend``, there are only real rows, and
+        about as many as ``part`` has at most.
+        """
+        if not blend:
+            wanted = min(wanted, len(part))
+        count = BATCH_ROWS * max(math.ceil(wanted / BATCH_ROWS), _MIN_BATCHES)
+        bases, is_repeat = self._draw_bases(part, count)
+        if deadline.passed:
+            bases = bases[: _BATCHES_WHEN_LATE * BATCH_ROWS]
+        if not blend or count <= len(part) or len(part) < 2 or deadline.passed:
+            return Queries(self.space.narrow(part.rows[bases]), part.labels[bases])
+        partners = np.where(is_repeat, self._draw_partners(part, bases), bases)
+        return self._blend_and_label(part, bases, partners, deadline)
+
+    def _draw_bases(self, part: Problem, count: int) -> tuple[Array, Array]:
+        """Return shuffled row numbers by systematic sampling, and which of them repeat a row."""
+        weights = self.class_weights[part.labels]
+        points = (np.arange(count) + 0.5) * weights.sum() / count
+        bases = np.searchsorted(np.cumsum(weights), points)
+        is_repeat = np.append(False, bases[1:] == bases[:-1])
+        order = self._rng.permutation(count)
+        return bases[order], is_repeat[order]
+
+    def _draw_partners(self, part: Problem, bases: Array) -> Array:
+        """Return for each base a row to blend it with: mostly a near neighbour, and sometimes any row."""
+        rng = self._rng
+        count = len(bases)
+        nearest = nearest_neighbours(part, tuning.NEIGHBOURS, rng)
+        ranks = (nearest.shape[1] * rng.random(count) ** 2).astype(np.intp)
+
+        distant_share = min(tuning.DISTANT_PARTNERS / len(part), tuning.MAX_DISTANT_SHARE)
+        if self.space.is_text:
+            distant_share = tuning.TEXT_DISTANT_SHARE
+        is_distant = rng.random(count) < distant_share
+        return np.where(is_distant, rng.integers(len(part), size=count), nearest[bases, ranks])
+
+    def _blend_and_label(self, part: Problem, bases: Array, partners: Array, deadline: Deadline) -> Queries:
+        """Blend the pairs in chunks, and ask the network. Chunks after the deadline are left out."""
+        network = part.network.for_queries()
+        interpolate = Interpolator(part.rows, part.schema, self._rng)
+        seed = int(self._rng.integers(2**63))
+        rows_in_cache = _CHUNK_VALUES // (part.rows.size // len(part) + _ROW_OVERHEAD // 2)
+        chunk_rows = BATCH_ROWS * max(rows_in_cache // BATCH_ROWS, _MIN_BATCHES)
+
+        def labelled_chunk(start: int) -> Queries | None:
+            if start > 0 and deadline.passed:
+                return None
+            span = slice(start, start + chunk_rows)
+            rows = interpolate(bases[span], partners[span], rng=np.random.default_rng([seed, start]))
+            return Queries(self.space.narrow(rows), network.labels(rows))
+
+        starts = range(0, len(bases), chunk_rows)
+        if isinstance(network, MLPNetwork):
+            chunks = in_threads(labelled_chunk, starts)
+        else:  # A user's own model may not be safe to call from two threads.
+            chunks = [labelled_chunk(start) for start in starts]
+        return Queries.joined([chunk for chunk in chunks if chunk is not None])

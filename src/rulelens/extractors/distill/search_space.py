@@ -1,0 +1,111 @@
+"""The features and categories that the searches look at, and the way back from them to the problem's own."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from rulelens._core.decimals import rounded
+from rulelens._core.matrix import Array, Matrix, canonical, dense
+from rulelens.extractors.distill.binned_rows import MAX_BINS
+from rulelens.extractors.distill.feature_choice import choose_features
+from rulelens.networks.problem import Problem
+from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
+from rulelens.schema import Schema
+
+# The code that all rare categories of a feature share, if it has too many. One more bin holds missing values.
+_RARE_CODE = MAX_BINS - 2
+_EXACT_DIGITS = 15  # Rounding to these undoes the error of one subtraction.
+
+
+def is_mostly_text(schema: Schema) -> bool:
+    """Tell whether most features are words."""
+    return bool((schema.field("kind") == "word").mean() > 0.5)
+
+
+class SearchSpace:
+    """A narrower schema: the features worth searching, each with few enough categories to fit in a bit mask.
+
+    Attributes
+    ----------
+    features : ndarray of int
+        For each feature of the narrow schema, its index in the problem's.
+    schema : Schema
+        The narrow schema.
+    is_text : bool
+        Whether the problem's features are mostly words.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.features = choose_features(problem)
+        self.is_text = is_mostly_text(problem.schema)
+        # For each feature with too many categories, the narrow code of each.
+        self._narrow_codes: dict[int, Array] = {}
+
+        narrowed = []
+        for place, index in enumerate(self.features):
+            feature = problem.schema[index]
+            if len(feature.categories) > _RARE_CODE + 1:
+                values = dense(problem.rows[:, [index]])
+                self._narrow_codes[place] = _codes_by_frequency(values, len(feature.categories))
+                feature = feature._replace(categories=tuple(range(_RARE_CODE + 1)), high=_RARE_CODE, fill=0.0)
+            narrowed.append(feature)
+        self.schema = Schema(tuple(narrowed))
+
+    def narrow(self, rows: Matrix) -> Matrix:
+        """Return rows of the problem as rows of the narrow schema."""
+        if len(self.features) == rows.shape[1] and not self._narrow_codes:
+            return rows
+        rows = rows.take(self.features, axis=1) if isinstance(rows, np.ndarray) else rows[:, self.features]
+        for place, codes in self._narrow_codes.items():
+            old_codes = dense(rows[:, [place]]).ravel()
+            known = np.flatnonzero(old_codes >= 0)
+            shifts = codes[old_codes[known].astype(np.intp)] - old_codes[known]
+            # Adding a matrix works for sparse rows too, whose columns cannot be assigned to.
+            rows = rows + sparse.csr_array((shifts, (known, np.full(len(known), place))), rows.shape)
+        return rows if isinstance(rows, np.ndarray) else canonical(rows)
+
+    def widen(self, literal: Literal) -> Literal:
+        """Return a literal over the narrow schema as the same test over the problem's."""
+        condition, holds = literal
+        if isinstance(condition, MofN):
+            return Literal(MofN(condition.m, tuple(map(self.widen, condition.literals))), holds)
+        if isinstance(condition, WeightedSum):
+            return Literal(self._widen_sum(condition), holds)
+        atom, is_same = self._widen_atom(condition)
+        return Literal(atom, holds == is_same)
+
+    def _widen_atom(self, atom: Atom) -> tuple[Atom, bool]:
+        """Return the atom over the problem's schema and True, or its opposite and False."""
+        index = int(self.features[atom.feature])
+        if isinstance(atom, Threshold) or atom.feature not in self._narrow_codes:
+            return replace(atom, feature=index), True
+        is_member = np.isin(self._narrow_codes[atom.feature], atom.codes)
+        if _RARE_CODE in atom.codes:  # Naming the frequent categories outside the set is shorter.
+            return InSet(index, tuple(np.flatnonzero(~is_member).tolist()), not atom.missing), False
+        return InSet(index, tuple(np.flatnonzero(is_member).tolist()), atom.missing), True
+
+    def _widen_sum(self, condition: WeightedSum) -> WeightedSum:
+        inputs: list[int | Atom] = []
+        weights = []
+        threshold = condition.value
+        for item, weight in zip(condition.sum.inputs, condition.sum.weights, strict=True):
+            if isinstance(item, int):
+                inputs.append(int(self.features[item]))
+                weights.append(weight)
+                continue
+            atom, is_same = self._widen_atom(item)
+            inputs.append(atom)
+            weights.append(weight if is_same else -weight)
+            if not is_same:  # The opposite counts 1 - atom, and its 1 moves to the threshold's side.
+                threshold = rounded(threshold - weight, _EXACT_DIGITS)
+        return WeightedSum(Sum(tuple(inputs), tuple(weights)), threshold)
+
+
+def _codes_by_frequency(values: Array, category_count: int) -> Array:
+    """Return for each category its rank by frequency, or `_RARE_CODE` if that is lower."""
+    frequencies = np.bincount(values[values >= 0].astype(np.intp), minlength=category_count)
+    commonest = np.argsort(-frequencies, kind="stable")[:_RARE_CODE]
+    codes = np.full(category_count, _RARE_CODE)
+    codes[commonest] = np.arange(_RARE_CODE)
+    return codes
