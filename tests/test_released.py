@@ -1,16 +1,22 @@
-"""What version 1 of the formats wrote still opens whole.
+"""What earlier versions wrote still opens whole.
 
-Commit df5ca52 wrote ``released/version-1.tar.xz``: three runs and a study on ``loans.csv``, the ``--out`` folder of
-each run, and in it ``predicted.csv`` from ``rulelens predict``.
+``released/version-1.tar.xz`` is from the first release: three runs and a study on ``loans.csv``, the ``--out`` folder
+of each run, and in it ``predicted.csv`` from ``rulelens predict``.
+
+``released/folds-in-tags.tar.xz`` is from the last version that kept the results of the folds in tags: a sweep of two
+jobs on iris, a run with so many folds that they took two tags, and a run on wine with its ``--out`` folder.
 """
 
 import json
 import re
+import shutil
 import tarfile
 from pathlib import Path
 
+import mlflow.pyfunc
 import pandas as pd
 import pytest
+from sklearn.datasets import load_wine
 
 import rulelens
 from rulelens.cli import main
@@ -22,9 +28,15 @@ from rulelens.experiment.tracking.store import Store
 LOANS = ["--data", "loans.csv", "--target", "risk", "--drop", "note"]
 
 
+FIRST_RELEASE = "version-1.tar.xz"
+FOLDS_IN_TAGS = "folds-in-tags.tar.xz"
+
+
 @pytest.fixture(autouse=True)
-def released(tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).parent / "released" / "version-1.tar.xz") as archive:
+def released(request, tmp_path, monkeypatch):
+    """Work in a copy of an archive, by default that of the first release."""
+    name = getattr(request, "param", FIRST_RELEASE)
+    with tarfile.open(Path(__file__).parent / "released" / name) as archive:
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
 
@@ -45,7 +57,8 @@ def with_todays_notes(text):
 
 @pytest.mark.parametrize("run", ["cart", "trepan", "text"])
 def test_rules_and_networks_give_what_they_gave(run):
-    rules, loans = rulelens.load(f"{run}/rules.json"), pd.read_csv("loans.csv")
+    rules = rulelens.load(f"{run}/rules.json")
+    loans = pd.read_csv("loans.csv")
     assert rules.to_text() == with_todays_notes(Path(run, "rules.txt").read_text())
     assert main(["predict", f"{run}/rules.json", "loans.csv", "--out", "now.csv"]) == 0
     assert Path("now.csv").read_text() == Path(run, "predicted.csv").read_text()
@@ -75,3 +88,30 @@ def test_a_study_resumes_and_its_winner_keeps_its_rows_from_being_scored(capsys)
     assert main(["tune", *LOANS, "tuning.trials=3", "search_space.width=[4,8]"]) == 0
     assert len(list(Path("mlruns/studies").glob("*.jsonl"))) == 1
     assert len(Store.open(Tracking()).search("tags.`rulelens.kind` = 'trial'")) == 3
+
+
+@pytest.mark.parametrize(("released", "run_count"), [(FIRST_RELEASE, 3), (FOLDS_IN_TAGS, 4)], indirect=["released"])
+def test_folds_in_tags_are_read_whole_even_without_the_artifacts(run_count):
+    store = Store.open(Tracking())
+    expected = {}
+    for run in store.search("tags.`rulelens.kind` = 'extraction'"):
+        file = Path("mlruns/artifacts", run.info.run_id, "artifacts/folds.csv")
+        expected[run.info.run_id] = pd.read_csv(file, index_col="fold", dtype=str).map(float).to_dict("list")
+    shutil.rmtree("mlruns/artifacts")
+    assert len(expected) == run_count
+    assert {record.run_id: record.folds for record in Record.load(store)} == expected
+
+
+@pytest.mark.parametrize("released", [FOLDS_IN_TAGS], indirect=True)
+def test_earlier_runs_are_analysed_beside_new_ones(capsys):
+    sweep = ["dataset=wine", "extractor=cart,c45", "architecture=8", "folds=3", "final_fit=false"]
+    assert main(["run", "-m", "-j", "1", *sweep]) == 0
+    assert main(["analyse"]) == 0
+    assert "Analysis of 6 runs" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("released", [FOLDS_IN_TAGS], indirect=True)
+def test_a_stored_model_is_still_served():
+    wine = load_wine(as_frame=True).data
+    served = mlflow.pyfunc.load_model("wine/model")
+    assert served.predict(wine).tolist() == rulelens.load("wine/rules.json").predict(wine).tolist()

@@ -1,9 +1,11 @@
+import hydra
 import pytest
 
 from rulelens import InputError
 from rulelens.data.load import NAMES
-from rulelens.experiment.config.composition import CONF, GROUPS, Composer, compose, compose_job
-from rulelens.experiment.config.job_settings import Job, TuningJob
+from rulelens.experiment.config.composition import Composer, compose, compose_job
+from rulelens.experiment.config.job_settings import GROUPS, Job, TuningJob
+from rulelens.experiment.config.search_path import CONF
 from rulelens.extractors.base import Extractor
 
 OPTIONS = [(group, path.stem) for group in GROUPS for path in sorted((CONF / group).glob("*.yaml"))]
@@ -109,5 +111,12 @@ def test_the_command_line_wins_over_an_experiments_lists(tmp_path):
         composed = [composer.settings(Job, each) for each in composer.expand(composer.master())]
         return [(job.names["dataset"], job.seed, job.folds) for job in composed]
 
-    assert jobs(["seed=5"]) == [("iris", 5, 3), ("wine", 5, 3)]
+    assert jobs(["+seed=5"]) == jobs(["seed=5"]) == [("iris", 5, 3), ("wine", 5, 3)]
     assert jobs(["seed=1,2"], {"dataset": {"path": "own.csv", "name": None}}) == [("own", 1, 3), ("own", 2, 3)]
+
+
+def test_composing_leaves_the_callers_own_hydra_alone(tmp_path):
+    (tmp_path / "theirs.yaml").write_text("colour: red")
+    with hydra.initialize_config_dir(str(tmp_path), version_base="1.3"):
+        assert compose_job(["seed=4"]).seed == 4
+        assert hydra.compose("theirs").colour == "red"

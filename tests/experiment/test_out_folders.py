@@ -38,11 +38,34 @@ def test_a_model_folder_of_the_users_own_beside_a_run_stays():
     assert list(Path("out/model").iterdir()) == []
 
 
+@pytest.mark.parametrize("command", [RUN, [*RUN, "extractor.max_rules=2"], [*RUN, "final_fit=false"], SELECT])
+def test_the_users_own_files_inside_the_model_folder_stay(command):
+    assert main(RUN) == 0
+    own_files = {Path("out/model/Dockerfile"), Path("out/model/data/notes.txt")}
+    for file in own_files:
+        file.write_text("mine")
+    assert main(command) == 0
+    assert [file.read_text() for file in own_files] == ["mine", "mine"]
+    if Path("out/rules.html").exists():
+        assert Path("out/model/data/rules.json").read_bytes() == Path("out/rules.json").read_bytes()
+    else:
+        assert {path for path in Path("out/model").rglob("*") if path.is_file()} == own_files
+
+
+def test_a_new_analysis_removes_the_earlier_figures_but_not_the_users_own():
+    assert main(["run", "-m", "-j", "1", *JOB, "extractor=cart,c45", "final_fit=false"]) == 0
+    assert main(["analyse", "--out", "out", "measures=[val_fidelity,term_count]"]) == 0
+    Path("out/figures/mine.svg").write_text("mine")
+    assert main(["analyse", "--out", "out", "measures=[rule_count]"]) == 0
+    assert {path.name for path in Path("out/figures").iterdir()} == {"mine.svg", "rule_count.svg"}
+
+
 @pytest.mark.parametrize(
     ("command", "name"),
     [
         (SELECT, "report.txt"),
         (["analyse", "--out", "out"], "report.tex"),
+        (["analyse", "--out", "out"], "figures"),
         (["analyse", "out=out"], "folds.csv"),
         (["run", "-m", *JOB, "extractor=cart,c45", "analyse.out=out"], "summary.csv"),
     ],

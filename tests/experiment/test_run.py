@@ -52,7 +52,9 @@ def people_job(*overrides, **dataset):
 
 def test_a_table_becomes_rules_and_a_tracked_run(people, store, capsys):
     assert main(["run", *QUICK[:1], *FILE, *QUICK[1:], "--out", "out"]) == 0
-    printed, rules, (record,) = capsys.readouterr().out, rulelens.load("out/rules.json"), Record.load(store)
+    printed = capsys.readouterr().out
+    rules = rulelens.load("out/rules.json")
+    (record,) = Record.load(store)
     assert np.mean(rules.predict(people) == people["outcome"]) > 0.97
     assert rules.support.counts.sum() == 240
     for expected in (rules.to_text(), "věk", "fitted on all 240 rows", "Cross-validated", record.run_id):
@@ -87,8 +89,9 @@ def test_a_table_becomes_rules_and_a_tracked_run(people, store, capsys):
 
 def test_the_figures_are_those_of_the_folds_own_rules(people):
     job = people_job("extractor.max_rules=2")
-    bench = JobContext(job)
-    (_, rows), fold = bench.splits[1], bench.fold(1)
+    context = JobContext(job)
+    _, rows = context.splits[1]
+    fold = context.fold(1)
     found = score(job, fold)
     said, truth = found.rules.predict(people.iloc[rows]), people["outcome"].to_numpy()[rows]
     taught = fold.train.classes[fold.train.network.labels(fold.train.schema.encode(people.iloc[rows]))]
@@ -139,9 +142,10 @@ sys.exit("torch" in sys.modules)"""
 
 
 def test_a_fold_that_another_process_is_training_is_put_off(people):
-    bench = JobContext(people_job())
-    (file := bench.fold(0).file).unlink()
-    folds = bench.each_fold()
+    context = JobContext(people_job())
+    file = context.fold(0).file
+    file.unlink()
+    folds = context.each_fold()
     with lock(file):
         assert [next(folds)[0], next(folds)[0]] == [1, 2]
     assert [index for index, _ in folds] == [0]
@@ -169,8 +173,9 @@ def test_groups_stay_together_and_vote(people):
     people["ward"] = people["outcome"] * 10 + np.arange(240) % 6
     people.to_csv("people.csv", index=False)
     job = people_job("extractor.max_rules=2", group="ward")
-    bench = JobContext(job)
-    (train, validation), found = bench.splits[0], score(job, bench.fold(0))
+    context = JobContext(job)
+    train, validation = context.splits[0]
+    found = score(job, context.fold(0))
     assert set(people["ward"][train]).isdisjoint(people["ward"][validation])
     held = people.iloc[validation].assign(said=found.rules.predict(people.iloc[validation]))
     votes = held.groupby("ward")[["said", "outcome"]].agg(lambda values: values.mode()[0])

@@ -1,3 +1,4 @@
+import math
 import os
 import shutil
 import subprocess
@@ -12,7 +13,8 @@ from rulelens import InputError, NotApplicableError
 from rulelens.experiment.config.credentials import redact
 from rulelens.experiment.config.job_settings import Tracking
 from rulelens.experiment.tracking import store as store_module
-from rulelens.experiment.tracking.records import Identity, Record, log_folds
+from rulelens.experiment.tracking.fold_results import log_folds
+from rulelens.experiment.tracking.records import Identity, Record
 from rulelens.experiment.tracking.store import Store
 
 
@@ -46,11 +48,41 @@ def test_search_follows_every_page(store, monkeypatch):
 
 
 def test_folds_come_back_exactly_however_many(store):
-    folds = {"rule_count": [10**17 + 1, 3], "val_fidelity": [n / 997 for n in range(600)]}
+    folds = {"rule_count": [10**17 + 1, 3, 10**40 + 1] * 200, "val_fidelity": [n / 997 for n in range(600)]}
     run_id = add_job(store, "job", folds)
     assert Record.load(store)[0].folds == folds
     history = store.client.get_metric_history(run_id, "fold/val_fidelity")
     assert [metric.value for metric in sorted(history, key=lambda metric: metric.step)] == folds["val_fidelity"]
+
+
+def test_a_fold_without_a_value_stays_without(store):
+    add_job(store, "job", {"consistency": [0.5, math.nan]})
+    assert Record.load(store)[0].folds == {"consistency": pytest.approx([0.5, math.nan], nan_ok=True)}
+
+
+def test_reading_folds_asks_the_store_nothing_per_run(store, monkeypatch):
+    run_id = add_job(store, "job", {"fidelity": [0.5, 0.7]})
+    assert not [tag for tag in store.client.get_run(run_id).data.tags if tag.startswith("rulelens.folds")]
+    for method in ("get_run", "get_metric_history", "download_artifacts"):
+        monkeypatch.setattr(store.client, method, None)
+    assert Record.load(store)[0].folds == {"fidelity": [0.5, 0.7]}
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_bytes(file.read_bytes()[:-2])])
+def test_folds_are_read_from_the_metrics_if_their_file_is_lost(store, home, damage):
+    folds = {"fidelity": [0.5, 0.7, 0.25], "val_rows": [40, 41, 39]}
+    run_id = add_job(store, "job", folds)
+    damage(home / "artifacts" / run_id / "artifacts" / "folds.csv")
+    assert Record.load(store)[0].folds == folds
+
+
+def test_folds_are_downloaded_where_the_artifacts_have_no_file_uri(store, home, monkeypatch):
+    store.client.create_experiment(store.experiment, str(home / "elsewhere"))
+    folds = [{"fidelity": [0.5, number / 10]} for number in range(3)]
+    for number, values in enumerate(folds):
+        add_job(store, str(number), values)
+    monkeypatch.setattr(store.client, "get_metric_history", None)
+    assert [record.folds for record in Record.load(store)] == folds
 
 
 def test_metrics_hold_the_mean_and_sample_deviation(store):
@@ -65,7 +97,7 @@ def test_a_job_that_is_stored_twice_counts_once(store):
 
 
 def test_a_newer_layout_is_refused(store):
-    add_job(store, "job", {"fidelity": [0.1]}, **{"rulelens.format": "2"})
+    add_job(store, "job", {"fidelity": [0.1]}, **{"rulelens.format": "3"})
     with pytest.raises(InputError, match="newer rulelens"):
         Record.load(store)
 
@@ -82,14 +114,17 @@ def test_long_params_and_odd_metric_names_are_stored(store):
 def test_odd_folder_names_open_the_right_database(home, name):
     folder = home.rename(home.with_name(name))
     store = Store.open(Tracking(home=str(folder)))
-    store.client.log_text(run_id := add_job(store, "job", {"fidelity": [1]}), "kept", "note.txt")
+    run_id = add_job(store, "job", {"fidelity": [1]})
+    store.client.log_text(run_id, "kept", "note.txt")
     assert [path.name for path in folder.parent.iterdir()] == [name]
     assert (folder / "artifacts" / run_id / "artifacts" / "note.txt").read_text() == "kept"
 
 
 def test_a_moved_folder_keeps_its_artifacts(store, home):
-    store.client.log_text(run_id := add_job(store, "job", {"fidelity": [1]}), "kept", "note.txt")
-    shutil.copytree(home, elsewhere := home.with_name("else where"))
+    run_id = add_job(store, "job", {"fidelity": [1]})
+    store.client.log_text(run_id, "kept", "note.txt")
+    elsewhere = home.with_name("else where")
+    shutil.copytree(home, elsewhere)
     shutil.rmtree(home)
     moved = Store.open(Tracking(home=str(elsewhere)))
     assert Path(moved.client.download_artifacts(run_id, "note.txt", str(home.parent))).read_text() == "kept"
@@ -100,7 +135,8 @@ def test_a_moved_folder_keeps_its_artifacts(store, home):
 def test_the_name_of_a_deleted_experiment_can_be_used_again(store):
     add_job(store, "old", {"fidelity": [1]})
     store.client.delete_experiment(store.experiment_id)
-    add_job(again := Store.open(Tracking()), "new", {"fidelity": [1]})
+    again = Store.open(Tracking())
+    add_job(again, "new", {"fidelity": [1]})
     assert [record.job for record in Record.load(again, everywhere=True)] == ["new"]
 
 

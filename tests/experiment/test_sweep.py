@@ -1,13 +1,18 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
 
 import psutil
 import pytest
+from hydra.core.plugins import Plugins
+from hydra.experimental.callback import Callback
+from hydra.plugins.sweeper import Sweeper
 
 import rulelens
 from rulelens.cli import main
@@ -25,8 +30,7 @@ from pathlib import Path
 from rulelens import NotApplicableError
 from rulelens._core.threads import thread_count
 from rulelens.extractors.base import Extractor
-from rulelens.rules.graph import Graph
-from rulelens.rules.graph import Leaf
+from rulelens.rules.graph import Graph, Leaf
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -60,7 +64,8 @@ def start(home, monkeypatch):
 
     def start(*arguments):
         command = [sys.executable, "-m", "rulelens", "run", *QUICK, *PROBE, *arguments]
-        environment = os.environ | {"OMP_NUM_THREADS": "4", "PYTHONPATH": str(home.parent)}
+        import_path = os.pathsep.join([str(home.parent), str(Path(rulelens.__file__).parents[1])])
+        environment = os.environ | {"OMP_NUM_THREADS": "4", "PYTHONPATH": import_path}
         started.append(subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True, process_group=0))
         return started[-1]
 
@@ -146,7 +151,10 @@ def test_four_processes_share_an_empty_store_after_a_kill_during_its_creation(st
         probe.write(
             "from rulelens.experiment.jobs import context\n"
             "save = context.save_network\n"
-            "context.save_network = lambda net, path: (save(net, path), Path(f'saved-{os.getpid()}{path.name}').touch())"
+            "def save_and_note(network, path):\n"
+            "    save(network, path)\n"
+            "    Path(f'saved-{os.getpid()}{path.name}').touch()\n"
+            "context.save_network = save_and_note\n"
         )
     processes = [start(f"extractor.act={act}") for act in ("one", "one", "two", "three")]
     assert [process.wait() for process in processes] == [0] * 4
@@ -159,3 +167,73 @@ def test_jobs_of_one_extractor_start_together(home, store):
     assert main(["run", "-m", *QUICK, "seed=0,1", "extractor=c45,cart", "-j", "1"]) == 0
     started = [(run.data.params["extractor"], run.data.params["seed"]) for run in reversed(store.search())]
     assert started == [("c45", "0"), ("c45", "1"), ("cart", "0"), ("cart", "1")]
+
+
+class Climber(Sweeper):
+    """A sweeper that allows one more rule for as long as the objective rises."""
+
+    # Hydra takes plugins only from this package.
+    __module__ = "hydra_plugins.climber"
+
+    def __init__(self, shows_launcher, **basic_settings):
+        self.shows_launcher = shows_launcher
+
+    def setup(self, *, hydra_context, task_function, config):
+        self.hidden_launcher = Plugins.instance().instantiate_launcher(hydra_context, task_function, config)
+        self.launcher = self.hidden_launcher
+
+    def sweep(self, arguments):
+        launcher = self.launcher if self.shows_launcher else self.hidden_launcher
+        best = 0
+        for budget in range(1, 10):
+            (job,) = launcher.launch([[*arguments, f"extractor.max_rules={budget}"]], initial_job_idx=budget)
+            if job.return_value <= best:
+                return
+            best = job.return_value
+
+
+@pytest.mark.parametrize("shows_launcher", [True, False])
+def test_the_configured_sweeper_chooses_the_jobs(store, home, capsys, monkeypatch, shows_launcher):
+    plugin = ModuleType(Climber.__module__)
+    plugin.Climber = Climber
+    monkeypatch.setitem(sys.modules, Climber.__module__, plugin)
+    Plugins.instance().register(Climber)
+    sweeper = [
+        "hydra.sweeper._target_=hydra_plugins.climber.Climber",
+        f"+hydra.sweeper.shows_launcher={shows_launcher}",
+    ]
+    assert main(["run", "-m", *QUICK, "extractor=cart", *sweeper]) == 0
+    runs = store.search()[::-1]
+    assert [run.data.params["extractor.max_rules"] for run in runs] == [str(n + 1) for n in range(len(runs))]
+    *rising, last = [run.data.metrics["val_fidelity"] for run in runs]
+    assert len(rising) >= 3
+    assert rising == sorted(set(rising))
+    assert last <= rising[-1]
+    assert f"{len(runs)} jobs: {len(runs)} finished" in capsys.readouterr().out
+    assert not list(home.glob("sweeps/*"))
+
+
+def test_the_basic_sweepers_batch_size_is_kept(store):
+    sweep = ["seed=0,1", "extractor=c45,cart", "hydra.sweeper.max_batch_size=2"]
+    assert main(["run", "-m", "-j", "1", *QUICK, *sweep]) == 0
+    assert [run.data.params["seed"] for run in reversed(store.search())] == ["0", "0", "1", "1"]
+
+
+def test_a_sweeper_that_is_not_installed_is_named(home, capsys):
+    assert main(["run", "-m", *QUICK, "hydra.sweeper._target_=hydra_plugins.absent.Sweeper"]) == 2
+    assert "cannot use the configured sweeper" in capsys.readouterr().err
+
+
+def test_hydras_callbacks_hear_of_each_job(store, monkeypatch):
+    events = []
+    monkeypatch.setattr(Callback, "on_job_start", lambda *_, **__: events.append("start"))
+    monkeypatch.setattr(Callback, "on_job_end", lambda *_, **__: events.append("end"))
+    callback = "+hydra.callbacks.mine._target_=hydra.experimental.callback.Callback"
+    assert main(["run", "-m", "-j", "1", *QUICK, "extractor=c45,cart", callback]) == 0
+    assert events == ["start", "end"] * 2
+
+
+def test_out_gets_the_files_of_jobs_in_several_stores(home):
+    shutil.copytree(home, "other")
+    assert main(["run", "-m", "-j", "1", *QUICK, "extractor=cart", "tracking.home=mlruns,other", "--out", "out"]) == 0
+    assert len(list(Path("out").glob("*/rules.json"))) == 2

@@ -1,19 +1,19 @@
-"""What ``--out`` may replace."""
+"""What ``--out`` may replace: the files of an earlier rulelens command, and never the user's own."""
 
-import shutil
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rulelens.errors import InputError, quote_some
+from rulelens.experiment.tracking import artifact_names
 
-# The first two names of each kind show that rulelens wrote the folder.
-_SELECTION = ("rules.json", "evidence.csv", "rules.txt", "report.txt", "trials.json")
-_RUN = ("rules.json", "folds.csv", "rules.txt", "report.txt", "classes.csv", "config.yaml")
-_FINAL_FIT = ("rules.html", "model")
-_ANALYSIS = ("report.html", "pairs.csv", "report.tex", "summary.csv", "folds.csv", "ranks.csv", "tests.csv")
-# Never deleted, since --model may name it.
-_NETWORK = "network.safetensors"
+# The files that together show that rulelens wrote a folder, for each kind of run.
+_EXTRACTION_MARKERS = (artifact_names.RULES, artifact_names.FOLDS)
+_SELECTION_MARKERS = (artifact_names.RULES, artifact_names.EVIDENCE)
+_ANALYSIS_MARKERS = (artifact_names.ANALYSIS_PAGE, artifact_names.PAIRS)
+# The rules are what --out is for, so these are replaced whoever wrote them.
+_ALWAYS_REPLACED = {artifact_names.RULES, artifact_names.RULES_TEXT, artifact_names.RULES_PAGE}
+# File endings that promise something other than plain text.
 _OTHER_FORMATS = {
     *(".xlsx", ".xls", ".ods", ".parquet", ".pq", ".tsv", ".json", ".jsonl", ".gz", ".zip"),
     *(".png", ".jpg", ".jpeg", ".pdf", ".docx"),
@@ -21,46 +21,106 @@ _OTHER_FORMATS = {
 
 
 def check_file(out: Path | None, inputs: Sequence[Path | None], writes: str, allowed: Collection[str] = ()) -> None:
-    """Refuse a file that is an input, or whose ending promises a format that the command does not write."""
+    """Refuse an output file that is also an input, or whose ending promises a format that the command does not write.
+
+    Parameters
+    ----------
+    out : Path or None
+        The value of ``--out``.
+    inputs : sequence of Path or None
+        The files that the command reads.
+    writes : str
+        The formats that the command writes, for the message.
+    allowed : collection of str
+        Endings, such as ``".parquet"``, that this command does write.
+    """
     if out is None:
         return
-    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
-        raise InputError(f"--out would overwrite the input {out}")
-    if out.suffix.lower() in _OTHER_FORMATS.difference(allowed):
+    for path in inputs:
+        if path and path.exists() and out.exists() and out.samefile(path):
+            raise InputError(f"--out would overwrite the input {out}")
+    ending = out.suffix.lower()
+    if ending in _OTHER_FORMATS and ending not in allowed:
         raise InputError(f"cannot write a {out.suffix} file; this writes {writes}")
 
 
 def prepare_analysis(folder: str | None) -> None:
-    """Create the folder for an analysis, which may replace an earlier one and nothing else."""
-    if folder:
-        path = Path(folder).expanduser()
-        _prepare(path, _ANALYSIS, _found(path, _ANALYSIS))
+    """Create the folder for an analysis, which may replace an earlier analysis and nothing else."""
+    if not folder:
+        return
+    path = Path(folder).expanduser()
+    path.mkdir(parents=True, exist_ok=True)
+    if not _holds_all(path, _ANALYSIS_MARKERS):
+        _refuse_existing(path, artifact_names.ANALYSIS_FILES)
 
 
 @contextmanager
 def replacing_rules(folder: Path | None, final_fit: bool = False, selection: bool = False) -> Iterator[None]:
-    """Create the folder for a run or selection; once that is written, remove what describes the earlier rules."""
+    """Prepare the folder into which the block copies a run's files. Afterwards, remove those of the earlier rules.
+
+    Parameters
+    ----------
+    folder : Path or None
+        The value of ``--out``. With None, nothing is done.
+    final_fit : bool
+        Whether the run is an extraction with a fit on all rows, which has more files.
+    selection : bool
+        Whether the run is a selection of a method.
+    """
     if folder is None:
         yield
         return
-    names = _SELECTION if selection else (*_RUN, *_FINAL_FIT, _NETWORK) if final_fit else _RUN
-    earlier = _found(folder, (*_RUN, *_FINAL_FIT, _NETWORK)) | _found(folder, (*_SELECTION, _NETWORK))
-    if not (folder / "model" / "data" / "rules.json").exists():
-        earlier.discard("model")
-    _prepare(folder, [name for name in names if not name.startswith("rules.")], earlier)
-    yield
-    for name in earlier - {*names, _NETWORK}:
-        if (path := folder / name).is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
-
-
-def _found(folder: Path, names: Sequence[str]) -> set[str]:
-    return set(names) if all((folder / name).exists() for name in names[:2]) else set()
-
-
-def _prepare(folder: Path, names: Sequence[str], earlier: Collection[str]) -> None:
+    new_files = _files_of_run(final_fit, selection)
+    earlier_files = _files_of_earlier_run(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    if taken := [name for name in names if name not in earlier and (folder / name).exists()]:
-        raise InputError(f"{folder} holds {quote_some(taken)}, which would be replaced; choose another --out")
+    replaceable = earlier_files | _ALWAYS_REPLACED
+    _refuse_existing(folder, [name for name in new_files if name not in replaceable])
+    yield
+    # The network is never removed, since --model may name it.
+    for name in earlier_files - {*new_files, artifact_names.NETWORK}:
+        if name == artifact_names.MODEL:
+            _remove_model(folder / name)
+        elif (folder / name).is_file():
+            (folder / name).unlink()
+
+
+def _files_of_run(final_fit: bool, selection: bool) -> Sequence[str]:
+    if selection:
+        return artifact_names.SELECTION_FILES
+    if final_fit:
+        return (*artifact_names.EXTRACTION_FILES, *artifact_names.FINAL_FIT_FILES)
+    return artifact_names.EXTRACTION_FILES
+
+
+def _files_of_earlier_run(folder: Path) -> set[str]:
+    """Return the names under which an earlier extraction or selection may have left files in a folder."""
+    names: set[str] = set()
+    if _holds_all(folder, _EXTRACTION_MARKERS):
+        names.update(artifact_names.EXTRACTION_FILES, artifact_names.FINAL_FIT_FILES)
+    if _holds_all(folder, _SELECTION_MARKERS):
+        names.update(artifact_names.SELECTION_FILES)
+        names.add(artifact_names.NETWORK)  # The selection kept that of an extraction before it.
+    holds_our_model = (folder / artifact_names.MODEL / artifact_names.MODEL_RULES).exists()
+    if not holds_our_model:
+        names.discard(artifact_names.MODEL)
+    return names
+
+
+def _remove_model(model: Path) -> None:
+    """Remove the files of a served model, and its folders unless the user has put other files there."""
+    for name in artifact_names.MODEL_FILES:
+        (model / name).unlink(missing_ok=True)
+    data_folder = (model / artifact_names.MODEL_RULES).parent
+    for folder in (data_folder, model):
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _holds_all(folder: Path, names: Sequence[str]) -> bool:
+    return all((folder / name).exists() for name in names)
+
+
+def _refuse_existing(folder: Path, names: Sequence[str]) -> None:
+    existing = [name for name in names if (folder / name).exists()]
+    if existing:
+        raise InputError(f"{folder} holds {quote_some(existing)}, which would be replaced; choose another --out")

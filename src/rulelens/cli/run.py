@@ -1,18 +1,26 @@
-"""``rulelens run``: one job, or a sweep."""
+"""``rulelens run``: one job, or a sweep.
+
+Hydra and MLflow take seconds to import, so each is imported only once the arguments and the data are known to be good.
+"""
 
 from __future__ import annotations
 
+import argparse
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rulelens.cli.jobs import add_force_option, job_parser, parse
 from rulelens.cli.options import add_model_options
 from rulelens.cli.out import prepare_analysis, replacing_rules
 from rulelens.errors import InputError
+from rulelens.experiment.tracking import artifact_names
 
 if TYPE_CHECKING:
+    from rulelens.experiment.analysis import AnalysisConfig
     from rulelens.experiment.config.composition import Composer
+    from rulelens.experiment.config.job_settings import Job
+    from rulelens.experiment.sweeps.sweep import Sweep
 
 _EXAMPLES = """examples:
   rulelens run dataset=digits extractor=ann_dt extractor.max_rules=32
@@ -22,32 +30,44 @@ _EXAMPLES = """examples:
 
 
 def main(argv: list[str]) -> int:
-    """Run the command. A sweep in which a job failed exits with 1."""
-    parser = job_parser("run", "Cross-validate a network and its rules, and track the run in MLflow.", _EXAMPLES)
-    add_model_options(parser)
-    add_force_option(parser)
-    parser.add_argument("--out", type=Path, metavar="DIR", help="also write rules.json and the reports here")
-    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
-    parser.add_argument("-j", "--workers", type=int, metavar="N", help="a sweep's processes (default: one a core)")
-    parser.add_argument("--show-config", action="store_true", help="print the resolved config and stop")
-    args, options = parse(parser, argv)
+    """Run the command, and return its exit status, which is 1 for a sweep in which a job failed."""
+    args, options = parse(_parser(), argv)
 
     from hydra.types import RunMode
 
     from rulelens.experiment.config.composition import Composer
-    from rulelens.experiment.config.job_settings import Job
 
     composer = Composer("run", args.overrides, options, args.config_dir)
     master = composer.master()
     is_sweep = args.multirun or master.hydra.mode == RunMode.MULTIRUN
     if args.show_config:
-        jobs = composer.expand(master) if is_sweep else [composer.overrides]
-        print("---\n".join(composer.settings(Job, overrides).to_yaml() for overrides in jobs), end="")
+        _show_configs(composer, composer.expand(master) if is_sweep else [composer.overrides])
         return 0
-    return _sweep(composer, args.workers, args.out) if is_sweep else _single(composer, args.out)
+    if is_sweep:
+        return _run_sweep(composer, args.workers, args.out)
+    _run_one_job(composer, args.out)
+    return 0
 
 
-def _single(composer: Composer, out: Path | None) -> int:
+def _parser() -> argparse.ArgumentParser:
+    parser = job_parser("run", "Cross-validate a network and its rules, and track the run in MLflow.", _EXAMPLES)
+    add_model_options(parser)
+    add_force_option(parser)
+    parser.add_argument("--out", type=Path, metavar="DIR", help="also write the rules and the reports here")
+    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
+    parser.add_argument("-j", "--workers", type=int, metavar="N", help="a sweep's processes (default: one per core)")
+    parser.add_argument("--show-config", action="store_true", help="print the resolved config and stop")
+    return parser
+
+
+def _show_configs(composer: Composer, overrides_of_jobs: list[list[str]]) -> None:
+    from rulelens.experiment.config.job_settings import Job
+
+    documents = [composer.settings(Job, overrides).to_yaml() for overrides in overrides_of_jobs]
+    print("---\n".join(documents), end="")
+
+
+def _run_one_job(composer: Composer, out: Path | None) -> None:
     from rulelens.data.load import load
     from rulelens.experiment.config.job_settings import Job
 
@@ -57,47 +77,69 @@ def _single(composer: Composer, out: Path | None) -> int:
     dataset = load(job.dataset)
     print(dataset.account, end="\n\n", flush=True)
 
-    from rulelens.experiment.jobs.artifacts import fetch, fetch_report
+    from rulelens.experiment.jobs.artifacts import fetch, fetch_text
     from rulelens.experiment.jobs.extraction import run_job
     from rulelens.experiment.tracking.store import Store
 
     with replacing_rules(out, job.final_fit):
-        outcome, store = run_job(job, dataset), Store.open(job.tracking)
+        tracked = run_job(job, dataset)
+        store = Store.open(job.tracking)
         if out:
-            fetch(store, outcome.run_id, out)
-    print(fetch_report(store, outcome.run_id))
-    if outcome.status == "reused":
-        print("The store already held this job, so nothing was computed again; --force does it anew.")
-    print(f"Run {outcome.run_id} is in the experiment {store.experiment!r} of {store.label}")
+            fetch(store, tracked.run_id, out)
+    print(fetch_text(store, tracked.run_id, artifact_names.REPORT))
+    if tracked.status == "reused":
+        print("The store already held this job, so nothing was computed. Give --force to do it again.")
+    print(f"Run {tracked.run_id} is in the experiment {store.experiment!r} of {store.label}")
     print("'rulelens ui' shows it.")
     if out:
-        print(f"The rules are in {out / 'rules.json'}")
-    return 0
+        print(f"The rules are in {out / artifact_names.RULES}")
 
 
-def _sweep(composer: Composer, workers: int | None, out: Path | None) -> int:
-    from rulelens.experiment.jobs.artifacts import fetch
+def _run_sweep(composer: Composer, workers: int | None, out: Path | None) -> int:
     from rulelens.experiment.sweeps.sweep import Sweep
     from rulelens.experiment.tracking.store import Store
 
-    sweep = Sweep(composer)
-    first = sweep.jobs[0]
-    if first.analyse is not None:
-        from rulelens.experiment.analysis import AnalysisConfig, analyse
-        from rulelens.experiment.config.type_checking import typed
+    def prepare_folders(first_job: Job) -> None:
+        if first_job.analyse is not None:
+            prepare_analysis(_analysis_config(first_job.analyse, out).out)
+        if out:
+            out.mkdir(parents=True, exist_ok=True)
 
-        beside = {"out": str(out / "analysis")} if out else {}
-        analysis = typed(AnalysisConfig, beside | first.analyse, "analyse.")
-        prepare_analysis(analysis.out)
-    if out:
-        out.mkdir(parents=True, exist_ok=True)
-    results, store = sweep.run(workers), Store.open(first.tracking)
-    print(sweep.summary(results))
+    sweep = Sweep(composer, workers, before_start=prepare_folders)
+    sweep.run()
+    first_job = sweep.jobs[0]
+    store = Store.open(first_job.tracking)
+    print(sweep.summary())
     print(f"The runs are in the experiment {store.experiment!r} of {store.label}", flush=True)
-    for number, (job, result) in enumerate(zip(sweep.jobs, results, strict=True)):
-        if out and result.run_id:
-            with replacing_rules(folder := out / re.sub(r"[^\w-]", "_", f"{number} {job.title}"), job.final_fit):
-                fetch(store, result.run_id, folder)
-    if first.analyse is not None:
-        print(f"\n{analyse(store, analysis, keys=[result.key for result in results if result.key]).to_text()}")
-    return int(any(result.status == "failed" for result in results))
+    if out:
+        _copy_runs(sweep, out)
+    if first_job.analyse is not None:
+        from rulelens.experiment.analysis import analyse
+
+        keys = [result.key for result in sweep.results if result.key]
+        report = analyse(store, _analysis_config(first_job.analyse, out), keys=keys)
+        print(f"\n{report.to_text()}")
+    has_failures = any(result.status == "failed" for result in sweep.results)
+    return 1 if has_failures else 0
+
+
+def _analysis_config(settings: dict[str, Any], out: Path | None) -> AnalysisConfig:
+    """Return the checked settings of a sweep's analysis, whose files go under ``--out`` by default."""
+    from rulelens.experiment.analysis import AnalysisConfig
+    from rulelens.experiment.config.type_checking import typed
+
+    defaults = {"out": str(out / "analysis")} if out else {}
+    return typed(AnalysisConfig, defaults | settings, "analyse.")
+
+
+def _copy_runs(sweep: Sweep, out: Path) -> None:
+    """Copy the files of each job that has rules into a folder of its own."""
+    from rulelens.experiment.jobs.artifacts import fetch
+    from rulelens.experiment.tracking.store import Store
+
+    for number, (job, result) in enumerate(zip(sweep.jobs, sweep.results, strict=True)):
+        if not result.run_id:
+            continue
+        folder = out / re.sub(r"[^\w-]", "_", f"{number} {job.title}")
+        with replacing_rules(folder, job.final_fit):
+            fetch(Store.open(job.tracking), result.run_id, folder)

@@ -1,4 +1,4 @@
-"""Training, tracked runs, sweeps, tuning and their analysis."""
+"""Tracked runs, sweeps, tuning and their analysis. Only this package uses Hydra, MLflow and Optuna."""
 
 import os
 from importlib import import_module
@@ -8,7 +8,7 @@ from types import ModuleType
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-# With the usual seven, a wrong address is reported only after four minutes.
+# With MLflow's default of seven retries, a wrong address is reported only after four minutes.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
 # At the end of each run, MLflow would print the server's address with its password.
 os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"

@@ -17,20 +17,43 @@ from mlflow.types.schema import AnyType
 from rulelens import __version__
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
+from rulelens.experiment.tracking import artifact_names
 from rulelens.ruleset import RuleSet, load
 
+# MLflow's column type for each kind of NumPy dtype. Labels of any other kind are strings.
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
+# How a tensor's shape says that any number of rows will do.
+_ANY_ROW_COUNT = -1
 
 
 def save_model(rules: RuleSet, folder: str | Path) -> None:
-    """Write a new folder that `mlflow.pyfunc.load_model` and ``mlflow models serve`` take."""
+    """Save rules as an MLflow model, for `mlflow.pyfunc.load_model` and ``mlflow models serve``.
+
+    Parameters
+    ----------
+    rules : RuleSet
+        The rules to serve.
+    folder : str or Path
+        The model's folder, which must be new or empty.
+
+    Examples
+    --------
+    >>> import rulelens
+    >>> people = pd.DataFrame({"age": [20, 30, 60, 70]})
+    >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 45, "old", "young"), people, method="cart")
+    >>> save_model(rules, "model")
+    >>> mlflow.pyfunc.load_model("model").predict(people).tolist()
+    ['young', 'young', 'old', 'old']
+    """
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*An input example was not provided")  # It would be a row of the data.
-        rules.save(file := Path(scratch, "rules.json"))
+        # An input example would put a row of the user's data into the model.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
+        rules_file = Path(scratch, artifact_names.RULES)
+        rules.save(rules_file)
         mlflow.pyfunc.save_model(
             str(folder),
             loader_module=__name__,
-            data_path=str(file),
+            data_path=str(rules_file),
             signature=signature(rules),
             pip_requirements=[f"rulelens=={__version__}"],  # Inferring them takes seconds.
         )
@@ -38,23 +61,35 @@ def save_model(rules: RuleSet, folder: str | Path) -> None:
 
 def signature(rules: RuleSet) -> ModelSignature:
     """Name the columns that the rules read, or give the shape of a matrix that has no column names."""
+    label_type = _LABEL_TYPES.get(rules.classes_.dtype.kind, "string")
+    return ModelSignature(_input_schema(rules), Schema([ColSpec(label_type)]))
+
+
+def _input_schema(rules: RuleSet) -> Schema:
     schema = rules.schema
-    output = Schema([ColSpec(_LABEL_TYPES.get(rules.classes_.dtype.kind, "string"))])
     is_sparse = schema[0].kind == "word" and not schema[0].source
-    if is_sparse or not (schema.named or schema.is_category.any()):
-        return ModelSignature(Schema([TensorSpec(np.dtype("float64"), (-1, len(schema)))]), output)
+    is_table = schema.named or schema.is_category.any()
+    if is_sparse or not is_table:
+        return Schema([TensorSpec(np.dtype("float64"), (_ANY_ROW_COUNT, len(schema)))])
+
     # MLflow's "double" refuses int64 and its "string" a Categorical, so the rules check the types themselves.
     # Only text that a CSV reader would take for something else, such as the category "007", must be declared.
-    features = [schema[index] for index in rules.graph.features or [0]]
-    types = {f.source or f.name: "string" if _reads_as_number(f.categories) else AnyType() for f in features}
-    return ModelSignature(Schema([ColSpec(kind, name) for name, kind in types.items()]), output)
+    column_types = {}
+    for index in rules.graph.features or [0]:  # A signature needs at least one column.
+        feature = schema[index]
+        column = feature.source or feature.name
+        column_types[column] = "string" if _is_misread_from_csv(feature.categories) else AnyType()
+    return Schema([ColSpec(column_type, column) for column, column_type in column_types.items()])
 
 
-def _reads_as_number(categories: tuple[Any, ...]) -> bool:
+def _is_misread_from_csv(categories: tuple[Any, ...]) -> bool:
+    """Return whether the categories are texts of which a CSV reader would take some for numbers or booleans."""
     if not categories or not all(isinstance(value, str) for value in categories):
         return False
-    values = pd.Series(categories, dtype=object)
-    return bool((pd.to_numeric(values, errors="coerce").notna() | values.str.lower().isin(["true", "false"])).any())
+    texts = pd.Series(categories, dtype=object)
+    is_number = pd.to_numeric(texts, errors="coerce").notna()
+    is_boolean = texts.str.lower().isin(["true", "false"])
+    return bool((is_number | is_boolean).any())
 
 
 class BadRequestError(MlflowException, InputError):
@@ -64,7 +99,9 @@ class BadRequestError(MlflowException, InputError):
         MlflowException.__init__(self, message, error_code=BAD_REQUEST)
 
 
-class _Served:
+class _ServedRules:
+    """Rules with the methods that MLflow calls on a pyfunc model."""
+
     def __init__(self, rules: RuleSet) -> None:
         self._rules = rules
 
@@ -78,8 +115,9 @@ class _Served:
             raise BadRequestError(str(error)) from None
 
 
-def _load_pyfunc(path: str) -> _Served:
-    """MLflow calls this by name. Stored models name this module, so neither may move."""
+def _load_pyfunc(path: str) -> _ServedRules:
+    """Load a saved model. MLflow calls this by name, and stored models name this module, so neither may move."""
     rules = load(path)
     # MLflow reads a CSV request with pandas, which makes NaN of a category such as NA.
-    return _Served(rules.with_spelling(replace(rules.schema.spelling, from_file=True)))
+    spelling = replace(rules.schema.spelling, from_file=True)
+    return _ServedRules(rules.with_spelling(spelling))

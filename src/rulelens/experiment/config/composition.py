@@ -1,48 +1,55 @@
 """Composing Hydra configs into typed settings."""
 
+import copy
 import difflib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import yaml
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_store import ConfigStore
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
-from hydra.core.utils import JobRuntime, setup_globals
-from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.core.config_loader import ConfigLoader
+from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from rulelens.data.data_settings import DataSettings
 from rulelens.errors import InputError
 from rulelens.experiment.config.credentials import redact
-from rulelens.experiment.config.job_settings import Job, Tracking
+from rulelens.experiment.config.job_settings import GROUPS, Job, Tracking
+from rulelens.experiment.config.overrides import parse_override, to_hydra_form
+from rulelens.experiment.config.search_path import create_loader
+from rulelens.experiment.config.sweeper import BatchRunner, run_sweeper
 from rulelens.experiment.config.tuned_names import tuned_name
 from rulelens.experiment.config.type_checking import typed, typed_extractor
 from rulelens.networks.training.training_settings import Architecture
 
 Settings = TypeVar("Settings")
 
-_PACKAGE = Path(__file__).resolve().parents[2]
-# A wheel holds the configs inside the package, a checkout at its top.
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
-GROUPS = ("dataset", "feature_selection", "architecture", "extractor")
+# The option of the group ``dataset`` that conf/run.yaml chooses.
 _DEFAULT_DATASET = "breast_cancer"
+# Composing is slow, and a sweep needs each job's config twice: for the sweeper's check and for the job's settings.
+_CACHED_CONFIGS = 1000
 
 
 class Composer:
-    """A primary config with the user's overrides.
+    """A primary config together with the user's overrides.
 
-    ``options`` are nested values from the command line's plain options, which bypass Hydra's grammar and its
-    interpolation. Files in ``config_dir`` come before tuned architectures, and those before the built-in files.
+    Parameters
+    ----------
+    name : str
+        The primary config, ``conf/NAME.yaml``.
+    overrides : sequence of str
+        ``KEY=VALUE`` overrides in Hydra's grammar.
+    options : mapping, optional
+        Nested values from the command line's plain options. They are merged in last, and pass through neither
+        Hydra's grammar nor its interpolation.
+    config_dir : str or Path, optional
+        A folder of the user's own configs. Its files win over tuned architectures, and those over the built-in files.
     """
 
     def __init__(
@@ -52,123 +59,171 @@ class Composer:
         options: Mapping[str, Any] | None = None,
         config_dir: str | Path | None = None,
     ) -> None:
-        version.setbase("1.3")
-        setup_globals()
-        OmegaConf.register_new_resolver("rulelens.home", _home_folder, replace=True)
-        JobRuntime().set("name", "rulelens")
-        self.name, self.options, self.config_dir = name, options or {}, config_dir
-        self.overrides = list(overrides)
         if config_dir and not Path(config_dir).expanduser().is_dir():
             raise InputError(f"the config folder {str(config_dir)!r} does not exist")
-        self.loader = self._loader(Tracking().folder)
-        # Tuned architectures lie in the store's folder, which only the composed config can name.
-        may_move_home = any(_parse(line).key_or_group.startswith(("tracking", "experiment")) for line in overrides)
-        if name != "analyse" and (may_move_home or config_dir):
-            self.loader = self._loader(self._home())
+        OmegaConf.register_new_resolver("rulelens.home", _resolve_home, replace=True)
+        self.name = name
+        self.overrides = list(overrides)
+        self.options = options or {}
+        self.config_dir = config_dir
+        self._cached_config = lru_cache(_CACHED_CONFIGS)(self._load_config)
 
-    def _loader(self, home: Path) -> ConfigLoaderImpl:
-        search_path = create_config_search_path(str(CONF))
-        for folder in filter(None, [home / "conf", self.config_dir]):
-            search_path.prepend("user", f"file://{Path(folder).expanduser().resolve()}")
-        with self._translating():
-            return ConfigLoaderImpl(search_path)
+        # Tuned architectures lie in the store's folder, and only a composed config can say where that is.
+        self.loader = self._create_loader(Tracking().folder)
+        if self._may_have_another_home():
+            self.loader = self._create_loader(self._configured_home())
 
-    def _home(self) -> Path:
+    def hydra_overrides(self, overrides: Sequence[str]) -> list[str]:
+        """Return the user's overrides in the form that Hydra takes."""
+        return [to_hydra_form(line, self.loader) for line in overrides]
+
+    def master(self) -> DictConfig:
+        """Return the config that all jobs of a sweep share, with Hydra's own ``hydra`` node."""
+        shared = [line for line in self.overrides if not parse_override(line).is_sweep_override()]
+        return self._load_config(tuple(shared))
+
+    def settings(self, schema: type[Settings], overrides: Sequence[str] | None = None) -> Settings:
+        """Compose one job's config, and check it against a dataclass.
+
+        Parameters
+        ----------
+        schema : type
+            The dataclass of the settings.
+        overrides : sequence of str, optional
+            The overrides of one job of a sweep. By default, the user's.
+
+        Returns
+        -------
+        object
+            An instance of ``schema``.
+        """
+        if overrides is None:
+            overrides = self.overrides
+        for line in overrides:
+            if parse_override(line).is_sweep_override():
+                raise InputError(redact(f"{line} lists several values; sweep with 'rulelens run -m', or quote them"))
+
+        values, choices = self._resolve(overrides)
+        if issubclass(schema, Job):
+            _forget_default_dataset(values["dataset"])
+            values["names"] = _option_names(values, choices)
+            if values["names"]["architecture"] == "tuned":
+                values["architecture"] = self._tuned_architecture(values, overrides)
+            values["extractor"] = typed_extractor(values["extractor"])
+        return typed(schema, values)
+
+    def sweep(self, master: DictConfig, run_batch: BatchRunner, folder: Path) -> None:
+        """Let the configured Hydra sweeper choose jobs, and pass each batch of them to ``run_batch``.
+
+        Parameters
+        ----------
+        master : DictConfig
+            The result of `master`.
+        run_batch : callable
+            Takes the overrides of each job of a batch, and returns each job's objective.
+        folder : Path
+            Where the sweeper may write files of its own.
+        """
+        overrides = [parse_override(line) for line in self.overrides]
+        overrides = [override for override in overrides if not override.is_hydra_override()]
+        replaced_keys = {override.key_or_group for override in overrides}
+        if self._options_name_the_data():
+            if any(override.key_or_group == "dataset" and override.is_sweep_override() for override in overrides):
+                raise InputError("--data names one data set, so it cannot go with a sweep over dataset=")
+            replaced_keys.add("dataset")
+
+        config = copy.deepcopy(master)
+        config.hydra.sweep.dir = str(folder)
+        # Where the key is spelled alike, the sweeper itself prefers the command line, and keeps the order of the keys.
+        spellings = {override.get_key_element() for override in overrides}
+        for key in list(config.hydra.sweeper.get("params") or ()):
+            if key.lstrip("+~") in replaced_keys and key not in spellings:
+                with open_dict(config):
+                    del config.hydra.sweeper.params[key]
+
+        arguments = [str(override.input_line) for override in overrides]
+        with self._translating_errors():
+            run_sweeper(config, arguments, self.loader, self._config, run_batch)
+
+    def expand(self, master: DictConfig) -> list[list[str]]:
+        """Return the overrides of each job of a sweep, without running any."""
+        jobs: list[list[str]] = []
+
+        def note_jobs(batch: list[list[str]]) -> list[float]:
+            jobs.extend(batch)
+            return [0.0] * len(batch)
+
+        with TemporaryDirectory() as folder:
+            self.sweep(master, note_jobs, Path(folder))
+        return jobs
+
+    def _create_loader(self, home: Path) -> ConfigLoader:
+        folders = [home / "conf"]
+        if self.config_dir:
+            folders.insert(0, Path(self.config_dir))
+        with self._translating_errors():
+            return create_loader(folders)
+
+    def _may_have_another_home(self) -> bool:
+        if self.name == "analyse":  # It has no architecture.
+            return False
+        keys = [parse_override(line).key_or_group for line in self.overrides]
+        return bool(self.config_dir) or any(key.startswith(("tracking", "experiment")) for key in keys)
+
+    def _configured_home(self) -> Path:
         """Return the store's folder, from the config without its architecture and without what a sweep varies."""
-        parsed = map(_parse, self.overrides)
-        lines = [
-            str(each.input_line)
-            for each in parsed
-            if not each.is_sweep_override() and not each.key_or_group.startswith("architecture")
-        ]
-        config = self.config([*lines, f"architecture={Architecture().shape}"])
-        with self._translating():
+        lines = []
+        for line in self.overrides:
+            override = parse_override(line)
+            if not override.is_sweep_override() and not override.key_or_group.startswith("architecture"):
+                lines.append(line)
+        config = self._load_config((*lines, f"architecture={Architecture().shape}"))
+        with self._translating_errors():
             return Tracking(home=str(config.tracking.home)).folder
 
+    def _options_name_the_data(self) -> bool:
+        dataset = self.options.get("dataset", {})
+        return "path" in dataset or "name" in dataset
+
+    def _config(self, overrides: Sequence[str]) -> DictConfig:
+        return self._cached_config(tuple(overrides))
+
+    def _load_config(self, overrides: tuple[str, ...]) -> DictConfig:
+        with self._translating_errors():
+            return self.loader.load_configuration(self.name, self.hydra_overrides(overrides), RunMode.RUN)
+
+    def _resolve(self, overrides: Sequence[str]) -> tuple[dict[str, Any], Mapping[str, str]]:
+        """Return the config as plain values, and the option that was chosen in each config group."""
+        config = self._config(overrides)
+        own_keys = [str(key) for key in config if key != "hydra"]
+        with self._translating_errors():
+            own_config = OmegaConf.masked_copy(config, own_keys)
+            values = OmegaConf.to_container(own_config, resolve=True, throw_on_missing=True)
+        return _merge(values, self.options), config.hydra.runtime.choices
+
+    def _tuned_architecture(self, values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+        """Return the settings of the architecture that ``rulelens tune`` saved for the job's data."""
+        data = typed(DataSettings, values["dataset"], "dataset.")
+        home = typed(Tracking, values["tracking"], "tracking.").folder
+        option = tuned_name(values["names"], data, home)
+        if option not in self.loader.get_group_options("architecture"):
+            raise InputError(f"architecture=tuned needs {option}; run 'rulelens tune' on this data first")
+        tuned_values, _ = self._resolve([*overrides, f"architecture={option}"])
+        return tuned_values["architecture"]
+
     @contextmanager
-    def _translating(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
+        """Turn the errors of Hydra, OmegaConf and YAML into an `InputError`."""
         try:
             yield
         except MissingConfigException as error:
             group, _, option = (error.missing_cfg_file or "").rpartition("/")
             known = self.loader.get_group_options(group)
-            close = difflib.get_close_matches(option, known, 1)
+            close = difflib.get_close_matches(option, known, n=1)
             hint = f"did you mean {close[0]!r}?" if close else f"there are {', '.join(known)}"
             raise InputError(f"there is no {group or 'config'} named {option!r}; {hint}") from None
         except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
             raise InputError(redact(f"cannot compose the config: {error} {error.__cause__ or ''}")) from None
-
-    def prepared(self, overrides: Sequence[str]) -> list[str]:
-        """Rewrite overrides so that any key of a schema can be set, and options such as ``64-32`` need no file."""
-        lines = []
-        for override in map(_parse, overrides):
-            key, line = override.key_or_group, str(override.input_line)
-            if override.is_delete() or override.is_hydra_override():
-                lines.append(line)
-            elif "." in key or not self.loader.repository.group_exists(key):
-                lines.append("++" + line.lstrip("+"))
-            elif override.is_sweep_override():
-                lines.append(line.lstrip("+"))
-            else:
-                value = override.value()
-                option = "-".join(map(str, value)) if isinstance(value, list) else str(value)
-                if not self.loader.repository.config_exists(f"{key}/{option}"):
-                    _offer(key, option)
-                lines.append(f"{key}='{option}'")
-        return lines
-
-    def config(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
-        """Return Hydra's composition, with its own ``hydra`` node."""
-        with self._translating():
-            return self.loader.load_configuration(self.name, self.prepared(overrides), mode)
-
-    def master(self) -> DictConfig:
-        """Return the config that all jobs of a sweep share."""
-        return self.config([line for line in self.overrides if not _parse(line).is_sweep_override()])
-
-    def expand(self, master: DictConfig) -> list[list[str]]:
-        """Return the overrides of each job of a sweep; the command line wins over an experiment's own lists."""
-        listed = dict(master.hydra.sweeper.params or {})
-        if self._replaces_data:
-            listed.pop("dataset", None)
-        lines = [*(f"{key}={values}" for key, values in listed.items()), *self.overrides]
-        overrides = {each.key_or_group: each for each in map(_parse, lines) if not each.is_hydra_override()}
-        if self._replaces_data and "dataset" in overrides and overrides["dataset"].is_sweep_override():
-            raise InputError("--data names one data set, so it cannot go with a sweep over dataset=")
-        with self._translating():
-            return BasicSweeper.split_arguments(list(overrides.values()), None)[0]
-
-    @property
-    def _replaces_data(self) -> bool:
-        return not {"path", "name"}.isdisjoint(self.options.get("dataset", {}))
-
-    def settings(self, schema: type[Settings], overrides: Sequence[str] | None = None) -> Settings:
-        """Return the checked settings for one job's overrides, which default to the user's."""
-        overrides = self.overrides if overrides is None else overrides
-        if several := [line for line in overrides if _parse(line).is_sweep_override()]:
-            raise InputError(redact(f"{several[0]} lists several values, which takes 'rulelens run -m' or else quotes"))
-        values, choices = self._values(overrides)
-        if issubclass(schema, Job):
-            values["names"] = names = _names(values, choices)
-            if names["architecture"] == "tuned":
-                data = typed(DataSettings, values["dataset"], "dataset.")
-                option = tuned_name(names, data, typed(Tracking, values["tracking"], "tracking.").folder)
-                if option not in self.loader.get_group_options("architecture"):
-                    raise InputError(f"architecture=tuned needs {option}; run 'rulelens tune' on this data first")
-                tuned, _ = self._values([*overrides, f"architecture={option}"])
-                values["architecture"] = tuned["architecture"]
-            values["extractor"] = typed_extractor(values["extractor"])
-        return typed(schema, values)
-
-    def _values(self, overrides: Sequence[str]) -> tuple[dict[str, Any], Mapping[str, str]]:
-        config = self.config(overrides)
-        with self._translating():
-            values: Any = OmegaConf.to_container(
-                OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"]),
-                resolve=True,
-                throw_on_missing=True,
-            )
-        return _merged(values, self.options), config.hydra.runtime.choices
 
 
 def compose(
@@ -178,62 +233,59 @@ def compose(
     options: Mapping[str, Any] | None = None,
     config_dir: str | Path | None = None,
 ) -> Settings:
-    """Compose ``conf/NAME.yaml`` and check it against a dataclass."""
+    """Compose ``conf/NAME.yaml``, and return it as the dataclass ``schema``. `Composer` explains the parameters."""
     return Composer(name, overrides, options, config_dir).settings(schema)
 
 
 def compose_job(
     overrides: Sequence[str] = (), options: Mapping[str, Any] | None = None, config_dir: str | Path | None = None
 ) -> Job:
-    """Compose the job that ``rulelens run`` would do with these overrides."""
+    """Compose the job that ``rulelens run`` would do. `Composer` explains the parameters.
+
+    Examples
+    --------
+    >>> compose_job(["dataset=iris", "architecture=16-8", "extractor=cart"]).title
+    'iris 16-8 cart'
+    """
     return compose("run", overrides, Job, options, config_dir)
 
 
-def _home_folder(home: object) -> str:
+def _resolve_home(home: object) -> str:
     """Resolve ``tracking.home`` for the config's other paths, as it is resolved for the store."""
     return str(Tracking(home=str(home)).folder)
 
 
-def _parse(line: str) -> Override:
-    # Hydra's grammar has no place for the ~ of a home folder.
-    line = re.sub(r"^([^=]+)=(~[^'\"]*)$", r"\1='\2'", line)
-    try:
-        return OverridesParser.create().parse_overrides([line])[0]
-    except OverrideParseException:
-        hint = "write KEY=VALUE, with a value that holds accents, = or ( in quotes: \"key='value'\""
-        raise InputError(redact(f"cannot read the override {line!r}; {hint}")) from None
-
-
-def _offer(group: str, option: str) -> None:
-    """Register an option whose name says it all."""
-    node: dict[str, Any]
-    if group == "architecture" and re.fullmatch(r"\d+(-\d+)*", option):
-        node = {"hidden": [int(width) for width in option.split("-")]}
-    elif group == "feature_selection" and (match := re.fullmatch(r"(fsen|fsdt)_(\d+)", option)):
-        node = {"method": match[1], "k": int(match[2])}
-    else:
-        return
-    ConfigStore.instance().store(option, node, group)
-
-
-def _merged(values: Any, options: Any) -> Any:
+def _merge(values: Any, options: Any) -> Any:
+    """Return nested values in which the nested options have replaced those of the same key."""
     if not (isinstance(values, Mapping) and isinstance(options, Mapping)):
         return options
-    return {**values, **{key: _merged(values.get(key), value) for key, value in options.items()}}
+    merged = dict(values)
+    for key, option in options.items():
+        merged[key] = _merge(values.get(key), option)
+    return merged
 
 
-def _names(values: dict[str, Any], choices: Mapping[str, str]) -> dict[str, str]:
-    """Label the job by its options, or by what overrides have made of them."""
-    names = {group: choices[group] for group in GROUPS}
-    dataset, selection = values["dataset"], values["feature_selection"]
+def _forget_default_dataset(dataset: dict[str, Any]) -> None:
+    """Let ``dataset.path=...`` replace the default data set without a further ``dataset.name=null``."""
     if dataset.get("path") and dataset.get("name") == _DEFAULT_DATASET:
         dataset["name"] = None
+
+
+def _option_names(values: Mapping[str, Any], choices: Mapping[str, str]) -> dict[str, str]:
+    """Return a label for each config group: the chosen option, or what the overrides have made of it."""
+    names = {group: choices[group] for group in GROUPS}
+
+    dataset = values["dataset"]
     if dataset.get("path") and not dataset.get("name"):
-        names["dataset"] = Path(str(dataset["path"])).name.split(".")[0]
+        file_name = Path(str(dataset["path"])).name
+        names["dataset"] = file_name.split(".")[0]
     elif names["dataset"] == _DEFAULT_DATASET:
         names["dataset"] = str(dataset.get("name"))
+
+    selection = values["feature_selection"]
     if selection.get("method", "all") != "all":
         names["feature_selection"] = f"{selection['method']}_{selection.get('k', 0)}"
+
     if values.get("model"):
         names["architecture"] = Path(str(values["model"])).name
     elif re.fullmatch(r"[\d-]+", names["architecture"]):

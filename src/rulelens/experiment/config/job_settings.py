@@ -15,12 +15,24 @@ from rulelens.experiment.config.credentials import redact
 from rulelens.networks.training.training_settings import ACTIVATIONS, Architecture, Training
 from rulelens.rules.model_output import check_output
 
+# The config groups whose options label a job.
+GROUPS = ("dataset", "feature_selection", "architecture", "extractor")
 MAX_FOLDS = 1000
+# The largest signed 32-bit integer.
+MAX_SEED = 2**31 - 1
 
 
 @dataclass
 class Tracking:
-    """The MLflow experiment, and the folder for the default store and the cached networks."""
+    """Where runs are tracked.
+
+    Attributes
+    ----------
+    experiment : str
+        The name of the MLflow experiment.
+    home : str
+        The folder of the default store, the cached networks and the tuned architectures.
+    """
 
     experiment: str = "rulelens"
     home: str = "mlruns"
@@ -35,8 +47,34 @@ class Tracking:
 class Job:
     """One cross-validation of one extractor.
 
-    ``names`` holds the option chosen in each config group. In a sweep, ``tune`` holds the settings of a search that
-    chooses the architecture first, and ``analyse`` those of an analysis afterwards.
+    Attributes
+    ----------
+    dataset, feature_selection, architecture, training
+        The data, the features that the network gets, the network, and how it is trained.
+    extractor : dict
+        The extractor's class as ``_target_``, and all its parameters except the seed.
+    model : str or None
+        The file of a model to explain, in place of a network that rulelens trains.
+    output, threshold, classes
+        What that model returns, where its answer is cut into a decision, and the names of its classes.
+    seed : int
+        Seeds the folds, the networks and the extractor.
+    folds : int
+        The number of folds.
+    consistency_seeds : int
+        How many more times each fold's rules are extracted, with other seeds, to measure their consistency.
+    final_fit : bool
+        Whether the saved rules are fitted on all rows. Otherwise they are those of the first fold.
+    force : bool
+        Whether to do the job even if the store already holds it.
+    tracking : Tracking
+        Where the run is tracked.
+    tune : dict or None
+        In a sweep, the settings of a search that first chooses the architecture.
+    analyse : dict or None
+        In a sweep, the settings of an analysis at the end.
+    names : dict
+        The label of the option that was chosen in each of the config `GROUPS`.
     """
 
     dataset: DataSettings = field(default_factory=DataSettings)
@@ -59,7 +97,7 @@ class Job:
     names: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        require(0 <= self.seed < 2**31, "seed", self.seed, f"from 0 to {2**31 - 1}")
+        require(0 <= self.seed <= MAX_SEED, "seed", self.seed, f"from 0 to {MAX_SEED}")
         require(2 <= self.folds <= MAX_FOLDS, "folds", self.folds, f"from 2 to {MAX_FOLDS}")
         require(self.consistency_seeds >= 0, "consistency_seeds", self.consistency_seeds, "0 or more")
         check_output(self.output, self.threshold)
@@ -70,21 +108,35 @@ class Job:
 
     @property
     def title(self) -> str:
-        """The options, as a name for the run."""
+        """The run's name: the labels of the chosen options."""
         return " ".join(name for name in self.names.values() if name != "all")
 
     def to_yaml(self) -> str:
-        """Return the resolved config."""
+        """Return the settings as YAML, without credentials."""
         return redact(yaml.safe_dump(asdict(self), sort_keys=False, allow_unicode=True))
 
     def make_extractor(self, seed: int | None = None) -> Any:
         """Return an unfitted extractor, with the job's seed unless another is given."""
-        return instantiate(self.extractor, seed=self.seed if seed is None else seed, _convert_="all")
+        if seed is None:
+            seed = self.seed
+        return instantiate(self.extractor, seed=seed, _convert_="all")
 
 
 @dataclass
 class SearchSpace:
-    """What tuning may try. A pair is a range with both ends, on a log scale for width, rate and decay."""
+    """The architectures that tuning may try. Each pair is a range that includes both its ends.
+
+    Attributes
+    ----------
+    depth, dropout
+        The number of hidden layers and the dropout rate, each drawn uniformly.
+    width, learning_rate, weight_decay
+        The width of each hidden layer and the optimiser's settings, each drawn on a logarithmic scale.
+    activation : list of str
+        The activation functions to choose from.
+    start : list of list of int
+        The layer widths of the architectures to try first.
+    """
 
     depth: tuple[int, int]
     width: tuple[int, int]
@@ -97,17 +149,35 @@ class SearchSpace:
     def __post_init__(self) -> None:
         for name in ("depth", "width", "dropout", "learning_rate", "weight_decay"):
             low, high = getattr(self, name)
-            in_order = (low >= 0 if name == "dropout" else low > 0) and low <= high
-            require(in_order, f"search_space.{name}", [low, high], "a range [low, high] of positive numbers")
+            starts_high_enough = low >= 0 if name == "dropout" else low > 0
+            is_range = starts_high_enough and low <= high
+            require(is_range, f"search_space.{name}", [low, high], "a range [low, high] of positive numbers")
         require(bool(self.activation), "search_space.activation", [], "a list of one or more")
         for activation in self.activation:
             require_choice("search_space.activation", activation, ACTIVATIONS)
+        # An architecture checks the upper limits of its settings.
         Architecture(dropout=self.dropout[1], learning_rate=self.learning_rate[1], weight_decay=self.weight_decay[1])
 
 
 @dataclass
 class Tuning:
-    """``trials`` is the study's total, and one row in ``holdout`` is kept from the search."""
+    """How the search for an architecture runs.
+
+    Attributes
+    ----------
+    trials : int
+        The number of trials in the whole study, those of earlier commands included.
+    workers : int
+        The number of processes that do trials.
+    folds : int
+        The number of folds that score each trial.
+    holdout : int
+        One row in this many is held out of the search.
+    name : str or None
+        The architecture option under which the best trial is saved. By default it is named after the data.
+    storage : str or None
+        The URL of Optuna's database. By default the study is a file in ``tracking.home``.
+    """
 
     trials: int = 40
     workers: int = 1
@@ -118,9 +188,11 @@ class Tuning:
 
     def __post_init__(self) -> None:
         for name, least in (("trials", 1), ("workers", 1), ("folds", 2), ("holdout", 2)):
-            require(getattr(self, name) >= least, f"tuning.{name}", getattr(self, name), f"{least} or more")
-        is_option = self.name is None or bool(re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", self.name))
-        require(is_option and self.name != "tuned", "tuning.name", self.name, "a word other than 'tuned', in ASCII")
+            value = getattr(self, name)
+            require(value >= least, f"tuning.{name}", value, f"{least} or more")
+        if self.name is not None:
+            is_word = re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", self.name) is not None
+            require(is_word and self.name != "tuned", "tuning.name", self.name, "a word other than 'tuned', in ASCII")
 
 
 @dataclass(kw_only=True)

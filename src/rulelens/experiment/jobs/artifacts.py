@@ -1,91 +1,91 @@
-"""The files of a run."""
+"""Copying a run's files out of the store."""
 
-import shutil
-import textwrap
+import csv
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pandas as pd
 from mlflow.exceptions import MlflowException
 
-from rulelens._core.safe_csv import csv_text
 from rulelens.errors import InputError
-from rulelens.experiment.jobs.context import JobContext
-from rulelens.experiment.jobs.summary import report
-from rulelens.experiment.serving import save_model
-from rulelens.experiment.tracking.records import Folds
+from rulelens.experiment.tracking import artifact_names
 from rulelens.experiment.tracking.store import Store, failure_cause
 from rulelens.ruleset import RuleSet, load
 
-_NOTE_LENGTH = 4500
-_ESTIMATES = {"val_fidelity": "Fidelity", "val_accuracy": "Accuracy", "network_val_accuracy": "Network accuracy"}
-
-
-def log_files(
-    store: Store,
-    run_id: str,
-    bench: JobContext,
-    rules: RuleSet,
-    folds: Folds,
-    classes: pd.DataFrame,
-    network: Path | None,
-) -> None:
-    """Log the rules, the reports, the config and a model to serve, and show the report on the run's page."""
-    job, text = bench.job, report(bench, rules, folds)
-    texts = {
-        "report.txt": text,
-        "rules.json": rules.to_json(),
-        "rules.txt": rules.to_text(),
-        "config.yaml": job.to_yaml(),
-        "folds.csv": pd.DataFrame(folds).rename_axis("fold").to_csv(),
-        "classes.csv": csv_text(classes, index=True),
-    }
-    with TemporaryDirectory() as folder:
-        for name, content in texts.items():
-            Path(folder, name).write_text(content, encoding="utf-8")
-        if job.final_fit:
-            estimates = {label: folds[name] for name, label in _ESTIMATES.items() if name in folds}
-            Path(folder, "rules.html").write_text(rules.to_html(title=job.title, estimates=estimates), encoding="utf-8")
-            save_model(rules, Path(folder, "model"))
-        if network:
-            shutil.copy(network, Path(folder, "network.safetensors"))
-        store.client.log_artifacts(run_id, folder)
-    # Indented, Markdown shows the user's names as they are; unwrapped, a long rule would widen the whole page.
-    wrapper = textwrap.TextWrapper(100, initial_indent=" " * 4, subsequent_indent=" " * 10, break_on_hyphens=False)
-    note = "\n".join(map(wrapper.fill, text.splitlines()))
-    if len(note) > _NOTE_LENGTH:
-        note = note[: note.rfind("\n", 0, _NOTE_LENGTH) + 1] + "    ... continued in the artifact report.txt"
-    store.client.set_tag(run_id, "mlflow.note.content", note)
+# The file of an analysis's figure. It starts with the number of its comparison where there are several.
+_FIGURE_FILE = re.compile(r"(\d+-)?(?P<figure>.+)\.(svg|pdf)")
 
 
 def fetch(store: Store, run_id: str, folder: Path, name: str = "") -> Path:
-    """Copy one of a run's files, or all of them, into a folder. Nothing there is replaced until all have arrived."""
+    """Copy one of a run's files, or all of them, into a folder.
+
+    Nothing there is replaced until all files have arrived. Files are then replaced one by one, so that whatever else
+    the folder and its subfolders hold stays.
+
+    Parameters
+    ----------
+    store : Store
+        The store that holds the run.
+    run_id : str
+        The run.
+    folder : Path
+        Where the copies go. It is created if need be.
+    name : str
+        The artifact to copy. By default, all.
+
+    Returns
+    -------
+    Path
+        The copy of ``name``, or else the folder.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     if not store.has_file(run_id, name):
         raise InputError(f"the files of run {run_id} are gone; give --force to do it again")
     try:
         with TemporaryDirectory(prefix=".draft-", dir=folder) as drafts:
             store.client.download_artifacts(run_id, name, drafts)
-            for draft in Path(drafts).iterdir():
-                target = folder / draft.name
-                if draft.is_dir() and target.is_dir():
-                    shutil.rmtree(target)
-                draft.replace(target)
+            if Path(drafts, artifact_names.FIGURES).is_dir():
+                _remove_earlier_figures(folder)
+            _move_files(Path(drafts), folder)
     except (MlflowException, OSError) as error:
         raise InputError(
             f"cannot copy the files of run {run_id} to {folder}: {failure_cause(error)}. The run is intact in the "
-            "store, and the same command copies them once that is mended"
+            "store; fix the cause and repeat the command"
         ) from None
     return folder / name
 
 
-def fetch_report(store: Store, run_id: str) -> str:
-    """Return what a run printed."""
+def fetch_text(store: Store, run_id: str, name: str) -> str:
+    """Return the contents of one of a run's files."""
     with TemporaryDirectory() as folder:
-        return fetch(store, run_id, Path(folder), "report.txt").read_text(encoding="utf-8")
+        return fetch(store, run_id, Path(folder), name).read_text(encoding="utf-8")
 
 
 def fetch_rules(store: Store, run_id: str) -> RuleSet:
     """Return a run's rules."""
     with TemporaryDirectory() as folder:
-        return load(fetch(store, run_id, Path(folder), "rules.json"))
+        return load(fetch(store, run_id, Path(folder), artifact_names.RULES))
+
+
+def _move_files(source: Path, target: Path) -> None:
+    """Move the files of a folder and its subfolders to the same places in another."""
+    target.mkdir(exist_ok=True)
+    for path in list(source.iterdir()):
+        if path.is_dir():
+            _move_files(path, target / path.name)
+        else:
+            path.replace(target / path.name)
+
+
+def _remove_earlier_figures(folder: Path) -> None:
+    """Remove the figures that an earlier analysis drew, since the next may not have the same measures."""
+    tests_file = folder / artifact_names.TESTS
+    if not tests_file.is_file():
+        return
+    with tests_file.open(encoding="utf-8", errors="replace", newline="") as file:
+        drawn = {row.get("measure") for row in csv.DictReader(file)}
+    drawn.add(artifact_names.TRADEOFF_FIGURE)
+    for path in list((folder / artifact_names.FIGURES).glob("*")):
+        match = _FIGURE_FILE.fullmatch(path.name)
+        if match and match["figure"] in drawn:
+            path.unlink()

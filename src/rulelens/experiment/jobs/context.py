@@ -1,12 +1,11 @@
-"""A job's data, folds and networks, which every extractor shares so that comparisons are paired."""
+"""A job's data, folds and networks. Every extractor gets the same ones, so that comparisons are paired."""
 
 import hashlib
 import shutil
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +22,7 @@ from rulelens.errors import InputError
 from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.jobs.given_model import GivenModel
 from rulelens.experiment.jobs.source_hash import source_key
-from rulelens.experiment.jobs.tuning_rows import choosers
+from rulelens.experiment.jobs.tuning_rows import find_tuning_rows
 from rulelens.experiment.tracking.records import Identity
 from rulelens.networks.base import MLPNetwork
 from rulelens.networks.problem import Problem
@@ -33,7 +32,21 @@ from rulelens.schema import Schema
 
 @dataclass(frozen=True)
 class Fold:
-    """A network with the rows that it may learn from, and those that score it. ``file`` holds a trained network."""
+    """A network with its training rows and its validation rows.
+
+    Attributes
+    ----------
+    train : Problem
+        The network on the rows from which it and the rules may learn.
+    validation : Problem or None
+        The network on the rows that score the rules. The fit on all rows has none.
+    train_y, validation_y : array or None
+        The true labels of those rows, if the data has any.
+    validation_groups : array or None
+        The group of each validation row, if the data has groups.
+    file : Path or None
+        The cached network, unless the job has a ``--model``.
+    """
 
     train: Problem
     validation: Problem | None
@@ -44,134 +57,196 @@ class Fold:
 
 
 class JobContext:
-    """All of a job that does not depend on the extractor."""
+    """All parts of a job that do not depend on the extractor.
+
+    Parameters
+    ----------
+    job : Job
+        The job's settings.
+    dataset : Dataset, optional
+        The job's data, if it is already loaded.
+
+    Attributes
+    ----------
+    given : GivenModel or None
+        The job's ``--model``, or None if rulelens trains the networks.
+    """
 
     def __init__(self, job: Job, dataset: Dataset | None = None) -> None:
-        self.job, self.dataset = job, load(job.dataset) if dataset is None else dataset
+        self.job = job
+        self.dataset = load(job.dataset) if dataset is None else dataset
         self.cache = job.tracking.folder / "cache"
         self.given = GivenModel(job, self.dataset) if job.model else None
         if self.given is None:
             self.dataset.require_labels()
 
     @cached_property
-    def barred(self) -> Array:
-        """A mask of the rows that chose a tuned architecture, and so may train its networks but never score them."""
+    def is_tuning_row(self) -> Array:
+        """A mask of the rows on which the architecture was tuned. They may train its networks, but never score them."""
         chosen_on = self.job.architecture.chosen_on
         if self.job.model or not chosen_on:
             return np.zeros(len(self.dataset), bool)
-        return choosers(self.dataset, self.job.tracking.folder / chosen_on)
+        return find_tuning_rows(self.dataset, self.job.tracking.folder / chosen_on)
 
     @cached_property
     def splits(self) -> list[tuple[Array, Array]]:
-        """The training and validation rows of each fold."""
-        dataset = self.dataset
-        if self.given is None:
-            strata, copies = dataset.y, dataset.copies
-        else:
-            strata = self.given.whole.labels if dataset.labels is None else dataset.y
-            # Rows are copies if they are so in the columns that the model takes.
-            copies = self.given.whole.copies
-        strata = strata + self.barred * (strata.max() + 1)
-        splits = folds(strata, self.job.folds, self.job.seed, dataset.groups, copies)
-        splits = [(train, validation[~self.barred[validation]]) for train, validation in splits]
-        if not all(len(validation) for _, validation in splits):
-            raise InputError(f"too few rows were kept from tuning to fill {self.job.folds} folds; lower folds=")
+        """The training rows and the validation rows of each fold."""
+        # With a given model, rows are copies if they are so in the columns that the model takes.
+        copies = self.dataset.copies if self.given is None else self.given.whole.copies
+        splits = []
+        for train, validation in folds(self._strata(), self.job.folds, self.job.seed, self.dataset.groups, copies):
+            validation = validation[~self.is_tuning_row[validation]]
+            if len(validation) == 0:
+                raise InputError(f"too few rows were held out of tuning to fill {self.job.folds} folds; lower folds=")
+            splits.append((train, validation))
         return splits
 
-    @cached_property
-    def _network_key(self) -> str:
-        if self.given is not None:
-            return digest(self.given.key, __version__)
-        job = self.job
-        architecture = asdict(replace(job.architecture, chosen_on=None, tuned_for=None))
-        return digest(job.feature_selection.name, architecture, job.training.results, __version__)
+    def _strata(self) -> Array:
+        """Return each row's stratum: its class, with the tuning rows apart so that the others are dealt out evenly."""
+        classes = self._classes_of_rows()
+        class_count = classes.max() + 1
+        offsets = np.where(self.is_tuning_row, class_count, 0)
+        return classes + offsets
+
+    def _classes_of_rows(self) -> Array:
+        """Return the index of each row's true class or, in data without labels, of the class that the model gives."""
+        if self.given is not None and self.dataset.labels is None:
+            return self.given.whole.labels
+        return self.dataset.y
 
     @cached_property
     def identity(self) -> Identity:
-        """The hashes of the job."""
-        job, data = self.job, self.dataset.fingerprint
-        problem = digest(data, self._network_key, job.folds, _rows_key(np.flatnonzero(self.barred)))
+        """The hashes that identify the job in the store."""
+        job = self.job
+        data = self.dataset.fingerprint
+        tuning_rows = _hash_rows(np.flatnonzero(self.is_tuning_row))
+        problem = digest(data, self._network_key, job.folds, tuning_rows)
         block = digest(problem, job.seed)
         method = digest(job.extractor, source_key(job.extractor["_target_"]), __version__)
-        whole = digest(block, method, job.consistency_seeds, job.final_fit, self.dataset.spelling.to_dict())
-        return Identity(whole, data, block, problem, method)
+        whole_job = digest(block, method, job.consistency_seeds, job.final_fit, self.dataset.spelling.to_dict())
+        return Identity(job=whole_job, data=data, block=block, problem=problem, method=method)
+
+    @cached_property
+    def _network_key(self) -> str:
+        """A hash of all that decides a network, other than its rows and its seed."""
+        if self.given is not None:
+            return digest(self.given.key, __version__)
+        job = self.job
+        architecture = replace(job.architecture, chosen_on=None, tuned_for=None)
+        return digest(job.feature_selection.name, asdict(architecture), job.training.results, __version__)
 
     def features(self, rows: Array) -> tuple[Schema, Matrix]:
-        """Fit the vocabularies, schema and feature selection on some rows."""
+        """Fit the vocabularies and the feature selection on some rows, and return the schema and the encoded rows."""
         return fit_features(self.dataset, rows, self.job.feature_selection, self.cache / "features")
 
     def encode(self, schema: Schema, rows: Array) -> Matrix:
-        """Encode other rows by such a schema. A sparse matrix has no names by which to find the selected columns."""
-        X, names = self.dataset.rows(rows), self.dataset.feature_names
-        return schema.encode(X if names is None else X[:, pd.Index(names).get_indexer(schema.names)])
+        """Encode other rows by a schema from `features`."""
+        X = self.dataset.rows(rows)
+        names = self.dataset.feature_names
+        if names is not None:  # A sparse matrix has no names by which the schema could find the selected columns.
+            X = X[:, pd.Index(names).get_indexer(schema.names)]
+        return schema.encode(X)
 
     def fold(self, index: int | None, wait: bool = True) -> Fold:
-        """Return one fold, or with None the network of all rows."""
-        train, validation = (np.arange(len(self.dataset)), None) if index is None else self.splits[index]
+        """Return the fold of this index or, for None, the fit on all rows. `on_rows` explains ``wait``."""
+        if index is None:
+            return self.on_rows(np.arange(len(self.dataset)), None, wait)
+        train, validation = self.splits[index]
         return self.on_rows(train, validation, wait)
 
     def each_fold(self) -> Iterator[tuple[int, Fold]]:
-        """Yield the numbered folds, putting off those whose network another process is training."""
-        later = []
+        """Yield each fold with its index. Those whose network another process is training come last."""
+        postponed = []
         for index in range(self.job.folds):
             try:
                 fold = self.fold(index, wait=False)
             except Timeout:
-                later.append(index)
+                postponed.append(index)
             else:
                 yield index, fold
-        for index in later:
+        for index in postponed:
             yield index, self.fold(index)
 
     def on_rows(self, train: Array, validation: Array | None, wait: bool = True) -> Fold:
-        """Return the fold of any split. Its network is trained at most once, whichever process asks first."""
-        dataset, file = self.dataset, None
+        """Return the fold of any split. Its network is trained at most once, by the first process that asks.
+
+        Parameters
+        ----------
+        train, validation : array of int
+            The positions of the rows. ``validation`` may be None.
+        wait : bool
+            Whether to wait for another process that is training the network. Otherwise `filelock.Timeout` is raised.
+        """
+        file = None
+        validation_problem = None
         if self.given is not None:
-            problem, held = self.given.split(train, validation)
-            problem.network.device = self._device
+            train_problem, validation_problem = self.given.split(train, validation)
+            train_problem.network.device = self._query_device
         else:
-            spelling = dataset.spelling.to_dict()
-            key = digest(dataset.fingerprint, spelling, self._network_key, self.job.seed, _rows_key(train))
-            file = self.cache / "networks" / f"{key}.safetensors"
-            problem = self._trained(train, file, wait)
-            held = None if validation is None else Problem(problem.network, self.encode(problem.schema, validation))
-        labels, groups = dataset.labels, dataset.groups
-        return Fold(problem, held, _at(labels, train), _at(labels, validation), _at(groups, validation), file)
+            file = self._network_file(train)
+            train_problem = self._load_or_train(train, file, wait)
+            if validation is not None:
+                validation_rows = self.encode(train_problem.schema, validation)
+                validation_problem = Problem(train_problem.network, validation_rows)
+        return Fold(
+            train=train_problem,
+            validation=validation_problem,
+            train_y=_take(self.dataset.labels, train),
+            validation_y=_take(self.dataset.labels, validation),
+            validation_groups=_take(self.dataset.groups, validation),
+            file=file,
+        )
+
+    def _network_file(self, rows: Array) -> Path:
+        spelling = self.dataset.spelling.to_dict()
+        key = digest(self.dataset.fingerprint, spelling, self._network_key, self.job.seed, _hash_rows(rows))
+        return self.cache / "networks" / f"{key}.safetensors"
+
+    def _load_or_train(self, rows: Array, file: Path, wait: bool) -> Problem:
+        job = self.job
+        classes = self.dataset.classes
+
+        @cache
+        def fitted_features() -> tuple[Schema, Matrix]:
+            return self.features(rows)
+
+        def train_into(draft: Path) -> None:
+            # A cached network needs no torch, which takes seconds to import.
+            from rulelens.networks.training.trainer import train
+
+            schema, matrix = fitted_features()
+            network = train(schema, matrix, self.dataset.y[rows], classes, job.architecture, job.training, job.seed)
+            save_network(network, draft)
+
+        create_once(file, train_into, wait)
+        try:
+            mlp = load_mlp(file)
+        except DamagedNetworkError:  # As after a power cut. The same rows and seed give the same network again.
+            with lock(file, wait), replacing(file) as draft:
+                train_into(draft)
+            mlp = load_mlp(file)
+        schema, matrix = fitted_features()
+        network = MLPNetwork(schema, classes, replace(mlp, device=self._query_device))
+        return Problem(network, matrix)
 
     @cached_property
-    def _device(self) -> str:
+    def _query_device(self) -> str:
         """Where networks are queried: on the training's device, unless that lacks float64 as Apple's GPUs do."""
         name = self.job.training.device
-        # A cached network needs no torch, so it is not imported only to find no GPU.
-        if name.startswith("mps") or name == "cpu" or (name == "auto" and not shutil.which("nvidia-smi")):
+        if name == "cpu" or name.startswith("mps"):
+            return "cpu"
+        if name == "auto" and not shutil.which("nvidia-smi"):  # This spares importing torch only to find no GPU.
             return "cpu"
         from rulelens.networks.training.trainer import pick_device
 
         return pick_device(name)
 
-    def _trained(self, rows: Array, file: Path, wait: bool) -> Problem:
-        job, dataset, features = self.job, self.dataset, list[Any]()
 
-        def write(draft: Path) -> None:
-            from rulelens.networks.training.trainer import train
-
-            features[:] = fitted = self.features(rows)
-            network = train(*fitted, dataset.y[rows], dataset.classes, job.architecture, job.training, job.seed)
-            save_network(network, draft)
-
-        try:
-            mlp = load_mlp(create_once(file, write, wait))
-        except DamagedNetworkError:  # As after a power cut. The same rows and seed give it again.
-            with lock(file, wait), replacing(file) as draft:
-                write(draft)
-            mlp = load_mlp(file)
-        schema, matrix = features or self.features(rows)
-        return Problem(MLPNetwork(schema, dataset.classes, replace(mlp, device=self._device)), matrix)
-
-
-def _rows_key(rows: Array) -> str:
+def _hash_rows(rows: Array) -> str:
     return hashlib.sha256(rows.astype("<i8").tobytes()).hexdigest()
 
 
-def _at(values: Array | None, rows: Array | None) -> Any:
-    return None if values is None or rows is None else values[rows]
+def _take(values: Array | None, rows: Array | None) -> Array | None:
+    if values is None or rows is None:
+        return None
+    return values[rows]

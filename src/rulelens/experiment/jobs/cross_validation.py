@@ -1,4 +1,4 @@
-"""Cross-validating an extractor."""
+"""Extracting rules in one fold, and measuring them."""
 
 import time
 from dataclasses import dataclass
@@ -12,14 +12,28 @@ from rulelens.data.preparation.folds import majority
 from rulelens.evaluation.metrics import NO_LABEL, Evaluation, evaluate_problem, true_indices
 from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.jobs.context import Fold
+from rulelens.networks.problem import Problem
 from rulelens.ruleset import RuleSet
 
-SIZES = ("rule_count", "index_count", "rule_len", "rule_index", "term_count")
+# The attributes of ``rules.size`` that each fold records.
+_SIZE_MEASURES = ("rule_count", "index_count", "rule_len", "rule_index", "term_count")
 
 
 @dataclass(frozen=True)
-class Score:
-    """One fold's rules, their measures, the method's own figures, and the evaluation on the validation rows."""
+class FoldScore:
+    """One fold's rules and how good they are.
+
+    Attributes
+    ----------
+    rules : RuleSet
+        The rules from the fold's training rows.
+    measures : dict
+        The measures that apply to this job, by name.
+    details : dict
+        The figures that the method reports about its own work.
+    validation : Evaluation
+        The evaluation on the validation rows.
+    """
 
     rules: RuleSet
     measures: dict[str, float]
@@ -27,55 +41,68 @@ class Score:
     validation: Evaluation
 
 
-def score(job: Job, fold: Fold) -> Score:
-    """Extract rules on a fold's training rows, and measure them on both of its parts."""
+def score(job: Job, fold: Fold) -> FoldScore:
+    """Extract rules on a fold's training rows, and measure them on those and on its validation rows."""
     assert fold.validation is not None
-    extractor, start = job.make_extractor(), time.perf_counter()
+    extractor = job.make_extractor()
+    start = time.perf_counter()
     rules = extractor.fit_problem(fold.train).rules_
     seconds = time.perf_counter() - start
-    fitted = evaluate_problem(rules, fold.train, fold.train_y)
-    held = evaluate_problem(rules, fold.validation, fold.validation_y)
+
+    on_training = evaluate_problem(rules, fold.train, fold.train_y)
+    on_validation = evaluate_problem(rules, fold.validation, fold.validation_y)
     measures = {
-        "val_fidelity": held.fidelity,
-        "val_accuracy": held.accuracy,
-        "network_val_accuracy": held.network_accuracy,
-        **_votes(rules, fold),
-        "worst_class_fidelity": float(held.per_class["fidelity"].min()),
-        "consistency": _consistency(job, fold, rules),
-        "fidelity": fitted.fidelity,
-        "accuracy": fitted.accuracy,
-        **{name: getattr(rules.size, name) for name in SIZES},
-        "terms_read": held.terms_read,
+        "val_fidelity": on_validation.fidelity,
+        "val_accuracy": on_validation.accuracy,
+        "network_val_accuracy": on_validation.network_accuracy,
+        **_group_accuracies(rules, fold),
+        "worst_class_fidelity": float(on_validation.per_class["fidelity"].min()),
+        "consistency": _consistency(job, rules, fold.train, fold.validation),
+        "fidelity": on_training.fidelity,
+        "accuracy": on_training.accuracy,
+        **{name: getattr(rules.size, name) for name in _SIZE_MEASURES},
+        "terms_read": on_validation.terms_read,
         "extract_seconds": seconds,
         "train_rows": len(fold.train),
         "val_rows": len(fold.validation),
     }
-    return Score(rules, {k: v for k, v in measures.items() if v is not None}, extractor.details_, held)
+    applicable = {name: value for name, value in measures.items() if value is not None}
+    return FoldScore(rules, applicable, extractor.details_, on_validation)
 
 
-def _consistency(job: Job, fold: Fold, rules: RuleSet) -> float | None:
-    """Return the mean agreement on the validation rows between rules from different seeds."""
-    assert fold.validation is not None
-    seeds = range(job.seed + 1, job.seed + 1 + job.consistency_seeds)
-    others = [job.make_extractor(seed).fit_problem(fold.train).rules_ for seed in seeds]
-    answers = [each.decide(fold.validation.rows) for each in (rules, *others)]
-    return fmean(np.mean(one == other) for one, other in combinations(answers, 2)) if others else None
+def _consistency(job: Job, rules: RuleSet, train: Problem, validation: Problem) -> float | None:
+    """Return the mean agreement on the validation rows between the rules from each pair of seeds."""
+    if job.consistency_seeds == 0:
+        return None
+    answers = [rules.decide(validation.rows)]
+    for offset in range(1, job.consistency_seeds + 1):
+        other_rules = job.make_extractor(job.seed + offset).fit_problem(train).rules_
+        answers.append(other_rules.decide(validation.rows))
+    return fmean(np.mean(one == other) for one, other in combinations(answers, 2))
 
 
-def _votes(rules: RuleSet, fold: Fold) -> dict[str, float]:
+def _group_accuracies(rules: RuleSet, fold: Fold) -> dict[str, float]:
     """Return the accuracies when each group gets the class that most of its rows get."""
-    groups, rows = fold.validation_groups, fold.validation
-    if groups is None or rows is None or fold.validation_y is None:
+    groups = fold.validation_groups
+    validation = fold.validation
+    if groups is None or validation is None or fold.validation_y is None:
         return {}
-    # Shifted, since a class that the model lacks has a negative index.
-    truth = majority(true_indices(rules.classes_, fold.validation_y, len(rows)) - NO_LABEL, groups) + NO_LABEL
-    answers = {"group_val_accuracy": rules.decide(rows.rows), "network_group_val_accuracy": rows.labels}
-    return {name: float(np.mean(majority(answer, groups) == truth)) for name, answer in answers.items()}
+    row_truth = true_indices(rules.classes_, fold.validation_y, len(validation))
+    # The vote needs indices from 0, but a class that the model lacks has a negative one.
+    group_truth = majority(row_truth - NO_LABEL, groups) + NO_LABEL
+    rule_votes = majority(rules.decide(validation.rows), groups)
+    network_votes = majority(validation.labels, groups)
+    return {
+        "group_val_accuracy": float(np.mean(rule_votes == group_truth)),
+        "network_group_val_accuracy": float(np.mean(network_votes == group_truth)),
+    }
 
 
-def by_class(scores: list[Score]) -> pd.DataFrame:
-    """Return, for each class, the validation rows that the networks give it and the rules' fidelity on them."""
-    confusion = pd.concat([each.validation.confusion for each in scores]).groupby(level=0, sort=False).sum()
-    rows = confusion.sum(axis=1)
-    hits = [confusion.loc[label, label] for label in confusion.index]
-    return pd.DataFrame({"val_rows": rows, "val_fidelity": hits / rows}).rename_axis("label")
+def fidelity_by_class(scores: list[FoldScore]) -> pd.DataFrame:
+    """Return for each class how many validation rows the networks give it, and the rules' fidelity on those."""
+    confusions = pd.concat([fold_score.validation.confusion for fold_score in scores])
+    confusion = confusions.groupby(level=0, sort=False).sum()
+    row_counts = confusion.sum(axis=1)
+    agreements = [confusion.loc[label, label] for label in confusion.index]
+    table = pd.DataFrame({"val_rows": row_counts, "val_fidelity": agreements / row_counts})
+    return table.rename_axis("label")

@@ -1,86 +1,143 @@
-"""One job, from the data to a tracked run."""
+"""One extraction job, from the data to a tracked run."""
 
 import platform
 from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
 from rulelens._core.atomic_files import lock
 from rulelens._core.progress import progress
+from rulelens.data.data_settings import DataSettings
 from rulelens.data.dataset import Dataset
 from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.config.tuned_names import data_source
-from rulelens.experiment.jobs.artifacts import log_files
 from rulelens.experiment.jobs.context import JobContext
-from rulelens.experiment.jobs.cross_validation import SIZES, Score, by_class, score
-from rulelens.experiment.tracking.records import Folds, Record, log_folds
-from rulelens.experiment.tracking.store import Store
+from rulelens.experiment.jobs.cross_validation import FoldScore, fidelity_by_class, score
+from rulelens.experiment.jobs.run_files import log_files
+from rulelens.experiment.tracking.fold_results import Folds, log_folds
+from rulelens.experiment.tracking.records import Record
+from rulelens.experiment.tracking.store import Store, tag_filter
 
+# The libraries whose versions a run records.
 _LIBRARIES = ("rulelens", "numpy", "scipy", "pandas", "scikit-learn", "numba", "torch", "mlflow", "hydra-core")
+# The settings of the job and of its data that become params.
 _JOB_PARAMS = ("seed", "folds", "consistency_seeds", "output", "threshold", "classes")
+_DATA_PARAMS = ("target", "group", "columns", "drop", "types", "binary", "merge_below")
+# The sizes of the saved rules that become the metrics ``final/NAME``.
+_FINAL_SIZES = ("rule_count", "index_count", "term_count")
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """A job that is now ``finished``, or was ``reused`` from the store. ``key`` is its hash."""
+class TrackedJob:
+    """A job whose finished run is in the store.
 
-    status: str
+    Attributes
+    ----------
+    status : str
+        ``"finished"`` if it was done now, or ``"reused"`` if the store already held it.
+    key : str
+        The job's hash.
+    run_id : str
+        Its MLflow run.
+    folds : mapping
+        Each measure's value in each fold.
+    """
+
+    status: Literal["finished", "reused"]
     key: str
     run_id: str
     folds: Folds
 
 
-def run_job(job: Job, dataset: Dataset | None = None) -> Outcome:
-    """Cross-validate a job and track it, unless the store already holds it."""
-    bench = JobContext(job, dataset)
-    store, key = Store.open(job.tracking), bench.identity.job
+def run_job(job: Job, dataset: Dataset | None = None) -> TrackedJob:
+    """Cross-validate a job and track it, unless the store already holds it. ``dataset`` saves loading its data."""
+    context = JobContext(job, dataset)
+    store = Store.open(job.tracking)
+    key = context.identity.job
     with lock(store.home / "cache" / key):
-        if not job.force and (done := Record.load(store, job=key)):
-            return Outcome("reused", key, done[0].run_id, done[0].folds)
-        store.bury(f"tags.`rulelens.job` = '{key}'")
-        with store.run(job.title, "extraction", bench.identity.tags() | {"rulelens.versions": _versions()}) as run_id:
+        earlier = [] if job.force else Record.load(store, job=key)
+        if earlier:
+            return TrackedJob("reused", key, earlier[0].run_id, earlier[0].folds)
+
+        # This process holds the job's lock, so any that started a run of the job is dead.
+        store.mark_killed(tag_filter(job=key))
+        tags = {**context.identity.tags(), "rulelens.versions": _versions()}
+        with store.run(job.title, "extraction", tags) as run_id:
             store.log(run_id, params=_params(job))
-            return Outcome("finished", key, run_id, _work(bench, store, run_id))
+            folds = _extract_and_log(context, store, run_id)
+        return TrackedJob("finished", key, run_id, folds)
 
 
-def _work(bench: JobContext, store: Store, run_id: str) -> Folds:
-    job, found = bench.job, dict[int, Score]()
-    with progress(job.title, job.folds + job.final_fit, "fit") as bar:
-        for index, fold in bench.each_fold():
-            found[index] = score(job, fold)
+def _extract_and_log(context: JobContext, store: Store, run_id: str) -> Folds:
+    job = context.job
+    fit_count = job.folds + 1 if job.final_fit else job.folds
+    with progress(job.title, fit_count, "fit") as bar:
+        score_of_fold = {}
+        for index, fold in context.each_fold():
+            score_of_fold[index] = score(job, fold)
             bar.update()
-        scores = [found[index] for index in range(job.folds)]
-        rules, network = scores[0].rules, None
+        scores = [score_of_fold[index] for index in range(job.folds)]
         if job.final_fit:
-            whole = bench.fold(None)
-            rules, network = job.make_extractor().fit_problem(whole.train).rules_, whole.file
-    folds = {name: [each.measures[name] for each in scores] for name in scores[0].measures}
+            all_rows = context.fold(None)
+            rules = job.make_extractor().fit_problem(all_rows.train).rules_
+            network_file = all_rows.file
+        else:
+            rules = scores[0].rules
+            network_file = None
+
+    folds = {}
+    for name in scores[0].measures:
+        folds[name] = [fold_score.measures[name] for fold_score in scores]
     log_folds(store, run_id, folds)
-    details = pd.DataFrame([each.details for each in scores]).astype(float).mean().add_prefix("details/")
-    final = {f"final/{name}": getattr(rules.size, name) for name in SIZES if job.final_fit and name.endswith("count")}
-    store.log(run_id, metrics={**details, **final})
-    log_files(store, run_id, bench, rules, folds, by_class(scores), network)
+    metrics = _mean_details(scores)
+    if job.final_fit:
+        metrics |= {f"final/{name}": getattr(rules.size, name) for name in _FINAL_SIZES}
+    store.log(run_id, metrics=metrics)
+    log_files(store, run_id, context, rules, folds, fidelity_by_class(scores), network_file)
     return folds
 
 
+def _mean_details(scores: list[FoldScore]) -> dict[str, float]:
+    """Return the mean over the folds of each figure that the method reports about its own work."""
+    details = pd.DataFrame([fold_score.details for fold_score in scores]).astype(float)
+    return {f"details/{name}": mean for name, mean in details.mean().items()}
+
+
 def _params(job: Job) -> dict[str, Any]:
-    """Return the job's labels and the settings that decide its result; config.yaml holds the rest."""
-    dataset = asdict(job.dataset)
-    task = {name: dataset[name] for name in ("target", "group", "columns", "drop", "types", "binary", "merge_below")}
-    for part in ("text", "file"):
-        usual = asdict(type(getattr(job.dataset, part))())
-        task[part] = {name: value for name, value in dataset[part].items() if value != usual[name]}
-    groups = {"dataset": {name: value for name, value in task.items() if value}, "extractor": job.extractor}
+    """Return the job's labels and the settings that decide its result. The config artifact holds the rest."""
+    groups = {"dataset": _data_params(job.dataset), "extractor": job.extractor}
     if not job.model:
-        groups |= {"architecture": asdict(job.architecture), "training": job.training.results}
-    settings = {f"{group}.{name}": value for group, values in groups.items() for name, value in values.items()}
-    own = {name: getattr(job, name) for name in _JOB_PARAMS}
-    return {**job.names, **settings, **own, "data_source": data_source(job.dataset, job.tracking.folder)}
+        groups["architecture"] = asdict(job.architecture)
+        groups["training"] = job.training.results
+
+    params: dict[str, Any] = dict(job.names)
+    for group, settings in groups.items():
+        for name, value in settings.items():
+            params[f"{group}.{name}"] = value
+    for name in _JOB_PARAMS:
+        params[name] = getattr(job, name)
+    params["data_source"] = data_source(job.dataset, job.tracking.folder)
+    return params
+
+
+def _data_params(data: DataSettings) -> dict[str, Any]:
+    """Return the settings of the data that the user has set."""
+    params = {name: getattr(data, name) for name in _DATA_PARAMS}
+    params["text"] = _changed_fields(data.text)
+    params["file"] = _changed_fields(data.file)
+    return {name: value for name, value in params.items() if value}
+
+
+def _changed_fields(settings: Any) -> dict[str, Any]:
+    """Return the fields of a dataclass that differ from their defaults."""
+    defaults = asdict(type(settings)())
+    return {name: value for name, value in asdict(settings).items() if value != defaults[name]}
 
 
 @cache
 def _versions() -> str:
-    return ", ".join([f"python {platform.python_version()}", *(f"{name} {version(name)}" for name in _LIBRARIES)])
+    versions = [f"{name} {version(name)}" for name in _LIBRARIES]
+    return ", ".join([f"python {platform.python_version()}", *versions])

@@ -20,13 +20,14 @@ from rulelens.networks.classes import are_positions, name_classes, respelled
 from rulelens.networks.problem import Problem
 from rulelens.schema.matching import CategoryMatcher
 
-_LISTED = 64  # Columns or classes in a note.
-_NAME_CLASSES = "name the model's classes in the order of its outputs with --classes A,B"
-_ORDER_COLUMNS = "give the columns in the order of the model's training with --columns A,B,C"
+# The most columns or classes that a note or a message lists.
+_LISTED = 64
+_CLASSES_HINT = "name the model's classes in the order of its outputs with --classes A,B"
+_COLUMNS_HINT = "give the columns in the order of the model's training with --columns A,B,C"
 
 
 class GivenModel:
-    """The model in a job's file, on the job's data."""
+    """The model that a job's ``--model`` names, applied to the job's data."""
 
     def __init__(self, job: Job, dataset: Dataset) -> None:
         self._job = job
@@ -48,7 +49,7 @@ class GivenModel:
     @cached_property
     def whole(self) -> Problem:
         """The model on all rows, with its classes named as in the data."""
-        problem = self._adapted(self._dataset.X, classes=self._listed_classes())
+        problem = self._adapt(self._dataset.X, classes=self._listed_classes())
         if self._dataset.labels is not None:
             if not self._job.classes:
                 names = self._names_in_target(problem)
@@ -70,19 +71,22 @@ class GivenModel:
         return notes
 
     def split(self, train: Array, validation: Array | None) -> tuple[Problem, Problem | None]:
-        """Adapt the model to the training rows alone, whose ranges and categories guide the extractor."""
+        """Return the model on the training rows and on the validation rows.
+
+        The features are described from the training rows alone, since their ranges and categories guide the extractor.
+        """
         whole = self.whole
         problem = whole
         if len(train) < len(whole):
             rows = self._dataset.rows(train)
-            problem = self._adapted(rows, classes=whole.classes.tolist(), remembered=whole.network.output)
+            problem = self._adapt(rows, classes=whole.classes.tolist(), remembered=whole.network.output)
         if validation is None:
             return problem, None
         # The model must see a category that the training rows lack, though the rules cannot.
         rows = problem.schema.encode(self._dataset.rows(validation))
         return problem, Problem(problem.network, rows, whole.probabilities[validation])
 
-    def _adapted(self, X: Any, **options: Any) -> Problem:
+    def _adapt(self, X: Any, **options: Any) -> Problem:
         job, dataset = self._job, self._dataset
         return Problem.of(
             self._path,
@@ -99,20 +103,24 @@ class GivenModel:
         if not self._job.classes or self._dataset.labels is None:
             return self._job.classes or None
         matcher = CategoryMatcher(self._dataset.classes.tolist(), markers=(), has_missing=True)
-        labels = map(matcher.match, self._job.classes)
-        return [name if label is None else label for name, label in zip(self._job.classes, labels, strict=True)]
+        classes = []
+        for name in self._job.classes:
+            label = matcher.match(name)
+            classes.append(name if label is None else label)
+        return classes
 
     def _names_in_target(self, problem: Problem) -> list[Any]:
         """Return the target's label for each of the model's classes."""
         own = problem.classes.tolist()
         labels = self._dataset.classes.tolist()
-        if (same := respelled(own, labels)) is not None:
-            return same
-        only_numbers_them = are_positions(own) and set(own).isdisjoint(labels)
-        is_nameless = problem.network.output.labels is None or only_numbers_them
+        matching_labels = respelled(own, labels)
+        if matching_labels is not None:
+            return matching_labels
+        are_only_positions = are_positions(own) and set(own).isdisjoint(labels)
+        is_nameless = problem.network.output.labels is None or are_only_positions
         if not is_nameless or len(own) != len(labels):
             raise InputError(
-                f"the model has the classes {quote_some(own)}, but the target has {quote_some(labels)}; {_NAME_CLASSES}"
+                f"the model has the classes {quote_some(own)}, but the target has {quote_some(labels)}; {_CLASSES_HINT}"
             )
         self._assumes_class_order = True
         return labels
@@ -126,23 +134,25 @@ class GivenModel:
         columns = quote_some(problem.schema.names, _LISTED)
         if self._assumes_class_order and _fits_another_order(problem.labels, truth, len(problem.classes)):
             classes = quote_some(problem.classes.tolist(), _LISTED)
-            message = f"with its outputs taken as {classes}, {accuracy}, and another order fits better; {_NAME_CLASSES}"
+            message = f"with its outputs taken as {classes}, {accuracy}, and another order fits better; {_CLASSES_HINT}"
             if assumes_columns:
-                message += f". Or else it takes its columns in another order than {columns}; {_ORDER_COLUMNS}"
+                message += f". Or else it takes its columns in another order than {columns}; {_COLUMNS_HINT}"
             raise InputError(message)
-        commonest = np.bincount(self._dataset.y).max()
-        if assumes_columns and is_right.sum() <= commonest:
+        largest_class_size = np.bincount(self._dataset.y).max()
+        if assumes_columns and is_right.sum() <= largest_class_size:
             raise InputError(
                 f"the model's file names no columns, so it was given them in the order {columns}. Then {accuracy}, "
-                f"no better than the commonest class ({commonest / len(problem):.1%}); {_ORDER_COLUMNS}"
+                f"no better than the commonest class ({largest_class_size / len(problem):.1%}); {_COLUMNS_HINT}"
             )
 
 
-def _fits_another_order(given: Array, truth: Array, class_count: int) -> bool:
+def _fits_another_order(predicted: Array, truth: Array, class_count: int) -> bool:
     """Return whether the model would be clearly more accurate with its classes in another order."""
     confusion = np.zeros((class_count, class_count), np.int64)
-    np.add.at(confusion, (given, truth), 1)
+    np.add.at(confusion, (predicted, truth), 1)
     _, best_order = linear_sum_assignment(confusion, maximize=True)
-    is_right = given == truth
-    would_be_right = best_order[given] == truth
-    return chance_of_losing((would_be_right & ~is_right).sum(), (is_right & ~would_be_right).sum()) < DROP_LEVEL
+    is_right = predicted == truth
+    would_be_right = best_order[predicted] == truth
+    rows_gained = (would_be_right & ~is_right).sum()
+    rows_lost = (is_right & ~would_be_right).sum()
+    return chance_of_losing(rows_gained, rows_lost) < DROP_LEVEL

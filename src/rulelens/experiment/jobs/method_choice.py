@@ -3,7 +3,6 @@
 import json
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -15,20 +14,25 @@ from rulelens._core.safe_csv import csv_text
 from rulelens.data.dataset import Dataset
 from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.config.type_checking import typed_extractor
-from rulelens.experiment.jobs.artifacts import fetch
+from rulelens.experiment.jobs.artifacts import fetch, fetch_text
 from rulelens.experiment.jobs.context import JobContext
+from rulelens.experiment.jobs.summary import PRINTED_RULES
+from rulelens.experiment.tracking import artifact_names
+from rulelens.experiment.tracking.fold_results import Folds
 from rulelens.experiment.tracking.records import Record
-from rulelens.experiment.tracking.store import Store
+from rulelens.experiment.tracking.store import Store, tag_filter
 from rulelens.extractors import METHODS
+from rulelens.extractors.base import Extractor
 from rulelens.method_selection.race import DROP_LEVEL, Race, Trial, chance_of_losing
 from rulelens.method_selection.selector import MAX_RULES, Selection, candidates, decide
 
-_PRINTED_RULES = 100
+# The version of the artifact that holds a race's trials.
+_TRIALS_FORMAT = 1
 
 
 @dataclass
 class Choice(Job):
-    """A job whose extractor is to be chosen; the added keys are those of `rulelens.select`."""
+    """A job whose extractor is still to be chosen. Its further fields are the parameters of `rulelens.select`."""
 
     max_rules: int | None = MAX_RULES
     max_conditions: int | None = None
@@ -39,75 +43,149 @@ class Choice(Job):
 
 
 def choose_method(job: Choice, dataset: Dataset, out: Path | None = None) -> tuple[Selection, str]:
-    """Choose on the training rows of the job's last fold, track the choice, and return it with its report."""
-    budgets = {"max_rules": job.max_rules, "max_conditions": job.max_conditions, "max_terms": job.max_terms}
-    race = Race(candidates(job.methods, time_limit=job.time_limit, seed=job.seed, **budgets), job.tolerance, job.seed)
-    bench, store = JobContext(job, dataset), Store.open(job.tracking)
-    key = digest(bench.identity.block, __version__)
-    earlier_runs = 0
+    """Choose a method on the training rows of the job's last fold, and track the choice as a run.
+
+    Parameters
+    ----------
+    job : Choice
+        The settings.
+    dataset : Dataset
+        The job's data.
+    out : Path, optional
+        A folder for copies of the run's files.
+
+    Returns
+    -------
+    selection : Selection
+        The chosen method, its rules and the evidence.
+    report : str
+        The text to print.
+    """
+    race = _new_race(job)
+    context = JobContext(job, dataset)
+    store = Store.open(job.tracking)
+    race_key = digest(context.identity.block, __version__)
+    earlier_run_count = 0
     if not job.force:
-        race.memory |= _earlier_trials(store, key)
-        earlier_runs = _rule_out(race, bench, store)
-    names = {group: name for group, name in job.names.items() if group != "extractor"}
-    with store.run(f"select {names['dataset']}", "selection", {"rulelens.race": key}) as run_id:
-        fold, whole = bench.fold(job.folds - 1), bench.fold(None).train
-        assert fold.validation is not None
-        with progress("select", None, "fit") as bar:
-            race.announce = lambda step: (bar.set_postfix_str(step, refresh=False), bar.update())
-            selection = decide(race, fold.train, fold.validation, whole, Deadline(job.time_limit), fold.validation_y)
-        selection = replace(selection, is_held_out=bench.given is None)
-        report = f"{selection.rules.to_text(_PRINTED_RULES).rstrip()}\n\n{selection.to_text()}\n"
-        if bench.given is not None:
-            report += "".join(f"{note}\n" for note in bench.given.notes)
-        if earlier_runs or race.reused:
-            report += (
-                f"Reused from the store: {earlier_runs} cross-validated runs, {race.reused} fits of earlier races.\n"
-            )
-        scores = selection.evaluation
-        figures = {"val_fidelity": scores.fidelity, "val_accuracy": scores.accuracy, **asdict(selection.rules.size)}
-        store.log(
-            run_id,
-            params=names | {"method": selection.method, "extractor": selection.settings, "seed": job.seed},
-            metrics={name: value for name, value in figures.items() if value is not None},
-        )
-        files = {
-            "report.txt": report,
-            "rules.json": selection.rules.to_json(),
-            "rules.txt": selection.rules.to_text(),
-            "evidence.csv": csv_text(selection.evidence.reset_index()),
-            "trials.json": json.dumps({"format": 1, "trials": race.memory}),
-        }
-        for name, text in files.items():
-            store.client.log_text(run_id, text, name)
+        race.memory |= _earlier_trials(store, race_key)
+        earlier_run_count = _rule_out_earlier_losers(race, context, store)
+
+    with store.run(f"select {job.names['dataset']}", "selection", {"rulelens.race": race_key}) as run_id:
+        selection = _select(job, race, context)
+        report = _report(selection, context, earlier_run_count, race.reused)
+        _log_choice(store, run_id, job, selection)
+        _log_files(store, run_id, selection, report, race)
+
     report += f"Run {run_id} is in the experiment {store.experiment!r} of {store.label}"
     if out:
         fetch(store, run_id, out)
-        report += f"\nThe rules are in {out / 'rules.json'}"
+        report += f"\nThe rules are in {out / artifact_names.RULES}"
     return selection, report
 
 
-def _earlier_trials(store: Store, key: str) -> dict[str, Trial]:
-    """Return the fits of the last race on the same rows and network, which holds those of all before it."""
-    for run in store.search(f"tags.`rulelens.race` = '{key}'")[:1]:
-        if store.has_file(run.info.run_id, "trials.json"):
-            with TemporaryDirectory() as folder:
-                stored = json.loads(fetch(store, run.info.run_id, Path(folder), "trials.json").read_bytes())
-            return {name: Trial(*trial) for name, trial in stored["trials"].items()}
-    return {}
+def _new_race(job: Choice) -> Race:
+    extractors = candidates(
+        job.methods,
+        time_limit=job.time_limit,
+        seed=job.seed,
+        max_rules=job.max_rules,
+        max_conditions=job.max_conditions,
+        max_terms=job.max_terms,
+    )
+    return Race(extractors, job.tolerance, job.seed)
 
 
-def _rule_out(race: Race, bench: JobContext, store: Store) -> int:
-    """Retire the candidates that clearly lost in earlier runs with the same settings; return the runs used."""
-    records = {record.method: record.folds for record in Record.load(store, block=bench.identity.block)}
+def _earlier_trials(store: Store, race_key: str) -> dict[str, Trial]:
+    """Return the trials of the newest race on the same rows and network, which include those of all earlier ones."""
+    runs = store.search(tag_filter(race=race_key))
+    if not runs:
+        return {}
+    run_id = runs[0].info.run_id
+    if not store.has_file(run_id, artifact_names.TRIALS):
+        return {}
+    stored = json.loads(fetch_text(store, run_id, artifact_names.TRIALS))
+    return {name: Trial(*fields) for name, fields in stored["trials"].items()}
+
+
+def _rule_out_earlier_losers(race: Race, context: JobContext, store: Store) -> int:
+    """Take out of the race the candidates that clearly lost in earlier runs, and return how many runs were compared."""
+    records = Record.load(store, block=context.identity.block)
+    folds_of_method = {record.method: record.folds for record in records}
     misses = {}
     for name, extractor in race.candidates.items():
-        settings = {key: value for key, value in extractor.get_params().items() if key != "seed"}
-        job = replace(bench.job, extractor=typed_extractor({"_target_": METHODS[extractor.name], **settings}))
-        if folds := records.get(JobContext(job, bench.dataset).identity.method):
-            # The last fold's rows give the final figure, so their scores must not sway the choice.
-            misses[name] = round(np.dot(1 - np.array(folds["val_fidelity"]), np.r_[folds["val_rows"][:-1], 0]))
+        folds = folds_of_method.get(_method_hash(extractor, context))
+        if folds:
+            misses[name] = _count_misses(folds)
+    if not misses:
+        return 0
+
+    best = min(misses, key=lambda name: misses[name])
     for name, count in misses.items():
-        # Runs keep only totals; supposing that no miss is shared can only raise the p-value.
-        if chance_of_losing(count, min(misses.values())) < DROP_LEVEL:
-            race.outcomes[name] = f"ruled out: clearly behind {min(misses, key=misses.__getitem__)} in earlier runs"
+        # Runs keep only totals. Supposing that two methods share no miss can only raise the p-value.
+        if chance_of_losing(count, misses[best]) < DROP_LEVEL:
+            race.outcomes[name] = f"ruled out: clearly behind {best} in earlier runs"
     return len(misses)
+
+
+def _method_hash(extractor: Extractor, context: JobContext) -> str:
+    """Return the hash under which ``rulelens run`` stores this extractor with these settings."""
+    settings = {name: value for name, value in extractor.get_params().items() if name != "seed"}
+    config = typed_extractor({"_target_": METHODS[extractor.name], **settings})
+    job = replace(context.job, extractor=config)
+    return JobContext(job, context.dataset).identity.method
+
+
+def _count_misses(folds: Folds) -> int:
+    """Return on how many validation rows a run's rules disagreed with the network."""
+    # The last fold's rows give the selection's final figure, so they must not sway the choice.
+    miss_rates = 1 - np.array(folds["val_fidelity"][:-1])
+    return round(np.dot(miss_rates, folds["val_rows"][:-1]))
+
+
+def _select(job: Choice, race: Race, context: JobContext) -> Selection:
+    fold = context.fold(job.folds - 1)
+    all_rows = context.fold(None).train
+    assert fold.validation is not None
+    with progress("select", None, "fit") as bar:
+
+        def show_step(step: str) -> None:
+            bar.set_postfix_str(step, refresh=False)
+            bar.update()
+
+        race.announce = show_step
+        selection = decide(race, fold.train, fold.validation, all_rows, Deadline(job.time_limit), fold.validation_y)
+    # A given model may have been trained on the validation rows.
+    return replace(selection, is_held_out=context.given is None)
+
+
+def _report(selection: Selection, context: JobContext, earlier_run_count: int, reused_fit_count: int) -> str:
+    lines = [selection.rules.to_text(PRINTED_RULES).rstrip(), "", selection.to_text()]
+    if context.given is not None:
+        lines.extend(context.given.notes)
+    if earlier_run_count or reused_fit_count:
+        reused = f"{earlier_run_count} cross-validated runs, {reused_fit_count} fits of earlier races"
+        lines.append(f"Reused from the store: {reused}.")
+    return "\n".join(lines) + "\n"
+
+
+def _log_choice(store: Store, run_id: str, job: Choice, selection: Selection) -> None:
+    params = {**job.names, "method": selection.method, "extractor": selection.settings, "seed": job.seed}
+    figures = {
+        "val_fidelity": selection.evaluation.fidelity,
+        "val_accuracy": selection.evaluation.accuracy,
+        **asdict(selection.rules.size),
+    }
+    metrics = {name: value for name, value in figures.items() if value is not None}
+    store.log(run_id, params, metrics)
+
+
+def _log_files(store: Store, run_id: str, selection: Selection, report: str, race: Race) -> None:
+    texts = {
+        artifact_names.REPORT: report,
+        artifact_names.RULES: selection.rules.to_json(),
+        artifact_names.RULES_TEXT: selection.rules.to_text(),
+        artifact_names.EVIDENCE: csv_text(selection.evidence.reset_index()),
+        artifact_names.TRIALS: json.dumps({"format": _TRIALS_FORMAT, "trials": race.memory}),
+    }
+    for name, text in texts.items():
+        store.client.log_text(run_id, text, name)

@@ -1,28 +1,35 @@
-"""How an extraction job is laid out as an MLflow run."""
+"""Finished extraction jobs, as they are identified in the store and read back from it."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 from mlflow.entities import Run
 
 from rulelens.errors import InputError
-from rulelens.experiment.config.composition import GROUPS
-from rulelens.experiment.tracking.store import FORMAT, Store
+from rulelens.experiment.config.job_settings import GROUPS
+from rulelens.experiment.tracking.fold_results import log_folds, read_folds
+from rulelens.experiment.tracking.store import FORMAT, Store, tag_filter
 
-Folds = Mapping[str, Sequence[float]]
-_TAG_LENGTH = 5000  # The shortest limit among MLflow's stores.
+__all__ = ["Identity", "Record", "log_folds"]
 
 
 class Identity(NamedTuple):
     """Hashes that say which runs are the same work, are paired, or may be pooled.
 
-    ``data`` covers the table's contents, ``problem`` also the features, network and number of folds, and ``block``
-    also the seed, so runs of one block share their networks. ``method`` covers the extractor's settings, ``job`` all.
+    Attributes
+    ----------
+    job : str
+        Covers everything that decides the result. Runs that share it are the same work.
+    data : str
+        Covers the table's contents.
+    block : str
+        Covers ``problem`` and the seed. Runs that share it have the same folds and networks.
+    problem : str
+        Covers ``data``, the features, the network's settings and the number of folds.
+    method : str
+        Covers the extractor's class and settings.
     """
 
     job: str
@@ -38,7 +45,21 @@ class Identity(NamedTuple):
 
 @dataclass(frozen=True)
 class Record:
-    """A finished job. ``folds`` holds each measure's value in each fold."""
+    """A finished extraction job.
+
+    Attributes
+    ----------
+    run_id : str
+        Its MLflow run.
+    job, data, block, problem, method : str
+        The hashes of its `Identity`.
+    names : dict
+        The label of its option in each config group.
+    params : dict
+        The run's params.
+    folds : dict
+        For each measure, its value in each fold.
+    """
 
     run_id: str
     job: str
@@ -52,43 +73,34 @@ class Record:
 
     @classmethod
     def load(cls, store: Store, everywhere: bool = False, **hashes: str) -> list[Record]:
-        """Return the finished jobs with the given `Identity` hashes, each once."""
-        tags = {"kind": "extraction", **hashes}
-        runs = store.search(" AND ".join(f"tags.`rulelens.{k}` = '{v}'" for k, v in tags.items()), everywhere)
-        return list({record.job: record for record in map(cls._of, reversed(runs))}.values())
+        """Read finished jobs from a store.
+
+        Parameters
+        ----------
+        store : Store
+            The experiment to read.
+        everywhere : bool
+            Whether to read the store's other experiments too.
+        **hashes : str
+            The hashes of the `Identity` that the jobs must have.
+
+        Returns
+        -------
+        list of Record
+            The jobs, oldest first. Of a job that was done several times, the newest run is given.
+        """
+        newest_first = store.search(tag_filter(kind="extraction", **hashes), everywhere)
+        run_of_job = {}
+        for run in reversed(newest_first):
+            if int(run.data.tags["rulelens.format"]) > int(FORMAT):
+                raise InputError(f"run {run.info.run_id} was written by a newer rulelens; upgrade to read it")
+            run_of_job[run.data.tags["rulelens.job"]] = run
+        runs = list(run_of_job.values())
+        return [cls._from_run(run, folds) for run, folds in zip(runs, read_folds(store, runs), strict=True)]
 
     @classmethod
-    def _of(cls, run: Run) -> Record:
-        tags, params = run.data.tags, run.data.params
-        if int(tags["rulelens.format"]) > int(FORMAT):
-            raise InputError(f"run {run.info.run_id} was written by a newer rulelens; upgrade to read it")
-        pieces: list[str] = []
-        while piece := tags.get(f"rulelens.folds.{len(pieces)}"):
-            pieces.append(piece)
-        return cls(
-            run.info.run_id,
-            **{name: tags[f"rulelens.{name}"] for name in Identity._fields},
-            names={group: params.get(group, "") for group in GROUPS},
-            params=params,
-            folds=json.loads("".join(pieces)),
-        )
-
-
-def spread(values: Sequence[float]) -> tuple[float, float]:
-    """Return the mean and the sample standard deviation of the folds that have a value."""
-    known = np.array([value for value in values if value == value], float)
-    return float(known.mean()) if len(known) else np.nan, float(known.std(ddof=1)) if len(known) > 1 else 0.0
-
-
-def log_folds(store: Store, run_id: str, folds: Folds) -> None:
-    """Log each measure's mean, deviation and value in each fold."""
-    metrics: dict[str, float | Sequence[float]] = {}
-    for name, values in folds.items():
-        if not name.endswith("_rows"):
-            metrics[name], metrics[f"{name}_std"] = spread(values)
-            metrics[f"fold/{name}"] = values
-    store.log(run_id, metrics=metrics)
-    # A search returns tags but only a metric's last step, and asking for each history is too slow for an analysis.
-    text = json.dumps(folds, separators=(",", ":"))
-    for piece, start in enumerate(range(0, len(text), _TAG_LENGTH)):
-        store.client.set_tag(run_id, f"rulelens.folds.{piece}", text[start : start + _TAG_LENGTH])
+    def _from_run(cls, run: Run, folds: dict[str, list[float]]) -> Record:
+        params = run.data.params
+        hashes = {name: run.data.tags[f"rulelens.{name}"] for name in Identity._fields}
+        names = {group: params.get(group, "") for group in GROUPS}
+        return cls(run.info.run_id, **hashes, names=names, params=params, folds=folds)

@@ -1,47 +1,71 @@
-"""The MLflow store: opening it safely, and writing and finding runs."""
+"""The MLflow store: opening it, and writing and finding runs."""
 
 from __future__ import annotations
 
 import gc
 import logging
 import os
-import posixpath
-import re
-import sqlite3
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run
+from mlflow.entities import Experiment, Run
 from mlflow.exceptions import MlflowException
-from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-from rulelens._core.atomic_files import FULL_DISK, create_once, digest
+from rulelens._core.atomic_files import FULL_DISK
 from rulelens.errors import InputError, NotApplicableError
 from rulelens.experiment.config.credentials import describe, redact
 from rulelens.experiment.config.job_settings import Tracking
+from rulelens.experiment.tracking import sqlite_store
+from rulelens.experiment.tracking.entries import to_metrics, to_params
 
-FORMAT = "1"
+# The version of the layout of a run. Version 1 kept the results of the folds in tags.
+FORMAT = "2"
+
 _STORE_ERRORS = (MlflowException, sqlalchemy.exc.SQLAlchemyError)
-_NOT_IN_KEYS = re.compile(r"[^\w./ -]")
-_PAGE = 5000
-_LONGEST_PARAM = 6000
-_LONGEST_KEY = 240  # MLflow takes 250 characters.
+_DATABASE_SCHEMES = ("postgresql", "mysql", "mssql")
+# How SQLite reports that it could not write.
 _SQLITE_FAILURES = ("database or disk is full", "disk I/O error")
+# The number of runs that one request of a search returns.
+_PAGE = 5000
+# Longer texts are cut, so that MLflow does not refuse them.
+_LONGEST_RUN_NAME = 200
+_LONGEST_ERROR = 2000
 
 
 class Store:
-    """One MLflow experiment, and the folder ``home`` that holds the networks cached for it."""
+    """One MLflow experiment. Get one from `Store.open`.
+
+    Parameters
+    ----------
+    uri : str
+        MLflow's tracking URI.
+    experiment : str
+        The experiment's name.
+    home : Path
+        The folder of the cached networks and of the locks.
+    artifacts : Path or None
+        The folder for the artifacts of a new experiment, or None where a tracking server chooses the place.
+
+    Attributes
+    ----------
+    label : str
+        The URI without credentials, for messages.
+    client : MlflowClient
+        MLflow's client for this store.
+    """
 
     def __init__(self, uri: str, experiment: str, home: Path, artifacts: Path | None) -> None:
-        self.uri, self.experiment, self.home, self.artifacts = uri, experiment, home, artifacts
+        self.uri = uri
+        self.experiment = experiment
+        self.home = home
+        self.artifacts = artifacts
         self.label = redact(uri)
-        with self._reaching(ImportError):  # Such as a missing database driver.
+        with _translating_errors(self.label, ImportError):  # Such as a missing database driver.
             self.client = MlflowClient(uri)
 
     @classmethod
@@ -49,80 +73,133 @@ class Store:
         """Open the store that ``MLFLOW_TRACKING_URI`` names, or else the SQLite file in the home folder."""
         logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # It logs a traceback for each error that it raises.
         home = tracking.folder
-        uri = os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(home / "mlflow.db")
+        uri = os.environ.get("MLFLOW_TRACKING_URI") or sqlite_store.sqlite_uri(home / "mlflow.db")
+        artifacts = None
         if uri.startswith("sqlite:"):
-            database = Path(sqlalchemy.make_url(uri).database or "").resolve()
-            with _naming(str(database)):
-                create_once(database, _create_database)
-            _follow_move(database, artifacts := database.parent / "artifacts")
-            return cls(_sqlite_uri(database), tracking.experiment, home, artifacts)
-        is_database = re.match(r"postgresql|mysql|mssql", uri)  # A server chooses the artifacts' place itself.
-        return cls(uri, tracking.experiment, home, home / "artifacts" if is_database else None)
-
-    @contextmanager
-    def _reaching(self, *others: type[Exception]) -> Iterator[None]:
-        with _naming(self.label, *others):
-            yield
+            database = sqlite_store.database_file(uri)
+            with _translating_errors(str(database)):
+                sqlite_store.create_if_missing(database)
+            sqlite_store.update_artifact_paths(database)
+            uri = sqlite_store.sqlite_uri(database)
+            artifacts = sqlite_store.artifacts_folder(database)
+        elif uri.startswith(_DATABASE_SCHEMES):
+            artifacts = home / "artifacts"
+        return cls(uri, tracking.experiment, home, artifacts)
 
     @cached_property
     def experiment_id(self) -> str:
-        """The experiment's id; the first to ask creates it."""
-        with self._reaching():
-            found = self.client.get_experiment_by_name(self.experiment)
-            if found and found.lifecycle_stage == "active":
-                return str(found.experiment_id)
-            with suppress(MlflowException):  # Another process may win the race; its experiment serves as well.
-                if found:  # A deleted experiment keeps its name, and can be renamed only while it is active.
-                    self.client.restore_experiment(found.experiment_id)
-                    self.client.rename_experiment(found.experiment_id, f"{found.name} (deleted {found.experiment_id})")
-                    self.client.delete_experiment(found.experiment_id)
-            tags = {"rulelens.format": FORMAT, "mlflow.experimentKind": "custom_model_development"}
-            try:
-                location = self.artifacts.as_uri() if self.artifacts else None
-                return str(self.client.create_experiment(self.experiment, location, tags))
-            except MlflowException:
-                if found := self.client.get_experiment_by_name(self.experiment):
-                    return str(found.experiment_id)
+        """The experiment's id. The experiment is created if it does not exist."""
+        return self.ensure_experiment()
+
+    def ensure_experiment(self) -> str:
+        """Create the experiment unless it exists, and return its id."""
+        with _translating_errors(self.label):
+            experiment = self.client.get_experiment_by_name(self.experiment)
+            if experiment is None:
+                return self._create_experiment()
+            if experiment.lifecycle_stage == "active":
+                return str(experiment.experiment_id)
+            self._rename_deleted(experiment)
+            return self._create_experiment()
+
+    def _rename_deleted(self, experiment: Experiment) -> None:
+        """Free the name of a deleted experiment, which MLflow renames only while it is active."""
+        experiment_id = experiment.experiment_id
+        with suppress(MlflowException):  # Another process may be doing the same.
+            self.client.restore_experiment(experiment_id)
+            self.client.rename_experiment(experiment_id, f"{experiment.name} (deleted {experiment_id})")
+            self.client.delete_experiment(experiment_id)
+
+    def _create_experiment(self) -> str:
+        location = self.artifacts.as_uri() if self.artifacts else None
+        tags = {"rulelens.format": FORMAT, "mlflow.experimentKind": "custom_model_development"}
+        try:
+            return str(self.client.create_experiment(self.experiment, location, tags))
+        except MlflowException:
+            # Another process may have created it first, and its experiment serves as well.
+            experiment = self.client.get_experiment_by_name(self.experiment)
+            if experiment is None:
                 raise
+            return str(experiment.experiment_id)
 
     def search(self, where: str = "", everywhere: bool = False, status: str = "FINISHED") -> list[Run]:
-        """Return all runs of one status (of any, if it is empty) that pass an MLflow filter, newest first."""
-        where = " AND ".join(filter(None, [status and f"attributes.status = '{status}'", where]))
-        with self._reaching():
+        """Find runs.
+
+        Parameters
+        ----------
+        where : str
+            An MLflow filter, such as `tag_filter` returns.
+        everywhere : bool
+            Whether to search all experiments of the store.
+        status : str
+            The MLflow status that the runs must have. If it is empty, any will do.
+
+        Returns
+        -------
+        list of Run
+            All such runs, newest first.
+        """
+        conditions = []
+        if status:
+            conditions.append(f"attributes.status = '{status}'")
+        if where:
+            conditions.append(where)
+        with _translating_errors(self.label):
             if everywhere:
                 experiments = _all_pages(self.client.search_experiments)
             else:
                 experiments = [self.client.get_experiment_by_name(self.experiment)]
             ids = [experiment.experiment_id for experiment in experiments if experiment]
-            return _all_pages(self.client.search_runs, ids, where) if ids else []
+            if not ids:
+                return []
+            return _all_pages(self.client.search_runs, ids, " AND ".join(conditions))
 
     @contextmanager
     def run(self, name: str, kind: str, tags: Mapping[str, str] | None = None, resume: str = "") -> Iterator[str]:
-        """Open a new run, or the one to ``resume``, and give its id. It finishes only if the block ends well."""
-        with self._reaching():
-            if run_id := resume:
+        """Open a run, which finishes only if the block ends without an error.
+
+        Parameters
+        ----------
+        name : str
+            The run's name.
+        kind : str
+            The tag ``rulelens.kind``, such as ``"extraction"``.
+        tags : mapping, optional
+            Further tags.
+        resume : str
+            The id of a run to continue, in place of a new one.
+
+        Yields
+        ------
+        str
+            The run's id.
+        """
+        with _translating_errors(self.label):
+            if resume:
+                run_id = resume
                 self.client.update_run(run_id, status="RUNNING")
             else:
                 tags = {"rulelens.format": FORMAT, "rulelens.kind": kind, **(tags or {})}
-                run_id = self.client.create_run(self.experiment_id, tags=tags, run_name=name[:200]).info.run_id
+                run = self.client.create_run(self.experiment_id, tags=tags, run_name=name[:_LONGEST_RUN_NAME])
+                run_id = run.info.run_id
             try:
                 yield run_id
             except BaseException as error:
-                outcome = "inapplicable" if isinstance(error, NotApplicableError) else "failed"
-                with suppress(*_STORE_ERRORS):  # A full store cannot note its own failure, which must still be told.
-                    self.client.set_tag(run_id, "rulelens.outcome", outcome)
-                    self.client.set_tag(run_id, "rulelens.error", describe(error)[:2000])
-                    self.client.set_terminated(run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
+                self._record_failure(run_id, error)
                 raise
             self.client.set_terminated(run_id)
 
-    def has_file(self, run_id: str, name: str = "") -> bool:
-        """Return whether a run still has an artifact of this name, or without a name, any."""
-        with self._reaching():
-            return any(name in ("", file.path) for file in self.client.list_artifacts(run_id))
+    def _record_failure(self, run_id: str, error: BaseException) -> None:
+        outcome = "inapplicable" if isinstance(error, NotApplicableError) else "failed"
+        status = "FAILED" if isinstance(error, Exception) else "KILLED"
+        # A full store cannot record the failure, and its second error must not hide the first.
+        with suppress(*_STORE_ERRORS):
+            self.client.set_tag(run_id, "rulelens.outcome", outcome)
+            self.client.set_tag(run_id, "rulelens.error", describe(error)[:_LONGEST_ERROR])
+            self.client.set_terminated(run_id, status)
 
-    def bury(self, where: str) -> None:
-        """Mark as killed the runs that a dead process left running."""
+    def mark_killed(self, where: str) -> None:
+        """Mark as killed the running runs that pass an MLflow filter. The caller knows that their process is dead."""
         for run in self.search(where, status="RUNNING"):
             self.client.set_terminated(run.info.run_id, "KILLED")
 
@@ -132,92 +209,62 @@ class Store:
         params: Mapping[str, Any] | None = None,
         metrics: Mapping[str, float | Sequence[float]] | None = None,
     ) -> None:
-        """Log nested settings, and metrics; a list of values becomes one step each."""
-        now = int(time.time() * 1000)
-        self.client.log_batch(
-            run_id,
-            metrics=[
-                Metric(_NOT_IN_KEYS.sub("_", name), float(value), now, step)
-                for name, values in (metrics or {}).items()
-                for step, value in enumerate(values if isinstance(values, Sequence) else [values])
-            ],
-            params=[Param(_key(name), redact(str(value))[:_LONGEST_PARAM]) for name, value in _flat(params or {})],
-        )
+        """Log nested settings as params, and figures as metrics. A list of figures becomes the steps of one metric."""
+        self.client.log_batch(run_id, metrics=to_metrics(metrics or {}), params=to_params(params or {}))
+
+    def metric_steps(self, run_id: str, name: str) -> list[float]:
+        """Return a metric's value at each of its steps."""
+        with _translating_errors(self.label):
+            history = self.client.get_metric_history(run_id, name)
+        value_at_step = {metric.step: metric.value for metric in history}
+        return [value_at_step[step] for step in sorted(value_at_step)]
+
+    def has_file(self, run_id: str, name: str = "") -> bool:
+        """Return whether a run still has the artifact of this name or, without a name, any artifact."""
+        with _translating_errors(self.label):
+            names = [file.path for file in self.client.list_artifacts(run_id)]
+        return name in names if name else bool(names)
 
 
-@contextmanager
-def _naming(store: str, *others: type[Exception]) -> Iterator[None]:
-    try:
-        yield
-    except (*_STORE_ERRORS, *others) as error:
-        raise InputError(f"cannot use the MLflow store {store}: {failure_cause(error)}") from None
+def tag_filter(**tags: str) -> str:
+    """Return the MLflow filter for runs with these ``rulelens.*`` tags, whose values must hold no quote.
+
+    Examples
+    --------
+    >>> tag_filter(kind="extraction")
+    "tags.`rulelens.kind` = 'extraction'"
+    """
+    return " AND ".join(f"tags.`rulelens.{name}` = '{value}'" for name, value in tags.items())
 
 
 def failure_cause(error: BaseException) -> str:
     """Return why a store or its files could not be written, without the statements and paths that MLflow lists."""
-    known = (*map(os.strerror, FULL_DISK), *_SQLITE_FAILURES)
     text = describe(error)
-    return next((cause for cause in known if cause in text), text)
+    for cause in (*map(os.strerror, FULL_DISK), *_SQLITE_FAILURES):
+        if cause in text:
+            return cause
+    return text
 
 
-def _key(name: str) -> str:
-    """Return a name that MLflow takes for a parameter. A hash keeps those apart that had to be changed."""
-    allowed = _NOT_IN_KEYS.sub("_", name)[:_LONGEST_KEY]
-    if posixpath.normpath(allowed) != allowed or allowed.startswith((".", "/")):
-        allowed = re.sub(r"^\.|/", "_", allowed)
-    return name if allowed == name else f"{allowed}_{digest(name)[:6]}"
+@contextmanager
+def _translating_errors(store_label: str, *other_errors: type[Exception]) -> Iterator[None]:
+    """Turn the errors of MLflow and its database into an `InputError` that names the store."""
+    try:
+        yield
+    except (*_STORE_ERRORS, *other_errors) as error:
+        raise InputError(f"cannot use the MLflow store {store_label}: {failure_cause(error)}") from None
 
 
-def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{name}.")
-        elif value is not None and value != []:
-            yield prefix + name, value
-
-
-def _all_pages(search: Any, *arguments: Any) -> list[Any]:
+def _all_pages(search: Callable[..., Any], *arguments: Any) -> list[Any]:
+    """Return the results of one of MLflow's searches, from all its pages."""
     # A page is some 400,000 objects, none of them garbage; the collector would take half of the time.
     gc.disable()
     try:
-        found = list(page := search(*arguments, max_results=_PAGE))
+        page = search(*arguments, max_results=_PAGE)
+        results = list(page)
         while page.token:
-            found += (page := search(*arguments, max_results=_PAGE, page_token=page.token))
-        return found
+            page = search(*arguments, max_results=_PAGE, page_token=page.token)
+            results.extend(page)
+        return results
     finally:
         gc.enable()
-
-
-def _sqlite_uri(database: Path) -> str:
-    # Unquoted, a "?" or "%20" in the path would open another file.
-    return sqlalchemy.URL.create("sqlite", database=database.as_posix()).render_as_string()
-
-
-def _create_database(draft: Path) -> None:
-    SqlAlchemyStore(_sqlite_uri(draft), (draft.parent / "artifacts").as_uri()).engine.dispose()
-
-
-def _follow_move(database: Path, artifacts: Path) -> None:
-    """Point our runs at the artifacts beside the database, since MLflow stores their absolute paths."""
-    new = artifacts.as_uri()
-    try:
-        with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-            moved = connection.execute(
-                "SELECT DISTINCT artifact_location FROM experiments JOIN experiment_tags USING (experiment_id) "
-                "WHERE key = 'rulelens.format' AND artifact_location LIKE 'file:%' AND artifact_location != ?",
-                [new],
-            )
-            for (old,) in moved.fetchall():
-                for table, column in (
-                    ("runs", "artifact_uri"),
-                    ("logged_models", "artifact_location"),
-                    ("model_versions", "storage_location"),
-                    ("experiments", "artifact_location"),
-                ):
-                    connection.execute(
-                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                        f"WHERE substr({column} || '/', 1, length(:old) + 1) = :old || '/'",
-                        {"old": old, "new": new},
-                    )
-    except sqlite3.DatabaseError as error:
-        raise InputError(f"cannot use {database} as an MLflow store: {error}") from None

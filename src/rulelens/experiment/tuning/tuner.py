@@ -148,7 +148,7 @@ class Tuner:
                 ended = study.tell(trial.number, state=TrialState.FAIL, skip_if_finished=True)
                 if ended.state == TrialState.FAIL:
                     study.enqueue_trial(_intended_params(trial))
-                    store.bury(f"{self._study_filter} AND tags.`rulelens.trial` = '{trial.number}'")
+                    store.mark_killed(f"{self._study_filter} AND tags.`rulelens.trial` = '{trial.number}'")
 
     def _run_workers(self, study: optuna.Study, run_id: str) -> None:
         worker_count = self._job.tuning.workers

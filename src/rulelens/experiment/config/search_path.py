@@ -1,0 +1,45 @@
+"""The folders in which Hydra looks for config files."""
+
+from collections.abc import Sequence
+from contextvars import ContextVar
+from pathlib import Path
+
+from hydra import initialize_config_dir
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.plugins import Plugins
+from hydra.plugins.search_path_plugin import SearchPathPlugin
+
+_PACKAGE = Path(__file__).resolve().parents[2]
+# The built-in configs. A wheel holds them inside the package, and a checkout at its top.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+
+# Hydra creates a search path plugin without arguments, so the plugin reads its folders from here.
+_user_folders: ContextVar[Sequence[Path]] = ContextVar("user_folders", default=())
+
+
+class _UserFoldersFirst(SearchPathPlugin):
+    """Put the user's folders before the built-in one. The setting ``hydra.searchpath`` can only put them after it."""
+
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        for folder in reversed(_user_folders.get()):
+            search_path.prepend("user", f"file://{folder.expanduser().resolve()}")
+
+
+def create_loader(user_folders: Sequence[Path]) -> ConfigLoader:
+    """Return a config loader that looks in the given folders, in their order, and then in the built-in one."""
+    Plugins.instance().register(_UserFoldersFirst)
+    global_hydra = GlobalHydra.instance()
+    # The caller may be a Hydra application itself, and Hydra can be initialised only once at a time.
+    callers_hydra = global_hydra.hydra
+    global_hydra.clear()
+    token = _user_folders.set(user_folders)
+    try:
+        initialize_config_dir(str(CONF), job_name="rulelens", version_base="1.3")
+        return global_hydra.config_loader()
+    finally:
+        _user_folders.reset(token)
+        global_hydra.clear()
+        if callers_hydra is not None:
+            global_hydra.initialize(callers_hydra)

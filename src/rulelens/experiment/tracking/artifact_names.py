@@ -1,0 +1,33 @@
+"""The names of the files that each kind of run stores. Importing this loads no library."""
+
+RULES = "rules.json"
+RULES_TEXT = "rules.txt"
+RULES_PAGE = "rules.html"
+REPORT = "report.txt"
+CONFIG = "config.yaml"
+FOLDS = "folds.csv"
+CLASSES = "classes.csv"
+NETWORK = "network.safetensors"
+MODEL = "model"
+EVIDENCE = "evidence.csv"
+TRIALS = "trials.json"
+
+ANALYSIS_PAGE = "report.html"
+ANALYSIS_LATEX = "report.tex"
+PAIRS = "pairs.csv"
+SUMMARY = "summary.csv"
+RANKS = "ranks.csv"
+TESTS = "tests.csv"
+FIGURES = "figures"
+# The figure of fidelity against size. Each other figure is named after its measure.
+TRADEOFF_FIGURE = "fidelity-size"
+
+# The files of each kind of run.
+EXTRACTION_FILES = (RULES, FOLDS, RULES_TEXT, REPORT, CLASSES, CONFIG)
+FINAL_FIT_FILES = (RULES_PAGE, MODEL, NETWORK)
+SELECTION_FILES = (RULES, EVIDENCE, RULES_TEXT, REPORT, TRIALS)
+ANALYSIS_FILES = (ANALYSIS_PAGE, PAIRS, ANALYSIS_LATEX, SUMMARY, FOLDS, RANKS, TESTS, FIGURES)
+
+# What MLflow writes into the folder MODEL.
+MODEL_RULES = f"data/{RULES}"
+MODEL_FILES = (MODEL_RULES, "MLmodel", "conda.yaml", "python_env.yaml", "requirements.txt")
