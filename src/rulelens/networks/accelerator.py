@@ -5,29 +5,16 @@ The device computes in float64, as NumPy does, so that a row gets the same class
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from scipy import sparse
 
 from rulelens._core.matrix import Array, Matrix
 
 if TYPE_CHECKING:
     from rulelens.networks.mlp import Layer
-
-
-def sparse_product(matrix: sparse.csr_array, weights: torch.Tensor, tensor: Callable[[Array], Any]) -> torch.Tensor:
-    """Return ``matrix @ weights``; ``tensor`` moves an array to the weights' device."""
-    return torch.nn.functional.embedding_bag(
-        tensor(matrix.indices),
-        weights,
-        offsets=tensor(matrix.indptr),
-        mode="sum",
-        per_sample_weights=tensor(matrix.data),
-        include_last_offset=True,
-    )
 
 
 class DeviceLayers:
@@ -69,7 +56,15 @@ class DeviceLayers:
         """Return the product of dense or sparse inputs with the first layer's weights."""
         if isinstance(inputs, np.ndarray):
             return self._tensor(inputs) @ self._weights[0]
-        return sparse_product(inputs, self._weights[0], self._tensor)
+        # A weighted sum of embeddings is the product of a CSR matrix with the embedding table.
+        return torch.nn.functional.embedding_bag(
+            self._tensor(inputs.indices),
+            self._weights[0],
+            offsets=self._tensor(inputs.indptr),
+            mode="sum",
+            per_sample_weights=self._tensor(inputs.data),
+            include_last_offset=True,
+        )
 
     def _onward(self, first_products: torch.Tensor) -> torch.Tensor:
         """Finish the forward pass that `_first_products` began, and return the logits."""
