@@ -10,9 +10,9 @@ from scipy import special
 from rulelens._core.bitsets import class_sets, pack, unpack
 from rulelens._core.deadline import Deadline
 from rulelens.extractors.distill.binned_rows import index_rows
+from rulelens.extractors.distill.cuts import best_cut
 from rulelens.extractors.distill.lists.annealing import Annealer, Budget
 from rulelens.extractors.distill.lists.ordering import Ordering
-from rulelens.extractors.distill.lists.polishing import best_cut
 from rulelens.extractors.distill.lists.refit import refit
 from rulelens.extractors.distill.lists.soft import F, pull_on_sums
 from rulelens.induction.binning import fit_bins

@@ -7,8 +7,9 @@ import numpy as np
 
 from rulelens._core.bitsets import ALL, class_sets, overlap, pack, unpack
 from rulelens._core.deadline import Deadline
-from rulelens._core.decimals import rounded, shortest_between
+from rulelens._core.decimals import rounded
 from rulelens._core.matrix import Array, Matrix, matrix_view
+from rulelens.extractors.distill.cuts import best_cut
 from rulelens.extractors.distill.lists.ordering import Ordering
 from rulelens.induction.splits import column
 from rulelens.rules.conditions import Atom, Literal, MofN, Sum, Threshold, WeightedSum, above, mentions
@@ -17,19 +18,6 @@ from rulelens.rules.graph import Rule
 from rulelens.schema import Schema
 
 _NEAR_ROWS = 2048
-
-
-def best_cut(values: Array, gains: Array, slack: float) -> float | None:
-    """Return the shortest threshold whose rows above gain within ``slack`` of the most; None if all are equal."""
-    order = np.argsort(values)
-    values = values[order]
-    gaps = np.flatnonzero(values[1:] - values[:-1] > 1e-9 * np.abs(values[1:]))
-    if not len(gaps):
-        return None
-    lost = np.cumsum(gains[order])[gaps]
-    best, worse = lost.argmin(), np.flatnonzero(lost > lost.min() + slack)
-    first, last = worse[worse < best].max(initial=-1) + 1, worse[worse > best].min(initial=len(gaps)) - 1
-    return shortest_between(values[gaps[first]], values[gaps[last] + 1])
 
 
 def _roundings(weights: Array) -> Iterator[Array]:

@@ -1,0 +1,39 @@
+"""Choosing a threshold on exact values, with as few digits as a small loss allows."""
+
+import numpy as np
+
+from rulelens._core.decimals import shortest_between
+from rulelens._core.matrix import Array
+
+_RELATIVE_GAP = 1e-9  # Closer values differ only by rounding errors, so no threshold is put between them.
+
+
+def best_cut(values: Array, gains: Array, slack: float) -> float | None:
+    """Return the shortest threshold whose rows above it gain nearly the most.
+
+    Parameters
+    ----------
+    values : ndarray
+        A number for each row, none of them missing.
+    gains : ndarray
+        What each row gains by lying above the threshold.
+    slack : float
+        How much of the highest gain may be given up for a threshold with fewer digits.
+
+    Returns
+    -------
+    float or None
+        None if all values are equal.
+    """
+    order = np.argsort(values)
+    values = values[order]
+    gaps = np.flatnonzero(values[1:] - values[:-1] > _RELATIVE_GAP * np.abs(values[1:]))
+    if not len(gaps):
+        return None
+
+    lost_below = np.cumsum(gains[order])[gaps]
+    best = lost_below.argmin()
+    too_costly = np.flatnonzero(lost_below > lost_below[best] + slack)
+    first = too_costly[too_costly < best].max(initial=-1) + 1
+    last = too_costly[too_costly > best].min(initial=len(gaps)) - 1
+    return shortest_between(values[gaps[first]], values[gaps[last] + 1])
