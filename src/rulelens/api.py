@@ -38,8 +38,8 @@ def extract(
     threshold : float, optional
         With ``output="number"``, the smallest number that gives the second class.
     **settings
-        The budgets ``max_rules``, ``max_conditions``, ``max_terms`` and ``time_limit``, the ``seed``, and the
-        method's own settings.
+        The budgets ``max_length``, ``max_rules``, ``max_conditions``, ``max_terms`` and ``time_limit``, the ``seed``,
+        and the method's own settings.
 
     Returns
     -------

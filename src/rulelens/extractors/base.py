@@ -38,6 +38,9 @@ class Extractor(BaseEstimator, ABC):
 
     Parameters
     ----------
+    max_length : int, optional
+        The most to read, as ``rules.size.length`` counts it: one for each comparison, listed category and weighted
+        feature.
     max_rules : int, optional
         The most rules, a default rule included.
     max_conditions : int, optional
@@ -81,6 +84,7 @@ class Extractor(BaseEstimator, ABC):
     name: ClassVar[str]
     seeks_proofs: ClassVar[bool] = False
 
+    max_length: int | None = None
     max_rules: int | None = None
     max_conditions: int | None = None
     max_terms: int | None = None
@@ -114,6 +118,7 @@ class Extractor(BaseEstimator, ABC):
 
     def _validate(self) -> None:
         """Refuse bad settings. A subclass extends this, with the functions of `rulelens._core.validation`."""
+        require_whole("max_length", self.max_length, optional=True)
         require_whole("max_rules", self.max_rules, optional=True)
         require_whole("max_conditions", self.max_conditions, optional=True)
         require_whole("max_terms", self.max_terms, optional=True)
