@@ -118,7 +118,7 @@ def test_by_divides_the_runs(record):
 def test_by_takes_a_data_setting_that_every_run_left_at_its_default(record):
     records = [record("news", method) for method in "ab"]
     (study,) = compare(records, AnalysisConfig(by=["dataset.binary", "dataset.text.preset"])).studies
-    assert study.title == "dataset.binary=False, dataset.text.preset=audio"
+    assert study.title == "dataset.binary=False, dataset.text.preset=stems"
     with pytest.raises(InputError, match="no run has such a parameter"):
         compare(records, AnalysisConfig(by=["dataset.binery"]))
 
