@@ -131,7 +131,7 @@ def test_a_graph_of_2_to_the_70_rules_is_measured_run_and_stored_but_not_listed(
     schema, rows = Schema.infer(np.random.default_rng(0).integers(0, 2, (30, 70)))
     rule_set(builder.dag(even), schema, rows).save(tmp_path / "rules.json")
     rules = rulelens.load(tmp_path / "rules.json")
-    assert rules.size == Size(2**70, 70, 70.0, 70.0, 70 * 2**70, 139)
+    assert rules.size == Size(2**70, 70, 70.0, 70.0, 70 * 2**70, 139, 139)
     assert (rules.predict(rows) == 5 + rows.sum(axis=1) % 2).all()
     assert rules.evaluator.positions(rows)[0] == sum(int(1 - bit) << place for place, bit in enumerate(rows[0]))
     assert f"the first 3 of {2**70:,} rules" in rules.to_text(limit=3)

@@ -15,7 +15,7 @@ from rulelens._core.decimals import shortest_between
 from rulelens._core.matrix import Array, Matrix
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum, above, atoms
 from rulelens.rules.evaluator import project
-from rulelens.rules.graph import Branch, Graph
+from rulelens.rules.graph import Graph
 from rulelens.schema import Schema
 
 # The relative error of float32, with room for a value that was also computed in float32.
@@ -67,11 +67,7 @@ class ThresholdPlacer:
         if not moves:
             return graph
         new_tests = {test: self._apply_moves(test, moves) for test in graph.conditions}
-        nodes = list(graph.nodes)
-        for index, node in enumerate(graph.nodes):
-            if isinstance(node, Branch):
-                nodes[index] = Branch(new_tests[node.condition], node.if_true, node.if_false)
-        return Graph(tuple(nodes), graph.shape)
+        return graph.with_conditions(lambda test: new_tests[test])
 
     def place(self, test: Any, low: float = -math.inf, high: float = math.inf) -> Any:
         """Return a `Threshold` test placed between ``low`` and ``high``, and any other test as it is."""

@@ -6,8 +6,9 @@ from rulelens._core.matrix import Array, Matrix, MatrixView, matrix_view
 from rulelens._core.threads import in_spans
 from rulelens.rules.conditions import Condition, Sum, WeightedSum, mentions
 from rulelens.rules.graph import Branch, Graph, Leaf
-from rulelens.rules.program import Program, compile_graph
-from rulelens.rules.traversal import find_leaves, find_sums
+from rulelens.rules.program import Program, compile_graph, compile_lines
+from rulelens.rules.score import ClassScore, Score, ScoreLine
+from rulelens.rules.traversal import find_highest_totals, find_leaves, find_sums
 from rulelens.schema import Schema
 
 _NOT_A_LEAF = -1
@@ -39,13 +40,25 @@ class Evaluator:
 
     def __init__(self, graph: Graph, schema: Schema) -> None:
         self._graph = graph
+        self._schema = schema
         self._program = compile_graph(graph, schema)
+        self._score_arrays = None if graph.score is None else compile_lines(graph.score)
         self.node_labels = np.array([node.label if isinstance(node, Leaf) else _NOT_A_LEAF for node in graph.nodes])
 
     def leaves(self, matrix: Matrix) -> Array:
         """Return the index of the node at which each row ends."""
-        leaves, _ = self._traverse(matrix, self._zero_edge_weights(0))
+        if self._graph.score is None:
+            leaves, _ = self._traverse(matrix, self._zero_edge_weights(0))
+        else:
+            leaves, _ = self._add_up(matrix, kept_totals=0)
         return leaves
+
+    def totals(self, matrix: Matrix) -> Array:
+        """Return a score's totals on each row, with a column for each of ``graph.score.totals``."""
+        if self._graph.score is None:
+            raise ValueError("only a score has totals")
+        _, totals = self._add_up(matrix, kept_totals=len(self._graph.score.totals))
+        return totals
 
     def labels(self, matrix: Matrix) -> Array:
         """Return each row's class index."""
@@ -55,12 +68,15 @@ class Evaluator:
         """Return the position of each row's rule, counted from 0, as `Graph.position_type`."""
         if self._graph.shape == "dag":
             return self._path_positions(matrix)
-        # In a tree or list, each rule has a leaf of its own, and the leaves are in the order of the rules.
+        # In every other shape, each rule has a leaf of its own, and the leaves are in the order of the rules.
         position_of_leaf = np.cumsum(self.node_labels != _NOT_A_LEAF) - 1
         return position_of_leaf[self.leaves(matrix)]
 
     def terms_read(self, matrix: Matrix) -> Array:
         """Return the number of terms in the tests that each row meets on its way to its leaf."""
+        if self._graph.score is not None:
+            counter = Graph.from_score(_line_counter(self._graph.score))
+            return Evaluator(counter, self._schema).totals(matrix)[:, 0].astype(np.int64)
         edge_weights = self._zero_edge_weights(1)
         for index, node in self._graph.branches():
             edge_weights[index] = len(mentions(node.condition))
@@ -96,6 +112,21 @@ class Evaluator:
         in_spans(traverse_span, row_count, _rows_per_thread(self._program))
         return leaves, path_sums
 
+    def _add_up(self, matrix: Matrix, kept_totals: int) -> tuple[Array, Array]:
+        """Return the leaf of each row's highest total, and its first ``kept_totals`` totals."""
+        assert self._score_arrays is not None
+        bases, lines = self._score_arrays
+        view = _checked_view(matrix, self._program)
+        row_count = matrix.shape[0]
+        leaves = np.empty(row_count, np.intp)
+        totals = np.empty((row_count, kept_totals))
+
+        def add_up_span(start: int, stop: int) -> None:
+            find_highest_totals(self._program, bases, lines, view, start, stop, leaves, totals)
+
+        in_spans(add_up_span, row_count, _rows_per_thread(self._program))
+        return leaves, totals
+
 
 def holds(condition: Condition, matrix: Matrix, schema: Schema) -> Array:
     """Return a mask of the encoded rows on which a condition is true."""
@@ -110,6 +141,13 @@ def project(total: Sum, matrix: Matrix, schema: Schema) -> Array:
     sums = np.empty(matrix.shape[0])
     in_spans(lambda start, stop: find_sums(program, view, start, stop, sums), len(sums), _rows_per_thread(program))
     return sums
+
+
+def _line_counter(score: Score) -> Score:
+    """Return a score whose one total is the number of lines read: all outer ones, and the inner ones of those met."""
+    outer_lines = [line for total in score.totals for line in total.lines]
+    counting_lines = tuple(ScoreLine(line.item, len(line.inner)) for line in outer_lines if line.inner)
+    return Score((ClassScore(0, len(outer_lines), counting_lines),))
 
 
 def _graph_of(condition: Condition) -> Graph:

@@ -1,19 +1,24 @@
-"""The decision graph that holds a set of rules, whether they form a tree, a DAG or an ordered list."""
+"""The decision graph that holds a set of rules, whether they form a tree, a DAG, a list or a score."""
 
 from __future__ import annotations
 
 import typing
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from rulelens.rules.conditions import Condition, Literal, mentions
 from rulelens.rules.region import Region
+from rulelens.rules.score import Score
 
-Shape: TypeAlias = typing.Literal["tree", "dag", "list"]
+# How a graph's nodes are laid out.
+Shape: TypeAlias = typing.Literal["tree", "dag", "list", "nested", "score"]
+# What a graph is to its reader.
+Form: TypeAlias = typing.Literal["list", "tree", "nested", "score", "graph"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +60,17 @@ class Rule(NamedTuple):
     leaf: Leaf
 
 
+class Step(NamedTuple):
+    """One line of rules that are written like indented code.
+
+    A literal's *block* is the following steps of greater depth. A row that fails the literal skips the block, and one
+    that meets it reads on inside. The first leaf reached decides. A row that reaches none in a block reads on after it.
+    """
+
+    depth: int
+    item: Literal | Leaf
+
+
 @dataclass(frozen=True)
 class Graph:
     """A decision graph.
@@ -63,9 +79,12 @@ class Graph:
     ----------
     nodes : tuple of Leaf or Branch
         The root comes first, and every edge leads to a later node.
-    shape : {"tree", "dag", "list"}
-        A tree's nodes are in preorder, true side first. A list holds each rule's tests and then its leaf, rule after
-        rule. The rules of a tree or DAG are its paths, true side first.
+    shape : {"tree", "dag", "list", "nested", "score"}
+        A tree's nodes are in preorder, true side first. The rules of a tree or DAG are its paths, true side first.
+        A list holds each rule's tests and then its leaf, rule after rule. A nested list is one whose rules share tests;
+        it has a node for each `Step`. A score has no tests among its nodes, only a leaf for each of its totals.
+    score : Score or None
+        If the shape is "score", what chooses among the leaves.
 
     Examples
     --------
@@ -77,6 +96,7 @@ class Graph:
 
     nodes: tuple[Node, ...]
     shape: Shape = "tree"
+    score: Score | None = None
 
     @classmethod
     def from_list(cls, rules: Sequence[Rule]) -> Graph:
@@ -84,14 +104,87 @@ class Graph:
         nodes: list[Node] = []
         for literals, leaf in rules:
             next_rule = len(nodes) + len(literals) + 1
-            for condition, holds in literals:
-                next_node = len(nodes) + 1
-                if holds:
-                    nodes.append(Branch(condition, if_true=next_node, if_false=next_rule))
-                else:
-                    nodes.append(Branch(condition, if_true=next_rule, if_false=next_node))
+            for literal in literals:
+                nodes.append(_branch_on(literal, if_met=len(nodes) + 1, otherwise=next_rule))
             nodes.append(leaf)
         return cls(tuple(nodes), "list")
+
+    @classmethod
+    def from_steps(cls, steps: Sequence[Step]) -> Graph:
+        """Return the nested list with these steps, or the plain list if no two rules share a test.
+
+        Raises
+        ------
+        ValueError
+            If a block is empty, a step follows a leaf in its block, or the last step is not a leaf at depth 0.
+
+        Examples
+        --------
+        >>> from rulelens.rules.conditions import Threshold
+        >>> a, b, c = (Literal(Threshold(feature, 0.5)) for feature in range(3))
+        >>> steps = [Step(0, a), Step(1, b), Step(2, Leaf(1)), Step(1, c), Step(2, Leaf(2)), Step(0, Leaf(0))]
+        >>> graph = Graph.from_steps(steps)
+        >>> graph.shape, graph.rule(1) == Rule((a, c), Leaf(2))
+        ('nested', True)
+        """
+        _check_steps(steps)
+        block_ends = _block_ends(steps)
+        nodes: list[Node] = []
+        for index, (_, item) in enumerate(steps):
+            if isinstance(item, Leaf):
+                nodes.append(item)
+            else:
+                nodes.append(_branch_on(item, if_met=index + 1, otherwise=block_ends[index]))
+        # In a plain list, each rule starts afresh at depth 0.
+        shares_tests = any(isinstance(step.item, Leaf) and following.depth > 0 for step, following in pairwise(steps))
+        return cls(tuple(nodes), "nested" if shares_tests else "list")
+
+    @classmethod
+    def from_score(cls, score: Score) -> Graph:
+        """Return the graph that a score decides. Each total is one rule: "this class has the highest total"."""
+        return cls(tuple(Leaf(total.label) for total in score.totals), "score", score)
+
+    def steps(self) -> list[Step]:
+        """Return a list, nested list or tree as steps, one for each node. This is the inverse of `from_steps`."""
+        if self.shape in ("dag", "score"):
+            raise ValueError(f"a graph of the shape {self.shape!r} cannot be written as steps")
+        steps = []
+        open_block_ends: list[int] = []
+        for index, node in enumerate(self.nodes):
+            while open_block_ends and open_block_ends[-1] == index:
+                open_block_ends.pop()
+            depth = len(open_block_ends)
+            if isinstance(node, Leaf):
+                steps.append(Step(depth, node))
+            else:
+                holds = node.if_true == index + 1
+                steps.append(Step(depth, Literal(node.condition, holds)))
+                open_block_ends.append(node.child(not holds))
+        return steps
+
+    def with_conditions(self, new_condition: Callable[[Condition], Condition]) -> Graph:
+        """Return the graph with each test replaced by the function's result."""
+        if self.score is not None:
+            return Graph.from_score(self.score.with_conditions(new_condition))
+        nodes = list(self.nodes)
+        for index, node in self.branches():
+            nodes[index] = Branch(new_condition(node.condition), node.if_true, node.if_false)
+        return replace(self, nodes=tuple(nodes))
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether a rule applies only where no earlier one does, as in a list or a nested list."""
+        return self.shape in ("list", "nested")
+
+    @cached_property
+    def form(self) -> Form:
+        """The shape as a reader sees it. A nested list in which every block decides all its rows is a tree."""
+        if self.shape == "dag":
+            return "graph"
+        # Only a tree has a single edge into every node but the root.
+        if self.shape == "nested" and 2 * len(self.branches()) == len(self.nodes) - 1:
+            return "tree"
+        return self.shape
 
     def branches(self) -> list[tuple[int, Branch]]:
         """Return the nodes that make a test, each with its index. In reverse, children come before their parents."""
@@ -100,11 +193,16 @@ class Graph:
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:
         """The distinct tests, in order of first use."""
+        if self.score is not None:
+            items = [line.item for line in self.score.all_lines()]
+            return tuple(dict.fromkeys(item.condition for item in items if isinstance(item, Literal)))
         return tuple(dict.fromkeys(node.condition for node in self.nodes if isinstance(node, Branch)))
 
     @cached_property
     def features(self) -> list[int]:
-        """The features that any test mentions, ascending."""
+        """The features that any test or line mentions, ascending."""
+        if self.score is not None:
+            return sorted({line.feature for line in self.score.all_lines()})
         distinct_mentions = set(map(mentions, self.conditions))
         return sorted(set().union(*distinct_mentions))
 
@@ -124,7 +222,12 @@ class Graph:
     @cached_property
     def rule_count(self) -> int:
         """The exact number of rules, a default rule included."""
-        return len(self._list_rules) if self.shape == "list" else self.path_counts[0]
+        return self.path_counts[0] if self.rules_are_paths else len(self._leaf_rules)
+
+    @property
+    def rules_are_paths(self) -> bool:
+        """Whether there is a rule for each path, as in a tree or DAG. Otherwise there is one for each leaf."""
+        return self.shape in ("tree", "dag")
 
     @property
     def position_type(self) -> type:
@@ -132,9 +235,13 @@ class Graph:
         return np.int64 if self.rule_count < 2**63 else object
 
     def rules(self) -> Iterator[Rule]:
-        """Yield the rules in order, with the literals of a path merged. A DAG may have more than can be listed."""
-        if self.shape == "list":
-            yield from self._list_rules
+        """Yield the rules in order. A DAG may have more than can be listed.
+
+        The literals of a path are merged. A nested rule has all the literals that enclose its leaf, and a score's rules
+        have none.
+        """
+        if not self.rules_are_paths:
+            yield from self._leaf_rules
             return
         pending = [(0, Region())]
         while pending:
@@ -148,8 +255,8 @@ class Graph:
 
     def rule(self, position: int) -> Rule:
         """Return the rule at a position, counted from 0, without listing those before it."""
-        if self.shape == "list":
-            return self._list_rules[position]
+        if not self.rules_are_paths:
+            return self._leaf_rules[position]
         literals = []
         node = self.nodes[0]
         while isinstance(node, Branch):
@@ -162,18 +269,48 @@ class Graph:
         return Rule(Region(literals).literals, node)
 
     @cached_property
-    def _list_rules(self) -> list[Rule]:
-        """Invert `from_list`."""
+    def _leaf_rules(self) -> list[Rule]:
+        """Each leaf of a list, nested list or score, with the literals that enclose it."""
+        if self.score is not None:
+            return [Rule((), Leaf(total.label)) for total in self.score.totals]
         rules = []
-        literals = []
-        for index, node in enumerate(self.nodes):
-            if isinstance(node, Branch):
-                goes_on_if_true = node.if_true == index + 1
-                literals.append(Literal(node.condition, goes_on_if_true))
+        enclosing: list[Literal] = []
+        for depth, item in self.steps():
+            del enclosing[depth:]
+            if isinstance(item, Leaf):
+                rules.append(Rule(tuple(enclosing), item))
             else:
-                rules.append(Rule(tuple(literals), node))
-                literals = []
+                enclosing.append(item)
         return rules
+
+
+def _branch_on(literal: Literal, if_met: int, otherwise: int) -> Branch:
+    if literal.holds:
+        return Branch(literal.condition, if_true=if_met, if_false=otherwise)
+    return Branch(literal.condition, if_true=otherwise, if_false=if_met)
+
+
+def _check_steps(steps: Sequence[Step]) -> None:
+    if not steps or steps[0].depth != 0 or steps[-1].depth != 0 or not isinstance(steps[-1].item, Leaf):
+        raise ValueError("steps must start at depth 0, and end with a leaf at depth 0")
+    for position, (step, following) in enumerate(pairwise(steps)):
+        if isinstance(step.item, Leaf):
+            if not 0 <= following.depth < step.depth:
+                raise ValueError(f"step {position} is a leaf, so it must be the last of its block")
+        elif following.depth != step.depth + 1:
+            raise ValueError(f"step {position} is a test, so the next step must be one level deeper")
+
+
+def _block_ends(steps: Sequence[Step]) -> dict[int, int]:
+    """Return for the index of each literal that of the first step after its block."""
+    ends = {}
+    open_blocks: list[int] = []
+    for index, (depth, item) in enumerate(steps):
+        while len(open_blocks) > depth:
+            ends[open_blocks.pop()] = index
+        if not isinstance(item, Leaf):
+            open_blocks.append(index)
+    return ends
 
 
 class GraphBuilder:

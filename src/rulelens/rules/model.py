@@ -15,7 +15,7 @@ from rulelens._core.matrix import Array, Matrix
 from rulelens.rules import storage
 from rulelens.rules.estimator import FittedClassifier
 from rulelens.rules.evaluator import Evaluator
-from rulelens.rules.graph import Graph, Leaf
+from rulelens.rules.graph import Form, Graph, Leaf
 from rulelens.rules.model_output import ModelOutput
 from rulelens.rules.record import CurvePoint, RuleRecord
 from rulelens.rules.size import Size, measure
@@ -172,8 +172,13 @@ class RuleModel(FittedClassifier):
 
     @cached_property
     def size(self) -> Size:
-        """The number of rules, features, conditions, terms and tests."""
+        """The length, and the number of rules, features, conditions, terms and tests."""
         return measure(self.graph)
+
+    @property
+    def form(self) -> Form:
+        """What the rules are: "list", "nested" (a list whose rules share tests), "tree", "score" or "graph"."""
+        return self.graph.form
 
     @property
     def curve(self) -> pd.DataFrame:

@@ -1,7 +1,8 @@
 """A graph compiled to flat arrays, which the kernels in `rulelens.rules.traversal` run.
 
 Every test becomes a comparison of one value with a threshold. That value is a feature or a sum of terms: a category
-set is a sum of one term that counts 1 or 0, and an m-of-n test is a sum of several.
+set is a sum of one term that counts 1 or 0, and an m-of-n test is a sum of several. A score has a term for each
+of its lines.
 """
 
 from typing import NamedTuple
@@ -9,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelens._core.matrix import Array
-from rulelens.rules.conditions import Atom, InSet, Sum, Threshold, as_sum
+from rulelens.rules.conditions import Atom, InSet, Literal, Sum, Threshold, as_sum
 from rulelens.rules.graph import Graph, Leaf
+from rulelens.rules.score import Score
 from rulelens.schema import Schema
 
 # The kinds of node.
@@ -56,6 +58,17 @@ _TERM = np.dtype(
     align=True,
 )
 
+# Line number i of a score adds its points times the value of term number i, whose weight is 1.
+_LINE = np.dtype(
+    [
+        ("total", np.int32),
+        ("is_negated", np.bool_),  # The line's test must fail.
+        ("is_inner", np.bool_),  # It counts only where the last outer line before it is met.
+        ("points", np.float64),
+    ],
+    align=True,
+)
+
 
 class Program(NamedTuple):
     """The arrays of a compiled graph.
@@ -90,8 +103,26 @@ def compile_graph(graph: Graph, schema: Schema) -> Program:
     slots[features] = np.arange(len(features))
 
     nodes, sums = _compile_nodes(graph, slots)
+    if graph.score is not None:
+        inputs = tuple(line.input for line in graph.score.all_lines())
+        sums = [Sum(inputs, (1.0,) * len(inputs))]
     terms, category_flags = _compile_terms(sums, schema, slots)
     return Program(nodes, terms, category_flags, features, slots)
+
+
+def compile_lines(score: Score) -> tuple[Array, Array]:
+    """Return the bases of a score's totals, and the records of its lines. Its program holds the lines' inputs."""
+    records = []  # The fields of `_LINE`, in order.
+    for position, total in enumerate(score.totals):
+        for outer in total.lines:
+            records.append((position, _is_negated(outer.item), False, outer.points))
+            records.extend((position, _is_negated(line.item), True, line.points) for line in outer.inner)
+    bases = np.array([total.base for total in score.totals], np.float64)
+    return bases, np.array(records, _LINE)
+
+
+def _is_negated(item: Literal | int) -> bool:
+    return isinstance(item, Literal) and not item.holds
 
 
 def _compile_nodes(graph: Graph, slots: Array) -> tuple[Array, list[Sum]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rulelens._core.matrix import Array
-from rulelens.rules.graph import Graph
+from rulelens.rules.graph import Form, Graph
 from rulelens.rules.model_output import ModelOutput
 from rulelens.rules.support import Support
 from rulelens.schema import Schema
@@ -16,6 +16,8 @@ class CurvePoint(NamedTuple):
     rule_count: int
     term_count: int
     fidelity: float
+    length: int
+    form: Form
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -32,6 +32,8 @@ def simplify(graph: Graph, max_nodes: int | None = None, deadline: Deadline | No
     """
     if graph.shape == "list":
         return Graph.from_list(_simplify_list(graph.rules()))
+    if not graph.rules_are_paths:
+        return graph
     return _simplify_paths(graph, max_nodes, deadline)
 
 

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
-from rulelens.rules.conditions import Literal, mentions
+from rulelens.rules.conditions import Atom, Condition, InSet, Literal, WeightedSum, atoms, mentions
 from rulelens.rules.graph import Graph
 from rulelens.rules.region import merge_key
+from rulelens.rules.score import Score
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,8 @@ class Size:
     """Measures of how much there is to read. Rules count as they are printed, with their tests merged.
 
     The first four are the measures of comprehensibility of Fanta, Pulc and Holeňa, "Rules Extraction from Neural
-    Networks Trained on Multimedia Data" (ITAT 2019).
+    Networks Trained on Multimedia Data" (ITAT 2019). In a score, a class's total counts as a rule, and each of its lines
+    as a condition, a term and a test.
 
     Attributes
     ----------
@@ -30,6 +32,9 @@ class Size:
         The mentions of a feature, added up over all rules.
     node_count : int
         The number of tests in the graph.
+    length : int
+        How much there is to read: one for each comparison, each listed category value and each weighted feature. A test
+        that several rules share counts once.
     """
 
     rule_count: int
@@ -38,10 +43,13 @@ class Size:
     rule_index: float
     term_count: int
     node_count: int
+    length: int
 
 
 def measure(graph: Graph) -> Size:
     """Return the size of a graph's rules."""
+    if graph.score is not None:
+        return _measure_score(graph, graph.score)
     condition_count, term_count = _count_conditions_and_terms(graph)
     return Size(
         rule_count=graph.rule_count,
@@ -50,6 +58,46 @@ def measure(graph: Graph) -> Size:
         rule_index=_count_distinct_features(graph) / graph.rule_count,
         term_count=term_count,
         node_count=len(graph.branches()),
+        length=length(graph),
+    )
+
+
+def length(graph: Graph) -> int:
+    """Return `Size.length`, which takes less time than the other measures."""
+    if graph.score is not None:
+        return sum(_term_length(line.input) for line in graph.score.all_lines())
+    return sum(condition_length(node.condition) for _, node in graph.branches())
+
+
+def condition_length(condition: Condition) -> int:
+    """Return how many comparisons, listed values and weighted features a condition has.
+
+    Examples
+    --------
+    >>> condition_length(InSet(0, (2, 5), missing=True))
+    3
+    """
+    terms = condition.sum.inputs if isinstance(condition, WeightedSum) else atoms(condition)
+    return sum(map(_term_length, terms))
+
+
+def _term_length(term: Atom | int) -> int:
+    if isinstance(term, InSet):
+        return max(1, len(term.codes) + int(term.missing))
+    return 1
+
+
+def _measure_score(graph: Graph, score: Score) -> Size:
+    line_count = len(list(score.all_lines()))
+    features_per_total = [len({line.feature for line in total.all_lines()}) for total in score.totals]
+    return Size(
+        rule_count=graph.rule_count,
+        index_count=len(graph.features),
+        rule_len=line_count / graph.rule_count,
+        rule_index=sum(features_per_total) / graph.rule_count,
+        term_count=line_count,
+        node_count=line_count,
+        length=length(graph),
     )
 
 
@@ -96,7 +144,7 @@ def _count_distinct_features(graph: Graph) -> int:
 
 def _count_rules_per_key(graph: Graph, keys_of: Callable[[Literal], Iterable[int]]) -> Counter[int]:
     """Count, for each key, the rules in which some literal has that key."""
-    if graph.shape != "list":
+    if graph.rules_are_paths:
         return _count_paths_per_key(graph, keys_of)
     counts: Counter[int] = Counter()
     for rule in graph.rules():

@@ -17,20 +17,24 @@ import numpy as np
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
 from rulelens.rules.conditions import Atom, Condition, InSet, Literal, MofN, Sum, Threshold, WeightedSum
-from rulelens.rules.graph import Branch, Graph, Leaf, Node, Shape
+from rulelens.rules.graph import Branch, Form, Graph, Leaf, Node, Shape
 from rulelens.rules.model_output import ModelOutput
 from rulelens.rules.record import CurvePoint, RuleRecord
+from rulelens.rules.score import ClassScore, Score, ScoreLine
 from rulelens.rules.support import Support
 from rulelens.schema import Schema
 
 FORMAT = "rulelens-rules"
-VERSION = 2
+VERSION = 3
 
 JsonObject: TypeAlias = dict[str, Any]
 
 # The rules and the figures that were measured for them. A change to any of these makes the figures stale.
-_CHECKSUM_KEYS = ("classes", "shape", "nodes", "sums", "support", "curve", "schema")
+_CHECKSUM_KEYS = ("classes", "shape", "nodes", "sums", "score", "support", "curve", "schema")
 _FIRST_VERSION_WITH_CHECKSUM = 2
+# Before this version, a point of the curve had only its first three fields, and described a list.
+_FIRST_VERSION_WITH_LENGTHS = 3
+_OLDER_CURVE_FIELDS = 3
 # Older files lack the key "seeks_proofs". Of the methods that wrote them, only this one proves rules.
 _OLDER_METHOD_WITH_PROOFS = "bdt"
 # What Python raises on JSON of the wrong structure.
@@ -71,14 +75,16 @@ def class_array(labels: Sequence[Any]) -> Array:
 
 
 def _checksum(document: JsonObject) -> str:
-    checked = [document[key] for key in _CHECKSUM_KEYS]
+    checked = [document[key] for key in _CHECKSUM_KEYS if key in document]
     return hashlib.sha256(json.dumps(checked, default=np.generic.item).encode()).hexdigest()
 
 
 def _to_document(record: RuleRecord) -> JsonObject:
     """Return all that a file holds but its checksum."""
     sum_numbers: dict[Sum, int] = {}
-    nodes = [_node_to_json(node, sum_numbers) for node in record.graph.nodes]
+    score = record.graph.score
+    # A score's leaves follow from its totals.
+    nodes = [_node_to_json(node, sum_numbers) for node in record.graph.nodes] if score is None else []
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -88,10 +94,12 @@ def _to_document(record: RuleRecord) -> JsonObject:
         "nodes": nodes,
         "sums": [_sum_to_json(total) for total in sum_numbers],
         "support": {"rules": record.support.positions.tolist(), "counts": record.support.counts.tolist()},
-        "curve": record.curve,
+        "curve": [_curve_point(point) for point in record.curve],
         "model_output": None if record.model_output is None else record.model_output._asdict(),
         "schema": record.schema.to_dict(),
     }
+    if score is not None:
+        document["score"] = [_total_to_json(total) for total in score.totals]
     if record.seeks_proofs:
         document["seeks_proofs"] = True
     return document
@@ -104,7 +112,7 @@ def _node_to_json(node: Node, sum_numbers: dict[Sum, int]) -> JsonObject:
     condition = node.condition
     test: JsonObject
     if isinstance(condition, WeightedSum):
-        test = {"sum": sum_numbers.setdefault(condition.sum, len(sum_numbers)), "above": condition.value}
+        test = {"sum": sum_numbers.setdefault(condition.sum, len(sum_numbers)), "above": float(condition.value)}
     elif isinstance(condition, MofN):
         test = {"at_least": condition.m, "of": [[_atom_to_json(atom), holds] for atom, holds in condition.literals]}
     else:
@@ -116,13 +124,36 @@ def _atom_to_json(atom: Condition) -> JsonObject:
     assert isinstance(atom, Atom)
     if isinstance(atom, InSet):
         return {"feature": atom.feature, "in": atom.codes, "missing": atom.missing}
-    threshold = None if atom.value == math.inf else atom.value  # JSON has no infinity.
+    threshold = None if atom.value == math.inf else float(atom.value)  # JSON has no infinity.
     return {"feature": atom.feature, "above": threshold, "missing": atom.missing}
 
 
 def _sum_to_json(total: Sum) -> JsonObject:
     inputs = [_atom_to_json(item) if isinstance(item, Atom) else item for item in total.inputs]
-    return {"inputs": inputs, "weights": total.weights}
+    return {"inputs": inputs, "weights": list(map(float, total.weights))}
+
+
+def _total_to_json(total: ClassScore) -> JsonObject:
+    return {"label": total.label, "base": float(total.base), "lines": list(map(_line_to_json, total.lines))}
+
+
+def _line_to_json(line: ScoreLine) -> JsonObject:
+    if not isinstance(line.item, Literal):
+        return {"feature": line.item, "points": float(line.points)}
+    return {
+        "test": _atom_to_json(line.item.condition),
+        "holds": bool(line.item.holds),
+        "points": float(line.points),
+        "inner": list(map(_line_to_json, line.inner)),
+    }
+
+
+def _curve_point(fields: Sequence[Any]) -> CurvePoint:
+    """Return a point of the curve with the types that a file holds, so that it has the same checksum once read."""
+    rule_count, term_count, fidelity, length, form = fields
+    if form not in get_args(Form):
+        raise ValueError(f"{form!r} is not a form of rules")
+    return CurvePoint(int(rule_count), int(term_count), float(fidelity), int(length), form)
 
 
 def _read_document(path: str | os.PathLike[str]) -> JsonObject:
@@ -152,7 +183,9 @@ def _from_document(document: JsonObject) -> RuleRecord:
         positions=np.array(document["support"]["rules"], graph.position_type),
         counts=np.array(document["support"]["counts"], np.int64),
     )
-    curve = [CurvePoint(int(rules), int(terms), float(fidelity)) for rules, terms, fidelity in document["curve"]]
+    stored_curve = document["curve"]
+    if document["version"] < _FIRST_VERSION_WITH_LENGTHS:
+        stored_curve = [(rules, terms, fidelity, terms, "list") for rules, terms, fidelity in stored_curve]
     stored_output = document.get("model_output")
     method = str(document["method"])
     return RuleRecord(
@@ -161,7 +194,7 @@ def _from_document(document: JsonObject) -> RuleRecord:
         classes=classes,
         support=support,
         method=method,
-        curve=tuple(curve),
+        curve=tuple(map(_curve_point, stored_curve)),
         model_output=ModelOutput.from_dict(stored_output) if stored_output else None,
         seeks_proofs=bool(document.get("seeks_proofs", method == _OLDER_METHOD_WITH_PROOFS)),
     )
@@ -175,9 +208,16 @@ class _GraphReader:
         self._class_count = class_count
         self._shape = document["shape"]
         self._stored_nodes = document["nodes"]
+        self._stored_score = document.get("score")
         self._sums = [self._sum(stored) for stored in document["sums"]]
 
     def graph(self) -> Graph:
+        if self._shape == "score":
+            if self._stored_nodes:
+                raise ValueError("a score has no nodes")
+            return Graph.from_score(Score(tuple(map(self._total, self._stored_score))))
+        if self._stored_score is not None:
+            raise ValueError(f"a {self._shape} has no score")
         nodes = tuple(self._node(index, stored) for index, stored in enumerate(self._stored_nodes))
         graph = Graph(nodes, self._shape)
         if not nodes or graph.shape not in get_args(Shape) or not _has_its_shape(graph):
@@ -194,6 +234,18 @@ class _GraphReader:
             if_true=_checked_index("node", stored["true"], later_nodes),
             if_false=_checked_index("node", stored["false"], later_nodes),
         )
+
+    def _total(self, stored: JsonObject) -> ClassScore:
+        label = _checked_index("class", stored["label"], range(self._class_count))
+        return ClassScore(label, _finite(stored["base"]), tuple(map(self._line, stored["lines"])))
+
+    def _line(self, stored: JsonObject) -> ScoreLine:
+        item: Literal | int
+        if "test" in stored:
+            item = Literal(self._atom(stored["test"]), bool(stored["holds"]))
+        else:
+            item = self._feature(stored["feature"])
+        return ScoreLine(item, _finite(stored["points"]), tuple(map(self._line, stored.get("inner", ()))))
 
     def _condition(self, stored: JsonObject) -> Condition:
         if "sum" in stored:
@@ -241,8 +293,8 @@ def _has_its_shape(graph: Graph) -> bool:
     """Check the node order that printing relies on, so that an edited file cannot print one thing and run another."""
     if graph.shape == "dag":
         return True
-    if graph.shape == "list":
-        return Graph.from_list(list(graph.rules())) == graph
+    if graph.is_ordered:
+        return Graph.from_steps(graph.steps()) == graph
     for index, node in graph.branches():
         nodes_on_true_side = 2 * graph.path_counts[index + 1] - 1
         if node.if_true != index + 1 or node.if_false != index + 1 + nodes_on_true_side:
@@ -266,11 +318,14 @@ def _is_edited(document: JsonObject, record: RuleRecord) -> bool:
     if document["version"] < _FIRST_VERSION_WITH_CHECKSUM:
         return False
     # The record is written afresh, so that sorted keys or another indentation do not count as an edit.
-    return document.get("checksum") != _checksum(_to_document(record))
+    rewritten = _to_document(record)
+    if document["version"] < _FIRST_VERSION_WITH_LENGTHS:
+        rewritten["curve"] = [point[:_OLDER_CURVE_FIELDS] for point in rewritten["curve"]]
+    return document.get("checksum") != _checksum(rewritten)
 
 
 def _without_measurements(record: RuleRecord) -> RuleRecord:
     """Return edited rules without the counts, curve and proofs, which were those of other rules."""
     nodes = tuple(Leaf(node.label) if isinstance(node, Leaf) else node for node in record.graph.nodes)
-    unproven = Graph(nodes, record.graph.shape)
+    unproven = replace(record.graph, nodes=nodes)
     return replace(record, graph=unproven, support=Support.unknown(len(record.classes)), curve=())

@@ -81,6 +81,69 @@ def find_sums(program: Program, matrix: MatrixView, start: int, stop: int, sums:
 
 
 @kernel
+def find_highest_totals(
+    program: Program,
+    bases: Array,
+    lines: Array,
+    matrix: MatrixView,
+    start: int,
+    stop: int,
+    winners: Array,
+    totals: Array,
+) -> None:
+    """Add up a score on each row from ``start`` up to ``stop``.
+
+    Parameters
+    ----------
+    bases, lines : ndarray
+        As `compile_lines` returns them.
+    winners : int array of shape (rows,)
+        Receives the position of each row's highest total, and of equal ones the first.
+    totals : array of shape (rows, totals)
+        Receives the totals. The last axis may be empty.
+    """
+    block, has_values = _empty_block(program)
+    block_totals = np.empty((len(bases), BLOCK_ROWS))
+    meets_outer = np.zeros(BLOCK_ROWS, np.bool_)
+    for first_row in range(start, stop, BLOCK_ROWS):
+        row_count = min(BLOCK_ROWS, stop - first_row)
+        _load_block(program, matrix, first_row, row_count, block, has_values)
+        for position in range(len(bases)):
+            for row in range(BLOCK_ROWS):
+                block_totals[position, row] = bases[position]
+        for index in range(len(lines)):
+            _add_terms(program.terms, program.category_flags, index, index + 1, block, has_values)
+            _add_line(lines, index, block, meets_outer, block_totals)
+
+        for row in range(row_count):
+            winner = 0
+            for position in range(1, len(bases)):
+                if block_totals[position, row] > block_totals[winner, row]:
+                    winner = position
+            winners[first_row + row] = winner
+            for position in range(totals.shape[1]):
+                totals[first_row + row, position] = block_totals[position, row]
+
+
+@kernel
+def _add_line(lines: Array, index: int, block: Array, meets_outer: Array, block_totals: Array) -> None:
+    """Add a line's points to its total, given its input in the block's last slot. An outer line sets `meets_outer`."""
+    input_slot = np.uint64(len(block) - 1)
+    total = np.uint64(lines[index].total)
+    points = lines[index].points
+    if lines[index].is_negated:
+        for row in range(BLOCK_ROWS):
+            block[input_slot, row] = 1.0 - block[input_slot, row]
+    if lines[index].is_inner:
+        for row in range(BLOCK_ROWS):
+            block_totals[total, row] += points * block[input_slot, row] if meets_outer[row] else 0.0
+    else:
+        for row in range(BLOCK_ROWS):
+            block_totals[total, row] += points * block[input_slot, row]
+            meets_outer[row] = block[input_slot, row] != 0.0
+
+
+@kernel
 def _empty_block(program: Program) -> tuple[Array, Array]:
     """Return room for a block's values, and for each feature's slot a flag that is false while it holds only zeros.
 

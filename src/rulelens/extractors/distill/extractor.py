@@ -114,7 +114,9 @@ class Distill(Extractor):
             share = size / budget.rules
             graph = search.best_list(budget._replace(rules=size), max(share / 2, 0.05), deadline.share(min(share, 1.0)))
             fidelity = float((Evaluator(graph, problem.schema).labels(held.rows) == held.labels).mean())
-            found[size] = CurvePoint(graph.rule_count, measure(graph).term_count, fidelity), graph
+            measured = measure(graph)
+            point = CurvePoint(graph.rule_count, measured.term_count, fidelity, measured.length, graph.form)
+            found[size] = point, graph
             return target is not None and fidelity >= target
 
         low = 0
