@@ -9,7 +9,7 @@ import pytest
 from hypothesis import strategies as st
 
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum
-from rulelens.rules.evaluator import project
+from rulelens.rules.evaluator import sum_values
 from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Rule
 from rulelens.rules.storage import class_array
 from rulelens.ruleset import RuleSet
@@ -31,9 +31,9 @@ def counted(graph, X, labels=("no", "yes")):
     """Rules whose support comes from a network that agrees with them on all but every seventh row."""
     schema, matrix = X if isinstance(X, tuple) else Schema.infer(X)
     classes = class_array(list(labels))
-    taught = RuleSet.counted(graph, schema, classes, matrix, np.zeros(matrix.shape[0], int)).decide(matrix)
+    taught = RuleSet.with_support(graph, schema, classes, matrix, np.zeros(matrix.shape[0], int)).decide(matrix)
     taught[6::7] = (taught[6::7] + 1) % len(labels)
-    return RuleSet.counted(graph, schema, classes, matrix, taught, "cart")
+    return RuleSet.with_support(graph, schema, classes, matrix, taught, "cart")
 
 
 def conditions(schema):
@@ -59,7 +59,7 @@ def random_rules(draw):
     schema, matrix = Schema.infer(training, categorical=range(2, len(names)))
     atoms, m_of_n, sums = conditions(schema)
     # A sum's threshold is its value on a row, so that one different rounding changes the answer.
-    on_a_row = sums.map(lambda total: WeightedSum(total, float(rng.choice(project(total, matrix, schema)))))
+    on_a_row = sums.map(lambda total: WeightedSum(total, float(rng.choice(sum_values(total, matrix, schema)))))
     tests = st.sampled_from([atoms, atoms, m_of_n, on_a_row]).flatmap(lambda kind: kind)
     labels = draw(st.sampled_from(LABELS))
     leaves = st.integers(0, len(labels) - 1).map(Leaf)
@@ -124,7 +124,7 @@ def long_conditions(shape, length=1100):
     schema, matrix = Schema.infer(X)
     features, cuts = rng.integers(20, size=length).tolist(), rng.random(length).round(2).tolist()
     total = Sum(tuple(features), tuple(rng.normal(size=length).round(2).tolist()))
-    low, high = (WeightedSum(total, value) for value in np.sort(project(total, matrix, schema))[[8, 20]].tolist())
+    low, high = (WeightedSum(total, value) for value in np.sort(sum_values(total, matrix, schema))[[8, 20]].tolist())
     many = MofN(length // 2, tuple(Literal(Threshold(*pair)) for pair in zip(features, cuts, strict=True)))
     if shape == "list":
         always = tuple(Literal(Threshold(feature, -cut)) for feature, cut in zip(features, cuts, strict=True))

@@ -13,7 +13,7 @@ from scipy import sparse
 import rulelens
 from rulelens._core.decimals import shortest_between
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum, mentions
-from rulelens.rules.evaluator import Evaluator, project
+from rulelens.rules.evaluator import Evaluator, sum_values
 from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Rule
 from rulelens.rules.simplify import simplify
 from rulelens.rules.size import Size, measure
@@ -83,7 +83,7 @@ def test_a_sum_is_added_from_left_to_right(form):
     expected = np.zeros(len(rows))
     for feature, weight in zip(total.inputs, total.weights, strict=True):
         expected += weight * rows[:, feature]
-    assert project(total, form(rows), schema).tolist() == expected.tolist()
+    assert sum_values(total, form(rows), schema).tolist() == expected.tolist()
 
 
 def test_a_matrix_of_another_width_is_refused():
@@ -113,7 +113,7 @@ def test_sizes_equal_those_of_the_listed_rules(graph):
 
 
 def rule_set(graph, schema=SCHEMA, rows=ROWS):
-    return RuleSet.counted(graph, schema, np.array([5, 6, 7]), rows, np.arange(len(rows)) % 3)
+    return RuleSet.with_support(graph, schema, np.array([5, 6, 7]), rows, np.arange(len(rows)) % 3)
 
 
 @given(graph=graphs())
@@ -173,7 +173,7 @@ def test_the_shortest_decimal_separates_any_two_floats(pair):
     ("damage", "cause"),
     [
         (lambda text: text[: len(text) // 2], "truncated"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "format version 3"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), "format version 4"),
         (lambda text: "[1]", "not a rulelens rules file"),
         (lambda text: text.replace('"feature": 0', '"feature": 99'), "feature 99 is out of range"),
         (lambda text: text.replace('"true": 1', '"true": 0'), "node 0 is out of range"),

@@ -16,7 +16,7 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens.explanations.neighbourhood import Changes, Neighbourhood, ValueRange
 from rulelens.explanations.steps import without_float_noise
-from rulelens.rules.conditions import Atom, Literal, Sum, WeightedSum, as_sum, leverage
+from rulelens.rules.conditions import Atom, Literal, Sum, WeightedSum, as_sum, term_ranges
 
 _MAX_NEW_WORDS = 20  # Of the words that a row lacks, only so many in each sum get variables.
 _MARGIN = 1e-5  # Keeps a sum clear of its threshold by more than the solver's tolerance.
@@ -114,7 +114,7 @@ def _movable_features(around: Neighbourhood, literal: _SumLiteral) -> list[int]:
     total = literal.test.sum
     features = np.array(total.features)
     direction = 1 if literal.holds else -1
-    help_given = leverage(total, around.schema) * direction
+    help_given = term_ranges(total, around.schema) * direction
     is_absent = around.is_absent_word[features]
     helpful = np.flatnonzero(is_absent & (help_given > 0))
     most_helpful = helpful[np.argsort(-help_given[helpful])[:_MAX_NEW_WORDS]]

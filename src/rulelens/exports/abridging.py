@@ -6,7 +6,7 @@ import numpy as np
 
 from rulelens._core.decimals import number_text
 from rulelens.exports.wording import comparison_sign, literal_text, sum_text
-from rulelens.rules.conditions import InSet, Literal, MofN, Sum, WeightedSum, leverage
+from rulelens.rules.conditions import InSet, Literal, MofN, Sum, WeightedSum, term_ranges
 from rulelens.schema import Schema
 
 
@@ -58,7 +58,7 @@ class Abridger:
     def _largest_terms(self, total: Sum) -> str:
         """Write the terms that move a sum most over the ranges of their features."""
         if total not in self._sum_texts:
-            effects = np.abs(leverage(total, self._schema))
+            effects = np.abs(term_ranges(total, self._schema))
             kept = np.argsort(-effects, kind="stable")[: self._limit].tolist()
             inputs = tuple(total.inputs[position] for position in kept)
             weights = tuple(total.weights[position] for position in kept)

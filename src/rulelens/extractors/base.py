@@ -20,7 +20,7 @@ from rulelens.networks.base import Access
 from rulelens.networks.problem import Problem
 from rulelens.rules.budgets import broken_budget
 from rulelens.rules.graph import Graph, Leaf
-from rulelens.rules.model import CurvePoint
+from rulelens.rules.record import CurvePoint
 from rulelens.ruleset import RuleSet
 
 # The share of the time limit that the search gets. The rest is for placing thresholds and counting the rules' rows.
@@ -220,7 +220,7 @@ class Extractor(BaseEstimator, ABC):
         self.details_: dict[str, float] = {}
         self._curve: list[CurvePoint] = []
         graph = self._find_graph(problem, deadline)
-        self.rules_ = RuleSet.counted(
+        self.rules_ = RuleSet.with_support(
             graph,
             problem.schema,
             problem.classes,

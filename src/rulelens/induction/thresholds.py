@@ -14,7 +14,7 @@ import numpy as np
 from rulelens._core.decimals import shortest_between
 from rulelens._core.matrix import Array, Matrix
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum, above, atoms
-from rulelens.rules.evaluator import project
+from rulelens.rules.evaluator import sum_values
 from rulelens.rules.graph import Graph
 from rulelens.schema import Schema
 
@@ -165,7 +165,7 @@ class ThresholdPlacer:
     def _observe(self, quantity: _Quantity) -> _ObservedValues:
         if quantity not in self._observed:
             if isinstance(quantity, Sum):
-                values = project(quantity, self._rows, self._schema)
+                values = sum_values(quantity, self._rows, self._schema)
             else:
                 values = self._column(quantity)
             distinct = np.unique(values[~np.isnan(values)])

@@ -163,7 +163,7 @@ def atoms(condition: Condition) -> list[Atom]:
     return [condition]
 
 
-def leverage(total: Sum, schema: Schema) -> Array:
+def term_ranges(total: Sum, schema: Schema) -> Array:
     """Return how far each term moves a sum, with its sign, as its input goes from its lowest value to its highest."""
     features = schema.features
     spans = [1.0 if isinstance(item, Atom) else features[item].high - features[item].low for item in total.inputs]

@@ -134,7 +134,7 @@ def holds(condition: Condition, matrix: Matrix, schema: Schema) -> Array:
     return Evaluator(graph, schema).leaves(matrix) == _TRUE_LEAF
 
 
-def project(total: Sum, matrix: Matrix, schema: Schema) -> Array:
+def sum_values(total: Sum, matrix: Matrix, schema: Schema) -> Array:
     """Return a sum's value on each encoded row, to the last bit as rules compute it."""
     program = compile_graph(_graph_of(WeightedSum(total, 0.0)), schema)
     view = _checked_view(matrix, program)

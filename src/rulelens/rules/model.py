@@ -54,7 +54,7 @@ class RuleModel(FittedClassifier):
         self.seeks_proofs = record.seeks_proofs
 
     @classmethod
-    def counted(
+    def with_support(
         cls,
         graph: Graph,
         schema: Schema,

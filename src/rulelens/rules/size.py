@@ -15,8 +15,8 @@ class Size:
     """Measures of how much there is to read. Rules count as they are printed, with their tests merged.
 
     The first four are the measures of comprehensibility of Fanta, Pulc and Holeňa, "Rules Extraction from Neural
-    Networks Trained on Multimedia Data" (ITAT 2019). In a score, a class's total counts as a rule, and each of its lines
-    as a condition, a term and a test.
+    Networks Trained on Multimedia Data" (ITAT 2019). In a score, a class's total counts as a rule, and each of its
+    lines as a condition, a term and a test.
 
     Attributes
     ----------

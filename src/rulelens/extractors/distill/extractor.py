@@ -19,7 +19,7 @@ from rulelens.extractors.distill.search_space import is_mostly_text
 from rulelens.networks.problem import Problem
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Leaf
-from rulelens.rules.model import CurvePoint
+from rulelens.rules.record import CurvePoint
 from rulelens.rules.size import measure
 
 _HELD_BACK = 0.2
