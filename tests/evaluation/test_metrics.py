@@ -27,9 +27,25 @@ def test_known_figures(rules):
     assert result.terms_read == 1
 
 
+def test_the_baseline_and_each_class_against_the_network(rules):
+    result = rulelens.evaluate(rules, network, X)
+    assert (result.commonest_class, result.baseline_fidelity) == ("low", 0.5)
+    assert result.per_class["recall"].to_dict() == {"high": 1, "low": 1, "top": 0}
+    assert result.per_class["precision"].dropna().to_dict() == {"high": 3 / 4, "low": 1}
+    assert result.rare_class is None
+    assert repr(result) == "Evaluation(fidelity=0.8750, baseline=0.5000, length=1, rules=2, rows=8)"
+
+
+def test_a_rare_class_is_named_though_no_rule_gives_it(rules):
+    rare = rulelens.evaluate(rules, network, pd.DataFrame({"x": [1] * 9 + [8]})).rare_class
+    assert (rare.label, rare.share, rare.recall) == ("top", 0.1, 0)
+    assert np.isnan(rare.precision)
+
+
 def test_rows_of_one_class_and_no_labels(rules):
     result = rulelens.evaluate(rules, network, X[:2])
     assert (result.fidelity, result.accuracy) == (1, None)
+    assert (result.baseline_fidelity, result.rare_class) == (1, None)
 
 
 @pytest.mark.parametrize(("y", "cause"), [(["low"], "1 labels for 8 rows"), (range(8), "none of the labels")])

@@ -1,1 +1,1 @@
-"""How good rules are (``metrics``), and whether methods differ by more than chance (``significance``)."""
+"""How good rules are, how much two sets of them overlap, and whether methods differ by more than chance."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, quote_some
+from rulelens.evaluation.agreement import Agreement, RareClass
 from rulelens.networks.oracle import Oracle
 from rulelens.networks.problem import Problem
 from rulelens.rules.model import RuleModel
@@ -31,6 +32,13 @@ class Evaluation:
         The number of rows whose true label is known.
     fidelity : float
         The share of rows on which the rules give the network's class.
+    baseline_fidelity : float
+        The fidelity of always giving the ``commonest_class``. Rules tell something only as far as they beat it.
+    commonest_class : object
+        The label of the class that the network gives most often.
+    rare_class : RareClass or None
+        The ``label``, ``share``, ``precision`` and ``recall`` of the network's rarest class, if its commonest has over
+        five times as many rows.
     accuracy : float or None
         The share of labelled rows on which the rules give the true class. It is None without labels.
     network_accuracy : float or None
@@ -40,8 +48,9 @@ class Evaluation:
     size : Size
         The size of the rules.
     per_class : DataFrame
-        For each class: the ``rows`` that the network gives it, and the ``fidelity`` on those. With labels, also the
-        ``accuracy`` on the rows that truly have the class.
+        For each class: the ``rows`` that the network gives it, and the rules' ``precision`` and ``recall`` against the
+        network. ``fidelity`` is another name for that recall. With labels, also the ``accuracy`` on the rows that truly
+        have the class.
     confusion : DataFrame
         The number of rows by the network's class (index) and the rules' class (columns).
     """
@@ -49,6 +58,9 @@ class Evaluation:
     row_count: int
     labelled_count: int
     fidelity: float
+    baseline_fidelity: float
+    commonest_class: Any
+    rare_class: RareClass | None
     accuracy: float | None
     network_accuracy: float | None
     terms_read: float
@@ -57,10 +69,10 @@ class Evaluation:
     confusion: pd.DataFrame
 
     def __repr__(self) -> str:
-        figures = [f"fidelity={self.fidelity:.4f}"]
+        figures = [f"fidelity={self.fidelity:.4f}", f"baseline={self.baseline_fidelity:.4f}"]
         if self.accuracy is not None:
             figures.append(f"accuracy={self.accuracy:.4f}")
-        figures += [f"rules={self.size.rule_count}", f"rows={self.row_count}"]
+        figures += [f"length={self.size.length}", f"rules={self.size.rule_count}", f"rows={self.row_count}"]
         return f"Evaluation({', '.join(figures)})"
 
 
@@ -94,7 +106,7 @@ def evaluate(
     Returns
     -------
     Evaluation
-        Fidelity, accuracy and size, with figures for each class and a confusion matrix.
+        Fidelity beside its trivial baseline, accuracy and size, with figures for each class and a confusion matrix.
 
     Examples
     --------
@@ -104,7 +116,7 @@ def evaluate(
     >>> rules = rulelens.extract(model, pd.DataFrame({"age": range(20, 60)}), method="cart")
     >>> X_test = pd.DataFrame({"age": [25, 35, 45, 55]})
     >>> rulelens.evaluate(rules, model, X_test, y=["young", "old", "old", "old"])
-    Evaluation(fidelity=1.0000, accuracy=0.7500, rules=2, rows=4)
+    Evaluation(fidelity=1.0000, baseline=0.5000, accuracy=0.7500, length=1, rules=2, rows=4)
     """
     rows = checked_rows(rules, X, y)
     probabilities = Oracle(rules, model, output, threshold).probabilities(X)
@@ -132,10 +144,9 @@ def evaluate_rows(rules: RuleModel, rows: Matrix, network_classes: Array, y: Any
     """
     class_count = len(rules.classes_)
     rule_classes = rules.decide(rows)
-    confusion = _confusion_matrix(network_classes, rule_classes, class_count)
-    labels = pd.Index(rules.classes_, name="label")
-    per_class = pd.DataFrame({"rows": confusion.sum(axis=1)}, index=labels)
-    per_class["fidelity"] = confusion.diagonal() / per_class["rows"]
+    agreement = Agreement(_confusion_matrix(network_classes, rule_classes, rules.classes_))
+    per_class = agreement.per_class
+    per_class.insert(1, "fidelity", per_class["recall"])
 
     labelled_count = 0
     accuracy = None
@@ -155,12 +166,15 @@ def evaluate_rows(rules: RuleModel, rows: Matrix, network_classes: Array, y: Any
         row_count=len(network_classes),
         labelled_count=labelled_count,
         fidelity=float((rule_classes == network_classes).mean()),
+        baseline_fidelity=agreement.baseline_fidelity,
+        commonest_class=agreement.commonest_class,
+        rare_class=agreement.rare_class,
         accuracy=accuracy,
         network_accuracy=network_accuracy,
         terms_read=float(rules.terms_read(rows).mean()),
         size=rules.size,
         per_class=per_class,
-        confusion=pd.DataFrame(confusion, index=labels.rename("network"), columns=labels.rename("rules")),
+        confusion=agreement.confusion,
     )
 
 
@@ -225,6 +239,8 @@ def _check_labels(classes: Array, y: Any, row_count: int) -> None:
         )
 
 
-def _confusion_matrix(network_classes: Array, rule_classes: Array, class_count: int) -> Array:
+def _confusion_matrix(network_classes: Array, rule_classes: Array, labels: Array) -> pd.DataFrame:
+    class_count = len(labels)
     cells = network_classes * class_count + rule_classes
-    return np.bincount(cells, minlength=class_count * class_count).reshape(class_count, class_count)
+    counts = np.bincount(cells, minlength=class_count * class_count).reshape(class_count, class_count)
+    return pd.DataFrame(counts, index=pd.Index(labels, name="network"), columns=pd.Index(labels, name="rules"))
