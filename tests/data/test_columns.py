@@ -102,7 +102,7 @@ TABLE = "id,zip,joined,job,label\n" + "".join(
 
 
 def test_the_account_says_how_each_column_was_read(read):
-    assert read(TABLE).account.splitlines() == [
+    assert read(TABLE).summary.splitlines() == [
         "data: 59 rows, 2 columns, 3 classes",
         "  left out: 1 row without a label",
         "  target: label",

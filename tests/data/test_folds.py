@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulelens.data.dataset import Dataset
-from rulelens.data.preparation.folds import folds, majority, small_classes
+from rulelens.data.preparation.folds import folds, majority_by_group, small_classes_note
 from rulelens.errors import InputError
 
 ROWS = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9)), min_size=5).map(np.array)
@@ -48,10 +48,10 @@ def test_more_folds_than_groups_are_refused():
 
 def test_classes_smaller_than_the_folds_are_named():
     dataset = Dataset("d", pd.DataFrame({"a": range(7)}), np.array(["big"] * 5 + ["tiny"] * 2, object))
-    assert "'tiny'" in small_classes(dataset, 5)
-    assert "'big'" not in small_classes(dataset, 5)
-    assert small_classes(dataset, 2) == ""
+    assert "'tiny'" in small_classes_note(dataset, 5)
+    assert "'big'" not in small_classes_note(dataset, 5)
+    assert small_classes_note(dataset, 2) == ""
 
 
 def test_majority_vote():
-    assert majority(np.array([2, 2, 1, 0, 1, 1]), np.array([7, 7, 7, 3, 3, 9])).tolist() == [0, 2, 1]
+    assert majority_by_group(np.array([2, 2, 1, 0, 1, 1]), np.array([7, 7, 7, 3, 3, 9])).tolist() == [0, 2, 1]

@@ -56,7 +56,7 @@ def test_fetched_sets_are_typed_like_files(monkeypatch):
     posts = Bunch(data=["a rocket to orbit", " \n", "my car broke"], target=[1, 0, 0], target_names=["autos", "space"])
     monkeypatch.setattr(datasets, "fetch_openml", lambda **_: Bunch(data=table, target=pd.Categorical(["1", "0"])))
     monkeypatch.setattr(datasets, "fetch_20newsgroups", lambda **_: posts)
-    assert "category: job (1 value, 1 missing)" in load(DataSettings(name="adult")).account
+    assert "category: job (1 value, 1 missing)" in load(DataSettings(name="adult")).summary
     news = load(DataSettings(name="20newsgroups"))
     assert (list(news.text_specs), news.labels.tolist()) == (["text"], ["space", "autos"])
 

@@ -37,9 +37,9 @@ def test_the_usual_range_ends_at_a_gap_that_dwarfs_it(values, expected):
 
 
 def test_the_account_names_far_cells(read):
-    account = read(table(age=[-9999] * 4 + [*RNG.integers(20, 61, 296)])).account
-    assert "check age: 4 cells (-9999) far from the rest (20 to 60)" in account
-    assert "--missing=-9999" in account
+    summary = read(table(age=[-9999] * 4 + [*RNG.integers(20, 61, 296)])).summary
+    assert "check age: 4 cells (-9999) far from the rest (20 to 60)" in summary
+    assert "--missing=-9999" in summary
 
 
 @pytest.mark.parametrize("layout", [np.asarray, canonical])
@@ -67,7 +67,7 @@ def test_numbers_with_several_kinds_of_remark_stop_the_run_and_list_them(read, w
 
 def test_codes_of_which_many_are_numbers_are_still_identifiers(read):
     tickets = [f"A/{number}" if number % 4 == 0 else str(number * 37) for number in range(300)]
-    assert "left out as identifier: ticket" in read(table(ticket=tickets)).account
+    assert "left out as identifier: ticket" in read(table(ticket=tickets)).summary
 
 
 def test_one_number_is_one_class(read):

@@ -24,11 +24,14 @@ def test_folds_that_lack_a_class_pool_to_the_figures_of_all_rows(labels):
 
     pooled = Agreement.pooled([first, confusion_of(network[cut:], rules[cut:])])
 
-    precision, recall, rows, _ = precision_recall_fscore_support(network, rules, labels=labels)
-    assert pytest.approx(np.array([rows, precision, recall])) == pooled.per_class.reindex(labels).to_numpy().T
+    precision, recall, _, rows = precision_recall_fscore_support(network, rules)
+    per_class = pooled.per_class.sort_index()
+    assert per_class["rows"].tolist() == rows.tolist()
+    assert per_class["precision"].tolist() == pytest.approx(precision)
+    assert per_class["recall"].tolist() == pytest.approx(recall)
     assert pooled.commonest_class == common
     assert pooled.baseline_fidelity == 250 / len(network)
-    assert pooled.rare_class == (rare, 8 / len(network), precision[-1], recall[-1])
+    assert pooled.rare_class == (rare, 8 / len(network), precision[rows.argmin()], recall[rows.argmin()])
 
 
 def test_many_even_classes_have_no_rare_one():

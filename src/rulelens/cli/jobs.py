@@ -31,7 +31,7 @@ def add_force_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_const", const=True, help="do the work even if the store holds it")
 
 
-def parse(parser: argparse.ArgumentParser, argv: list[str]) -> tuple[argparse.Namespace, dict[str, Any]]:
+def parse_job_arguments(parser: argparse.ArgumentParser, argv: list[str]) -> tuple[argparse.Namespace, dict[str, Any]]:
     """Parse a job's options and overrides, which may come in any order.
 
     Parameters
@@ -50,7 +50,7 @@ def parse(parser: argparse.ArgumentParser, argv: list[str]) -> tuple[argparse.Na
 
     Examples
     --------
-    >>> args, config_values = parse(job_parser("run", "Run a job."), ["seed=1", "--target", "risk"])
+    >>> args, config_values = parse_job_arguments(job_parser("run", "Run a job."), ["seed=1", "--target", "risk"])
     >>> args.overrides, config_values
     (['seed=1'], {'dataset': {'target': 'risk'}})
     """

@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rulelens.cli.jobs import add_force_option, job_parser, parse
+from rulelens.cli.jobs import add_force_option, job_parser, parse_job_arguments
 from rulelens.cli.options import add_model_options
 from rulelens.cli.out import prepare_analysis, replacing_rules
 from rulelens.errors import InputError
@@ -31,7 +31,7 @@ _EXAMPLES = """examples:
 
 def main(argv: list[str]) -> int:
     """Run the command, and return its exit status, which is 1 for a sweep in which a job failed."""
-    args, options = parse(_parser(), argv)
+    args, options = parse_job_arguments(_parser(), argv)
 
     from hydra.types import RunMode
 
@@ -75,7 +75,7 @@ def _run_one_job(composer: Composer, out: Path | None) -> None:
     if job.tune is not None or job.analyse is not None:
         raise InputError("the keys tune and analyse belong to a sweep; add -m")
     dataset = load(job.dataset)
-    print(dataset.account, end="\n\n", flush=True)
+    print(dataset.summary, end="\n\n", flush=True)
 
     from rulelens.experiment.jobs.artifacts import fetch, fetch_text
     from rulelens.experiment.jobs.extraction import run_job

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from rulelens.cli.jobs import add_force_option, job_parser, parse
+from rulelens.cli.jobs import add_force_option, job_parser, parse_job_arguments
 from rulelens.cli.options import add_model_options
 from rulelens.cli.out import replacing_rules
 from rulelens.errors import InputError
@@ -21,7 +21,7 @@ examples:
 
 def main(argv: list[str]) -> int:
     """Print the chosen rules and the evidence for the choice."""
-    args, config_values = parse(_parser(), argv)
+    args, config_values = parse_job_arguments(_parser(), argv)
     _refuse_extractor_overrides(args.overrides)
 
     from rulelens.data.load import load
@@ -30,7 +30,7 @@ def main(argv: list[str]) -> int:
 
     job = compose("run", args.overrides, Choice, config_values, args.config_dir)
     dataset = load(job.dataset)
-    print(dataset.account, end="\n\n", flush=True)
+    print(dataset.summary, end="\n\n", flush=True)
     with replacing_rules(args.out, selection=True):
         _, report = choose_method(job, dataset, args.out)
     print(report)

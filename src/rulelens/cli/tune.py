@@ -1,6 +1,6 @@
 """``rulelens tune``: search for an architecture."""
 
-from rulelens.cli.jobs import job_parser, parse
+from rulelens.cli.jobs import job_parser, parse_job_arguments
 
 _EPILOG = """examples:
   rulelens tune dataset=digits tuning.trials=60 tuning.workers=2
@@ -11,7 +11,7 @@ _EPILOG = """examples:
 def main(argv: list[str]) -> int:
     """Run or resume the search, and print its report."""
     parser = job_parser("tune", "Search MLP architectures with Optuna. Repeat a command to resume it.", _EPILOG)
-    args, config_values = parse(parser, argv)
+    args, config_values = parse_job_arguments(parser, argv)
 
     from rulelens.data.load import load
     from rulelens.experiment.config.composition import compose
@@ -19,7 +19,7 @@ def main(argv: list[str]) -> int:
 
     job = compose("tune", args.overrides, TuningJob, config_values, args.config_dir)
     dataset = load(job.dataset)
-    print(dataset.account, end="\n\n", flush=True)
+    print(dataset.summary, end="\n\n", flush=True)
 
     # The tuner is slow to import, so a mistake in the data is reported first.
     from rulelens.experiment.tuning.tuner import Tuner

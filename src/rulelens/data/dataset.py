@@ -131,7 +131,7 @@ class Dataset:
         return digest.hexdigest()[:_FINGERPRINT_CHARACTERS]
 
     @property
-    def account(self) -> str:
+    def summary(self) -> str:
         """A summary of what was loaded and how, for the user to check."""
         sizes = [counted(len(self), "row"), counted(self.X.shape[1], "column")]
         if self.labels is not None:

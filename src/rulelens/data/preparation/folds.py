@@ -72,7 +72,7 @@ def _check_fold_count(count: int, row_count: int, groups: Array | None, copies: 
         )
 
 
-def small_classes(dataset: Dataset, count: int) -> str:
+def small_classes_note(dataset: Dataset, count: int) -> str:
     """Return a note on the classes that are too small to be in each of ``count`` folds, or "" if there are none."""
     if dataset.groups is None:
         unit = "rows"
@@ -91,7 +91,7 @@ def small_classes(dataset: Dataset, count: int) -> str:
     )
 
 
-def majority(values: Array, groups: Array) -> Array:
+def majority_by_group(values: Array, groups: Array) -> Array:
     """Return the commonest class of each group.
 
     Parameters
@@ -108,7 +108,7 @@ def majority(values: Array, groups: Array) -> Array:
 
     Examples
     --------
-    >>> majority(np.array([2, 2, 1, 0]), groups=np.array([7, 7, 7, 3])).tolist()
+    >>> majority_by_group(np.array([2, 2, 1, 0]), groups=np.array([7, 7, 7, 3])).tolist()
     [0, 2]
     """
     _, group_codes = np.unique(groups, return_inverse=True)

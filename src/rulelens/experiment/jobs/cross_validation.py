@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
-from rulelens.data.preparation.folds import majority
+from rulelens.data.preparation.folds import majority_by_group
 from rulelens.evaluation.metrics import NO_LABEL, Evaluation, evaluate_problem, true_indices
 from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.jobs.context import Fold
@@ -89,9 +89,9 @@ def _group_accuracies(rules: RuleSet, fold: Fold) -> dict[str, float]:
         return {}
     row_truth = true_indices(rules.classes_, fold.validation_y, len(validation))
     # The vote needs indices from 0, but a class that the model lacks has a negative one.
-    group_truth = majority(row_truth - NO_LABEL, groups) + NO_LABEL
-    rule_votes = majority(rules.decide(validation.rows), groups)
-    network_votes = majority(validation.labels, groups)
+    group_truth = majority_by_group(row_truth - NO_LABEL, groups) + NO_LABEL
+    rule_votes = majority_by_group(rules.decide(validation.rows), groups)
+    network_votes = majority_by_group(validation.labels, groups)
     return {
         "group_val_accuracy": float(np.mean(rule_votes == group_truth)),
         "network_group_val_accuracy": float(np.mean(network_votes == group_truth)),

@@ -1,6 +1,6 @@
 """The report that a run prints: its rules, its cross-validated figures, and what the reader should know about them."""
 
-from rulelens.data.preparation.folds import small_classes
+from rulelens.data.preparation.folds import small_classes_note
 from rulelens.experiment.jobs.context import JobContext
 from rulelens.experiment.tracking.fold_results import Folds, mean_and_deviation
 from rulelens.ruleset import RuleSet
@@ -69,7 +69,7 @@ def _format_count(value: float) -> str:
 def _notes(context: JobContext, rules: RuleSet) -> list[str]:
     notes = []
     if context.dataset.labels is not None:
-        notes.append(small_classes(context.dataset, context.job.folds))
+        notes.append(small_classes_note(context.dataset, context.job.folds))
     if context.given is not None:
         notes.extend(context.given.notes)
         notes.append("If the model was trained on these rows, the figures on new ones can be lower.")
