@@ -5,6 +5,8 @@ of each run, and in it ``predicted.csv`` from ``rulelens predict``.
 
 ``released/folds-in-tags.tar.xz`` is from the last version that kept the results of the folds in tags: a sweep of two
 jobs on iris, a run with so many folds that they took two tags, and a run on wine with its ``--out`` folder.
+
+``released/curve-version-1.json`` and ``curve-version-2.json`` are rules with a curve, in those versions of the format.
 """
 
 import json
@@ -66,6 +68,21 @@ def test_rules_and_networks_give_what_they_gave(run):
     assert evaluation.per_class["rows"].tolist() == rules.support.counts.sum(axis=0).tolist()
     rules.save("again.json")
     assert rulelens.load("again.json").to_text() == rules.to_text()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_earlier_curve_is_read_as_one_of_lists(version):
+    rules = rulelens.load(Path(__file__).parent / "released" / f"curve-version-{version}.json")
+    assert rules.support.row_count == 300
+    assert rules.curve[["length", "form"]].to_numpy().tolist() == [[0, "list"], [2, "list"], [4, "list"]]
+    rules.save("again.json")
+    assert rulelens.load("again.json").curve.equals(rules.curve)
+
+
+def test_the_checksum_of_version_2_still_shows_an_edit():
+    text = (Path(__file__).parent / "released" / "curve-version-2.json").read_text()
+    Path("edited.json").write_text(text.replace('"above": 30.0', '"above": 31.0'))
+    assert not rulelens.load("edited.json").support.is_known
 
 
 def test_edited_rules_whose_counts_cannot_fit_lose_them():

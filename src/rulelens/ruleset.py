@@ -36,8 +36,10 @@ class RuleSet(RuleModel):
         The class labels.
     method : str
         The name of the extraction method.
+    form : {"list", "nested", "tree", "score", "graph"}
+        An ordered list, one whose rules share tests, a tree, points to add up, or a tree with shared parts.
     size : Size
-        The number of rules, features, conditions, terms and tests.
+        The ``length``, and the number of rules, features, conditions, terms and tests.
     curve : DataFrame
         Fidelity against size on held-back rows, if the method measured it.
 
@@ -66,7 +68,8 @@ class RuleSet(RuleModel):
             On the index of ``X``: the rule's ``number``, its text as ``rule``, its ``label``, and as ``values`` a dict
             of the row's values for the features in that rule, without the words that the row lacks. A single row also
             gets its `counterfactual` as ``change`` and ``new_label``; `rulelens.explain` checks that against the
-            network.
+            network. A score also gives ``points``, a dict for each class of the lines that give the row any, and
+            ``totals``, a dict of each class's total.
 
         Examples
         --------
@@ -349,7 +352,10 @@ class RuleSet(RuleModel):
         return self.to_text(limit=_PRINTED_RULES)
 
     def __repr__(self) -> str:
-        return f"<RuleSet of {self.graph.rule_count:,} rules by {self.method or 'hand'}>"
+        author = self.method or "hand"
+        if self.form == "score":
+            return f"<RuleSet of a score of length {self.size.length:,} by {author}>"
+        return f"<RuleSet of {self.graph.rule_count:,} rules by {author}>"
 
 
 def load(path: str | os.PathLike[str]) -> RuleSet:

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import mlflow.pyfunc
@@ -19,6 +20,9 @@ import rulelens
 from rulelens.experiment.config.job_settings import Tracking
 from rulelens.experiment.serving import save_model
 from rulelens.experiment.tracking.store import Store
+from rulelens.rules.conditions import InSet, Literal, Threshold
+from rulelens.rules.graph import Graph, Leaf, Step
+from rulelens.rules.score import ClassScore, Score, ScoreLine
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +65,24 @@ def test_the_loaded_model_answers_as_predict_does(case):
         assert answers(model, json.dumps({"dataframe_records": [row]}), "application/json") == [rules.predict(row)[0]]
     with pytest.raises(mlflow.MlflowException, match="income"):
         model.predict(X.drop(columns="income"))
+
+
+@pytest.mark.parametrize("form", ["nested", "score"])
+def test_every_form_is_served_from_the_columns_that_it_reads(form, case, tmp_path):
+    tree, X, _ = case
+    is_cook = Literal(InSet(2, (0,)))
+    if form == "score":
+        lines = (ScoreLine(is_cook, 2, (ScoreLine(0, 0.1),)),)
+        graph = Graph.from_score(Score((ClassScore(0, 6.05, ()), ClassScore(1, 0, lines))))
+    else:
+        steps = [Step(0, is_cook), Step(1, Literal(Threshold(0, 40.0))), Step(2, Leaf(1)), Step(1, Leaf(0))]
+        graph = Graph.from_steps([*steps, Step(0, Leaf(0))])
+    save_model(rulelens.RuleSet(replace(tree.record, graph=graph)), tmp_path / "model")
+
+    model = mlflow.pyfunc.load_model(str(tmp_path / "model"))
+    assert model.metadata.get_input_schema().input_names() == ["věk", "job"]
+    expected = np.where((X["job"] == "cook") & (X["věk"] > 40), "b", "a").tolist()
+    assert answers(model, X.to_csv(index=False), "text/csv") == expected
 
 
 @pytest.mark.parametrize(("form", "names"), [(np.asarray, None), (sparse.csr_matrix, ["tea", "prize"])])

@@ -11,7 +11,8 @@ import numpy as np
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array, Matrix, canonical, dense
 from rulelens.errors import InputError, quote_some
-from rulelens.explanations.neighbourhood import Changes, Neighbourhood
+from rulelens.explanations.neighbourhood import Neighbourhood
+from rulelens.explanations.score_search import ScoreSearch
 from rulelens.explanations.search import ChangeSearch
 from rulelens.exports.wording import rule_text
 from rulelens.rules.model import RuleModel
@@ -93,14 +94,20 @@ def find(
     around = Neighbourhood(rules.schema, dense(row.matrix)[0], _fixed_features(rules, fixed))
 
     deadline = Deadline(time_limit)
-    search = ChangeSearch(rules.graph, around, wanted)
+    search = _search_for(rules, around, wanted)
     changes = search.smallest(deadline)
     is_smallest = not deadline.passed
     if changes is None and not is_smallest:
         changes = search.quickest(Deadline(time_limit))
     if changes is None:
         return None
-    return _describe(rules, row, changes, around.distance(changes), is_smallest, ask)
+    return _describe(rules, row, around.changed_row(changes), around.distance(changes), is_smallest, ask)
+
+
+def _search_for(rules: RuleModel, around: Neighbourhood, wanted: set[int]) -> ChangeSearch | ScoreSearch:
+    if rules.graph.score is None:
+        return ChangeSearch(rules.graph, around, wanted)
+    return ScoreSearch(rules.graph.score, rules.evaluator, around, wanted)
 
 
 def _wanted_classes(rules: RuleModel, row: UserRows, to: Any) -> set[int]:
@@ -125,12 +132,10 @@ def _fixed_features(rules: RuleModel, fixed: Collection[str]) -> set[int]:
 
 
 def _describe(
-    rules: RuleModel, row: UserRows, changes: Changes, distance: float, is_smallest: bool, ask: AskNetwork | None
+    rules: RuleModel, row: UserRows, after: Array, distance: float, is_smallest: bool, ask: AskNetwork | None
 ) -> Counterfactual:
-    """Apply the changes, and put the result in the user's terms."""
+    """Put the encoded, changed row in the user's terms."""
     before = dense(row.matrix)
-    after = before.copy()
-    after[0, list(changes)] = list(changes.values())
     position = int(rules.evaluator.positions(after)[0])
     rule = rules.graph.rule(position)
 

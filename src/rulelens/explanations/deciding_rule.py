@@ -12,9 +12,10 @@ import pandas as pd
 
 from rulelens._core.matrix import Array, Matrix, dense
 from rulelens.explanations.counterfactual import Counterfactual
+from rulelens.explanations.points import points_by_line, totals_by_class
 from rulelens.exports.wording import literal_text
 from rulelens.rules.conditions import mentions
-from rulelens.rules.graph import Rule
+from rulelens.rules.graph import Graph, Rule
 from rulelens.rules.model import RuleModel
 from rulelens.schema.user_rows import UserRows
 
@@ -33,7 +34,7 @@ def explain(rules: RuleModel, rows: UserRows) -> pd.DataFrame:
         rule = rules.graph.rule(int(positions[reached]))
         texts[reached] = " AND ".join(map(cached_text, rule.literals)) or "otherwise"
         labels[reached] = rule.leaf.label
-        values[own_rows] = _value_dicts(rows, own_rows, _features_in(rule))
+        values[own_rows] = _value_dicts(rows, own_rows, _features_in(rule, rules.graph))
 
     columns = {
         "number": (positions + 1)[rule_of_row],
@@ -42,6 +43,10 @@ def explain(rules: RuleModel, rows: UserRows) -> pd.DataFrame:
         "label": rules.classes_[labels][rule_of_row],
         "values": values,
     }
+    score = rules.graph.score
+    if score is not None:
+        columns["points"] = points_by_line(rules, score, rows.matrix)
+        columns["totals"] = totals_by_class(rules, score, rows.matrix)
     return pd.DataFrame(columns, copy=False).set_axis(rows.index)
 
 
@@ -72,8 +77,10 @@ def _rows_by_rule(rule_of_row: Array, rule_count: int) -> list[Array]:
     return [order[start:stop] for start, stop in pairwise([0, *ends])]
 
 
-def _features_in(rule: Rule) -> list[int]:
-    """Return a rule's distinct features, in the order of their first mention."""
+def _features_in(rule: Rule, graph: Graph) -> list[int]:
+    """Return a rule's distinct features, in the order of their first mention. A score's rules all read every line."""
+    if graph.score is not None:
+        return list(dict.fromkeys(line.feature for line in graph.score.all_lines()))
     mentioned = (feature for literal in rule.literals for feature in mentions(literal.condition))
     return list(dict.fromkeys(mentioned))
 

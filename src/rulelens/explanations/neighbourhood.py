@@ -10,6 +10,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from rulelens._core.matrix import Array
 from rulelens.explanations.steps import ceil_steps, floor_steps, step_sizes, value_of_steps
 from rulelens.rules.conditions import Atom, Condition, Literal, Sum, Threshold, as_sum
@@ -88,6 +90,17 @@ class Neighbourhood:
         if isinstance(item, Atom):
             return float(_atom_holds(item, value))
         return self.schema[item].fill if math.isnan(value) else value
+
+    def start_value(self, item: int | Atom) -> float:
+        """Return what an input of a sum counts on the row itself."""
+        feature = item.feature if isinstance(item, Atom) else item
+        return self.input_value(item, self.start[feature])
+
+    def changed_row(self, changes: Changes) -> Array:
+        """Return the changed row as a matrix of one row."""
+        row = np.array([self.start])
+        row[0, list(changes)] = list(changes.values())
+        return row
 
     def distance(self, changes: Changes) -> float:
         """Return how far the changed row lies from the row itself."""

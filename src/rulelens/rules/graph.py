@@ -237,8 +237,8 @@ class Graph:
     def rules(self) -> Iterator[Rule]:
         """Yield the rules in order. A DAG may have more than can be listed.
 
-        The literals of a path are merged. A nested rule has all the literals that enclose its leaf, and a score's rules
-        have none.
+        A nested rule has the literals that enclose its leaf. Those, and the literals of a path, are merged: of
+        ``age > 30`` and ``age > 50`` only the second is left. A score's rules have no literals.
         """
         if not self.rules_are_paths:
             yield from self._leaf_rules
@@ -277,10 +277,12 @@ class Graph:
         enclosing: list[Literal] = []
         for depth, item in self.steps():
             del enclosing[depth:]
-            if isinstance(item, Leaf):
-                rules.append(Rule(tuple(enclosing), item))
-            else:
+            if not isinstance(item, Leaf):
                 enclosing.append(item)
+            elif self.shape == "nested":
+                rules.append(Rule(Region(enclosing).literals, item))
+            else:
+                rules.append(Rule(tuple(enclosing), item))
         return rules
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelens._core.matrix import Array
-from rulelens.rules.conditions import Atom, InSet, Literal, Sum, Threshold, as_sum
+from rulelens.rules.conditions import Atom, InSet, Sum, Threshold, as_sum
 from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.score import Score
 from rulelens.schema import Schema
@@ -115,14 +115,10 @@ def compile_lines(score: Score) -> tuple[Array, Array]:
     records = []  # The fields of `_LINE`, in order.
     for position, total in enumerate(score.totals):
         for outer in total.lines:
-            records.append((position, _is_negated(outer.item), False, outer.points))
-            records.extend((position, _is_negated(line.item), True, line.points) for line in outer.inner)
+            records.append((position, outer.is_negated, False, outer.points))
+            records.extend((position, line.is_negated, True, line.points) for line in outer.inner)
     bases = np.array([total.base for total in score.totals], np.float64)
     return bases, np.array(records, _LINE)
-
-
-def _is_negated(item: Literal | int) -> bool:
-    return isinstance(item, Literal) and not item.holds
 
 
 def _compile_nodes(graph: Graph, slots: Array) -> tuple[Array, list[Sum]]:

@@ -44,6 +44,11 @@ class ScoreLine:
         return self.item.condition
 
     @property
+    def is_negated(self) -> bool:
+        """Whether the line adds its points where its test fails."""
+        return isinstance(self.item, Literal) and not self.item.holds
+
+    @property
     def feature(self) -> int:
         """The feature that the line reads."""
         source = self.input

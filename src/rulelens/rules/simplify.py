@@ -19,7 +19,7 @@ def simplify(graph: Graph, max_nodes: int | None = None, deadline: Deadline | No
     ----------
     graph : Graph
         A list, tree or DAG; the result has the same shape. A DAG can grow, since a node is copied wherever the paths
-        that lead to it decide the tests below it differently.
+        that lead to it decide the tests below it differently. A nested list or a score is returned as it is.
     max_nodes : int, optional
         The most tests to build for a tree or DAG.
     deadline : Deadline, optional

@@ -217,11 +217,11 @@ class _GraphReader:
                 raise ValueError("a score has no nodes")
             return Graph.from_score(Score(tuple(map(self._total, self._stored_score))))
         if self._stored_score is not None:
-            raise ValueError(f"a {self._shape} has no score")
+            raise ValueError(f"rules of the shape {self._shape!r} have no score")
         nodes = tuple(self._node(index, stored) for index, stored in enumerate(self._stored_nodes))
         graph = Graph(nodes, self._shape)
         if not nodes or graph.shape not in get_args(Shape) or not _has_its_shape(graph):
-            raise ValueError(f"the nodes do not form a {graph.shape}")
+            raise ValueError(f"the nodes do not have the shape {graph.shape!r}")
         return graph
 
     def _node(self, index: int, stored: JsonObject) -> Node:
@@ -244,7 +244,7 @@ class _GraphReader:
         if "test" in stored:
             item = Literal(self._atom(stored["test"]), bool(stored["holds"]))
         else:
-            item = self._feature(stored["feature"])
+            item = self._numeric_feature(stored["feature"])
         return ScoreLine(item, _finite(stored["points"]), tuple(map(self._line, stored.get("inner", ()))))
 
     def _condition(self, stored: JsonObject) -> Condition:
@@ -257,24 +257,34 @@ class _GraphReader:
         return self._atom(stored)
 
     def _sum(self, stored: JsonObject) -> Sum:
-        inputs = tuple(self._atom(item) if isinstance(item, dict) else self._feature(item) for item in stored["inputs"])
+        inputs = tuple(map(self._sum_input, stored["inputs"]))
         weights = tuple(map(_finite, stored["weights"]))
         if len(inputs) != len(weights):
             raise ValueError(f"a sum has {len(inputs)} inputs and {len(weights)} weights")
         return Sum(inputs, weights)
 
+    def _sum_input(self, stored: JsonObject | int) -> Atom | int:
+        return self._atom(stored) if isinstance(stored, dict) else self._numeric_feature(stored)
+
     def _atom(self, stored: JsonObject) -> Atom:
-        feature = self._feature(stored["feature"])
         missing = bool(stored["missing"])
         if "in" in stored:
+            feature = self._feature(stored["feature"])
             known_codes = range(len(self._schema[feature].categories))
             codes = {_checked_index("category", code, known_codes) for code in stored["in"]}
             return InSet(feature, tuple(sorted(codes)), missing)
         threshold = math.inf if stored["above"] is None else _finite(stored["above"])
-        return Threshold(feature, threshold, missing)
+        return Threshold(self._numeric_feature(stored["feature"]), threshold, missing)
 
     def _feature(self, stored: Any) -> int:
         return _checked_index("feature", stored, range(len(self._schema)))
+
+    def _numeric_feature(self, stored: Any) -> int:
+        """Refuse a categorical feature, for which the rules would print its name and compute with its codes."""
+        feature = self._feature(stored)
+        if self._schema[feature].kind == "category":
+            raise ValueError(f"feature {feature} holds categories, but is used as a number")
+        return feature
 
 
 def _checked_index(kind: str, value: Any, allowed: range) -> int:
@@ -299,7 +309,7 @@ def _has_its_shape(graph: Graph) -> bool:
         nodes_on_true_side = 2 * graph.path_counts[index + 1] - 1
         if node.if_true != index + 1 or node.if_false != index + 1 + nodes_on_true_side:
             return False
-    return True
+    return len(graph.nodes) == 2 * graph.rule_count - 1
 
 
 def _support_fits(record: RuleRecord) -> bool:
