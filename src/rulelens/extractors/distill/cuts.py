@@ -37,3 +37,15 @@ def best_cut(values: Array, gains: Array, slack: float) -> float | None:
     first = too_costly[too_costly < best].max(initial=-1) + 1
     last = too_costly[too_costly > best].min(initial=len(gaps)) - 1
     return shortest_between(values[gaps[first]], values[gaps[last] + 1])
+
+
+def better_cut(values: Array, gains: Array, present: float, slack: float) -> float:
+    """Return `best_cut`, or the ``present`` threshold if that gains clearly more. Missing values are passed over."""
+    is_known = ~np.isnan(values)
+    values = values[is_known]
+    gains = gains[is_known]
+    cut = best_cut(values, gains, slack)
+    # `best_cut` always leaves rows on both sides, and the present threshold may do better without.
+    if cut is None or gains @ (values > cut) < gains @ (values > present) - slack:
+        return present
+    return cut

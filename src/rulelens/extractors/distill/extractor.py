@@ -1,7 +1,9 @@
-"""The extractor: budgets, class weights, the fidelity curve and the target fidelity."""
+"""The extractor: its settings, and which search they call for."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -9,46 +11,78 @@ from threadpoolctl import threadpool_limits
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
-from rulelens._core.splitting import hold_back
 from rulelens._core.validation import require_between, require_choice
 from rulelens.errors import InputError, quote_some, warn
 from rulelens.extractors.base import Extractor
+from rulelens.extractors.distill import tuning
+from rulelens.extractors.distill.choice import Found
 from rulelens.extractors.distill.lists.annealing import Budget
-from rulelens.extractors.distill.lists.search import ListSearch
+from rulelens.extractors.distill.long_search import ListCurve, find_list
+from rulelens.extractors.distill.queries import QuerySource
 from rulelens.extractors.distill.search_space import is_mostly_text
+from rulelens.extractors.distill.short_search import Request, find_short_rules
 from rulelens.networks.problem import Problem
-from rulelens.rules.evaluator import Evaluator
+from rulelens.rules.budgets import screen_length
 from rulelens.rules.graph import Graph, Leaf
-from rulelens.rules.record import CurvePoint
-from rulelens.rules.size import measure
 
-_HELD_BACK = 0.2
-# The search's memory grows with the product of the three budgets, so larger ones are not used up.
-_LARGEST = Budget(rules=1024, conditions=16, terms=100)
+FORMS = ("auto", "list", "tree", "score")
+_MIN_EFFORT = 0.001
+_MAX_EFFORT = 100
+_SCREENS_FOR_A_TARGET = 8  # A target fidelity matters more to the user who gives it than one screen does.
+
+# The budgets of a list that the user leaves open. Text needs few conditions, of many words each.
+_LIST_RULES = 16
+_LIST_RULES_PER_CLASS = 2
+_LIST_RULES_FOR_A_TARGET = 64
+_LIST_CONDITIONS = 6
+_TEXT_CONDITIONS = 2
+_TEXT_TERMS = 10
+# The list search's memory grows with the product of the three budgets, so larger ones are not used up.
+_LARGEST_LIST = Budget(rules=1024, conditions=16, terms=100)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Distill(Extractor):
-    """An ordered list that is optimised for fidelity itself, within the budgets.
+    """The most faithful explanation that is quick to read: a list, a tree or a score, optimised for fidelity itself.
 
-    The network labels the real rows and many blends of neighbouring rows. Simulated annealing then redraws each
-    test of each rule on those queries, while rules are added, dropped and reordered. If a condition may have
-    several terms, the annealer builds m-of-n tests, gradient descent turns them into weighted sums, and the list
-    that does better on unused queries is kept. Last, parts that mend too few rows go, and numbers are rounded.
+    The network labels the real rows and many blends of neighbouring rows. Each form is fitted to those at many
+    lengths, and held-back rows choose among them. Without a budget, the result is the shortest that is not clearly
+    worse than the best that fits on a screen. With ``max_length``, it is the most faithful within that length.
 
     Parameters
     ----------
-    max_rules : by default 16, or twice the classes if that is more
-    max_conditions : by default 6, or 2 for text
-    max_terms : by default 1, or 10 for text
-    effort : scales the work; 1 takes about a second for each thousand rows, and at most about 20 seconds
-    class_weight : ``"balanced"``, or a weight by class label, for the rows to which the network gives that class
-    curve : hold back a fifth of the rows and measure lists of growing size on them, for ``rules.curve``
-    target_fidelity : as ``curve``, but return the smallest list that reaches this fidelity, and warn if none does
+    max_length : int, optional
+        The greatest length. By default 40, or 8 for each class if that is more.
+    form : {"auto", "list", "tree", "score"}
+        "auto" may also give a nested list, whose rules share tests.
+    max_rules, max_conditions : int, optional
+        Either of them gives an ordered list. Without ``max_length``, it may be as long as they allow. The other is
+        then 16 rules (or two for each class), or 6 conditions (2 for text).
+    max_terms : int, optional
+        1 gives IF-THEN rules whose conditions have one feature each. More, without ``max_length``, gives a list whose
+        conditions may be counts or weighted sums of that many terms.
+    effort : float
+        Scales the work.
+    class_weight : "balanced" or mapping, optional
+        A weight by class label, for the rows to which the network gives that class. By default, rare classes weigh a
+        little more in the search within a length.
+    curve : bool
+        Measure ``rules.curve`` also for a list within ``max_rules``. The search within a length always does.
+    target_fidelity : float, optional
+        Return the smallest rules that reach this fidelity on held-back rows, and warn if none do.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> X = pd.DataFrame(np.random.default_rng(0).integers(0, 100, (500, 3)), columns=["age", "debt", "noise"])
+    >>> rules = Distill(effort=0.1).fit(lambda rows: (rows["age"] > 40) & (rows["debt"] <= 30), X).rules_
+    >>> rules.to_frame()["rule"].tolist()
+    ['debt <= 30 AND age > 40', 'otherwise']
     """
 
     name = "distill"
 
+    form: str = "auto"
     effort: float = 1.0
     class_weight: Any = None
     curve: bool = False
@@ -56,90 +90,121 @@ class Distill(Extractor):
 
     def preview(self, effort_share: float) -> Self:
         """Return a copy that searches with this share of the effort."""
-        return replace(self, effort=self.effort * effort_share)
+        return replace(self, effort=max(self.effort * effort_share, _MIN_EFFORT))
 
     def _validate(self) -> None:
         super()._validate()
-        require_between("effort", self.effort, 0.001, 100)
+        require_choice("form", self.form, FORMS)
+        require_between("effort", self.effort, _MIN_EFFORT, _MAX_EFFORT)
         require_between("target_fidelity", self.target_fidelity, 0, 1, optional=True)
         require_choice("curve", self.curve, (False, True))
         if not isinstance(self.class_weight, Mapping):
             require_choice("class_weight", self.class_weight, (None, "balanced"))
+        self._refuse_contradictions()
 
-    def _budget(self, problem: Problem) -> Budget:
+    def _refuse_contradictions(self) -> None:
+        """Refuse the budgets that the form cannot keep."""
+        if self.form not in ("tree", "score"):
+            return
+        for budget in ("max_rules", "max_conditions"):
+            if getattr(self, budget) is not None:
+                raise InputError(f"{budget} asks for a list, but form is {self.form!r}; use max_length in its place")
+        if self.form == "score" and self.max_terms is not None:
+            raise InputError("max_terms asks for IF-THEN rules, but form is 'score'; use max_length in its place")
+        if self.max_terms is not None and self.max_terms > 1:
+            raise InputError("max_terms above 1 asks for a list with sums, but form is 'tree'; leave max_terms out")
+
+    def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
+        needs_held_back_rows = self.curve or self.target_fidelity is not None
+        if needs_held_back_rows and len(problem) < tuning.MIN_ROWS_TO_HOLD_BACK:
+            raise InputError(f"a fidelity curve needs rows to hold back, and {len(problem)} rows are too few")
+        has_list_budget = self.max_rules or self.max_conditions or (self.max_terms or 1) > 1
+        is_long = self.max_length is None and bool(has_list_budget)
+        weights = self._class_weights(problem, favour_rare=not is_long)
+        if self.max_rules == 1 and not needs_held_back_rows:
+            return Graph((Leaf(int(np.bincount(problem.labels, weights[problem.labels]).argmax())),))
+
+        # The searches run their own threads, and the library's would make sums depend on their number.
+        with threadpool_limits(1, "blas"):
+            if not is_long:
+                found = find_short_rules(QuerySource(problem, weights, rng), self._request(problem), rng, deadline)
+            elif needs_held_back_rows:
+                curve = ListCurve(problem, self._list_budget(problem), weights, self.effort, rng, deadline)
+                found = curve.trace(self.target_fidelity)
+            else:
+                found = find_list(problem, self._list_budget(problem), weights, self.effort, rng, deadline)
+        self._record(found)
+        return found.graph
+
+    def _record(self, found: Found) -> None:
+        """Keep what was measured, and warn if the target was missed."""
+        self._curve = found.curve
+        self.details_["queries"] = found.query_count
+        if found.point is None:
+            return
+        self.details_["held_back_fidelity"] = found.point.fidelity
+        if self.target_fidelity is not None and found.point.fidelity < self.target_fidelity:
+            warn(
+                f"no rules within the budgets reached the target fidelity {self.target_fidelity}; the best, which are "
+                f"returned, reach {found.point.fidelity:.3f} at length {found.point.length}"
+            )
+
+    def _request(self, problem: Problem) -> Request:
+        """Return the settings of the search within a length."""
+        if self.form != "auto":
+            forms: tuple[str, ...] = (self.form,)
+        elif self.max_rules or self.max_conditions:
+            forms = ("list",)
+        elif self.max_terms:
+            forms = ("nested", "list")
+        else:
+            forms = ("score", "nested", "list")
+        usual_length = screen_length(len(np.unique(problem.labels)))
+        if self.target_fidelity is not None:
+            usual_length *= _SCREENS_FOR_A_TARGET
+        return Request(
+            forms=forms,
+            max_length=self.max_length or usual_length,
+            max_rules=self.max_rules,
+            max_conditions=self.max_conditions,
+            chooses_size=self.max_length is None or self.target_fidelity is not None,
+            target_fidelity=self.target_fidelity,
+            effort=self.effort,
+        )
+
+    def _list_budget(self, problem: Problem) -> Budget:
+        """Return the budgets of a long list, with defaults for those that were left open."""
         is_text = is_mostly_text(problem.schema)
-        terms = self.max_terms or (10 if is_text else 1)
-        rules = self.max_rules or max(64 if self.target_fidelity else 16, 2 * len(np.unique(problem.labels)))
-        wanted = rules, self.max_conditions or (2 if is_text and terms > 1 else 6), terms
-        return Budget(*(int(min(pair)) for pair in zip(wanted, _LARGEST, strict=True)))
+        terms = self.max_terms or (_TEXT_TERMS if is_text else 1)
+        rules = self.max_rules or max(_LIST_RULES, _LIST_RULES_PER_CLASS * len(np.unique(problem.labels)))
+        if self.max_rules is None and self.target_fidelity is not None:
+            rules = max(rules, _LIST_RULES_FOR_A_TARGET)
+        conditions = self.max_conditions or (_TEXT_CONDITIONS if is_text and terms > 1 else _LIST_CONDITIONS)
+        return Budget(
+            rules=min(rules, _LARGEST_LIST.rules),
+            conditions=min(conditions, _LARGEST_LIST.conditions),
+            terms=min(terms, _LARGEST_LIST.terms),
+        )
 
-    def _class_weights(self, problem: Problem) -> Array:
+    def _class_weights(self, problem: Problem, favour_rare: bool) -> Array:
+        """Return how much a row of each class counts."""
+        counts = np.bincount(problem.labels, minlength=len(problem.classes))
         if self.class_weight == "balanced":
-            return 1 / np.maximum(np.bincount(problem.labels, minlength=len(problem.classes)), 1)
-        given, labels = dict(self.class_weight or {}), problem.classes.tolist()
-        if bad := [
-            key
-            for key, value in given.items()
-            if key not in labels or not (isinstance(value, int | float) and 0 < value < np.inf)
-        ]:
+            return 1 / np.maximum(counts, 1)
+        if self.class_weight is None and favour_rare:
+            rare_count = tuning.RARE_SHARE * len(problem) / np.count_nonzero(counts)
+            return np.where(counts > 0, np.sqrt(np.maximum(rare_count / np.maximum(counts, 1), 1)), 1)
+
+        given = dict(self.class_weight or {})
+        labels = problem.classes.tolist()
+        bad = [label for label, weight in given.items() if label not in labels or not _is_positive(weight)]
+        if bad:
             raise InputError(
                 f"class_weight needs positive weights for classes among {quote_some(labels)}, "
                 f"and fails at {quote_some(bad)}"
             )
         return np.array([given.get(label, 1.0) for label in labels], np.float64)
 
-    def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
-        budget, weights = self._budget(problem), self._class_weights(problem)
-        # The search runs its own threads, and the library's would make sums depend on their number.
-        with threadpool_limits(1, "blas"):
-            if self.curve or self.target_fidelity is not None:
-                return self._trace_curve(problem, budget, weights, rng, deadline)
-            if budget.rules == 1:
-                return Graph((Leaf(int(np.bincount(problem.labels, weights[problem.labels]).argmax())),))
-            search = ListSearch(problem, weights, self.effort, rng, deadline)
-            self.details_["queries"] = search.query_count
-            return search.best_list(budget, 1.0, deadline)
 
-    def _trace_curve(
-        self, problem: Problem, budget: Budget, weights: Array, rng: np.random.Generator, deadline: Deadline
-    ) -> Graph:
-        if len(problem) < 2 / _HELD_BACK:
-            raise InputError(f"a fidelity curve needs rows to hold back, and {len(problem)} rows are too few")
-        shuffled = rng.permutation(len(problem))
-        held, fitted = map(problem.take, hold_back(shuffled, int(_HELD_BACK * len(problem)), problem.copies))
-        search, target = ListSearch(fitted, weights, self.effort, rng, deadline), self.target_fidelity
-        found: dict[int, tuple[CurvePoint, Graph]] = {}
-
-        def reaches(size: int) -> bool:
-            share = size / budget.rules
-            graph = search.best_list(budget._replace(rules=size), max(share / 2, 0.05), deadline.share(min(share, 1.0)))
-            fidelity = float((Evaluator(graph, problem.schema).labels(held.rows) == held.labels).mean())
-            measured = measure(graph)
-            point = CurvePoint(graph.rule_count, measured.term_count, fidelity, measured.length, graph.form)
-            found[size] = point, graph
-            return target is not None and fidelity >= target
-
-        low = 0
-        for size in sorted(
-            {min(round(2 ** (step / 2)), budget.rules) for step in range(2 * budget.rules.bit_length() + 1)}
-        ):
-            if reaches(size):
-                while size - low > 1 and not deadline.passed:
-                    middle = (low + size) // 2
-                    low, size = (low, middle) if reaches(middle) else (middle, size)
-                break
-            if deadline.passed:
-                break
-            low = size
-        self._curve = sorted(
-            {point.rule_count: point for point, _ in sorted(found.values(), key=lambda pair: pair[0].fidelity)}.values()
-        )
-        goal = 1.0 if target is None else target
-        point, graph = min(found.values(), key=lambda pair: (-min(pair[0].fidelity, goal), *pair[0]))
-        self.details_ |= {"queries": search.query_count, "held_back_fidelity": point.fidelity}
-        if target is not None and point.fidelity < target:
-            warn(
-                f"no list of up to {max(found)} rules reached the target fidelity {target}; "
-                f"the best, which is returned, has {point.fidelity:.3f} with {point.rule_count} rules"
-            )
-        return graph
+def _is_positive(weight: object) -> bool:
+    return isinstance(weight, Real) and 0 < float(weight) < math.inf

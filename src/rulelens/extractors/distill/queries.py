@@ -12,6 +12,7 @@ from rulelens._core.matrix import Array, Matrix, stack
 from rulelens._core.threads import in_threads
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.binned_rows import MAX_BINS, BinnedRows, index_rows
+from rulelens.extractors.distill.columns import LabelledColumns
 from rulelens.extractors.distill.neighbours import nearest_neighbours
 from rulelens.extractors.distill.search_space import SearchSpace
 from rulelens.induction.binning import fit_bins
@@ -99,6 +100,10 @@ class QuerySource:
     def binned(self, queries: Queries) -> BinnedRows:
         """Return queries in the form that the searches read."""
         return index_rows(self.bins, queries.rows, queries.labels, len(self.problem.classes))
+
+    def columns(self, rows: Matrix, labels: Array) -> LabelledColumns:
+        """Return rows of the search space in the form that the finishing steps read."""
+        return LabelledColumns(rows, labels, self.space.schema, len(self.problem.classes))
 
     def draw(self, part: Problem, wanted: float, blend: bool, deadline: Deadline) -> Queries:
         """Return about ``wanted`` queries made from ``part``, which is the problem or some of its rows.

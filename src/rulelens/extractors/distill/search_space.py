@@ -11,6 +11,8 @@ from rulelens.extractors.distill.binned_rows import MAX_BINS
 from rulelens.extractors.distill.feature_choice import choose_features
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
+from rulelens.rules.graph import Graph, Leaf, Step
+from rulelens.rules.score import Score, ScoreLine
 from rulelens.schema import Schema
 
 # The code that all rare categories of a feature share, if it has too many. One more bin holds missing values.
@@ -74,6 +76,21 @@ class SearchSpace:
             return Literal(self._widen_sum(condition), holds)
         atom, is_same = self._widen_atom(condition)
         return Literal(atom, holds == is_same)
+
+    def widen_graph(self, graph: Graph) -> Graph:
+        """Return a list, nested list or score over the narrow schema as the same rules over the problem's."""
+        if graph.score is not None:
+            totals = [replace(total, lines=self._widen_lines(total.lines)) for total in graph.score.totals]
+            return Graph.from_score(Score(tuple(totals)))
+        steps = [Step(depth, item if isinstance(item, Leaf) else self.widen(item)) for depth, item in graph.steps()]
+        return Graph.from_steps(steps)
+
+    def _widen_lines(self, lines: tuple[ScoreLine, ...]) -> tuple[ScoreLine, ...]:
+        widened = []
+        for line in lines:
+            item = self.widen(line.item) if isinstance(line.item, Literal) else int(self.features[line.item])
+            widened.append(ScoreLine(item, line.points, self._widen_lines(line.inner)))
+        return tuple(widened)
 
     def _widen_atom(self, atom: Atom) -> tuple[Atom, bool]:
         """Return the atom over the problem's schema and True, or its opposite and False."""

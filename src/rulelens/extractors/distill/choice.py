@@ -1,0 +1,114 @@
+"""Choosing among rules of several forms and lengths, on rows that none of them was fitted on."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rulelens._core.matrix import Array
+from rulelens.extractors.distill import tuning
+from rulelens.extractors.distill.material import Candidate
+from rulelens.extractors.distill.queries import Queries, QuerySource
+from rulelens.networks.problem import Problem
+from rulelens.rules.evaluator import Evaluator
+from rulelens.rules.graph import Graph
+from rulelens.rules.record import CurvePoint
+from rulelens.rules.size import measure
+
+
+class Found(NamedTuple):
+    """A search's rules, over the problem's own schema. If no rows were held back, they have no curve and no point."""
+
+    graph: Graph
+    curve: list[CurvePoint]
+    point: CurvePoint | None
+    query_count: int
+
+
+def curve_point(graph: Graph, fidelity: float) -> CurvePoint:
+    """Return the point of rules with this fidelity."""
+    size = measure(graph)
+    return CurvePoint(size.rule_count, size.term_count, fidelity, size.length, graph.form)
+
+
+class Tested(NamedTuple):
+    """A candidate with its results on the held-back rows."""
+
+    candidate: Candidate
+    point: CurvePoint
+    """With the fidelity on the real rows alone."""
+    is_wrong: Array
+    """For each real row, and then for each query."""
+    error: float
+    """Over both."""
+
+    @property
+    def reading_effort(self) -> tuple[float, float]:
+        """The length, weighted by how hard the form is to read; and among equals the error."""
+        return self.point.length * tuning.READING_EFFORT[self.point.form], self.error
+
+
+class HeldBack:
+    """The held-back real rows, and queries made from them alone.
+
+    A few dozen real rows cannot tell 97% from 98%. The queries can, but are less like the rows that the rules will
+    meet. So both count, and the real rows count more as there are more of them.
+    """
+
+    def __init__(self, source: QuerySource, real: Problem, queries: Queries) -> None:
+        self._schema = source.space.schema
+        self._real_count = len(real)
+        self._parts = [source.space.narrow(real.rows), queries.rows]
+        self._labels = np.concatenate([real.labels, queries.labels])
+        self._rare_classes = np.flatnonzero(source.class_weights > source.class_weights.min())
+        real_weights = source.class_weights[real.labels]
+        query_weights = np.full(len(queries.labels), tuning.HELD_BACK_QUERY_WORTH / len(queries.labels))
+        self._weights = np.concatenate([real_weights / real_weights.mean(), query_weights])
+        self._weights /= self._weights.sum()
+
+    def test(self, candidate: Candidate) -> Tested:
+        """Apply a candidate to the rows."""
+        evaluator = Evaluator(candidate.graph, self._schema)
+        is_wrong = np.concatenate([evaluator.labels(rows) for rows in self._parts]) != self._labels
+        fidelity = 1 - float(is_wrong[: self._real_count].mean())
+        return Tested(candidate, curve_point(candidate.graph, fidelity), is_wrong, float(self._weights @ is_wrong))
+
+    def most_faithful(self, tested: list[Tested]) -> Tested:
+        """Return the candidate with the least error, or an easier one with practically the same."""
+        least = min(each.error for each in tested)
+        as_good = [each for each in tested if each.error <= least * (1 + tuning.SAME_ERROR)]
+        return min(as_good, key=lambda each: each.reading_effort)
+
+    def shortest_good(self, tested: list[Tested]) -> Tested:
+        """Return the candidate that is easiest to read among those not clearly worse than the best."""
+        best = min(tested, key=lambda each: each.error)
+        good = [each for each in tested if not self._is_clearly_worse(each, best)]
+        return min(good, key=lambda each: each.reading_effort)
+
+    def _is_clearly_worse(self, other: Tested, best: Tested) -> bool:
+        """Apply the one-standard-error rule to the paired difference, within bounds of what matters in practice."""
+        disagreement = float(self._weights @ (other.is_wrong != best.is_wrong))
+        standard_error = math.sqrt(disagreement / self._real_count)
+        tolerance = max(standard_error, tuning.NEGLIGIBLE_ERROR * best.error)
+        tolerance = min(tolerance, tuning.MAX_ADDED_ERROR, (tuning.MAX_ERROR_FACTOR - 1) * best.error)
+        if other.error > best.error + tolerance:
+            return True
+        for label in self._rare_classes:
+            weights = self._weights * (self._labels == label)
+            if weights @ other.is_wrong - weights @ best.is_wrong > tuning.MAX_RECALL_LOSS * weights.sum():
+                return True
+        return False
+
+
+def curve_of(tested: list[Tested], chosen: CurvePoint) -> list[CurvePoint]:
+    """Return by ascending length the chosen point, and each candidate with less error than all that are as short."""
+    points = {}
+    least = math.inf
+    for each in sorted(tested, key=lambda each: (each.point.length, each.error)):
+        if each.error < least:
+            least = each.error
+            points[each.point.length] = each.point
+    points[chosen.length] = chosen
+    return [points[length] for length in sorted(points)]

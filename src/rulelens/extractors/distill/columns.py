@@ -1,0 +1,58 @@
+"""Labelled rows by their own values, for the work that bins are too coarse for."""
+
+import numpy as np
+
+from rulelens._core.bitsets import class_sets, pack
+from rulelens._core.matrix import Array, Matrix, dense
+from rulelens.rules.conditions import Condition, InSet, Literal, Threshold
+from rulelens.rules.evaluator import holds
+from rulelens.schema import Schema
+
+
+class LabelledColumns:
+    """Encoded rows, stored by column, with the network's class index for each.
+
+    Attributes
+    ----------
+    everything : ndarray
+        The set of all rows.
+    of_class : ndarray
+        For each class, the set of its rows.
+    """
+
+    def __init__(self, rows: Matrix, labels: Array, schema: Schema, class_count: int) -> None:
+        self.labels = labels
+        self.schema = schema
+        self.everything = pack(np.ones(len(labels), np.bool_))
+        self.of_class = class_sets(labels, class_count)
+        self._rows = rows
+        self._by_column = rows if isinstance(rows, np.ndarray) else rows.tocsc()
+        self._columns: dict[int, Array] = {}
+        self._meeting: dict[Condition, Array] = {}
+
+    def column(self, feature: int) -> Array:
+        """Return a feature's values."""
+        if feature not in self._columns:
+            self._columns[feature] = dense(self._by_column[:, [feature]]).ravel()
+        return self._columns[feature]
+
+    def numbers(self, feature: int) -> Array:
+        """Return a numeric feature's values as a sum counts them, with its fill for a missing one."""
+        return np.nan_to_num(self.column(feature), nan=self.schema[feature].fill)
+
+    def meeting(self, literal: Literal) -> Array:
+        """Return the set of the rows that meet a literal."""
+        if literal.condition not in self._meeting:
+            self._meeting[literal.condition] = pack(self._holds(literal.condition))
+        rows = self._meeting[literal.condition]
+        return rows if literal.holds else self.everything & ~rows
+
+    def _holds(self, condition: Condition) -> Array:
+        """Do as the evaluator, but quickly for a test on one feature, of which the searches try thousands."""
+        if not isinstance(condition, Threshold | InSet):
+            return holds(condition, self._rows, self.schema)
+        values = self.column(condition.feature)
+        mask = values > condition.value if isinstance(condition, Threshold) else np.isin(values, condition.codes)
+        if condition.missing:
+            mask |= np.isnan(values)
+        return mask

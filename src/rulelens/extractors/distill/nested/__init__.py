@@ -1,0 +1,1 @@
+"""The search for a list, a tree or a nested list within a length."""

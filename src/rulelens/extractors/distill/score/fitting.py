@@ -1,0 +1,109 @@
+"""Choosing a score's lines and their weights on a set of queries."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rulelens._core.bitsets import WORD_BITS, pack, set_sizes
+from rulelens._core.matrix import Array
+from rulelens.extractors.distill import tuning
+from rulelens.extractors.distill.binned_rows import BinnedRows
+from rulelens.extractors.distill.drawing import new_search_state
+from rulelens.extractors.distill.score import lines as score_lines
+from rulelens.extractors.distill.score.likelihood import Fit, Likelihood
+from rulelens.extractors.distill.score.lines import LINE, NO_PARENT, SlopeInputs, find_rows, line_values
+from rulelens.extractors.distill.score.proposals import propose
+from rulelens.extractors.distill.score.stepwise import select
+
+_NEWTON_STEPS = 2  # After lines are exchanged. The weights from the selection are already close.
+_NEWTON_STEPS_AFTER_RUIN = 4
+_LEAST_GRADIENT = 0.01  # Rows with less are left out of the histograms, which makes them several times faster.
+
+
+class ScoreFitter:
+    """The steps of the search, on the first rows of a table.
+
+    Parameters
+    ----------
+    table : BinnedRows
+        The queries.
+    slopes : SlopeInputs
+        Their numeric features.
+    likelihood : Likelihood
+        The loss on as many of the first queries as are to be used, a multiple of 64.
+    rng : Generator
+        The source of all randomness.
+    """
+
+    def __init__(
+        self, table: BinnedRows, slopes: SlopeInputs, likelihood: Likelihood, rng: np.random.Generator
+    ) -> None:
+        self.likelihood = likelihood
+        self._table = table
+        self._slopes = slopes
+        self._rng = rng
+        self._state = new_search_state(rng)
+        self._all_rows = np.arange(len(likelihood.targets))
+
+    def fit(self, lines: Array, steps: int = _NEWTON_STEPS) -> Fit:
+        """Fit the weights of these lines, starting from those that they have."""
+        return self.likelihood.newton(lines, self._values(lines, self._all_rows), steps)
+
+    def exchange(self, fit: Fit, max_length: int) -> Fit:
+        """Propose new lines, choose the best of old and new within a length, and fit their weights."""
+        present = self._with_leaves_turned(fit.lines)
+        lines = np.concatenate([present, self._proposals(present, fit, tuning.PROPOSALS + max_length // 2)])
+        rows = self.likelihood.open_rows(fit)
+        descent, hessian = self.likelihood.derivatives(lines, self._values(lines, rows), fit, rows)
+        overshoot = int(self._rng.integers(1, 2 + tuning.MAX_OVERSHOOT * max_length))
+        chosen, weights = select(
+            lines, len(present), descent, hessian, max_length, overshoot, tuning.STEPWISE, self._state
+        )
+        lines["weight"] = weights
+        return self.fit(score_lines.only(lines, chosen))
+
+    def ruin(self, fit: Fit) -> Fit:
+        """Drop some lines at random, parents too, which `exchange` never drops. Their children move to the base."""
+        lines = fit.lines.copy()
+        share = tuning.MAX_RUINED_SHARE * self._rng.random()
+        kept = (lines["parent"] == NO_PARENT) | (self._rng.random(len(lines)) >= share)
+        is_orphan = (lines["parent"] != NO_PARENT) & ~kept[lines["parent"]]
+        lines["parent"][is_orphan] = lines["parent"][lines["parent"][is_orphan]]
+        lines["weight"] /= 2  # Newton's method recovers sooner from weights that are too small.
+        return self.fit(score_lines.only(lines, kept), _NEWTON_STEPS_AFTER_RUIN)
+
+    def _rows_of(self, lines: Array) -> Array:
+        return find_rows(self._table, lines, len(self._all_rows) // WORD_BITS)
+
+    def _values(self, lines: Array, rows: Array) -> Array:
+        return line_values(lines, self._rows_of(lines), self._slopes.values, rows)
+
+    def _with_leaves_turned(self, lines: Array) -> Array:
+        """Turn half of the childless tests into their opposites. No total changes, but either side can get children."""
+        is_leaf = score_lines.is_test(lines) & ~score_lines.has_children(lines)
+        return score_lines.turned(self._table, lines, is_leaf & (self._rng.random(len(lines)) < 0.5))
+
+    def _proposals(self, lines: Array, fit: Fit, count: int) -> Array:
+        """Return up to this many promising lines, under the bases and under some of the outer tests."""
+        line_rows = self._rows_of(lines)
+        bases = np.flatnonzero(lines["parent"] == NO_PARENT)
+        # A test that nearly all rows meet would be a poor heading for other lines.
+        can_be_parent = set_sizes(line_rows) <= tuning.NEARLY_ALL * len(self._all_rows)
+        tests = np.flatnonzero(score_lines.is_test(lines) & score_lines.is_outer(lines) & can_be_parent)
+        tests = self._rng.permutation(tests)[: max(tuning.MIN_PARENTS, len(tests) // 2)]
+        parents = np.concatenate([bases, tests])
+
+        gradients, curvatures = self.likelihood.row_derivatives(fit)
+        pulling_rows = pack(np.abs(gradients) > _LEAST_GRADIENT)
+        proposed = np.zeros((len(parents), len(self._table.common), 2), LINE)
+        proposed["parent"] = parents[:, None, None]
+        proposed["label"] = lines["label"][parents, None, None]
+        promise = np.zeros(proposed.shape)
+        for index, (parent, owner) in enumerate(zip(parents, self.likelihood.owners(lines[parents]), strict=True)):
+            rows = line_rows[parent] & pulling_rows[owner]
+            means = self._slopes.bin_means
+            propose(self._table, means, rows, gradients[owner], curvatures[owner], proposed[index], promise[index])
+
+        promising = np.flatnonzero(promise > tuning.MIN_PROMISE)
+        ranks = np.log(promise.take(promising)) + tuning.PROPOSAL_NOISE * self._rng.gumbel(size=len(promising))
+        return proposed.take(promising[np.argsort(-ranks)[:count]])

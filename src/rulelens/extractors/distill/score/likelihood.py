@@ -1,0 +1,144 @@
+"""The loss that a score is fitted by, with its derivatives, and Newton's method.
+
+The totals are the logits of a softmax model of the network's class. The loss of a row is ``-log(p + floor)``, where
+``p`` is the chance of its class. The floor bounds the loss of a row that no short score gets right, so that such rows
+do not pull the boundary away from the rest, and the loss comes closer to a count of errors.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulelens._core.matrix import Array
+from rulelens.extractors.distill import tuning
+
+_LEAST_LOGIT = -30  # Relative to a row's highest. Smaller chances would be denormal in float32, which is very slow.
+_JITTER = 1e-5  # Added to the diagonal in proportion, against the rounding errors of a Hessian in float32.
+_STEP_SIZES = (1.0, 0.5, 0.1)
+
+
+class Fit(NamedTuple):
+    """Lines, and how well they fit."""
+
+    lines: Array
+    loss: float
+    totals: Array
+    """For each class and row."""
+    chances: Array
+    """The softmax of the totals."""
+    own_chances: Array
+    """For each row, the chance of its class."""
+
+    @property
+    def length(self) -> int:
+        """The length of the score."""
+        return int(self.lines["length"].sum())
+
+
+class Likelihood:
+    """The loss on some rows.
+
+    Parameters
+    ----------
+    labels : ndarray
+        The class index of each row.
+    classes : ndarray
+        The ascending class indices that can win.
+    floor : float
+        See the module.
+    """
+
+    def __init__(self, labels: Array, classes: Array, floor: float) -> None:
+        self.classes = classes
+        # A query can have a class that no real row has. It is rare, and simply counts as a neighbouring class.
+        self.targets = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
+        self.floor = np.float32(floor)
+        self._one_hot = (np.arange(len(classes))[:, None] == self.targets).astype(np.float32)
+        self._own_places = self.targets * len(labels) + np.arange(len(labels))
+
+    def owners(self, lines: Array) -> Array:
+        """Return the position of each line's class among ``classes``."""
+        return np.searchsorted(self.classes, lines["label"])
+
+    def totals(self, lines: Array, values: Array) -> Array:
+        """Return each class's total on each row, given what each line counts there."""
+        weights = np.zeros((len(self.classes), len(lines)), values.dtype)
+        weights[self.owners(lines), np.arange(len(lines))] = lines["weight"]
+        return weights @ values
+
+    def fit_of(self, lines: Array, values: Array) -> Fit:
+        """Measure lines with the weights that they have."""
+        totals = self.totals(lines, values)
+        chances = _softmax(totals)
+        own_chances = chances.take(self._own_places)
+        loss = -float(np.log((own_chances + self.floor) / (1 + self.floor)).sum())
+        loss += tuning.RIDGE / 2 * float(lines["weight"] @ lines["weight"])
+        return Fit(lines, loss, totals, chances, own_chances)
+
+    def row_losses(self, totals: Array, rows: Array) -> Array:
+        """Return the loss of each of some rows, if they had these totals."""
+        return -np.log(_softmax(totals)[self.targets[rows], np.arange(len(rows))] + self.floor)
+
+    def open_rows(self, fit: Fit) -> Array:
+        """Return the rows that are neither surely right nor hopeless. The others add next to nothing to derivatives."""
+        return np.flatnonzero((fit.own_chances < 1 - tuning.SETTLED) & (fit.own_chances > tuning.SETTLED * self.floor))
+
+    def row_derivatives(self, fit: Fit) -> tuple[Array, Array]:
+        """Return for each class and row how fast the loss falls as the total rises, and the curvature there."""
+        trust = fit.own_chances / (fit.own_chances + self.floor)
+        return (self._one_hot - fit.chances) * trust, fit.chances * (1 - fit.chances) * trust
+
+    def derivatives(self, lines: Array, values: Array, fit: Fit, rows: Array) -> tuple[Array, Array]:
+        """Return the negative gradient and the Gauss-Newton Hessian by the weights of some lines, at a fit.
+
+        ``values`` is what the lines count on ``rows``. Lines that are not in the fit must have the weight 0.
+        """
+        owners = self.owners(lines)
+        trust = fit.own_chances[rows] / (fit.own_chances[rows] + self.floor)
+        chances = fit.chances[:, rows]
+        residuals = (self._one_hot[:, rows] - chances) * trust
+        descent = (values @ residuals.T)[np.arange(len(lines)), owners] - tuning.RIDGE * lines["weight"]
+
+        if len(self.classes) == 2:
+            hessian = _gram(values * np.sqrt(chances[0] * chances[1] * trust))
+        else:
+            hessian = -_gram(values * (chances * np.sqrt(trust))[owners])
+            for owner in np.unique(owners):
+                own = np.flatnonzero(owners == owner)
+                hessian[own[:, None], own] += _gram(values[own] * np.sqrt(chances[owner] * trust))
+        np.fill_diagonal(hessian, hessian.diagonal() * (1 + _JITTER) + tuning.RIDGE)
+        return descent, hessian
+
+    def newton(self, lines: Array, values: Array, steps: int) -> Fit:
+        """Improve the weights by at most this many steps of Newton's method."""
+        fit = self.fit_of(lines, values)
+        for _ in range(steps):
+            rows = self.open_rows(fit)
+            descent, hessian = self.derivatives(fit.lines, values.take(rows, axis=1), fit, rows)
+            direction = np.linalg.solve(hessian, descent)
+            if direction @ descent < 2 * tuning.NEWTON_TOLERANCE * fit.loss:
+                break
+            fit = self._line_search(fit, values, direction)
+        return fit
+
+    def _line_search(self, fit: Fit, values: Array, direction: Array) -> Fit:
+        for size in _STEP_SIZES:
+            lines = fit.lines.copy()
+            lines["weight"] += size * direction
+            trial = self.fit_of(lines, values)
+            if trial.loss < fit.loss:
+                return trial
+        return fit
+
+
+def _softmax(totals: Array) -> Array:
+    chances = np.exp(np.maximum(totals - totals.max(axis=0), _LEAST_LOGIT))
+    chances /= chances.sum(axis=0)
+    return chances
+
+
+def _gram(matrix: Array) -> Array:
+    """Return the products of each pair of a matrix's rows."""
+    return (matrix @ matrix.T).astype(np.float64)

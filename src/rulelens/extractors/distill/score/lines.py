@@ -1,0 +1,151 @@
+"""A score while it is fitted: an array of lines, and each line's value on each query.
+
+Every class that has lines has a *base* line, which counts 1 on every row. Any other line has a *parent*: the base, or a
+test whose parent is the base. Such a line counts only on its parent's rows. There it counts 1 if it is a test that the
+row meets, or else, if it is a *slope*, the scaled value of its feature. Parents come before their children.
+
+Nesting a line costs no length, since its parent is printed anyway. This is an alternating decision tree (Freund and
+Mason, 1999) of two levels, with slopes.
+"""
+
+import numpy as np
+
+from rulelens._core.bitsets import ALL, ONE, WORD_BITS
+from rulelens._core.kernels import kernel
+from rulelens._core.matrix import Array
+from rulelens.extractors.distill.binned_rows import BinnedRows, mark
+from rulelens.extractors.distill.drawing import NO_FEATURE
+from rulelens.extractors.distill.material import Material
+
+NO_PARENT = -1
+LINE = np.dtype(
+    [
+        ("weight", "f8"),  # In logits.
+        ("mask", "u8"),  # 0 in a base and in a slope.
+        ("feature", "i4"),  # `NO_FEATURE` in a base.
+        ("label", "i4"),  # The class whose total the line adds to.
+        ("parent", "i4"),
+        ("length", "i4"),
+    ],
+    align=True,
+)
+
+_SAMPLE_ROWS = 4096  # Enough for a feature's scale, and for the mean of each of its bins.
+_MIN_SLOPE_BINS = 3  # On a feature with two values, a slope says the same as a test, less plainly.
+
+
+def bases(labels: Array) -> Array:
+    """Return the score without lines for these classes. Of two classes only the second needs a total."""
+    scored = labels[1:] if len(labels) == 2 else labels
+    lines = np.zeros(len(scored), LINE)
+    lines["feature"] = NO_FEATURE
+    lines["parent"] = NO_PARENT
+    lines["label"] = scored
+    return lines
+
+
+def is_test(lines: Array) -> Array:
+    """Return a mask of the lines that are tests."""
+    return lines["mask"] != 0
+
+
+def is_slope(lines: Array) -> Array:
+    """Return a mask of the lines that are slopes."""
+    return (lines["mask"] == 0) & (lines["feature"] != NO_FEATURE)
+
+
+def is_outer(lines: Array) -> Array:
+    """Return a mask of the lines whose parent is a base."""
+    return (lines["parent"] != NO_PARENT) & (lines["parent"][lines["parent"]] == NO_PARENT)
+
+
+def has_children(lines: Array) -> Array:
+    """Return a mask of the lines that are a parent."""
+    return np.isin(np.arange(len(lines)), lines["parent"])
+
+
+def only(lines: Array, kept: Array) -> Array:
+    """Return the lines in a mask, which holds the parent of each."""
+    new_positions = np.cumsum(kept) - 1
+    remaining = lines[kept]
+    remaining["parent"] = np.where(remaining["parent"] == NO_PARENT, NO_PARENT, new_positions[remaining["parent"]])
+    return remaining
+
+
+class SlopeInputs:
+    """The features that can have a slope, as ``(value - fill) / scale``, so that all weights are of like size.
+
+    Words have none, since no reader can work out a word's weight in a text. ``scales`` are measured unless given.
+
+    Attributes
+    ----------
+    values : ndarray of float32
+        For each feature, its scaled value on each query; or zeros, if it can have no slope.
+    scales : ndarray
+        For each feature, the mean distance from its fill of the values that differ from it.
+    bin_means : ndarray
+        The mean scaled value in each bin, or 0 in a feature that can have no slope.
+    """
+
+    def __init__(self, material: Material, scales: Array | None = None) -> None:
+        table = material.table
+        schema = material.queries.schema
+        range_counts = np.diff(table.starts) - table.has_missing
+        is_number = np.isin(schema.field("kind"), ("number", "integer"))
+        features = np.flatnonzero(is_number & (range_counts >= _MIN_SLOPE_BINS))
+
+        self.values = np.zeros((features.max(initial=-1) + 1, len(table.labels)), np.float32)
+        self.scales = np.ones(len(schema)) if scales is None else scales
+        self.bin_means = np.zeros(table.starts[-1])
+        for feature in features.tolist():
+            numbers = material.queries.numbers(feature)
+            offsets = numbers - schema[feature].fill
+            distances = np.abs(offsets[:_SAMPLE_ROWS])
+            if scales is None and distances.any():
+                self.scales[feature] = distances.sum() / np.count_nonzero(distances)
+            self.values[feature] = offsets / self.scales[feature]
+
+            ranges = slice(table.starts[feature], table.starts[feature] + range_counts[feature])
+            bins = np.searchsorted(material.source.bins.upper[ranges], numbers[:_SAMPLE_ROWS])
+            sums = np.bincount(bins, self.values[feature, :_SAMPLE_ROWS], range_counts[feature])
+            self.bin_means[ranges] = sums / np.maximum(np.bincount(bins, minlength=range_counts[feature]), 1)
+
+
+@kernel
+def find_rows(table: BinnedRows, lines: Array, words: int) -> Array:
+    """Return for each line the set of rows, among the first ``64 * words``, on which it counts."""
+    rows = np.full((len(lines), words), ALL)
+    for position in range(len(lines)):
+        line = lines[position]
+        if line.mask:
+            mark(table, np.int64(line.feature), line.mask, rows[position])
+        if line.parent != NO_PARENT:
+            rows[position] &= rows[line.parent]
+    return rows
+
+
+@kernel
+def line_values(lines: Array, line_rows: Array, slope_inputs: Array, rows: Array) -> Array:
+    """Return what each line counts on each of some rows, given the sets of rows from `find_rows`."""
+    values = np.empty((len(lines), len(rows)), np.float32)
+    for position in range(len(lines)):
+        counted = line_rows[position]
+        own = values[position]
+        for index in range(len(rows)):
+            row = np.uint64(rows[index])  # An unsigned index spares numba's check for a negative one.
+            own[index] = (counted[row // np.uint64(WORD_BITS)] >> (row % np.uint64(WORD_BITS))) & ONE
+        if lines[position].mask == 0 and lines[position].feature != NO_FEATURE:
+            inputs = slope_inputs[lines[position].feature]
+            for index in range(len(rows)):
+                own[index] *= inputs[np.uint64(rows[index])]
+    return values
+
+
+def turned(table: BinnedRows, lines: Array, which: Array) -> Array:
+    """Return lines with the same totals, in which the childless tests in a mask are their opposites."""
+    lines = lines.copy()
+    np.add.at(lines["weight"], lines["parent"][which], lines["weight"][which])
+    lines["weight"][which] *= -1
+    bin_counts = np.diff(table.starts)[lines["feature"][which]]
+    lines["mask"][which] ^= ALL >> (WORD_BITS - bin_counts).astype(np.uint64)
+    return lines

@@ -1,0 +1,141 @@
+"""The search within a length: every allowed form at every length of a curve, and then a choice among them."""
+
+from __future__ import annotations
+
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from rulelens._core.deadline import Deadline
+from rulelens._core.splitting import stratified_parts
+from rulelens._core.threads import in_threads
+from rulelens.extractors.distill import tuning
+from rulelens.extractors.distill.blending import blends_mislead
+from rulelens.extractors.distill.choice import Found, HeldBack, Tested, curve_of, curve_point
+from rulelens.extractors.distill.material import FormSearch, Material
+from rulelens.extractors.distill.nested.annealing import Limits
+from rulelens.extractors.distill.nested.program import LIST, NESTED, TREE
+from rulelens.extractors.distill.nested.search import NestedSearch
+from rulelens.extractors.distill.queries import Queries, QuerySource
+from rulelens.extractors.distill.score.search import ScoreSearch
+from rulelens.networks.problem import Problem
+
+_PROGRAM_FORMS = {"list": LIST, "tree": TREE, "nested": NESTED}
+_QUERY_TIME_SHARE = 0.25
+_CURVE_TIME_SHARE = 0.75  # Of the time that is left after the queries. The rest is for fitting the chosen rules again.
+
+
+class Request(NamedTuple):
+    """What the user asked for."""
+
+    forms: tuple[str, ...]
+    """Out of "score", "nested", "tree" and "list". The first two that are named get the most work."""
+    max_length: int
+    max_rules: int | None
+    max_conditions: int | None
+    chooses_size: bool
+    """Whether to return the shortest rules that are good enough, and not the most faithful."""
+    target_fidelity: float | None
+    effort: float
+
+
+def find_short_rules(source: QuerySource, request: Request, rng: np.random.Generator, deadline: Deadline) -> Found:
+    """Fit candidates on most rows, choose one on the others, and fit it again on all."""
+    problem = source.problem
+    fitted, held = _split(problem, rng)
+    wanted = _query_count(source, request.effort)
+    drawing = deadline.share(_QUERY_TIME_SHARE)
+    blend = wanted > tuning.MIN_BLENDING_FACTOR * len(fitted) and not blends_mislead(source, rng, drawing.share(0.4))
+    fitted_queries = source.draw(fitted, wanted, blend, drawing)
+    held_queries = source.draw(held, wanted / (tuning.PARTS - 1), blend, drawing)
+
+    material = Material(source, fitted, fitted_queries, blend)
+    held_back = HeldBack(source, held, held_queries)
+    tested = _test_all_forms(material, held_back, request, rng, deadline.share(_CURVE_TIME_SHARE))
+    chosen = _choose(tested, held_back, request)
+
+    # A target's fidelity was measured for the very rules that were chosen, so those are kept.
+    if request.target_fidelity is None and not deadline.passed and chosen.point.length > 0:
+        material = Material(source, problem, Queries.joined([held_queries, fitted_queries]), blend)
+        graph = chosen.candidate.search.refit(chosen.candidate, chosen.point.length, material, deadline)
+    else:
+        graph = chosen.candidate.graph
+    graph = source.space.widen_graph(graph)
+    query_count = len(fitted_queries.labels) + len(held_queries.labels)
+    if held is problem:
+        return Found(graph, [], None, query_count)
+    point = curve_point(graph, chosen.point.fidelity)
+    others = [each for each in tested if each is not chosen]
+    return Found(graph, curve_of(others, point), point, query_count)
+
+
+def _split(problem: Problem, rng: np.random.Generator) -> tuple[Problem, Problem]:
+    """Return the rows to fit on and the rows to hold back. If there are too few, both are the whole problem."""
+    if len(problem) < tuning.MIN_ROWS_TO_HOLD_BACK:
+        return problem, problem
+    if len(problem) > tuning.MAX_REAL_ROWS:
+        problem = problem.take(np.sort(rng.choice(len(problem), tuning.MAX_REAL_ROWS, replace=False)))
+    parts = stratified_parts(problem.labels, tuning.PARTS, int(rng.integers(2**31)), copies=problem.copies)
+    # A class with a single row is better learnt than tested.
+    is_held = (parts == 0) & (np.bincount(problem.labels)[problem.labels] > 1)
+    if not 0 < is_held.sum() <= len(problem) / 2:
+        return problem, problem
+    return problem.take(np.flatnonzero(~is_held)), problem.take(np.flatnonzero(is_held))
+
+
+def _query_count(source: QuerySource, effort: float) -> float:
+    wanted = min(tuning.BASE_QUERIES + tuning.QUERIES_PER_ROW * len(source.problem), tuning.MAX_QUERIES)
+    return min(wanted * effort**tuning.QUERY_EFFORT_POWER, source.max_count / 2)
+
+
+def _test_all_forms(
+    material: Material, held_back: HeldBack, request: Request, rng: np.random.Generator, deadline: Deadline
+) -> list[Tested]:
+    """Run the forms' searches side by side, and test what they find."""
+    lengths = _curve_lengths(request)
+    searches = [
+        _search_for(form, request, _work(material, request, form), own_rng)
+        for form, own_rng in zip(request.forms, rng.spawn(len(request.forms)), strict=True)
+    ]
+
+    def run(place: int) -> list[Tested]:
+        # A search that waits for a thread must still find time left.
+        own_deadline = deadline.share(1 / (len(searches) - place))
+        return [held_back.test(each) for each in searches[place].candidates(material, lengths, own_deadline)]
+
+    return list(chain.from_iterable(in_threads(run, range(len(searches)))))
+
+
+def _work(material: Material, request: Request, form: str) -> float:
+    """Return the work for one form, which grows with the rows and with the length."""
+    thousands = np.clip(len(material.source.problem) / 1000, *tuning.WORK_THOUSANDS)
+    work = request.effort * tuning.WORK_PER_THOUSAND * thousands**tuning.WORK_ROW_POWER
+    work *= np.clip(request.max_length / tuning.USUAL_LENGTH, 1, tuning.MAX_LENGTH_FACTOR) ** 0.5
+    return float(work * (1 if form in request.forms[:2] else tuning.THIRD_FORM_WORK))
+
+
+def _search_for(form: str, request: Request, work: float, rng: np.random.Generator) -> FormSearch:
+    if form == "score":
+        return ScoreSearch(request.max_length, work, rng)
+    length = min(request.max_length, tuning.MAX_NESTED_LENGTH)
+    depth = min(request.max_conditions or tuning.MAX_CONDITIONS, tuning.MAX_CONDITIONS)
+    return NestedSearch(
+        Limits(_PROGRAM_FORMS[form], length, min(request.max_rules or length + 1, length + 1), depth), work, rng
+    )
+
+
+def _curve_lengths(request: Request) -> list[int]:
+    """Return descending lengths below the greatest. They lie closer together if the size is to be chosen."""
+    ratio = tuning.CHOOSING_RATIO if request.chooses_size else tuning.SHOWING_RATIO
+    lengths = [request.max_length]
+    while lengths[-1] > 1:
+        lengths.append(min(round(lengths[-1] / ratio), lengths[-1] - 1))
+    return lengths[1:]
+
+
+def _choose(tested: list[Tested], held_back: HeldBack, request: Request) -> Tested:
+    if request.target_fidelity is not None:
+        target = request.target_fidelity
+        return min(tested, key=lambda each: (-min(each.point.fidelity, target), each.reading_effort))
+    return held_back.shortest_good(tested) if request.chooses_size else held_back.most_faithful(tested)
