@@ -1,57 +1,100 @@
 """How each method's time and memory grow with rows, features and classes, and how well it keeps a time limit."""
 
-import argparse
-import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from harness import Task, header, row, timed
+from harness import HIDDEN_LAYERS, Task, Timed, generated_task, new_parser, print_header, print_row, timed
 from scipy import sparse
-from sklearn.datasets import make_classification
 from sklearn.neural_network import MLPClassifier
 
 from rulelens.extractors import METHODS
 
+VOCABULARY_SIZE = 35_000
+TOPIC_COUNT = 20
+# Each document draws this many words, of which about 80 are distinct.
+WORDS_PER_DOCUMENT = 100
+# A few of them come from its topic's own range of the vocabulary, which overlaps the next topic's.
+TOPIC_WORDS_PER_DOCUMENT = 6
+FIRST_TOPIC_WORD = 200
+TOPIC_RANGE_STEP = 100
+TOPIC_RANGE_WIDTH = 150
+TEST_DOCUMENTS = 2000
+NETWORK_DOCUMENTS = 8000
+# distill is timed on a list of this many rules, or of two for each class if that is more.
+DISTILL_RULES = 16
 
-def table_task(rows: int, features: int, classes: int) -> Task:
-    """Return a network on Gaussian clusters."""
-    X, y = make_classification(rows + 20_000, features, n_informative=12, n_classes=classes, random_state=0)
-    model = MLPClassifier((100, 30), max_iter=10, random_state=0).fit(X[:20_000], y[:20_000])
-    return Task(model, X[20_000:], X[:20_000])
 
+def generated_text_task(document_count: int) -> Task:
+    """Return a network on documents whose words follow Zipf's law, apart from a few that tell the topic."""
+    rng = np.random.default_rng(0)
+    row_count = document_count + TEST_DOCUMENTS
+    topics = rng.integers(TOPIC_COUNT, size=row_count)
+    # A uniform exponent gives the word of rank r a probability in proportion to 1 / r.
+    ranks = VOCABULARY_SIZE ** rng.random((row_count, WORDS_PER_DOCUMENT))
+    words = ranks.astype(np.int32) - 1
+    range_starts = FIRST_TOPIC_WORD + TOPIC_RANGE_STEP * topics[:, None]
+    offsets = rng.integers(TOPIC_RANGE_WIDTH, size=(row_count, TOPIC_WORDS_PER_DOCUMENT))
+    words[:, :TOPIC_WORDS_PER_DOCUMENT] = range_starts + offsets
 
-def text_task(documents: int) -> Task:
-    """Return a network on documents of about 80 words out of 35,000, by Zipf's law, with some words tied to a class."""
-    rng, count = np.random.default_rng(0), documents + 2000
-    y, words = rng.integers(20, size=count), (35_000 ** rng.random((count, 100))).astype(np.int32) - 1
-    words[:, :6] = 200 + 100 * y[:, None] + rng.integers(150, size=(count, 6))
-    parts = np.full(words.size, 0.1), words.ravel(), np.arange(count + 1, dtype=np.int32) * 100
-    X = sparse.csr_matrix(parts, (count, 35_000))
+    values = np.full(words.size, 0.1)
+    row_starts = WORDS_PER_DOCUMENT * np.arange(row_count + 1, dtype=np.int32)
+    X = sparse.csr_matrix((values, words.ravel(), row_starts), (row_count, VOCABULARY_SIZE))
     X.sum_duplicates()
-    model = MLPClassifier((100, 30), learning_rate_init=0.01, max_iter=2, random_state=0).fit(X[:8000], y[:8000])
-    return Task(model, X[2000:], X[:2000], [f"w{index}" for index in range(35_000)])
+
+    network = MLPClassifier(HIDDEN_LAYERS, learning_rate_init=0.01, max_iter=2, random_state=0)
+    network.fit(X[:NETWORK_DOCUMENTS], topics[:NETWORK_DOCUMENTS])
+    names = [f"w{index}" for index in range(VOCABULARY_SIZE)]
+    return Task(network, train=X[TEST_DOCUMENTS:], test=X[:TEST_DOCUMENTS], words=names)
+
+
+class Case(NamedTuple):
+    """A row of the table."""
+
+    label: str
+    make_task: Callable[[], Task]
+    time_limit: float | None = None
+
+
+CASES = (
+    Case("3,000 x 20, 2 classes", partial(generated_task, 3000, 20, 2)),
+    Case("10x rows", partial(generated_task, 30_000, 20, 2)),
+    Case("10x features", partial(generated_task, 3000, 200, 2)),
+    Case("10x classes", partial(generated_task, 3000, 20, 20)),
+    Case("1,000,000 x 50", partial(generated_task, 1_000_000, 50, 2)),
+    Case("200,000 documents", partial(generated_text_task, 200_000)),
+    Case("100,000 x 50, `time_limit=2`", partial(generated_task, 100_000, 50, 10), time_limit=2),
+)
+
+
+def extract(task: Task, method: str, time_limit: float | None = None) -> Timed:
+    """Time one method on a task."""
+    settings = {}
+    if method == "distill":
+        settings["max_rules"] = max(DISTILL_RULES, 2 * task.class_count)
+    return timed(task.extract, method, time_limit=time_limit, **settings)
 
 
 def main() -> None:
     """Print the table."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--methods", nargs="+", default=list(METHODS))
+    parser = new_parser(__doc__)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     methods = parser.parse_args().methods
-    warnings.simplefilter("ignore")
-    for method in methods:  # Loads the kernels.
-        table_task(300, 20, 2).extract(method)
-    header("Seconds, peak GB", *methods)
-    for label, make, settings in (
-        ("3,000 x 20, 2 classes", lambda: table_task(3000, 20, 2), {}),
-        ("10x rows", lambda: table_task(30_000, 20, 2), {}),
-        ("10x features", lambda: table_task(3000, 200, 2), {}),
-        ("10x classes", lambda: table_task(3000, 20, 20), {}),
-        ("1,000,000 x 50", lambda: table_task(1_000_000, 50, 2), {}),
-        ("200,000 documents", lambda: text_task(200_000), {}),
-        ("100,000 x 50, `time_limit=2`", lambda: table_task(100_000, 50, 10), {"time_limit": 2}),
-    ):
-        task = make()
-        runs = (timed(task.extract, method, **settings) for method in methods)
-        row(label, *(f"{run.seconds:.3g}, {run.peak:.1f}" for run in runs))
+
+    # Loads the kernels, so that no time includes that.
+    small_task = generated_task(300, 20, 2)
+    for method in methods:
+        extract(small_task, method)
+
+    print_header("Seconds, peak GB", *methods)
+    for case in CASES:
+        task = case.make_task()
+        cells = []
+        for method in methods:
+            run = extract(task, method, case.time_limit)
+            cells.append(f"{run.seconds:.3g}, {run.peak_gigabytes:.1f}")
+        print_row(case.label, *cells)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,15 @@
-"""What the benchmarks share: networks to explain, and a stopwatch that also reads peak memory (Linux)."""
+"""What the benchmarks share: networks to explain, a stopwatch that also reads peak memory, and Markdown tables.
+
+Peak memory is read from ``/proc``, so the benchmarks run on Linux only.
+"""
 
 import argparse
+import os
 import re
-import tempfile
+import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +17,9 @@ import joblib
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer, make_column_selector
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, make_classification
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -22,20 +27,46 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 import rulelens
 
-_cache = joblib.Memory(Path(tempfile.gettempdir()) / "rulelens-benchmarks", verbose=0)
+HIDDEN_LAYERS = (100, 30)
+RULELENS_COMMAND = (sys.executable, "-m", "rulelens")
+# The bound on an error ratio and on its inverse, so that a set which one side solves exactly cannot carry a mean.
+MAX_RATIO = 4.0
+
+_TEST_SHARE = 0.2
+# A table with more columns is taken for pixels. Some of those hardly vary, and standardising would blow them up.
+_MAX_STANDARDISED_COLUMNS = 100
+# A network on fewer training rows gets more epochs.
+_SMALL_SET_ROWS = 2000
+# A generated task has this many rows that train the network and test the rules, beside those that the rules learn from.
+_GENERATED_NETWORK_ROWS = 20_000
+# Writing this to /proc/self/clear_refs resets the process's peak memory.
+_RESET_PEAK = "5"
+
+# Holds trained networks and other tools' results. Delete the folder after changing a tool, its version or the data.
+cache = joblib.Memory(Path(__file__).parent / ".benchmark_cache", verbose=0)
 
 
 class Task(NamedTuple):
-    """A 100-30 network of scikit-learn's, with the 80% of rows that trained it and the other 20%."""
+    """A trained scikit-learn network, the rows that a surrogate learns from, and the rows on which it is tested.
+
+    ``words`` names the columns of a text task, whose rows are sparse matrices.
+    """
 
     model: Any
     train: Any
     test: Any
     words: list[str] | None = None
 
-    def numbers(self, rows: Any) -> Any:
-        """Return rows as the first layer sees them, which is what peers are given."""
-        return self.model[0].transform(rows) if isinstance(self.model, Pipeline) else rows
+    @property
+    def class_count(self) -> int:
+        """The number of the network's classes."""
+        return len(self.model.classes_)
+
+    def encode(self, rows: Any) -> Any:
+        """Return rows as the network's first layer sees them, which is what other tools are given."""
+        if isinstance(self.model, Pipeline):
+            return self.model[0].transform(rows)
+        return rows
 
     def extract(self, method: str, **settings: Any) -> rulelens.RuleSet:
         """Run one of our methods on the training rows."""
@@ -45,71 +76,138 @@ class Task(NamedTuple):
         """Return the share of test rows on which the answers are the network's."""
         return float(np.mean(np.asarray(answers) == self.model.predict(self.test)))
 
+    def fidelity_of(self, surrogate: Any) -> float:
+        """Return the test fidelity of a surrogate that takes the network's own columns, as our rules do."""
+        return self.fidelity(surrogate.predict(self.test))
 
-@_cache.cache
-def load_task(folder: Path, name: str) -> Task:
-    """Split ``folder/name.csv.gz``, or scikit-learn's digits, and train its network."""
+
+def data_file(folder: Path, name: str) -> Path:
+    """Return the file of a data set, whose class is the column ``label``."""
+    return folder / f"{name}.csv.gz"
+
+
+def set_names(folder: Path) -> list[str]:
+    """Return the names of all data sets in a folder."""
+    return sorted(path.name.removesuffix(".csv.gz") for path in folder.glob("*.csv.gz"))
+
+
+def job_options(path: Path, home: Path) -> dict[str, Any]:
+    """Return the options of a job on a data file, as ``compose_job`` takes them. Its store goes to ``home``."""
+    return {"dataset": {"path": str(path), "name": None, "target": "label"}, "tracking": {"home": str(home)}}
+
+
+@cache.cache
+def load_task(folder: Path, name: str, split: int = 0) -> Task:
+    """Split a data set and train its network. ``split`` seeds both. The name ``digits`` needs no file."""
     if name == "digits":
         table = load_digits(as_frame=True).frame.rename(columns={"target": "label"})
     else:
-        table = pd.read_csv(folder / f"{name}.csv.gz")
-    labels = pd.factorize(table.pop("label"), sort=True)[0]
-    train, test, y, _ = train_test_split(table, labels, test_size=0.2, random_state=0, stratify=labels)
-    network = MLPClassifier((100, 30), random_state=0)
+        table = pd.read_csv(data_file(folder, name))
+    labels, _ = pd.factorize(table.pop("label"), sort=True)
+    train, test, train_labels, _ = train_test_split(
+        table, labels, test_size=_TEST_SHARE, random_state=split, stratify=labels
+    )
     if "text" in table:
-        words = TfidfVectorizer(min_df=3, dtype=np.float32).fit(train["text"].fillna(""))
-        train, test = (words.transform(part["text"].fillna("")) for part in (train, test))
-        network.set_params(learning_rate_init=3e-3, max_iter=5)
-        return Task(network.fit(train, y), train, test, words.get_feature_names_out().tolist())
+        return _text_task(train["text"].fillna(""), test["text"].fillna(""), train_labels, split)
+    return _table_task(train, test, train_labels, split)
+
+
+def _text_task(train_texts: pd.Series, test_texts: pd.Series, labels: np.ndarray, seed: int) -> Task:
+    vectoriser = TfidfVectorizer(min_df=3, dtype=np.float32).fit(train_texts)
+    train = vectoriser.transform(train_texts)
+    test = vectoriser.transform(test_texts)
+    network = MLPClassifier(HIDDEN_LAYERS, learning_rate_init=3e-3, max_iter=5, random_state=seed)
+    return Task(network.fit(train, labels), train, test, vectoriser.get_feature_names_out().tolist())
+
+
+def _table_task(train: pd.DataFrame, test: pd.DataFrame, labels: np.ndarray, seed: int) -> Task:
+    scaler = MinMaxScaler(clip=True) if train.shape[1] > _MAX_STANDARDISED_COLUMNS else StandardScaler()
+    has_gaps = train.select_dtypes("number").isna().any(axis=None)
+    if has_gaps:
+        scaler = make_pipeline(SimpleImputer(), scaler)
     steps = [
-        (
-            "numbers",
-            MinMaxScaler(clip=True) if table.shape[1] > 100 else StandardScaler(),
-            make_column_selector(dtype_include="number"),
-        ),
+        ("numbers", scaler, make_column_selector(dtype_include="number")),
         ("categories", OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
     ]
-    network.set_params(alpha=0.01, max_iter=60 if len(y) > 2000 else 300)
-    return Task(make_pipeline(ColumnTransformer(steps, sparse_threshold=0), network).fit(train, y), train, test)
+    epochs = 60 if len(train) > _SMALL_SET_ROWS else 300
+    network = MLPClassifier(HIDDEN_LAYERS, alpha=0.01, max_iter=epochs, random_state=seed)
+    model = make_pipeline(ColumnTransformer(steps, sparse_threshold=0), network)
+    return Task(model.fit(train, labels), train, test)
+
+
+def generated_task(row_count: int, feature_count: int, class_count: int) -> Task:
+    """Return a network on Gaussian clusters in 12 informative features, with this many rows to learn rules from."""
+    X, y = make_classification(
+        row_count + _GENERATED_NETWORK_ROWS, feature_count, n_informative=12, n_classes=class_count, random_state=0
+    )
+    network_rows = X[:_GENERATED_NETWORK_ROWS]
+    network = MLPClassifier(HIDDEN_LAYERS, max_iter=10, random_state=0)
+    network.fit(network_rows, y[:_GENERATED_NETWORK_ROWS])
+    return Task(network, train=X[_GENERATED_NETWORK_ROWS:], test=network_rows)
+
+
+def error_ratio(other_fidelity: float, own_fidelity: float, row_count: int) -> float:
+    """Return another tool's disagreements with the network divided by ours. One is added to each, as it may be 0."""
+    other_errors = 1 + row_count * (1 - other_fidelity)
+    own_errors = 1 + row_count * (1 - own_fidelity)
+    return float(np.clip(other_errors / own_errors, 1 / MAX_RATIO, MAX_RATIO))
 
 
 class Timed(NamedTuple):
-    """A call's result, its seconds, and the process's peak memory during it in GB."""
+    """A call's result, its seconds, and the whole process's peak memory during it."""
 
     result: Any
     seconds: float
-    peak: float
+    peak_gigabytes: float
 
 
-def timed(function: Callable[..., Any], *arguments: Any, patience: float = 0.0, **settings: Any) -> Timed:
-    """Time a call; repeat it while less than ``patience`` seconds have gone by, and keep the quickest."""
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    times = []
-    while not times or sum(times) < patience:
+def timed(function: Callable[..., Any], *arguments: Any, repeat_for: float = 0.0, **settings: Any) -> Timed:
+    """Time a call. It is repeated until ``repeat_for`` seconds have passed, and the quickest time counts."""
+    Path("/proc/self/clear_refs").write_text(_RESET_PEAK)
+    times: list[float] = []
+    while not times or sum(times) < repeat_for:
         start = time.perf_counter()
         result = function(*arguments, **settings)
         times.append(time.perf_counter() - start)
-    kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    return Timed(result, min(times), int(kilobytes) / 2**20)
+    status = Path("/proc/self/status").read_text()
+    peak_kilobytes = int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+    return Timed(result, min(times), peak_kilobytes / 2**20)
 
 
-def parser_for(description: str | None, sets: Iterable[str] = ()) -> argparse.ArgumentParser:
-    """Return a parser with ``--data``, and with ``--sets`` if there is a choice."""
+def new_parser(description: str | None) -> argparse.ArgumentParser:
+    """Return a benchmark's parser, and set up the process for a benchmark."""
+    # Networks with few epochs and rules with small budgets both warn, which would break up the tables.
     warnings.simplefilter("ignore")
-    parser = argparse.ArgumentParser(description=description)
+    # Each benchmark makes a store of its own, and must not write to the user's.
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    return argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+
+
+def data_parser(description: str | None, sets: Sequence[str] | None = None) -> argparse.ArgumentParser:
+    """Return a parser with ``--data``, and with ``--sets`` if its default is given. An empty default means all."""
+    parser = new_parser(description)
     parser.add_argument(
-        "--data", type=lambda text: Path(text).resolve(), required=True, help="a folder of NAME.csv.gz files"
+        "--data", type=_folder, required=True, help="a folder of NAME.csv.gz files whose class is the column `label`"
     )
-    if sets:
-        parser.add_argument("--sets", nargs="+", default=list(sets))
+    if sets is not None:
+        parser.add_argument("--sets", nargs="+", default=list(sets), metavar="NAME", help="use only these data sets")
     return parser
 
 
-def header(*names: str) -> None:
+def _folder(text: str) -> Path:
+    folder = Path(text).resolve()
+    if not folder.is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is not a folder")
+    return folder
+
+
+def print_header(*names: str) -> None:
     """Start a Markdown table."""
-    print(f"\n| {' | '.join(names)} |\n{'|---' * len(names)}|")
+    print()
+    print_row(*names)
+    print("|---" * len(names) + "|")
 
 
-def row(*cells: Any) -> None:
+def print_row(*cells: Any) -> None:
     """Print a row of a Markdown table."""
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

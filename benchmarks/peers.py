@@ -1,85 +1,99 @@
-"""distill beside CART, FIGS, Trustee, RIPPER, STree and obliquetree: fidelity against size, in one run."""
+"""Long lists: distill beside CART, FIGS, Trustee, RIPPER, STree and obliquetree, with as many rules."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import other_tools
 import pandas as pd
-import rivals
-from harness import Task, header, load_task, parser_for, row, timed
-from matplotlib.figure import Figure
-from rivals import Surrogate
+from harness import Task, data_parser, load_task, print_header, print_row, timed
+from other_tools import Outcome
+from plots import save_panels
 
-SETS = ["magic", "letter", "spambase"]
-SIZES = [16, 64]
-OURS = {"distill, weighted": {"max_conditions": 4, "max_terms": 4}, "distill": {"max_conditions": 8}}
-PEERS = {
-    "CART": rivals.cart,
-    "FIGS": rivals.figs,
-    "Trustee": rivals.trustee,
-    "RIPPER": rivals.ripper,
-    "STree, dense": rivals.stree,
-    "obliquetree": rivals.obliquetree,
+SETS = ("magic", "letter", "spambase")
+FEW_RULES = 16
+MANY_RULES = 64
+DEFAULT_PLOT = Path(__file__).parents[1] / "docs" / "images" / "peers.png"
+
+
+def distill(task: Task, max_rules: int, **budgets: int) -> Outcome:
+    """Fit distill's list."""
+    rules = task.extract("distill", max_rules=max_rules, **budgets)
+    return Outcome(task.fidelity_of(rules), rules.size.rule_count, rules.size.term_count)
+
+
+OURS = {
+    "distill, weighted": partial(distill, max_conditions=4, max_terms=4),
+    "distill": partial(distill, max_conditions=8, max_terms=1),
 }
-COLOURS = ["#003f88", "#0a84d6", "#222222", "#e69f00", "#009e73", "#d55e00", "#999999", "#cc79a7"]
+PEERS: dict[str, Callable[[Task, int], Outcome | None]] = {
+    "CART": other_tools.cart,
+    "FIGS": other_tools.figs,
+    "Trustee": other_tools.trustee,
+    "RIPPER": other_tools.ripper,
+    "STree, dense": other_tools.stree,
+    "obliquetree": other_tools.obliquetree,
+}
 
 
-def ours(task: Task, size: int, settings: dict[str, int]) -> Surrogate:
-    """Return distill's figures."""
-    rules = task.extract("distill", max_rules=size, **settings)
-    return Surrogate(task.fidelity(rules.predict(task.test)), rules.size.rule_count, rules.size.term_count)
+def measure(tasks: dict[str, Task]) -> pd.DataFrame:
+    """Print the table for the larger budget, and return a row for each method, set and budget that has a result."""
+    print_header(f"At most {MANY_RULES} rules: fidelity %, rules, seconds", *tasks)
+    records = []
+    for method, fit in (OURS | PEERS).items():
+        cells = dict.fromkeys(tasks, "-")
+        for name, task in tasks.items():
+            for budget in (FEW_RULES, MANY_RULES):
+                outcome, seconds, _ = timed(fit, task, budget)
+                if outcome is None:
+                    continue
+                records.append({"set": name, "method": method, "budget": budget, **outcome._asdict()})
+                if budget == MANY_RULES:
+                    cells[name] = f"{100 * outcome.fidelity:.1f}, {outcome.rule_count}, {seconds:.1f}"
+        print_row(method, *cells.values())
+    return pd.DataFrame(records).rename(columns={"rule_count": "rules"})
 
 
-def cart_with_terms(task: Task, terms: int) -> Surrogate:
-    """Return the smallest CART with at least this many terms."""
-    low, high = 1, max(terms, 2)
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if rivals.cart(task, middle).terms >= terms else (middle, high)
-    return rivals.cart(task, high)
+def cart_with_terms(task: Task, term_count: int) -> Outcome:
+    """Return the smallest CART with at least this many terms, by bisection on its leaves."""
+    too_few_leaves = 1
+    enough_leaves = max(term_count, 2)
+    while enough_leaves - too_few_leaves > 1:
+        leaves = (too_few_leaves + enough_leaves) // 2
+        if other_tools.cart(task, leaves).term_count >= term_count:
+            enough_leaves = leaves
+        else:
+            too_few_leaves = leaves
+    return other_tools.cart(task, enough_leaves)
 
 
-def plot(results: pd.DataFrame, path: Path) -> None:
-    """Draw a panel for each set."""
-    figure = Figure(figsize=(3.6 * results["set"].nunique(), 3.7), layout="constrained")
-    panels = figure.subplots(1, results["set"].nunique(), squeeze=False)[0]
-    for panel, (name, own) in zip(panels, results.groupby("set", sort=False), strict=True):
-        for method, colour in zip([*OURS, *PEERS], COLOURS, strict=True):
-            line = own[own["method"] == method].sort_values("rules")
-            width = 2.4 if method in OURS else 1.1
-            panel.plot(
-                line["rules"], 100 * line["fidelity"], "o-", color=colour, lw=width, ms=2 * width + 1, label=method
-            )
-        panel.set(title=name, xscale="log", xlabel="rules")
-        panel.set_xticks([8, 16, 32, 64], labels=[8, 16, 32, 64])
-        panel.minorticks_off()
-        panel.grid(alpha=0.25)
-        panel.spines[["top", "right"]].set_visible(False)
-    panels[0].set_ylabel("test fidelity, %")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=8, frameon=False)
-    figure.savefig(path, dpi=100)
+def print_at_equal_terms(results: pd.DataFrame, tasks: dict[str, Task]) -> None:
+    """Set each of distill's short lists beside a CART with as many terms."""
+    print_header("Set", "Method", "Rules", "Terms", "Fidelity", "CART's leaves at as many terms", "Its fidelity")
+    is_short_list = results["method"].isin(OURS) & (results["budget"] == FEW_RULES)
+    for ours in results[is_short_list].itertuples():
+        term_count = int(ours.term_count)
+        tree = cart_with_terms(tasks[ours.set], term_count)
+        print_row(
+            ours.set,
+            ours.method,
+            ours.rules,
+            term_count,
+            f"{ours.fidelity:.1%}",
+            tree.rule_count,
+            f"{tree.fidelity:.1%}",
+        )
 
 
 def main() -> None:
     """Print the tables and save the plot."""
-    parser = parser_for(__doc__, SETS)
-    parser.add_argument("--plot", type=Path, default=Path("peers.png"))
+    parser = data_parser(__doc__, SETS)
+    parser.add_argument("--plot", type=Path, default=DEFAULT_PLOT)
     args = parser.parse_args()
-    tasks, found = {name: load_task(args.data, name) for name in args.sets}, []
-    header(f"At most {SIZES[-1]} rules: fidelity %, rules, seconds", *tasks)
-    for method in [*OURS, *PEERS]:
-        cells = []
-        for name, task in tasks.items():
-            for size in SIZES:
-                run = timed(ours, task, size, OURS[method]) if method in OURS else timed(PEERS[method], task, size)
-                found += [{"set": name, "method": method, "size": size, **run.result._asdict()}] if run.result else []
-            cells.append(
-                f"{100 * run.result.fidelity:.1f}, {run.result.rules}, {run.seconds:.1f}" if run.result else "-"
-            )
-        row(method, *cells)
-    plot(results := pd.DataFrame(found), args.plot)
-    header("Set", "Method", "Rules", "Terms", "Fidelity", "CART's leaves at as many terms", "Its fidelity")
-    for own in results[results["method"].isin(OURS) & (results["size"] == SIZES[0])].itertuples():
-        tree = cart_with_terms(tasks[own.set], int(own.terms))
-        row(own.set, own.method, own.rules, int(own.terms), f"{own.fidelity:.1%}", tree.rules, f"{tree.fidelity:.1%}")
+    tasks = {name: load_task(args.data, name) for name in args.sets}
+    results = measure(tasks)
+    save_panels(results, "rules", list(OURS), list(PEERS), args.plot, ticks=(8, 16, 32, 64))
+    print_at_equal_terms(results, tasks)
 
 
 if __name__ == "__main__":

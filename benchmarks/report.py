@@ -1,68 +1,72 @@
-"""Measure the time and size of the HTML report for 64 rules, and the time to explain a million rows.
+"""The time and size of the HTML report for 64 rules, and the time to explain a million rows.
 
 Each report is made in a fresh process from a saved rules file, so its time includes loading the template.
 """
 
-import argparse
 import multiprocessing
 import tempfile
-import time
-import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from harness import data_file, data_parser, job_options, print_header, print_row, timed
 
 import rulelens
 
+SETS = ("adult", "letter", "20newsgroups")
+RULE_COUNT = 64
+EXPLAINED_ROWS = 1_000_000
+# A million rows of a wider table would take too much memory.
+MAX_EXPLAINED_FEATURES = 20
+
 
 def report_cost(path: Path) -> tuple[float, int]:
-    """Return the seconds and bytes of a first report."""
-    rules = rulelens.load(path)
-    start = time.perf_counter()
-    page = rules.to_html()
-    return time.perf_counter() - start, len(page.encode())
+    """Return the seconds and the bytes of this process's first report."""
+    page, seconds, _ = timed(rulelens.load(path).to_html)
+    return seconds, len(page.encode())
 
 
 def measure(path: Path, methods: list[str], time_limit: float, home: Path) -> None:
     """Print a set's rows of the table."""
+    # Imported here, so that the fresh process, which imports this file, starts without them.
     from rulelens.experiment.config.composition import compose_job
     from rulelens.experiment.jobs.context import JobContext
     from rulelens.extractors import make_extractor
 
-    options = {"dataset": {"path": str(path), "name": None, "target": "label"}, "tracking": {"home": str(home)}}
-    bench = JobContext(compose_job([], options))
+    context = JobContext(compose_job([], job_options(path, home)))
+    dataset = context.dataset
     for method in methods:
-        rules = make_extractor(method, max_rules=64, time_limit=time_limit).fit_problem(bench.fold(0).train).rules_
+        extractor = make_extractor(method, max_rules=RULE_COUNT, time_limit=time_limit)
+        rules = extractor.fit_problem(context.fold(0).train).rules_
         rules.save(home / "rules.json")
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            seconds, size = pool.submit(report_cost, home / "rules.json").result()
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh_process:
+            report_seconds, report_bytes = fresh_process.submit(report_cost, home / "rules.json").result()
+
         explaining = "-"
-        if len(rules.schema) <= 20:
-            rows = bench.dataset.rows(np.arange(1_000_000) % len(bench.dataset))
-            start = time.perf_counter()
-            rules.explain(rows)
-            explaining = f"{time.perf_counter() - start:.2f}"
-        print(
-            f"| {bench.dataset.name} | {method} | {rules.size.rule_count} | {rules.size.term_count:,} "
-            f"| {seconds:.2f} | {size / 1000:,.0f} | {explaining} |",
-            flush=True,
+        if len(rules.schema) <= MAX_EXPLAINED_FEATURES:
+            rows = dataset.rows(np.arange(EXPLAINED_ROWS) % len(dataset))
+            explaining = f"{timed(rules.explain, rows).seconds:.2f}"
+        print_row(
+            dataset.name,
+            method,
+            rules.size.rule_count,
+            f"{rules.size.term_count:,}",
+            f"{report_seconds:.2f}",
+            f"{report_bytes / 1000:,.0f}",
+            explaining,
         )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="a folder of .csv.gz files with a `label` column")
-    parser.add_argument("--sets", nargs="+", default=["adult", "letter", "20newsgroups"])
+    """Print the table."""
+    parser = data_parser(__doc__, SETS)
     parser.add_argument("--methods", nargs="+", default=["distill", "cart", "hypinv"])
     parser.add_argument("--time-limit", type=float, default=10, help="seconds for each extraction")
     args = parser.parse_args()
-    warnings.simplefilter("ignore", rulelens.RulesWarning)
-    print("| Data set | Method | Rules | Terms | Report, s | Report, kB | Explaining 1M rows, s |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    print_header("Data set", "Method", "Rules", "Terms", "Report, s", "Report, kB", "Explaining 1M rows, s")
     with tempfile.TemporaryDirectory() as home:
         for name in args.sets:
-            measure(args.data.resolve() / f"{name}.csv.gz", args.methods, args.time_limit, Path(home))
+            measure(data_file(args.data, name), args.methods, args.time_limit, Path(home))
 
 
 if __name__ == "__main__":

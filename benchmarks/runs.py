@@ -1,13 +1,12 @@
-"""The cost of tracking, and the gain from a second worker. Each starts from an empty store."""
+"""The cost of tracking on magic, and the gain from a second worker on letter. Each starts from an empty store."""
 
-import argparse
+import os
 import subprocess
-import sys
-import time
-from contextlib import chdir
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+
+from harness import RULELENS_COMMAND, data_file, data_parser, job_options, print_header, print_row, timed
 
 from rulelens.data.load import load
 from rulelens.experiment.config.composition import compose_job
@@ -16,52 +15,66 @@ from rulelens.experiment.jobs.cross_validation import score
 from rulelens.experiment.jobs.extraction import run_job
 
 FOLDS = 5
-
-
-def command_seconds(*arguments: str, threads: str | None = None) -> float:
-    """Time ``rulelens run`` in a fresh folder."""
-    limit = ["env", f"OMP_NUM_THREADS={threads}"] if threads else []
-    with TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        command = [*limit, sys.executable, "-m", "rulelens", "run", *arguments]
-        subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        return time.perf_counter() - start
+REPEATS = 5
 
 
 def overhead_per_fold(path: Path) -> float:
-    """Return what a job's config, hashes, cache, tracking and artifacts add to its bare extractions."""
-    options = {"dataset": {"path": str(path), "name": None, "target": "label"}}
-    settings = ["extractor=cart", f"folds={FOLDS}"]
-    with TemporaryDirectory() as folder, chdir(folder):
-        warm = compose_job([*settings, "extractor.max_rules=8"], options)
-        run_job(warm, dataset := load(warm.dataset))
-        start = time.perf_counter()
-        run_job(job := compose_job(settings, options), dataset)
-        tracked, bench = time.perf_counter() - start, JobContext(job, dataset)
-        prepared = [bench.fold(index) for index in (*range(FOLDS), None)]
-        start = time.perf_counter()
-        for fold in prepared[:-1]:
-            score(job, fold)
-        job.make_extractor().fit_problem(prepared[-1].train)
-        return (tracked - (time.perf_counter() - start)) / FOLDS
+    """Return the seconds that a job's config, hashes, cache, tracking and artifacts add to each of its folds."""
+    overrides = ["extractor=cart", f"folds={FOLDS}"]
+    with TemporaryDirectory() as home:
+        options = job_options(path, Path(home))
+        # A first job with another budget trains and caches the networks.
+        first_job = compose_job([*overrides, "extractor.max_rules=8"], options)
+        dataset = load(first_job.dataset)
+        run_job(first_job, dataset)
+        tracked = timed(lambda: run_job(compose_job(overrides, options), dataset))
+
+        job = compose_job(overrides, options)
+        context = JobContext(job, dataset)
+        folds = [context.fold(index) for index in range(FOLDS)]
+        all_rows = context.fold(None)
+
+        def extract_untracked() -> None:
+            for fold in folds:
+                score(job, fold)
+            job.make_extractor().fit_problem(all_rows.train)
+
+        untracked = timed(extract_untracked)
+    return (tracked.seconds - untracked.seconds) / FOLDS
+
+
+def sweep_seconds(path: Path, seed_count: int, worker_count: int, **variables: str) -> float:
+    """Time a sweep of three methods for each seed, with these further environment variables."""
+    options = ["-m", "--data", str(path), "--target", "label", "-j", str(worker_count)]
+    overrides = ["consistency_seeds=0", f"seed=range({seed_count})", "extractor=hypinv,trepan,ann_dt"]
+    command = [*RULELENS_COMMAND, "run", *options, *overrides]
+    with TemporaryDirectory() as folder:
+        environment = os.environ | variables
+        run = timed(subprocess.run, command, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
+    return run.seconds
+
+
+def _speed_up(two_workers: float, one_worker: float) -> str:
+    return f"{one_worker / two_workers:.2f}x ({two_workers:.0f} s and {one_worker:.0f} s)"
 
 
 def main() -> None:
     """Print the table."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, metavar="DIR", help="holds magic.csv.gz and letter.csv.gz")
+    parser = data_parser(__doc__)
     parser.add_argument("--seeds", type=int, default=4, help="the sweep has three jobs for each seed")
     args = parser.parse_args()
-    data = args.data.resolve()
-    print("| Figure | Measured | Goal |\n|---|---|---|")
-    overhead = median(overhead_per_fold(data / "magic.csv.gz") for _ in range(5))
-    print(f"| Tracking and orchestration | {overhead:.3f} s a fold | 0.3 s |", flush=True)
-    sweep = ["-m", "--data", str(data / "letter.csv.gz"), "--target", "label", "consistency_seeds=0"]
-    sweep += [f"seed=range({args.seeds})", "extractor=hypinv,trepan,ann_dt"]
-    two = command_seconds(*sweep, "-j", "2")
-    for label, threads in (("one worker on one core", "1"), ("one worker that may use all cores", None)):
-        one = command_seconds(*sweep, "-j", "1", threads=threads)
-        print(f"| Two workers against {label} | {one / two:.2f}x ({two:.0f} s and {one:.0f} s) | 1.7x |", flush=True)
+    print_header("Figure", "Measured")
+
+    magic = data_file(args.data, "magic")
+    overhead = median(overhead_per_fold(magic) for _ in range(REPEATS))
+    print_row("Tracking and orchestration, a fold", f"{overhead:.3f} s")
+
+    letter = data_file(args.data, "letter")
+    two_workers = sweep_seconds(letter, args.seeds, worker_count=2)
+    one_core = sweep_seconds(letter, args.seeds, worker_count=1, OMP_NUM_THREADS="1")
+    print_row("Two workers against one worker on one core", _speed_up(two_workers, one_core))
+    all_cores = sweep_seconds(letter, args.seeds, worker_count=1)
+    print_row("Two workers against one worker that may use all cores", _speed_up(two_workers, all_cores))
 
 
 if __name__ == "__main__":

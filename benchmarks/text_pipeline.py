@@ -1,14 +1,9 @@
-"""Time each step from raw text to a fold's features, beside scikit-learn's vectoriser."""
+"""Time each step from the raw text of 20 newsgroups to a fold's features, beside scikit-learn's vectoriser."""
 
-import argparse
-import time
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
-from typing import Any
 
 import numpy as np
+from harness import data_file, data_parser, print_header, print_row, timed
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from rulelens.data.data_settings import DataSettings, SelectionSettings, TextSettings
@@ -17,39 +12,50 @@ from rulelens.data.preparation.feature_selection import select
 from rulelens.data.preparation.fold_features import fit_features
 from rulelens.data.preparation.folds import folds
 
+WARM_UP_ROWS = 50
 
-def timed(step: str, work: Callable[[], Any], shape: Callable[[Any], tuple[int, int]]) -> Any:
-    """Print one row of the table, and return the work's result."""
-    start = time.perf_counter()
-    result = work()
-    seconds, (rows, features) = time.perf_counter() - start, shape(result)
-    print(f"| {step} | {rows:,} | {features:,} | {seconds:.2f} |", flush=True)
-    return result
+
+def print_step(step: str, shape: tuple[int, int], seconds: float) -> None:
+    """Print one row of the table."""
+    row_count, feature_count = shape
+    print_row(step, f"{row_count:,}", f"{feature_count:,}", f"{seconds:.2f}")
+
+
+def time_features(settings: DataSettings) -> None:
+    """Print the rows for reading the texts and turning them into features."""
+    news, seconds, _ = timed(load, settings)
+    print_step("Read 20 newsgroups", news.X.shape, seconds)
+
+    (first_rows, _), (second_rows, _), *_ = folds(news.y, 5, 0)
+    for step, rows in (("first fold", first_rows), ("each further fold", second_rows)):
+        run = timed(fit_features, news, rows)
+        _, matrix = run.result
+        print_step(f"`stems` features, {step}", matrix.shape, run.seconds)
+
+    texts = news.rows(second_rows)["text"].tolist()
+    matrix, seconds, _ = timed(TfidfVectorizer(min_df=3).fit_transform, texts)
+    print_step("`TfidfVectorizer`, no stemming, each fold", matrix.shape, seconds)
+
+
+def time_selection(settings: DataSettings) -> None:
+    """Print the rows for feature selection."""
+    # Without stemming, the whole set has as many words as the speech data of the paper in docs/paper.md.
+    news = load(replace(settings, text=TextSettings(stem=False)))
+    schema, matrix = fit_features(news, np.arange(len(news)))
+    # Loads the kernels, so that no time includes that.
+    select(schema, matrix[:WARM_UP_ROWS], news.y[:WARM_UP_ROWS], SelectionSettings("fsdt", 0))
+    for selection in (SelectionSettings("fsen", 1000), SelectionSettings("fsdt", 0)):
+        kept, seconds, _ = timed(select, schema, matrix, news.y, selection)
+        print_step(f"`{selection.name}` of {len(schema):,} words", (len(news), len(kept)), seconds)
 
 
 def main() -> None:
-    """Print a Markdown table."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder that holds 20newsgroups.csv.gz")
-    settings = DataSettings(path=str(parser.parse_args().data / "20newsgroups.csv.gz"), target="label")
-    print("| Step | Rows | Features | Seconds |\n|---|--:|--:|--:|")
-    news = timed("Read 20 newsgroups", lambda: load(settings), lambda dataset: dataset.X.shape)
-    first, second = (train for train, _ in folds(news.y, 5, 0)[:2])
-    timed("`audio` features, first fold", lambda: fit_features(news, first)[1], np.shape)
-    timed("`audio` features, each further fold", lambda: fit_features(news, second)[1], np.shape)
-    texts = news.rows(second)["text"].tolist()
-    timed("`TfidfVectorizer`, no stemming, each fold", lambda: TfidfVectorizer(min_df=3).fit_transform(texts), np.shape)
-
-    # Without stemming, the whole set has the size of the paper's audio data.
-    words = load(replace(settings, text=TextSettings(stem=False)))
-    schema, matrix = fit_features(words, np.arange(len(words)))
-    select(schema, matrix[:50], words.y[:50], SelectionSettings("fsdt", 0))  # Loads the compiled kernels.
-    for selection in (SelectionSettings("fsen", 1000), SelectionSettings("fsdt", 0)):
-        timed(
-            f"`{selection.name}` of {len(schema):,} words",
-            partial(select, schema, matrix, words.y, selection),
-            lambda keep: (len(words), len(keep)),
-        )
+    """Print the table."""
+    args = data_parser(__doc__).parse_args()
+    settings = DataSettings(path=str(data_file(args.data, "20newsgroups")), target="label")
+    print_header("Step", "Rows", "Features", "Seconds")
+    time_features(settings)
+    time_selection(settings)
 
 
 if __name__ == "__main__":

@@ -1,55 +1,70 @@
 """Compare TREPAN's three kinds of test, C4.5 and CN2 on tic-tac-toe, behind a network of 27 inputs and 20 neurons."""
 
-import argparse
-import warnings
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
+from harness import new_parser, print_header, print_row
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import rulelens
 from rulelens.data.catalogue.builtin import BUILT_IN, LABEL
+from rulelens.evaluation.metrics import Evaluation
 
-PUBLISHED = {"method": "trepan", "max_terms": None, "epsilon": 0.05, "prune": False}
+PUBLISHED_TREPAN = {"method": "trepan", "max_terms": None, "epsilon": 0.05, "prune": False}
 METHODS: dict[str, dict[str, Any]] = {
-    "TREPAN, m-of-n": {**PUBLISHED, "tests": "m_of_n"},
-    "TREPAN, 1-of-n": {**PUBLISHED, "tests": "one_of_n"},
-    "TREPAN, simple": {**PUBLISHED, "tests": "simple"},
+    "TREPAN, m-of-n": {**PUBLISHED_TREPAN, "tests": "m_of_n"},
+    "TREPAN, 1-of-n": {**PUBLISHED_TREPAN, "tests": "one_of_n"},
+    "TREPAN, simple": {**PUBLISHED_TREPAN, "tests": "simple"},
     "TREPAN, our defaults": {"method": "trepan"},
     "C4.5": {"method": "c45"},
     "CN2": {"method": "cn2"},
 }
 
 
+def train_network(boards: pd.DataFrame, labels: pd.Series) -> Pipeline:
+    """Return the network to explain."""
+    network = MLPClassifier((20,), activation="logistic", solver="lbfgs", alpha=0.1, random_state=0)
+    return make_pipeline(OneHotEncoder(), network).fit(boards, labels)
+
+
+def figures(evaluation: Evaluation) -> dict[str, float]:
+    """Return the table's figures for one fold, by their headings."""
+    size = evaluation.size
+    return {
+        "Fidelity %": 100 * evaluation.fidelity,
+        "Accuracy %": 100 * evaluation.accuracy,
+        "Network's accuracy %": 100 * evaluation.network_accuracy,
+        "Tests": size.node_count,
+        "Rules": size.rule_count,
+        "Terms a rule": size.term_count / size.rule_count,
+    }
+
+
 def main() -> None:
-    """Print a Markdown table of means over the folds."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", help="not read, since the boards are generated")
+    """Print a table of means over the folds."""
+    parser = new_parser(__doc__)
     parser.add_argument("--folds", type=int, default=10)
     parser.add_argument("--max-rules", type=int, nargs="+", default=[16, 64])
     args = parser.parse_args()
-    warnings.simplefilter("ignore", ConvergenceWarning)
+
     boards = BUILT_IN["tic_tac_toe"]()
-    labels, results = boards.pop(LABEL), []
+    labels = boards.pop(LABEL)
+    records = []
     for train, test in StratifiedKFold(args.folds, shuffle=True, random_state=0).split(boards, labels):
-        network = MLPClassifier((20,), activation="logistic", solver="lbfgs", alpha=0.1, random_state=0)
-        model = make_pipeline(OneHotEncoder(), network).fit(boards.iloc[train], labels.iloc[train])
+        model = train_network(boards.iloc[train], labels.iloc[train])
         for budget in args.max_rules:
             for name, settings in METHODS.items():
                 rules = rulelens.extract(model, boards.iloc[train], max_rules=budget, **settings)
-                scores, size = rulelens.evaluate(rules, model, boards.iloc[test], labels.iloc[test]), rules.size
-                shares = np.array([scores.fidelity, scores.accuracy, scores.network_accuracy])
-                sizes = size.node_count, size.rule_count, size.term_count / size.rule_count
-                results.append((budget, name, *(100 * shares), *sizes))
-    print("| Budget | Method | Fidelity % | Accuracy % | Network's accuracy % | Tests | Rules | Terms a rule |")
-    print("|--:|---|" + "--:|" * 6)
-    for (budget, name), *means in pd.DataFrame(results).groupby([0, 1], sort=False).mean().itertuples():
-        print(f"| {budget} | {name} | " + " | ".join(f"{mean:.1f}" for mean in means) + " |")
+                evaluation = rulelens.evaluate(rules, model, boards.iloc[test], labels.iloc[test])
+                records.append({"Budget": budget, "Method": name, **figures(evaluation)})
+
+    means = pd.DataFrame(records).groupby(["Budget", "Method"], sort=False).mean()
+    print_header(*means.index.names, *means.columns)
+    for (budget, name), row in means.iterrows():
+        print_row(budget, name, *row.map("{:.1f}".format))
 
 
 if __name__ == "__main__":

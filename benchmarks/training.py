@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from harness import header, parser_for, timed
+from harness import HIDDEN_LAYERS, data_file, data_parser, print_header, print_row, timed
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
@@ -21,8 +21,8 @@ SETS = ["magic", "letter", "mnist_10k", "spambase", "20newsgroups"]
 WARM_UP_ROWS = 50
 
 
-def compare(path: Path, device: str) -> str:
-    """Return one row of the table. scikit-learn stops early too, which is its quickest usual setting."""
+def compare(path: Path, device: str) -> None:
+    """Print one row of the table. scikit-learn stops early too, which is its quickest usual setting."""
     dataset = load(DataSettings(path=str(path), target="label"))
     train_rows, test_rows = folds(dataset.y, 5, 0, copies=dataset.copies)[0]
     schema, X_train = fit_features(dataset, train_rows)
@@ -40,29 +40,35 @@ def compare(path: Path, device: str) -> str:
 
     design = Design(schema)
     scaler = StandardScaler() if isinstance(X_train, np.ndarray) else Normalizer()
-    peer = make_pipeline(scaler, MLPClassifier((100, 30), early_stopping=True, random_state=0))
+    peer = make_pipeline(scaler, MLPClassifier(HIDDEN_LAYERS, early_stopping=True, random_state=0))
     peer_seconds = timed(peer.fit, design.expand(X_train), y_train).seconds
     peer_accuracy = peer.score(design.expand(X_test), y_test)
 
-    return (
-        f"| {dataset.name} | {len(train_rows):,} x {design.width:,} | {accuracy:.1%} | {peer_accuracy:.1%} "
-        f"| {seconds:.2f} | {peer_seconds:.2f} | {peer_seconds / seconds:.1f}x | {peak_gigabytes:.2f} |"
+    print_row(
+        dataset.name,
+        f"{len(train_rows):,} x {design.width:,}",
+        f"{accuracy:.1%}",
+        f"{peer_accuracy:.1%}",
+        f"{seconds:.2f}",
+        f"{peer_seconds:.2f}",
+        f"{peer_seconds / seconds:.1f}x",
+        f"{peak_gigabytes:.2f}",
     )
 
 
-def report(data: Path, sets: Sequence[str] = SETS, device: str = "cpu") -> None:
+def print_table(data: Path, sets: Sequence[str] = SETS, device: str = "cpu") -> None:
     """Print the table."""
-    header("Set", "Inputs", "Accuracy", "scikit-learn", "Seconds", "scikit-learn", "Ratio", "Peak GB")
+    print_header("Set", "Inputs", "Accuracy", "scikit-learn", "Seconds", "scikit-learn", "Ratio", "Peak GB")
     for name in sets:
-        print(compare(data / f"{name}.csv.gz", device), flush=True)
+        compare(data_file(data, name), device)
 
 
 def main() -> None:
     """Compare on the chosen sets and device."""
-    parser = parser_for(__doc__, SETS)
+    parser = data_parser(__doc__, SETS)
     parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
-    report(args.data, args.sets, args.device)
+    print_table(args.data, args.sets, args.device)
 
 
 if __name__ == "__main__":
