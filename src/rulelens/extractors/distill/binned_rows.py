@@ -19,6 +19,8 @@ from rulelens.rules.conditions import InSet, Literal, above
 from rulelens.schema import Schema
 
 MAX_BINS = WORD_BITS  # Of one feature, so that a mask fits in a word.
+# The code that all rare categories of a feature share, if it has too many. One more bin holds missing values.
+RARE_CODE = MAX_BINS - 2
 _MAX_TOTAL_BINS = 2**16  # A row's bins are stored in 16 bits each.
 
 
@@ -108,7 +110,11 @@ def mask_length(table: BinnedRows, feature: int, mask: np.uint64) -> int:
     if not table.is_category[feature]:
         return 1
     members = np.int64(popcount(mask))
-    others = table.starts[feature + 1] - table.starts[feature] - members
+    bin_count = table.starts[feature + 1] - table.starts[feature]
+    others = bin_count - members
+    if bin_count - table.has_missing[feature] > RARE_CODE:
+        # The rare categories are too many to list, so the side without them is listed.
+        return max(others if (mask >> np.uint64(RARE_CODE)) & ONE else members, 1)
     return max(min(members, others), 1)
 
 

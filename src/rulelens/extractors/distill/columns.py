@@ -5,7 +5,8 @@ import numpy as np
 from rulelens._core.bitsets import class_sets, pack
 from rulelens._core.matrix import Array, Matrix, dense
 from rulelens.rules.conditions import Condition, InSet, Literal, Threshold
-from rulelens.rules.evaluator import holds
+from rulelens.rules.evaluator import Evaluator, holds
+from rulelens.rules.graph import Graph
 from rulelens.schema import Schema
 
 
@@ -46,6 +47,10 @@ class LabelledColumns:
             self._meeting[literal.condition] = pack(self._holds(literal.condition))
         rows = self._meeting[literal.condition]
         return rows if literal.holds else self.everything & ~rows
+
+    def errors(self, graph: Graph) -> int:
+        """Return the number of rows to which rules give another class than the network."""
+        return int(np.count_nonzero(Evaluator(graph, self.schema).labels(self._rows) != self.labels))
 
     def _holds(self, condition: Condition) -> Array:
         """Do as the evaluator, but quickly for a test on one feature, of which the searches try thousands."""

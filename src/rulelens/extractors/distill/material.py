@@ -10,6 +10,7 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.queries import Queries, QuerySource
+from rulelens.networks.base import spread_sample
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
 
@@ -36,7 +37,8 @@ class Material:
         self.classes = np.union1d(source.problem.labels, queries.labels)
         self.table = source.binned(queries)
         self.queries = source.columns(queries.rows, queries.labels)
-        self.real = source.columns(source.space.narrow(part.rows), part.labels)
+        real_rows = source.space.narrow(spread_sample(part.rows, tuning.MAX_REAL_ROWS))
+        self.real = source.columns(real_rows, spread_sample(part.labels, tuning.MAX_REAL_ROWS))
         min_rows = tuning.MIN_GAIN_WITH_BLENDS if is_blended else tuning.MIN_GAIN_WITHOUT_BLENDS
         self.min_gain = min_rows / min(len(part), len(queries.labels))
 
@@ -56,4 +58,4 @@ class FormSearch(Protocol):
         """Return rules for each of these descending lengths. There is at least one, however late it is."""
 
     def refit(self, candidate: Candidate, length: int, material: Material, deadline: Deadline) -> Graph:
-        """Return a candidate's rules, fitted to other material within a length, and arranged for reading."""
+        """Return a candidate's rules, fitted to other material within a length."""

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from rulelens._core.decimals import rounded
 from rulelens._core.matrix import Array, Matrix, canonical, dense
-from rulelens.extractors.distill.binned_rows import MAX_BINS
+from rulelens.extractors.distill.binned_rows import RARE_CODE
 from rulelens.extractors.distill.feature_choice import choose_features
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
@@ -15,8 +15,6 @@ from rulelens.rules.graph import Graph, Leaf, Step
 from rulelens.rules.score import Score, ScoreLine
 from rulelens.schema import Schema
 
-# The code that all rare categories of a feature share, if it has too many. One more bin holds missing values.
-_RARE_CODE = MAX_BINS - 2
 _EXACT_DIGITS = 15  # Rounding to these undoes the error of one subtraction.
 
 
@@ -47,10 +45,10 @@ class SearchSpace:
         narrowed = []
         for place, index in enumerate(self.features):
             feature = problem.schema[index]
-            if len(feature.categories) > _RARE_CODE + 1:
+            if len(feature.categories) > RARE_CODE + 1:
                 values = dense(problem.rows[:, [index]])
                 self._narrow_codes[place] = _codes_by_frequency(values, len(feature.categories))
-                feature = feature._replace(categories=tuple(range(_RARE_CODE + 1)), high=_RARE_CODE, fill=0.0)
+                feature = feature._replace(categories=tuple(range(RARE_CODE + 1)), high=RARE_CODE, fill=0.0)
             narrowed.append(feature)
         self.schema = Schema(tuple(narrowed))
 
@@ -98,7 +96,7 @@ class SearchSpace:
         if isinstance(atom, Threshold) or atom.feature not in self._narrow_codes:
             return replace(atom, feature=index), True
         is_member = np.isin(self._narrow_codes[atom.feature], atom.codes)
-        if _RARE_CODE in atom.codes:  # Naming the frequent categories outside the set is shorter.
+        if RARE_CODE in atom.codes:  # Naming the frequent categories outside the set is shorter.
             return InSet(index, tuple(np.flatnonzero(~is_member).tolist()), not atom.missing), False
         return InSet(index, tuple(np.flatnonzero(is_member).tolist()), atom.missing), True
 
@@ -120,9 +118,9 @@ class SearchSpace:
 
 
 def _codes_by_frequency(values: Array, category_count: int) -> Array:
-    """Return for each category its rank by frequency, or `_RARE_CODE` if that is lower."""
+    """Return for each category its rank by frequency, or `RARE_CODE` if that is lower."""
     frequencies = np.bincount(values[values >= 0].astype(np.intp), minlength=category_count)
-    commonest = np.argsort(-frequencies, kind="stable")[:_RARE_CODE]
-    codes = np.full(category_count, _RARE_CODE)
-    codes[commonest] = np.arange(_RARE_CODE)
+    commonest = np.argsort(-frequencies, kind="stable")[:RARE_CODE]
+    codes = np.full(category_count, RARE_CODE)
+    codes[commonest] = np.arange(RARE_CODE)
     return codes

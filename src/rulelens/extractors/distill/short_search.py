@@ -15,11 +15,13 @@ from rulelens.extractors.distill.blending import blends_mislead
 from rulelens.extractors.distill.choice import Found, HeldBack, Tested, curve_of, curve_point
 from rulelens.extractors.distill.material import FormSearch, Material
 from rulelens.extractors.distill.nested.annealing import Limits
+from rulelens.extractors.distill.nested.finishing import Finisher
 from rulelens.extractors.distill.nested.program import LIST, NESTED, TREE
 from rulelens.extractors.distill.nested.search import NestedSearch
 from rulelens.extractors.distill.queries import Queries, QuerySource
 from rulelens.extractors.distill.score.search import ScoreSearch
 from rulelens.networks.problem import Problem
+from rulelens.rules.graph import Graph
 
 _PROGRAM_FORMS = {"list": LIST, "tree": TREE, "nested": NESTED}
 _QUERY_TIME_SHARE = 0.25
@@ -55,19 +57,29 @@ def find_short_rules(source: QuerySource, request: Request, rng: np.random.Gener
     tested = _test_all_forms(material, held_back, request, rng, deadline.share(_CURVE_TIME_SHARE))
     chosen = _choose(tested, held_back, request)
 
+    graph = chosen.candidate.graph
     # A target's fidelity was measured for the very rules that were chosen, so those are kept.
     if request.target_fidelity is None and not deadline.passed and chosen.point.length > 0:
         material = Material(source, problem, Queries.joined([held_queries, fitted_queries]), blend)
-        graph = chosen.candidate.search.refit(chosen.candidate, chosen.point.length, material, deadline)
-    else:
-        graph = chosen.candidate.graph
-    graph = source.space.widen_graph(graph)
+        refitted = chosen.candidate.search.refit(chosen.candidate, chosen.point.length, material, deadline)
+        graph = min(refitted, graph, key=material.queries.errors)
+    graph = source.space.widen_graph(_arranged(graph, material))
     query_count = len(fitted_queries.labels) + len(held_queries.labels)
     if held is problem:
         return Found(graph, [], None, query_count)
     point = curve_point(graph, chosen.point.fidelity)
     others = [each for each in tested if each is not chosen]
     return Found(graph, curve_of(others, point), point, query_count)
+
+
+def _arranged(graph: Graph, material: Material) -> Graph:
+    """Return rules in the order that is easiest to read. A score is in that order already."""
+    if graph.score is not None:
+        return graph
+    finisher = Finisher(graph.steps(), material.queries, material.real, material.min_gain)
+    finisher.sort_conditions()
+    finisher.group_classes()
+    return Graph.from_steps(finisher.steps())
 
 
 def _split(problem: Problem, rng: np.random.Generator) -> tuple[Problem, Problem]:

@@ -17,6 +17,7 @@ from rulelens.extractors.distill.drawing import NO_FEATURE
 from rulelens.extractors.distill.nested.program import STEP, find_arrivals, find_correct, tidy
 from rulelens.rules.conditions import Literal, Threshold, above, mentions
 from rulelens.rules.graph import Leaf, Step
+from rulelens.rules.region import Region
 from rulelens.rules.size import condition_length
 
 
@@ -103,8 +104,18 @@ class Finisher:
         self._program = tidy(program)
 
     def steps(self) -> list[Step]:
-        """Return the rules as they are now."""
-        return [Step(int(step["depth"]), self._items[step["source"]]) for step in self._program]
+        """Return the rules as they are now. Tests that must all hold are merged where they list the same feature."""
+        steps = []
+        open_ends: list[int] = []
+        for conjunction in self._conjunctions():
+            open_ends = [end for end in open_ends if end > conjunction[0]]
+            if self._program["feature"][conjunction[0]] == NO_FEATURE:
+                steps.append(Step(len(open_ends), self._items[self._program["source"][conjunction[0]]]))
+                continue
+            for literal in Region(map(self._literal, conjunction)).literals:
+                steps.append(Step(len(open_ends), literal))
+                open_ends.append(self._program["end"][conjunction[0]])
+        return steps
 
     def refine_thresholds(self) -> None:
         """Move each threshold to the shortest number that does as well as the best one near it."""
@@ -175,10 +186,9 @@ class Finisher:
         """Order the tests that must all hold by their gain, with those on one feature together, lower bound first."""
         program = self._program
         gains = self._queries.outcomes(program).test_gains
-        tests = np.flatnonzero(program["feature"] != NO_FEATURE)
-        # Tests that follow one another and share the end of their blocks form a conjunction.
-        is_first = np.append(True, (np.diff(tests) != 1) | (np.diff(program["end"][tests]) != 0))
-        for conjunction in np.split(tests, np.flatnonzero(is_first)[1:]):
+        for conjunction in self._conjunctions():
+            if len(conjunction) == 1:
+                continue
             features = program["feature"][conjunction]
             feature_gains = [gains[conjunction[features == feature]].sum() for feature in features]
             is_upper_bound = [not self._literal(position).holds for position in conjunction]
@@ -186,6 +196,12 @@ class Finisher:
             depths = program["depth"][conjunction]
             program[conjunction] = program[conjunction[order]]
             program["depth"][conjunction] = depths
+
+    def _conjunctions(self) -> list[Array]:
+        """Return the positions in groups: tests in a row whose blocks end together, and each answer on its own."""
+        is_test = self._program["feature"] != NO_FEATURE
+        continues = is_test[1:] & is_test[:-1] & (np.diff(self._program["end"]) == 0)
+        return np.split(np.arange(len(is_test)), np.flatnonzero(~continues) + 1)
 
     def _literal(self, position: int) -> Literal:
         item = self._items[self._program["source"][position]]

@@ -55,7 +55,7 @@ class NestedSearch:
         annealer = Annealer(material.table, candidate.solution, material.min_gain, self._rng)
         limits = self._limits._replace(length=length)
         annealer.run(limits, tuning.REFIT_WORK * self._work, tuning.REFITTING, deadline)
-        return self._finish(annealer.program, material, arrange=True)
+        return self._finish(annealer.program, material)
 
     def _anneal(self, material: Material, deadline: Deadline) -> Annealer:
         """Make several quick tries from scratch, as many as the work pays for, and go on with the best."""
@@ -80,7 +80,7 @@ class NestedSearch:
         best.run(self._limits, self._work - scouting_work, tuning.IMPROVING, deadline)
         return best
 
-    def _finish(self, program: Array, material: Material, arrange: bool = False) -> Graph:
+    def _finish(self, program: Array, material: Material) -> Graph:
         space = material.source.space
         steps = []
         for step in program:
@@ -92,7 +92,4 @@ class NestedSearch:
         finisher = Finisher(steps, material.queries, material.real, material.min_gain)
         finisher.refine_thresholds()
         finisher.prune()
-        if arrange:
-            finisher.sort_conditions()
-            finisher.group_classes()
         return Graph.from_steps(finisher.steps())
