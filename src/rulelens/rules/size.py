@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from rulelens.rules.conditions import Atom, Condition, InSet, Literal, WeightedSum, atoms, mentions
 from rulelens.rules.graph import Graph
@@ -135,9 +136,10 @@ def _count_distinct_features(graph: Graph) -> int:
         for list_number in list_numbers:
             groups_in_list[list_number].append(group)
     groups_by_features = dict(zip(feature_lists, groups_in_list, strict=True))
-    groups_in_test = {condition: groups_by_features[mentions(condition)] for condition in graph.conditions}
+    # A nested rule's merged tests need not be among the graph's own.
+    groups_in_test = cache(lambda condition: groups_by_features[mentions(condition)])
 
-    rules_per_group = _count_rules_per_key(graph, lambda literal: groups_in_test[literal.condition])
+    rules_per_group = _count_rules_per_key(graph, lambda literal: groups_in_test(literal.condition))
     group_sizes = list(groups.values())
     return sum(group_sizes[group] * rule_count for group, rule_count in rules_per_group.items())
 
