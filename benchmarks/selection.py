@@ -43,7 +43,7 @@ def try_every_candidate(split: Fold, max_rules: int, fold_count: int, seed: int)
     """Return the test fidelity and the seconds of each candidate that applies."""
     warm_up_rows = split.train.take(np.arange(0, len(split.train), WARM_UP_STRIDE))
     records = []
-    for name, extractor in candidates(None, max_rules=max_rules, seed=seed).items():
+    for name, extractor in candidates(None, len(split.train.classes), max_rules=max_rules, seed=seed).items():
         try:
             clone(extractor).set_params(time_limit=WARM_UP_SECONDS).fit_problem(warm_up_rows)
             fit = timed(extractor.fit_problem, split.train)

@@ -25,7 +25,7 @@ def test_every_option_instantiates(group, option):
     assert isinstance(extractor, Extractor)
     assert extractor.get_params().keys() == job.extractor.keys() - {"_target_"} | {"seed"}
     assert extractor.seed == 7
-    extractor._validate()
+    extractor.check_settings()
 
 
 @pytest.mark.parametrize("name", [path.stem for path in sorted((CONF / "experiment").glob("*.yaml"))])

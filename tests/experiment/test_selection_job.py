@@ -26,6 +26,12 @@ def test_a_second_race_reuses_the_first(store, capsys):
     assert len(store.search("tags.`rulelens.kind` = 'selection'")) == 3
 
 
+def test_the_rules_keep_to_a_screen_unless_the_limit_is_lifted(home, capsys):
+    for overrides, lengths in ([], range(11, 41)), (["max_length=10"], range(11)), (["max_length=null"], range(41, 99)):
+        select(capsys, "methods=[cart]", *overrides)
+        assert rulelens.load("out/rules.json").size.length in lengths
+
+
 def test_a_clear_loser_of_earlier_runs_is_not_raced(home, capsys):
     for method in ("cart", "hypinv"):
         assert main(["run", *JOB, f"extractor={method}", "extractor.max_rules=2"]) == 0

@@ -160,8 +160,40 @@ def test_budgets_are_hard_and_inputs_are_left_alone(variant, budget, people):
 
 
 @every_method
-def test_no_time_at_all_still_gives_valid_rules(variant, people):
-    rules = extract(variant, people.model, people.X, time_limit=0)
+@pytest.mark.parametrize("max_length", [3, 12])
+def test_the_length_is_kept_and_put_to_use(variant, max_length, people):
+    rules = extract(variant, people.model, people.X, max_rules=None, max_length=max_length)
+    assert max_length / 3 <= rules.size.length <= max_length
+    assert rulelens.evaluate(rules, people.model, people.new).fidelity > (0.5 if max_length == 3 else 0.6)
+    assert set(rules.predict(people.odd)) <= {1, 3, 7}
+
+
+@every_method
+def test_all_size_budgets_hold_together(variant, people):
+    rules = extract(variant, people.model, people.X, max_length=7, max_rules=4, max_conditions=2, max_terms=2)
+    assert rules.size.length <= 7
+    assert rules.size.rule_count <= 4
+
+
+@every_method
+def test_a_length_too_small_for_the_classes_names_those_left_out(variant, people):
+    with pytest.warns(rulelens.RulesWarning, match="no rule gives the classes .*; raise max_length, which is 1"):
+        rules = extract(variant, people.model, people.X, max_length=1)
+    assert rules.size.length == 1
+    assert {*rules.predict(people.X), *rules.classes_without_rules} == {1, 3, 7}
+
+
+@every_method
+def test_words_keep_to_a_length(variant, posts):
+    rules = extract(variant, posts.model, posts.X, feature_names=posts.names, max_rules=None, max_length=10)
+    assert rules.size.length <= 10
+    assert rulelens.evaluate(rules, posts.model, posts.X).fidelity > 0.6
+
+
+@every_method
+@pytest.mark.parametrize("max_length", [None, 5])
+def test_no_time_at_all_still_gives_valid_rules(variant, max_length, people):
+    rules = extract(variant, people.model, people.X, time_limit=0, max_length=max_length)
     assert set(rules.predict(people.odd)) <= {1, 3, 7}
 
 
@@ -223,7 +255,12 @@ def test_scikit_learn_conventions(method, people):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
     ("setting", "cause"),
-    [({"max_rules": 0}, "max_rules must be"), ({"time_limit": -1}, "time_limit"), ({"max_rule": 3}, "'max_rule'")],
+    [
+        ({"max_rules": 0}, "max_rules must be"),
+        ({"max_length": 0}, "max_length must be"),
+        ({"time_limit": -1}, "time_limit"),
+        ({"max_rule": 3}, "'max_rule'"),
+    ],
 )
 def test_bad_settings_are_named(method, setting, cause, people):
     with pytest.raises(rulelens.InputError, match=cause):

@@ -18,11 +18,11 @@ def problem():
 
 
 def scripted(problem, tolerance=0.01, method=Cart, **scripts):
-    """Race candidates whose missed rows, of 1000 a fold, and terms are put into the race's memory."""
+    """Race candidates whose missed rows, of 1000 a fold, and lengths are put into the race's memory."""
     candidates = {name: method(max_rules=number) for number, name in enumerate(scripts, 1)}
     race = Race(candidates, tolerance)
-    for name, (misses, terms) in scripts.items():
-        race.memory |= {race.key(candidates[name], fold): Trial(list(misses), 1, terms, 0.0) for fold in range(5)}
+    for name, (misses, length) in scripts.items():
+        race.memory |= {race.key(candidates[name], fold): Trial(list(misses), length, 1, 1, 0.0) for fold in range(5)}
     race.run(problem, Deadline())
     return race.evidence()
 
@@ -46,7 +46,7 @@ def test_a_larger_candidate_that_gains_nothing_stops_early(problem):
     evidence = scripted(problem, small=(range(20), 10), large=(range(5, 26), 90))
     assert evidence.loc["large", ["folds", "outcome"]].tolist() == [
         1,
-        "dropped: larger than small, and no more faithful",
+        "dropped: longer than small, and no more faithful",
     ]
 
 
@@ -99,8 +99,8 @@ def test_a_method_at_low_effort_survives_one_bad_fold(problem, method, winner):
     candidates = {"best": Cart(max_rules=1), "small": method(max_rules=2)}
     race = Race(candidates)
     for fold in range(5):
-        race.memory[race.key(candidates["best"], fold)] = Trial(list(range(50)), 1, 90, 0.0)
-        race.memory[race.key(candidates["small"], fold)] = Trial(list(range(100, 145 if fold else 180)), 1, 20, 0.0)
+        race.memory[race.key(candidates["best"], fold)] = Trial(list(range(50)), 90, 1, 1, 0.0)
+        race.memory[race.key(candidates["small"], fold)] = Trial(list(range(100, 145 if fold else 180)), 20, 1, 1, 0.0)
     assert race.run(problem, Deadline()) == winner
 
 

@@ -69,16 +69,49 @@ def test_the_figure_comes_from_rows_outside_the_race(X):
     assert set().union(*(rows for _, rows in raced)) == scored
     assert final == set(X["a"])
     held = ~X["a"].isin(scored)
-    expected = rulelens.evaluate(Cart(max_rules=32).fit(diagonal, X[~held]).rules_, diagonal, X[held])
+    expected = rulelens.evaluate(Cart(max_length=40).fit(diagonal, X[~held]).rules_, diagonal, X[held])
     assert (chosen.fidelity, chosen.evaluation.row_count) == (expected.fidelity, 80)
 
 
 def test_budgets_tighten_a_candidate_and_never_loosen_it():
-    found = candidates([Cart(max_rules=4), Cart(max_rules=99), "distill", "distill_weighted"], max_rules=8, seed=0)
+    found = candidates([Cart(max_rules=4), Cart(max_rules=99), "distill", "distill_weighted"], 2, max_rules=8, seed=0)
     assert [extractor.max_rules for extractor in found.values()] == [4, 8, 8, 8]
     for limit, expected in (1, [1]), (4, [4, 1]), (9, [9, 1, 4]):
-        found = candidates(None, max_terms=limit, seed=0)
+        found = candidates(None, 2, max_rules=8, max_terms=limit, seed=0)
         assert [extractor.max_terms for extractor in found.values() if extractor.name == "distill"] == expected
+
+
+def budgets(class_count=2, **given):
+    found = candidates(None, class_count, seed=0, **given)
+    return {name: (extractor.max_length, extractor.max_rules) for name, extractor in found.items()}
+
+
+@pytest.mark.parametrize(("class_count", "screen"), [(2, 40), (26, 208)])
+def test_by_default_all_keep_to_a_screen_and_distill_chooses_its_size(class_count, screen):
+    found = budgets(class_count)
+    assert found.pop("distill") == found.pop("distill_plain") == (None, None)
+    assert "distill_weighted" not in found
+    assert set(found.values()) == {(screen, None)}
+
+
+def test_a_size_of_the_users_replaces_the_screen():
+    assert set(budgets(max_rules=8).values()) == {(None, 8)}
+    assert set(budgets(max_length=100).values()) == {(100, None)}
+    assert set(budgets(max_length=10, max_rules=8).values()) == {(10, 8)}
+    assert budgets(max_length=None)["cart"] == (None, 64)
+    assert candidates([Cart(max_length=100)], 2, seed=0).popitem()[1].max_length == 100
+
+
+def test_budgets_that_do_not_bound_the_size_leave_the_screen():
+    assert set(budgets(max_conditions=3).values()) == {(40, None)}
+    assert budgets(max_terms=3)["hypinv"] == (40, None)
+    assert "distill_plain" not in budgets(max_terms=1)
+
+
+def test_the_evidence_shows_the_length(X):
+    chosen = rulelens.select(diagonal, X, max_length=5, methods=["cart", "trepan"])
+    assert chosen.evidence["length"].max() <= 5
+    assert f"have the length {chosen.rules.size.length}." in chosen.to_text()
 
 
 def test_a_constant_model_gives_one_rule(X):
@@ -87,7 +120,15 @@ def test_a_constant_model_gives_one_rule(X):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"max_rules": 0}, {"time_limit": "1m"}, {"tolerance": 5}, {"seed": -1}, {"methods": ["id3"]}]
+    "setting",
+    [
+        {"max_rules": 0},
+        {"max_length": "screen"},
+        {"time_limit": "1m"},
+        {"tolerance": 5},
+        {"seed": -1},
+        {"methods": ["id3"]},
+    ],
 )
 def test_bad_settings_are_named(X, setting):
     with pytest.raises(rulelens.InputError, match="id3" if "methods" in setting else next(iter(setting))):

@@ -9,13 +9,14 @@ from rulelens.cli.out import replacing_rules
 from rulelens.errors import InputError
 
 _EPILOG = """keys, besides those that set the data and network in 'rulelens run':
-  max_rules=32 max_conditions=N max_terms=N   size budgets
+  max_length=N                                by default one screen, unless max_rules is given; null for no limit
+  max_rules=N max_conditions=N max_terms=N    further size budgets
   time_limit=SECONDS                          for the comparison and the final fits
   methods=[cart,distill]                      compare only these
-  tolerance=0.01                              the most fidelity to give up for fewer terms
+  tolerance=0.01                              the most fidelity to give up for shorter rules
 
 examples:
-  rulelens select dataset=digits max_rules=16
+  rulelens select dataset=digits max_length=60
   rulelens select --data patients.csv --model network.onnx time_limit=60 --out results"""
 
 

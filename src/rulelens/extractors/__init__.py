@@ -58,7 +58,8 @@ def make_extractor(method: str, **settings: Any) -> "Extractor":
     method : str
         A key of `METHODS`.
     **settings
-        The extractor's settings. One that the method does not have raises an `InputError`.
+        The extractor's settings. One that the method does not have raises an `InputError`. If ``max_length``
+        is given, it replaces the method's default ``max_rules``.
 
     Returns
     -------
@@ -71,6 +72,8 @@ def make_extractor(method: str, **settings: Any) -> "Extractor":
     Cart(max_rules=8)
     """
     extractor = method_class(method)()
+    if settings.get("max_length") is not None:
+        settings.setdefault("max_rules", None)
     return extractor.set_params(**settings)
 
 

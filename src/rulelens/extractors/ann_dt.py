@@ -8,7 +8,7 @@ Departures from the source:
 - The criteria ``var`` and ``absvar-var`` sum over the outputs, so they take any number of classes.
 - The Gini index breaks the many ties of ``fidgain``.
 - Queries are interpolated between a node's own rows, which keeps them valid and near the data.
-- The tree grows best first past ``max_rules`` and is then pruned to it, because users ask for a size. The source has
+- The tree grows best first past its budgets and is then pruned to them, because users ask for a size. The source has
   a depth limit and a statistical test.
 """
 
@@ -20,10 +20,12 @@ import numpy as np
 from rulelens._core.deadline import Deadline
 from rulelens._core.validation import require_choice, require_whole
 from rulelens.extractors.base import Extractor
-from rulelens.induction.grower import grow, leaves_to_grow
+from rulelens.induction.grower import grow, size_to_grow
 from rulelens.induction.histograms import Candidates
+from rulelens.induction.lengths import best_rules, length_limits
 from rulelens.induction.pool import Pool
 from rulelens.induction.samplers import NodeSampler
+from rulelens.induction.short_sets import longest_set
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.tree import Node, prune_to, to_graph
 from rulelens.induction.variation import significance
@@ -33,7 +35,7 @@ from rulelens.rules.graph import Graph
 
 # The impurity that chooses a threshold under each criterion.
 _IMPURITIES = {"entropy": "entropy", "fidgain": "error", "var": "variance", "absvar-var": "variance"}
-# This many leaves are grown for each that is kept, which gives the pruning a choice.
+# The tree grows to this many times the size that is kept, which gives the pruning a choice.
 _OVERGROWTH = 2
 
 
@@ -51,13 +53,13 @@ class AnnDT(Extractor):
         its threshold by variance.
     min_samples : int, default 50
         The number of rows that each node is topped up to.
-    max_conditions, max_terms, time_limit, seed
+    max_length, max_conditions, max_terms, time_limit, seed
         See `Extractor`. ``max_conditions`` limits the depth.
 
     Attributes
     ----------
     details_ : dict
-        ``"queries"`` is the number of queries that the tree was grown on.
+        ``"queries"`` is the number of queries that the network answered.
 
     Examples
     --------
@@ -81,6 +83,13 @@ class AnnDT(Extractor):
         require_whole("min_samples", self.min_samples, least=0)
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
+        self.details_["queries"] = 0
+        limits = length_limits(self.max_length, longest_set(problem.schema), deadline)
+        return best_rules([self._tree(problem, limit, rng, deadline) for limit in limits], Pool.of(problem))
+
+    def _tree(
+        self, problem: Problem, max_test_length: int | None, rng: np.random.Generator, deadline: Deadline
+    ) -> Graph:
         pool = Pool.of(problem)
         choose_feature = None
         if self.criterion == "absvar-var":
@@ -96,13 +105,14 @@ class AnnDT(Extractor):
             FeatureSearch(pool, _IMPURITIES[self.criterion], choose=choose_feature),
             top_up=NodeSampler(pool, problem.network, self.min_samples, rng),
             stop=is_too_rare,
-            max_leaves=leaves_to_grow(self.max_rules, _OVERGROWTH),
+            max_leaves=size_to_grow(self.max_rules, _OVERGROWTH),
             max_depth=self.max_conditions,
+            max_length=size_to_grow(self.max_length, _OVERGROWTH),
+            max_test_length=max_test_length,
             deadline=deadline,
         )
-        if self.max_rules is not None:
-            prune_to(root, self.max_rules)
-        self.details_["queries"] = pool.query_count
+        prune_to(root, self.max_rules, self.max_length)
+        self.details_["queries"] += pool.query_count
         return to_graph(root)
 
 

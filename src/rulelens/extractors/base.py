@@ -27,6 +27,8 @@ from rulelens.ruleset import RuleSet
 _SEARCH_TIME_SHARE = 0.95
 # The most classes that a warning lists.
 _MAX_LISTED_CLASSES = 30
+# A warning advises raising a budget only if the rules use this share of it. Pruning often leaves a part unused.
+_TIGHT_BUDGET_SHARE = 0.5
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -125,6 +127,10 @@ class Extractor(BaseEstimator, ABC):
         require_whole("seed", self.seed, least=0)
         require_between("time_limit", self.time_limit, 0, optional=True)
 
+    def check_settings(self) -> None:
+        """Raise `InputError` if a setting is not valid. Fitting does so too, but this needs no model."""
+        self._validate()
+
     def preview(self, effort_share: float) -> Self | None:
         """Return a copy that spends only this share of the method's effort, or None if the effort cannot be lowered.
 
@@ -195,7 +201,7 @@ class Extractor(BaseEstimator, ABC):
         deadline = Deadline(self.time_limit)
         problem = Problem.of(model, X, feature_names, classes, output=output, threshold=threshold)
         self.fit_problem(problem, deadline)
-        warn_of_shortfalls(self.rules_)
+        warn_of_shortfalls(self)
         return self
 
     def fit_problem(self, problem: Problem, deadline: Deadline | None = None) -> Self:
@@ -241,7 +247,7 @@ class Extractor(BaseEstimator, ABC):
             return Graph((Leaf(first_label),))
 
         graph = self._extract(problem, np.random.default_rng(self.seed), deadline.share(_SEARCH_TIME_SHARE))
-        excess = broken_budget(graph, self.max_rules, self.max_conditions, self.max_terms)
+        excess = broken_budget(graph, self.max_rules, self.max_conditions, self.max_terms, self.max_length)
         if excess:
             raise BudgetError(f"{type(self).__name__} returned {excess}")
         if graph.has_proofs:
@@ -283,9 +289,26 @@ def _methods_with_access(problem: Problem) -> list[str]:
     return methods
 
 
-def warn_of_shortfalls(rules: RuleSet) -> None:
-    """Warn if the model gave only one class, or if the rules leave some of its classes out."""
+def warn_of_shortfalls(extractor: Extractor) -> None:
+    """Warn if the model gave only one class, or if a fitted extractor's rules leave some of its classes out."""
+    rules = extractor.rules_
     if rules.only_class is not None:
         warn(f"the model gives the class {rules.only_class!r} to every row, so the rules always answer that")
     elif rules.classes_without_rules:
-        warn(f"no rule gives the classes {quote_some(rules.classes_without_rules, _MAX_LISTED_CLASSES)}")
+        message = f"no rule gives the classes {quote_some(rules.classes_without_rules, _MAX_LISTED_CLASSES)}"
+        budget = _tightest_budget(extractor)
+        if budget is not None:
+            message += f"; raise {budget}, which is {getattr(extractor, budget)}, to make room for them"
+        warn(message)
+
+
+def _tightest_budget(extractor: Extractor) -> str | None:
+    """Return the name of the budget of which the rules use the largest share, or None if all have much to spare."""
+    size = extractor.rules_.size
+    wanted = {"max_length": size.length, "max_rules": size.rule_count, "max_conditions": size.rule_len}
+    shares = {}
+    for budget, amount in wanted.items():
+        limit = getattr(extractor, budget)
+        if limit is not None and amount / limit >= _TIGHT_BUDGET_SHARE:
+            shares[budget] = amount / limit
+    return max(shares, key=lambda budget: shares[budget], default=None)

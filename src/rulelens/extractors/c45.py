@@ -7,7 +7,7 @@ Departures from the source:
 - Categories are split into two sets, and missing values go to one side, so that one rule decides each row.
 - Thresholds are sought among binned values.
 - Pruning replaces a subtree by a leaf, but never by one of its branches. It uses the exact binomial limit.
-- A tree that is still over ``max_rules`` is pruned to its best subtree of that size.
+- A tree that is still over ``max_rules`` or ``max_length`` is pruned to its best subtree of that size.
 """
 
 from dataclasses import dataclass
@@ -21,15 +21,17 @@ from rulelens._core.matrix import Array
 from rulelens._core.validation import require_between, require_whole
 from rulelens.extractors.base import Extractor
 from rulelens.induction.binning import Bins
-from rulelens.induction.grower import grow, leaves_to_grow
+from rulelens.induction.grower import grow, size_to_grow
 from rulelens.induction.histograms import GAIN_TOLERANCE, NO_SPLIT, Candidates
+from rulelens.induction.lengths import best_rules, length_limits
 from rulelens.induction.pool import Pool
+from rulelens.induction.short_sets import longest_set
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.tree import Node, descendants, prune_to, to_graph
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
 
-# The source grows a full tree. We stop at this many leaves for each that may be kept, which bounds the work.
+# The source grows a full tree. We stop at this many times the size that may be kept, which bounds the work.
 _OVERGROWTH = 16
 # The share of the time that growing gets. The rest is for pruning.
 _GROWTH_TIME_SHARE = 0.9
@@ -51,7 +53,7 @@ class C45(Extractor):
         The confidence factor, up to 0.5. A lower one prunes more, and None turns pessimistic pruning off.
     min_samples_leaf : int, default 2
         The fewest rows in a leaf.
-    max_conditions, max_terms, time_limit, seed
+    max_length, max_conditions, max_terms, time_limit, seed
         See `Extractor`. ``max_conditions`` limits the depth.
 
     Examples
@@ -75,18 +77,23 @@ class C45(Extractor):
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         pool = Pool.of(problem)
+        limits = length_limits(self.max_length, longest_set(pool.schema), deadline)
+        return best_rules([self._tree(pool, limit, deadline) for limit in limits], pool)
+
+    def _tree(self, pool: Pool, max_test_length: int | None, deadline: Deadline) -> Graph:
         choose_feature = partial(_choose_by_gain_ratio, pool.bins)
         root = grow(
             pool,
             FeatureSearch(pool, "entropy", self.min_samples_leaf, choose_feature),
-            max_leaves=leaves_to_grow(self.max_rules, _OVERGROWTH),
+            max_leaves=size_to_grow(self.max_rules, _OVERGROWTH),
             max_depth=self.max_conditions,
+            max_length=size_to_grow(self.max_length, _OVERGROWTH),
+            max_test_length=max_test_length,
             deadline=deadline.share(_GROWTH_TIME_SHARE),
         )
         if self.confidence is not None:
             prune_pessimistically(root, self.confidence)
-        if self.max_rules is not None:
-            prune_to(root, self.max_rules)
+        prune_to(root, self.max_rules, self.max_length)
         return to_graph(root)
 
 

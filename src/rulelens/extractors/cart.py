@@ -17,7 +17,9 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.validation import require_choice, require_whole
 from rulelens.extractors.base import Extractor
 from rulelens.induction.grower import grow
+from rulelens.induction.lengths import best_rules, length_limits
 from rulelens.induction.pool import Pool
+from rulelens.induction.short_sets import longest_set
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.tree import to_graph
 from rulelens.networks.problem import Problem
@@ -36,7 +38,7 @@ class Cart(Extractor):
         The impurity that each split lowers.
     min_samples_leaf : int, default 1
         The fewest rows in a leaf.
-    max_conditions, max_terms, time_limit, seed
+    max_length, max_conditions, max_terms, time_limit, seed
         See `Extractor`. ``max_conditions`` limits the depth.
 
     Examples
@@ -61,5 +63,16 @@ class Cart(Extractor):
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         pool = Pool.of(problem)
         search = FeatureSearch(pool, self.criterion, self.min_samples_leaf)
-        root = grow(pool, search, max_leaves=self.max_rules, max_depth=self.max_conditions, deadline=deadline)
-        return to_graph(root)
+        trees = []
+        for max_test_length in length_limits(self.max_length, longest_set(pool.schema), deadline):
+            root = grow(
+                pool,
+                search,
+                max_leaves=self.max_rules,
+                max_depth=self.max_conditions,
+                max_length=self.max_length,
+                max_test_length=max_test_length,
+                deadline=deadline,
+            )
+            trees.append(to_graph(root))
+        return best_rules(trees, pool)

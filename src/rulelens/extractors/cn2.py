@@ -12,6 +12,7 @@ Departures from the source:
 - The default rule gives the most frequent class of the rows that reach it.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens._core.validation import require_between, require_choice, require_whole
 from rulelens.extractors.base import Extractor
+from rulelens.induction.lengths import best_rules, length_limits, tightest
 from rulelens.induction.literal_scores import (
     ESTIMATED_PRECISION,
     NEGATIVE_ENTROPY,
@@ -37,6 +39,7 @@ from rulelens.rules.conditions import Literal
 from rulelens.rules.graph import Graph, Leaf, Rule
 from rulelens.rules.region import Region
 from rulelens.rules.simplify import simplify
+from rulelens.rules.size import condition_length
 
 # All significant conjunctions score above this, and all others below.
 _LEAST_SIGNIFICANT_SCORE = SIGNIFICANCE_BONUS / 2
@@ -48,6 +51,11 @@ class _Complex(NamedTuple):
     literals: tuple[Literal, ...]
     rows: Array
     score: float
+
+    @property
+    def length(self) -> int:
+        """What the conjunction adds to the length of the rules."""
+        return sum(condition_length(literal.condition) for literal in self.literals)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -69,7 +77,7 @@ class CN2(Extractor):
         The number of conjunctions that are kept at each step.
     significance : float, default 0.05
         The level of the likelihood-ratio test that each rule must pass. 1 turns the test off.
-    max_terms, time_limit, seed
+    max_length, max_terms, time_limit, seed
         See `Extractor`.
 
     Examples
@@ -99,25 +107,43 @@ class CN2(Extractor):
         require_between("significance", self.significance, 1e-12, 1)
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
-        search = LiteralSearch(Pool.of(problem))
+        pool = Pool.of(problem)
+        limits = length_limits(self.max_length, self.max_conditions, deadline)
+        return best_rules([self._list(pool, limit, deadline) for limit in limits], pool)
+
+    def _list(self, pool: Pool, max_rule_length: int | None, deadline: Deadline) -> Graph:
+        """Add rule after rule, until the rows that are left have one class or a budget is used up."""
+        search = LiteralSearch(pool)
         rules: list[Rule] = []
-        uncovered = np.arange(len(problem))
-        # One rule of the budget is kept for the default rule.
-        while self.max_rules is None or len(rules) < self.max_rules - 1:
+        uncovered = np.arange(len(pool))
+        length_left = self.max_length
+        while True:
             class_counts = search.class_counts(uncovered)
-            if _is_pure(class_counts):
+            room = tightest(length_left, max_rule_length)
+            rules_left = self._rules_left(len(rules), length_left, max_rule_length)
+            # The last rule of the budget is the default rule.
+            if rules_left == 1 or _is_pure(class_counts):
                 break
-            objective = self._objective(class_counts, len(rules))
-            best = self._find_best_complex(search, uncovered, objective, deadline)
+            objective = self._objective(class_counts, rules_left)
+            best = self._find_best_complex(search, uncovered, objective, room, deadline)
             if best is None:
                 break
+            if length_left is not None:
+                length_left -= best.length
             rules.append(Rule(best.literals, _majority_leaf(search, best.rows)))
             uncovered = np.setdiff1d(uncovered, best.rows, assume_unique=True)
         rules.append(Rule((), _majority_leaf(search, uncovered)))
         return simplify(Graph.from_list(rules))
 
+    def _rules_left(self, rule_count: int, length_left: int | None, max_rule_length: int | None) -> int | None:
+        """Return how many more rules the budgets allow, with the default rule, if each is as long as it may be."""
+        by_count = None if self.max_rules is None else self.max_rules - rule_count
+        if length_left is None or max_rule_length is None:
+            return by_count
+        return tightest(by_count, math.ceil(length_left / max_rule_length) + 1)
+
     def _find_best_complex(
-        self, search: LiteralSearch, rows: Array, objective: CoverObjective, deadline: Deadline
+        self, search: LiteralSearch, rows: Array, objective: CoverObjective, max_length: int | None, deadline: Deadline
     ) -> _Complex | None:
         """Return the best significant conjunction on the rows, or None if the beam search finds none."""
         best = None
@@ -128,6 +154,9 @@ class CN2(Extractor):
             if beam and beam[0].score > score_to_beat:
                 best = beam[0]
                 score_to_beat = best.score + SCORE_TOLERANCE
+            if max_length is not None:
+                # A further literal adds at most 1 to the length.
+                beam = [member for member in beam if member.length < max_length]
             beam = [member for member in beam if self._may_improve(search, member, objective, score_to_beat)]
         return best
 
@@ -162,12 +191,12 @@ class CN2(Extractor):
         class_counts = search.class_counts(member.rows)
         return not _is_pure(class_counts) and best_subset_score(objective, class_counts) > score_to_beat
 
-    def _objective(self, class_counts: Array, rule_count: int) -> CoverObjective:
+    def _objective(self, class_counts: Array, rules_left: int | None) -> CoverObjective:
         """Return how the next rule is scored, given the class counts of the uncovered rows."""
         degrees_of_freedom = np.count_nonzero(class_counts) - 1
         critical_value = float(special.chdtri(degrees_of_freedom, self.significance))
         if self.quality == "m_estimate":
-            m = self._default_m(class_counts, rule_count) if self.m is None else self.m
+            m = _default_m(class_counts, rules_left) if self.m is None else self.m
             prior = m * class_counts / class_counts.sum()
         else:
             # Laplace's estimate adds one row of each class that occurs. Entropy ignores the prior.
@@ -175,13 +204,14 @@ class CN2(Extractor):
         measure = NEGATIVE_ENTROPY if self.quality == "entropy" else ESTIMATED_PRECISION
         return CoverObjective(measure, class_counts, prior, critical_value)
 
-    def _default_m(self, class_counts: Array, rule_count: int) -> float:
-        """Return an m that grows with the rows that each rule has to cover, so tiny rules do not use up the budget."""
-        class_count = int(np.count_nonzero(class_counts))
-        if self.max_rules is None:
-            return class_count
-        rows_per_rule = class_counts.sum() / (self.max_rules - rule_count)
-        return max(class_count, np.sqrt(class_count) * rows_per_rule)
+
+def _default_m(class_counts: Array, rules_left: int | None) -> float:
+    """Return an m that grows with the rows that each rule has to cover, so tiny rules do not use up the budget."""
+    class_count = int(np.count_nonzero(class_counts))
+    if rules_left is None:
+        return class_count
+    rows_per_rule = class_counts.sum() / rules_left
+    return max(class_count, np.sqrt(class_count) * rows_per_rule)
 
 
 def _is_pure(class_counts: Array) -> bool:

@@ -121,7 +121,12 @@ class DeepRED(Extractor):
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         problem = affordable_rows(problem, self.time_limit, rng)
         substitution = LayerwiseSubstitution(
-            self._layer_pools(problem), self.max_rules, self.max_conditions, prune_always=True, details=self.details_
+            self._layer_pools(problem),
+            self.max_rules,
+            self.max_conditions,
+            prune_always=True,
+            details=self.details_,
+            max_length=self.max_length,
         )
         shuffled_rows = rng.permutation(len(problem))
         graph = self._first_graph(substitution, deadline)

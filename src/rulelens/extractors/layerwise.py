@@ -12,6 +12,7 @@ import numpy as np
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
+from rulelens.induction.lengths import rule_limit
 from rulelens.induction.pool import Pool
 from rulelens.induction.pruning import Traffic, prune, traffic
 from rulelens.networks.problem import Problem
@@ -19,6 +20,7 @@ from rulelens.rules.conditions import Condition, Threshold
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.simplify import GraphTooLargeError, simplify
+from rulelens.rules.size import length
 from rulelens.rules.substitution import substitute
 
 DEFAULT_MAX_RULES = 256
@@ -73,6 +75,7 @@ class LayerwiseSubstitution:
     max_rules, max_conditions : the budgets of the result
     prune_always : whether to prune under a budget even where the whole graph would fit it
     details : receives the fidelity and the number of tests of the graph at each layer
+    max_length : a further budget of the result
     """
 
     layers: dict[int, Pool]
@@ -80,6 +83,7 @@ class LayerwiseSubstitution:
     max_conditions: int | None
     prune_always: bool
     details: dict[str, float] = field(default_factory=dict)
+    max_length: int | None = None
 
     def run(self, graph: Graph, explain: ExplainTest, deadline: Deadline) -> Graph:
         """Return a DAG over the inputs for a graph over the highest layer."""
@@ -95,26 +99,33 @@ class LayerwiseSubstitution:
 
     def max_rules_at(self, layer: int) -> int | None:
         """Return the most rules over a layer. Those over neurons leave room for the trees that replace their tests."""
-        if layer == INPUT_LAYER or self.max_rules is None:
-            return self.max_rules
+        max_rules = rule_limit(self.max_rules, self.max_length)
+        if layer == INPUT_LAYER or max_rules is None:
+            return max_rules
         class_count = self.layers[INPUT_LAYER].class_count
-        return max(int(_HIDDEN_RULES_FACTOR * math.sqrt(self.max_rules)), _MIN_RULES_PER_CLASS * class_count)
+        return max(int(_HIDDEN_RULES_FACTOR * math.sqrt(max_rules)), _MIN_RULES_PER_CLASS * class_count)
 
     def reduce(self, graph: Graph, layer: int, deadline: Deadline) -> Graph:
         """Remove unsatisfiable and redundant nodes from a graph over a layer, and prune it to the budgets."""
         pool = self.layers[layer]
         max_rules = self.max_rules_at(layer)
         max_conditions = self.max_conditions if layer == INPUT_LAYER else None
+        max_length = self.max_length if layer == INPUT_LAYER else None
         has_budget = max_rules is not None or max_conditions is not None
 
         if not (has_budget and self.prune_always):
             simplified = _simplify_within(graph, max_rules, max_conditions, deadline.share(_SIMPLIFYING_TIME_SHARE))
-            if simplified is not None:
+            if simplified is not None and (max_length is None or length(simplified) <= max_length):
                 return simplified
         if has_budget:
-            tolerance = self._pruning_tolerance()
             return prune(
-                graph, pool, max_rules=max_rules, max_conditions=max_conditions, tolerance=tolerance, deadline=deadline
+                graph,
+                pool,
+                max_rules=max_rules,
+                max_conditions=max_conditions,
+                max_length=max_length,
+                tolerance=self._pruning_tolerance(),
+                deadline=deadline,
             )
         # The graph has too many paths to simplify exactly. Pruning against its own answers keeps them on every row.
         own_answers = pool.relabelled(_predict(graph, pool), pool.class_count)
@@ -135,7 +146,7 @@ class LayerwiseSubstitution:
         return replacements
 
     def _pruning_tolerance(self) -> float:
-        budget = max(self.max_rules or DEFAULT_MAX_RULES, _BUDGET_OF_HIGHEST_TOLERANCE)
+        budget = max(self.max_rules_at(INPUT_LAYER) or DEFAULT_MAX_RULES, _BUDGET_OF_HIGHEST_TOLERANCE)
         return _PRUNING_TOLERANCE * math.sqrt(DEFAULT_MAX_RULES / budget)
 
     def _record(self, graph: Graph, layer: int) -> None:

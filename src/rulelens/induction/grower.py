@@ -9,6 +9,7 @@ import numpy as np
 from rulelens._core.deadline import Deadline
 from rulelens._core.kernels import kernel
 from rulelens._core.matrix import Array
+from rulelens.induction.lengths import tightest
 from rulelens.induction.pool import Pool
 from rulelens.induction.tree import Node, ParentHistogram, Split
 from rulelens.rules.conditions import Literal
@@ -23,9 +24,9 @@ def by_gain(node: Node, split: Split) -> float:
     return node.reach * split.gain / len(node.rows)
 
 
-def leaves_to_grow(max_leaves: int | None, factor: int) -> int | None:
-    """Return the size limit for a tree that grows ``factor`` times too large, to be pruned to ``max_leaves``."""
-    return None if max_leaves is None else factor * max_leaves
+def size_to_grow(budget: int | None, factor: int) -> int | None:
+    """Return the size limit for a tree that grows ``factor`` times too large, to be pruned to the budget."""
+    return None if budget is None else factor * budget
 
 
 def root_of(pool: Pool, rows: Array | None = None) -> Node:
@@ -41,6 +42,8 @@ def grow(
     *,
     max_leaves: int | None = None,
     max_depth: int | None = None,
+    max_length: int | None = None,
+    max_test_length: int | None = None,
     deadline: Deadline | None = None,
     top_up: Callable[[Node], Array] | None = None,
     priority: Callable[[Node, Split], float] = by_gain,
@@ -57,6 +60,9 @@ def grow(
         Returns a node's best split, which must leave rows on both sides, or None to keep the node a leaf.
     max_leaves, max_depth : int, optional
         Limits on the tree's size.
+    max_length, max_test_length : int, optional
+        Limits on the length of all tests together, and of each one. ``search`` finds the room that they leave in
+        `Node.max_test_length`, and is asked again if other splits use that up. A longer split is passed over.
     deadline : Deadline, optional
         When to stop growing. A split that was already found for the root is still made.
     top_up : callable, optional
@@ -77,9 +83,22 @@ def grow(
     queue: list[tuple[float, int, Node]] = []
     arrival = itertools.count()
     leaf_count = 1
+    length_left = max_length
+
+    def is_full() -> bool:
+        return leaf_count == max_leaves or length_left == 0
+
+    def fits(split: Split) -> bool:
+        room = tightest(length_left, max_test_length)
+        return room is None or split.length <= room
+
+    def find_split(node: Node) -> Split | None:
+        node.max_test_length = tightest(length_left, max_test_length)
+        split = search(node)
+        return split if split is not None and fits(split) else None
 
     def may_split(node: Node) -> bool:
-        if leaf_count == max_leaves or len(node.path) == max_depth:
+        if is_full() or len(node.path) == max_depth:
             return False
         if np.count_nonzero(node.counts) < 2:
             return False
@@ -90,7 +109,10 @@ def grow(
             if top_up is not None:
                 _add_queries(pool, node, top_up(node))
             if may_split(node):
-                node.split = search(node)
+                node.split = find_split(node)
+        enqueue(node)
+
+    def enqueue(node: Node) -> None:
         if node.split is None:
             node.histogram = None
             node.parent_histogram = None
@@ -99,11 +121,19 @@ def grow(
 
     root = root_of(pool, rows)
     add_leaf(root)
-    while queue and leaf_count != max_leaves:
+    while queue and not is_full():
         if time_limit.passed and leaf_count > 1:
             break
         _, _, node = heapq.heappop(queue)
+        assert node.split is not None
+        if not fits(node.split):
+            node.split = find_split(node)
+            enqueue(node)
+            continue
+
         leaf_count += 1
+        if length_left is not None:
+            length_left -= node.split.length
         for child in _make_split(pool, node):
             add_leaf(child)
     return root

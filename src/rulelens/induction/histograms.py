@@ -208,7 +208,7 @@ def _scan_features(
     slot_sums = np.empty((most_bins, class_count))
     order = np.empty(most_bins, np.int64)
     low_sums = np.zeros(class_count)
-    unsplit_purity = _purity(criterion, low_sums, 0, totals, class_count, row_count, xlogx)
+    unsplit_purity = split_purity(criterion, low_sums, 0, totals, class_count, row_count, xlogx)
 
     for feature in range(len(bins.common)):
         best.gain[feature] = NO_SPLIT
@@ -246,7 +246,7 @@ def _scan_features(
                 for column in range(class_count):
                     low_sums[column] += slot_sums[slot, column]
                 if min(low_rows, row_count - low_rows) >= min_rows and cut >= first_cut:
-                    purity = _purity(criterion, low_sums, low_rows, totals, class_count, row_count, xlogx)
+                    purity = split_purity(criterion, low_sums, low_rows, totals, class_count, row_count, xlogx)
                     gain = max(purity - unsplit_purity, 0.0)
                     if gain > best.gain[feature] + GAIN_TOLERANCE:
                         best.gain[feature] = gain
@@ -358,7 +358,7 @@ def _move_last_to_front(order: Array, size: int) -> None:
 
 
 @inlined
-def _purity(
+def split_purity(
     criterion: int, low_sums: Array, low_rows: int, totals: Array, class_count: int, row_count: int, xlogx: Array
 ) -> float:
     """Return the negative impurity of both sides of a split, weighted by their rows, up to a constant."""

@@ -12,12 +12,14 @@ from rulelens._core.bitsets import overlap
 from rulelens._core.deadline import Deadline
 from rulelens._core.kernels import kernel
 from rulelens._core.matrix import Array
-from rulelens.induction.grower import grow, leaves_to_grow
+from rulelens.induction.grower import grow, size_to_grow
+from rulelens.induction.lengths import best_rules, length_limits
 from rulelens.induction.literals import meets
 from rulelens.induction.pool import Pool
+from rulelens.induction.short_sets import longest_set
 from rulelens.induction.splits import column
 from rulelens.induction.tree import Node, Split, prune_to, to_graph
-from rulelens.rules.conditions import Condition, Literal, mentions
+from rulelens.rules.conditions import Condition, InSet, Literal, mentions
 from rulelens.rules.graph import Branch, Graph
 
 # This many paths are unfolded for each that is kept, which gives the pruning a choice.
@@ -67,6 +69,7 @@ def prune(
     *,
     max_rules: int | None = None,
     max_conditions: int | None = None,
+    max_length: int | None = None,
     tolerance: float = 0.0,
     deadline: Deadline | None = None,
 ) -> Graph:
@@ -83,6 +86,8 @@ def prune(
         The labelled rows.
     max_rules, max_conditions : int, optional
         The most paths, and the most tests on a path.
+    max_length : int, optional
+        The greatest length of all tests together. A set of categories may lose its rarer values.
     tolerance : float, default 0
         A test is skipped if sending all its ``n`` rows one way mislabels at most ``tolerance * sqrt(n)`` more of them.
     deadline : Deadline, optional
@@ -93,28 +98,76 @@ def prune(
     Graph
         The kept paths, with equal subtrees merged.
     """
+    deadline = deadline or Deadline()
     bits = _graph_bits(graph, _distinct_tests(graph), pool)
-    # The node of the graph that each row has come to.
-    positions = np.zeros(len(pool), np.intp)
+    pruned = []
+    for max_test_length in length_limits(max_length, longest_set(pool.schema), deadline):
+        root = grow(
+            pool,
+            _Unfolding(graph, bits, pool, tolerance),
+            max_leaves=size_to_grow(max_rules, _OVERGROWTH),
+            max_depth=max_conditions,
+            max_length=size_to_grow(max_length, _OVERGROWTH),
+            max_test_length=max_test_length,
+            deadline=deadline,
+        )
+        prune_to(root, max_rules, max_length)
+        pruned.append(to_graph(root, "dag"))
+    return best_rules(pruned, pool)
 
-    def next_split(node: Node) -> Split | None:
-        in_node = np.zeros(len(pool), bool)
+
+class _Unfolding:
+    """A ``search`` for `grow` that splits each node by the next test of a graph that its rows need."""
+
+    def __init__(self, graph: Graph, bits: _GraphBits, pool: Pool, tolerance: float) -> None:
+        self._graph = graph
+        self._bits = bits
+        self._pool = pool
+        self._tolerance = tolerance
+        # The node of the graph that each row has come to.
+        self._positions = np.zeros(len(pool), np.intp)
+        # Where each node's rows stood at first, since the grower may ask again for a shorter test.
+        self._starts: dict[Node, int] = {}
+
+    def __call__(self, node: Node) -> Split | None:
+        in_node = np.zeros(len(self._pool), bool)
         in_node[node.rows] = True
-        allowed_loss = tolerance * math.sqrt(len(node.rows))
-        start = positions[node.rows[0]]
-        index = _skip_needless_tests(bits, start, bitsets.pack(in_node), node.counts.max(), allowed_loss)
-        branch = graph.nodes[index]
+        allowed_loss = self._tolerance * math.sqrt(len(node.rows))
+        start = self._starts.setdefault(node, self._positions[node.rows[0]])
+        index = _skip_needless_tests(self._bits, start, bitsets.pack(in_node), node.counts.max(), allowed_loss)
+        branch = self._graph.nodes[index]
         if not isinstance(branch, Branch):
             return None
-        passes = bitsets.unpack(bits.passing[bits.test[index]])[node.rows]
-        positions[node.rows] = np.where(passes, branch.if_true, branch.if_false)
-        return Split(branch.condition, gain=node.errors, mask=passes)
 
-    max_leaves = leaves_to_grow(max_rules, _OVERGROWTH)
-    root = grow(pool, next_split, max_leaves=max_leaves, max_depth=max_conditions, deadline=deadline)
-    if max_rules is not None:
-        prune_to(root, max_rules)
-    return to_graph(root, "dag")
+        test = branch.condition
+        passes = bitsets.unpack(self._bits.passing[self._bits.test[index]])[node.rows]
+        if isinstance(test, InSet) and node.max_test_length is not None:
+            values = column(self._pool.cells, node.rows, test.feature)
+            test, listed_outcome = _shortened_set(test.feature, values, passes, node.max_test_length)
+            passes = meets(Literal(test), values)
+            branch = Branch(test, branch.child(listed_outcome), branch.child(not listed_outcome))
+        self._positions[node.rows] = np.where(passes, branch.if_true, branch.if_false)
+        return Split(test, gain=node.errors, mask=passes)
+
+
+def _shortened_set(feature: int, values: Array, outcomes: Array, max_values: int) -> tuple[InSet, bool]:
+    """List the commonest values on one side of a category test, and return that set and the side's outcome.
+
+    The rows with that side's other values then go the wrong way. So the side with fewer such rows is taken, and of
+    equals the one with fewer values.
+    """
+    options = []
+    for outcome in (True, False):
+        # The missing values count as one, NaN.
+        distinct, row_counts = np.unique(values[outcomes == outcome], return_counts=True)
+        commonest = np.argsort(-row_counts, kind="stable")[:max_values]
+        listed = np.sort(distinct[commonest])
+        is_missing = np.isnan(listed)
+        test = InSet(feature, tuple(listed[~is_missing].astype(int).tolist()), bool(is_missing.any()))
+        misdirected_rows = row_counts.sum() - row_counts[commonest].sum()
+        options.append(((misdirected_rows, len(listed)), test, outcome))
+    _, test, outcome = min(options, key=lambda option: option[0])
+    return test, outcome
 
 
 def traffic(graph: Graph, pool: Pool) -> Iterator[tuple[Condition, Traffic]]:

@@ -11,6 +11,7 @@ from rulelens._core.threads import in_spans
 from rulelens.induction import histograms
 from rulelens.induction.histograms import NO_PROBABILITIES, NO_SPLIT, Candidates, Histogram
 from rulelens.induction.pool import Pool
+from rulelens.induction.short_sets import best_short_set
 from rulelens.induction.tree import Node, Split
 from rulelens.rules.conditions import InSet, above
 
@@ -32,6 +33,8 @@ _KEPT_CELLS_PER_ENTRY = 4
 
 class FeatureSearch:
     """Finds a node's best threshold or set of categories. An instance is a ``search`` for `grow`.
+
+    A set lists at most `Node.max_test_length` values.
 
     Parameters
     ----------
@@ -111,7 +114,49 @@ class FeatureSearch:
             histogram is self._scratch,
             self._candidates,
         )
+        if node.max_test_length is not None:
+            self._shorten_sets(node, node.max_test_length, probabilities)
         return self._candidates
+
+    def _shorten_sets(self, node: Node, max_values: int, probabilities: Array) -> None:
+        """Replace each candidate that has too many categories on both of its sides by a shorter one."""
+        bins = self._pool.bins
+        candidates = self._candidates
+        may_be_too_long = bins.is_category & (np.diff(bins.starts) // 2 > max_values)
+        for feature in np.flatnonzero(may_be_too_long & (candidates.gain != NO_SPLIT)).tolist():
+            histogram = self._category_histogram(node, feature, probabilities)
+            is_low = candidates.is_low[bins.starts[feature] : bins.starts[feature + 1]]
+            low_values = np.count_nonzero(histogram.rows[is_low])
+            high_values = np.count_nonzero(histogram.rows[~is_low])
+            if min(low_values, high_values) <= max_values:
+                continue
+            criterion = _CRITERIA[self._criterion]
+            gain, is_member = best_short_set(histogram, max_values, criterion, self._min_rows, self._xlogx)
+            candidates.gain[feature] = gain
+            candidates.low_rows[feature] = histogram.rows[is_member].sum()
+            is_low[:] = is_member
+
+    def _category_histogram(self, node: Node, feature: int, probabilities: Array) -> Histogram:
+        """Return the node's histogram over the bins of one categorical feature, the common bin included."""
+        bin_count = self._bin_count(feature)
+        codes, _ = self._category_codes(node, feature)
+        sums = np.zeros((bin_count, self._pool.class_count))
+        if probabilities is NO_PROBABILITIES:
+            np.add.at(sums, (codes, self._pool.labels[node.rows]), 1.0)
+        else:
+            np.add.at(sums, codes, probabilities[node.rows])
+        return Histogram(np.bincount(codes, minlength=bin_count), sums)
+
+    def _category_codes(self, node: Node, feature: int) -> tuple[Array, Array]:
+        """Return each row's position among the bins of a categorical feature, and whether its value is missing."""
+        values = column(self._pool.cells, node.rows, feature)
+        is_missing = np.isnan(values)
+        missing_code = self._bin_count(feature) - 1
+        return np.where(is_missing, missing_code, values).astype(np.intp), is_missing
+
+    def _bin_count(self, feature: int) -> int:
+        starts = self._pool.bins.starts
+        return int(starts[feature + 1] - starts[feature])
 
     def _empty_histogram(self) -> Histogram:
         return histograms.empty_histogram(self._pool.bins, self._pool.class_count)
@@ -149,16 +194,16 @@ class FeatureSearch:
             np.add(histogram.sums, part.sums, out=histogram.sums)
 
     def _category_split(self, node: Node, feature: int, candidates: Candidates) -> Split:
-        first_bin = self._pool.bins.starts[feature]
-        missing_code = self._pool.bins.starts[feature + 1] - first_bin - 1
-        values = column(self._pool.cells, node.rows, feature)
-        is_missing = np.isnan(values)
-        codes = np.where(is_missing, missing_code, values).astype(np.intp)
+        codes, is_missing = self._category_codes(node, feature)
+        is_low = candidates.is_low[self._pool.bins.starts[feature] + codes]
 
-        # The set lists the smaller side, so that unseen categories go with most rows.
-        is_low = candidates.is_low[first_bin + codes]
-        low_side_is_smaller = 2 * candidates.low_rows[feature] <= len(values)
+        # The set lists the side with fewer rows, so that unseen categories go with most rows.
+        low_side_is_smaller = 2 * candidates.low_rows[feature] <= len(codes)
         in_set = is_low if low_side_is_smaller else ~is_low
+        # Under a budget of length, it matters more that the set lists few values.
+        if node.max_test_length is not None and _count_distinct(codes[~in_set]) < _count_distinct(codes[in_set]):
+            in_set = ~in_set
+
         members = np.flatnonzero(np.bincount(codes[in_set & ~is_missing]))
         includes_missing = bool((in_set & is_missing).any())
         test = InSet(feature, tuple(members.tolist()), includes_missing)
@@ -178,6 +223,10 @@ class FeatureSearch:
         if any_missing and test.missing:
             is_above |= np.isnan(values)
         return Split(test, float(candidates.gain[feature]), is_above)
+
+
+def _count_distinct(codes: Array) -> int:
+    return int(np.count_nonzero(np.bincount(codes)))
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from rulelens._core.matrix import Array
 from rulelens.induction.histograms import Histogram
 from rulelens.rules.conditions import Condition, Literal
 from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Shape
+from rulelens.rules.size import condition_length
 
 # Savings that differ by less than this are equal but for rounding.
 _SAVING_TOLERANCE = 1e-12
@@ -33,6 +35,11 @@ class Split(NamedTuple):
     condition: Condition
     gain: float
     mask: Array
+
+    @property
+    def length(self) -> int:
+        """What the test adds to the length of the rules."""
+        return condition_length(self.condition)
 
 
 class ParentHistogram(NamedTuple):
@@ -67,6 +74,8 @@ class Node:
         The tests that lead here from the root, each with its outcome.
     reach : float
         The estimated share of all data that arrives here.
+    max_test_length : int or None
+        The longest test for which the budget has room. A split search should keep to it.
     split : Split or None
         The best split that was found, whether or not it was made.
     children : (Node, Node) or None
@@ -86,6 +95,7 @@ class Node:
     counts: Array
     path: tuple[Literal, ...] = ()
     reach: float = 1.0
+    max_test_length: int | None = None
     split: Split | None = None
     children: tuple[Node, Node] | None = None
     saving: float = 0.0
@@ -114,56 +124,71 @@ def descendants(root: Node) -> list[Node]:
     return nodes
 
 
-def prune_to(root: Node, max_leaves: int) -> None:
-    """Prune a tree in place to its best subtree of at most ``max_leaves`` leaves.
+def prune_to(root: Node, max_leaves: int | None, max_length: int | None = None) -> None:
+    """Prune a tree in place to its best subtree of at most ``max_leaves`` leaves and the length ``max_length``.
 
-    The best subtree has the highest sum of `Node.saving`, and among equals the fewest leaves. Dynamic programming
-    finds it exactly.
+    The best subtree has the highest sum of `Node.saving`, and among equals it is the smallest. Dynamic programming
+    finds it exactly for one limit. With both, the best subtree of that length is then pruned to the leaves.
     """
-    nodes = descendants(root)
-    max_leaves = min(max_leaves, len(nodes))
+    if max_length is not None:
+        _prune_to_cost(root, max_length, lambda split: split.length)
+    if max_leaves is not None:
+        _prune_to_cost(root, max_leaves - 1, lambda split: 1)
 
-    # From the leaves up: the most that each subtree saves with 1, 2, ... leaves, and how many go to its true side.
+
+def _prune_to_cost(root: Node, max_cost: int, cost_of: Callable[[Split], int]) -> None:
+    """Keep the subtree that saves most, of those whose splits together cost at most ``max_cost``."""
+    nodes = descendants(root)
+    own_costs = {node: cost_of(node.split) for node in nodes if node.children is not None and node.split is not None}
+    max_cost = min(max_cost, sum(own_costs.values()))
+
+    # From the leaves up: the most that each subtree saves at the cost 0, 1, ..., and what its true side then costs.
     savings: dict[Node, Array] = {}
-    true_leaf_counts: dict[Node, Array] = {}
+    true_costs: dict[Node, Array] = {}
     for node in reversed(nodes):
         if node.children is None:
             savings[node] = np.zeros(1)
             continue
         true_child, false_child = node.children
-        savings[node], true_leaf_counts[node] = _share_leaves(
-            savings.pop(true_child), savings.pop(false_child), float(node.saving), max_leaves
+        savings[node], true_costs[node] = _share_cost(
+            savings.pop(true_child), savings.pop(false_child), float(node.saving), own_costs[node], max_cost
         )
 
-    # From the root down: hand each node its number of leaves.
-    is_best_size = savings[root] >= savings[root].max() - _SAVING_TOLERANCE
-    leaf_counts = {root: int(np.argmax(is_best_size)) + 1}
+    # From the root down: hand each node what it may spend.
+    is_best_cost = savings[root] >= savings[root].max() - _SAVING_TOLERANCE
+    costs = {root: int(np.argmax(is_best_cost))}
     for node in nodes:
-        leaf_count = leaf_counts.get(node, 1)
-        if node.children is None or leaf_count == 1:
+        cost = costs.get(node, 0)
+        if node.children is None or cost == 0:
             node.children = None
             continue
         true_child, false_child = node.children
-        leaf_counts[true_child] = int(true_leaf_counts[node][leaf_count - 1])
-        leaf_counts[false_child] = leaf_count - leaf_counts[true_child]
+        costs[true_child] = int(true_costs[node][cost])
+        costs[false_child] = cost - own_costs[node] - costs[true_child]
 
 
 @kernel
-def _share_leaves(true_savings: Array, false_savings: Array, own_saving: float, max_leaves: int) -> tuple[Array, Array]:
-    """Return the most that a split saves with 1, 2, ... leaves, and how many of them its true side then has."""
-    most_leaves = min(len(true_savings) + len(false_savings), max_leaves)
-    savings = np.full(most_leaves, -np.inf)
-    true_leaf_counts = np.ones(most_leaves, np.int64)
+def _share_cost(
+    true_savings: Array, false_savings: Array, own_saving: float, own_cost: int, max_cost: int
+) -> tuple[Array, Array]:
+    """Return the most that a subtree saves at the cost 0, 1, ..., and how much of that its true side then costs.
+
+    The saving is minus infinity at a cost that no subtree has.
+    """
+    full_cost = own_cost + (len(true_savings) - 1) + (len(false_savings) - 1)
+    highest_cost = min(full_cost, max_cost)
+    savings = np.full(highest_cost + 1, -np.inf)
+    true_costs = np.zeros(highest_cost + 1, np.int64)
     savings[0] = 0.0
-    # In all these arrays, index i stands for i + 1 leaves.
-    for true_index in range(len(true_savings)):
-        for false_index in range(min(len(false_savings), most_leaves - true_index - 1)):
-            index = true_index + false_index + 1
-            saving = true_savings[true_index] + false_savings[false_index] + own_saving
-            if saving > savings[index]:
-                savings[index] = saving
-                true_leaf_counts[index] = true_index + 1
-    return savings, true_leaf_counts
+    for true_cost in range(len(true_savings)):
+        cost_left = highest_cost - own_cost - true_cost
+        for false_cost in range(min(len(false_savings), cost_left + 1)):
+            cost = own_cost + true_cost + false_cost
+            saving = true_savings[true_cost] + false_savings[false_cost] + own_saving
+            if saving > savings[cost]:
+                savings[cost] = saving
+                true_costs[cost] = true_cost
+    return savings, true_costs
 
 
 def to_graph(root: Node, shape: Shape = "tree") -> Graph:

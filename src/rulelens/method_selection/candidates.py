@@ -1,13 +1,15 @@
-"""The extractors among which `rulelens.select` chooses."""
+"""The extractors among which `rulelens.select` chooses, and the budgets that each of them gets."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from sklearn.base import clone
 
 from rulelens.errors import InputError, quote_some
 from rulelens.extractors import METHODS, make_extractor
 from rulelens.extractors.base import Extractor
+from rulelens.induction.lengths import tightest
+from rulelens.rules.budgets import screen_length
 
 # Each candidate's method and settings, by its name. They are fitted in this order: a quick method comes first and the
 # strongest next, so that both have run if the time is cut short.
@@ -20,33 +22,46 @@ CANDIDATES: dict[str, tuple[str, dict[str, Any]]] = {
     "ann_dt_var": ("ann_dt", {"criterion": "var"}),
 }
 
-_SIZE_BUDGETS = ("max_rules", "max_conditions", "max_terms")
+MaxLength: TypeAlias = int | Literal["auto"] | None
+
+_SIZE_BUDGETS = ("max_length", "max_rules", "max_conditions", "max_terms")
 
 
-def candidates(methods: Sequence[str | Extractor] | None, **shared: Any) -> dict[str, Extractor]:
+def candidates(
+    methods: Sequence[str | Extractor] | None, class_count: int, *, max_length: MaxLength = "auto", **shared: Any
+) -> dict[str, Extractor]:
     """Return the extractors for a race.
 
     Parameters
     ----------
     methods : sequence of str or Extractor, or None
         Keys of `CANDIDATES`, or extractors, which are copied. None stands for all that are worth racing.
+    class_count : int
+        The number of the model's classes, which decides how long a screen is.
+    max_length : int, "auto" or None
+        As in `rulelens.select`.
     **shared
-        The ``seed`` and the size budgets for all. A candidate keeps a budget of its own if that is tighter.
+        The ``seed`` and the other size budgets for all. A candidate keeps a budget of its own if that is tighter.
 
     Returns
     -------
     dict
         The extractors by name. Of several that end up with the same settings, only the first is kept.
     """
+    keeps_to_screen = max_length == "auto" and shared.get("max_rules") is None
+    shared["max_length"] = None if max_length == "auto" else max_length
     # Any method can check the settings that all methods have.
-    make_extractor("cart", **shared)._validate()
+    make_extractor("cart", **shared).check_settings()
     if isinstance(methods, str | Extractor):
         methods = [methods]
 
     extractors: dict[str, Extractor] = {}
     for method in methods or _default_methods(shared):
-        name, extractor, own_settings = _build(method)
-        extractor.set_params(seed=shared["seed"], **_tighter_budgets(shared, own_settings))
+        name, settings = _name_and_settings(method)
+        budgets = _tighter_budgets(shared, settings)
+        extractor = _build(method, seed=shared["seed"], **budgets)
+        if keeps_to_screen and extractor.max_length is None and not _chooses_its_size(extractor):
+            extractor = _build(method, seed=shared["seed"], max_length=screen_length(class_count), **budgets)
         is_duplicate = any(repr(extractor) == repr(other) for other in extractors.values())
         if not is_duplicate:
             extractors[name] = extractor
@@ -54,31 +69,44 @@ def candidates(methods: Sequence[str | Extractor] | None, **shared: Any) -> dict
 
 
 def _default_methods(shared: Mapping[str, Any]) -> list[str]:
+    """Return all candidates but the variants of distill that add nothing under these budgets."""
     names = list(CANDIDATES)
-    if not shared.get("max_terms"):
-        # On a table, distill itself has one term in a condition unless it is allowed more.
+    distill_gives_a_list = shared.get("max_rules") is not None or shared.get("max_conditions") is not None
+    if not distill_gives_a_list:
+        # distill itself weighs features then, in a score.
+        names.remove("distill_weighted")
+    elif shared.get("max_terms") is None:
+        # On a table, a list of distill has one term in a condition unless it is allowed more.
         names.remove("distill_plain")
     return names
 
 
-def _build(method: str | Extractor) -> tuple[str, Extractor, Mapping[str, Any]]:
-    """Return a candidate's name, a new extractor for it, and the settings that it asks for."""
+def _chooses_its_size(extractor: Extractor) -> bool:
+    """Return whether an extractor picks a length within the screen by itself, which it would not do under a budget."""
+    return extractor.name == "distill" and extractor.max_rules is None and extractor.max_conditions is None
+
+
+def _name_and_settings(method: str | Extractor) -> tuple[str, Mapping[str, Any]]:
+    """Return a candidate's name, and the settings that it asks for."""
     if isinstance(method, Extractor):
         name_on_one_line = " ".join(repr(method).split())
-        return name_on_one_line, clone(method), method.get_params()
+        return name_on_one_line, method.get_params()
     if method not in CANDIDATES:
         known = quote_some(CANDIDATES, limit=len(CANDIDATES))
         raise InputError(f"there is no candidate {method!r}; choose from {known}")
+    _, settings = CANDIDATES[method]
+    return method, settings
+
+
+def _build(method: str | Extractor, **changes: Any) -> Extractor:
+    """Return a new extractor for a candidate, with some of its settings changed."""
+    if isinstance(method, Extractor):
+        return clone(method).set_params(**changes)
     method_name, settings = CANDIDATES[method]
-    return method, make_extractor(method_name, **settings), settings
+    return make_extractor(method_name, **(settings | changes))
 
 
-def _tighter_budgets(shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, int]:
+def _tighter_budgets(shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, int | None]:
     """Return each shared size budget that is set, or the candidate's own where that is smaller."""
-    budgets = {}
-    for budget in _SIZE_BUDGETS:
-        limit = shared.get(budget)
-        if limit:
-            own_limit = own.get(budget) or limit
-            budgets[budget] = min(limit, own_limit)
-    return budgets
+    given = [budget for budget in _SIZE_BUDGETS if shared.get(budget) is not None]
+    return {budget: tightest(shared[budget], own.get(budget)) for budget in given}

@@ -4,7 +4,7 @@ All candidates are fitted and scored on the same folds, so that they can be comp
 row on which a candidate's rules disagree with the network. After each fold:
 
 - The *leader* is the candidate with the fewest misses.
-- The *choice* is the candidate with the fewest terms among those that are about as faithful as the leader.
+- The *choice* is the candidate with the shortest rules among those that are about as faithful as the leader.
 - The other candidates are the choice's *rivals*. Those that are unlikely to replace it are dropped.
 
 The choice after the last fold wins. A method that offers an `Extractor.preview` counts as *slow*, and its cheaper
@@ -41,16 +41,17 @@ _TIME_SHARES_PER_FIT = 2  # Most methods need far less than an equal share of th
 
 _PREVIEW_EFFORT = 0.25  # The share of its effort with which a slow method races.
 _AVOIDABLE_MISSES = 0.25  # The share of a preview's misses that the method is assumed to avoid at full effort.
-_CLOSE_RIVALS = 3  # After the first fold, a slow rival that is larger than the choice must be among this many best.
+_CLOSE_RIVALS = 3  # After the first fold, a slow rival that is longer than the choice must be among this many best.
 
 _CHOSEN = "chosen"
-_EVIDENCE_COLUMNS = ["folds", "fidelity", "behind", "p_value", "rule_count", "term_count", "seconds"]
+_EVIDENCE_COLUMNS = ["folds", "fidelity", "behind", "p_value", "length", "rule_count", "term_count", "seconds"]
 
 
 class Trial(NamedTuple):
     """The result of fitting one candidate on one fold. ``misses`` are positions among the fold's scored rows."""
 
     misses: list[int]
+    length: int
     rule_count: int
     term_count: int
     seconds: float
@@ -70,7 +71,7 @@ class _Standing:
         The leader's fidelity minus its own.
     p_value : float
         The chance of being so far behind the leader if both were equally faithful.
-    rule_count, term_count : float
+    length, rule_count, term_count : float
         The mean size of its rules.
     seconds : float
         The total time of its fits.
@@ -80,6 +81,7 @@ class _Standing:
     fidelity: float
     behind: float
     p_value: float
+    length: float
     rule_count: float
     term_count: float
     seconds: float
@@ -104,14 +106,14 @@ def chance_of_losing(own_misses: int, other_misses: int) -> float:
 
 @dataclass
 class Race:
-    """Finds the smallest of the most faithful candidates.
+    """Finds the shortest of the most faithful candidates.
 
     Attributes
     ----------
     candidates : mapping
         The extractors by name, in the order in which they are fitted.
     tolerance : float
-        The most fidelity to give up for fewer terms.
+        The most fidelity to give up for shorter rules.
     seed : int
         Decides the folds.
     memory : dict
@@ -157,7 +159,7 @@ class Race:
 
             ranking = self._rank()
             tied = [name for name in ranking if self._is_tied_with_leader(name)]
-            choice = min(tied, key=lambda name: self._standings[name].term_count)
+            choice = min(tied, key=lambda name: self._standings[name].length)
             if fold < _SCORED_FOLDS - 1:
                 self._drop_unpromising_rivals(choice)
                 self._drop_slow_rivals(choice, is_first_fold=fold == 0)
@@ -165,7 +167,7 @@ class Race:
                 break
 
         self.outcomes[choice] = _CHOSEN
-        self._retire(tied, "as faithful, but no smaller")
+        self._retire(tied, "as faithful, but no shorter")
         self._retire(self._running(), "less faithful")
         return choice
 
@@ -245,6 +247,7 @@ class Race:
         is_missed = rules.decide(scored.rows) != scored.labels
         trial = Trial(
             misses=np.flatnonzero(is_missed).tolist(),
+            length=rules.size.length,
             rule_count=rules.size.rule_count,
             term_count=rules.size.term_count,
             seconds=time.perf_counter() - start,
@@ -264,11 +267,11 @@ class Race:
     def _rank(self) -> list[str]:
         """Update the standings of the running candidates, and return their names with the leader first."""
 
-        def misses_then_terms(name: str) -> tuple[int, int]:
-            total_terms = sum(trial.term_count for trial in self._trials[name])
-            return len(self._misses(name)), total_terms
+        def misses_then_length(name: str) -> tuple[int, int]:
+            total_length = sum(trial.length for trial in self._trials[name])
+            return len(self._misses(name)), total_length
 
-        ranking = sorted(self._running(), key=misses_then_terms)
+        ranking = sorted(self._running(), key=misses_then_length)
         leader_misses = self._misses(ranking[0])
         for name in ranking:
             self._standings[name] = self._standing(name, leader_misses)
@@ -282,6 +285,7 @@ class Race:
             fidelity=1 - len(misses) / self._scored_row_count,
             behind=(len(misses) - len(leader_misses)) / self._scored_row_count,
             p_value=chance_of_losing(len(misses - leader_misses), len(leader_misses - misses)),
+            length=sum(trial.length for trial in trials) / len(trials),
             rule_count=sum(trial.rule_count for trial in trials) / len(trials),
             term_count=sum(trial.term_count for trial in trials) / len(trials),
             seconds=sum(trial.seconds for trial in trials),
@@ -304,15 +308,15 @@ class Race:
                 self.outcomes[rival] = "dropped: clearly less faithful"
             elif may_replace_choice:
                 continue
-            elif self._is_larger(rival, choice):
-                self.outcomes[rival] = f"dropped: larger than {choice}, and no more faithful"
+            elif self._is_longer(rival, choice):
+                self.outcomes[rival] = f"dropped: longer than {choice}, and no more faithful"
             else:
                 self.outcomes[rival] = f"dropped: unlikely to come within the tolerance of {choice}"
 
     def _may_replace(self, rival: str, choice: str) -> bool:
         """Return whether a rival leads the choice, or might lead by enough once chance is allowed for.
 
-        A larger rival must lead by the tolerance. A smaller one may trail by as much.
+        A longer rival must lead by the tolerance. A shorter one may trail by as much.
         """
         rival_misses = self._misses(rival)
         choice_misses = self._misses(choice)
@@ -325,17 +329,17 @@ class Race:
         disagreements = len(rival_misses ^ choice_misses)
         optimistic_lead = lead + _Z_90 * math.sqrt(disagreements + 1)
         tolerated_rows = self.tolerance * self._scored_row_count
-        required_lead = tolerated_rows if self._is_larger(rival, choice) else -tolerated_rows
+        required_lead = tolerated_rows if self._is_longer(rival, choice) else -tolerated_rows
         return lead > 0 or optimistic_lead >= required_lead
 
     def _drop_slow_rivals(self, choice: str, is_first_fold: bool) -> None:
-        """Drop the slow rivals that are larger than the choice, unless they are doing well.
+        """Drop the slow rivals that are longer than the choice, unless they are doing well.
 
         Fast rivals are spared this stricter test. They cost little, and one fold of a small table says little.
         """
         behind = {rival: self._standings[rival].behind for rival in self._rivals(choice)}
         for rival in behind:
-            if not (self._is_slow(rival) and self._is_larger(rival, choice)):
+            if not (self._is_slow(rival) and self._is_longer(rival, choice)):
                 continue
             if is_first_fold:
                 better_rivals = [other for other in behind if behind[other] < behind[rival]]
@@ -353,5 +357,5 @@ class Race:
         """Return whether a rival races at reduced effort while the choice does not."""
         return self._is_slow(rival) and not self._is_slow(choice)
 
-    def _is_larger(self, rival: str, choice: str) -> bool:
-        return self._standings[rival].term_count > self._standings[choice].term_count
+    def _is_longer(self, rival: str, choice: str) -> bool:
+        return self._standings[rival].length > self._standings[choice].length

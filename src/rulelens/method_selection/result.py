@@ -16,6 +16,7 @@ _COLUMN_FORMATS = {
     "fidelity": "{:.1%}",
     "behind": "{:.1%}",
     "p_value": "{:.2g}",
+    "length": "{:,.0f}",
     "rule_count": "{:,.0f}",
     "term_count": "{:,.0f}",
     "seconds": "{:.1f}",
@@ -47,8 +48,8 @@ class Selection:
     >>> selection = rulelens.select(lambda rows: rows[:, 0] > 50, X, methods=["cart"])
     >>> selection.evidence["outcome"].to_dict()
     {'cart': 'chosen'}
-    >>> selection.settings["max_rules"]
-    32
+    >>> selection.settings["max_length"]
+    40
     """
 
     extractor: Extractor
@@ -93,10 +94,7 @@ class Selection:
             The evidence as a table, followed by the winner's size and fidelity.
         """
         winner = self.evidence.index[0]
-        size = self.rules.size
-        verdict = (
-            f"Chosen: {winner}. Fitted on all rows, it has {size.rule_count:,} rules and {size.term_count:,} terms."
-        )
+        verdict = f"Chosen: {winner}. Fitted on all rows, its rules have the length {self.rules.size.length:,}."
         return "\n".join([*self._evidence_lines(), "", verdict, *self._fidelity_lines()])
 
     def _evidence_lines(self) -> list[str]:
@@ -124,4 +122,4 @@ class Selection:
         ]
 
     def __repr__(self) -> str:
-        return f"Selection(method={self.method!r}, fidelity={self.fidelity:.4f}, rules={self.rules.size.rule_count})"
+        return f"Selection(method={self.method!r}, fidelity={self.fidelity:.4f}, length={self.rules.size.length})"

@@ -10,16 +10,15 @@ from sklearn.base import clone
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens._core.splitting import is_common_case, row_hashes, stratified_parts
+from rulelens._core.validation import require_between
 from rulelens.errors import InputError
 from rulelens.evaluation.metrics import checked_rows, evaluate_problem, evaluate_rows
 from rulelens.extractors.base import Extractor, warn_of_shortfalls
-from rulelens.method_selection.candidates import candidates
+from rulelens.method_selection.candidates import MaxLength, candidates
 from rulelens.method_selection.race import Race
 from rulelens.method_selection.result import Selection
 from rulelens.networks.oracle import Oracle
 from rulelens.networks.problem import Problem
-
-MAX_RULES = 32  # The default size budget.
 
 _MIN_ROWS = 15  # Smaller data is refused: its folds would hold only a row or two.
 _PARTS = 5  # Without validation rows, one part in this many is set aside to score the winner.
@@ -39,7 +38,8 @@ def select(
     output: str | None = None,
     threshold: float | None = None,
     validation: Any = None,
-    max_rules: int | None = MAX_RULES,
+    max_length: MaxLength = "auto",
+    max_rules: int | None = None,
     max_conditions: int | None = None,
     max_terms: int | None = None,
     time_limit: float | None = None,
@@ -47,7 +47,7 @@ def select(
     tolerance: float = 0.01,
     seed: int = 0,
 ) -> Selection:
-    """Compare the extraction methods by cross-validation, and return the smallest of the most faithful.
+    """Compare the extraction methods by cross-validation, and return the shortest of the most faithful.
 
     Parameters
     ----------
@@ -56,15 +56,19 @@ def select(
     validation : table, array or sparse matrix, optional
         Rows that the network was not trained on, to measure the winner's fidelity. Without them it is measured on
         a fifth of ``X``, where it can be too high.
-    max_rules, max_conditions, max_terms : int or None
-        Size budgets, which every candidate must keep.
+    max_length : int, "auto" or None, default "auto"
+        The greatest length of a candidate's rules. ``"auto"`` is one screen, which is 40, or 8 for each class if that
+        is more; it sets no limit if ``max_rules`` is given. None never sets one.
+    max_rules, max_conditions, max_terms : int, optional
+        Further size budgets, which every candidate must keep.
     time_limit : float, optional
         Seconds for the whole call. About half of them go to comparing the candidates.
     methods : sequence of str or Extractor, optional
         The candidates: names of methods, the variants ``"distill_plain"``, ``"distill_weighted"`` and
-        ``"ann_dt_var"``, or extractors with settings of your own. By default, all methods and variants.
+        ``"ann_dt_var"``, or extractors with settings of your own. By default, all methods, and the variants that
+        differ from them under these budgets.
     tolerance : float
-        The most fidelity to give up for fewer terms. A loss that is statistically significant is never accepted.
+        The most fidelity to give up for shorter rules. A loss that is statistically significant is never accepted.
     seed : int
         The same seed gives the same choice and rules, unless ``time_limit`` cuts the work short.
 
@@ -91,8 +95,14 @@ def select(
     >>> selection.method, selection.fidelity
     ('cart', 1.0)
     """
+    require_between("time_limit", time_limit, 0, optional=True)
+    # The time that the model takes to label the rows counts towards the limit.
+    deadline = Deadline(time_limit)
+    whole = Problem.of(model, X, feature_names, classes, output=output, threshold=threshold)
     extractors = candidates(
         methods,
+        len(whole.classes),
+        max_length=max_length,
         max_rules=max_rules,
         max_conditions=max_conditions,
         max_terms=max_terms,
@@ -100,8 +110,6 @@ def select(
         seed=seed,
     )
     race = Race(extractors, tolerance, seed)
-    deadline = Deadline(time_limit)
-    whole = Problem.of(model, X, feature_names, classes, output=output, threshold=threshold)
 
     if validation is None:
         part_of_row = stratified_parts(whole.labels, _PARTS, seed, copies=whole.copies)
@@ -110,7 +118,7 @@ def select(
         selection = decide(race, train, held, whole, deadline)
     else:
         selection = _decide_with_validation(race, whole, model, validation, deadline)
-    warn_of_shortfalls(selection.rules)
+    warn_of_shortfalls(selection.extractor)
 
     model_settings = {"output": output, "threshold": threshold}
     given = {name: value for name, value in model_settings.items() if value is not None}

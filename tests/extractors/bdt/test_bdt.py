@@ -146,7 +146,9 @@ def test_a_discrete_network_is_proven_everywhere_from_a_few_rows(activation, gui
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh", "gelu"])
-@pytest.mark.parametrize("budget", [{"max_rules": None}, {"max_rules": 30}, {"max_conditions": 3}, {"delta": 0.3}])
+@pytest.mark.parametrize(
+    "budget", [{"max_rules": None}, {"max_rules": 30}, {"max_length": 30}, {"max_conditions": 3}, {"delta": 0.3}]
+)
 def test_proofs_hold_at_any_budget_and_open_cubes_are_estimated(activation, budget):
     network = random_network(MIXED, activation, 2)
     fitted = BDT(max_cubes=500, **budget).fit(network, MIXED[::11])

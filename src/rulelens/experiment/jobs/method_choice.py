@@ -23,18 +23,20 @@ from rulelens.experiment.tracking.records import Record
 from rulelens.experiment.tracking.store import Store, tag_filter
 from rulelens.extractors import METHODS
 from rulelens.extractors.base import Extractor
+from rulelens.method_selection.candidates import MaxLength, candidates
 from rulelens.method_selection.race import DROP_LEVEL, Race, Trial, chance_of_losing
-from rulelens.method_selection.selector import MAX_RULES, Selection, candidates, decide
+from rulelens.method_selection.selector import Selection, decide
 
 # The version of the artifact that holds a race's trials.
-_TRIALS_FORMAT = 1
+_TRIALS_FORMAT = 2
 
 
 @dataclass
 class Choice(Job):
     """A job whose extractor is still to be chosen. Its further fields are the parameters of `rulelens.select`."""
 
-    max_rules: int | None = MAX_RULES
+    max_length: MaxLength = "auto"
+    max_rules: int | None = None
     max_conditions: int | None = None
     max_terms: int | None = None
     time_limit: float | None = None
@@ -61,8 +63,8 @@ def choose_method(job: Choice, dataset: Dataset, out: Path | None = None) -> tup
     report : str
         The text to print.
     """
-    race = _new_race(job)
     context = JobContext(job, dataset)
+    race = _new_race(job, context)
     store = Store.open(job.tracking)
     race_key = digest(context.identity.block, __version__)
     earlier_run_count = 0
@@ -83,11 +85,14 @@ def choose_method(job: Choice, dataset: Dataset, out: Path | None = None) -> tup
     return selection, report
 
 
-def _new_race(job: Choice) -> Race:
+def _new_race(job: Choice, context: JobContext) -> Race:
+    classes = context.dataset.classes if context.given is None else context.given.whole.classes
     extractors = candidates(
         job.methods,
+        len(classes),
         time_limit=job.time_limit,
         seed=job.seed,
+        max_length=job.max_length,
         max_rules=job.max_rules,
         max_conditions=job.max_conditions,
         max_terms=job.max_terms,
@@ -104,6 +109,8 @@ def _earlier_trials(store: Store, race_key: str) -> dict[str, Trial]:
     if not store.has_file(run_id, artifact_names.TRIALS):
         return {}
     stored = json.loads(fetch_text(store, run_id, artifact_names.TRIALS))
+    if stored["format"] != _TRIALS_FORMAT:
+        return {}
     return {name: Trial(*fields) for name, fields in stored["trials"].items()}
 
 

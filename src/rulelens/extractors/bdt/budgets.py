@@ -1,11 +1,17 @@
 """Pruning a bound decomposition tree to the budgets, while keeping what proofs it can."""
 
-from rulelens.induction.tree import Node, descendants, prune_to
+from rulelens.induction.tree import Node, descendants, prune_to, to_graph
+from rulelens.rules.budgets import broken_budget
 from rulelens.rules.graph import Leaf
 from rulelens.rules.region import Region
 
 _PROOF_WORTH = 0.05  # A proof for twenty rows is worth as much as one more row with the network's class.
 _RULE_COST = _PROOF_WORTH  # A further rule must prove more than one row.
+
+
+def fits(root: Node, max_rules: int | None, max_length: int | None) -> bool:
+    """Return whether a tree's rules keep both budgets as they are."""
+    return broken_budget(to_graph(root), max_rules, None, None, max_length) is None
 
 
 def prune_to_conditions(root: Node, max_conditions: int) -> None:
@@ -21,7 +27,7 @@ def prune_to_conditions(root: Node, max_conditions: int) -> None:
             pending.extend(node.children)
 
 
-def prune_to_rules(root: Node, max_rules: int) -> None:
+def prune_to_size(root: Node, max_rules: int | None, max_length: int | None) -> None:
     """Keep the subtree that gives the most rows the network's class, and proves it for the most."""
     for node in reversed(descendants(root)):
         if node.children is None:
@@ -31,7 +37,7 @@ def prune_to_rules(root: Node, max_rules: int) -> None:
             node.saving = (gain - _RULE_COST) / len(root.rows)
         else:
             node.children = None
-    prune_to(root, max_rules)
+    prune_to(root, max_rules, max_length)
 
 
 def _worth_as_leaf(node: Node) -> float:

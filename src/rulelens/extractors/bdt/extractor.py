@@ -24,14 +24,16 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens._core.validation import require_between, require_choice, require_whole
 from rulelens.extractors.base import Extractor
-from rulelens.extractors.bdt.budgets import prune_to_conditions, prune_to_rules
+from rulelens.extractors.bdt.budgets import fits, prune_to_conditions, prune_to_size
 from rulelens.extractors.bdt.cubes import InputSpace
 from rulelens.extractors.bdt.decomposition import Decomposition
 from rulelens.extractors.bdt.threshold_units import firing_as_classes, threshold_network
 from rulelens.extractors.layerwise import DEFAULT_MAX_RULES, LayerwiseSubstitution, affordable_rows
-from rulelens.induction.grower import grow, root_of
+from rulelens.induction.grower import grow, root_of, size_to_grow
+from rulelens.induction.lengths import best_tree, length_limits, rule_limit
 from rulelens.induction.pool import Pool
 from rulelens.induction.pruning import Traffic
+from rulelens.induction.short_sets import longest_set
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.thresholds import ThresholdPlacer
 from rulelens.induction.tree import Node, Split, descendants, to_graph
@@ -51,7 +53,7 @@ _MIN_CUBES = 64
 _NEURON_CUBE_DIVISOR = 4  # Each neuron gets this fraction of the cubes that the whole network would.
 _MIN_CUBES_PER_NEURON = 32
 
-_OVERGROWTH = 2  # Leaves that the rows guide for each rule of the budget.
+_OVERGROWTH = 2  # The tree that the rows guide grows to this many times the budgets.
 
 # The lead in logits that a proof needs: an allowance for rounding, since models often compute in float32, and a
 # multiple of the largest error with which our reading of the layers reproduces the model on a sample of rows.
@@ -78,7 +80,7 @@ class BDT(Extractor):
     ----------
     form : ``network``, which marks each rule as proven or estimated, or the published ``neurons``
     delta : close a cube early, as an estimate, once its bound misses zero by less than this
-    max_cubes : the most cubes to bound, for the network or for each neuron; by default it follows ``max_rules``
+    max_cubes : the most cubes to bound, for the network or for each neuron; by default it follows the budgets
         and the network's size
     guided : in the ``network`` form, first split by the training rows while they show several classes in a cube
 
@@ -134,10 +136,10 @@ class BDT(Extractor):
 
         if self.max_conditions is not None:
             prune_to_conditions(root, self.max_conditions)
-        if self.max_rules is not None:
-            fits_as_it_is = is_complete and to_graph(root, "dag").rule_count <= self.max_rules
+        if self.max_rules is not None or self.max_length is not None:
+            fits_as_it_is = is_complete and fits(root, self.max_rules, self.max_length)
             if not fits_as_it_is:
-                prune_to_rules(root, self.max_rules)
+                prune_to_size(root, self.max_rules, self.max_length)
 
         self.details_ |= {"cubes": decomposition.cube_count, "proven_share": _proven_row_count(root) / len(pool)}
         return simplify(to_graph(root))
@@ -152,13 +154,20 @@ class BDT(Extractor):
                 return None
             return split._replace(condition=placer.place(split.condition))
 
-        return grow(
-            pool,
-            placed_split,
-            max_leaves=None if self.max_rules is None else _OVERGROWTH * self.max_rules,
-            max_depth=self.max_conditions,
-            deadline=deadline.share(_GUIDED_TIME_SHARE),
-        )
+        deadline = deadline.share(_GUIDED_TIME_SHARE)
+        roots = []
+        for max_test_length in length_limits(self.max_length, longest_set(pool.schema), deadline):
+            root = grow(
+                pool,
+                placed_split,
+                max_leaves=size_to_grow(self.max_rules, _OVERGROWTH),
+                max_depth=self.max_conditions,
+                max_length=size_to_grow(self.max_length, _OVERGROWTH),
+                max_test_length=max_test_length,
+                deadline=deadline,
+            )
+            roots.append(root)
+        return best_tree(roots, pool)
 
     def _neuron_by_neuron(self, problem: Problem, max_cubes: int, deadline: Deadline) -> Graph:
         # ``layers[k]`` takes the rows of ``pools[k]``, and its neurons are the features of ``pools[k + 1]``.
@@ -183,14 +192,19 @@ class BDT(Extractor):
         graph = decompose(layers[top], top, labels, deadline.share(_OUTPUT_LAYER_TIME_SHARE))
 
         substitution = LayerwiseSubstitution(
-            dict(enumerate(pools)), self.max_rules, self.max_conditions, prune_always=False, details=self.details_
+            dict(enumerate(pools)),
+            self.max_rules,
+            self.max_conditions,
+            prune_always=False,
+            details=self.details_,
+            max_length=self.max_length,
         )
         graph = substitution.reduce(graph, top, deadline.share(_OUTPUT_REDUCTION_TIME_SHARE))
         return substitution.run(graph, tree_for_neuron, deadline)
 
     def _default_max_cubes(self, mlp: MLP) -> int:
         weight_count = sum(layer.weights.size for layer in mlp.layers)
-        wanted = _CUBES_PER_RULE * (self.max_rules or _RULES_WITHOUT_BUDGET)
+        wanted = _CUBES_PER_RULE * (rule_limit(self.max_rules, self.max_length) or _RULES_WITHOUT_BUDGET)
         affordable = _MAX_CUBES_TIMES_WEIGHTS // weight_count
         for_network = max(min(wanted, affordable), _MIN_CUBES)
         if self.form == "network":

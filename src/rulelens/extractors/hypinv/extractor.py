@@ -7,7 +7,8 @@ The method is from Saad and Wunsch, "Neural network explanation using inversion"
 3. Add the hyperplane through that point, perpendicular to the line between the two (`planes`).
 4. Grow a tree over all the hyperplanes (`plane_tree`).
 
-At the end, attribute reduction drops the hyperplanes' small terms.
+At the end, attribute reduction drops the hyperplanes' small terms. A tree that is longer than ``max_length`` is first
+grown anew over planes of fewer terms (`short_planes`).
 
 We depart from the source in five ways:
 
@@ -32,6 +33,8 @@ from rulelens.extractors.hypinv.inversion import InvertedBoundary
 from rulelens.extractors.hypinv.plane_tree import PlaneTree
 from rulelens.extractors.hypinv.planes import Plane, make_plane, without_small_terms
 from rulelens.extractors.hypinv.points import TrainingPoints
+from rulelens.extractors.hypinv.short_planes import PlaneShortener
+from rulelens.induction.lengths import length_limits, rule_limit, tightest
 from rulelens.networks.base import Access
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
@@ -46,6 +49,7 @@ _MAX_MU = 1e6
 # The share of the time left that each stage may use.
 _EVOLUTION_TIME_SHARE = 0.3
 _SEARCH_TIME_SHARE = 0.7
+_SHORTENING_TIME_SHARE = 0.6
 _REDUCTION_TIME_SHARE = 0.5
 
 # Building the finished rules and counting their rows cannot be interrupted, so a time limit also limits the terms.
@@ -139,11 +143,13 @@ class HypInv(Extractor):
         boundary = self._boundary(inputs, rng, deadline)
         max_terms = self._affordable_terms(problem)
         tree, plane_count = self._add_planes(points, inputs, boundary, max_terms, deadline.share(_SEARCH_TIME_SHARE))
+        if not self._is_short_enough(tree):
+            tree = self._shorten(inputs, tree, deadline.share(_SHORTENING_TIME_SHARE))
 
         # Attribute reduction must not undo a target that was reached, nor fall further short of one that was not.
         required_fidelity = min(self.target_fidelity or 0.0, points.fidelity(tree))
         reduced_tree, cut = self._reduce_attributes(inputs, tree, deadline.share(_REDUCTION_TIME_SHARE))
-        if points.fidelity(reduced_tree) >= required_fidelity:
+        if points.fidelity(reduced_tree) >= required_fidelity and self._is_short_enough(reduced_tree):
             tree = reduced_tree
         else:
             cut = _NO_REDUCTION
@@ -169,7 +175,8 @@ class HypInv(Extractor):
     ) -> tuple[PlaneTree, int]:
         """Run the main loop, and return the last tree and the number of distinct planes found."""
         planes: dict[bytes, Plane] = {}
-        tree = self._grow_tree(inputs, [], self.max_rules, deadline)
+        max_leaves = rule_limit(self.max_rules, self.max_length)
+        tree = self._grow_tree(inputs, [], max_leaves, deadline)
         rounds_without_plane = 0
         while len(planes) < self.max_planes and rounds_without_plane < _PATIENCE and not deadline.passed:
             known_count = len(planes)
@@ -190,13 +197,29 @@ class HypInv(Extractor):
                 rounds_without_plane += 1
             elif not deadline.passed:
                 rounds_without_plane = 0
-                new_tree = self._grow_tree(inputs, list(planes.values()), self.max_rules, deadline)
+                new_tree = self._grow_tree(inputs, list(planes.values()), max_leaves, deadline)
                 # A tree whose growth the deadline cut short can be worse than the last one.
                 if not deadline.passed or new_tree.fidelity >= tree.fidelity:
                     tree = new_tree
             if self.target_fidelity is not None and points.fidelity(tree) >= self.target_fidelity:
                 break
         return tree, len(planes)
+
+    def _is_short_enough(self, tree: PlaneTree) -> bool:
+        return self.max_length is None or tree.length <= self.max_length
+
+    def _shorten(self, inputs: StandardisedInputs, tree: PlaneTree, deadline: Deadline) -> PlaneTree:
+        """Share ``max_length`` evenly among 1, 2, ... tests, and return the best of those trees."""
+        assert self.max_length is not None
+        shortener = PlaneShortener(inputs, tree.used_planes)
+        trees = []
+        for test_count in length_limits(self.max_length, tree.leaf_count - 1, deadline):
+            assert test_count is not None
+            planes = shortener.with_terms(self.max_length // test_count)
+            most_terms = max(len(plane.columns) for plane in planes)
+            max_leaves = tightest(self.max_rules, self.max_length // most_terms + 1)
+            trees.append(self._grow_tree(inputs, planes, max_leaves, deadline))
+        return max(trees, key=lambda short_tree: (short_tree.fidelity, -short_tree.length))
 
     def _reduce_attributes(
         self, inputs: StandardisedInputs, tree: PlaneTree, deadline: Deadline

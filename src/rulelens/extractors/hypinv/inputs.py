@@ -47,6 +47,23 @@ class StandardisedInputs:
             sums = self._matrix[:, columns] @ weights
         return sums - self.mean[columns] @ weights
 
+    def correlations(self, columns: Array) -> Array:
+        """Return the matrix of correlations between some inputs that are not constant."""
+        values = self._matrix[:, columns]
+        mean = self.mean[columns]
+        if isinstance(values, np.ndarray):
+            centred = values - mean
+            covariances = centred.T @ centred / len(self.problem)
+        else:
+            covariances = dense(values.T @ values) / len(self.problem) - np.outer(mean, mean)
+        scale = self.inverse_deviation[columns]
+        return covariances * np.outer(scale, scale)
+
+    def covariances_with(self, columns: Array, projections: Array) -> Array:
+        """Return the covariance of each of some standardised inputs with each column of centred projections."""
+        products = self._matrix[:, columns].T @ projections
+        return products * self.inverse_deviation[columns, np.newaxis] / len(self.problem)
+
 
 def _standard_deviations(matrix: Matrix, mean: Array) -> Array:
     if isinstance(matrix, np.ndarray):

@@ -49,6 +49,7 @@ class PlaneTree:
     ----------
     fidelity : the share of the rows that get the network's label
     leaf_count : the number of leaves
+    length : the terms of all its tests together
     used_planes : the planes that some node tests
     """
 
@@ -77,6 +78,7 @@ class PlaneTree:
 
         self.fidelity = 1 - sum(leaf.errors for leaf in self._leaves) / len(pool)
         self.leaf_count = len(self._leaves)
+        self.length = sum(len(planes[index].columns) for index in self._plane_index.values())
         self.used_planes = [planes[index] for index in self._used_indices]
 
     def fidelity_with(self, replacements: list[Plane]) -> float:

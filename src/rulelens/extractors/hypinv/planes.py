@@ -56,9 +56,14 @@ def make_plane(inputs: StandardisedInputs, normal: Array, offset: float, max_ter
     if max_terms is not None and len(columns) > max_terms:
         largest_first = columns[np.argsort(-term_sizes[columns], kind="stable")]
         columns = np.sort(largest_first[:max_terms])
+    return scaled_plane(inputs, columns, weights[columns], offset)
 
+
+def scaled_plane(inputs: StandardisedInputs, columns: Array, weights: Array, offset: float) -> Plane:
+    """Return a plane with rounded weights, scaled so that the term that varies most has the weight 1."""
+    term_sizes = np.abs(weights) * inputs.deviation[columns]
     unit = weights[term_sizes.argmax()]
-    short_weights = _round_all(weights[columns] / unit)
+    short_weights = _round_all(weights / unit)
     return Plane(columns, short_weights, offset / unit, inputs.project(columns, short_weights))
 
 

@@ -23,13 +23,14 @@ from rulelens._core.validation import require_between, require_choice, require_w
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.trepan.m_of_n import MofNSearch
 from rulelens.extractors.trepan.queries import QuerySampler
-from rulelens.induction.grower import grow, leaves_to_grow
+from rulelens.induction.grower import grow, size_to_grow
+from rulelens.induction.lengths import best_rules, length_limits
 from rulelens.induction.pool import Pool
 from rulelens.induction.tree import Node, Split, descendants, prune_to, to_graph
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
 
-# With pruning, this many leaves are grown for each that is kept, which gives the pruning a choice.
+# With pruning, the tree grows to this many times the size that is kept, which gives the pruning a choice.
 _OVERGROWTH = 2
 # In pruning, all the rows that a node was grown on together add the weight of this many real rows. It is small,
 # because queries can lie far from any real data.
@@ -74,14 +75,14 @@ class Trepan(Extractor):
     epsilon, delta : float, default 0.01 and 0.05
         A node stays a leaf if, with probability ``1 - delta``, at most the share ``epsilon`` of it is of other classes.
     prune : bool, default True
-        Whether the tree grows to twice ``max_rules``, and is then labelled and pruned to fit the training rows.
-    max_conditions, time_limit, seed
+        Whether the tree grows to twice its budgets, and is then labelled and pruned to fit the training rows.
+    max_length, max_conditions, time_limit, seed
         See `Extractor`. ``max_conditions`` limits the depth.
 
     Attributes
     ----------
     details_ : dict
-        ``"queries"`` is the number of queries that the tree was grown on.
+        ``"queries"`` is the number of queries that the network answered.
 
     Examples
     --------
@@ -118,30 +119,43 @@ class Trepan(Extractor):
         require_between("delta", self.delta, 0, 1)
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
+        self.details_["queries"] = 0
+        limits = length_limits(self.max_length, self._max_literals, deadline)
+        return best_rules([self._tree(problem, limit, rng, deadline) for limit in limits], Pool.of(problem))
+
+    @property
+    def _max_literals(self) -> int | None:
+        return 1 if self.tests == "simple" else self.max_terms
+
+    def _tree(
+        self, problem: Problem, max_test_length: int | None, rng: np.random.Generator, deadline: Deadline
+    ) -> Graph:
         pool = Pool.of(problem)
         search = MofNSearch(
             pool,
-            max_terms=1 if self.tests == "simple" else self.max_terms,
+            max_terms=self._max_literals,
             may_raise_m=self.tests == "m_of_n",
             beam_width=self.beam_width,
             significance=self.significance,
             deadline=deadline,
         )
+        overgrowth = _OVERGROWTH if self.prune else 1
         root = grow(
             pool,
             search,
             top_up=QuerySampler(pool, problem.network, self.min_samples, rng),
             priority=_PRIORITIES[self.order],
             stop=partial(self._stays_leaf, pool),
-            max_leaves=leaves_to_grow(self.max_rules, _OVERGROWTH) if self.prune else self.max_rules,
+            max_leaves=size_to_grow(self.max_rules, overgrowth),
             max_depth=self.max_conditions,
+            max_length=size_to_grow(self.max_length, overgrowth),
+            max_test_length=max_test_length,
             deadline=deadline,
         )
         if self.prune:
             _weigh_by_real_rows(root, pool)
-            if self.max_rules is not None:
-                prune_to(root, self.max_rules)
-        self.details_["queries"] = pool.query_count
+            prune_to(root, self.max_rules, self.max_length)
+        self.details_["queries"] += pool.query_count
         return to_graph(root)
 
     def _stays_leaf(self, pool: Pool, node: Node) -> bool:

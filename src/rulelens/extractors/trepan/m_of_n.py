@@ -8,6 +8,7 @@ from scipy import special
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
+from rulelens.induction.lengths import tightest
 from rulelens.induction.literal_scores import INFORMATION_GAIN, CoverObjective
 from rulelens.induction.literal_search import LiteralSearch
 from rulelens.induction.literals import prefer_positive
@@ -58,7 +59,7 @@ class MofNSearch:
     pool : Pool
         The labelled rows.
     max_terms : int or None
-        The largest n.
+        The largest n. A literal has the length 1, so `Node.max_test_length` limits n too.
     may_raise_m : bool
         Whether a step may raise m. If not, all tests are 1-of-n.
     beam_width : int
@@ -121,7 +122,7 @@ class MofNSearch:
 
     def _extensions(self, node: Node, objective: CoverObjective, test: _ScoredMofN) -> Iterator[_ScoredMofN]:
         """Yield the best tests with one more literal that gain more and divide the rows significantly differently."""
-        if len(test.literals) == self._max_terms:
+        if len(test.literals) == tightest(self._max_terms, node.max_test_length):
             return
         used = set(test.literals)
         used.update(self._negated(literal) for literal in test.literals)
