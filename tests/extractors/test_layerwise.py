@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from rulelens._core.deadline import Deadline
 from rulelens.extractors.layerwise import LayerwiseSubstitution
 from rulelens.induction.pool import Pool
-from rulelens.induction.pruning import prune, traffic
+from rulelens.induction.pruning import prune, rows_by_condition
 from rulelens.rules.conditions import InSet, Literal, Threshold
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Branch, Graph, GraphBuilder, Leaf
@@ -114,7 +114,7 @@ def test_traffic_finds_the_rows_that_arrive_and_those_that_a_test_decides():
     first, second = TESTS[:2]
     graph = Graph((Branch(first, 1, 3), Branch(second, 2, 3), Leaf(1), Leaf(0)), "dag")
     rows = np.array([[0, 0], [0, 1], [1, 0], [1, 1], [1, 1]], float)
-    found = dict(traffic(graph, Pool(rows, NEURONS.subset([0, 1]), np.array([0, 0, 0, 1, 0]), 2)))
+    found = dict(rows_by_condition(graph, Pool(rows, NEURONS.subset([0, 1]), np.array([0, 0, 0, 1, 0]), 2)))
     assert list(found) == [first, second]
     assert [np.flatnonzero(mask).tolist() for mask in found[first]] == [[0, 1, 2, 3, 4], [1, 3]]
     assert [np.flatnonzero(mask).tolist() for mask in found[second]] == [[2, 3, 4], [0, 2, 3]]

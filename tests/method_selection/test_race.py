@@ -7,7 +7,7 @@ from rulelens import NotApplicableError
 from rulelens._core.deadline import Deadline
 from rulelens.extractors.cart import Cart
 from rulelens.extractors.distill import Distill
-from rulelens.method_selection.race import Race, Trial, chance_of_losing
+from rulelens.method_selection.race import FoldFit, Race, mcnemar_p_value
 from rulelens.networks.problem import Problem
 
 
@@ -18,11 +18,11 @@ def problem():
 
 
 def scripted(problem, tolerance=0.01, method=Cart, **scripts):
-    """Race candidates whose missed rows, of 1000 a fold, and lengths are put into the race's memory."""
+    """Race candidates whose missed rows, of 1000 a fold, and lengths are put into the race's cache."""
     candidates = {name: method(max_rules=number) for number, name in enumerate(scripts, 1)}
     race = Race(candidates, tolerance)
     for name, (misses, length) in scripts.items():
-        race.memory |= {race.key(candidates[name], fold): Trial(list(misses), length, 1, 1, 0.0) for fold in range(5)}
+        race.cache |= {race.key(candidates[name], fold): FoldFit(list(misses), length, 1, 1, 0.0) for fold in range(5)}
     race.run(problem, Deadline())
     return race.evidence()
 
@@ -99,8 +99,8 @@ def test_a_method_at_low_effort_survives_one_bad_fold(problem, method, winner):
     candidates = {"best": Cart(max_rules=1), "small": method(max_rules=2)}
     race = Race(candidates)
     for fold in range(5):
-        race.memory[race.key(candidates["best"], fold)] = Trial(list(range(50)), 90, 1, 1, 0.0)
-        race.memory[race.key(candidates["small"], fold)] = Trial(list(range(100, 145 if fold else 180)), 20, 1, 1, 0.0)
+        race.cache[race.key(candidates["best"], fold)] = FoldFit(list(range(50)), 90, 1, 1, 0.0)
+        race.cache[race.key(candidates["small"], fold)] = FoldFit(list(range(100, 145 if fold else 180)), 20, 1, 1, 0.0)
     assert race.run(problem, Deadline()) == winner
 
 
@@ -121,8 +121,8 @@ def test_an_inapplicable_method_is_reported(problem):
 def test_without_time_the_first_candidate_wins_and_nothing_is_remembered(problem):
     race = Race({"first": Cart(max_rules=4), "second": Cart(max_rules=64)})
     assert race.run(problem, Deadline(0)) == "first"
-    assert (race.outcomes["second"], race.memory) == ("not tried: the time was up", {})
+    assert (race.outcomes["second"], race.cache) == ("not tried: the time was up", {})
 
 
 def test_mcnemar():
-    assert [chance_of_losing(*pair) for pair in ((0, 0), (5, 0), (4, 1))] == pytest.approx([1, 1 / 32, 6 / 32])
+    assert [mcnemar_p_value(*pair) for pair in ((0, 0), (5, 0), (4, 1))] == pytest.approx([1, 1 / 32, 6 / 32])

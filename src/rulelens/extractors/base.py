@@ -201,7 +201,7 @@ class Extractor(BaseEstimator, ABC):
         deadline = Deadline(self.time_limit)
         problem = Problem.of(model, X, feature_names, classes, output=output, threshold=threshold)
         self.fit_problem(problem, deadline)
-        warn_of_shortfalls(self)
+        warn_of_missing_classes(self)
         return self
 
     def fit_problem(self, problem: Problem, deadline: Deadline | None = None) -> Self:
@@ -289,7 +289,7 @@ def _methods_with_access(problem: Problem) -> list[str]:
     return methods
 
 
-def warn_of_shortfalls(extractor: Extractor) -> None:
+def warn_of_missing_classes(extractor: Extractor) -> None:
     """Warn if the model gave only one class, or if a fitted extractor's rules leave some of its classes out."""
     rules = extractor.rules_
     if rules.only_class is not None:

@@ -33,7 +33,7 @@ from rulelens.extractors.layerwise import DEFAULT_MAX_RULES, INPUT_LAYER, Layerw
 from rulelens.induction.binning import fit_bins
 from rulelens.induction.grower import grow
 from rulelens.induction.pool import Pool
-from rulelens.induction.pruning import Traffic
+from rulelens.induction.pruning import ConditionRows
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.tree import to_graph
 from rulelens.networks.base import Access, spread_sample
@@ -153,7 +153,7 @@ class DeepRED(Extractor):
         shuffled_rows: Array,
         layer: int,
         test: Threshold,
-        rows: Traffic,
+        rows: ConditionRows,
         deadline: Deadline,
     ) -> Graph:
         """Return a tree that predicts the outcome of a test on a layer from the layer below."""
@@ -192,7 +192,7 @@ class DeepRED(Extractor):
         return pools
 
 
-def _leaf_budget(substitution: LayerwiseSubstitution, layer: int, rows: Traffic) -> int:
+def _leaf_budget(substitution: LayerwiseSubstitution, layer: int, rows: ConditionRows) -> int:
     """Return the most leaves of a tree on ``layer`` that replaces a test which these rows reach."""
     max_rules = substitution.max_rules_at(layer) or DEFAULT_MAX_RULES
     rules_for_these_rows = max_rules * rows.arriving.mean()
@@ -200,7 +200,7 @@ def _leaf_budget(substitution: LayerwiseSubstitution, layer: int, rows: Traffic)
     return max(int(factor * math.sqrt(rules_for_these_rows)), _MIN_LEAVES)
 
 
-def _decisive_rows(rows: Traffic, shuffled_rows: Array) -> Array:
+def _decisive_rows(rows: ConditionRows, shuffled_rows: Array) -> Array:
     """Return the rows to learn a test from: those that reach it and whose class it decides."""
     is_candidate = rows.arriving.copy()
     # The trees above the test will also send it rows that the network itself does not, so a few others are added.

@@ -14,7 +14,7 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens.induction.lengths import rule_limit
 from rulelens.induction.pool import Pool
-from rulelens.induction.pruning import Traffic, prune, traffic
+from rulelens.induction.pruning import ConditionRows, prune, rows_by_condition
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Condition, Threshold
 from rulelens.rules.evaluator import Evaluator
@@ -48,7 +48,7 @@ _EXPLAINING_TIME_SHARE = 0.7
 _ONE_TEST_TIME_SHARE = 0.5
 _SIMPLIFYING_TIME_SHARE = 0.3
 
-ExplainTest = Callable[[int, Threshold, Traffic, Deadline], Graph]
+ExplainTest = Callable[[int, Threshold, ConditionRows, Deadline], Graph]
 """Given a layer's number, a test on that layer and its rows, returns a graph for the test on the layer below."""
 
 
@@ -137,7 +137,7 @@ class LayerwiseSubstitution:
         """Return a graph on the layer below for each distinct test, taking those that most rows reach first."""
         pool = self.layers[layer]
         replacements: dict[Condition, Graph] = {}
-        for test, rows in traffic(graph, pool):
+        for test, rows in rows_by_condition(graph, pool):
             assert isinstance(test, Threshold)
             if deadline.passed:
                 replacements[test] = _majority_outcome(test, pool, rows)
@@ -173,7 +173,7 @@ def _simplify_within(
     return simplified
 
 
-def _majority_outcome(test: Threshold, pool: Pool, rows: Traffic) -> Graph:
+def _majority_outcome(test: Threshold, pool: Pool, rows: ConditionRows) -> Graph:
     """Return a single leaf with the outcome that the test has on most of the rows that reach it."""
     outcomes = pool.matrix[rows.arriving, test.feature] > test.value
     mostly_holds = 2 * outcomes.sum() > len(outcomes)

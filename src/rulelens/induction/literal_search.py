@@ -79,7 +79,7 @@ class LiteralSearch:
     def mask(self, literal: Literal, rows: Array) -> Array:
         """Return which of the rows meet a literal on one feature."""
         assert isinstance(literal.condition, Threshold | InSet)
-        values = column(self._pool.cells, rows, literal.condition.feature)
+        values = column(self._pool.view, rows, literal.condition.feature)
         return meets(literal, values)
 
     def best(

@@ -76,7 +76,7 @@ class Pool:
         return self._binned
 
     @property
-    def cells(self) -> MatrixView:
+    def view(self) -> MatrixView:
         """The matrix as kernels read it."""
         if self._view is None:
             self._view = matrix_view(self.matrix)
@@ -90,7 +90,7 @@ class Pool:
         """Return a pool with other labels that shares this one's rows and bins."""
         # Reading these two computes them here, once, so that all copies share them.
         binned = self.binned
-        view = self.cells
+        view = self.view
         other = copy.copy(self)
         other._binned = binned
         other._view = view

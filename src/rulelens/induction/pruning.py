@@ -28,7 +28,7 @@ _OVERGROWTH = 2
 _LEAF = -1
 
 
-class Traffic(NamedTuple):
+class ConditionRows(NamedTuple):
     """The rows that matter to one test of a graph, as masks over the pool.
 
     Attributes
@@ -142,7 +142,7 @@ class _Unfolding:
         test = branch.condition
         passes = bitsets.unpack(self._bits.passing[self._bits.test[index]])[node.rows]
         if isinstance(test, InSet) and node.max_test_length is not None:
-            values = column(self._pool.cells, node.rows, test.feature)
+            values = column(self._pool.view, node.rows, test.feature)
             test, listed_outcome = _shortened_set(test.feature, values, passes, node.max_test_length)
             passes = meets(Literal(test), values)
             branch = Branch(test, branch.child(listed_outcome), branch.child(not listed_outcome))
@@ -170,7 +170,7 @@ def _shortened_set(feature: int, values: Array, outcomes: Array, max_values: int
     return test, outcome
 
 
-def traffic(graph: Graph, pool: Pool) -> Iterator[tuple[Condition, Traffic]]:
+def rows_by_condition(graph: Graph, pool: Pool) -> Iterator[tuple[Condition, ConditionRows]]:
     """Yield each distinct test of a graph with its rows. The tests at which most rows arrive come first."""
     tests = _distinct_tests(graph)
     all_rows = bitsets.pack(np.ones(len(pool), bool))
@@ -178,7 +178,7 @@ def traffic(graph: Graph, pool: Pool) -> Iterator[tuple[Condition, Traffic]]:
     for index in np.argsort(-bitsets.set_sizes(arriving), kind="stable"):
         arriving_mask = bitsets.unpack(arriving[index], len(pool))
         decisive_mask = bitsets.unpack(decisive[index], len(pool))
-        yield tests[index], Traffic(arriving_mask, decisive_mask)
+        yield tests[index], ConditionRows(arriving_mask, decisive_mask)
 
 
 def _distinct_tests(graph: Graph) -> list[Condition]:
@@ -202,7 +202,7 @@ def _graph_bits(graph: Graph, tests: list[Condition], pool: Pool) -> _GraphBits:
     all_rows = np.arange(len(pool))
     # The tests are grouped by feature, so that each column is read once.
     for (feature,), feature_tests in itertools.groupby(sorted(tests, key=mentions), key=mentions):
-        values = column(pool.cells, all_rows, feature)
+        values = column(pool.view, all_rows, feature)
         for test in feature_tests:
             bits.passing[test_indices[test]] = bitsets.pack(meets(Literal(test), values))
 

@@ -149,7 +149,7 @@ class FeatureSearch:
 
     def _category_codes(self, node: Node, feature: int) -> tuple[Array, Array]:
         """Return each row's position among the bins of a categorical feature, and whether its value is missing."""
-        values = column(self._pool.cells, node.rows, feature)
+        values = column(self._pool.view, node.rows, feature)
         is_missing = np.isnan(values)
         missing_code = self._bin_count(feature) - 1
         return np.where(is_missing, missing_code, values).astype(np.intp), is_missing
@@ -211,7 +211,7 @@ class FeatureSearch:
 
     def _threshold_split(self, node: Node, feature: int, candidates: Candidates) -> Split:
         bins = self._pool.bins
-        values = column(self._pool.cells, node.rows, feature)
+        values = column(self._pool.view, node.rows, feature)
         bin_edge = bins.upper[candidates.last_low[feature]]
         threshold, is_above, any_missing = _shortest_threshold(values, bin_edge)
 

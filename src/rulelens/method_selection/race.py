@@ -47,7 +47,7 @@ _CHOSEN = "chosen"
 _EVIDENCE_COLUMNS = ["folds", "fidelity", "behind", "p_value", "length", "rule_count", "term_count", "seconds"]
 
 
-class Trial(NamedTuple):
+class FoldFit(NamedTuple):
     """The result of fitting one candidate on one fold. ``misses`` are positions among the fold's scored rows."""
 
     misses: list[int]
@@ -87,7 +87,7 @@ class _Standing:
     seconds: float
 
 
-def chance_of_losing(own_misses: int, other_misses: int) -> float:
+def mcnemar_p_value(own_misses: int, other_misses: int) -> float:
     """Return the one-sided p-value of McNemar's exact test, which is small if the first rule set is less faithful.
 
     Parameters
@@ -97,7 +97,7 @@ def chance_of_losing(own_misses: int, other_misses: int) -> float:
 
     Examples
     --------
-    >>> round(chance_of_losing(5, 0), 3)
+    >>> round(mcnemar_p_value(5, 0), 3)
     0.031
     """
     disagreements = own_misses + other_misses
@@ -116,25 +116,25 @@ class Race:
         The most fidelity to give up for shorter rules.
     seed : int
         Decides the folds.
-    memory : dict
-        A cache of trials by their `key`, which the race reads and adds to. It may be filled from earlier races on
+    cache : dict
+        Fits by their `key`, which the race reads and adds to. It may be filled from earlier races on
         the same problem with the same seed.
     outcomes : dict
         Why each candidate left the race. To rule a candidate out, enter it before the race.
     announce : callable
         Is given a description of each fit before it starts.
     reused : int
-        The number of trials that came from ``memory``.
+        The number of fits that came from ``cache``.
     """
 
     candidates: Mapping[str, Extractor]
     tolerance: float = 0.01
     seed: int = 0
-    memory: dict[str, Trial] = field(default_factory=dict)
+    cache: dict[str, FoldFit] = field(default_factory=dict)
     outcomes: dict[str, str] = field(default_factory=dict)
     announce: Callable[[str], object] = lambda step: None
     reused: int = field(default=0, init=False)
-    _trials: dict[str, list[Trial]] = field(default_factory=dict, init=False)
+    _fits: dict[str, list[FoldFit]] = field(default_factory=dict, init=False)
     _standings: dict[str, _Standing] = field(default_factory=dict, init=False)
     _scored_row_count: int = field(default=0, init=False)
 
@@ -187,7 +187,7 @@ class Race:
 
     @staticmethod
     def key(extractor: Extractor, fold: int) -> str:
-        """Return the key of a trial in ``memory``."""
+        """Return the key of a fit in ``cache``."""
         return f"{type(extractor).__qualname__} {extractor.get_params()} {fold}"
 
     def _sample(self, problem: Problem) -> Problem:
@@ -206,38 +206,38 @@ class Race:
 
     def _seconds_per_fold(self) -> float:
         """Estimate the time of another fold from that of the last."""
-        return sum(self._trials[name][-1].seconds for name in self._running())
+        return sum(self._fits[name][-1].seconds for name in self._running())
 
     def _run_fold(self, fold: int, train: Problem, scored: Problem, deadline: Deadline) -> None:
-        """Add a trial for each running candidate, and retire those that cannot be fitted."""
+        """Add a fit for each running candidate, and retire those that cannot be fitted."""
         running = self._running()
         for position, name in enumerate(running):
             # One candidate is always tried, so that there is a winner. Later folds must be run by all, to be fair.
-            if fold == 0 and self._trials and deadline.passed:
+            if fold == 0 and self._fits and deadline.passed:
                 self.outcomes[name] = "not tried: the time was up"
                 continue
             self.announce(f"{name}, fold {fold + 1}")
             fits_left = len(running) - position
             fit_deadline = deadline.share(_TIME_SHARES_PER_FIT / (fits_left + 1))
             try:
-                trial = self._trial(self.candidates[name], fold, train, scored, fit_deadline)
+                fit = self._fit(self.candidates[name], fold, train, scored, fit_deadline)
             except NotApplicableError as error:
                 self.outcomes[name] = f"not applicable: {error}"
             except BudgetError as error:
                 self.outcomes[name] = f"ruled out: {error}"
             else:
-                self._trials.setdefault(name, []).append(trial)
+                self._fits.setdefault(name, []).append(fit)
         self._scored_row_count += len(scored)
 
         if not self._running():
             reasons = "; ".join(f"{name} is {outcome}" for name, outcome in self.outcomes.items())
             raise NotApplicableError(f"no method is left to choose from: {reasons}")
 
-    def _trial(self, candidate: Extractor, fold: int, train: Problem, scored: Problem, deadline: Deadline) -> Trial:
+    def _fit(self, candidate: Extractor, fold: int, train: Problem, scored: Problem, deadline: Deadline) -> FoldFit:
         key = self.key(candidate, fold)
-        if key in self.memory:
+        if key in self.cache:
             self.reused += 1
-            return self.memory[key]
+            return self.cache[key]
 
         extractor = candidate.preview(_PREVIEW_EFFORT)
         if extractor is None:
@@ -245,7 +245,7 @@ class Race:
         start = time.perf_counter()
         rules = extractor.fit_problem(train, deadline).rules_
         is_missed = rules.decide(scored.rows) != scored.labels
-        trial = Trial(
+        fit = FoldFit(
             misses=np.flatnonzero(is_missed).tolist(),
             length=rules.size.length,
             rule_count=rules.size.rule_count,
@@ -254,21 +254,21 @@ class Race:
         )
         # A fit under a time limit may not come out the same again, so it is not cached.
         if math.isinf(deadline.remaining):
-            self.memory[key] = trial
-        return trial
+            self.cache[key] = fit
+        return fit
 
     def _misses(self, name: str) -> set[tuple[int, int]]:
         """Return a candidate's misses so far, as pairs of a fold and a row within it."""
         misses: set[tuple[int, int]] = set()
-        for fold, trial in enumerate(self._trials[name]):
-            misses.update((fold, row) for row in trial.misses)
+        for fold, fit in enumerate(self._fits[name]):
+            misses.update((fold, row) for row in fit.misses)
         return misses
 
     def _rank(self) -> list[str]:
         """Update the standings of the running candidates, and return their names with the leader first."""
 
         def misses_then_length(name: str) -> tuple[int, int]:
-            total_length = sum(trial.length for trial in self._trials[name])
+            total_length = sum(fit.length for fit in self._fits[name])
             return len(self._misses(name)), total_length
 
         ranking = sorted(self._running(), key=misses_then_length)
@@ -278,17 +278,17 @@ class Race:
         return ranking
 
     def _standing(self, name: str, leader_misses: set[tuple[int, int]]) -> _Standing:
-        trials = self._trials[name]
+        fits = self._fits[name]
         misses = self._misses(name)
         return _Standing(
-            folds=len(trials),
+            folds=len(fits),
             fidelity=1 - len(misses) / self._scored_row_count,
             behind=(len(misses) - len(leader_misses)) / self._scored_row_count,
-            p_value=chance_of_losing(len(misses - leader_misses), len(leader_misses - misses)),
-            length=sum(trial.length for trial in trials) / len(trials),
-            rule_count=sum(trial.rule_count for trial in trials) / len(trials),
-            term_count=sum(trial.term_count for trial in trials) / len(trials),
-            seconds=sum(trial.seconds for trial in trials),
+            p_value=mcnemar_p_value(len(misses - leader_misses), len(leader_misses - misses)),
+            length=sum(fit.length for fit in fits) / len(fits),
+            rule_count=sum(fit.rule_count for fit in fits) / len(fits),
+            term_count=sum(fit.term_count for fit in fits) / len(fits),
+            seconds=sum(fit.seconds for fit in fits),
         )
 
     def _is_tied_with_leader(self, name: str) -> bool:

@@ -13,7 +13,7 @@ from rulelens._core.splitting import is_common_case, row_hashes, stratified_part
 from rulelens._core.validation import require_between
 from rulelens.errors import InputError
 from rulelens.evaluation.metrics import checked_rows, evaluate_problem, evaluate_rows
-from rulelens.extractors.base import Extractor, warn_of_shortfalls
+from rulelens.extractors.base import Extractor, warn_of_missing_classes
 from rulelens.method_selection.candidates import MaxLength, candidates
 from rulelens.method_selection.race import Race
 from rulelens.method_selection.result import Selection
@@ -115,17 +115,19 @@ def select(
         part_of_row = stratified_parts(whole.labels, _PARTS, seed, copies=whole.copies)
         train = whole.take(np.flatnonzero(part_of_row != 0))
         held = whole.take(np.flatnonzero(part_of_row == 0))
-        selection = decide(race, train, held, whole, deadline)
+        selection = race_and_fit(race, train, held, whole, deadline)
     else:
-        selection = _decide_with_validation(race, whole, model, validation, deadline)
-    warn_of_shortfalls(selection.extractor)
+        selection = _race_and_fit_with_validation(race, whole, model, validation, deadline)
+    warn_of_missing_classes(selection.extractor)
 
     model_settings = {"output": output, "threshold": threshold}
     given = {name: value for name, value in model_settings.items() if value is not None}
     return replace(selection, model_settings=given)
 
 
-def decide(race: Race, train: Problem, held: Problem, whole: Problem, deadline: Deadline, y: Any = None) -> Selection:
+def race_and_fit(
+    race: Race, train: Problem, held: Problem, whole: Problem, deadline: Deadline, y: Any = None
+) -> Selection:
     """Run a race, score its winner on other rows, and then fit it on all rows.
 
     Parameters
@@ -161,7 +163,9 @@ def decide(race: Race, train: Problem, held: Problem, whole: Problem, deadline: 
     return Selection(fitted, evaluation, race.evidence(), is_held_out=False)
 
 
-def _decide_with_validation(race: Race, whole: Problem, model: Any, validation: Any, deadline: Deadline) -> Selection:
+def _race_and_fit_with_validation(
+    race: Race, whole: Problem, model: Any, validation: Any, deadline: Deadline
+) -> Selection:
     """Run the race on all rows, and score the winner's final rules on the user's validation rows."""
     _require_enough_rows(whole)
     new_rows = _new_rows(whole, validation)

@@ -14,7 +14,7 @@ from rulelens.data.dataset import Dataset
 from rulelens.errors import InputError, quote_some
 from rulelens.evaluation.metrics import true_indices
 from rulelens.experiment.config.job_settings import Job
-from rulelens.method_selection.race import DROP_LEVEL, chance_of_losing
+from rulelens.method_selection.race import DROP_LEVEL, mcnemar_p_value
 from rulelens.networks.adapters.model_files import files_of
 from rulelens.networks.classes import are_positions, name_classes, respelled
 from rulelens.networks.problem import Problem
@@ -155,4 +155,4 @@ def _fits_another_order(predicted: Array, truth: Array, class_count: int) -> boo
     would_be_right = best_order[predicted] == truth
     rows_gained = (would_be_right & ~is_right).sum()
     rows_lost = (is_right & ~would_be_right).sum()
-    return chance_of_losing(rows_gained, rows_lost) < DROP_LEVEL
+    return mcnemar_p_value(rows_gained, rows_lost) < DROP_LEVEL

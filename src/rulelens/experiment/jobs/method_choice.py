@@ -24,10 +24,10 @@ from rulelens.experiment.tracking.store import Store, tag_filter
 from rulelens.extractors import METHODS
 from rulelens.extractors.base import Extractor
 from rulelens.method_selection.candidates import MaxLength, candidates
-from rulelens.method_selection.race import DROP_LEVEL, Race, Trial, chance_of_losing
-from rulelens.method_selection.selector import Selection, decide
+from rulelens.method_selection.race import DROP_LEVEL, FoldFit, Race, mcnemar_p_value
+from rulelens.method_selection.selector import Selection, race_and_fit
 
-# The version of the artifact that holds a race's trials.
+# The version of the artifact that holds a race's fits.
 _TRIALS_FORMAT = 2
 
 
@@ -69,7 +69,7 @@ def choose_method(job: Choice, dataset: Dataset, out: Path | None = None) -> tup
     race_key = digest(context.identity.block, __version__)
     earlier_run_count = 0
     if not job.force:
-        race.memory |= _earlier_trials(store, race_key)
+        race.cache |= _earlier_fits(store, race_key)
         earlier_run_count = _rule_out_earlier_losers(race, context, store)
 
     with store.run(f"select {job.names['dataset']}", "selection", {"rulelens.race": race_key}) as run_id:
@@ -100,8 +100,8 @@ def _new_race(job: Choice, context: JobContext) -> Race:
     return Race(extractors, job.tolerance, job.seed)
 
 
-def _earlier_trials(store: Store, race_key: str) -> dict[str, Trial]:
-    """Return the trials of the newest race on the same rows and network, which include those of all earlier ones."""
+def _earlier_fits(store: Store, race_key: str) -> dict[str, FoldFit]:
+    """Return the fits of the newest race on the same rows and network, which include those of all earlier ones."""
     runs = store.search(tag_filter(race=race_key))
     if not runs:
         return {}
@@ -111,7 +111,7 @@ def _earlier_trials(store: Store, race_key: str) -> dict[str, Trial]:
     stored = json.loads(fetch_text(store, run_id, artifact_names.TRIALS))
     if stored["format"] != _TRIALS_FORMAT:
         return {}
-    return {name: Trial(*fields) for name, fields in stored["trials"].items()}
+    return {name: FoldFit(*fields) for name, fields in stored["trials"].items()}
 
 
 def _rule_out_earlier_losers(race: Race, context: JobContext, store: Store) -> int:
@@ -129,7 +129,7 @@ def _rule_out_earlier_losers(race: Race, context: JobContext, store: Store) -> i
     best = min(misses, key=lambda name: misses[name])
     for name, count in misses.items():
         # Runs keep only totals. Supposing that two methods share no miss can only raise the p-value.
-        if chance_of_losing(count, misses[best]) < DROP_LEVEL:
+        if mcnemar_p_value(count, misses[best]) < DROP_LEVEL:
             race.outcomes[name] = f"ruled out: clearly behind {best} in earlier runs"
     return len(misses)
 
@@ -160,7 +160,9 @@ def _select(job: Choice, race: Race, context: JobContext) -> Selection:
             bar.update()
 
         race.announce = show_step
-        selection = decide(race, fold.train, fold.validation, all_rows, Deadline(job.time_limit), fold.validation_y)
+        selection = race_and_fit(
+            race, fold.train, fold.validation, all_rows, Deadline(job.time_limit), fold.validation_y
+        )
     # A given model may have been trained on the validation rows.
     return replace(selection, is_held_out=context.given is None)
 
@@ -192,7 +194,7 @@ def _log_files(store: Store, run_id: str, selection: Selection, report: str, rac
         artifact_names.RULES: selection.rules.to_json(),
         artifact_names.RULES_TEXT: selection.rules.to_text(),
         artifact_names.EVIDENCE: csv_text(selection.evidence.reset_index()),
-        artifact_names.TRIALS: json.dumps({"format": _TRIALS_FORMAT, "trials": race.memory}),
+        artifact_names.TRIALS: json.dumps({"format": _TRIALS_FORMAT, "trials": race.cache}),
     }
     for name, text in texts.items():
         store.client.log_text(run_id, text, name)

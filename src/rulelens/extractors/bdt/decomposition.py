@@ -95,7 +95,7 @@ class Decomposition:
 
     def _split(self, node: Node, cube: Cube, bounds: Bound) -> None:
         feature = int(bounds.slack_by_feature.argmax())
-        values = column(self.pool.cells, node.rows, feature)
+        values = column(self.pool.view, node.rows, feature)
         test = self.space.splitting_test(cube, feature, bounds.input_weights, values)
         if self.placer is not None:
             test = self.placer.place(test, *self.space.value_range(cube, feature))

@@ -32,7 +32,7 @@ from rulelens.extractors.layerwise import DEFAULT_MAX_RULES, LayerwiseSubstituti
 from rulelens.induction.grower import grow, root_of, size_to_grow
 from rulelens.induction.lengths import best_tree, length_limits, rule_limit
 from rulelens.induction.pool import Pool
-from rulelens.induction.pruning import Traffic
+from rulelens.induction.pruning import ConditionRows
 from rulelens.induction.short_sets import longest_set
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.thresholds import ThresholdPlacer
@@ -181,7 +181,7 @@ class BDT(Extractor):
             Decomposition(MLP([logits]), spaces[number], pool, self.delta).run(root, max_cubes, deadline)
             return to_graph(root, "dag")
 
-        def tree_for_neuron(number: int, test: Threshold, rows: Traffic, deadline: Deadline) -> Graph:
+        def tree_for_neuron(number: int, test: Threshold, rows: ConditionRows, deadline: Deadline) -> Graph:
             neuron = firing_as_classes(layers[number - 1], test.feature)
             fires = pools[number].matrix[:, test.feature]
             return decompose(neuron, number - 1, fires, deadline.share(_NEURON_TIME_SHARE))

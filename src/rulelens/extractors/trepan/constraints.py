@@ -50,7 +50,7 @@ def constrain(queries: Matrix, node: Node, pool: Pool, rng: np.random.Generator)
     """
     features = constrained_features(node.path)
     start_rows = rng.choice(node.rows, queries.shape[0])
-    values = {feature: column(pool.cells, start_rows, feature) for feature in features}
+    values = {feature: column(pool.view, start_rows, feature) for feature in features}
     chain = _ConstrainedChain(node.path, values, len(start_rows))
 
     drawn_columns = dense(queries[:, features]).T
