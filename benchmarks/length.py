@@ -23,7 +23,7 @@ from harness import (
     timed,
 )
 from plots import save_panels
-from short_peers import MAX_ROWS, PEERS, ShortOutcome
+from short_peers import PEERS, ShortOutcome
 
 from rulelens.rules.budgets import screen_length
 
@@ -33,6 +33,8 @@ SCREEN_DIVISORS = (8, 4, 2, 1)
 # A set with fewer training rows has few test rows, so its figures are means over several splits.
 SMALL_SET_ROWS = 2000
 SMALL_SET_SPLITS = 3
+# Without --all-rows, the slow peers learn from at most this many rows.
+ROW_LIMITS = {"points score": 8000, "FIGS": 5000, "RIPPER": 3000}
 BEST_PEER = "the best peer"
 DEFAULT_PLOT = Path(__file__).parents[1] / "docs" / "images" / "length.png"
 
@@ -50,20 +52,27 @@ def run_ours(task: Task, method: str, max_length: int, seed: int) -> tuple[Short
 
 
 @cache.cache
-def run_peer(folder: Path, name: str, split: int, peer: str, max_length: int) -> tuple[ShortOutcome | None, float]:
+def run_peer(
+    folder: Path, name: str, split: int, peer: str, max_length: int, row_limit: int | None
+) -> tuple[ShortOutcome | None, float]:
     """Return a peer's outcome, or None if it does not apply, and its seconds."""
-    run = timed(PEERS[peer], load_task(folder, name, split), max_length)
+    task = load_task(folder, name, split)
+    # The training rows are shuffled already, so the first ones are a fair sample.
+    sample = task._replace(train=task.train.iloc[:row_limit])
+    run = timed(PEERS[peer], sample, max_length)
     return run.result, run.seconds
 
 
-def measure(folder: Path, name: str, split: int, max_length: int, seed: int) -> Iterator[dict[str, Any]]:
+def measure(
+    folder: Path, name: str, split: int, max_length: int, seed: int, row_limits: dict[str, int]
+) -> Iterator[dict[str, Any]]:
     """Yield a record for each method that applies, on one split and at one length."""
     task = load_task(folder, name, split)
     for method in [*OURS, *PEERS]:
         if method in OURS:
             outcome, seconds = run_ours(task, method, max_length, seed)
         else:
-            outcome, seconds = run_peer(folder, name, split, method, max_length)
+            outcome, seconds = run_peer(folder, name, split, method, max_length, row_limits.get(method))
         if outcome is None:
             continue
         if outcome.length > max_length:
@@ -71,7 +80,7 @@ def measure(folder: Path, name: str, split: int, max_length: int, seed: int) -> 
         yield {"method": method, "fidelity": outcome.fidelity, "seconds": seconds, "test_rows": len(task.test)}
 
 
-def measure_set(folder: Path, name: str, seed: int) -> Iterator[pd.DataFrame]:
+def measure_set(folder: Path, name: str, seed: int, row_limits: dict[str, int]) -> Iterator[pd.DataFrame]:
     """Print a row for each length, and yield its figures: for each method, the means over the splits."""
     task = load_task(folder, name)
     split_count = SMALL_SET_SPLITS if len(task.train) < SMALL_SET_ROWS else 1
@@ -79,7 +88,7 @@ def measure_set(folder: Path, name: str, seed: int) -> Iterator[pd.DataFrame]:
         max_length = screen_length(task.class_count) // divisor
         records = []
         for split in range(split_count):
-            records += measure(folder, name, split, max_length, seed)
+            records += measure(folder, name, split, max_length, seed, row_limits)
         by_method = pd.DataFrame(records).groupby("method", sort=False)
         figures = by_method.agg({"fidelity": "mean", "seconds": "mean", "test_rows": "sum"})
         print_row(name, max_length, *(_cell(figures, method) for method in [*OURS, *PEERS]))
@@ -99,7 +108,7 @@ def print_ratios(results: pd.DataFrame) -> None:
     peers = [peer for peer in PEERS if peer in fidelities]
     fidelities[BEST_PEER] = fidelities[peers].max(axis=1)
 
-    print_header("Errors divided by those of", *OURS)
+    print_header("Error ratio against", *OURS)
     for peer in [*peers, BEST_PEER]:
         cases = fidelities[peer].dropna().index
         cells = []
@@ -110,11 +119,11 @@ def print_ratios(results: pd.DataFrame) -> None:
         print_row(peer, *cells)
 
 
-def print_times(results: pd.DataFrame) -> None:
+def print_times(results: pd.DataFrame, row_limits: dict[str, int]) -> None:
     """Print each method's seconds for one fit."""
     print_header("Method", "Most rows", "Seconds, geometric mean", "Seconds, longest")
     for method, seconds in results.groupby("method", sort=False)["seconds"]:
-        row_limit = f"{MAX_ROWS[method]:,}" if method in MAX_ROWS else "all"
+        row_limit = f"{row_limits[method]:,}" if method in row_limits else "all"
         print_row(method, row_limit, f"{geometric_mean(seconds):.2f}", f"{seconds.max():.1f}")
 
 
@@ -123,7 +132,9 @@ def main() -> None:
     parser = data_parser(__doc__, sets=())
     parser.add_argument("--seed", type=int, default=0, help="distill's seed; the splits and networks stay the same")
     parser.add_argument("--plot", type=Path, default=DEFAULT_PLOT)
+    parser.add_argument("--all-rows", action="store_true", help="give the slow peers all training rows too")
     args = parser.parse_args()
+    row_limits = {} if args.all_rows else ROW_LIMITS
     names = args.sets or table_names(args.data)
     if not names:
         parser.error(f"{args.data} holds no table")
@@ -135,10 +146,10 @@ def main() -> None:
     print_header("Test fidelity, %", "Length", *OURS, *PEERS)
     parts = []
     for name in names:
-        parts += measure_set(args.data, name, args.seed)
+        parts += measure_set(args.data, name, args.seed, row_limits)
     results = pd.concat(parts, ignore_index=True)
     print_ratios(results)
-    print_times(results)
+    print_times(results, row_limits)
     save_panels(results, "length", list(OURS), list(PEERS), args.plot)
 
 

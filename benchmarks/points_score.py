@@ -1,5 +1,7 @@
 """A greedy points score: multinomial logistic regression with forward selection. It is a baseline for `length`."""
 
+import math
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
@@ -45,7 +47,7 @@ class PointsScore:
 
     def grow(self, line_count: int) -> None:
         """Add lines until there are this many, or no candidate is left."""
-        lines_per_refit = max(1, line_count // _MAX_REFITS)
+        lines_per_refit = math.ceil(line_count / _MAX_REFITS)
         while len(self.columns) < line_count and self._add_best_line():
             if len(self.columns) % lines_per_refit == 0:
                 self._refit(_ITERATIONS)

@@ -4,7 +4,7 @@ They learn from the encoded rows, in which a test of one column is a comparison 
 Where the count is open to doubt, it favours the peer: numbers are not rounded, and values in leaves are free.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,6 @@ from harness import Task
 from other_tools import CART_CRITERIA, NO_CHILD, fidelity_on_encoded, labelled_rows
 from points_score import PointsScore
 from sklearn.tree import DecisionTreeClassifier
-
-# The slow peers learn from at most this many rows. CART learns from all.
-MAX_ROWS = {"points score": 15_000, "FIGS": 8000, "RIPPER": 5000}
 
 # CART may grow this many times the length in splits, since many of its splits decide nothing and are not counted.
 _CART_OVERGROWTH = 3
@@ -67,7 +64,7 @@ def _tree_length(tree: DecisionTreeClassifier, leaf_count: int) -> int:
 
 def points_score(task: Task, max_length: int) -> ShortOutcome:
     """Fit a greedy score, whose lines are weighted columns, categories and thresholds. Each line counts 1."""
-    rows, labels = _sample(task, "points score")
+    rows, labels = labelled_rows(task)
     thresholds = _Thresholds.of(rows)
 
     def candidates(encoded: np.ndarray) -> np.ndarray:
@@ -83,7 +80,7 @@ def figs(task: Task, max_length: int) -> ShortOutcome:
     """Fit FIGS, the sum of trees from imodels. Each split counts 1, though each leaf holds a number for each class."""
     from imodels import FIGSClassifier
 
-    model = FIGSClassifier(max_rules=max_length, random_state=0).fit(*_sample(task, "FIGS"))
+    model = FIGSClassifier(max_rules=max_length, random_state=0).fit(*labelled_rows(task))
     return ShortOutcome(fidelity_on_encoded(task, model), model.complexity_)
 
 
@@ -97,7 +94,7 @@ def ripper(task: Task, max_length: int) -> ShortOutcome | None:
 
     if task.class_count > 2:
         return None
-    rows, labels = _sample(task, "RIPPER")
+    rows, labels = labelled_rows(task)
     thresholds = _Thresholds.of(rows)
     is_binary = _is_binary(rows)
     lower_values = rows[:, is_binary].min(axis=0)
@@ -144,9 +141,3 @@ def _is_binary(rows: np.ndarray) -> np.ndarray:
     """Return for each column whether it has at most two values."""
     is_extreme = (rows == rows.min(axis=0)) | (rows == rows.max(axis=0))
     return is_extreme.all(axis=0)
-
-
-def _sample(task: Task, peer: str) -> tuple[Any, np.ndarray]:
-    """Return as many labelled rows as the peer gets. They are shuffled already, so the first ones are a fair sample."""
-    rows, labels = labelled_rows(task)
-    return rows[: MAX_ROWS[peer]], labels[: MAX_ROWS[peer]]
