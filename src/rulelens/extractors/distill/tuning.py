@@ -236,3 +236,218 @@ MAX_SCORE_LENGTH = 1000
 """A greater length is not used up, since the time of an exchange grows with its square."""
 
 # ---- Lists within budgets of rules and conditions ----
+# A pair is a value at the start and at the end of a search, or else the least and the most.
+
+# The work and the queries.
+LIST_ROWS_FOR_A_SECOND = 1000
+"""This many real rows get a second of work at an effort of 1."""
+LIST_WORK_BY_ROWS = 1.5
+"""The work grows with this power of the rows, since more rows also bear out finer rules."""
+LIST_SECONDS = (0.25, 22)
+"""The bounds of that work."""
+LIST_FULL_WORK_RULES = 64
+"""A budget of this many rules gets the full work."""
+LIST_WORK_BY_RULES = 0.3
+"""A smaller one gets its share of those rules to this power, since a short list settles sooner."""
+LIST_WORK_OF_EACH_KIND = 0.55
+"""The share of the work for m-of-n tests, and again for sums, where both are searched side by side."""
+LIST_BASE_QUERIES = 10_000
+"""The queries that even a tiny table gets."""
+LIST_QUERIES_PER_ROW = (15, 100)
+"""The further queries for each real row. Blends of few rows soon repeat one another."""
+LIST_ROWS_PER_EXTRA_QUERY = 30
+"""Within those bounds, each this many real rows add one query for every row."""
+LIST_MAX_QUERIES = 600_000
+"""The most queries at an effort of 1, which bounds the time of a round."""
+LIST_QUERIES_BY_LOW_EFFORT = 0.75
+"""The queries shrink with this power of an effort below 1."""
+LIST_QUERIES_BY_HIGH_EFFORT = 0.375
+"""They grow with this power of a higher effort, which is slower because they must fit in memory."""
+LIST_HELD_BACK_SHARE = 1 / 12
+"""The share of the queries that no list is fitted to, so that lists can be compared on them."""
+LIST_MAX_COUNTED_WORDS = 200
+"""Among more words, m-of-n tests are not searched: they are hard to read, and do worse than sums."""
+
+# Under a time limit, the share of the time left that each step may take.
+LIST_TRIAL_TIME = 0.2
+"""For the trial of whether blends mislead."""
+LIST_QUERY_TIME = 0.3
+"""For drawing the queries."""
+LIST_SEARCH_TIME = 0.8
+"""For finding a list. The rest is for simplifying it."""
+LIST_ANNEALING_TIME = 0.9
+"""For the annealing within that. The rest is for its last passes on all rows."""
+
+# The trial of whether blends mislead.
+LIST_TRIAL_WORK_SHARE = 0.12
+"""The share of the work for each of the trial's two lists."""
+LIST_TRIAL_MAX_WORK = 3e8
+"""The most work for each, since only a clear difference matters."""
+LIST_TRIAL_MIN_ROWS = 200
+"""On fewer real rows, no difference would be clear."""
+LIST_TRIAL_MAX_ROWS = 4000
+"""The most real rows in the trial, which keeps it quick."""
+LIST_TRIAL_HELD_BACK_SHARE = 0.25
+"""The share of those on which the two lists are compared."""
+LIST_TRIAL_QUERIES_PER_ROW = 12
+"""The blends of each other row."""
+LIST_TRIAL_RULES = 48
+"""The rules of each list: enough to follow the network onto impossible rows."""
+LIST_TRIAL_CONDITIONS = 6
+"""The conditions of each rule."""
+LIST_TRIAL_RESTARTS = 2
+"""The runs without blends, one for each of the two commonest default classes."""
+LIST_TRIAL_STANDARD_ERRORS = 2
+"""Blends are given up only if they do worse by this much, since they usually help."""
+
+# Annealing.
+LIST_TEMPERATURE = (0.04, 0.002)
+"""As a share of the errors for each rule of the budget, so that it suits easy and hard problems alike."""
+LIST_MIN_TEMPERATURE = 0.01
+"""In rows. It breaks ties at random where no errors are left."""
+LIST_QUENCH_TEMPERATURE = 1e-3
+"""In rows, for the last passes."""
+LIST_TEST_BONUS = 2.0
+"""In temperatures. The drawn test stands for all tests against the one choice of having none."""
+LIST_OTHER_NEED_SHARE = 0.25
+"""How often a test of an m-of-n condition is also redrawn with m one higher or lower, which doubles its cost."""
+LIST_MAX_ROUNDS = 1000
+"""More rounds gain little, so a small problem ends before its work is spent."""
+LIST_FIRST_ROW_SHARE = 0.1
+"""The share of the rows in use at first. While the temperature is high, its noise drowns what more would tell."""
+LIST_MIN_ROWS = 2048
+"""The fewest rows in use. Fewer would not make a round faster."""
+LIST_ROW_STAGES = 10
+"""The rows in use grow in this many stages."""
+LIST_RULES_PER_PROPOSAL_PAIR = 32
+"""A round proposes two new rules, and two more for each this many rules of the budget."""
+LIST_FREE_PLACES_PER_PROPOSAL_PAIR = 6
+"""Or two more for each this many unused rules, so that even a brief search fills the budget."""
+LIST_INHERITING_SHARE = 0.6
+"""The share of new rules that start from conditions of an old rule, and not from nothing."""
+LIST_SAME_CLASS_PARENT_SHARE = 0.6
+"""How often that may be any rule of the right class, and not only the rule that made the error."""
+LIST_INHERITED_CONDITIONS = 0.5
+"""The chance that each of its conditions is taken over."""
+LIST_EARLIER_PLACE_SHARE = 0.4
+"""The share of new rules that are grown for any earlier place, and not for that of the rule that made the error."""
+LIST_MOVED_SHARE = 1 / 8
+"""The share of the rules that look for a better place in each round."""
+LIST_ADOPTION_SLACK = 4
+"""A rule from the second thread may add this many times the temperature and penalty in errors, as a redraw might."""
+
+# Annealing on real rows alone.
+LIST_FEW_ROWS = 5000
+"""Fewer rows than this, without blends, could be learnt by heart."""
+LIST_RESTARTS = 8
+"""A run on so few rows is quick, so the best of this many is kept."""
+LIST_FEW_ROWS_TEMPERATURE = 1.5
+"""In rows, falling to 0. The usual temperature would vanish with the errors."""
+LIST_FEW_ROWS_PENALTY = (2.25, 0.75)
+"""The rows that a test must correct. It ends below 1, so that a single row can still earn a test."""
+
+# Simplifying.
+LIST_PENALTY_ERROR_SHARE = 0.01
+"""The penalties of all terms that the budget allows add up to this share of the errors."""
+LIST_PENALTY_REAL_ROWS = 5
+"""Or to this many real rows if that is more, so that a list with few errors is pruned too."""
+LIST_PENALTY_MIN_TERMS = 100
+"""They are shared among at least this many terms, so that a small budget is used up."""
+LIST_RULE_PENALTY_SHARE = 0.5
+"""A whole rule is dropped if it is worth less than this share of its terms' penalties."""
+LIST_ROUNDING_SLACK = 0.5
+"""The share of a term's penalty that a shorter number for it may lose."""
+LIST_SIMPLIFYING_ROWS = 2**17
+"""The most queries on which a list is simplified, since each threshold sorts them."""
+LIST_BOUNDARY_ROWS = 2048
+"""Other weights get their threshold from this many rows near the boundary. So does any test once time is up."""
+LIST_PIVOT_SHARE = 0.25
+"""The nearest share of those marks the point that the boundary turns about."""
+LIST_LARGEST_WEIGHTS = (1, 2, 3, 5, 9)
+"""Weights of one digit are tried first, with each of these as the largest."""
+LIST_SMALLEST_WEIGHTS = ((1, 1), (1, 2), (3, 2), (10, 2), (100, 3))
+"""Then with each of these as the smallest weight and the significant digits of all, which suits unlike units."""
+
+# Shortening a list that makes almost no errors.
+LIST_NEARLY_EXACT = 0.02
+"""The highest error rate at which it is tried. With more errors, the annealer had a use for every rule."""
+LIST_SHORTENED_RULES = 32
+"""The longest list for which it is tried. Brief runs do not match a longer one."""
+LIST_SHORTENING_ROWS = 8192
+"""The queries that its runs use. They only choose among known thresholds, which takes few rows."""
+LIST_SHORTENING_WORK = 2e6
+"""The work of a run, for each rule."""
+LIST_SHORTENING_TURNS = 3
+"""One in this many runs for each default class has a rule less. The others look for fewer terms, which is harder."""
+LIST_SHORTENING_PATIENCE = 64
+"""It ends once runs in a row, with this many rules in all, have found nothing better. That bounds the work lost."""
+
+# Weighted sums.
+SOFT_START_WORK = 0.1
+"""The share of the work for annealing the list that training starts from."""
+SOFT_START_TIME = 0.15
+"""The share of the time for it, under a time limit."""
+SOFT_CYCLE_WORK = 2e8
+"""The work of a cycle of training."""
+SOFT_CYCLES = (8, 30)
+"""The bounds of their number. Terms and rules change only between cycles, so even brief training needs several."""
+SOFT_STEPPING_WORK = 0.3
+"""The share of a cycle's work for the steps of each of its halves."""
+SOFT_RATING_WORK = 0.25
+"""The share for rating all columns."""
+SOFT_RATING_BATCHES = (8, 512)
+"""The bounds of the batches on which they are rated."""
+SOFT_RENEWAL_SAMPLES = 2
+"""New rules are judged on this many times those batches."""
+SOFT_MAX_STEPS = 1500
+"""The most steps in half a cycle."""
+SOFT_USUAL_STEPS = 400
+"""More steps than this are made smaller, or the weights grow until no row is left near a boundary to learn from."""
+SOFT_LEARNING_RATE = (0.03, 0.001)
+"""The size of Adam's steps."""
+SOFT_SHARPNESS = (0.7, 4.0)
+"""The factor on a sum before its sigmoid. It rises, so that the soft list ends close to the hard one."""
+SOFT_FLOOR = (0.02, 0.5)
+"""What is added to a row's chance of being right. It rises, so that the loss ends close to a count of errors."""
+SOFT_TEXT_LEARNING_RATE = (0.01, 0.001)
+"""A word is in few rows of a batch, so its gradient is noisy and needs smaller steps."""
+SOFT_TEXT_SHARPNESS = (0.5, 2.0)
+"""The sharpness for text."""
+SOFT_TEXT_FLOOR = (0.002, 0.1)
+"""The floor for text."""
+SOFT_GRADIENT_DECAY = 0.9
+"""Adam's first beta."""
+SOFT_SQUARE_DECAY = 0.995
+"""Adam's second beta."""
+SOFT_FIRST_MEAN_SQUARE = 0.1
+"""Adam's second moment starts here and not at 0, which keeps the first steps small without bias correction."""
+SOFT_EMPTY_SUM = 1.5
+"""The sum of a condition that has no terms yet: true, but not so true that it cannot learn."""
+SOFT_TERMS_PER_TRIAL_TERM = 3
+"""Beyond its budget, a sum has one term on trial, and one more for each this many terms."""
+SOFT_PROMISE_RIDGE = 1
+"""Added to a column's scatter, so that one which hardly varies near a boundary does not seem promising."""
+SOFT_TERMS_CHANGE_UNTIL = 0.8
+"""The share of the training after which the terms stay, so that their weights can settle."""
+SOFT_RULES_CHANGE_UNTIL = 0.7
+"""The same for rules. It is earlier, since a new rule has yet to choose its terms."""
+SOFT_PROPOSAL_SHARE = 0.25
+"""Each cycle tries one new rule, and this share of the budget more."""
+SOFT_TEXT_PROPOSAL_SHARE = 0.0
+"""The same for text, where a rule of single words seldom matches a trained sum."""
+SOFT_MOVED_SHARE = 0.25
+"""The share of the rules that look for a better place in each cycle."""
+SOFT_SCALING_ROWS = 4096
+"""The queries on which a column's scale is estimated."""
+SOFT_STAND_IN_ROWS = 16_384
+"""The queries on which a test is turned into a term."""
+SOFT_INDICATOR_ROWS = 32_768
+"""The queries on which the categories and their sets are chosen that get a column."""
+SOFT_SINGLE_CATEGORIES = 16
+"""This many of a feature's commonest categories get one. Each column adds to the work of rating."""
+SOFT_CLASSES_WITH_SETS = 3
+"""For this many of the commonest classes, the categories are ranked by their share of the class."""
+SOFT_SETS_PER_CLASS = 12
+"""Each ranking is cut into two sets at up to this many places."""
+SOFT_MAX_FOUND_SETS = 50
+"""The most sets from the annealer's list that get a column too."""

@@ -1,4 +1,8 @@
-"""Simulated annealing of an ordered list whose conditions are single tests or m-of-n tests."""
+"""Simulated annealing of an ordered list whose conditions are single tests or m-of-n tests.
+
+Each round proposes new rules, redraws the tests of all rules, drops the weakest rules and moves some others. All
+choices are random, and favour fewer errors the more the temperature falls.
+"""
 
 from __future__ import annotations
 
@@ -7,24 +11,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelens._core.bitsets import ALL
+from rulelens._core.bitsets import ALL, ONE, WORD_BITS
 from rulelens._core.deadline import Deadline
-from rulelens._core.kernel_random import new_state
 from rulelens._core.matrix import Array
 from rulelens._core.threads import in_threads
+from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.binned_rows import BinnedRows, literal_of
-from rulelens.extractors.distill.lists.ordering import Ordering
-from rulelens.extractors.distill.lists.refit import refit, rule_rows, sweep
+from rulelens.extractors.distill.drawing import NO_FEATURE, WORK, new_search_state
+from rulelens.extractors.distill.lists.coverage import CoverageList, NewRule, stack_bodies
+from rulelens.extractors.distill.lists.redrawing import (
+    CountingBody,
+    DrawSettings,
+    cover_of,
+    empty_body,
+    redraw_list,
+    redraw_rule,
+)
 from rulelens.induction.binning import Bins
 from rulelens.rules.conditions import Atom, Literal, MofN, Sum, WeightedSum, as_sum
 from rulelens.rules.graph import Leaf, Rule
 from rulelens.schema import Schema
 
-_HEAT = 0.04, 0.002  # At the start and at the end, as a share of the errors per rule.
-_FIRST_ROWS = 0.1  # While the heat is high, its noise drowns what more rows would tell.
-_ROUND_WORK = 4e5
-_MAX_ROUNDS = 1000
-_THREAD_WORDS = 256  # On fewer rows, a thread costs more than it saves.
+_THREAD_WORDS = 256  # On fewer words of rows, a thread costs more than it saves.
+_ROUND_WORK = 4e5  # The work of a round's Python code.
+_COVER_WORD_WORK = 4  # The work of one pass over a word of a rule's cover.
 
 
 class Budget(NamedTuple):
@@ -35,151 +45,266 @@ class Budget(NamedTuple):
     terms: int
 
 
+class _RuleSeed(NamedTuple):
+    """What a new rule is grown from: its class, its place in the list, its first conditions and a random state."""
+
+    label: int
+    place: int
+    body: CountingBody
+    state: Array
+
+
+def draw_settings(temperature: float, penalty: float) -> DrawSettings:
+    """Return the settings for redrawing at this temperature and penalty, both in rows."""
+    return DrawSettings(float(temperature), float(penalty), tuning.LIST_TEST_BONUS, tuning.LIST_OTHER_NEED_SHARE)
+
+
 class Annealer:
-    """Improves a list on a table. Its `Ordering` has the parts features, masks and needs; see `refit`."""
+    """Improves a list, which starts as the default rule alone.
 
-    def __init__(self, table: BinnedRows, budget: Budget, rng: np.random.Generator, default: int | None = None) -> None:
-        self.table, self.budget, self._rng = table, budget, rng
-        self._states: list[Array] = []
-        self.words, self._keeps_default = table.of_class.shape[1], default is not None
-        label = np.array([np.bincount(table.labels).argmax() if default is None else default])
-        parts = tuple(part[None] for part in self._blank())
-        self.rules = Ordering(table.of_class, label, np.full((1, self.words), ALL), parts)
+    Parameters
+    ----------
+    table : BinnedRows
+        The shuffled rows to fit.
+    budget : Budget
+        The size of the list.
+    rng : Generator
+        The source of all randomness.
+    default_label : int, optional
+        The class that the default rule keeps during `anneal`. Otherwise it follows the rows that reach it.
 
-    def _state(self) -> Array:
-        self._states.append(np.append(new_state(self._rng), np.uint64(0)))
-        return self._states[-1]
+    Attributes
+    ----------
+    rules : CoverageList
+        The list so far.
+    """
 
-    def _blank(self) -> tuple[Array, Array, Array]:
-        """Return the parts of a rule that always fires."""
-        shape = self.budget.conditions, self.budget.terms
-        return np.full(shape, -1), np.zeros(shape, np.uint64), np.zeros(shape[0], np.int64)
+    def __init__(
+        self, table: BinnedRows, budget: Budget, rng: np.random.Generator, default_label: int | None = None
+    ) -> None:
+        self.table = table
+        self._budget = budget
+        self._rng = rng
+        self._word_count = table.of_class.shape[1]
+        self._uses_threads = self._word_count > _THREAD_WORDS
+        self._round_states: list[Array] = []
 
-    def _use_rows(self, words: int) -> None:
-        if words != self.rules.fires.shape[1]:
-            rules = zip(*self.rules.parts, strict=True)
-            self.rules.fires = np.stack(
-                [rule_rows(self.table, features, masks, needs, words) for features, masks, needs in rules]
-            )
+        self._keeps_default = default_label is not None
+        if default_label is None:
+            default_label = int(np.bincount(table.labels).argmax())
+        self.rules = CoverageList(
+            of_class=table.of_class,
+            labels=np.array([default_label]),
+            covers=np.full((1, self._word_count), ALL),
+            bodies=stack_bodies([empty_body(budget.conditions, budget.terms)]),
+        )
 
-    def propose(self, rules: Ordering, heat: float, count: int) -> list[tuple[int, Array, tuple[Array, ...]]]:
-        """Return new rules (class, rows, parts), each grown to mend errors of the class of a random wrong row."""
-        right, rng = rules.right()[0], self._rng
-        words = np.flatnonzero(~right)
-        jobs = []
-        for word in rng.choice(words, count) if len(words) else ():
-            wrong = int(~right[word])
-            bit = (wrong & -wrong).bit_length() - 1
-            owner = int(np.argmax(rules.fires[:, word] >> np.uint64(bit) & np.uint64(1)))
-            parts = self._blank()
-            if rules is self.rules and rng.random() < 0.6:
-                label = self.table.labels[64 * word + bit]
-                source = (
-                    rng.choice(np.append(np.flatnonzero(rules.labels == label), owner)) if rng.random() < 0.6 else owner
-                )
-                kept = rng.random(self.budget.conditions) < 0.5
-                for part, old in zip(parts, rules.parts, strict=True):
-                    part[kept] = old[source][kept]
-            place = owner if rng.random() < 0.6 else int(rng.integers(owner + 1))
-            jobs.append((int(self.table.labels[64 * word + bit]), place, parts, self._state()))
+    def anneal(self, work: float, deadline: Deadline, few_rows: bool = False) -> None:
+        """Run rounds at a falling temperature until the work is done.
 
-        def grown(job: tuple[int, int, tuple[Array, Array, Array], Array]) -> tuple[int, Array, tuple[Array, ...]]:
-            label, place, parts, state = job
-            reach, own = ~np.bitwise_or.reduce(rules.fires[:place]), self.table.of_class[label, : len(right)]
-            good, bad = reach & own & ~right, reach & ~own & right
-            refit(self.table, *parts, good, bad, heat, 0.0, 1.0, state)
-            return label, refit(self.table, *parts, good, bad, heat, 0.0, 0.0, state), parts
-
-        return in_threads(grown, jobs) if self.words > _THREAD_WORDS else list(map(grown, jobs))
-
-    def _sweep(self, heat: float, price: float, split: bool) -> None:
-        """Redraw every rule. If ``split``, half are redrawn side by side on a copy, and taken where they fit."""
-        rules = self.rules
-        aside = (np.arange(len(rules)) + self._rng.integers(2)) % 2 < split
-        here = ~aside
-        if self._keeps_default:
-            here[-1] = aside[-1] = False
-        jobs = [(rules, here, self._state())] + ([(rules.copy(), aside, self._state())] if split else [])
-
-        def run(job: tuple[Ordering, Array, Array]) -> None:
-            own, chosen, state = job
-            features, masks, needs = own.parts
-            sweep(self.table, features, masks, needs, own.labels, own.fires, chosen, heat, price, state)
-
-        in_threads(run, jobs)
-        if split:
-            rules.adopt(jobs[1][0], aside, 4 * (heat + price))
-
-    def anneal(self, work: float, deadline: Deadline, scarce: bool = False) -> None:
-        """Add rules, redraw all, drop the weakest and reorder, round after round, while the heat falls.
-
-        If rows are ``scarce``, every atom must mend a row or more, so that the list does not learn them by heart.
+        With ``few_rows``, each test must correct about a row or more, so that the list does not learn them by heart.
         """
-        rules, size, spent = self.rules, self.budget.rules, 0.0
-        hurried = deadline.progress()
-        while (progress := hurried(spent / work)) < 1:
-            share = _FIRST_ROWS ** max(1 - round(10 * progress) / 9, 0)
-            self._use_rows(max(int(share * self.words), min(self.words, 32)))
-            price = heat = _HEAT[0] * (_HEAT[1] / _HEAT[0]) ** progress * rules.errors() / size + 0.01
-            if scarce:
-                heat, price = max(heat, 1.5 * (1 - progress)), max(price, 0.75 * 3 ** (1 - progress))
-            # A short list grows quickly, so that even a brief search fills the budget.
-            for proposal in self.propose(
-                rules, heat, 2 * (max(size // 32, 0 if scarce else (size - len(rules)) // 6) + 1)
-            ):
-                rules.insert(*proposal, heat, self._rng)
-            self._sweep(heat, price, self.words > _THREAD_WORDS)
-            rules.shrink(size, price / 2 * self.atom_counts() if scarce else None)
-            for rule in self._rng.permutation(len(rules) - 1)[: size // 8 + 1]:
-                rules.move(rule, heat, self._rng)
-            upkeep = _ROUND_WORK + 4 * rules.fires.size * (2 + size // 16)
-            spent += max(sum(int(state[1]) for state in self._states) + upkeep, work / _MAX_ROUNDS)
-            self._states.clear()
+        spent = 0.0
+        schedule = deadline.progress()
+        progress = schedule(0.0)
+        while progress < 1:
+            self._run_round(progress, few_rows)
+            spent += max(self._work_of_round(), work / tuning.LIST_MAX_ROUNDS)
+            progress = schedule(spent / work)
 
-    def atom_counts(self) -> Array:
-        """Return the atoms in each rule but the default."""
-        return (self.rules.parts[0][:-1] >= 0).sum(axis=(1, 2))
+    def quench(self, penalty_share: float, deadline: Deadline) -> None:
+        """Finish on all rows and with next to no noise, where a test must correct this share of the rows."""
+        self._keeps_default = False
+        penalty = penalty_share * WORD_BITS * self._word_count
+        settings = draw_settings(tuning.LIST_QUENCH_TEMPERATURE, penalty)
+        # The last pass is on one thread, so that each rule is fitted to the final form of those before it.
+        for in_halves in (self._uses_threads, False):
+            if deadline.passed:
+                return
+            self._use_words(self._word_count)
+            self._redraw(settings, in_halves)
+            self._prune(penalty)
+
+    def test_counts(self) -> Array:
+        """Return the number of tests in each rule but the default."""
+        is_filled = self.rules.bodies.features[:-1] != NO_FEATURE
+        return is_filled.sum(axis=(1, 2))
 
     def error_rate(self) -> float:
         """Return the share of the rows in use that the list gets wrong."""
-        return self.rules.errors() / (64 * self.rules.fires.shape[1])
+        return self.rules.error_count() / (WORD_BITS * self.rules.covers.shape[1])
 
-    def settle(self, price: float, deadline: Deadline) -> None:
-        """Without heat and on all rows, drop what mends less than the share ``price`` of them for each atom."""
-        self._keeps_default = False
-        for split in self.words > _THREAD_WORDS, False:
-            if not deadline.passed:
-                self._use_rows(self.words)
-                self._sweep(1e-3, price * 64 * self.words, split)
-                self.rules.shrink(self.budget.rules, price * 32 * self.words * self.atom_counts())
-
-    def listed(self, bins: Bins, schema: Schema) -> list[Rule]:
-        """Return the list as tests on the features."""
+    def to_rules(self, bins: Bins, schema: Schema) -> list[Rule]:
+        """Return the list with tests on the features' values in place of their bins."""
         rules = []
-        for label, features, masks, needs in zip(self.rules.labels, *self.rules.parts, strict=True):
+        for index, label in enumerate(self.rules.labels):
+            body = self.rules.body(index)
             literals = []
-            for test in np.flatnonzero(needs):
-                slots = zip(features[test].tolist(), masks[test].tolist(), strict=True)
-                atoms = [literal_of(bins, schema, *slot) for slot in sorted(slots) if slot[0] >= 0]
-                literals.append(_counting(int(needs[test]), atoms))
+            for condition in np.flatnonzero(body.needs):
+                slots = sorted(zip(body.features[condition].tolist(), body.masks[condition].tolist(), strict=True))
+                tests = [literal_of(bins, schema, feature, mask) for feature, mask in slots if feature != NO_FEATURE]
+                literals.append(_at_least(int(body.needs[condition]), tests))
             rules.append(Rule(tuple(literals), Leaf(int(label))))
         return rules
 
+    def propose(self, rules: CoverageList, temperature: float, count: int) -> list[NewRule]:
+        """Return new rules for a list on the same rows, each grown for the class of a random row that it gets wrong."""
+        right = rules.right_from()[0]
+        words_with_errors = np.flatnonzero(~right)
+        if not len(words_with_errors):
+            return []
+        seeds = []
+        for word in self._rng.choice(words_with_errors, count):
+            wrong_bits = int(~right[word])
+            lowest_bit = (wrong_bits & -wrong_bits).bit_length() - 1
+            seeds.append(self._draw_seed(rules, word, lowest_bit))
+        settings = draw_settings(temperature, penalty=0)
 
-def _counting(need: int, atoms: list[Literal]) -> Literal:
-    """Return "at least ``need`` of the atoms", or if most are negations, the same in terms of their opposites."""
-    for atom in atoms.copy():
-        if len(atoms) > 2 and need > 1 and atom in atoms and atom.negated() in atoms:  # Exactly one of the two holds.
-            atoms.remove(atom)
-            atoms.remove(atom.negated())
+        def grow(seed: _RuleSeed) -> NewRule:
+            reaching = ~np.bitwise_or.reduce(rules.covers[: seed.place])
+            own_class = self.table.of_class[seed.label, : len(right)]
+            good = reaching & own_class & ~right
+            bad = reaching & ~own_class & right
+            for balance in (True, False):
+                cover = redraw_rule(self.table, seed.body, good, bad, balance, settings, seed.state)
+            return NewRule(seed.label, cover, seed.body)
+
+        if self._uses_threads:
+            return in_threads(grow, seeds)
+        return [grow(seed) for seed in seeds]
+
+    def _draw_seed(self, rules: CoverageList, word: int, bit: int) -> _RuleSeed:
+        """Return the start of a rule for the wrong row at this word and bit."""
+        rng = self._rng
+        label = int(self.table.labels[WORD_BITS * word + bit])
+        covers_row = (rules.covers[:, word] >> np.uint64(bit)) & ONE
+        deciding_rule = int(np.argmax(covers_row))
+
+        body = empty_body(self._budget.conditions, self._budget.terms)
+        # Another list may have conditions of another kind, which cannot be inherited.
+        if rules is self.rules and rng.random() < tuning.LIST_INHERITING_SHARE:
+            parent = deciding_rule
+            if rng.random() < tuning.LIST_SAME_CLASS_PARENT_SHARE:
+                parent = rng.choice(np.append(np.flatnonzero(rules.labels == label), deciding_rule))
+            is_inherited = rng.random(self._budget.conditions) < tuning.LIST_INHERITED_CONDITIONS
+            for own, parents in zip(body, rules.bodies, strict=True):
+                own[is_inherited] = parents[parent][is_inherited]
+
+        place = deciding_rule
+        if rng.random() < tuning.LIST_EARLIER_PLACE_SHARE:
+            place = int(rng.integers(deciding_rule + 1))
+        return _RuleSeed(label, place, body, self._new_state())
+
+    def _run_round(self, progress: float, few_rows: bool) -> None:
+        size = self._budget.rules
+        self._use_words(self._words_at(progress))
+        settings = self._settings_at(progress, few_rows)
+
+        proposal_pairs = size // tuning.LIST_RULES_PER_PROPOSAL_PAIR
+        if not few_rows:
+            free_places = size - len(self.rules)
+            proposal_pairs = max(proposal_pairs, free_places // tuning.LIST_FREE_PLACES_PER_PROPOSAL_PAIR)
+        for rule in self.propose(self.rules, settings.temperature, 2 * (proposal_pairs + 1)):
+            self.rules.insert(rule, settings.temperature, self._rng)
+
+        self._redraw(settings, self._uses_threads)
+        if few_rows:
+            self._prune(settings.penalty)
+        else:
+            self.rules.truncate(size)
+        self.rules.move_some(int(tuning.LIST_MOVED_SHARE * size) + 1, settings.temperature, self._rng)
+
+    def _words_at(self, progress: float) -> int:
+        """Return how many words of rows to use. They grow in a few stages, since each change recomputes all covers."""
+        stages = tuning.LIST_ROW_STAGES
+        stage = round(stages * progress)
+        remaining = max(1 - stage / (stages - 1), 0)
+        wanted = int(tuning.LIST_FIRST_ROW_SHARE**remaining * self._word_count)
+        fewest = min(self._word_count, tuning.LIST_MIN_ROWS // WORD_BITS)
+        return max(wanted, fewest)
+
+    def _settings_at(self, progress: float, few_rows: bool) -> DrawSettings:
+        errors_per_rule = self.rules.error_count() / self._budget.rules
+        temperature = geometric(tuning.LIST_TEMPERATURE, progress) * errors_per_rule + tuning.LIST_MIN_TEMPERATURE
+        penalty = temperature
+        if few_rows:
+            temperature = max(temperature, tuning.LIST_FEW_ROWS_TEMPERATURE * (1 - progress))
+            penalty = max(penalty, geometric(tuning.LIST_FEW_ROWS_PENALTY, progress))
+        return draw_settings(temperature, penalty)
+
+    def _use_words(self, word_count: int) -> None:
+        if word_count == self.rules.covers.shape[1]:
+            return
+        covers = [cover_of(self.table, self.rules.body(rule), word_count) for rule in range(len(self.rules))]
+        self.rules.covers = np.stack(covers)
+
+    def _redraw(self, settings: DrawSettings, in_halves: bool) -> None:
+        """Redraw every rule. With ``in_halves``, a second thread redraws every other rule in a copy of the list."""
+        rules = self.rules
+        is_chosen = np.ones(len(rules), bool)
+        is_chosen[-1] = not self._keeps_default
+
+        def redraw(job: tuple[CoverageList[CountingBody], Array, Array]) -> None:
+            target, is_its_turn, state = job
+            redraw_list(self.table, target.bodies, target.labels, target.covers, is_its_turn, settings, state)
+
+        if not in_halves:
+            redraw((rules, is_chosen, self._new_state()))
+            return
+        copy = rules.copy()
+        is_in_copy = is_chosen & (np.arange(len(rules)) % 2 == self._rng.integers(2))
+        own_job = (rules, is_chosen & ~is_in_copy, self._new_state())
+        copy_job = (copy, is_in_copy, self._new_state())
+        in_threads(redraw, [own_job, copy_job])
+        rules.adopt(copy, is_in_copy, tuning.LIST_ADOPTION_SLACK * (settings.temperature + settings.penalty))
+
+    def _prune(self, penalty: float) -> None:
+        self.rules.prune(self._budget.rules, tuning.LIST_RULE_PENALTY_SHARE * penalty * self.test_counts())
+
+    def _new_state(self) -> Array:
+        state = new_search_state(self._rng)
+        self._round_states.append(state)
+        return state
+
+    def _work_of_round(self) -> float:
+        """Return the work done since the last call."""
+        drawing = sum(int(state[WORK]) for state in self._round_states)
+        self._round_states.clear()
+        # A longer list has more rules proposed and moved, and each of those passes over all covers.
+        passes = 2 + self._budget.rules // 16
+        return drawing + _ROUND_WORK + _COVER_WORD_WORK * self.rules.covers.size * passes
+
+
+def geometric(ends: tuple[float, float], progress: float) -> float:
+    """Return the value that goes from the first end to the second by a constant factor, as progress goes to 1."""
+    start, end = ends
+    return float(start * (end / start) ** progress)
+
+
+def _at_least(need: int, tests: list[Literal]) -> Literal:
+    """Return "at least ``need`` of the tests" in its plainest form."""
+    for test in tests.copy():
+        has_opposite = test in tests and test.negated() in tests
+        if has_opposite and len(tests) > 2 and need > 1:  # Exactly one of the two holds.
+            tests.remove(test)
+            tests.remove(test.negated())
             need -= 1
-    if len(atoms) == need == 1:
-        return atoms[0]
-    if len(set(atoms)) < len(atoms):  # An atom that counts twice is a weight.
-        test, weights = as_sum(MofN(need, tuple(atoms))), Counter[int | Atom]()
-        for item, weight in zip(test.sum.inputs, test.sum.weights, strict=True):
-            weights[item] += int(weight)
-        return Literal(WeightedSum(Sum(tuple(weights), tuple(map(float, weights.values()))), test.value))
-    if 2 * sum(atom.holds for atom in atoms) >= len(atoms) or need > len(atoms):
-        return Literal(MofN(need, tuple(atoms)))
-    return Literal(MofN(len(atoms) - need + 1, tuple(atom.negated() for atom in atoms)), False)
+    if len(tests) == need == 1:
+        return tests[0]
+    if len(set(tests)) < len(tests):
+        return Literal(_with_repeats_as_weights(MofN(need, tuple(tests))))
+
+    mostly_negated = 2 * sum(test.holds for test in tests) < len(tests)
+    if mostly_negated and need <= len(tests):
+        opposites = tuple(test.negated() for test in tests)
+        return Literal(MofN(len(tests) - need + 1, opposites), holds=False)
+    return Literal(MofN(need, tuple(tests)))
+
+
+def _with_repeats_as_weights(condition: MofN) -> WeightedSum:
+    repeated = as_sum(condition)
+    weights = Counter[int | Atom]()
+    for item, weight in zip(repeated.sum.inputs, repeated.sum.weights, strict=True):
+        weights[item] += int(weight)
+    merged = Sum(tuple(weights), tuple(map(float, weights.values())))
+    return WeightedSum(merged, repeated.value)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import chain
+import math
+from functools import partial
 
 import numpy as np
 
@@ -10,112 +11,169 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens._core.splitting import hold_back
 from rulelens._core.threads import in_threads
+from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.lists.annealing import Annealer, Budget
-from rulelens.extractors.distill.lists.inputs import Inputs, indicator_tests
-from rulelens.extractors.distill.lists.polishing import Polisher
-from rulelens.extractors.distill.lists.weighting import Weigher
+from rulelens.extractors.distill.lists.shortening import ListShortener, error_rate
+from rulelens.extractors.distill.lists.simplifying import ListSimplifier
+from rulelens.extractors.distill.lists.soft_list import SoftList
+from rulelens.extractors.distill.lists.sum_columns import SumColumns, indicator_tests
 from rulelens.extractors.distill.queries import Queries, QuerySource
 from rulelens.networks.problem import Problem
-from rulelens.rules.conditions import Condition, InSet, Threshold, as_sum
-from rulelens.rules.evaluator import Evaluator
+from rulelens.rules.conditions import InSet, atoms
 from rulelens.rules.graph import Graph, Rule
 from rulelens.rules.simplify import simplify
 
-_MOST_LESSONS = 600_000
-_POLISHED_ROWS = 2**17
-_FEW_ROWS = 5000
-_RESTARTS = 8
-_FEW_WORDS = 200  # Among more, counts of words that are present or absent are hard to read, and do worse than sums.
+_WORK_PER_SECOND = 1e9
 
 
 class ListSearch:
-    """Draws queries from a problem, and finds lists on them. ``effort`` scales the queries and the work."""
+    """Draws queries from a problem, and finds lists on them.
+
+    Parameters
+    ----------
+    problem : Problem
+        The network and its real rows.
+    class_weights : ndarray
+        For each class, how much its rows count.
+    effort : float
+        Scales the number of queries and the work.
+    rng : Generator
+        The source of all randomness.
+    deadline : Deadline
+        The end of the whole extraction, of whose time the queries take a part.
+
+    Attributes
+    ----------
+    query_count : int
+        The number of labelled rows that lists are found on.
+    """
 
     def __init__(
         self, problem: Problem, class_weights: Array, effort: float, rng: np.random.Generator, deadline: Deadline
     ) -> None:
-        self._problem, self._rng = problem, rng
+        self._problem = problem
+        self._rng = rng
         self._source = QuerySource(problem, class_weights, rng)
-        self._space, self._bins = self._source.space, self._source.bins
-        self._inputs: Inputs | None = None
-        real = len(problem)
-        self._work = effort * 1e9 * float(np.clip((real / 1000) ** 1.5, 0.25, 22))
-        wanted = min(min(100, 15 + real / 30) * real + 10_000, _MOST_LESSONS, self._source.max_count)
-        wanted *= min(effort, effort**0.5) ** 0.75
-        blend = not self._blends_mislead(deadline.share(0.2))
-        self._queries = self._source.draw(problem, wanted, blend, deadline.share(0.3))
-        self.query_count, self._has_few_rows = len(self._queries.labels), not blend and real < _FEW_ROWS
-        if not self._has_few_rows:  # The last queries are kept back, to choose between lists.
-            self._queries, self._spare = self._queries.split(self.query_count // 12)
+        self._space = self._source.space
+        self._schema = self._space.schema
+        self._bins = self._source.bins
+        self._sum_columns: SumColumns | None = None
+        self._work = effort * _full_work(len(problem))
+
+        blend = not self._blends_mislead(deadline.share(tuning.LIST_TRIAL_TIME))
+        wanted = _wanted_queries(len(problem), self._source.max_count, effort)
+        self._queries = self._source.draw(problem, wanted, blend, deadline.share(tuning.LIST_QUERY_TIME))
+        self.query_count = len(self._queries.labels)
+
+        self._has_few_rows = not blend and len(problem) < tuning.LIST_FEW_ROWS
+        if not self._has_few_rows:
+            held_back_count = int(tuning.LIST_HELD_BACK_SHARE * self.query_count)
+            self._queries, self._held_back = self._queries.split(held_back_count)
             self._table = self._source.binned(self._queries)
 
     def best_list(self, budget: Budget, share: float, deadline: Deadline) -> Graph:
-        """Return the most faithful list found with this share of the work."""
-        work = share * self._work * min(budget.rules / 64, 1) ** 0.3
+        """Return the most faithful list found with this share of the work, over the problem's own features."""
+        budget_share = min(budget.rules / tuning.LIST_FULL_WORK_RULES, 1)
+        work = share * self._work * budget_share**tuning.LIST_WORK_BY_RULES
         if self._has_few_rows:
-            rules = self._from_few_rows(self._queries, budget, _RESTARTS, work, deadline)
+            penalty_share = _few_rows_penalty(self._queries)
+            rules = self._from_few_rows(self._queries, budget, tuning.LIST_RESTARTS, work, deadline)
         else:
-            rules = self._from_queries(budget, work, deadline)
-        return simplify(Graph.from_list([Rule(tuple(map(self._space.widen, tests)), leaf) for tests, leaf in rules]))
+            rules, error = self._from_many_rows(budget, work, deadline.share(tuning.LIST_SEARCH_TIME))
+            penalty_share = self._penalty_share(error, budget)
+            rules = self._simplified(rules, self._queries, penalty_share, deadline)
 
-    def _error(self, rules: list[Rule], queries: Queries) -> float:
-        given = Evaluator(Graph.from_list(rules), self._space.schema).labels(queries.rows)
-        return float((given != queries.labels).mean())
+        sample = self._queries.first(tuning.LIST_SIMPLIFYING_ROWS)
+        shortener = ListShortener(sample, len(self._problem.classes), self._schema, self._bins, penalty_share)
+        rules = shortener.shorten(rules, budget, self._rng, deadline)
+        return simplify(Graph.from_list([self._widen(rule) for rule in rules]))
 
-    def _price(self, error: float, budget: Budget) -> float:
-        """Return the share of rows that a term must mend: its part of 1% of the errors, and of five real rows."""
-        return max(0.01 * error, 5 / len(self._problem)) / max(float(np.prod(budget)), 100)
+    def _widen(self, rule: Rule) -> Rule:
+        return Rule(tuple(map(self._space.widen, rule.literals)), rule.leaf)
 
-    def _polished(self, rules: list[Rule], queries: Queries, price: float, deadline: Deadline) -> list[Rule]:
-        head = queries.first(_POLISHED_ROWS)
-        return Polisher(*head, len(self._problem.classes), self._space.schema, price).polish(rules, deadline)
+    def _penalty_share(self, error: float, budget: Budget) -> float:
+        """Return the share of the rows that a term must correct, in a list with this error rate."""
+        share_of_errors = tuning.LIST_PENALTY_ERROR_SHARE * error
+        share_of_real_rows = tuning.LIST_PENALTY_REAL_ROWS / len(self._problem)
+        term_count = max(math.prod(budget), tuning.LIST_PENALTY_MIN_TERMS)
+        return max(share_of_errors, share_of_real_rows) / term_count
 
-    def _from_queries(self, budget: Budget, work: float, deadline: Deadline) -> list[Rule]:
-        """Return the better of an annealed list and, if the budget allows, a list of weighted sums."""
-        searching, (first, second) = deadline.share(0.8), self._rng.spawn(2)
+    def _simplified(self, rules: list[Rule], queries: Queries, penalty_share: float, deadline: Deadline) -> list[Rule]:
+        sample = queries.first(tuning.LIST_SIMPLIFYING_ROWS)
+        simplifier = ListSimplifier(sample, len(self._problem.classes), self._schema, penalty_share)
+        return simplifier.simplify(rules, deadline)
+
+    def _from_many_rows(self, budget: Budget, work: float, deadline: Deadline) -> tuple[list[Rule], float]:
+        """Return the best of the kinds of list that the budget allows, and its error rate on held-back queries."""
+        annealing_rng, sums_rng = self._rng.spawn(2)
         if budget.terms == 1:
-            lists = self._counted(budget, work, first, searching)
-        elif self._space.is_text and len(self._space.schema) > _FEW_WORDS:
-            lists = self._weighted(budget, work, first, searching)
+            candidates = self._annealed_lists(budget, work, annealing_rng, deadline)
+        elif self._space.is_text and len(self._schema) > tuning.LIST_MAX_COUNTED_WORDS:
+            candidates = self._lists_of_sums(budget, work, sums_rng, deadline)
         else:
-            jobs = [(self._counted, first), (self._weighted, second)]
-            lists = list(chain(*in_threads(lambda job: job[0](budget, 0.55 * work, job[1], searching), jobs)))
-        errors = [self._error(rules, self._spare) for rules in lists]
-        return self._polished(lists[int(np.argmin(errors))], self._queries, self._price(min(errors), budget), deadline)
+            work_of_each = tuning.LIST_WORK_OF_EACH_KIND * work
+            searches = [
+                partial(self._annealed_lists, budget, work_of_each, annealing_rng, deadline),
+                partial(self._lists_of_sums, budget, work_of_each, sums_rng, deadline),
+            ]
+            annealed, with_sums = in_threads(lambda search: search(), searches)
+            candidates = annealed + with_sums
+        errors = [error_rate(rules, self._held_back, self._schema) for rules in candidates]
+        best = int(np.argmin(errors))
+        return candidates[best], errors[best]
 
-    def _counted(self, budget: Budget, work: float, rng: np.random.Generator, deadline: Deadline) -> list[list[Rule]]:
+    def _annealed_lists(
+        self, budget: Budget, work: float, rng: np.random.Generator, deadline: Deadline
+    ) -> list[list[Rule]]:
         annealer = Annealer(self._table, budget, rng)
-        annealer.anneal(work, deadline.share(0.9))
-        annealer.settle(self._price(annealer.error_rate(), budget), deadline)
-        return [annealer.listed(self._bins, self._space.schema)]
+        annealer.anneal(work, deadline.share(tuning.LIST_ANNEALING_TIME))
+        annealer.quench(self._penalty_share(annealer.error_rate(), budget), deadline)
+        return [annealer.to_rules(self._bins, self._schema)]
 
-    def _weighted(self, budget: Budget, work: float, rng: np.random.Generator, deadline: Deadline) -> list[list[Rule]]:
-        schema, is_text = self._space.schema, self._space.is_text
-        annealer = Annealer(self._table, budget._replace(terms=1) if is_text else budget, rng)
-        annealer.anneal(0.1 * work, deadline.share(0.15))
-        start = annealer.listed(self._bins, schema)
+    def _lists_of_sums(
+        self, budget: Budget, work: float, rng: np.random.Generator, deadline: Deadline
+    ) -> list[list[Rule]]:
+        """Return a list of weighted sums, and the briefly annealed list that it started from."""
+        is_text = self._space.is_text
+        start_budget = budget._replace(terms=1) if is_text else budget
+        annealer = Annealer(self._table, start_budget, rng)
+        annealer.anneal(tuning.SOFT_START_WORK * work, deadline.share(tuning.SOFT_START_TIME))
+        start = annealer.to_rules(self._bins, self._schema)
         if len(start) == 1 or deadline.passed:
             return [start]
-        sets = [item for rule in start for test, _ in rule.literals for item in _sets_in(test)]
-        tests = list(dict.fromkeys(indicator_tests(*self._queries.first(32_768), schema) + sets[:50]))
-        if self._inputs is None or self._inputs.tests != tests:  # The sizes of a curve mostly share them.
-            self._inputs = Inputs(*self._queries, schema, tests)
-        weigher = Weigher(annealer, self._inputs, budget, is_text, rng)
-        weigher.train(0.9 * work, deadline)
-        return [weigher.listed(), start]
+
+        soft_list = SoftList(annealer, self._columns_for(start), budget, is_text, rng)
+        soft_list.train((1 - tuning.SOFT_START_WORK) * work, deadline)
+        return [soft_list.to_rules(), start]
+
+    def _columns_for(self, rules: list[Rule]) -> SumColumns:
+        """Return the columns for sums, with the sets of categories that a list has found among them."""
+        general = indicator_tests(self._queries.first(tuning.SOFT_INDICATOR_ROWS), self._schema)
+        found = _category_sets(rules)[: tuning.SOFT_MAX_FOUND_SETS]
+        tests = list(dict.fromkeys([*general, *found]))
+        # The lists of a fidelity curve mostly have the same tests.
+        if self._sum_columns is None or self._sum_columns.tests != tests:
+            self._sum_columns = SumColumns(self._queries, self._schema, tests)
+        return self._sum_columns
 
     def _from_few_rows(
-        self, queries: Queries, budget: Budget, tries: int, work: float, deadline: Deadline
+        self, queries: Queries, budget: Budget, restarts: int, work: float, deadline: Deadline
     ) -> list[Rule]:
-        """Anneal plain lists towards the two commonest default classes; keep the least in errors and terms together."""
-        table, price = self._source.binned(queries), 0.75 / len(queries.labels)
-        frequent = np.argsort(-np.bincount(queries.labels, minlength=2), kind="stable")
-        annealers = [Annealer(table, budget._replace(terms=1), self._rng, frequent[done % 2]) for done in range(tries)]
-        for done, annealer in enumerate(annealers):
-            annealer.anneal(work / tries, deadline.share(0.8 / (tries - done)), scarce=True)
-            annealer.settle(price, deadline)
-        best = min(annealers, key=lambda annealer: annealer.error_rate() + price * annealer.atom_counts().sum())
-        return self._polished(best.listed(self._bins, self._space.schema), queries, price, deadline)
+        """Anneal several lists of single tests, and return the one with the fewest errors and tests together."""
+        table = self._source.binned(queries)
+        penalty_share = _few_rows_penalty(queries)
+        by_frequency = np.argsort(-np.bincount(queries.labels, minlength=2), kind="stable")
+        annealers = []
+        for restart in range(restarts):
+            # The two commonest classes take turns as the default.
+            annealer = Annealer(table, budget._replace(terms=1), self._rng, by_frequency[restart % 2])
+            time_share = tuning.LIST_SEARCH_TIME / (restarts - restart)
+            annealer.anneal(work / restarts, deadline.share(time_share), few_rows=True)
+            annealer.quench(penalty_share, deadline)
+            annealers.append(annealer)
+
+        best = min(annealers, key=lambda annealer: annealer.error_rate() + penalty_share * annealer.test_counts().sum())
+        return self._simplified(best.to_rules(self._bins, self._schema), queries, penalty_share, deadline)
 
     def _blends_mislead(self, deadline: Deadline) -> bool:
         """Tell whether a quick list does clearly better on held-back real rows without blends than with them.
@@ -123,23 +181,58 @@ class ListSearch:
         Where only some combinations of values can occur, as on a game board, many blends are impossible rows,
         and the network's answers on them say little about real ones.
         """
-        problem, budget, work = self._problem, Budget(48, 6, 1), min(0.12 * self._work, 3e8)
-        if len(problem) < 200 or self._space.is_text or deadline.remaining < 2 * work / 1e9:
+        problem = self._problem
+        work = min(tuning.LIST_TRIAL_WORK_SHARE * self._work, tuning.LIST_TRIAL_MAX_WORK)
+        lacks_time = deadline.remaining < 2 * work / _WORK_PER_SECOND
+        if len(problem) < tuning.LIST_TRIAL_MIN_ROWS or self._space.is_text or lacks_time:
             return False
-        chosen = self._rng.permutation(len(problem))[:4000]
-        held, rest = map(problem.take, hold_back(chosen, len(chosen) // 4, problem.copies))
-        unseen = Queries(self._space.narrow(held.rows), held.labels)
-        annealer = Annealer(
-            self._source.binned(self._source.draw(rest, 12 * len(rest), True, deadline)), budget, self._rng
-        )
+
+        sample = self._rng.permutation(len(problem))[: tuning.LIST_TRIAL_MAX_ROWS]
+        held_back_count = int(tuning.LIST_TRIAL_HELD_BACK_SHARE * len(sample))
+        held_back, fitted = map(problem.take, hold_back(sample, held_back_count, problem.copies))
+        unseen = Queries(self._space.narrow(held_back.rows), held_back.labels)
+        budget = Budget(tuning.LIST_TRIAL_RULES, tuning.LIST_TRIAL_CONDITIONS, terms=1)
+
+        blends = self._source.draw(fitted, tuning.LIST_TRIAL_QUERIES_PER_ROW * len(fitted), True, deadline)
+        annealer = Annealer(self._source.binned(blends), budget, self._rng)
         annealer.anneal(work, deadline.share(0.5))
-        blended = self._error(annealer.listed(self._bins, self._space.schema), unseen)
-        alone = self._error(
-            self._from_few_rows(self._source.draw(rest, len(rest), False, deadline), budget, 2, work, deadline), unseen
-        )
-        return blended - alone > 2 * np.sqrt((blended + alone) / len(held))
+        # Both lists get exact thresholds, or the bins' errors would be blamed on the blends.
+        rules = annealer.to_rules(self._bins, self._schema)
+        rules = self._simplified(rules, blends, _few_rows_penalty(blends), deadline)
+        error_with = error_rate(rules, unseen, self._schema)
+
+        real_rows = self._source.draw(fitted, len(fitted), False, deadline)
+        rules = self._from_few_rows(real_rows, budget, tuning.LIST_TRIAL_RESTARTS, work, deadline)
+        error_without = error_rate(rules, unseen, self._schema)
+
+        standard_error = math.sqrt((error_with + error_without) / len(held_back))
+        return error_with - error_without > tuning.LIST_TRIAL_STANDARD_ERRORS * standard_error
 
 
-def _sets_in(test: Condition) -> list[InSet]:
-    items = [test] if isinstance(test, Threshold | InSet) else as_sum(test).sum.inputs
-    return [item for item in items if isinstance(item, InSet)]
+def _full_work(row_count: int) -> float:
+    """Return the work for a problem with this many real rows, at an effort of 1."""
+    seconds = (row_count / tuning.LIST_ROWS_FOR_A_SECOND) ** tuning.LIST_WORK_BY_ROWS
+    return _WORK_PER_SECOND * float(np.clip(seconds, *tuning.LIST_SECONDS))
+
+
+def _wanted_queries(row_count: int, fit_in_memory: float, effort: float) -> float:
+    """Return how many rows the network should label."""
+    fewest_per_row, most_per_row = tuning.LIST_QUERIES_PER_ROW
+    per_row = min(fewest_per_row + row_count / tuning.LIST_ROWS_PER_EXTRA_QUERY, most_per_row)
+    wanted = min(tuning.LIST_BASE_QUERIES + per_row * row_count, tuning.LIST_MAX_QUERIES, fit_in_memory)
+    power = tuning.LIST_QUERIES_BY_LOW_EFFORT if effort < 1 else tuning.LIST_QUERIES_BY_HIGH_EFFORT
+    return float(wanted * effort**power)
+
+
+def _few_rows_penalty(queries: Queries) -> float:
+    """Return the share of few rows that a test must correct."""
+    _, last_penalty = tuning.LIST_FEW_ROWS_PENALTY
+    return last_penalty / len(queries.labels)
+
+
+def _category_sets(rules: list[Rule]) -> list[InSet]:
+    sets = []
+    for rule in rules:
+        for literal in rule.literals:
+            sets += [atom for atom in atoms(literal.condition) if isinstance(atom, InSet)]
+    return sets
