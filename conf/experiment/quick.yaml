@@ -5,7 +5,7 @@ final_fit: false
 extractor:
   max_rules: 16
 analyse:
-  measures: [val_fidelity, val_accuracy, rule_count, term_count, extract_seconds]
+  measures: [val_fidelity, val_accuracy, length, rule_count, extract_seconds]
 
 hydra:
   mode: MULTIRUN

@@ -36,4 +36,4 @@ def test_folds_that_lack_a_class_pool_to_the_figures_of_all_rows(labels):
 
 def test_many_even_classes_have_no_rare_one():
     answers = np.arange(260) % 26
-    assert Agreement(confusion_of(answers, answers)).rare_class is None
+    assert Agreement.of(confusion_of(answers, answers)).rare_class is None

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -74,7 +75,16 @@ def test_a_table_becomes_rules_and_a_tracked_run(people, store, capsys):
         "rule_len",
         "rule_index",
     }
-    for name in paper | {"term_count", "consistency", "network_val_accuracy", "extract_seconds", "terms_read"}:
+    for name in paper | {
+        "length",
+        "baseline_fidelity",
+        "overlap",
+        "term_count",
+        "consistency",
+        "network_val_accuracy",
+        "extract_seconds",
+        "terms_read",
+    }:
         assert {name, f"{name}_std", f"fold/{name}"} <= run.metrics.keys()
     assert run.tags["rulelens.data"] == load(people_job().dataset).fingerprint
     assert f"numpy {np.__version__}" in run.tags["rulelens.versions"]
@@ -108,7 +118,24 @@ def test_consistency_compares_seeds_on_validation_rows(home):
         job.make_extractor(seed).fit_problem(fold.train).rules_.decide(fold.validation.rows) for seed in (3, 4)
     )
     assert score(job, fold).measures["consistency"] == np.mean(one == other) < 1
-    assert "consistency" not in score(replace(job, consistency_seeds=0), fold).measures
+    assert {"consistency", "overlap"}.isdisjoint(score(replace(job, consistency_seeds=0), fold).measures)
+
+
+def test_the_headline_pools_a_rare_class_that_a_fold_lacks(store, capsys):
+    table = pd.DataFrame({"debt": [*range(98), 900, 901]})
+    table.to_csv("debts.csv", index=False)
+    skops.io.dump(LogisticRegression().fit(table, np.where(table["debt"] > 500, "[red]", "no")), "model.skops")
+    arguments = ["run", "--data", "debts.csv", "--model", "model.skops", "extractor=cart", "folds=3", "--out", "out"]
+    for _ in ("computed", "reused"):
+        assert main(arguments) == 0
+        printed = capsys.readouterr().out
+        assert Path("out/report.txt").read_text(encoding="utf-8") in printed
+        assert "always answering no gives 98.0%" in printed
+        assert re.search(r"recall +100.0% +of the 2.0% of rows that the network calls .?\[red\]", printed)
+        assert re.search("precision +100.0%", printed)
+    (run,) = store.search()
+    assert [run.data.metrics[f"rare_class/{name}"] for name in ("share", "precision", "recall")] == [0.02, 1, 1]
+    assert run.data.metrics["final/length"] == 1
 
 
 def test_extractors_share_networks_and_finished_work_is_reused(people, store, trainings):

@@ -70,15 +70,16 @@ def _show_configs(composer: Composer, overrides_of_jobs: list[list[str]]) -> Non
 def _run_one_job(composer: Composer, out: Path | None) -> None:
     from rulelens.data.load import load
     from rulelens.experiment.config.job_settings import Job
+    from rulelens.experiment.printout import Printout
 
     job = composer.settings(Job)
     if job.tune is not None or job.analyse is not None:
         raise InputError("the keys tune and analyse belong to a sweep; add -m")
     dataset = load(job.dataset)
-    print(dataset.summary, end="\n\n", flush=True)
+    Printout().text(dataset.summary).gap().show()
 
-    from rulelens.experiment.jobs.artifacts import fetch, fetch_text
-    from rulelens.experiment.jobs.extraction import run_job
+    from rulelens.experiment.jobs.artifacts import fetch
+    from rulelens.experiment.jobs.extraction import run_job, stored_summary
     from rulelens.experiment.tracking.store import Store
 
     with replacing_rules(out, job.final_fit):
@@ -86,13 +87,14 @@ def _run_one_job(composer: Composer, out: Path | None) -> None:
         store = Store.open(job.tracking)
         if out:
             fetch(store, tracked.run_id, out)
-    print(fetch_text(store, tracked.run_id, artifact_names.REPORT))
+    printout = stored_summary(job, dataset, tracked).gap()
     if tracked.status == "reused":
-        print("The store already held this job, so nothing was computed. Give --force to do it again.")
-    print(f"Run {tracked.run_id} is in the experiment {store.experiment!r} of {store.label}")
-    print("'rulelens ui' shows it.")
+        printout.text("The store already held this job, so nothing was computed. Give --force to do it again.")
     if out:
-        print(f"The rules are in {out / artifact_names.RULES}")
+        printout.text(f"The rules are in {out / artifact_names.RULES}")
+    printout.aside(f"Run {tracked.run_id} is in the experiment {store.experiment!r} of {store.label}")
+    printout.aside("'rulelens ui' shows it, with all its measures.")
+    printout.show()
 
 
 def _run_sweep(composer: Composer, workers: int | None, out: Path | None) -> int:
@@ -109,8 +111,7 @@ def _run_sweep(composer: Composer, workers: int | None, out: Path | None) -> int
     sweep.run()
     first_job = sweep.jobs[0]
     store = Store.open(first_job.tracking)
-    print(sweep.summary())
-    print(f"The runs are in the experiment {store.experiment!r} of {store.label}", flush=True)
+    sweep.summary().aside(f"The runs are in the experiment {store.experiment!r} of {store.label}").show()
     if out:
         _copy_runs(sweep, out)
     if first_job.analyse is not None:

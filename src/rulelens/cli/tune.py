@@ -16,14 +16,15 @@ def main(argv: list[str]) -> int:
     from rulelens.data.load import load
     from rulelens.experiment.config.composition import compose
     from rulelens.experiment.config.job_settings import TuningJob
+    from rulelens.experiment.printout import Printout
 
     job = compose("tune", args.overrides, TuningJob, config_values, args.config_dir)
     dataset = load(job.dataset)
-    print(dataset.summary, end="\n\n", flush=True)
+    Printout().text(dataset.summary).gap().show()
 
     # The tuner is slow to import, so a mistake in the data is reported first.
     from rulelens.experiment.tuning.tuner import Tuner
 
     _, report = Tuner(job, dataset).run()
-    print(report)
+    Printout().text(report).show()
     return 0

@@ -38,43 +38,43 @@ class Agreement:
 
     Attributes
     ----------
-    confusion : DataFrame
-        The number of rows by the network's class (index) and the rules' class (columns), both in one order.
+    per_class : DataFrame
+        For each class, the ``rows`` that the network gives it, and the rules' ``precision`` and ``recall``.
 
     Examples
     --------
     >>> labels = ["no", "yes"]
-    >>> agreement = Agreement(pd.DataFrame([[95, 1], [1, 3]], index=labels, columns=labels))
+    >>> agreement = Agreement.of(pd.DataFrame([[95, 1], [1, 3]], index=labels, columns=labels))
     >>> agreement.commonest_class, agreement.baseline_fidelity
     ('no', 0.96)
     >>> agreement.rare_class
     RareClass(label='yes', share=0.04, precision=0.75, recall=0.75)
     """
 
-    confusion: pd.DataFrame
+    per_class: pd.DataFrame
+
+    @classmethod
+    def of(cls, confusion: pd.DataFrame) -> Self:
+        """Sum up the row counts by the network's class (index) and the rules' class (columns), both in one order."""
+        labels = confusion.index.rename("label")
+        counts = confusion.to_numpy()
+        agreed_rows = pd.Series(counts.diagonal(), index=labels)
+        network_rows = pd.Series(counts.sum(axis=1), index=labels)
+        rule_rows = pd.Series(counts.sum(axis=0), index=labels)
+        precision = agreed_rows / rule_rows
+        recall = agreed_rows / network_rows
+        return cls(pd.DataFrame({"rows": network_rows, "precision": precision, "recall": recall}))
 
     @classmethod
     def pooled(cls, confusions: Iterable[pd.DataFrame]) -> Self:
         """Return the agreement on the rows of several folds together. A fold's matrix may lack some classes."""
         summed = pd.concat(confusions).groupby(level=0, sort=False).sum()
-        return cls(summed.reindex(columns=summed.index).astype(int))
-
-    @property
-    def per_class(self) -> pd.DataFrame:
-        """For each class, the ``rows`` that the network gives it, and the rules' ``precision`` and ``recall``."""
-        labels = self.confusion.index.rename("label")
-        counts = self.confusion.to_numpy()
-        agreed_rows = pd.Series(counts.diagonal(), index=labels)
-        network_rows = pd.Series(counts.sum(axis=1), index=labels)
-        rule_rows = pd.Series(counts.sum(axis=0), index=labels)
-        return pd.DataFrame(
-            {"rows": network_rows, "precision": agreed_rows / rule_rows, "recall": agreed_rows / network_rows}
-        )
+        return cls.of(summed.reindex(columns=summed.index).astype(int))
 
     @property
     def commonest_class(self) -> Any:
         """The label of the class that the network gives most often."""
-        labels = self.confusion.index.tolist()
+        labels = self.per_class.index.tolist()
         return labels[self.per_class["rows"].argmax()]
 
     @property

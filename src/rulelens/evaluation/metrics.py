@@ -144,8 +144,9 @@ def evaluate_rows(rules: RuleModel, rows: Matrix, network_classes: Array, y: Any
     """
     class_count = len(rules.classes_)
     rule_classes = rules.decide(rows)
-    agreement = Agreement(_confusion_matrix(network_classes, rule_classes, rules.classes_))
-    per_class = agreement.per_class
+    confusion = _confusion_matrix(network_classes, rule_classes, rules.classes_)
+    agreement = Agreement.of(confusion)
+    per_class = agreement.per_class.copy()
     per_class.insert(1, "fidelity", per_class["recall"])
 
     labelled_count = 0
@@ -174,7 +175,7 @@ def evaluate_rows(rules: RuleModel, rows: Matrix, network_classes: Array, y: Any
         terms_read=float(rules.terms_read(rows).mean()),
         size=rules.size,
         per_class=per_class,
-        confusion=agreement.confusion,
+        confusion=confusion,
     )
 
 

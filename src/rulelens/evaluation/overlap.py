@@ -17,7 +17,7 @@ _Term: TypeAlias = Atom | int
 
 # Terms whose values correlate this well are alike. A threshold at the median may then move past a tenth of the rows.
 _MIN_CORRELATION = 0.8
-# A large tree has thousands of terms, and each needs a value for each row. This many rows fix a correlation well enough.
+# A large tree has thousands of terms, and each needs a value for each row. This many rows suffice.
 _MAX_ROWS = 5_000
 
 

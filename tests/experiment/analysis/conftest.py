@@ -24,7 +24,12 @@ def _record(dataset, method, fidelity=0.9, terms=10, *, seed=0, architecture="10
         method=method_hash,
         names={"dataset": dataset, "feature_selection": "all", "architecture": architecture, "extractor": method},
         params=params,
-        folds={"val_fidelity": (fidelity + noise).tolist(), "term_count": [terms] * 5, "rule_count": [4] * 5},
+        folds={
+            "val_fidelity": (fidelity + noise).tolist(),
+            "length": [terms] * 5,
+            "term_count": [terms] * 5,
+            "rule_count": [4] * 5,
+        },
     )
 
 

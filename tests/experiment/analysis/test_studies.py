@@ -68,7 +68,7 @@ def test_a_method_that_ran_once_is_left_out_and_named(grid, record):
 def test_a_gap_in_one_fold_concerns_its_measure_alone(grid):
     grid[0].folds["term_count"][2] = np.nan
     (study,) = compare(grid, AnalysisConfig()).studies
-    assert [len(finding.means) for finding in study.findings] == [8, 8, 7]
+    assert [len(finding.means) for finding in study.findings] == [8, 8, 8, 7]
     assert study.notes == ["Left out of the tests on term_count: set0, which has no result for 'large'."]
 
 
@@ -121,6 +121,36 @@ def test_by_takes_a_data_setting_that_every_run_left_at_its_default(record):
     assert study.title == "dataset.binary=False, dataset.text.preset=stems"
     with pytest.raises(InputError, match="no run has such a parameter"):
         compare(records, AnalysisConfig(by=["dataset.binery"]))
+
+
+@pytest.mark.parametrize(("stored", "today"), [("ocr", "ngrams"), ("audio", None)])
+def test_a_presets_other_name_is_the_same_setting(record, stored, today):
+    def run(dataset, method, preset):
+        return record(dataset, method, params={"dataset.text.preset": preset} if preset else {})
+
+    records = [run(dataset, method, preset) for dataset, preset in [("old", stored), ("new", today)] for method in "ab"]
+    (study,) = compare(records, AnalysisConfig(by=["dataset.text.preset"])).studies
+    assert study.title == f"dataset.text.preset={today or 'stems'}"
+    assert study.findings[0].comparison.block_count == 2
+
+
+def test_the_terminal_quotes_length_and_other_sizes_on_request(grid):
+    printed = compare(grid, AnalysisConfig()).to_text()
+    assert "length: " in printed and "term_count" not in printed and "missing" not in printed
+    assert "term_count: " in compare(grid, AnalysisConfig(measures=["term_count"])).to_text()
+
+
+@pytest.mark.parametrize(("old_count", "size"), [(3, "length"), (24, "term_count")])
+def test_runs_without_length_are_analysed_and_counted(grid, old_count, size):
+    for old in grid[:old_count]:
+        del old.folds["length"]
+    report = compare(grid, AnalysisConfig())
+    (study,) = report.studies
+    assert study.size_finding.measure.name == size
+    assert len(study.finding("val_fidelity").means) == 8
+    assert tradeoff(study)["size"].tolist() == pytest.approx([100, 30, 10])
+    assert f"Length is missing for {old_count} runs" in report.to_text()
+    assert f"{size}: " in report.to_text()
 
 
 def test_the_newest_of_two_like_runs_counts(grid, record):

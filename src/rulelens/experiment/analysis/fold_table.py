@@ -39,6 +39,7 @@ def fold_table(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFram
         - ``block``: the hash of a task with one seed, whose runs share their folds and so can be paired
         - ``part``: the run's values of the parameters in ``config.by``
     """
+    records = [run_labels.with_plain_preset_names(record) for record in records]
     records = run_labels.with_distinct_dataset_names(records)
     _check_parameters_exist(config.by, records)
     runs = _run_table(records, config.by)
@@ -54,7 +55,7 @@ def fold_table(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFram
         if not np.isnan(values).all():
             table[name] = values
         elif name in config.measures:
-            raise InputError(f"no run has the measure {name!r}")
+            raise InputError(f"no run has the measure {name!r}; runs from an older version of rulelens may lack it")
 
     chosen_runs = runs.index[has_chosen_data & has_chosen_method]
     table = table[table.index.isin(chosen_runs)].drop(columns=["variant", "problem", "extractor"])

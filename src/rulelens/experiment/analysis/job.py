@@ -6,6 +6,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+import pandas as pd
+
 from rulelens.errors import InputError, counted, quote_some
 from rulelens.experiment.analysis.analysis_settings import AnalysisConfig
 from rulelens.experiment.analysis.fold_table import fold_table
@@ -79,7 +81,20 @@ def compare(records: Sequence[Record], config: AnalysisConfig) -> AnalysisReport
         notes.append(
             f"If a method ran again on the same folds, only its newest run counts. That leaves out {older_runs}."
         )
-    return AnalysisReport(folds, studies, notes)
+    if not config.measures or "length" in config.measures:
+        notes += _notes_on_missing_length(folds)
+    return AnalysisReport(folds, studies, notes, config.measures)
+
+
+def _notes_on_missing_length(folds: pd.DataFrame) -> list[str]:
+    without_length = folds[folds["length"].isna()] if "length" in folds else folds
+    if without_length.empty:
+        return []
+    runs = counted(without_length["run_id"].nunique(), "run")
+    return [
+        f"Length is missing for {runs} from an older version of rulelens; run those jobs again to measure it. "
+        "Where no two methods have a length, term_count stands for size."
+    ]
 
 
 def _finished_jobs(store: Store, keys: Collection[str] | None) -> list[Record]:

@@ -69,6 +69,8 @@ MEASURES = {
     measure.name: measure
     for measure in (
         Measure("val_fidelity", "agreement with the network on validation rows", is_share=True),
+        Measure("baseline_fidelity", "fidelity of the commonest class", is_share=True, depends_on_method=False),
+        Measure("length", "comparisons, listed values and weights to read", is_share=False),
         Measure("fidelity", "agreement with the network on training rows", is_share=True),
         Measure("val_accuracy", "agreement with the true labels on validation rows", is_share=True),
         Measure("accuracy", "agreement with the true labels on training rows", is_share=True),
@@ -76,6 +78,7 @@ MEASURES = {
         Measure("group_val_accuracy", "accuracy of the majority vote in each group", is_share=True),
         Measure("worst_class_fidelity", "validation fidelity on the class where it is lowest", is_share=True),
         Measure("consistency", "agreement between rules from different seeds", is_share=True),
+        Measure("overlap", "tests in common between rules from different seeds", is_share=True),
         Measure("rule_count", "number of rules", is_share=False),
         Measure("index_count", "number of features used", is_share=False),
         Measure("rule_len", "conditions per rule", is_share=False),
@@ -86,3 +89,6 @@ MEASURES = {
     )
 }
 COMPARED_MEASURES = [name for name, measure in MEASURES.items() if measure.depends_on_method]
+
+# The measures that may stand for size, in order of preference. Runs from older versions have no length.
+SIZE_MEASURES = ("length", "term_count")

@@ -2,8 +2,8 @@
 
 import shutil
 import textwrap
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import pandas as pd
@@ -17,6 +17,7 @@ from rulelens.experiment.analysis.verdict import evidence, verdict
 RANKS_CAPTION = "Mean ranks, where 1 is the best. Two methods differ significantly if they share no letter."
 
 # The terminal shows this much, and refers to the files for the rest.
+_HEADLINE_MEASURES = ("val_fidelity", "baseline_fidelity", "length", "val_accuracy", "extract_seconds")
 _MAX_PRINTED_ROWS = 200
 _MAX_PRINTED_STUDIES = 6
 
@@ -40,6 +41,8 @@ class AnalysisReport:
         The comparisons.
     notes : list of str
         Sentences that concern all studies.
+    chosen_measures : list of str
+        The measures that the user asked for, if any.
     location : str
         Says where the report's files are, once they are written.
     """
@@ -47,6 +50,7 @@ class AnalysisReport:
     results: pd.DataFrame
     studies: list[Study]
     notes: list[str]
+    chosen_measures: list[str] = field(default_factory=list)
     location: str = ""
 
     @property
@@ -86,22 +90,33 @@ class AnalysisReport:
     def to_text(self) -> str:
         """Return the tables and verdicts, and refer to the files for what is too long for a terminal."""
         width = _table_width()
+        printed = self._printed_measures()
         paragraphs = [f"Analysis of {self.scope}"]
         if len(self.table) <= _MAX_PRINTED_ROWS:
-            paragraphs += ["Mean ± standard deviation over folds", self.table.to_string(line_width=width)]
+            table = self.table[[*(measure.heading for measure in printed), "folds"]]
+            paragraphs += ["Mean ± standard deviation over folds", table.to_string(line_width=width)]
         else:
             paragraphs.append(f"The table of means has {len(self.table):,} rows; see report.html or summary.csv.")
 
         for study in self.studies[:_MAX_PRINTED_STUDIES]:
-            paragraphs += _study_paragraphs(study, width)
+            paragraphs += _study_paragraphs(_narrowed(study, printed), width)
         unprinted_count = len(self.studies) - _MAX_PRINTED_STUDIES
         if unprinted_count > 0:
             paragraphs.append(f"report.html has {counted(unprinted_count, 'more comparison')}.")
 
+        if len(printed) < len(self.measures):
+            paragraphs.append("report.html has all measures. To see others here, name them with measures=[...].")
         paragraphs += [_wrapped(note, width) for note in self.notes]
         if self.location:
             paragraphs.append(self.location)
         return "\n\n".join(paragraphs)
+
+    def _printed_measures(self) -> list[Measure]:
+        """Return the measures that the user asked for, or else the few that matter most."""
+        if self.chosen_measures:
+            return self.measures
+        size_names = [study.size_finding.measure.name for study in self.studies if study.size_finding]
+        return [measure for measure in self.measures if measure.name in (*_HEADLINE_MEASURES, *size_names)]
 
 
 def rank_table(study: Study) -> pd.DataFrame:
@@ -114,6 +129,10 @@ def rank_table(study: Study) -> pd.DataFrame:
             cells[method] = f"{mean_ranks[method]:.2f} {letters}"
         columns[finding.measure.name] = cells
     return pd.DataFrame(columns).fillna("–").rename_axis("method")
+
+
+def _narrowed(study: Study, measures: Collection[Measure]) -> Study:
+    return replace(study, findings=[finding for finding in study.findings if finding.measure in measures])
 
 
 def _study_paragraphs(study: Study, width: int) -> Iterator[str]:

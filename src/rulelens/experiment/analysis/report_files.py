@@ -107,15 +107,16 @@ def _write_diagram(finding: MeasureFinding, folder: Path, prefix: str) -> _Measu
 def _write_tradeoff(study: Study, folder: Path, prefix: str) -> _TradeoffFigure | None:
     """Write the plot of fidelity against size under paths that start with ``prefix``, if the study has both."""
     points = tradeoff(study)
-    if points.empty:
+    if points.empty or study.size_finding is None:
         return None
+    size_name = study.size_finding.measure.name
     path_stem = f"{prefix}fidelity-size"
-    files = plot(points)
+    files = plot(points, size_name)
     for extension, contents in files.items():
         (folder / f"{path_stem}.{extension}").write_bytes(contents)
     unbeaten = joined_names(list(points.index[points["unbeaten"]]))
     return _TradeoffFigure(
-        caption=f"Fidelity against size. The line joins the methods that no other beats on both: {unbeaten}.",
+        caption=f"Fidelity against {size_name}. The line joins the methods that no other beats on both: {unbeaten}.",
         svg_base64=base64.b64encode(files["svg"]).decode(),
         pdf_path=f"{path_stem}.pdf",
     )

@@ -9,10 +9,15 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
+from rulelens.data.data_settings import TextSettings, resolve_preset_alias
 from rulelens.experiment.tracking.records import Record
 
 # How many characters of a hash are shown when no parameter tells two runs apart.
 _SHOWN_HASH_LENGTH = 6
+
+# The parameters that name a text preset: one for all texts, and one for each column.
+_PRESET_KEY = "dataset.text.preset"
+_COLUMN_TYPE_PREFIX = "dataset.types."
 
 _Parameters: TypeAlias = Mapping[str, str]
 
@@ -36,6 +41,18 @@ def setting_labels(records: Sequence[Record]) -> dict[str, str]:
         prefixes=("architecture.", "training.", "folds"),
         within_data=True,
     )
+
+
+def with_plain_preset_names(record: Record) -> Record:
+    """Return a run as it would be stored today, where text presets go by their plain names."""
+    params = dict(record.params)
+    for key, value in record.params.items():
+        if key == _PRESET_KEY or key.startswith(_COLUMN_TYPE_PREFIX):
+            params[key] = resolve_preset_alias(value)
+    # Runs do not record a data setting that has its default.
+    if params.get(_PRESET_KEY) == TextSettings().preset:
+        del params[_PRESET_KEY]
+    return replace(record, params=params)
 
 
 def with_distinct_dataset_names(records: Sequence[Record]) -> list[Record]:

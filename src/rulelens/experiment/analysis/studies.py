@@ -11,7 +11,7 @@ from rulelens._core.matrix import Array
 from rulelens.errors import InputError, quote_some
 from rulelens.evaluation.significance import Comparison, compare_blocks, compare_folds
 from rulelens.experiment.analysis.analysis_settings import AnalysisConfig
-from rulelens.experiment.analysis.measures import COMPARED_MEASURES, MEASURES, Measure
+from rulelens.experiment.analysis.measures import COMPARED_MEASURES, MEASURES, SIZE_MEASURES, Measure
 
 # How many gaps a note names for each method or data set that is left out.
 _MAX_NAMED_GAPS = 3
@@ -56,6 +56,16 @@ class Study:
     title: str
     findings: list[MeasureFinding]
     notes: list[str]
+
+    def finding(self, measure: str) -> MeasureFinding | None:
+        """Return the finding on the measure of this name, if it could be tested."""
+        return next((finding for finding in self.findings if finding.measure.name == measure), None)
+
+    @property
+    def size_finding(self) -> MeasureFinding | None:
+        """The finding on length or, failing that, on the number of terms."""
+        findings = [self.finding(name) for name in SIZE_MEASURES]
+        return next(filter(None, findings), None)
 
 
 def conduct_studies(folds: pd.DataFrame, config: AnalysisConfig) -> list[Study]:

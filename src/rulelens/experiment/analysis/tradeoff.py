@@ -48,35 +48,37 @@ def tradeoff(study: Study) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        For each method, most faithful first: its mean validation ``fidelity``, its typical number of ``terms``, and
-        whether it is ``unbeaten``, which means on the Pareto front. It is empty if the study lacks either measure.
+        For each method, most faithful first: its mean validation ``fidelity``, its typical ``size`` by the measure of
+        `Study.size_finding`, and whether it is ``unbeaten``, which means on the Pareto front. It is empty if the study
+        lacks either measure.
     """
-    means = {finding.measure.name: finding.means for finding in study.findings}
-    if "val_fidelity" not in means or "term_count" not in means:
+    fidelity_finding = study.finding("val_fidelity")
+    size_finding = study.size_finding
+    if fidelity_finding is None or size_finding is None:
         return pd.DataFrame()
-    fidelities, term_counts = means["val_fidelity"].align(means["term_count"], join="inner")
+    fidelities, sizes = fidelity_finding.means.align(size_finding.means, join="inner")
     # Sizes differ between data sets by orders of magnitude, so the geometric mean is taken.
-    log_term_counts = np.log(term_counts.clip(lower=1))
-    points = pd.DataFrame({"fidelity": fidelities.mean(), "terms": np.exp(log_term_counts.mean())}).dropna()
+    log_sizes = np.log(sizes.clip(lower=1))
+    points = pd.DataFrame({"fidelity": fidelities.mean(), "size": np.exp(log_sizes.mean())}).dropna()
     points["unbeaten"] = [not _is_dominated(point, points) for _, point in points.iterrows()]
     return points.sort_values("fidelity", ascending=False, kind="stable")
 
 
-def plot(points: pd.DataFrame) -> dict[str, bytes]:
+def plot(points: pd.DataFrame, size_name: str) -> dict[str, bytes]:
     """Draw the result of `tradeoff`, and return the contents of its ``svg`` and ``pdf`` files."""
     with mpl.rc_context(_STYLE):
-        figure = _figure(points)
+        figure = _figure(points, size_name)
         return {file_format: _file_contents(figure, file_format) for file_format in _DATE_KEYS}
 
 
 def _is_dominated(point: pd.Series, points: pd.DataFrame) -> bool:
     """Say whether another method is better on fidelity or size, and no worse on the other."""
-    is_no_worse = (points["fidelity"] >= point["fidelity"]) & (points["terms"] <= point["terms"])
-    is_better = (points["fidelity"] > point["fidelity"]) | (points["terms"] < point["terms"])
+    is_no_worse = (points["fidelity"] >= point["fidelity"]) & (points["size"] <= point["size"])
+    is_better = (points["fidelity"] > point["fidelity"]) | (points["size"] < point["size"])
     return bool((is_no_worse & is_better).any())
 
 
-def _figure(points: pd.DataFrame) -> Figure:
+def _figure(points: pd.DataFrame, size_name: str) -> Figure:
     longest_name = max(map(len, points.index))
     legend_width = _LEGEND_CHARACTER_WIDTH * longest_name + _LEGEND_PADDING
     legend_height = _LEGEND_ROW_HEIGHT * len(points) + _LEGEND_PADDING
@@ -87,12 +89,13 @@ def _figure(points: pd.DataFrame) -> Figure:
     axes_box = (_AXES_LEFT / width, _AXES_BOTTOM / height, _AXES_WIDTH / width, 1 - _VERTICAL_MARGINS / height)
     axes = figure.add_axes(axes_box)
 
-    log_sizes = np.log10(points["terms"])
+    log_sizes = np.log10(points["size"])
     percentages = 100 * points["fidelity"]
     front = log_sizes[points["unbeaten"]].sort_values().index
     axes.step(log_sizes[front], percentages[front], where="post", color="0.7", linewidth=1)
     markers = _add_markers(axes, log_sizes, percentages)
     _set_size_axis(axes, log_sizes)
+    axes.set_xlabel(f"{size_name} (logarithmic scale)")
     axes.set_ylabel("validation fidelity (%)")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="0.92")
@@ -117,7 +120,6 @@ def _set_size_axis(axes: Axes, log_sizes: pd.Series) -> None:
     ticks = np.outer(np.power(10.0, powers), multiples).ravel()
     axes.set_xticks(np.log10(ticks), [f"{tick:g}" for tick in ticks])
     axes.set_xlim(low, high)
-    axes.set_xlabel("terms (logarithmic scale)")
 
 
 def _file_contents(figure: Figure, file_format: str) -> bytes:

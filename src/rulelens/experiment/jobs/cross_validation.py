@@ -6,17 +6,17 @@ from itertools import combinations
 from statistics import fmean
 
 import numpy as np
-import pandas as pd
 
 from rulelens.data.preparation.folds import majority_by_group
 from rulelens.evaluation.metrics import NO_LABEL, Evaluation, evaluate_problem, true_indices
+from rulelens.evaluation.overlap import overlap
 from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.jobs.context import Fold
 from rulelens.networks.problem import Problem
 from rulelens.ruleset import RuleSet
 
 # The attributes of ``rules.size`` that each fold records.
-_SIZE_MEASURES = ("rule_count", "index_count", "rule_len", "rule_index", "term_count")
+_SIZE_MEASURES = ("length", "rule_count", "index_count", "rule_len", "rule_index", "term_count")
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,12 @@ def score(job: Job, fold: Fold) -> FoldScore:
     on_validation = evaluate_problem(rules, fold.validation, fold.validation_y)
     measures = {
         "val_fidelity": on_validation.fidelity,
+        "baseline_fidelity": on_validation.baseline_fidelity,
         "val_accuracy": on_validation.accuracy,
         "network_val_accuracy": on_validation.network_accuracy,
         **_group_accuracies(rules, fold),
         "worst_class_fidelity": float(on_validation.per_class["fidelity"].min()),
-        "consistency": _consistency(job, rules, fold.train, fold.validation),
+        **_likeness_of_seeds(job, rules, fold.train, fold.validation),
         "fidelity": on_training.fidelity,
         "accuracy": on_training.accuracy,
         **{name: getattr(rules.size, name) for name in _SIZE_MEASURES},
@@ -70,15 +71,18 @@ def score(job: Job, fold: Fold) -> FoldScore:
     return FoldScore(rules, applicable, extractor.details_, on_validation)
 
 
-def _consistency(job: Job, rules: RuleSet, train: Problem, validation: Problem) -> float | None:
-    """Return the mean agreement on the validation rows between the rules from each pair of seeds."""
+def _likeness_of_seeds(job: Job, rules: RuleSet, train: Problem, validation: Problem) -> dict[str, float]:
+    """Extract rules with further seeds, and return how alike two of them are in their answers and in their tests."""
     if job.consistency_seeds == 0:
-        return None
-    answers = [rules.decide(validation.rows)]
+        return {}
+    rule_sets = [rules]
     for offset in range(1, job.consistency_seeds + 1):
-        other_rules = job.make_extractor(job.seed + offset).fit_problem(train).rules_
-        answers.append(other_rules.decide(validation.rows))
-    return fmean(np.mean(one == other) for one, other in combinations(answers, 2))
+        rule_sets.append(job.make_extractor(job.seed + offset).fit_problem(train).rules_)
+    answers = [rule_set.decide(validation.rows) for rule_set in rule_sets]
+    return {
+        "consistency": fmean(np.mean(one == other) for one, other in combinations(answers, 2)),
+        "overlap": fmean(overlap(one, other, train.rows) for one, other in combinations(rule_sets, 2)),
+    }
 
 
 def _group_accuracies(rules: RuleSet, fold: Fold) -> dict[str, float]:
@@ -96,13 +100,3 @@ def _group_accuracies(rules: RuleSet, fold: Fold) -> dict[str, float]:
         "group_val_accuracy": float(np.mean(rule_votes == group_truth)),
         "network_group_val_accuracy": float(np.mean(network_votes == group_truth)),
     }
-
-
-def fidelity_by_class(scores: list[FoldScore]) -> pd.DataFrame:
-    """Return for each class how many validation rows the networks give it, and the rules' fidelity on those."""
-    confusions = pd.concat([fold_score.validation.confusion for fold_score in scores])
-    confusion = confusions.groupby(level=0, sort=False).sum()
-    row_counts = confusion.sum(axis=1)
-    agreements = [confusion.loc[label, label] for label in confusion.index]
-    table = pd.DataFrame({"val_rows": row_counts, "val_fidelity": agreements / row_counts})
-    return table.rename_axis("label")

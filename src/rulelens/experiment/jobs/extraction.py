@@ -12,11 +12,17 @@ from rulelens._core.atomic_files import lock
 from rulelens._core.progress import progress
 from rulelens.data.data_settings import DataSettings
 from rulelens.data.dataset import Dataset
+from rulelens.evaluation.agreement import Agreement
 from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.config.tuned_names import data_source
+from rulelens.experiment.jobs.artifacts import fetch_rules, fetch_text
 from rulelens.experiment.jobs.context import JobContext
-from rulelens.experiment.jobs.cross_validation import FoldScore, fidelity_by_class, score
+from rulelens.experiment.jobs.cross_validation import FoldScore, score
 from rulelens.experiment.jobs.run_files import log_files
+from rulelens.experiment.jobs.summary import run_summary
+from rulelens.experiment.printout import Printout
+from rulelens.experiment.tracking import artifact_names
+from rulelens.experiment.tracking.class_results import parse_classes
 from rulelens.experiment.tracking.fold_results import Folds, log_folds
 from rulelens.experiment.tracking.records import Record
 from rulelens.experiment.tracking.store import Store, tag_filter
@@ -27,7 +33,7 @@ _LIBRARIES = ("rulelens", "numpy", "scipy", "pandas", "scikit-learn", "numba", "
 _JOB_PARAMS = ("seed", "folds", "consistency_seeds", "output", "threshold", "classes")
 _DATA_PARAMS = ("target", "group", "columns", "drop", "types", "binary", "merge_below")
 # The sizes of the saved rules that become the metrics ``final/NAME``.
-_FINAL_SIZES = ("rule_count", "index_count", "term_count")
+_FINAL_SIZES = ("length", "rule_count", "index_count", "term_count")
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,14 @@ def run_job(job: Job, dataset: Dataset | None = None) -> TrackedJob:
         return TrackedJob("finished", key, run_id, folds)
 
 
+def stored_summary(job: Job, dataset: Dataset, tracked: TrackedJob) -> Printout:
+    """Return the rules and the headline figures of a finished job, from its run."""
+    store = Store.open(job.tracking)
+    rules = fetch_rules(store, tracked.run_id)
+    agreement = parse_classes(fetch_text(store, tracked.run_id, artifact_names.CLASSES), rules.classes_)
+    return run_summary(JobContext(job, dataset), rules, tracked.folds, agreement)
+
+
 def _extract_and_log(context: JobContext, store: Store, run_id: str) -> Folds:
     job = context.job
     fit_count = job.folds + 1 if job.final_fit else job.folds
@@ -92,11 +106,12 @@ def _extract_and_log(context: JobContext, store: Store, run_id: str) -> Folds:
     for name in scores[0].measures:
         folds[name] = [fold_score.measures[name] for fold_score in scores]
     log_folds(store, run_id, folds)
-    metrics = _mean_details(scores)
+    agreement = Agreement.pooled(fold_score.validation.confusion for fold_score in scores)
+    metrics = _mean_details(scores) | _rare_class_metrics(agreement)
     if job.final_fit:
         metrics |= {f"final/{name}": getattr(rules.size, name) for name in _FINAL_SIZES}
     store.log(run_id, metrics=metrics)
-    log_files(store, run_id, context, rules, folds, fidelity_by_class(scores), network_file)
+    log_files(store, run_id, context, rules, folds, agreement, network_file)
     return folds
 
 
@@ -104,6 +119,13 @@ def _mean_details(scores: list[FoldScore]) -> dict[str, float]:
     """Return the mean over the folds of each figure that the method reports about its own work."""
     details = pd.DataFrame([fold_score.details for fold_score in scores]).astype(float)
     return {f"details/{name}": mean for name, mean in details.mean().items()}
+
+
+def _rare_class_metrics(agreement: Agreement) -> dict[str, float]:
+    rare = agreement.rare_class
+    if rare is None:
+        return {}
+    return {"rare_class/share": rare.share, "rare_class/precision": rare.precision, "rare_class/recall": rare.recall}
 
 
 def _params(job: Job) -> dict[str, Any]:

@@ -5,14 +5,13 @@ import textwrap
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pandas as pd
-
-from rulelens._core.safe_csv import csv_text
+from rulelens.evaluation.agreement import Agreement
 from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.jobs.context import JobContext
-from rulelens.experiment.jobs.summary import run_report
+from rulelens.experiment.jobs.summary import run_summary
 from rulelens.experiment.serving import save_model
 from rulelens.experiment.tracking import artifact_names
+from rulelens.experiment.tracking.class_results import classes_text
 from rulelens.experiment.tracking.fold_results import Folds
 from rulelens.experiment.tracking.store import Store
 from rulelens.ruleset import RuleSet
@@ -34,7 +33,7 @@ def log_files(
     context: JobContext,
     rules: RuleSet,
     folds: Folds,
-    classes: pd.DataFrame,
+    agreement: Agreement,
     network_file: Path | None,
 ) -> None:
     """Log the rules, the reports, the config and a model to serve, and show the report on the run's page.
@@ -49,19 +48,19 @@ def log_files(
         The rules to save.
     folds : mapping
         Each measure's value in each fold.
-    classes : DataFrame
-        The fidelity on each class.
+    agreement : Agreement
+        The figures for each class, on the validation rows of all folds together.
     network_file : Path or None
         The network that was trained on all rows, if there is one.
     """
     job = context.job
-    report = run_report(context, rules, folds)
+    report = run_summary(context, rules, folds, agreement).to_text()
     texts = {
         artifact_names.REPORT: report,
         artifact_names.RULES: rules.to_json(),
         artifact_names.RULES_TEXT: rules.to_text(),
         artifact_names.CONFIG: job.to_yaml(),
-        artifact_names.CLASSES: csv_text(classes, index=True),
+        artifact_names.CLASSES: classes_text(agreement),
     }
     if job.final_fit:
         texts[artifact_names.RULES_PAGE] = _rules_page(job, rules, folds)

@@ -1,45 +1,59 @@
-"""The report that a run prints: its rules, its cross-validated figures, and what the reader should know about them."""
+"""What a run prints: its rules, the few cross-validated figures that matter, and what to know about them."""
+
+import math
+from collections.abc import Iterator, Sequence
 
 from rulelens.data.preparation.folds import small_classes_note
+from rulelens.evaluation.agreement import Agreement
 from rulelens.experiment.jobs.context import JobContext
+from rulelens.experiment.printout import Figure, Printout
 from rulelens.experiment.tracking.fold_results import Folds, mean_and_deviation
+from rulelens.exports.wording import value_text
 from rulelens.ruleset import RuleSet
 
-# A report lists at most this many rules. The artifact with the rules' text has all.
 PRINTED_RULES = 100
-# Counts from here on are printed with an exponent.
-_HUGE_COUNT = 1e9
-# The printed measures, with their labels.
-_SHARES = {
-    "val_fidelity": "fidelity (rules agree with the network)",
-    "val_accuracy": "accuracy of the rules",
-    "network_val_accuracy": "accuracy of the network",
-    "group_val_accuracy": "accuracy of the rules, by vote per group",
-    "network_group_val_accuracy": "accuracy of the network, by vote per group",
-    "worst_class_fidelity": "fidelity on the worst class",
-    "consistency": "consistency (agreement between seeds)",
-}
-_COUNTS = {
-    "rule_count": "rules",
-    "rule_len": "conditions in a rule",
-    "term_count": "terms",
-    "terms_read": "terms read to decide a row",
-}
 
 
-def run_report(context: JobContext, rules: RuleSet, folds: Folds) -> str:
-    """Return the rules, and the cross-validated figures of the method that gave them."""
-    lines = [
-        _heading(context),
-        "",
-        rules.to_text(PRINTED_RULES).rstrip(),
-        "",
-        f"Cross-validated: mean ± deviation over {context.job.folds} folds, each with rules of its own",
-        *_figure_lines(folds),
-        "",
-        *_notes(context, rules),
-    ]
-    return "\n".join(lines).rstrip() + "\n"
+def run_summary(context: JobContext, rules: RuleSet, folds: Folds, agreement: Agreement) -> Printout:
+    """Return the rules, and the cross-validated figures of the method that gave them.
+
+    Parameters
+    ----------
+    context : JobContext
+        The job and its data.
+    rules : RuleSet
+        The rules that the run saves.
+    folds : mapping
+        Each measure's value in each fold.
+    agreement : Agreement
+        The figures for each class, on the validation rows of all folds together.
+    """
+    printout = Printout()
+    printout.heading(_heading(context)).gap()
+    printout.rules(rules).gap()
+    printout.heading(f"Cross-validated: mean ± deviation over {context.job.folds} folds, each with rules of its own")
+    printout.figures(_figures(folds, agreement))
+    notes = _notes(context, rules)
+    if notes:
+        printout.gap().text(*notes)
+    return printout
+
+
+def fidelity_figures(fidelity: str, agreement: Agreement) -> Iterator[Figure]:
+    """Yield a fidelity beside the trivial baseline, and then how well the rules find the rare class if there is one."""
+    commonest = value_text(agreement.commonest_class)
+    baseline = f"always answering {commonest} gives {agreement.baseline_fidelity:.1%}"
+    yield Figure("Fidelity", fidelity, f"agreement with the network; {baseline}")
+
+    rare = agreement.rare_class
+    if rare is None:
+        return
+    label = value_text(rare.label)
+    rare_rows = f"the {rare.share:.1%} of rows that the network calls {label}"
+    yield Figure("Rare class recall", f"{rare.recall:.1%}", f"of {rare_rows}, the rules find this share")
+    if not math.isnan(rare.precision):
+        remark = f"where the rules say {label}, the network agrees this often"
+        yield Figure("Rare class precision", f"{rare.precision:.1%}", remark)
 
 
 def _heading(context: JobContext) -> str:
@@ -49,21 +63,24 @@ def _heading(context: JobContext) -> str:
     return f"Rules by {job.names['extractor']} for {network}, fitted on {rows}:"
 
 
-def _figure_lines(folds: Folds) -> list[str]:
-    figures = {}
-    for name, label in _SHARES.items():
+def _figures(folds: Folds, agreement: Agreement) -> Iterator[Figure]:
+    yield from fidelity_figures(_share(folds["val_fidelity"]), agreement)
+    for name, label in [("val_accuracy", "Accuracy"), ("group_val_accuracy", "Accuracy by group")]:
         if name in folds:
-            mean, deviation = mean_and_deviation(folds[name])
-            figures[label] = f"{mean:.1%} ± {deviation:.1%}"
-    for name, label in _COUNTS.items():
-        mean, deviation = mean_and_deviation(folds[name])
-        figures[label] = f"{_format_count(mean)} ± {_format_count(deviation)}"
-    width = max(len(label) for label in figures)
-    return [f"  {label:{width}}  {figure}" for label, figure in figures.items()]
+            network_accuracy, _ = mean_and_deviation(folds[f"network_{name}"])
+            yield Figure(label, _share(folds[name]), f"against the true labels; the network has {network_accuracy:.1%}")
+    if "length" in folds:
+        mean, deviation = mean_and_deviation(folds["length"])
+        yield Figure("Length", f"{mean:,.1f} ± {deviation:,.1f}", "comparisons, listed values and weights to read")
+    if "consistency" in folds:
+        yield Figure("Consistency", _share(folds["consistency"]), "rows on which the rules of two seeds agree")
+    if "overlap" in folds:
+        yield Figure("Overlap", _share(folds["overlap"]), "tests that the rules of two seeds have in common")
 
 
-def _format_count(value: float) -> str:
-    return f"{value:,.1f}" if value < _HUGE_COUNT else f"{value:.2g}"
+def _share(values: Sequence[float]) -> str:
+    mean, deviation = mean_and_deviation(values)
+    return f"{mean:.1%} ± {deviation:.1%}"
 
 
 def _notes(context: JobContext, rules: RuleSet) -> list[str]:

@@ -21,6 +21,7 @@ from rulelens.experiment.config.job_settings import Job, Tuning, TuningJob
 from rulelens.experiment.config.tuned_names import HASH_SUFFIX_LENGTH, plain_name
 from rulelens.experiment.config.type_checking import typed
 from rulelens.experiment.jobs.workers import threads_each
+from rulelens.experiment.printout import Printout
 from rulelens.experiment.sweeps.launching import launch_until_done, share_cores
 from rulelens.experiment.sweeps.task import JobResult, SweepTask
 from rulelens.experiment.tracking.store import Store
@@ -28,8 +29,13 @@ from rulelens.networks.training.training_settings import Architecture
 
 # The measure whose mean goes back to the sweeper, for those that optimise.
 _OBJECTIVE = "val_fidelity"
-# The measures in the summary, with their formats.
-_SUMMARY_FORMATS = {"val_fidelity": ".3f", "val_accuracy": ".3f", "rule_count": ".4g", "term_count": ".4g"}
+# The measures in the summary, with their headings and formats.
+_SUMMARY_COLUMNS = {
+    "val_fidelity": ("fidelity", ".1%"),
+    "baseline_fidelity": ("baseline", ".1%"),
+    "val_accuracy": ("accuracy", ".1%"),
+    "length": ("length", ",.1f"),
+}
 
 
 class Sweep:
@@ -126,34 +132,44 @@ class Sweep:
             return error
         return architecture
 
-    def summary(self) -> str:
+    def summary(self) -> Printout:
         """Return a table of the jobs, the reasons why some have no rules, and the totals."""
+        figures = self._figures()
+        table = self._varying_settings()
+        table.insert(0, "#", [str(number) for number in table.index])
+        table["status"] = [result.status for result in self.results]
+        printout = Printout().table(pd.concat([table, figures], axis="columns"), numeric=["#", *figures.columns]).gap()
+
         reasons = []
         for number, (job, result) in enumerate(zip(self.jobs, self.results, strict=True)):
             if result.reason:
-                reasons.append(f"#{number} {job.title}: {result.reason}")
+                reasons.append(redact(f"#{number} {job.title}: {result.reason}"))
+        if reasons:
+            printout.text(*reasons).gap()
+
         status_counts = Counter(result.status for result in self.results)
         totals = ", ".join(f"{count} {status}" for status, count in status_counts.items())
+        return printout.text(
+            f"{counted(len(self.results), 'job')}: {totals}. Figures are means over the folds. "
+            "The baseline is the fidelity of always giving the network's commonest class."
+        )
 
-        paragraphs = [self._table().to_string()]
-        if reasons:
-            paragraphs.append("\n".join(reasons))
-        paragraphs.append(f"{counted(len(self.results), 'job')}: {totals}. Figures are means over the folds.")
-        return redact("\n\n".join(paragraphs))
-
-    def _table(self) -> pd.DataFrame:
-        """Return a row for each job, with the settings that vary, its status and its main figures."""
+    def _varying_settings(self) -> pd.DataFrame:
+        """Return a row for each job, with the settings in which the jobs differ."""
         rows = []
         for overrides in self.overrides:
             assignments = [line.split("=", 1) for line in overrides if "=" in line]
             rows.append(dict(assignments))
         settings = pd.DataFrame(rows)
-        table = settings.loc[:, settings.nunique() > 1].copy()
-        table["status"] = [result.status for result in self.results]
-        for name, format_spec in _SUMMARY_FORMATS.items():
+        return settings.loc[:, settings.nunique() > 1].fillna("-").map(redact)
+
+    def _figures(self) -> pd.DataFrame:
+        """Return a row for each job, with its main figures as text."""
+        columns = {}
+        for name, (heading, format_spec) in _SUMMARY_COLUMNS.items():
             means = [result.means.get(name) for result in self.results]
-            table[name] = ["-" if mean is None else format(mean, format_spec) for mean in means]
-        return table
+            columns[heading] = ["-" if mean is None else format(mean, format_spec) for mean in means]
+        return pd.DataFrame(columns)
 
 
 def _check_stores(jobs: list[Job]) -> None:
