@@ -131,7 +131,7 @@ def test_the_headline_pools_a_rare_class_that_a_fold_lacks(store, capsys):
         printed = capsys.readouterr().out
         assert Path("out/report.txt").read_text(encoding="utf-8") in printed
         assert "always answering no gives 98.0%" in printed
-        assert re.search(r"recall +100.0% +of the 2.0% of rows that the network calls .?\[red\]", printed)
+        assert re.search(r'recall +100.0% +of the rows that the network calls "\[red\]" \(2.0% of all', printed)
         assert re.search("precision +100.0%", printed)
     (run,) = store.search()
     assert [run.data.metrics[f"rare_class/{name}"] for name in ("share", "precision", "recall")] == [0.02, 1, 1]
@@ -208,6 +208,12 @@ def test_groups_stay_together_and_vote(people):
     votes = held.groupby("ward")[["said", "outcome"]].agg(lambda values: values.mode()[0])
     assert found.measures["group_val_accuracy"] == np.mean(votes["said"] == votes["outcome"])
     assert found.measures["network_group_val_accuracy"] == 1
+
+
+@pytest.mark.parametrize(("budget", "limit"), [("max_rules", 2), ("max_length", 1)])
+def test_the_advice_names_the_budget_that_left_a_class_out(people, capsys, budget, limit):
+    assert main(["run", *FILE, *QUICK, f"extractor.{budget}={limit}", "final_fit=false"]) == 0
+    assert f"raise extractor.{budget}, which is {limit}." in capsys.readouterr().out
 
 
 def test_a_class_with_fewer_rows_than_folds_is_noted(people, capsys):

@@ -17,6 +17,8 @@ def test_a_second_race_reuses_the_first(store, capsys):
     printed, first = select(capsys, "methods=[cart,ann_dt]", "max_rules=8")
     rules = Path("out/rules.json").read_bytes()
     assert "Reused" not in printed
+    assert Path("out/report.txt").read_text(encoding="utf-8") in printed
+    assert printed.index("IF ") < printed.index("always answering") < printed.index("chosen")
     assert rulelens.load("out/rules.json").size.rule_count <= 8
     printed, second = select(capsys, "methods=[cart,ann_dt]", "max_rules=8")
     assert f"{first['folds'].sum()} fits of earlier races" in printed

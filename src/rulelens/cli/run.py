@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from rulelens.experiment.sweeps.sweep import Sweep
 
 _EXAMPLES = """examples:
+  rulelens run dataset=wine extractor.max_length=12 extractor.form=tree
   rulelens run dataset=digits extractor=ann_dt extractor.max_rules=32
   rulelens run --data patients.csv --target outcome --out results
   rulelens run --data patients.csv --model network.onnx

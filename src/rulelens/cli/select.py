@@ -28,13 +28,14 @@ def main(argv: list[str]) -> int:
     from rulelens.data.load import load
     from rulelens.experiment.config.composition import compose
     from rulelens.experiment.jobs.method_choice import Choice, choose_method
+    from rulelens.experiment.printout import Printout
 
     job = compose("run", args.overrides, Choice, config_values, args.config_dir)
     dataset = load(job.dataset)
-    print(dataset.summary, end="\n\n", flush=True)
+    Printout().text(dataset.summary).gap().show()
     with replacing_rules(args.out, selection=True):
         _, report = choose_method(job, dataset, args.out)
-    print(report)
+    report.show()
     return 0
 
 

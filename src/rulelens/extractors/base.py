@@ -21,6 +21,7 @@ from rulelens.networks.problem import Problem
 from rulelens.rules.budgets import broken_budget
 from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.record import CurvePoint
+from rulelens.rules.size import Size
 from rulelens.ruleset import RuleSet
 
 # The share of the time limit that the search gets. The rest is for placing thresholds and counting the rules' rows.
@@ -296,15 +297,14 @@ def warn_of_missing_classes(extractor: Extractor) -> None:
         warn(f"the model gives the class {rules.only_class!r} to every row, so the rules always answer that")
     elif rules.classes_without_rules:
         message = f"no rule gives the classes {quote_some(rules.classes_without_rules, _MAX_LISTED_CLASSES)}"
-        budget = _tightest_budget(extractor)
+        budget = tightest_budget(extractor, rules.size)
         if budget is not None:
             message += f"; raise {budget}, which is {getattr(extractor, budget)}, to make room for them"
         warn(message)
 
 
-def _tightest_budget(extractor: Extractor) -> str | None:
+def tightest_budget(extractor: Extractor, size: Size) -> str | None:
     """Return the name of the budget of which the rules use the largest share, or None if all have much to spare."""
-    size = extractor.rules_.size
     wanted = {"max_length": size.length, "max_rules": size.rule_count, "max_conditions": size.rule_len}
     shares = {}
     for budget, amount in wanted.items():

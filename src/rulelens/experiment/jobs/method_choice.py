@@ -16,7 +16,8 @@ from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.config.type_checking import typed_extractor
 from rulelens.experiment.jobs.artifacts import fetch, fetch_text
 from rulelens.experiment.jobs.context import JobContext
-from rulelens.experiment.jobs.summary import PRINTED_RULES
+from rulelens.experiment.jobs.summary import selection_summary
+from rulelens.experiment.printout import Printout
 from rulelens.experiment.tracking import artifact_names
 from rulelens.experiment.tracking.fold_results import Folds
 from rulelens.experiment.tracking.records import Record
@@ -44,7 +45,7 @@ class Choice(Job):
     tolerance: float = 0.01
 
 
-def choose_method(job: Choice, dataset: Dataset, out: Path | None = None) -> tuple[Selection, str]:
+def choose_method(job: Choice, dataset: Dataset, out: Path | None = None) -> tuple[Selection, Printout]:
     """Choose a method on the training rows of the job's last fold, and track the choice as a run.
 
     Parameters
@@ -60,8 +61,8 @@ def choose_method(job: Choice, dataset: Dataset, out: Path | None = None) -> tup
     -------
     selection : Selection
         The chosen method, its rules and the evidence.
-    report : str
-        The text to print.
+    report : Printout
+        What to show the user.
     """
     context = JobContext(job, dataset)
     race = _new_race(job, context)
@@ -76,12 +77,13 @@ def choose_method(job: Choice, dataset: Dataset, out: Path | None = None) -> tup
         selection = _select(job, race, context)
         report = _report(selection, context, earlier_run_count, race.reused)
         _log_choice(store, run_id, job, selection)
-        _log_files(store, run_id, selection, report, race)
+        _log_files(store, run_id, selection, report.to_text(), race)
 
-    report += f"Run {run_id} is in the experiment {store.experiment!r} of {store.label}"
+    report.gap()
     if out:
         fetch(store, run_id, out)
-        report += f"\nThe rules are in {out / artifact_names.RULES}"
+        report.text(f"The rules are in {out / artifact_names.RULES}")
+    report.aside(f"Run {run_id} is in the experiment {store.experiment!r} of {store.label}")
     return selection, report
 
 
@@ -167,20 +169,19 @@ def _select(job: Choice, race: Race, context: JobContext) -> Selection:
     return replace(selection, is_held_out=context.given is None)
 
 
-def _report(selection: Selection, context: JobContext, earlier_run_count: int, reused_fit_count: int) -> str:
-    lines = [selection.rules.to_text(PRINTED_RULES).rstrip(), "", selection.to_text()]
-    if context.given is not None:
-        lines.extend(context.given.notes)
+def _report(selection: Selection, context: JobContext, earlier_run_count: int, reused_fit_count: int) -> Printout:
+    report = selection_summary(context, selection)
     if earlier_run_count or reused_fit_count:
         reused = f"{earlier_run_count} cross-validated runs, {reused_fit_count} fits of earlier races"
-        lines.append(f"Reused from the store: {reused}.")
-    return "\n".join(lines) + "\n"
+        report.gap().aside(f"Reused from the store: {reused}.")
+    return report
 
 
 def _log_choice(store: Store, run_id: str, job: Choice, selection: Selection) -> None:
     params = {**job.names, "method": selection.method, "extractor": selection.settings, "seed": job.seed}
     figures = {
         "val_fidelity": selection.evaluation.fidelity,
+        "baseline_fidelity": selection.evaluation.baseline_fidelity,
         "val_accuracy": selection.evaluation.accuracy,
         **asdict(selection.rules.size),
     }

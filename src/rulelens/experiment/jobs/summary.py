@@ -1,7 +1,9 @@
-"""What a run prints: its rules, the few cross-validated figures that matter, and what to know about them."""
+"""What a run or a selection prints: its rules, the few figures that matter, and what to know about them."""
 
 import math
 from collections.abc import Iterator, Sequence
+
+import pandas as pd
 
 from rulelens.data.preparation.folds import small_classes_note
 from rulelens.evaluation.agreement import Agreement
@@ -9,9 +11,13 @@ from rulelens.experiment.jobs.context import JobContext
 from rulelens.experiment.printout import Figure, Printout
 from rulelens.experiment.tracking.fold_results import Folds, mean_and_deviation
 from rulelens.exports.wording import value_text
+from rulelens.extractors.base import Extractor, tightest_budget
+from rulelens.method_selection.result import Selection
 from rulelens.ruleset import RuleSet
 
-PRINTED_RULES = 100
+# The columns of a selection's evidence that are printed beside the outcome, with their formats.
+_EVIDENCE_FORMATS = {"fidelity": ".1%", "length": ",.0f", "folds": ",.0f"}
+_LENGTH_REMARK = "comparisons, listed values and weights to read"
 
 
 def run_summary(context: JobContext, rules: RuleSet, folds: Folds, agreement: Agreement) -> Printout:
@@ -29,49 +35,49 @@ def run_summary(context: JobContext, rules: RuleSet, folds: Folds, agreement: Ag
         The figures for each class, on the validation rows of all folds together.
     """
     printout = Printout()
-    printout.heading(_heading(context)).gap()
+    printout.heading(_run_heading(context)).gap()
     printout.rules(rules).gap()
     printout.heading(f"Cross-validated: mean ± deviation over {context.job.folds} folds, each with rules of its own")
-    printout.figures(_figures(folds, agreement))
-    notes = _notes(context, rules)
+    printout.figures(_run_figures(folds, agreement))
+    notes = _run_notes(context, rules)
     if notes:
         printout.gap().text(*notes)
     return printout
 
 
-def fidelity_figures(fidelity: str, agreement: Agreement) -> Iterator[Figure]:
-    """Yield a fidelity beside the trivial baseline, and then how well the rules find the rare class if there is one."""
-    commonest = value_text(agreement.commonest_class)
-    baseline = f"always answering {commonest} gives {agreement.baseline_fidelity:.1%}"
-    yield Figure("Fidelity", fidelity, f"agreement with the network; {baseline}")
+def selection_summary(context: JobContext, selection: Selection) -> Printout:
+    """Return the chosen method's rules, its figures on rows that took no part in the race, and how the others did."""
+    rules = selection.rules
+    printout = Printout()
+    printout.heading(f"Chosen: {selection.method}. Its rules, fitted on all {len(context.dataset):,} rows:").gap()
+    printout.rules(rules).gap()
+    printout.heading(f"On {selection.evaluation.row_count:,} held-out rows, with rules fitted on the others")
+    printout.figures(_selection_figures(selection)).gap()
+    printout.heading("The candidates, as they stood when they left the race")
+    printout.table(_evidence_cells(selection.evidence), numeric=_EVIDENCE_FORMATS)
+    notes = _given_model_notes(context) + _budget_advice(selection.extractor, rules, key_prefix="")
+    if notes:
+        printout.gap().text(*notes)
+    return printout
 
-    rare = agreement.rare_class
-    if rare is None:
-        return
-    label = value_text(rare.label)
-    rare_rows = f"the {rare.share:.1%} of rows that the network calls {label}"
-    yield Figure("Rare class recall", f"{rare.recall:.1%}", f"of {rare_rows}, the rules find this share")
-    if not math.isnan(rare.precision):
-        remark = f"where the rules say {label}, the network agrees this often"
-        yield Figure("Rare class precision", f"{rare.precision:.1%}", remark)
 
-
-def _heading(context: JobContext) -> str:
+def _run_heading(context: JobContext) -> str:
     job = context.job
     network = job.names["architecture"] if job.model else f"the network {job.architecture.shape}"
     rows = f"all {len(context.dataset):,} rows" if job.final_fit else "the first fold's training rows"
     return f"Rules by {job.names['extractor']} for {network}, fitted on {rows}:"
 
 
-def _figures(folds: Folds, agreement: Agreement) -> Iterator[Figure]:
-    yield from fidelity_figures(_share(folds["val_fidelity"]), agreement)
+def _run_figures(folds: Folds, agreement: Agreement) -> Iterator[Figure]:
+    yield _fidelity_figure(_share(folds["val_fidelity"]), agreement)
+    yield from _rare_class_figures(agreement)
     for name, label in [("val_accuracy", "Accuracy"), ("group_val_accuracy", "Accuracy by group")]:
         if name in folds:
             network_accuracy, _ = mean_and_deviation(folds[f"network_{name}"])
-            yield Figure(label, _share(folds[name]), f"against the true labels; the network has {network_accuracy:.1%}")
+            yield Figure(label, _share(folds[name]), _accuracy_remark(network_accuracy))
     if "length" in folds:
         mean, deviation = mean_and_deviation(folds["length"])
-        yield Figure("Length", f"{mean:,.1f} ± {deviation:,.1f}", "comparisons, listed values and weights to read")
+        yield Figure("Length", f"{mean:,.1f} ± {deviation:,.1f}", _LENGTH_REMARK)
     if "consistency" in folds:
         yield Figure("Consistency", _share(folds["consistency"]), "rows on which the rules of two seeds agree")
     if "overlap" in folds:
@@ -83,16 +89,68 @@ def _share(values: Sequence[float]) -> str:
     return f"{mean:.1%} ± {deviation:.1%}"
 
 
-def _notes(context: JobContext, rules: RuleSet) -> list[str]:
+def _run_notes(context: JobContext, rules: RuleSet) -> list[str]:
     notes = []
     if context.dataset.labels is not None:
         notes.append(small_classes_note(context.dataset, context.job.folds))
-    if context.given is not None:
-        notes.extend(context.given.notes)
-        notes.append("If the model was trained on these rows, the figures on new ones can be lower.")
+    notes += _given_model_notes(context)
     tuning_row_count = context.is_tuning_row.sum()
     if tuning_row_count:
         notes.append(f"The {tuning_row_count:,} rows that chose the architecture are not among those scored.")
-    if rules.classes_without_rules:  # The rules' text names them.
-        notes.append("Some classes have no rule; raise extractor.max_rules.")
+    notes += _budget_advice(context.job.make_extractor(), rules, key_prefix="extractor.")
     return [note for note in notes if note]
+
+
+def _selection_figures(selection: Selection) -> Iterator[Figure]:
+    evaluation = selection.evaluation
+    low, high = selection.fidelity_interval
+    agreement = Agreement(evaluation.per_class)
+    yield _fidelity_figure(f"{evaluation.fidelity:.1%}", agreement)
+    yield Figure("", "", f"its 95% confidence interval is {low:.1%} to {high:.1%}")
+    yield from _rare_class_figures(agreement)
+    if evaluation.accuracy is not None and evaluation.network_accuracy is not None:
+        yield Figure("Accuracy", f"{evaluation.accuracy:.1%}", _accuracy_remark(evaluation.network_accuracy))
+    yield Figure("Length", f"{evaluation.size.length:,}", _LENGTH_REMARK)
+
+
+def _evidence_cells(evidence: pd.DataFrame) -> pd.DataFrame:
+    cells = evidence.reset_index()[["candidate", *_EVIDENCE_FORMATS, "outcome"]]
+    for name, format_spec in _EVIDENCE_FORMATS.items():
+        cells[name] = ["-" if math.isnan(value) else format(value, format_spec) for value in cells[name]]
+    return cells
+
+
+def _fidelity_figure(fidelity: str, agreement: Agreement) -> Figure:
+    commonest = value_text(agreement.commonest_class)
+    baseline = f"always answering {commonest} gives {agreement.baseline_fidelity:.1%}"
+    return Figure("Fidelity", fidelity, f"agreement with the network; {baseline}")
+
+
+def _rare_class_figures(agreement: Agreement) -> Iterator[Figure]:
+    rare = agreement.rare_class
+    if rare is None:
+        return
+    label = value_text(rare.label)
+    remark = f"of the rows that the network calls {label} ({rare.share:.1%} of all), the share that the rules find"
+    yield Figure("Rare class recall", f"{rare.recall:.1%}", remark)
+    if not math.isnan(rare.precision):
+        remark = f"of the rows that the rules call {label}, the share on which the network agrees"
+        yield Figure("Rare class precision", f"{rare.precision:.1%}", remark)
+
+
+def _accuracy_remark(network_accuracy: float) -> str:
+    return f"against the true labels; the network has {network_accuracy:.1%}"
+
+
+def _given_model_notes(context: JobContext) -> list[str]:
+    if context.given is None:
+        return []
+    return [*context.given.notes, "If the model was trained on these rows, the figures on new ones can be lower."]
+
+
+def _budget_advice(extractor: Extractor, rules: RuleSet, key_prefix: str) -> list[str]:
+    """Name the budget that may have left classes without a rule. The rules' own notes name those classes."""
+    budget = tightest_budget(extractor, rules.size)
+    if budget is None or not rules.classes_without_rules:
+        return []
+    return [f"Some classes have no rule; raise {key_prefix}{budget}, which is {getattr(extractor, budget)}."]
