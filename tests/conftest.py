@@ -1,5 +1,9 @@
+import json
 import os
+import re
 
+import pandas as pd
+import pytest
 from hypothesis import settings
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -8,3 +12,243 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+QUOTED = r'"(?:[^"\\]|\\.)*"'
+TOKEN = re.compile(rf"{QUOTED}|\d+(?:\.\d+)?(?:e[-+]?\d+)?|[^\W\d][\w./-]*|<=|!=|\S")
+RULE_LINE = re.compile(r"( *(?:\d+\.)? *)((?:IF|ELSE|OTHERWISE|ALWAYS)\b.*)")
+
+
+class Reader:
+    """Decides one row from `to_text` alone, as a person would, and counts the length of all that it reads."""
+
+    def __init__(self, text, row):
+        self.row = row
+        self.lines = text.splitlines()
+        self.tokens = []
+        self.length = 0
+        self.fills = {}
+        note = re.search(r"^In a sum it counts as (.*)\.$", text, re.MULTILINE)
+        for number, name in re.findall(rf"(\S+) for ({QUOTED}|[^,]+)", note[1] if note else ""):
+            self.fills[json.loads(name) if name[0] == '"' else name] = float(number)
+
+    def answer(self):
+        """Return the row's class, and the number of its rule or None."""
+        if self.lines[0].startswith("Add up the points"):
+            return self.by_one_total()
+        if self.lines[0].startswith("Add up each"):
+            return self.by_highest_total()
+        return self.by_rules()
+
+    def by_rules(self):
+        parts = {1: []}
+        for line in self.lines:
+            if heading := re.fullmatch(r"Part (\d+)", line):
+                parts[int(heading[1])] = []
+            elif found := RULE_LINE.fullmatch(line):
+                parts[max(parts)].append(self.rule_line(*found.groups()))
+        part = 1
+        while True:
+            skipped_below = None
+            for indent, met, number, next_part, label in parts[part]:
+                if skipped_below is not None and indent > skipped_below:
+                    continue
+                skipped_below = None if met else indent
+                if met and label is not None:
+                    return label, number
+                if met and next_part:
+                    part = next_part
+                    break
+            else:
+                raise AssertionError("no line decides the row")
+
+    def rule_line(self, lead, words):
+        self.tokens = TOKEN.findall(words)
+        self.take("ELSE") or self.take("OTHERWISE") or self.take("ALWAYS")
+        met = self.conjunction() if self.take("IF") else True
+        if self.take(":"):
+            return len(lead), met, None, None, None
+        self.take("THEN")
+        if self.take("go to part"):
+            return len(lead), met, None, int(self.value()), None
+        return len(lead), met, int(lead.strip(" .") or 0) or None, None, self.value()
+
+    def by_one_total(self):
+        start = self.lines.index("") + 1
+        end = self.lines.index("", start)
+        total = self.points(0.0, self.lines[start:end])
+        self.tokens = TOKEN.findall(self.lines[end + 1])[1:]
+        if not total > self.value():
+            self.tokens = TOKEN.findall(self.lines[end + 2])[1:]
+        assert self.take(":")
+        label = self.value()
+        assert self.take("( rule")
+        return label, self.value()
+
+    def by_highest_total(self):
+        cards = []
+        for line in [*self.lines, ""][self.lines.index("") + 1 :]:
+            if not line:
+                break
+            if re.match(r" *\d+\. ", line):
+                cards.append([line])
+            else:
+                cards[-1].append(line)
+        answers = []
+        for heading, *lines in cards:
+            self.tokens = TOKEN.findall(heading)
+            number = self.value()
+            assert self.take(".")
+            label = self.value()
+            assert self.take("starts at")
+            answers.append((self.points(self.value(), lines), label, number))
+        return max(answers, key=lambda answer: answer[0])[1:]
+
+    def points(self, total, lines):
+        outer_met = True
+        for line in lines:
+            self.tokens = TOKEN.findall(line)
+            self.take("+")
+            points = 0.0 if line.endswith(":") else self.value()
+            is_inner = self.take("and")
+            if self.take("to start with"):
+                amount = 1
+            elif self.take("per unit of"):
+                self.length += 1
+                cell = self.row[self.value()]
+                fill = self.value() if self.take("(") else None
+                amount = fill if pd.isna(cell) else float(cell)
+            else:
+                amount = self.conjunction()
+            if not is_inner:
+                outer_met = amount
+            if outer_met or not is_inner:
+                total += points * amount
+        return total
+
+    def take(self, words):
+        words = words.split()
+        if self.tokens[: len(words)] != words:
+            return False
+        del self.tokens[: len(words)]
+        return True
+
+    def value(self):
+        sign = -1 if self.take("-") else 1
+        token = self.tokens.pop(0)
+        if token[0] == '"':
+            return json.loads(token)
+        if token[0].isdigit():
+            return sign * float(token)
+        return {"True": True, "False": False}.get(token, token)
+
+    def items(self, read):
+        assert self.take("{")
+        found = []
+        while not self.take("}"):
+            self.take(",")
+            found.append(read())
+        return found
+
+    def conjunction(self):
+        met = [self.literal()]
+        while self.take("AND"):
+            met.append(self.literal())
+        return all(met)
+
+    def literal(self):
+        after_sign = self.tokens[self.tokens[0] == "-" :]
+        if self.tokens[0] == "(" and self.tokens[2] != ",":
+            self.take("(")
+            return self.test_of_one_feature()
+        if self.tokens[0] in ("true", "false"):
+            self.length += 1
+            return self.tokens.pop(0) == "true"
+        if self.tokens[1] in ("contains", "does", "mentions"):
+            self.tokens.pop(0)  # The name of the text column.
+        if (holds := self.take("contains")) or self.take("does not contain"):
+            return self.has_word() == holds
+        read = self.has_word if self.take("mentions") else self.literal
+        if (holds := self.take("any of")) or self.take("none of"):
+            return any(self.items(read)) == holds
+        if (holds := self.take("at least")) or self.take("fewer than"):
+            least = self.value()
+            self.take("of")
+            return (sum(self.items(read)) >= least) == holds
+        is_range = after_sign[1] == "<"
+        if not is_range and (self.tokens[0] in ("-", "[", "(") or self.tokens[1] in ("*", "+", "-")):
+            return self.compare(self.total())
+        return self.test_of_one_feature()
+
+    def has_word(self):
+        self.length += 1
+        return self.row[self.value()] > 0
+
+    def test_of_one_feature(self):
+        lower = self.value() if self.tokens[1 + (self.tokens[0] == "-")] == "<" else None
+        self.take("<")
+        cell = self.row[self.value()]
+        is_missing = pd.isna(cell)
+        if (holds := self.take("is missing")) or self.take("is not missing"):
+            self.length += 1
+            return is_missing == holds
+        lists_values = self.tokens[0] not in (">", "<=")
+        if lists_values:
+            holds = self.take("=") or self.take("in") or not (self.take("!=") or self.take("not in"))
+            listed = self.items(self.value) if self.tokens[0] == "{" else [self.value()]
+            self.length += len(listed)
+            met = not is_missing and (cell in listed) == holds
+        else:
+            self.length += 1 if lower is None else 2
+            number = 0.0 if is_missing else float(cell)
+            met = self.compare(number) and (lower is None or lower < number)
+        admits_missing = self.take("*") or self.take("or missing )")
+        self.take("and not missing )")
+        if lists_values and admits_missing == holds:
+            self.length += 1
+        return admits_missing if is_missing else met
+
+    def compare(self, number):
+        holds = self.take(">") or not self.take("<=")
+        return (number > self.value()) == holds
+
+    def total(self):
+        total = 0.0
+        while self.tokens[0] not in (">", "<="):
+            weight = -1.0 if self.take("-") else 1.0
+            self.take("+")
+            if self.tokens[1] == "*":
+                weight *= self.value()
+                self.take("*")
+            if self.take("["):
+                total += weight * self.literal()
+                assert self.take("]")
+                continue
+            self.length += 1
+            states_fill = self.take("(")
+            name = self.value()
+            fill = self.fills.get(name, 0.0)
+            if states_fill:
+                assert self.take(",")
+                fill = self.value()
+                assert self.take("if missing )")
+            total += weight * (fill if pd.isna(self.row[name]) else float(self.row[name]))
+        return total
+
+
+@pytest.fixture(scope="session")
+def read_aloud():
+    """Apply printed rules to a frame, and check the printed rule numbers and the length on the way."""
+
+    def apply(rules, frame):
+        text = rules.to_text()
+        positions = rules.evaluator.positions(rules.schema.encode(frame, rules.graph.features))
+        labels = []
+        for row, position in zip(frame.to_dict("records"), positions, strict=True):
+            reader = Reader(text, row)
+            label, number = reader.answer()
+            assert number == position + 1 or (number is None and "Part 2" in text)
+            assert reader.length == rules.size.length
+            labels.append(label)
+        return labels
+
+    return apply

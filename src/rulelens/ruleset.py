@@ -12,7 +12,7 @@ from rulelens._core.safe_csv import csv_text
 from rulelens.explanations import deciding_rule
 from rulelens.explanations.counterfactual import TIME_LIMIT, Counterfactual, find
 from rulelens.exports import dot, python, svg, table, text
-from rulelens.exports.picture import Picture
+from rulelens.exports.picture import picture_of
 from rulelens.exports.sql import expression as sql
 from rulelens.rules import storage
 from rulelens.rules.model import RuleModel
@@ -174,12 +174,12 @@ class RuleSet(RuleModel):
         Parameters
         ----------
         limit : int
-            The most rules to show. If there are more, the text states their number.
+            The most rules to show. If there are more, the text states their number. A score is shown whole.
 
         Returns
         -------
         str
-            A line for each rule, and any notes on how to read them.
+            The rules with each test once, or a scorecard. The curve and any notes on how to read them follow.
 
         Examples
         --------
@@ -280,7 +280,7 @@ class RuleSet(RuleModel):
         >>> rules.to_dot()
         'digraph ...'
         """
-        return dot.to_dot(Picture(self, limit))
+        return dot.to_dot(picture_of(self, limit))
 
     def to_svg(self, limit: int | None = None) -> str:
         """Return the graph as a flow chart. Long conditions are shortened.
@@ -303,7 +303,7 @@ class RuleSet(RuleModel):
         >>> rules.to_svg()
         '<svg ...'
         """
-        return svg.to_svg(Picture(self, limit))
+        return svg.to_svg(picture_of(self, limit))
 
     def to_html(
         self,

@@ -1,6 +1,7 @@
 """Random rules with rows on their edges, and hand-made rules of extreme shapes."""
 
 import math
+from itertools import chain
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,9 +9,10 @@ import pandas as pd
 import pytest
 from hypothesis import strategies as st
 
-from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum
+from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum, above
 from rulelens.rules.evaluator import sum_values
-from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Rule
+from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Rule, Step
+from rulelens.rules.score import ClassScore, Score, ScoreLine
 from rulelens.rules.storage import class_array
 from rulelens.ruleset import RuleSet
 from rulelens.schema import Schema
@@ -48,8 +50,34 @@ def conditions(schema):
     return atoms, st.builds(MofN, st.integers(1, 3), literals), sums
 
 
+def blocks(literals, leaves, depth=0):
+    """The steps of a block of a nested list. Only the outermost must end in a leaf."""
+    leaf_below = leaves.map(lambda leaf: [Step(depth + 1, leaf)])
+    bodies = leaf_below if depth == 2 else leaf_below | st.deferred(lambda: blocks(literals, leaves, depth + 1))
+    clauses = st.builds(lambda literal, body: [Step(depth, literal), *body], literals, bodies)
+    endings = st.lists(leaves.map(lambda leaf: Step(depth, leaf)), min_size=depth == 0, max_size=1)
+    return st.builds(
+        lambda found, ending: [*chain(*found), *ending], st.lists(clauses, min_size=1, max_size=2), endings
+    )
+
+
+def scores(atoms, numeric, class_count):
+    """Scores whose small whole points often tie."""
+    points = st.integers(-2, 2).map(float)
+    literals = st.builds(Literal, atoms, st.booleans())
+    simple = st.builds(ScoreLine, literals, points) | st.builds(ScoreLine, st.sampled_from(numeric), short)
+    lines = simple | st.builds(ScoreLine, literals, points, st.lists(simple, min_size=1, max_size=2).map(tuple))
+    labels = st.lists(st.integers(0, class_count - 1), min_size=2, max_size=4, unique=True)
+
+    def totals(chosen):
+        own_lines = st.lists(lines, max_size=3).map(tuple)
+        return st.tuples(*(st.builds(ClassScore, st.just(label), points, own_lines) for label in chosen))
+
+    return labels.flatmap(totals).map(Score)
+
+
 @st.composite
-def random_rules(draw):
+def random_rules(draw, shapes=("list", "tree", "dag", "nested", "score")):
     names = draw(st.lists(st.sampled_from(ODD), min_size=2, max_size=5, unique=True))
     rng = np.random.default_rng(draw(st.integers(0, 999)))
     pools = {name: draw(st.sampled_from(CATEGORIES)) for name in names[2:]}
@@ -63,7 +91,12 @@ def random_rules(draw):
     tests = st.sampled_from([atoms, atoms, m_of_n, on_a_row]).flatmap(lambda kind: kind)
     labels = draw(st.sampled_from(LABELS))
     leaves = st.integers(0, len(labels) - 1).map(Leaf)
-    if (shape := draw(st.sampled_from(["list", "tree", "dag"]))) == "list":
+    shape = draw(st.sampled_from(shapes))
+    if shape == "score":
+        graph = Graph.from_score(draw(scores(atoms, [0, 1], len(labels))))
+    elif shape == "nested":
+        graph = Graph.from_steps(draw(blocks(st.builds(Literal, tests, st.booleans()), leaves)))
+    elif shape == "list":
         literals = st.lists(st.builds(Literal, tests, st.booleans()), min_size=1, max_size=3).map(tuple)
         graph = Graph.from_list(
             [*draw(st.lists(st.builds(Rule, literals, leaves), max_size=5)), Rule((), draw(leaves))]
@@ -143,7 +176,35 @@ def long_list(count=5000, classes=2):
     return counted(Graph.from_list([*rules, Rule((), Leaf(0))]), X := _uniform(200, 3), labels), X
 
 
+def deep_nested_list(depth=120):
+    opening = [Step(level, Literal(Threshold(0, level / depth))) for level in range(depth)]
+    closing = []
+    for level in reversed(range(1, depth + 1)):
+        closing += [Step(level, Literal(Threshold(1, level / depth))), Step(level + 1, Leaf(level % 2))]
+    return counted(Graph.from_steps([*opening, *closing, Step(0, Leaf(0))]), X := _uniform(40, 2)), X
+
+
+def wide_score(class_count, line_count, name="x"):
+    rng = np.random.default_rng(2)
+    X = _uniform(60, 20).rename(columns=lambda column: column.replace("x", name))
+    schema, _ = Schema.infer(X)
+
+    def line():
+        feature = int(rng.integers(20))
+        if rng.random() < 0.3:
+            return ScoreLine(feature, round(rng.normal(), 2))
+        return ScoreLine(Literal(above(schema, feature, round(rng.random(), 2))), float(rng.integers(1, 4)))
+
+    totals = [ClassScore(label, 0.0, tuple(line() for _ in range(line_count))) for label in range(class_count)]
+    labels = [f"class {number}" for number in range(class_count)]
+    return counted(Graph.from_score(Score(tuple(totals))), X, labels), X
+
+
 EXTREMES = {
+    "deep nested list": deep_nested_list,
+    "score of 26 classes": lambda: wide_score(26, 8),
+    "score of 600 classes": lambda: wide_score(600, 1),
+    "score of long totals": lambda: wide_score(3, 250),
     "deep tree": deep_tree,
     "bushy tree": lambda: parity(10, "tree"),
     "deepest nesting": lambda: parity(6, "tree"),
@@ -162,7 +223,16 @@ def extreme(request):
 
 @pytest.fixture(scope="session")
 def make():
-    return SimpleNamespace(random=random_rules(), counted=counted, parity=parity, long_list=long_list, odd=ODD)
+    return SimpleNamespace(
+        random=random_rules(),
+        of_shapes=random_rules,
+        wide_score=wide_score,
+        deep_tree=deep_tree,
+        counted=counted,
+        parity=parity,
+        long_list=long_list,
+        odd=ODD,
+    )
 
 
 @pytest.fixture(scope="session")
@@ -182,6 +252,39 @@ def loans():
         Rule((), Leaf(0)),
     ]
     return counted(Graph.from_list(rules), X), X
+
+
+@pytest.fixture(scope="session")
+def forms():
+    """A nested list, a DAG and two scores over one small table."""
+    X = pd.DataFrame(
+        {
+            "age": [20, 30, 45, 60, 70, 25, 50, 41, 35, 40],
+            "debt": [0, 900, 100, 0, 700, 800, 0, 600, 0, 0],
+            "job": ["cook", "nurse"] * 5,
+        }
+    )
+    nurse, indebted = Literal(InSet(2, (1,))), Literal(Threshold(1, 500.0))
+    over_30, over_50 = Literal(Threshold(0, 30.0, True)), Literal(Threshold(0, 50.0))
+    steps = [
+        *(Step(0, nurse), Step(1, over_30), Step(2, over_50.negated()), Step(3, Leaf(1))),
+        *(Step(1, indebted), Step(2, Leaf(0))),
+        *(Step(0, over_50), Step(1, Leaf(1)), Step(0, Leaf(0))),
+    ]
+    builder = GraphBuilder()
+    no, yes = builder.leaf(0), builder.leaf(1)
+    shared = builder.branch(indebted.condition, no, yes)
+    root = builder.branch(nurse.condition, shared, builder.branch(over_50.condition, shared, no))
+    lines = (ScoreLine(nurse, 5.0, (ScoreLine(indebted, -3.0),)), ScoreLine(0, 0.1))
+    totals = (ClassScore(0, 6.0, ()), ClassScore(1, 0.0, lines), ClassScore(2, 2.0, (ScoreLine(indebted, 4.0),)))
+    return SimpleNamespace(
+        X=X,
+        nested=counted(Graph.from_steps(steps), X),
+        tree=counted(builder.tree(root), X),
+        dag=counted(builder.dag(root), X),
+        score=counted(Graph.from_score(Score(totals[:2])), X),
+        three_scores=counted(Graph.from_score(Score(totals)), X, ["no", "yes", "ask"]),
+    )
 
 
 @pytest.fixture(scope="session")

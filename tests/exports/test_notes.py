@@ -1,55 +1,68 @@
-"""The sentences under the rules say what happens to a missing value in each column."""
+"""The printout says what happens to a missing value, in one short sentence."""
 
 import pandas as pd
 import pytest
 
-from rulelens.exports.notes import notes
-from rulelens.rules.conditions import InSet, Literal, Threshold
+from rulelens.rules.conditions import InSet, Literal, Sum, Threshold, WeightedSum
 from rulelens.rules.graph import Graph, Leaf, Rule
+from rulelens.schema import Spelling
 
 TABLE = pd.DataFrame(
     {
         "age": [20, 30, 30, 60],
         "children": [0, 0, 0, 2],
         "debt": [0.5, None, 0.2, 0.9],
-        "income": [None, 10.0, 20.0, 30.0],
         "job": ["cook", "cook", "nurse", "pilot"],
         "region": ["EU", "NA", "EU", "NA"],
     }
 )
-ONLY_IF_STATED = 'meets only the conditions that say "or missing" or "is missing".'
+UNMARKED = "A missing value meets only the tests that say so."
+MARKED = "A missing value meets only the tests that say so or are marked *."
 
 
-def notes_on_missing_values(make, names):
-    rules = []
-    for name in names:
-        feature = TABLE.columns.get_loc(name)
-        test = InSet(feature, (0,)) if name in ("job", "region") else Threshold(feature, 25.0)
-        rules.append(Rule((Literal(test),), Leaf(1)))
-    graph = Graph.from_list([*rules, Rule((), Leaf(0))])
-    return [note for note in notes(make.counted(graph, TABLE)) if "missing" in note]
+def one_rule(make, *literals):
+    return make.counted(Graph.from_list([Rule(literals, Leaf(1)), Rule((), Leaf(0))]), TABLE)
 
 
 @pytest.mark.parametrize(
-    ("names", "expected"),
+    ("literals", "printed", "note"),
     [
-        (["age"], ["A missing number is replaced by a typical value: 30 for age."]),
-        (["children"], ["A missing number is replaced by 0."]),
-        (["age", "children"], ["A missing number is replaced by a typical value: 30 for age, 0 for the rest."]),
-        (["debt", "income"], [f"A missing value in debt or income {ONLY_IF_STATED}"]),
-        (
-            ["children", "debt"],
-            [f"A missing value in debt {ONLY_IF_STATED}", "Any other missing number is replaced by 0."],
-        ),
-        (["job"], ["A missing category equals none of the categories that the rules name."]),
-        (
-            ["job", "region"],
-            [
-                "A missing value in region is read as the category NA.",
-                "Any other missing category equals none of the categories that the rules name.",
-            ],
-        ),
+        ([Literal(Threshold(0, 40.0))], "age > 40", UNMARKED),
+        ([Literal(Threshold(0, 40.0), False)], "age <= 40*", MARKED),
+        ([Literal(Threshold(0, 40.0), False), Literal(Threshold(0, 25.0, True))], "25 < age <= 40*", MARKED),
+        ([Literal(Threshold(0, 35.0)), Literal(Threshold(0, 40.0), False)], "35 < age <= 40", UNMARKED),
+        ([Literal(Threshold(2, 0.4))], "debt > 0.4", UNMARKED),
+        ([Literal(Threshold(2, 0.4, True))], "(debt > 0.4 or missing)", UNMARKED),
+        ([Literal(InSet(3, (0,)))], "job = cook", UNMARKED),
+        ([Literal(InSet(3, (0,)), False)], "job != cook*", MARKED),
+        # pandas reads the category NA as missing, so a missing value is taken for it.
+        ([Literal(InSet(4, (1,)))], "region = NA*", MARKED),
+        ([Literal(InSet(4, (1,)), False)], "region != NA", UNMARKED),
     ],
 )
-def test_each_column_in_the_rules_is_covered_by_one_note(make, names, expected):
-    assert notes_on_missing_values(make, names) == expected
+def test_a_test_that_a_missing_value_meets_says_so_or_is_marked(make, literals, printed, note):
+    rules = one_rule(make, *literals)
+    body, notes = rules.to_text().split("\n\n")
+    assert f"IF {printed}  THEN" in body
+    assert notes.splitlines()[0] == note
+    assert rules.predict(pd.DataFrame([dict.fromkeys(TABLE)])) == ["yes" if printed[-1] in "*)" else "no"]
+
+
+@pytest.mark.parametrize(
+    ("features", "notes"),
+    [
+        ((0, 2), ["In a sum it counts as 30 for age."]),
+        ((1, 2), ["In a sum it counts as 0."]),
+        ((0, 1), ["In a sum it counts as 30 for age, 0 for the rest."]),
+        ((2, 2), []),
+    ],
+)
+def test_sums_come_with_the_typical_values_that_they_do_not_state(make, features, notes):
+    rules = one_rule(make, Literal(WeightedSum(Sum(features, (2.0, 3.0)), 1.0)))
+    assert rules.to_text().split("\n\n")[1].splitlines()[: 1 + len(notes)] == [UNMARKED, *notes]
+    assert ("In a sum" in rules.to_text()) == bool(notes)
+
+
+def test_the_users_markers_are_named(make):
+    rules = one_rule(make, Literal(Threshold(0, 40.0))).with_spelling(Spelling(missing=("", "unknown")))
+    assert rules.to_text().endswith("A missing value, or a cell that holds unknown, meets only the tests that say so.")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rulelens import InputError
 from rulelens.exports.abridging import Abridger
-from rulelens.exports.picture import Picture
+from rulelens.exports.picture import Picture, picture_of
 from rulelens.exports.wording import literal_text, rule_text
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.evaluator import holds
@@ -21,17 +21,27 @@ def squeezed(lines):
     return "".join("".join(lines).split())
 
 
+def all_lines(picture):
+    if isinstance(picture, Picture):
+        return [line for box in picture.boxes.values() for line in box.lines]
+    return [*picture.caption, *(line for card in picture.cards for line in card.lines)]
+
+
 def texts(svg):
     return [element.text for element in ElementTree.fromstring(svg).findall(".//{*}text")]
 
 
 @given(data=st.data())
 def test_following_the_boxes_gives_the_prediction(make, data):
-    rules, X = data.draw(make.random)
+    rules, X = data.draw(make.of_shapes(["list", "tree", "dag", "nested"]))
     matrix, picture = rules.encode(X), Picture(rules, None)
     literals = [Literal(test, side) for test in rules.graph.conditions for side in (True, False)]
     met = {literal: holds(literal.condition, matrix, rules.schema) == literal.holds for literal in literals}
-    premises = [(literal,) for literal in literals] + [rule.literals for rule in rules.graph.rules()]
+    premises = [(literal,) for literal in literals] + [
+        rule.literals[start:end]
+        for rule in rules.graph.rules()
+        for start, end in combinations(range(len(rule.literals) + 1), 2)
+    ]
     meaning = {squeezed(rule_text(premise, rules.schema)): premise for premise in premises}
     for row, label in enumerate(rules.decide(matrix)):
         box = picture.boxes[0]
@@ -44,7 +54,7 @@ def test_following_the_boxes_gives_the_prediction(make, data):
 def test_the_svg_shows_each_box_as_text_and_none_overlap(make, data, limit):
     rules, _ = data.draw(make.random)
     svg = rules.to_svg(limit)
-    assert {line.lstrip() for box in Picture(rules, limit).boxes.values() for line in box.lines} <= set(texts(svg))
+    assert {line.lstrip() for line in all_lines(picture_of(rules, limit))} <= set(texts(svg))
     boxes = [
         [int(r.get(k)) for k in ("x", "y", "width", "height")]
         for r in ElementTree.fromstring(svg).findall("{*}rect")[1:]
@@ -59,7 +69,7 @@ def test_the_svg_shows_each_box_as_text_and_none_overlap(make, data, limit):
 def test_graphviz_draws_each_line_as_written(make, data):
     rules, _ = data.draw(make.random)
     drawn = texts(subprocess.check_output(["dot", "-Tsvg"], input=rules.to_dot().encode()))
-    lines = [line for box in Picture(rules, None).boxes.values() for line in box.lines]
+    lines = all_lines(picture_of(rules, None))
     assert sorted(squeezed(text) for text in drawn if text not in (" yes", " no")) == sorted(map(squeezed, lines))
 
 
@@ -68,18 +78,20 @@ def test_extreme_graphs_are_drawn_in_full_or_in_part(extreme):
     rules, _ = extreme
     assert len(texts(rules.to_svg())) >= min(rules.size.node_count, rules.size.rule_count)
     assert subprocess.check_output(["gc", "-n"], input=rules.to_dot(20).encode()).split()[0].isdigit()
-    assert any(" more " in text for text in texts(rules.to_svg(20))) or rules.size.rule_count < 20
+    assert (
+        any(" more " in text for text in texts(rules.to_svg(20))) or rules.size.rule_count < 20 or rules.form == "score"
+    )
 
 
 def test_long_conditions_say_what_they_leave_out(loans):
     schema = loans[0].schema
     abridger = Abridger(schema, 1)
     old = Threshold(0, 40.0, True)
-    assert abridger.text(Literal(old)) == literal_text(Literal(old), schema)
+    assert abridger.texts([Literal(old)])[0] == literal_text(Literal(old), schema)
     assert not abridger.has_shortened
-    assert abridger.text(Literal(WeightedSum(Sum((old, 0), (9.0, 2.0)), 3.0))) == "2*age + … 1 smaller terms > 3"
-    assert abridger.text(Literal(MofN(2, (Literal(old),) * 3))) == "at least 2 of {age > 40, … 2 more}"
-    assert Abridger(schema, 2).text(Literal(InSet(2, (0, 1, 2)))) == "job in {cook, none, … 1 more}"
+    assert abridger.texts([Literal(WeightedSum(Sum((old, 0), (9.0, 2.0)), 3.0))]) == ["2*age + … 1 smaller terms > 3"]
+    assert abridger.texts([Literal(MofN(2, (Literal(old),) * 3))]) == ["at least 2 of {age > 40, … 2 more}"]
+    assert Abridger(schema, 2).texts([Literal(InSet(2, (0, 1, 2)))]) == ["job in {cook, none, … 1 more}"]
 
 
 @pytest.mark.parametrize("export", ["to_dot", "to_svg", "to_text", "to_csv"])

@@ -145,7 +145,7 @@ def test_a_plane_of_one_term_is_a_plain_test():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.random(300), "smoker": rng.choice(["no", "yes"], 300, p=[0.8, 0.2])})
     rules = HypInv(max_terms=1).fit_problem(linear(X, [0.1, -2, 2], 0)).rules_
-    assert "IF smoker = yes THEN 1" in rules.to_text()
+    assert "IF smoker = yes THEN 1" in " ".join(rules.to_text().split())
     assert not any(isinstance(test, WeightedSum) for test in rules.graph.conditions)
 
 

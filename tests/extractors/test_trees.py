@@ -62,7 +62,8 @@ def test_a_constant_network_gives_one_rule(square):
     with pytest.warns(rulelens.RulesWarning, match="the model gives the class 1 to every row"):
         rules = rulelens.extract(lambda rows: np.tile([0.2, 0.8], (len(rows), 1)), square, "ann_dt")
     assert rules.to_text().splitlines() == [
-        "1. ALWAYS 1  (covers 100.0%, agrees 100.0%)",
+        "              covers  agrees",
+        "1. ALWAYS  1    100%    100%",
         "",
         "The model gives the class 1 to every training row, so there is no decision to explain.",
     ]

@@ -134,7 +134,7 @@ def test_a_graph_of_2_to_the_70_rules_is_measured_run_and_stored_but_not_listed(
     assert rules.size == Size(2**70, 70, 70.0, 70.0, 70 * 2**70, 139, 139)
     assert (rules.predict(rows) == 5 + rows.sum(axis=1) % 2).all()
     assert rules.evaluator.positions(rows)[0] == sum(int(1 - bit) << place for place, bit in enumerate(rows[0]))
-    assert f"the first 3 of {2**70:,} rules" in rules.to_text(limit=3)
+    assert f"{2**70:,} ways through" in rules.to_text(limit=3) and "cut short" in rules.to_text(limit=3)
     with pytest.raises(rulelens.InputError, match="at most 100,000 can be listed"):
         rules.to_frame()
 

@@ -18,7 +18,7 @@ from rulelens.auditing.counterexamples import EditedRows, find_counterexamples
 from rulelens.auditing.sections import audit_sections
 from rulelens.auditing.subgroups import concentrations
 from rulelens.evaluation.metrics import NO_LABEL, Evaluation, checked_rows, evaluate_rows, true_indices
-from rulelens.exports.wording import rule_text
+from rulelens.exports.wording import ConditionWriter, rule_text
 from rulelens.networks.oracle import Oracle
 from rulelens.report import page as report
 from rulelens.rules.conditions import mentions
@@ -225,8 +225,9 @@ def audit(
 def _rule_table(rules: RuleSet, positions: Array) -> pd.DataFrame:
     """Return the text and class of the rules at these positions, indexed by their numbers."""
     listed = [rules.graph.rule(position) for position in positions.tolist()]
+    writer = ConditionWriter(rules.schema)
     columns = {
-        "rule": [rule_text(rule.literals, rules.schema) for rule in listed],
+        "rule": [writer.rule_text(rule, rules.graph) for rule in listed],
         "label": rules.classes_[[rule.leaf.label for rule in listed]],
     }
     return pd.DataFrame(columns, index=pd.Index(positions + 1, name="number"))

@@ -60,12 +60,13 @@ def _deciding_rules(rules: RuleSet, X: Any) -> tuple[pd.DataFrame, Array]:
     """Return a table of the rules that decide any row, and the position of each row's rule in that table."""
     import pandas as pd
 
-    from rulelens.exports.wording import rule_text
+    from rulelens.exports.wording import ConditionWriter
 
     rule_of_row, positions = pd.factorize(rules.evaluator.positions(rules.encode(X)))
     used = [rules.graph.rule(position) for position in positions.tolist()]
     class_indices = [rule.leaf.label for rule in used]
-    texts = [rule_text(rule.literals, rules.schema) for rule in used]
+    writer = ConditionWriter(rules.schema)
+    texts = [writer.rule_text(rule, rules.graph) for rule in used]
     table = pd.DataFrame(
         {
             "label": rules.classes_[class_indices],

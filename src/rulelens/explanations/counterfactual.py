@@ -14,7 +14,7 @@ from rulelens.errors import InputError, quote_some
 from rulelens.explanations.neighbourhood import Neighbourhood
 from rulelens.explanations.score_search import ScoreSearch
 from rulelens.explanations.search import ChangeSearch
-from rulelens.exports.wording import rule_text
+from rulelens.exports.wording import ConditionWriter
 from rulelens.rules.model import RuleModel
 from rulelens.schema.user_rows import UserRows
 
@@ -150,7 +150,7 @@ def _describe(
         change=row.differences(0, before[0], after[0]),
         label=classes[rule.leaf.label],
         number=position + 1,
-        rule=rule_text(rule.literals, rules.schema),
+        rule=ConditionWriter(rules.schema).rule_text(rule, rules.graph),
         distance=distance,
         is_smallest=is_smallest,
         row=row.edited(origins, edits, exact=True),

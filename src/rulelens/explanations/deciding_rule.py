@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, partial
 from itertools import pairwise, repeat
 from typing import Any
 
@@ -13,7 +12,7 @@ import pandas as pd
 from rulelens._core.matrix import Array, Matrix, dense
 from rulelens.explanations.counterfactual import Counterfactual
 from rulelens.explanations.points import points_by_line, totals_by_class
-from rulelens.exports.wording import literal_text
+from rulelens.exports.wording import ConditionWriter
 from rulelens.rules.conditions import mentions
 from rulelens.rules.graph import Graph, Rule
 from rulelens.rules.model import RuleModel
@@ -26,13 +25,13 @@ def explain(rules: RuleModel, rows: UserRows) -> pd.DataFrame:
     The work is done a rule at a time, so that a rule is put into words once and not once for each of its rows.
     """
     rule_of_row, positions = pd.factorize(rules.evaluator.positions(rows.matrix))
-    cached_text = cache(partial(literal_text, schema=rules.schema))
+    writer = ConditionWriter(rules.schema)
     texts = np.empty(len(positions), object)
     labels = np.empty(len(positions), int)
     values = np.empty(len(rule_of_row), object)
     for reached, own_rows in enumerate(_rows_by_rule(rule_of_row, len(positions))):
         rule = rules.graph.rule(int(positions[reached]))
-        texts[reached] = " AND ".join(map(cached_text, rule.literals)) or "otherwise"
+        texts[reached] = writer.rule_text(rule, rules.graph)
         labels[reached] = rule.leaf.label
         values[own_rows] = _value_dicts(rows, own_rows, _features_in(rule, rules.graph))
 

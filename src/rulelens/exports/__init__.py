@@ -1,10 +1,11 @@
 """The formats in which rules are written out. Users reach each one through a method of `rulelens.RuleSet`.
 
-``text``, ``table``, ``python``, ``sql``, ``dot`` and ``svg`` each write one format. They build on these modules:
+``text``, ``terminal``, ``table``, ``python``, ``sql``, ``dot`` and ``svg`` each write one format. They build on these:
 
 - ``wording`` writes a condition in the user's names and values, and ``abridging`` shortens a long one.
 - ``notes`` says what a reader must know beside the rules, such as how missing values are treated.
 - ``outline`` arranges a graph as nested if / else-if chains, from which code and drawings are laid out.
+- ``printout`` makes of those chains, or of a score, the lines that a person reads.
 - ``picture`` decides which boxes a drawing has.
 - ``limits`` refuses exports that would be too large.
 """

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from rulelens._core.decimals import number_text
-from rulelens.exports.wording import feature_text, joined_names, value_text
+from rulelens.exports.wording import MISSING_MARK, feature_text, joined_names, value_text
+from rulelens.rules.conditions import WeightedSum
 from rulelens.rules.model import RuleModel
-from rulelens.schema import Schema
-from rulelens.schema.columns import CategoryColumn
 
 # Heads the SQL and Python exports, which have neither the tokeniser nor the stemmer.
 WORD_COLUMNS_NOTE = (
@@ -25,10 +24,10 @@ _PROOFS_NOTE = (
 
 
 def notes(rules: RuleModel) -> list[str]:
-    """Return the notes that stand under the rules in the text export and in the report."""
+    """Return the notes that stand under the rules, other than those on missing values."""
     schema = rules.schema
     used = rules.graph.features
-    sentences = [*_about_the_model(rules), *_about_missing_values(schema, used)]
+    sentences = list(_about_the_model(rules))
     if any(schema[index].kind == "word" for index in used):
         sentences.append("A quoted word stands for its weight in the text, which is above 0 if the text contains it.")
     if rules.marks_proofs and rules.support.is_known:
@@ -51,51 +50,38 @@ def _about_the_model(rules: RuleModel) -> Iterator[str]:
         yield f"The model's answer is {second_class} where its output is at least {threshold}."
 
 
-def _about_missing_values(schema: Schema, used: list[int]) -> Iterator[str]:
-    """Say what happens to a missing value in each of the features that the rules use."""
-    incomplete = [index for index in used if schema[index].has_missing]
-    if incomplete:
-        names = joined_names([feature_text(schema, index) for index in incomplete], "or")
-        yield f'A missing value in {names} meets only the conditions that say "or missing" or "is missing".'
-    yield from _about_missing_numbers(schema, used)
-    yield from _about_missing_categories(schema, used)
+def missing_value_notes(rules: RuleModel, has_marks: bool) -> list[str]:
+    """Say what happens to a missing value, in one sentence unless the rules hold weighted sums.
 
+    Parameters
+    ----------
+    rules : RuleModel
+        The rules, whose conditions were written with marks.
+    has_marks : bool
+        Whether any of them got a mark.
+    """
+    schema = rules.schema
+    if all(schema[index].kind == "word" for index in rules.graph.features):
+        return []
+    subject = "A missing value"
     markers = [value_text(marker) for marker in schema.spelling.missing if marker not in _STANDARD_MARKERS]
-    if used and markers:
-        yield f"A cell that holds {joined_names(markers, 'or')} is a missing value."
+    if markers:
+        subject += f", or a cell that holds {joined_names(markers, 'or')},"
+    tests = f"say so or are marked {MISSING_MARK}" if has_marks else "say so"
+    return [f"{subject} meets only the tests that {tests}.", *_about_sums(rules)]
 
 
-def _about_missing_numbers(schema: Schema, used: list[int]) -> Iterator[str]:
-    """Give the typical values of the numeric columns that were complete in training."""
-    numeric = [index for index in used if schema[index].kind in ("number", "integer")]
-    complete = [index for index in numeric if not schema[index].has_missing]
-    if not complete:
+def _about_sums(rules: RuleModel) -> Iterator[str]:
+    """Give the typical values of the numbers in weighted sums, unless the sums state them."""
+    schema = rules.schema
+    sums = {condition.sum for condition in rules.graph.conditions if isinstance(condition, WeightedSum)}
+    numbers = sorted({item for total in sums for item in total.inputs if isinstance(item, int)})
+    unstated = [index for index in numbers if schema[index].kind != "word" and not schema[index].has_missing]
+    if not unstated:
         return
-    subject = "A missing number" if len(complete) == len(numeric) else "Any other missing number"
-
     # Wide, sparse data has thousands of columns whose typical value is 0, so those are not named.
-    named = [index for index in complete if schema[index].fill != 0]
-    if not named:
-        yield f"{subject} is replaced by 0."
-        return
+    named = [index for index in unstated if schema[index].fill != 0]
     replacements = [f"{number_text(schema[index].fill)} for {feature_text(schema, index)}" for index in named]
-    if len(named) < len(complete):
-        replacements.append("0 for the rest")
-    yield f"{subject} is replaced by a typical value: {', '.join(replacements)}."
-
-
-def _about_missing_categories(schema: Schema, used: list[int]) -> Iterator[str]:
-    """Say what a missing value is read as in the categorical columns that were complete in training."""
-    categorical = [index for index in used if schema[index].kind == "category"]
-    unmatched_count = 0
-    for index in categorical:
-        if schema[index].has_missing:
-            continue
-        substitute = CategoryColumn(schema[index], schema.spelling).matcher.missing
-        if substitute is None:
-            unmatched_count += 1
-        else:
-            yield f"A missing value in {feature_text(schema, index)} is read as the category {value_text(substitute)}."
-    if unmatched_count:
-        subject = "A missing category" if unmatched_count == len(categorical) else "Any other missing category"
-        yield f"{subject} equals none of the categories that the rules name."
+    if len(named) < len(unstated):
+        replacements.append("0 for the rest" if named else "0")
+    yield f"In a sum it counts as {', '.join(replacements)}."

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelens._core.decimals import number_text
 from rulelens._core.matrix import Array
 from rulelens.exports.abridging import Abridger
 from rulelens.exports.limits import check_limit
 from rulelens.exports.outline import ROOT, Clause, Outline
+from rulelens.exports.printout.scorecard import ClassCard, scorecard
 from rulelens.exports.wording import value_text
 from rulelens.rules.graph import Leaf
 from rulelens.rules.model import RuleModel
@@ -39,12 +41,15 @@ class PictureBox(NamedTuple):
         For a test, the nodes that follow if it holds and if it fails.
     class_index : int or None
         For a leaf, its class.
+    falls_through : bool
+        Whether the test is the last of its block, so that ``no`` leads to what follows an enclosing test.
     """
 
     lines: list[str]
     yes: int | None = None
     no: int | None = None
     class_index: int | None = None
+    falls_through: bool = False
 
     @property
     def is_test(self) -> bool:
@@ -60,7 +65,7 @@ def class_colour(class_index: int) -> str:
 
 
 class Picture:
-    """The boxes of a drawing. A list has one for the conditions of each rule, and a tree or DAG one for each test.
+    """The boxes of a flow chart. A list has one for the tests of each line, and a tree or DAG one for each test.
 
     Parameters
     ----------
@@ -82,14 +87,15 @@ class Picture:
     def __init__(self, rules: RuleModel, limit: int | None) -> None:
         check_limit(limit)
         self._rules = rules
-        self._graph = rules.graph
+        self.outline = Outline(rules.graph)
+        self._graph = self.outline.graph
         self._abridger = Abridger(rules.schema, _MAX_TERMS)
-        self._is_leaf = np.array([isinstance(node, Leaf) for node in rules.graph.nodes])
+        self._is_leaf = np.array([isinstance(node, Leaf) for node in self._graph.nodes])
         # A tree or list has a leaf for each rule, so the leaves before a node give the position of its first rule.
         self._first_rule = np.cumsum(self._is_leaf) - self._is_leaf
         self._coverage_before = self._cumulative_coverage()
 
-        self.outline = Outline(rules.graph)
+        self._block_ends = self._ends_of_blocks()
         tests = self._tests_by_priority()
         self.is_partial = limit is not None and len(tests) > limit
         self._shown_tests = set(tests[:limit])
@@ -104,10 +110,18 @@ class Picture:
             row_counts[support.positions + 1] = support.counts.sum(axis=1)
         return support.share_of_rows(np.cumsum(row_counts))
 
+    def _ends_of_blocks(self) -> dict[int, int]:
+        """Return, by the start of each clause of a list or nested list, the first node after its chain."""
+        ends = {}
+        for clauses, default, falls_through in self.outline.blocks.values():
+            for clause in clauses:
+                ends[clause.start] = default if falls_through else default + 1
+        return ends
+
     def _tests_by_priority(self) -> list[int]:
         """Return the nodes at which a box with tests can start, in the order in which they deserve to be drawn."""
-        if self._graph.shape == "list":
-            return [clause.start for clause in self.outline.chain(ROOT).clauses]
+        if self.outline.blocks:
+            return sorted(self._block_ends)
         tests = np.flatnonzero(~self._is_leaf)
         if self._graph.shape == "dag":
             return tests.tolist()
@@ -133,11 +147,16 @@ class Picture:
 
     def _add_chain(self, start: int) -> list[int]:
         """Add a box for each shown clause of a chain, and return the other nodes that their arrows lead to."""
-        clauses, default = self.outline.chain(start)
+        clauses, default, falls_through = self.outline.chain(start)
         next_nodes = [clause.start for clause in clauses[1:]] + [default]
         reached = []
         for clause, next_node in zip(clauses, next_nodes, strict=True):
-            self.boxes[clause.start] = PictureBox(self._clause_lines(clause), yes=clause.target, no=next_node)
+            self.boxes[clause.start] = PictureBox(
+                self._clause_lines(clause),
+                clause.target,
+                next_node,
+                falls_through=falls_through and next_node == default,
+            )
             reached.append(clause.target)
             if next_node == default or next_node not in self._shown_tests:
                 reached.append(next_node)
@@ -147,7 +166,7 @@ class Picture:
     def _clause_lines(self, clause: Clause) -> list[str]:
         # Each literal takes at least one line, so one more than fits is enough to make the box say "and more".
         literals = clause.literals[: _MAX_LINES + 1]
-        first, *others = map(self._abridger.text, literals)
+        first, *others = self._abridger.texts(literals)
         return _wrapped([first, *(f"AND {text}" for text in others)])
 
     def _leaf_box(self, index: int, leaf: Leaf) -> PictureBox:
@@ -164,12 +183,80 @@ class Picture:
         return PictureBox(lines, class_index=leaf.label)
 
     def _omission_box(self, index: int) -> PictureBox:
-        if self._graph.shape == "list":
-            count = self._graph.rule_count - self._first_rule[index]
+        if self.outline.blocks:
+            count = self._is_leaf[index : self._block_ends[index]].sum()
         else:
             count = self._graph.path_counts[index]
         noun = "paths" if self._graph.shape == "dag" else "rules"
         return PictureBox([f"… {count:,} more {noun}"])
+
+
+class ScorePicture:
+    """A score as cards, which no arrows join.
+
+    Parameters
+    ----------
+    rules : RuleModel
+        Rules that are a score.
+    limit : int or None
+        The most lines of points on a card.
+
+    Attributes
+    ----------
+    caption : list of str
+        The lines that say how to use the cards.
+    cards : list of PictureBox
+        A card for each class. If there is only one total to add up, its points come first, on a card of their own.
+    """
+
+    def __init__(self, rules: RuleModel, limit: int | None) -> None:
+        check_limit(limit)
+        self._rules = rules
+        self._limit = limit
+        content = scorecard(rules, Abridger(rules.schema, _MAX_TERMS))
+        self.caption = content.instructions
+        if content.has_one_total:
+            below, above = content.cards
+            start = [_start_text(above)] if above.base else []
+            self.cards = [
+                PictureBox([*start, *self._points_lines(above)] or ["No points"]),
+                self._class_card(above, f"Above {number_text(float(below.base))}: ", []),
+                self._class_card(below, "Otherwise: ", []),
+            ]
+        else:
+            self.cards = [
+                self._class_card(card, "", [_start_text(card), *self._points_lines(card)]) for card in content.cards
+            ]
+
+    def _class_card(self, card: ClassCard, premise: str, points: list[str]) -> PictureBox:
+        answer = card.answer
+        label = value_text(self._rules.classes_.item(answer.leaf.label))
+        caption = f"rule {answer.number}"
+        if self._rules.support.is_known:
+            caption += f", {self._rules.support.share_of_rows(answer.row_count):.1%} of rows"
+        return PictureBox([*_wrapped([premise + label]), caption, *points], class_index=answer.leaf.label)
+
+    def _points_lines(self, card: ClassCard) -> list[str]:
+        shown = card.lines[: self._limit]
+        points_width = max((len(line.points) for line in shown), default=0)
+        lines = []
+        for line in shown:
+            lead = line.points.rjust(points_width) + ("    and " if line.is_inner else "  ")
+            text = lead + " AND ".join(line.conditions)
+            hanging_indent = " " * (len(lead) + 2)
+            lines += textwrap.wrap(text, _MAX_LINE_LENGTH, subsequent_indent=hanging_indent, break_on_hyphens=False)
+        if len(shown) < len(card.lines):
+            lines.append(f"… {len(card.lines) - len(shown):,} more lines")
+        return lines
+
+
+def picture_of(rules: RuleModel, limit: int | None) -> Picture | ScorePicture:
+    """Return what a drawing of any rules shows."""
+    return Picture(rules, limit) if rules.graph.score is None else ScorePicture(rules, limit)
+
+
+def _start_text(card: ClassCard) -> str:
+    return f"Start at {number_text(float(card.base))}"
 
 
 def _wrapped(texts: Iterable[str]) -> list[str]:

@@ -15,10 +15,11 @@ from typing import Any
 from rulelens.exports.limits import check_code_size
 from rulelens.exports.notes import WORD_COLUMNS_NOTE
 from rulelens.exports.outline import Outline
-from rulelens.exports.wording import comparison_sign
+from rulelens.exports.wording import comparison_sign, has_one_total
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.graph import Leaf
 from rulelens.rules.model import RuleModel
+from rulelens.rules.score import ClassScore, Score, ScoreLine
 from rulelens.schema import Feature, Schema, Spelling, matching
 from rulelens.schema.columns import CategoryColumn, is_whole_with_points
 
@@ -108,13 +109,18 @@ def _constant(value: Any) -> str:
     return repr(value)
 
 
+def _function(name: str, statements: Iterable[str]) -> str:
+    return "\n".join([f"def {name}(x):", *(_INDENT + statement for statement in statements)])
+
+
 class _PythonWriter:
     """Writes the functions that apply the rules to ``x``, a dict from feature names to values."""
 
     def __init__(self, rules: RuleModel) -> None:
         self._schema = rules.schema
-        self._nodes = rules.graph.nodes
+        self._score = rules.graph.score
         self._outline = Outline(rules.graph)
+        self._nodes = self._outline.graph.nodes
         self._labels = [_constant(label) for label in rules.classes_.tolist()]
         self._long_sum_numbers: dict[Sum, int] = {}
 
@@ -124,16 +130,53 @@ class _PythonWriter:
         A section returns a class, or else the function of the next section. It does not call that function,
         because a deep DAG would then exceed the recursion limit.
         """
+        if self._score is not None:
+            yield from self._score_functions(self._score)
+            return
         for start, number in self._outline.sections.items():
-            yield "\n".join([f"def _part_{number}(x):", *self._chain(start, _INDENT)])
+            yield _function(f"_part_{number}", self._chain(start, indent=""))
         for total, number in self._long_sum_numbers.items():
-            lines = [f"def _sum_{number}(x):", f"{_INDENT}total = 0.0"]
-            lines += [f"{_INDENT}total += {term}" for term in self._terms(total)]
-            lines.append(f"{_INDENT}return total")
-            yield "\n".join(lines)
+            additions = [f"total += {term}" for term in self._terms(total)]
+            yield _function(f"_sum_{number}", ["total = 0.0", *additions, "return total"])
+
+    def _score_functions(self, score: Score) -> Iterator[str]:
+        """Yield the function that chooses the class, and then one for each total that it needs."""
+        labels = [self._labels[total.label] for total in score.totals]
+        if has_one_total(score):
+            fixed, added_up = score.totals
+            choice = [f"return {labels[1]} if _total(x) > {float(fixed.base)!r} else {labels[0]}"]
+            totals = {"_total": added_up}
+        else:
+            totals = {f"_total_{number}": total for number, total in enumerate(score.totals, start=1)}
+            choice = [
+                "totals = {",
+                *(f"{_INDENT}{label}: {name}(x)," for label, name in zip(labels, totals, strict=True)),
+                "}",
+                "return max(totals, key=totals.get)  # Of equal totals, the first wins.",
+            ]
+        yield _function("_part_1", choice)
+        for name, total in totals.items():
+            yield _function(name, self._additions(total))
+
+    def _additions(self, total: ClassScore) -> Iterator[str]:
+        yield f"total = {float(total.base)!r}"
+        for line in total.lines:
+            yield from self._line_statements(line)
+        yield "return total"
+
+    def _line_statements(self, line: ScoreLine) -> Iterator[str]:
+        points = repr(float(line.points))
+        if not isinstance(line.item, Literal):
+            yield f"total += {points} * {self._sum_input(line.item)}"
+            return
+        yield f"if {self._test(line.item)}:"
+        if line.points or not line.inner:
+            yield f"{_INDENT}total += {points}"
+        for inner in line.inner:
+            yield from (_INDENT + statement for statement in self._line_statements(inner))
 
     def _chain(self, start: int, indent: str) -> Iterator[str]:
-        clauses, default = self._outline.chain(start)
+        clauses, default, falls_through = self._outline.chain(start)
         for clause in clauses:
             premise = " and ".join(map(self._test, clause.literals))
             yield f"{indent}if {premise}:"
@@ -141,7 +184,8 @@ class _PythonWriter:
                 yield from self._chain(clause.target, indent + _INDENT)
             else:
                 yield f"{indent}{_INDENT}return {self._result(clause.target)}"
-        yield f"{indent}return {self._result(default)}"
+        if not falls_through:
+            yield f"{indent}return {self._result(default)}"
 
     def _result(self, index: int) -> str:
         node = self._nodes[index]

@@ -1,12 +1,12 @@
-"""The rules as a flow chart in SVG, drawn without Graphviz. "Yes" leads right, and "no" leads down."""
+"""The rules in SVG, drawn without Graphviz: a score as cards, and all others as a flow chart."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from html import escape
 from typing import NamedTuple
-from unicodedata import east_asian_width
 
 from rulelens.exports.outline import ROOT
-from rulelens.exports.picture import Picture, PictureBox, class_colour
+from rulelens.exports.picture import Picture, PictureBox, ScorePicture, class_colour
+from rulelens.exports.wording import display_length
 
 # All lengths are in pixels. The font is monospaced, so that the size of a text is known without measuring it.
 _FONT = 'font-family="Menlo,Consolas,DejaVu Sans Mono,monospace" font-size="12"'
@@ -20,12 +20,15 @@ _ROW_GAP = 22
 _MARGIN = 8
 _TEST_CORNER_RADIUS = 3
 _LEAF_CORNER_RADIUS = 12
+_CARD_GAP = 14
+_CARD_ROW_WIDTH = 1100  # Cards stand side by side up to this width.
 
 # A "yes" arrow leaves this far below the top of its box, and a "no" arrow this far from the left edge.
 _YES_ARROW_OFFSET = 15
 _NO_ARROW_OFFSET = 18
 # Path commands that draw an arrow's head from its tip.
 _HEAD_POINTING_RIGHT = "l-6-4m6 4l-6 4"
+_HEAD_POINTING_LEFT = "l6-4m-6 4l6 4"
 _HEAD_POINTING_DOWN = "l-4-6m4 6l4-6"
 
 _PAPER_COLOUR = "#fff"
@@ -41,7 +44,7 @@ class _PlacedBox(NamedTuple):
 
     @property
     def width(self) -> int:
-        longest_line = max(map(_display_length, self.box.lines))
+        longest_line = max(map(display_length, self.box.lines))
         return round(longest_line * _CHARACTER_WIDTH) + 2 * _PADDING
 
     @property
@@ -54,14 +57,17 @@ class _PlacedBox(NamedTuple):
 
 
 class _FlowChartLayout:
-    """Gives each box a column and a height. The sections of a DAG are drawn below one another, as numbered parts.
+    """Gives each box a column and a height. "Yes" leads right, and "no" leads down.
+
+    The sections of a DAG are drawn below one another, as numbered parts.
 
     Attributes
     ----------
     boxes : list of _PlacedBox
         All boxes.
     no_arrows : list of (_PlacedBox, int)
-        Each test, with the y at which its "no" arrow ends.
+        Each test, with the y at which its "no" arrow ends. If the test falls through, the arrow turns left there, and
+        joins that of the enclosing test.
     headings : list of (int, int)
         Each part's number and the y of its heading, if there are several parts.
     column_lefts : list of int
@@ -101,6 +107,8 @@ class _FlowChartLayout:
             bottom_of_yes_side = self._place_chain(self._box_for(box.yes), column + 1, top)
             top = max(placed.bottom + _ROW_GAP, bottom_of_yes_side + _PADDING)
             self.no_arrows.append((placed, top))
+            if box.falls_through:
+                return top + _PADDING
             box = self._box_for(box.no)
 
     def _box_for(self, index: int) -> PictureBox:
@@ -119,25 +127,61 @@ class _FlowChartLayout:
         return lefts
 
 
-def to_svg(picture: Picture) -> str:
+def to_svg(picture: Picture | ScorePicture) -> str:
     """Return a self-contained SVG element, which can be saved as a file or put in an HTML page."""
+    return _cards(picture) if isinstance(picture, ScorePicture) else _flow_chart(picture)
+
+
+def _flow_chart(picture: Picture) -> str:
     layout = _FlowChartLayout(picture)
     arrows = list(_arrows(layout))
     arrow_paths = "".join(path for path, _ in arrows)
     arrow_labels = "".join(label for _, label in arrows)
-    size = f'width="{layout.width}" height="{layout.height}" viewBox="0 0 {layout.width} {layout.height}"'
-    background = f'<rect width="100%" height="100%" fill="{_PAPER_COLOUR}"/>'
     elements = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" {size} {_FONT} fill="{_TEXT_COLOUR}">',
-        f'{background}<path d="{arrow_paths}" fill="none" stroke="{_LINE_COLOUR}"/>',
+        f'<path d="{arrow_paths}" fill="none" stroke="{_LINE_COLOUR}"/>',
         f'<g fill="{_ARROW_LABEL_COLOUR}" font-size="11">{arrow_labels}</g>',
     ]
     for number, y in layout.headings:
         elements.append(f'<text x="{_MARGIN}" y="{y}" font-weight="bold">Part {number}</text>')
     for placed in layout.boxes:
         elements += _box_elements(placed, layout.column_lefts[placed.column])
-    elements.append("</svg>")
-    return "\n".join(elements) + "\n"
+    return _image(elements, layout.width, layout.height)
+
+
+def _cards(picture: ScorePicture) -> str:
+    """Draw the caption, and below it the cards in rows."""
+    elements = []
+    top = _MARGIN
+    for line in picture.caption:
+        top += _LINE_HEIGHT
+        elements.append(_text_element(_MARGIN, top, line))
+    right = _MARGIN + round(max(map(len, picture.caption)) * _CHARACTER_WIDTH)
+    bottom = top
+
+    left = _MARGIN
+    top += _CARD_GAP
+    for card in picture.cards:
+        placed = _PlacedBox(card, column=0, top=top)
+        if left > _MARGIN and left + placed.width > _CARD_ROW_WIDTH:
+            left = _MARGIN
+            top = bottom + _CARD_GAP
+            placed = placed._replace(top=top)
+        elements += _box_elements(placed, left)
+        right = max(right, left + placed.width)
+        bottom = max(bottom, placed.bottom)
+        left += placed.width + _CARD_GAP
+    return _image(elements, right + _MARGIN, bottom + _MARGIN)
+
+
+def _image(elements: Iterable[str], width: int, height: int) -> str:
+    size = f'width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
+    lines = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} {_FONT} fill="{_TEXT_COLOUR}">',
+        f'<rect width="100%" height="100%" fill="{_PAPER_COLOUR}"/>',
+        *elements,
+        "</svg>",
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def _part_numbers(picture: Picture) -> dict[int, int]:
@@ -173,13 +217,13 @@ def _arrows(layout: _FlowChartLayout) -> Iterator[tuple[str, str]]:
     for placed, end_y in layout.no_arrows:
         x = layout.column_lefts[placed.column] + _NO_ARROW_OFFSET
         y = placed.bottom
-        yield f"M{x} {y}V{end_y}{_HEAD_POINTING_DOWN}", _text_element(x + 8, y + 14, "no")
+        ending = _HEAD_POINTING_DOWN
+        if placed.box.falls_through:
+            ending = f"H{layout.column_lefts[placed.column - 1] + _NO_ARROW_OFFSET}{_HEAD_POINTING_LEFT}"
+        yield f"M{x} {y}V{end_y}{ending}", _text_element(x + 8, y + 14, "no")
 
 
 def _text_element(x: int, y: int, text: str) -> str:
-    return f'<text x="{x}" y="{y}">{escape(text, quote=False)}</text>'
-
-
-def _display_length(line: str) -> int:
-    """Return the length of a line in a monospaced font, where a wide or full-width character counts twice."""
-    return sum(2 if east_asian_width(character) in ("W", "F") else 1 for character in line)
+    # Several spaces in a row would otherwise be drawn as one.
+    spacing = ' xml:space="preserve" style="white-space:pre"' if "  " in text else ""
+    return f'<text x="{x}" y="{y}"{spacing}>{escape(text, quote=False)}</text>'

@@ -1,12 +1,14 @@
-"""The rules as a table, from which the text and CSV exports are written."""
+"""The rules as a table, from which the CSV export is written."""
 
 from itertools import islice
 
 import numpy as np
 import pandas as pd
 
+from rulelens._core.decimals import number_text
 from rulelens.exports.limits import check_listable
-from rulelens.exports.wording import rule_text
+from rulelens.exports.printout.scorecard import ClassCard, scorecard
+from rulelens.exports.wording import ConditionWriter
 from rulelens.rules.conditions import mentions
 from rulelens.rules.graph import Rule
 from rulelens.rules.model import RuleModel
@@ -27,14 +29,16 @@ def to_frame(rules: RuleModel, limit: int | None = None) -> pd.DataFrame:
     DataFrame
         The ``rule`` as text, its ``label``, its numbers of ``conditions`` and ``terms``, and its ``coverage`` and
         ``confidence`` on the training rows. If the method sought proofs, there is also the column ``proven``.
+        A score has a rule for each class, with a condition and a term for each line, and those lines as ``points``.
     """
     check_listable(rules.graph, limit)
     listed = list(islice(rules.graph.rules(), limit))
     class_indices = np.array([rule.leaf.label for rule in listed], dtype=int)
     coverage, confidence = rules.support.shares(np.arange(len(listed)), class_indices)
+    writer = ConditionWriter(rules.schema)
     table = pd.DataFrame(
         {
-            "rule": [rule_text(rule.literals, rules.schema) for rule in listed],
+            "rule": [writer.rule_text(rule, rules.graph) for rule in listed],
             "label": rules.classes_[class_indices],
             "conditions": [len(rule.literals) for rule in listed],
             "terms": [_term_count(rule) for rule in listed],
@@ -43,6 +47,11 @@ def to_frame(rules: RuleModel, limit: int | None = None) -> pd.DataFrame:
         },
         index=pd.RangeIndex(1, len(listed) + 1, name="number"),
     )
+    if rules.graph.score is not None:
+        line_counts = [len(list(total.all_lines())) for total in rules.graph.score.totals[:limit]]
+        table["conditions"] = line_counts
+        table["terms"] = line_counts
+        table["points"] = [_points_text(card) for card in scorecard(rules, writer).cards[:limit]]
     if rules.marks_proofs:
         table["proven"] = [rule.leaf.proven for rule in listed]
     return table
@@ -50,3 +59,19 @@ def to_frame(rules: RuleModel, limit: int | None = None) -> pd.DataFrame:
 
 def _term_count(rule: Rule) -> int:
     return sum(len(mentions(literal.condition)) for literal in rule.literals)
+
+
+def _points_text(card: ClassCard) -> str:
+    """Write a total on one line, such as ``start at 2; +5 if job = nurse; +0.1 per unit of age if job = nurse``."""
+    parts = [f"start at {number_text(float(card.base))}"]
+    outer_tests: list[str] = []
+    for line in card.lines:
+        tests = [] if line.is_weighted else line.conditions
+        if line.is_inner:
+            tests = [*outer_tests, *tests]
+        else:
+            outer_tests = tests
+        if line.points:
+            amount = f"{line.points} {line.conditions[0]}" if line.is_weighted else line.points
+            parts.append(f"{amount} if {' AND '.join(tests)}" if tests else amount)
+    return "; ".join(parts)

@@ -1,47 +1,40 @@
-"""The rules as plain text: a list as IF / ELSE IF, and a tree or DAG as its paths."""
+"""The rules as plain text, which holds all that is needed to decide any row by hand."""
 
-from typing import Any
+from collections.abc import Iterable
 
-from rulelens.exports.limits import MAX_LISTED_RULES
-from rulelens.exports.notes import notes
-from rulelens.exports.table import to_frame
-from rulelens.exports.wording import value_text
+from rulelens.exports.notes import missing_value_notes, notes
+from rulelens.exports.printout.content import content_of
+from rulelens.exports.printout.layout import Density, Layout, Spans
+from rulelens.exports.wording import ConditionWriter
 from rulelens.rules.model import RuleModel
+from rulelens.rules.size import length
+
+# The text should stay in proportion to the rules' length. It takes the first density with which the rules fit in so
+# many characters for each unit of length, plus the allowance.
+_DENSITIES: tuple[Density, ...] = ("aligned", "compact", "bare")
+_CHARACTERS_PER_UNIT = 55
+_CHARACTER_ALLOWANCE = 400
+
+_BARE_NOTE = "Each rule's coverage and agreement are in to_frame()."
 
 
 def to_text(rules: RuleModel, limit: int) -> str:
-    """Return a line for each of the first ``limit`` rules, and then the notes that are needed to apply them."""
-    table = to_frame(rules, min(limit, MAX_LISTED_RULES))
-    number_width = len(str(len(table)))
-    lines = []
-    for number, row in enumerate(table.to_dict("records"), start=1):
-        follows_another = rules.graph.shape == "list" and number > 1
-        line = f"{number:{number_width}}. {_premise(row, follows_another)} {value_text(row['label'])}"
-        if rules.support.is_known:
-            line += f"  ({_training_figures(row)})"
-        lines.append(line)
-    if len(table) < rules.graph.rule_count:
-        lines.append(f"... cut short: these are the first {len(table):,} of {rules.graph.rule_count:,} rules.")
+    """Return at most ``limit`` rules, then the curve, and then the notes that are needed to apply the rules."""
+    writer = ConditionWriter(rules.schema, marked=True)
+    content = content_of(rules, writer, limit)
+    most_characters = _CHARACTERS_PER_UNIT * length(rules.graph) + _CHARACTER_ALLOWANCE
+    for density in _DENSITIES:
+        layout = Layout(rules, density=density)
+        body = _plain(layout.body(content))
+        if len(body) <= most_characters:
+            break
 
-    sentences = notes(rules)
-    if sentences:
-        lines += ["", *sentences]
-    return "\n".join(lines)
+    sentences = [*missing_value_notes(rules, writer.has_marks), *notes(rules)]
+    if density == "bare" and rules.support.is_known:
+        sentences.append(_BARE_NOTE)
+    paragraphs = [body, _plain(layout.curve()), "\n".join(sentences)]
+    return "\n\n".join(filter(None, paragraphs))
 
 
-def _premise(row: dict[Any, Any], follows_another: bool) -> str:
-    """Write all that stands before the class, for a row of `to_frame`."""
-    if row["conditions"] == 0:
-        return "ELSE" if follows_another else "ALWAYS"
-    keyword = "ELSE IF" if follows_another else "IF"
-    return f"{keyword} {row['rule']} THEN"
-
-
-def _training_figures(row: dict[Any, Any]) -> str:
-    if row["coverage"] > 0:
-        figures = f"covers {row['coverage']:.1%}, agrees {row['confidence']:.1%}"
-    else:
-        figures = "covers no training row"
-    if "proven" in row:
-        figures += ", proven" if row["proven"] else ", estimated"
-    return figures
+def _plain(lines: Iterable[Spans]) -> str:
+    return "\n".join("".join(span.text for span in line).rstrip() for line in lines)

@@ -5,10 +5,14 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
+from unicodedata import east_asian_width
 
 from rulelens._core.decimals import number_text
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
+from rulelens.rules.graph import Graph, Rule
+from rulelens.rules.score import Score
 from rulelens.schema import Feature, Schema
+from rulelens.schema.columns import CategoryColumn
 
 # A name that needs no quotes starts with a letter or an underscore, and holds no space.
 _PLAIN_NAME = re.compile(r"[^\W\d][\w./-]*")
@@ -17,6 +21,9 @@ _KEYWORDS = frozenset(
     {"if", "then", "else", "otherwise", "and", "or", "not", "in", "is", "missing", "true", "false"}
     | {"at", "fewer", "of", "contains", "does", "mentions"}
 )
+
+# Follows a test that a missing value meets although it does not say so. A note under the rules explains it.
+MISSING_MARK = "*"
 
 # With one decimal, a percentage below the first share would read as 0%, and one from the second up as 100%.
 _ROUNDS_TO_NONE = 0.0005
@@ -67,6 +74,29 @@ def percent(share: float) -> str:
     return f"{share:.1%}"
 
 
+def short_percent(share: float) -> str:
+    """Write a share like `percent`, but with a decimal only below 10%.
+
+    Examples
+    --------
+    >>> short_percent(0.214), short_percent(0.042), short_percent(0.998), short_percent(1.0)
+    ('21%', '4.2%', '>99%', '100%')
+    """
+    if share == 0:
+        return "0%"
+    if not 0.1 <= share < 1:
+        return percent(share)
+    whole = f"{share:.0%}"
+    return ">99%" if whole == "100%" else whole
+
+
+def display_length(text: str) -> int:
+    """Return the length of a text in a monospaced font, where a wide or full-width character counts twice."""
+    if text.isascii():
+        return len(text)
+    return sum(2 if east_asian_width(character) in ("W", "F") else 1 for character in text)
+
+
 def joined_names(names: Sequence[str], conjunction: str = "and") -> str:
     """Join one or more names as a sentence does.
 
@@ -95,65 +125,186 @@ def feature_text(schema: Schema, index: int) -> str:
     return quoted(feature.word)
 
 
+class ConditionWriter:
+    """Writes the conditions of rules, and remembers those that it has written.
+
+    Parameters
+    ----------
+    schema : Schema
+        The features that the conditions speak of.
+    marked : bool
+        As for `literal_text`.
+
+    Attributes
+    ----------
+    schema, marked
+        As given.
+    has_marks : bool
+        Whether any text so far holds a `MISSING_MARK`.
+    """
+
+    def __init__(self, schema: Schema, marked: bool = False) -> None:
+        self.schema = schema
+        self.marked = marked
+        self.has_marks = False
+        self._texts: dict[tuple[Literal, ...], str] = {}
+
+    def texts(self, literals: Iterable[Literal]) -> list[str]:
+        """Write literals that must all be met. A lower and an upper bound on one feature become one text."""
+        return [self._text(group) for group in _with_bounds_paired(literals)]
+
+    def rule_text(self, rule: Rule, graph: Graph) -> str:
+        """Write what a row must meet for one of a graph's rules to decide it."""
+        if graph.score is not None:
+            return _winning_text(graph.score, rule.leaf.label)
+        return " AND ".join(self.texts(rule.literals)) or "otherwise"
+
+    def literal_text(self, literal: Literal, marked: bool) -> str:
+        """Write one literal. A subclass may shorten it."""
+        return literal_text(literal, self.schema, marked)
+
+    def _text(self, group: tuple[Literal, ...]) -> str:
+        if group not in self._texts:
+            self._texts[group] = self._write(group, self.marked)
+            if self.marked and not self.has_marks:
+                self.has_marks = self._texts[group] != self._write(group, marked=False)
+        return self._texts[group]
+
+    def _write(self, group: tuple[Literal, ...], marked: bool) -> str:
+        if len(group) == 1:
+            return self.literal_text(group[0], marked)
+        return _range_text(group, self.schema, marked)
+
+
 def rule_text(literals: Iterable[Literal], schema: Schema) -> str:
-    """Write a rule's conditions joined by AND, or ``otherwise`` if it has none."""
-    return " AND ".join(literal_text(literal, schema) for literal in literals) or "otherwise"
-
-
-def literal_text(literal: Literal, schema: Schema) -> str:
-    """Write a condition, or its opposite if the literal asks that it fails.
+    """Write a rule's conditions joined by AND, or ``otherwise`` if it has none.
 
     Examples
     --------
-    >>> schema = Schema((Feature("age"),))
-    >>> literal_text(Literal(Threshold(feature=0, value=40.0), holds=False), schema)
-    'age <= 40'
+    >>> over_30, over_40 = Literal(Threshold(0, 30.0)), Literal(Threshold(0, 40.0))
+    >>> rule_text([over_40.negated(), over_30], Schema((Feature("age"),)))
+    '30 < age <= 40'
+    """
+    return " AND ".join(ConditionWriter(schema).texts(literals)) or "otherwise"
+
+
+def literal_text(literal: Literal, schema: Schema, marked: bool = False) -> str:
+    """Write a condition, or its opposite if the literal asks that it fails.
+
+    With ``marked``, `MISSING_MARK` follows each test that a missing value meets although the test does not say so.
+
+    Examples
+    --------
+    >>> schema = Schema((Feature("age", fill=35.0),))
+    >>> at_most_40 = Literal(Threshold(feature=0, value=40.0), holds=False)
+    >>> literal_text(at_most_40, schema), literal_text(at_most_40, schema, marked=True)
+    ('age <= 40', 'age <= 40*')
     """
     condition, holds = literal
     if isinstance(condition, WeightedSum):
-        return f"{sum_text(condition.sum, schema)} {comparison_sign(holds)} {number_text(condition.value)}"
+        return f"{sum_text(condition.sum, schema, marked)} {comparison_sign(holds)} {number_text(condition.value)}"
     if isinstance(condition, MofN):
-        return _m_of_n_text(condition, holds, schema)
-    return _atom_text(condition, holds, schema)
+        return _m_of_n_text(condition, holds, schema, marked)
+    return _atom_text(condition, holds, schema, marked)
 
 
-def sum_text(total: Sum, schema: Schema) -> str:
+def sum_text(total: Sum, schema: Schema, marked: bool = False) -> str:
     """Write a weighted sum. A test in square brackets counts 1 where it holds, and 0 elsewhere."""
+    # A sum of one term must not pass for a threshold, since the two treat a missing value differently.
+    needs_factor = marked and len(total.inputs) == 1
     terms = []
     for item, weight in zip(total.inputs, total.weights, strict=True):
         sign = "-" if weight < 0 else "+"
-        factor = "" if abs(weight) == 1 else f"{number_text(abs(weight))}*"
-        terms.append(f"{sign} {factor}{_sum_input_text(item, schema)}")
+        factor = "" if abs(weight) == 1 and not needs_factor else f"{number_text(abs(weight))}*"
+        terms.append(f"{sign} {factor}{_sum_input_text(item, schema, marked)}")
     text = " ".join(terms)
     if text.startswith("- "):
         return "-" + text.removeprefix("- ")
     return text.removeprefix("+ ")
 
 
-def _sum_input_text(item: int | Atom, schema: Schema) -> str:
+def has_one_total(score: Score) -> bool:
+    """Say whether a score has two classes, of which the second wins if its total is above a fixed number."""
+    return len(score.totals) == 2 and not score.totals[0].lines
+
+
+def _winning_text(score: Score, class_index: int) -> str:
+    if not has_one_total(score):
+        return "highest total"
+    fixed, added_up = score.totals
+    return f"total {comparison_sign(class_index == added_up.label)} {number_text(float(fixed.base))}"
+
+
+def _with_bounds_paired(literals: Iterable[Literal]) -> list[tuple[Literal, ...]]:
+    """Put each literal in a group of its own, but a lower and an upper bound in one, where the first of them stood."""
+    groups: list[tuple[Literal, ...]] = []
+    unpaired: dict[tuple[int, bool], int] = {}
+    for literal in literals:
+        condition, is_lower = literal
+        if isinstance(condition, Threshold) and condition.value != math.inf:
+            position = unpaired.pop((condition.feature, not is_lower), None)
+            if position is not None:
+                (opposite,) = groups[position]
+                groups[position] = (literal, opposite) if is_lower else (opposite, literal)
+                continue
+            unpaired[condition.feature, is_lower] = len(groups)
+        groups.append((literal,))
+    return groups
+
+
+def _range_text(bounds: Sequence[Literal], schema: Schema, marked: bool) -> str:
+    lower, upper = (bound.condition for bound in bounds)
+    assert isinstance(lower, Threshold) and isinstance(upper, Threshold)
+    feature = schema[lower.feature]
+    text = f"{number_text(lower.value)} < {feature_text(schema, lower.feature)} <= {number_text(upper.value)}"
+    admits_missing = lower.missing and not upper.missing
+    by_default = not feature.has_missing and lower.value < feature.fill <= upper.value
+    if admits_missing != by_default:
+        return _with_exception(text, admits_missing)
+    return text + MISSING_MARK if marked and admits_missing and feature.kind != "word" else text
+
+
+def _sum_input_text(item: int | Atom, schema: Schema, marked: bool) -> str:
     if isinstance(item, Threshold | InSet):
-        return f"[{_atom_text(item, True, schema)}]"
+        return f"[{_atom_text(item, True, schema, marked)}]"
     name = feature_text(schema, item)
     if schema[item].has_missing:
         return f"({name}, {number_text(schema[item].fill)} if missing)"
     return name
 
 
-def _atom_text(atom: Atom, holds: bool, schema: Schema) -> str:
+def _atom_text(atom: Atom, holds: bool, schema: Schema, marked: bool) -> str:
     feature = schema[atom.feature]
     name = feature_text(schema, atom.feature)
     comparison = _comparison_text(atom, holds, feature)
+    if comparison is None and not atom.missing:
+        return "false" if holds else "true"
     if comparison is None:
         return f"{name} is missing" if holds else f"{name} is not missing"
     if _tests_for_word(atom, schema):
         verb = "contains" if holds else "does not contain"
         return f"{_text_column_prefix(feature)}{verb} {quoted(feature.word)}"
 
+    text = f"{name} {comparison}"
     admits_missing = atom.missing == holds
-    if admits_missing == _admits_missing_by_default(atom, holds, feature):
-        return f"{name} {comparison}"
+    if admits_missing != _admits_missing_by_default(atom, holds, feature):
+        return _with_exception(text, admits_missing)
+    return text + MISSING_MARK if marked and _needs_mark(atom, holds, schema) else text
+
+
+def _with_exception(text: str, admits_missing: bool) -> str:
     exception = "or missing" if admits_missing else "and not missing"
-    return f"({name} {comparison} {exception})"
+    return f"({text} {exception})"
+
+
+def _needs_mark(atom: Atom, holds: bool, schema: Schema) -> bool:
+    """Say whether a missing value meets a test. A word's weight is never missing."""
+    feature = schema[atom.feature]
+    if isinstance(atom, InSet):
+        substitute = CategoryColumn(feature, schema.spelling).matcher.missing
+        if substitute is not None:
+            return (feature.categories.index(substitute) in atom.codes) == holds
+    return feature.kind != "word" and atom.missing == holds
 
 
 def _comparison_text(atom: Atom, holds: bool, feature: Feature) -> str | None:
@@ -173,7 +324,7 @@ def _comparison_text(atom: Atom, holds: bool, feature: Feature) -> str | None:
 
 
 def _admits_missing_by_default(atom: Atom, holds: bool, feature: Feature) -> bool:
-    """Say whether a missing value meets the bare comparison, according to the notes under the rules."""
+    """Say whether a missing value meets the bare comparison: only if it is replaced by a value that does."""
     if feature.has_missing:
         return False
     if isinstance(atom, InSet):
@@ -181,11 +332,11 @@ def _admits_missing_by_default(atom: Atom, holds: bool, feature: Feature) -> boo
     return (feature.fill > atom.value) == holds
 
 
-def _m_of_n_text(condition: MofN, holds: bool, schema: Schema) -> str:
+def _m_of_n_text(condition: MofN, holds: bool, schema: Schema, marked: bool) -> str:
     quantifier = f"at least {condition.m} of" if holds else f"fewer than {condition.m} of"
     words = _listed_words(condition, schema)
     if not words:
-        members = [literal_text(literal, schema) for literal in condition.literals]
+        members = [literal_text(literal, schema, marked) for literal in condition.literals]
         return f"{quantifier} {_set_text(members)}"
     if condition.m == 1:
         quantifier = "any of" if holds else "none of"

@@ -85,8 +85,9 @@ class CN2(Extractor):
     >>> X = np.arange(20.0).reshape(20, 1)
     >>> rules = CN2().fit(lambda rows: rows[:, 0] > 7, X, feature_names=["dose"]).rules_
     >>> print(rules.to_text())
-    1. IF dose > 7 THEN True  (covers 60.0%, agrees 100.0%)
-    2. ELSE False  (covers 40.0%, agrees 100.0%)
+                                covers  agrees
+    1. IF dose > 7  THEN True      60%    100%
+    2. ELSE              False     40%    100%
     ...
     """
 

@@ -61,6 +61,8 @@ class RuleListing(NamedTuple):
         The share of the training rows that the listed rules decide.
     is_abridged : bool
         Whether any condition was shortened.
+    has_marks : bool
+        Whether any test is marked as met by a missing value.
     features : list of FeatureUse
         The most used features, most used first.
     words : dict
@@ -70,6 +72,7 @@ class RuleListing(NamedTuple):
     rules: list[ListedRule]
     coverage: float
     is_abridged: bool
+    has_marks: bool
     features: list[FeatureUse]
     words: dict[int, list[str]]
 
@@ -79,19 +82,18 @@ def list_rules(rules: RuleModel) -> RuleListing:
     positions, chosen = _choose_rules(rules)
     class_counts = rules.support.of(positions)
     row_counts = class_counts.sum(axis=1)
-    abridger = Abridger(rules.schema, _terms_per_condition(rules, chosen))
-    # The paths of a tree share most of their conditions.
-    condition_text = cache(abridger.text)
+    abridger = Abridger(rules.schema, _terms_per_condition(rules, chosen), marked=True)
 
     listed = []
     for position, rule, counts, row_count in zip(positions.tolist(), chosen, class_counts, row_counts, strict=True):
-        conditions = [condition_text(literal) for literal in rule.literals]
+        conditions = abridger.texts(rule.literals)
         agreement = Share.of(counts[rule.leaf.label], row_count)
         listed.append(ListedRule(position + 1, conditions, rule.leaf, int(row_count), agreement))
     return RuleListing(
         rules=listed,
         coverage=rules.support.share_of_rows(row_counts.sum()),
         is_abridged=abridger.has_shortened,
+        has_marks=abridger.has_marks,
         features=_most_used_features(rules, chosen, row_counts),
         words=_words_by_class(rules, chosen, row_counts),
     )

@@ -11,7 +11,7 @@ import pandas as pd
 
 from rulelens.errors import InputError
 from rulelens.evaluation.metrics import Evaluation
-from rulelens.exports.notes import notes
+from rulelens.exports.notes import missing_value_notes, notes
 from rulelens.exports.picture import Picture, class_colour
 from rulelens.exports.svg import to_svg
 from rulelens.exports.wording import percent
@@ -74,6 +74,7 @@ def to_html(
     if evaluation is None and "Fidelity" in estimates:
         estimated_fidelity = fmean(estimates["Fidelity"])
     confusion = shares.confusion_matrix(rules, evaluation)
+    listing = list_rules(rules)
     picture = Picture(rules, _MAX_DRAWN_TESTS)
 
     return _page_template().render(
@@ -86,8 +87,8 @@ def to_html(
         measured_rows="training rows" if evaluation is None else "evaluation rows",
         estimated_fidelity=estimated_fidelity,
         headline_figures=shares.headline_figures(rules, confusion, evaluation, estimates),
-        listing=list_rules(rules),
-        notes=notes(rules),
+        listing=listing,
+        notes=[*missing_value_notes(rules, listing.has_marks), *notes(rules)],
         findings=findings,
         fidelity_by_class=shares.fidelity_by_class(confusion),
         confusion=confusion,

@@ -211,7 +211,7 @@ def test_rows_beyond_a_stored_networks_ranges_prove_nothing_there():
 def test_rules_say_estimated_when_none_is_proven(posts):
     rules = rulelens.extract(posts.model, posts.X, "bdt", feature_names=posts.names, max_rules=3, max_cubes=1)
     assert not rules.to_frame()["proven"].any()
-    assert rules.to_text().count(", estimated)") == 3
+    assert rules.to_text().count("(estimated)") == 3
 
 
 @pytest.mark.parametrize("setting", [{"form": "layers"}, {"delta": -1}, {"max_cubes": 0}])

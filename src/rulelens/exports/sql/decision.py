@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Mapping
 
-from rulelens.exports.outline import ROOT, Outline
+from rulelens.exports.outline import ROOT, Outline, flattened
 from rulelens.exports.sql.column_values import SqlColumn
 from rulelens.exports.sql.syntax import constants, joined, number, operand_groups
-from rulelens.exports.wording import comparison_sign
+from rulelens.exports.wording import comparison_sign, has_one_total
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.graph import Leaf
 from rulelens.rules.model import RuleModel
+from rulelens.rules.score import ClassScore, Score, ScoreLine
 
 # How deeply CASE expressions may nest. SQLite's parser has 100 stack entries, and each level takes five.
 _MAX_NESTING = 6
@@ -36,8 +37,11 @@ class SqlDecisionWriter:
         self, rules: RuleModel, identifiers: Mapping[int, str], columns: Mapping[int, SqlColumn], suffix: str
     ) -> None:
         self._schema = rules.schema
-        self._nodes = rules.graph.nodes
-        self._outline = Outline(rules.graph)
+        # A row cannot leave an inner CASE and go on with the outer one, so a nested list repeats its tests.
+        graph = flattened(rules.graph) if rules.graph.form == "nested" else rules.graph
+        self._score = graph.score
+        self._nodes = graph.nodes
+        self._outline = Outline(graph)
         self._labels = constants(rules.classes_.tolist())
         self._identifiers = identifiers
         self._columns = columns
@@ -47,14 +51,61 @@ class SqlDecisionWriter:
 
     def lines(self) -> list[str]:
         """Return the expression as nested CASEs, or as a loop if tests are shared or would nest too deeply."""
+        if self._score is not None:
+            return self._threshold_case(self._score) if has_one_total(self._score) else self._highest_total(self._score)
         shares_tests = len(self._outline.sections) > 1
         if shares_tests or self._outline.depth > _MAX_NESTING:
             return self._loop()
         return self._nested_case(ROOT, indent="")
 
+    def _threshold_case(self, score: Score) -> list[str]:
+        fixed, added_up = score.totals
+        return [
+            f"CASE WHEN {self._total(added_up)}",
+            f"  > {number(float(fixed.base))} THEN {self._labels[added_up.label]}",
+            f"  ELSE {self._labels[fixed.label]}",
+            "END",
+        ]
+
+    def _highest_total(self, score: Score) -> list[str]:
+        """Write a table with a row for each total, and take its best row. The engines share no GREATEST function."""
+        table, position, total = (f"{name}{self._suffix}" for name in ("totals", "position", "total"))
+        rows = []
+        choices = []
+        for place, class_score in enumerate(score.totals, start=1):
+            rows.append(f"  ({place}, {self._total(class_score)})")
+            choices.append(f"  WHEN {place} THEN {self._labels[class_score.label]}")
+        return [
+            f"CASE (WITH {table}({position}, {total}) AS (VALUES",
+            ",\n".join(rows),
+            f") SELECT {position} FROM {table} ORDER BY {total} DESC, {position} LIMIT 1)",
+            *choices,
+            "END",
+        ]
+
+    def _total(self, total: ClassScore) -> str:
+        """Write a total with a line for each line of the score."""
+        additions = []
+        for line in total.lines:
+            if line.points or not line.inner:
+                additions.append(self._points(line, outer_tests=[]))
+            if isinstance(line.item, Literal):
+                additions += [self._points(inner, [self._test(line.item)]) for inner in line.inner]
+        base = f"CAST({number(float(total.base))} AS DOUBLE PRECISION)"
+        return self._added_up(base, [f"\n    + {addition}" for addition in additions])
+
+    def _points(self, line: ScoreLine, outer_tests: list[str]) -> str:
+        points = number(float(line.points))
+        tests = outer_tests
+        if isinstance(line.item, Literal):
+            tests = [*outer_tests, self._test(line.item)]
+        else:
+            points += f" * {self._filled(line.item)}"
+        return f"CASE WHEN {' AND '.join(tests)} THEN {points} ELSE 0 END" if tests else points
+
     def _case(self, start: int, indent: str, result_at: Callable[[int], str]) -> list[str]:
         """Write the chain that starts at a node. ``result_at`` writes the result for a node that it leads to."""
-        clauses, default = self._outline.chain(start)
+        clauses, default, _ = self._outline.chain(start)
         lines = ["CASE"]
         for clause in clauses:
             premise = joined([self._test(literal) for literal in clause.literals], " AND ")
@@ -153,24 +204,23 @@ class SqlDecisionWriter:
         return f"{operator} ({', '.join(members)})"
 
     def _sum(self, total: Sum) -> str:
-        """Write a sum that adds its terms from left to right in float64, as `predict` does."""
         if total not in self._sum_texts:
             additions = list(map(self._addition, total.inputs, total.weights))
-            groups = ["".join(group) for group in operand_groups(additions)]
-            if len(groups) > 1:
-                self._sum_texts[total] = self._sum_loop(groups)
-            else:
-                self._sum_texts[total] = _FLOAT_ZERO + "".join(groups)
+            self._sum_texts[total] = self._added_up(_FLOAT_ZERO, additions)
         return self._sum_texts[total]
 
-    def _sum_loop(self, groups: list[str]) -> str:
+    def _added_up(self, start: str, additions: list[str]) -> str:
+        """Write a sum that adds its terms to ``start`` from left to right in float64, as `predict` does."""
+        groups = ["".join(group) for group in operand_groups(additions)]
+        return self._sum_loop(start, groups) if len(groups) > 1 else start + "".join(groups)
+
+    def _sum_loop(self, start: str, groups: list[str]) -> str:
         """Write a recursive query that adds a group of terms in each step. Brackets would round differently."""
         query = f"parts{self._suffix}"
         step = f"step{self._suffix}"
         total = f"total{self._suffix}"
         lines = [
-            f"(WITH RECURSIVE {query}({step}, {total}) AS "
-            f"(SELECT 0, {_FLOAT_ZERO} UNION ALL SELECT {step} + 1, CASE {step}"
+            f"(WITH RECURSIVE {query}({step}, {total}) AS (SELECT 0, {start} UNION ALL SELECT {step} + 1, CASE {step}"
         ]
         for position, additions in enumerate(groups):
             lines.append(f"    WHEN {position} THEN {total}{additions}")
@@ -184,8 +234,10 @@ class SqlDecisionWriter:
         """Write one term of a sum, with the plus sign before it."""
         if isinstance(item, Threshold | InSet):
             return f" + CASE WHEN {self._atom_test(item, True)} THEN {number(weight)} ELSE 0 END"
-        fill = number(self._schema[item].fill)
-        return f" + {number(weight)} * COALESCE({self._identifiers[item]}, {fill})"
+        return f" + {number(weight)} * {self._filled(item)}"
+
+    def _filled(self, feature: int) -> str:
+        return f"COALESCE({self._identifiers[feature]}, {number(self._schema[feature].fill)})"
 
 
 def _final_state(class_index: int) -> int:

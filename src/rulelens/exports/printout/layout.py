@@ -1,0 +1,308 @@
+"""The printout in a monospaced font: aligned in columns, and wrapped if a width is given."""
+
+import sys
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+from rulelens._core.decimals import number_text
+from rulelens.exports.printout.curve import own_point, shown_points
+from rulelens.exports.printout.lines import Answer, Line, RuleLines
+from rulelens.exports.printout.scorecard import ClassCard, PointsLine, Scorecard
+from rulelens.exports.wording import display_length, percent, short_percent, value_text
+from rulelens.rules.model import RuleModel
+
+# "aligned" has columns for the classes and figures. "compact" pads nothing, and "bare" also leaves the figures out.
+Density: TypeAlias = Literal["aligned", "compact", "bare"]
+Role: TypeAlias = Literal["plain", "keyword", "strong", "quiet"]
+
+_INDENT = 2  # For each enclosing block.
+_HANGING_INDENT = 4  # For the rest of a wrapped line. It is larger, so that the rest is not taken for a block.
+_GAP = "  "
+_THEN = "THEN "
+_FIGURE_NAMES = ("covers", "agrees")
+_FIGURE_WIDTH = 8
+# Without a width to wrap at, longer conditions than this run past their column and do not widen it.
+_WIDEST_CONDITIONS = 100
+# If the other columns leave less than this for the conditions, there are no columns.
+_NARROWEST_CONDITIONS = 28
+_CURVE_NAMES = ("Length", "Held-back fidelity")
+_SHORT_CURVE_NAMES = ("Length", "Fidelity")
+_WIDTH_FOR_CURVE_NAMES = 60
+_CURVE_CELL_WIDTH = 8
+_MOST_CURVE_POINTS = 7
+
+
+class Span(NamedTuple):
+    """A piece of text, and what it is for, by which a terminal styles it."""
+
+    text: str
+    role: Role = "plain"
+
+
+# A line of output, or a part of one that is best not broken.
+Spans: TypeAlias = list[Span]
+
+
+class Layout:
+    """Lays out the parts of a printout as lines of spans.
+
+    Parameters
+    ----------
+    rules : RuleModel
+        The rules.
+    width : int or None
+        The width to wrap at. With None, each rule takes one line however long it is.
+    density : {"aligned", "compact", "bare"}
+        How much room the lines take.
+    """
+
+    def __init__(self, rules: RuleModel, width: int | None = None, density: Density = "aligned") -> None:
+        self._rules = rules
+        self._labels = [value_text(label) for label in rules.classes_.tolist()]
+        self._width = width
+        self._density = density
+        self._has_figures = rules.support.is_known and density != "bare"
+
+    def body(self, content: RuleLines | Scorecard) -> list[Spans]:
+        """Return the rules themselves."""
+        return list(self._scorecard(content) if isinstance(content, Scorecard) else self._rule_lines(content))
+
+    def sentences(self, sentences: Iterable[str], role: Role = "quiet") -> list[Spans]:
+        """Return sentences, each of which starts a line. Empty ones are skipped."""
+        lines = []
+        for sentence in filter(None, sentences):
+            lines += _wrapped([[Span(sentence, role)]], self._width, hanging_indent=0)
+        return lines
+
+    def curve(self) -> list[Spans]:
+        """Return a line of lengths above a line of fidelities, with the rules' own in square brackets."""
+        is_narrow = self._width is not None and self._width < _WIDTH_FOR_CURVE_NAMES
+        names = _SHORT_CURVE_NAMES if is_narrow else _CURVE_NAMES
+        name_width = max(map(len, names))
+        count = _MOST_CURVE_POINTS
+        if self._width is not None:
+            count = min(count, (self._width - name_width) // _CURVE_CELL_WIDTH)
+        points = shown_points(self._rules, count)
+        if not points:
+            return []
+        own = own_point(self._rules)
+        lines = []
+        cells_by_line = [f"{point.length:,}" for point in points], [percent(point.fidelity) for point in points]
+        for name, cells in zip(names, cells_by_line, strict=True):
+            line = [Span(name.ljust(name_width), "quiet")]
+            for point, cell in zip(points, cells, strict=True):
+                text = f"[{cell}]" if point is own else f"{cell} "
+                line.append(Span(text.rjust(_CURVE_CELL_WIDTH), "strong" if point is own else "quiet"))
+            lines.append(line)
+        return lines
+
+    def _rule_lines(self, content: RuleLines) -> Iterator[Spans]:
+        if content.instruction:
+            yield from self.sentences([content.instruction], "plain")
+            yield []
+        all_lines = [line for part in content.parts for line in part]
+        number_width = max((len(_number(line.answer)) for line in all_lines), default=0)
+        columns = self._column_widths(all_lines, number_width)
+        if self._has_figures and all_lines:
+            yield self._figure_heading(columns)
+        for number, part in enumerate(content.parts, start=1):
+            if len(content.parts) > 1:
+                yield [Span(f"Part {number}", "strong")]
+            for line in part:
+                if columns is None or line.opens_block:
+                    yield from self._flowing_line(line, number_width)
+                else:
+                    yield from self._aligned_line(line, number_width, *columns)
+        yield from self.sentences([content.omission], "plain")
+
+    def _column_widths(self, lines: Sequence[Line], number_width: int) -> tuple[int, int] | None:
+        """Return the widths of the columns for conditions and for classes, or None if there are to be no columns."""
+        if self._density != "aligned":
+            return None
+        ended_lines = [line for line in lines if not line.opens_block]
+        outcomes = [self._outcome(line, is_aligned=True) for line in ended_lines if line.answer]
+        outcome_width = max(map(_length, outcomes), default=0)
+        room = _WIDEST_CONDITIONS
+        if self._width is not None:
+            figures_width = len(_FIGURE_NAMES) * _FIGURE_WIDTH if self._has_figures else 0
+            room = self._width - len(_GAP) - outcome_width - figures_width
+            if room < _NARROWEST_CONDITIONS:
+                return None
+        wrap_width = None if self._width is None else room
+        lengths = [_length(row) for line in ended_lines for row in _premise_rows(line, number_width, wrap_width)]
+        return max((length for length in lengths if length <= room), default=0), outcome_width
+
+    def _figure_heading(self, columns: tuple[int, int] | None) -> Spans:
+        if columns is None:
+            return [Span("In brackets: coverage, agreement.", "quiet")]
+        names = "".join(name.rjust(_FIGURE_WIDTH) for name in _FIGURE_NAMES)
+        return [Span(" " * (sum(columns) + len(_GAP)) + names, "quiet")]
+
+    def _aligned_line(self, line: Line, number_width: int, premise_width: int, outcome_width: int) -> list[Spans]:
+        *rows, last_row = _premise_rows(line, number_width, None if self._width is None else premise_width)
+        outcome = self._outcome(line, is_aligned=True)
+        last_row = [*_padded(last_row, premise_width), Span(_GAP), *_padded(outcome, outcome_width)]
+        if self._has_figures and line.answer is not None:
+            figures = "".join(figure.rjust(_FIGURE_WIDTH) for figure in self._figures(line.answer))
+            last_row.append(Span(figures, "quiet"))
+        return [*rows, last_row]
+
+    def _flowing_line(self, line: Line, number_width: int) -> list[Spans]:
+        pieces = _premise(line, number_width)
+        if line.opens_block:
+            pieces[-1].append(Span(":", "keyword"))
+        else:
+            pieces.append(self._outcome(line, is_aligned=False))
+        if self._has_figures and line.answer is not None:
+            pieces.append([Span(f"({', '.join(self._figures(line.answer))})", "quiet")])
+        return _wrapped(pieces, self._width, _hanging_indent(line, number_width))
+
+    def _outcome(self, line: Line, is_aligned: bool) -> Spans:
+        """Write THEN and the class or jump. A line without conditions has no THEN, but in a column leaves its room."""
+        blank = " " * len(_THEN) if is_aligned and line.keyword != "ALWAYS" else ""
+        spans = [Span(_THEN if line.conditions else blank, "keyword")]
+        if line.answer is None:
+            return [*spans, Span(line.jump)]
+        spans.append(Span(self._labels[line.answer.leaf.label], "strong"))
+        if self._rules.marks_proofs and self._rules.support.is_known:
+            spans.append(Span(" (proven)" if line.answer.leaf.proven else " (estimated)", "quiet"))
+        return spans
+
+    def _figures(self, answer: Answer) -> list[str]:
+        coverage = short_percent(self._rules.support.share_of_rows(answer.row_count))
+        if answer.row_count == 0:
+            return [coverage, "-"]
+        return [coverage, short_percent(answer.agreeing_count / answer.row_count)]
+
+    def _scorecard(self, scorecard: Scorecard) -> Iterator[Spans]:
+        yield from self.sentences(scorecard.instructions, "plain")
+        yield []
+        if scorecard.has_one_total:
+            yield from self._one_total(*scorecard.cards)
+            return
+        number_width = len(_number(scorecard.cards[-1].answer))
+        points_width = number_width + _INDENT + _points_width(line for card in scorecard.cards for line in card.lines)
+        for card in scorecard.cards:
+            number = Span(_number(card.answer).rjust(number_width), "quiet")
+            heading = [number, Span(self._labels[card.answer.leaf.label], "strong")]
+            pieces = [heading, [Span(f"starts at {number_text(float(card.base))}")], *self._remark(card.answer, [])]
+            yield from _wrapped(pieces, self._width, number_width + _HANGING_INDENT)
+            yield from self._points(card.lines, points_width if self._density == "aligned" else 0)
+
+    def _one_total(self, below: ClassCard, above: ClassCard) -> Iterator[Spans]:
+        start = [PointsLine(number_text(float(above.base)), ["to start with"])] if above.base else []
+        lines = [*start, *above.lines]
+        yield from self._points(lines, _INDENT + _points_width(lines))
+        yield []
+        premises = [f"Above {number_text(float(below.base))}:", "Otherwise:"]
+        labels = [self._labels[card.answer.leaf.label] for card in (above, below)]
+        for premise, label, card in zip(premises, labels, (above, below), strict=True):
+            pieces = [
+                _padded([Span(premise, "keyword")], max(map(len, premises))),
+                _padded([Span(label, "strong")], max(map(display_length, labels))),
+                *self._remark(card.answer, [f"rule {card.answer.number}"]),
+            ]
+            yield from _wrapped(pieces, self._width, _HANGING_INDENT)
+
+    def _remark(self, answer: Answer, remarks: list[str]) -> list[Spans]:
+        """Return a piece with the remarks and the answer's figures in brackets, or none if there are neither."""
+        if self._has_figures:
+            coverage, agreement = self._figures(answer)
+            remarks = [*remarks, f"covers {coverage}, agrees {agreement}" if answer.row_count else "covers no row"]
+        return [[Span(f" ({', '.join(remarks)})", "quiet")]] if remarks else []
+
+    def _points(self, lines: Sequence[PointsLine], least_width: int) -> Iterator[Spans]:
+        points_width = max(least_width, _points_width(lines))
+        for line in lines:
+            lead = [Span(line.points.rjust(points_width), "strong"), Span(_GAP)]
+            if line.is_inner:
+                lead.append(Span(" " * _INDENT + "and ", "keyword"))
+            pieces = _conjunction(lead, line.conditions)
+            if not line.points:
+                pieces[-1].append(Span(":", "keyword"))
+            yield from _wrapped(pieces, self._width, points_width + len(_GAP) + _HANGING_INDENT)
+
+
+def _points_width(lines: Iterable[PointsLine]) -> int:
+    return max((len(line.points) for line in lines), default=0)
+
+
+def _number(answer: Answer | None) -> str:
+    return "" if answer is None or answer.number is None else f"{answer.number}. "
+
+
+def _premise(line: Line, number_width: int) -> list[Spans]:
+    """Return all that stands before THEN, with a piece for each condition."""
+    lead = [
+        Span(_number(line.answer).rjust(number_width), "quiet"),
+        Span(" " * (_INDENT * line.depth)),
+        Span(line.keyword, "keyword"),
+    ]
+    return _conjunction([*lead, Span(" ")], line.conditions) if line.conditions else [lead]
+
+
+def _premise_rows(line: Line, number_width: int, width: int | None) -> list[Spans]:
+    return _wrapped(_premise(line, number_width), width, _hanging_indent(line, number_width))
+
+
+def _hanging_indent(line: Line, number_width: int) -> int:
+    return number_width + _INDENT * line.depth + _HANGING_INDENT
+
+
+def _conjunction(lead: Spans, conditions: Sequence[str]) -> list[Spans]:
+    first, *others = conditions
+    return [[*lead, Span(first)], *([Span("AND ", "keyword"), Span(condition)] for condition in others)]
+
+
+def _length(spans: Spans) -> int:
+    return sum(display_length(span.text) for span in spans)
+
+
+def _padded(spans: Spans, width: int) -> Spans:
+    return [*spans, Span(" " * (width - _length(spans)))]
+
+
+def _wrapped(pieces: Sequence[Spans], width: int | None, hanging_indent: int) -> list[Spans]:
+    """Join pieces with spaces. A line breaks between pieces, and inside one only if it would not fit on any line."""
+    room = sys.maxsize if width is None else width
+    indent = Span(" " * min(hanging_indent, room // 2))
+    rows: list[Spans] = [[]]
+    used = 0
+    for position, piece in enumerate(pieces):
+        if position > 0:
+            if used + 1 + _length(piece) <= room:
+                rows[-1].append(Span(" "))
+                used += 1
+            else:
+                rows.append([indent])
+                used = len(indent.text)
+        if used + _length(piece) <= room:
+            rows[-1] += piece
+            used += _length(piece)
+        else:
+            for span in piece:
+                _append_breaking(rows, span, room, indent)
+            used = _length(rows[-1])
+    return rows
+
+
+def _append_breaking(rows: list[Spans], span: Span, width: int, indent: Span) -> None:
+    """Add a span to the last row, and go on in further rows if it is too long for that."""
+    used = _length(rows[-1])
+    if used + display_length(span.text) <= width or not span.text.strip():
+        rows[-1].append(span)
+        return
+    # `textwrap` counts characters, so it gets less room if some of them are wide.
+    scale = len(span.text) / display_length(span.text)
+    first_indent = " " * min(round(used * scale), int(width * scale) - 1)
+    other_indent = " " * round(len(indent.text) * scale)
+    first, *others = textwrap.wrap(
+        span.text,
+        max(int(width * scale), 1),
+        initial_indent=first_indent,
+        subsequent_indent=other_indent,
+        break_on_hyphens=False,
+    )
+    rows[-1].append(Span(first.removeprefix(first_indent), span.role))
+    rows += [[indent, Span(text.removeprefix(other_indent), span.role)] for text in others]

@@ -1,0 +1,121 @@
+"""A score as lines of points that a person can add up."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from rulelens._core.decimals import number_text
+from rulelens.exports.printout.lines import Answer
+from rulelens.exports.wording import ConditionWriter, feature_text, has_one_total
+from rulelens.rules.conditions import Literal
+from rulelens.rules.graph import Leaf
+from rulelens.rules.model import RuleModel
+from rulelens.rules.score import ClassScore, ScoreLine
+
+_ONE_TOTAL = "Add up the points of the lines that apply."
+_SEVERAL_TOTALS = "Add up each class's points. The highest total wins, and of equal totals the first."
+_INNER_LINES = "An indented line counts only if the line that it stands under applies."
+
+
+class PointsLine(NamedTuple):
+    """One line of a scorecard.
+
+    Attributes
+    ----------
+    points : str
+        The points with their sign, or nothing for a line that only heads its inner lines.
+    conditions : list of str
+        The tests that must all be met, or words such as "per unit of age".
+    is_inner : bool
+        Whether the line counts only where the last outer line before it applies.
+    is_weighted : bool
+        Whether the points are multiplied by a feature's value.
+    """
+
+    points: str
+    conditions: list[str]
+    is_inner: bool = False
+    is_weighted: bool = False
+
+
+class ClassCard(NamedTuple):
+    """A class's answer, the points that its total starts at, and the lines that add to it."""
+
+    answer: Answer
+    base: float
+    lines: list[PointsLine]
+
+
+class Scorecard(NamedTuple):
+    """A score as it is read.
+
+    Attributes
+    ----------
+    cards : list of ClassCard
+        One for each total of the score.
+    has_one_total : bool
+        Whether there are two cards, of which the first has no lines. The second class then wins where its total is
+        above the first one's base, so the reader has only one total to add up.
+    """
+
+    cards: list[ClassCard]
+    has_one_total: bool
+
+    @property
+    def instructions(self) -> list[str]:
+        """The sentences that say how to use the scorecard."""
+        sentences = [_ONE_TOTAL if self.has_one_total else _SEVERAL_TOTALS]
+        if any(line.is_inner for card in self.cards for line in card.lines):
+            sentences.append(_INNER_LINES)
+        return sentences
+
+
+def scorecard(rules: RuleModel, writer: ConditionWriter) -> Scorecard:
+    """Return the scorecard of rules that are a score, with its tests written by ``writer``."""
+    score = rules.graph.score
+    assert score is not None
+    class_counts = rules.support.of(np.arange(len(score.totals)))
+    cards = []
+    for position, total in enumerate(score.totals):
+        answer = Answer.of(Leaf(total.label), position + 1, class_counts[position])
+        cards.append(ClassCard(answer, total.base, list(_points_lines(total, writer))))
+    return Scorecard(cards, has_one_total(score))
+
+
+def _points_lines(total: ClassScore, writer: ConditionWriter) -> Iterator[PointsLine]:
+    """Yield the lines of a total in the order in which they are added."""
+    for line in total.lines:
+        both_tests = _as_conjunction(line)
+        if both_tests:
+            yield PointsLine(_signed(line.inner[0].points), writer.texts(both_tests))
+            continue
+        yield _points_line(line, writer, is_inner=False)
+        for inner in line.inner:
+            yield _points_line(inner, writer, is_inner=True)
+
+
+def _signed(points: float) -> str:
+    sign = "-" if points < 0 else "+"
+    return sign + number_text(abs(float(points)))
+
+
+def _as_conjunction(line: ScoreLine) -> list[Literal]:
+    """Return both literals of a line that has no points of its own and one inner test, and nothing for any other."""
+    if line.points != 0 or len(line.inner) != 1:
+        return []
+    inner_item = line.inner[0].item
+    if isinstance(line.item, Literal) and isinstance(inner_item, Literal):
+        return [line.item, inner_item]
+    return []
+
+
+def _points_line(line: ScoreLine, writer: ConditionWriter, is_inner: bool) -> PointsLine:
+    points = "" if line.inner and line.points == 0 else _signed(line.points)
+    if isinstance(line.item, Literal):
+        return PointsLine(points, writer.texts([line.item]), is_inner)
+    feature = writer.schema[line.item]
+    text = f"per unit of {feature_text(writer.schema, line.item)}"
+    if feature.has_missing or (writer.marked and feature.kind != "word"):
+        text += f" ({number_text(feature.fill)} if missing)"
+    return PointsLine(points, [text], is_inner, is_weighted=True)
