@@ -34,7 +34,9 @@ DROP_LEVEL = 0.01  # A candidate that is behind the leader with a lower p-value 
 _TIE_LEVEL = 0.05  # One that is behind with this p-value or a higher one may be as faithful.
 
 _FOLDS = 5
-_SCORED_FOLDS = 4  # Scoring the last fold too would seldom change the choice.
+# Scoring the last fold too would seldom change the choice. With only two, the choice on a few hundred rows can be
+# several points less faithful.
+_SCORED_FOLDS = 4
 _MAX_ROWS = 15_000  # A larger problem is sampled, which bounds the time of a race.
 _Z_90 = 1.28  # A normal variable stays below its mean plus this many standard deviations with probability 90%.
 _TIME_SHARES_PER_FIT = 2  # Most methods need far less than an equal share of the time, so each may take two.
