@@ -371,6 +371,8 @@ LIST_SMALLEST_WEIGHTS = ((1, 1), (1, 2), (3, 2), (10, 2), (100, 3))
 # Shortening a list that makes almost no errors.
 LIST_NEARLY_EXACT = 0.02
 """The highest error rate at which it is tried. With more errors, the annealer had a use for every rule."""
+LIST_NEARLY_EXACT_RULES = 4
+"""For a longer list than this, that rate falls in proportion: many rules come close to a smooth boundary too."""
 LIST_SHORTENED_RULES = 32
 """The longest list for which it is tried. Brief runs do not match a longer one."""
 LIST_SHORTENING_ROWS = 8192

@@ -58,7 +58,8 @@ class ListShortener:
         """Return the list with the fewest errors, rules and terms together, which may be the one given."""
         if not 1 < len(rules) <= tuning.LIST_SHORTENED_RULES or deadline.passed:
             return rules
-        if error_rate(rules, self._queries, self._schema) > tuning.LIST_NEARLY_EXACT:
+        tolerance = tuning.LIST_NEARLY_EXACT * min(tuning.LIST_NEARLY_EXACT_RULES / len(rules), 1)
+        if error_rate(rules, self._queries, self._schema) > tolerance:
             return rules
 
         simplifier = ListSimplifier(self._queries, self._class_count, self._schema, self._penalty_share)
