@@ -110,7 +110,7 @@ def test_substitution_grows_with_the_nodes_and_not_with_the_paths():
     assert (graph.rule_count, len(graph.nodes)) == (3**70, 2 * 139 + 2)
 
 
-def test_traffic_finds_the_rows_that_arrive_and_those_that_a_test_decides():
+def test_rows_by_condition_finds_the_rows_that_arrive_and_those_that_a_test_decides():
     first, second = TESTS[:2]
     graph = Graph((Branch(first, 1, 3), Branch(second, 2, 3), Leaf(1), Leaf(0)), "dag")
     rows = np.array([[0, 0], [0, 1], [1, 0], [1, 1], [1, 1]], float)

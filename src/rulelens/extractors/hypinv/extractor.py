@@ -45,6 +45,8 @@ _PATIENCE = 5  # Rounds in a row that may find no new plane.
 _REDUCTION_CUTS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4)
 _NO_REDUCTION = 0.0
 _MAX_MU = 1e6
+# Under ``max_length``, a term must correct this many rows. Otherwise whole planes are spent on a few training rows.
+_TERM_COST_IN_ROWS = 0.5
 
 # The share of the time left that each stage may use.
 _EVOLUTION_TIME_SHARE = 0.3
@@ -212,14 +214,17 @@ class HypInv(Extractor):
         """Share ``max_length`` evenly among 1, 2, ... tests, and return the best of those trees."""
         assert self.max_length is not None
         shortener = PlaneShortener(inputs, tree.used_planes)
+        term_cost = _TERM_COST_IN_ROWS / len(inputs.problem)
         trees = []
         for test_count in length_limits(self.max_length, tree.leaf_count - 1, deadline):
             assert test_count is not None
             planes = shortener.with_terms(self.max_length // test_count)
             most_terms = max(len(plane.columns) for plane in planes)
             max_leaves = tightest(self.max_rules, self.max_length // most_terms + 1)
-            trees.append(self._grow_tree(inputs, planes, max_leaves, deadline))
-        return max(trees, key=lambda short_tree: (short_tree.fidelity, -short_tree.length))
+            trees.append(
+                PlaneTree(inputs, planes, self.shift_planes, max_leaves, self.max_conditions, deadline, term_cost)
+            )
+        return max(trees, key=lambda short_tree: short_tree.fidelity - term_cost * short_tree.length)
 
     def _reduce_attributes(
         self, inputs: StandardisedInputs, tree: PlaneTree, deadline: Deadline

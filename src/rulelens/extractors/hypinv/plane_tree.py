@@ -44,6 +44,7 @@ class PlaneTree:
     planes : the hyperplanes that it may test
     shift : whether a test may use any parallel of a plane
     max_leaves, max_depth, deadline : limits on the growth
+    term_cost : the share of the rows that a test must correct for each of its terms, if ``max_leaves`` is given
 
     Attributes
     ----------
@@ -61,11 +62,13 @@ class PlaneTree:
         max_leaves: int | None,
         max_depth: int | None,
         deadline: Deadline,
+        term_cost: float = 0.0,
     ) -> None:
         self._inputs = inputs
         self._planes = planes
         pool = _projection_pool(inputs.problem, planes, shift)
-        self._root = _grow_and_prune(pool, max_leaves, max_depth, deadline) if planes else root_of(pool)
+        plane_costs = [term_cost * len(plane.columns) for plane in planes]
+        self._root = _grow_and_prune(pool, plane_costs, max_leaves, max_depth, deadline) if planes else root_of(pool)
 
         self._leaves = []
         self._plane_index: dict[Node, int] = {}
@@ -159,7 +162,9 @@ def _projection_pool(problem: Problem, planes: list[Plane], shift: bool) -> Pool
     return Pool(columns, Schema(features), problem.labels, len(problem.classes))
 
 
-def _grow_and_prune(pool: Pool, max_leaves: int | None, max_depth: int | None, deadline: Deadline) -> Node:
+def _grow_and_prune(
+    pool: Pool, plane_costs: list[float], max_leaves: int | None, max_depth: int | None, deadline: Deadline
+) -> Node:
     pool.bins = fit_bins(pool.matrix, pool.schema, _BINS_PER_PLANE)
     search = FeatureSearch(pool, "entropy")
     if max_leaves is None:
@@ -168,6 +173,8 @@ def _grow_and_prune(pool: Pool, max_leaves: int | None, max_depth: int | None, d
     root = grow(pool, search, max_leaves=_OVERGROWTH * max_leaves, max_depth=max_depth, deadline=deadline)
     test_cost = min(_TEST_COST_IN_ROWS / len(pool), _MAX_TEST_COST)
     for node in descendants(root):
-        node.saving -= test_cost
+        if node.split is not None:
+            (plane_index,) = mentions(node.split.condition)
+            node.saving -= max(test_cost, plane_costs[plane_index])
     prune_to(root, max_leaves)
     return root
