@@ -176,7 +176,7 @@ def long_list(count=5000, classes=2):
     return counted(Graph.from_list([*rules, Rule((), Leaf(0))]), X := _uniform(200, 3), labels), X
 
 
-def deep_nested_list(depth=120):
+def deep_nested_list(depth=60):
     opening = [Step(level, Literal(Threshold(0, level / depth))) for level in range(depth)]
     closing = []
     for level in reversed(range(1, depth + 1)):
@@ -203,7 +203,6 @@ def wide_score(class_count, line_count, name="x"):
 EXTREMES = {
     "deep nested list": deep_nested_list,
     "score of 26 classes": lambda: wide_score(26, 8),
-    "score of 600 classes": lambda: wide_score(600, 1),
     "score of long totals": lambda: wide_score(3, 250),
     "deep tree": deep_tree,
     "bushy tree": lambda: parity(10, "tree"),

@@ -19,7 +19,7 @@ _FLOAT_ZERO = "CAST(0 AS DOUBLE PRECISION)"
 
 
 class SqlDecisionWriter:
-    """Writes the CASE expression that gives a row's class.
+    """Writes the expression that gives a row's class.
 
     Parameters
     ----------
@@ -69,18 +69,14 @@ class SqlDecisionWriter:
 
     def _highest_total(self, score: Score) -> list[str]:
         """Write a table with a row for each total, and take its best row. The engines share no GREATEST function."""
-        table, position, total = (f"{name}{self._suffix}" for name in ("totals", "position", "total"))
+        totals, place, label, total = (name + self._suffix for name in ("totals", "place", "label", "total"))
         rows = []
-        choices = []
-        for place, class_score in enumerate(score.totals, start=1):
-            rows.append(f"  ({place}, {self._total(class_score)})")
-            choices.append(f"  WHEN {place} THEN {self._labels[class_score.label]}")
+        for position, class_score in enumerate(score.totals, start=1):
+            rows.append(f"  ({position}, {self._labels[class_score.label]}, {self._total(class_score)})")
         return [
-            f"CASE (WITH {table}({position}, {total}) AS (VALUES",
+            f"(WITH {totals}({place}, {label}, {total}) AS (VALUES",
             ",\n".join(rows),
-            f") SELECT {position} FROM {table} ORDER BY {total} DESC, {position} LIMIT 1)",
-            *choices,
-            "END",
+            f") SELECT {label} FROM {totals} ORDER BY {total} DESC, {place} LIMIT 1)",
         ]
 
     def _total(self, total: ClassScore) -> str:
@@ -133,7 +129,7 @@ class SqlDecisionWriter:
         state = f"node{self._suffix}"
         query = f"walk{self._suffix}"
         steps = self._loop_steps()
-        lines = ["CASE (", f"  WITH RECURSIVE {query}({state}) AS (SELECT {ROOT} UNION ALL SELECT CASE"]
+        lines = ["(", f"  WITH RECURSIVE {query}({state}) AS (SELECT {ROOT} UNION ALL SELECT CASE"]
         # The engines try the WHENs one by one, so the step for a state is found in two levels.
         for starts in operand_groups(sorted(steps)):
             lines.append(f"    WHEN {state} <= {starts[-1]} THEN CASE {state}")
@@ -141,10 +137,11 @@ class SqlDecisionWriter:
                 lines += [f"      WHEN {start} THEN", *steps[start]]
             lines.append("    END")
         lines.append(f"  END FROM {query} WHERE {state} >= 0)")
-        lines.append(f"  SELECT MIN({state}) FROM {query})")
+        # The CASE stands inside the query, because DuckDB would copy a query that it compares for each WHEN.
+        lines.append(f"  SELECT CASE MIN({state})")
         for class_index, label in enumerate(self._labels):
-            lines.append(f"  WHEN {_final_state(class_index)} THEN {label}")
-        lines.append("END")
+            lines.append(f"    WHEN {_final_state(class_index)} THEN {label}")
+        lines.append(f"  END FROM {query})")
         return lines
 
     def _loop_steps(self) -> dict[int, list[str]]:

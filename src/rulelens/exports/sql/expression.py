@@ -41,7 +41,8 @@ def to_sql(rules: RuleModel, table: str | None, columns: Mapping[str, str]) -> s
 
     decision = SqlDecisionWriter(rules, identifiers, sql_columns, suffix).lines()
     if not used:
-        return "\n".join(decision)
+        text = "\n".join(decision)
+        return text if text.startswith("CASE") else f"CASE WHEN TRUE THEN {text} END"
 
     lines = [f"CASE /* {_OVERFLOW_NOTE} */"]
     if any(schema[index].kind == "word" for index in used):
