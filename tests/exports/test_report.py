@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,8 +8,10 @@ from playwright.sync_api import sync_playwright
 
 import rulelens
 from rulelens.report import curve, shares
-from rulelens.rules.conditions import InSet, Literal, Sum, WeightedSum
+from rulelens.rules.conditions import InSet, Literal, Sum, Threshold, WeightedSum
 from rulelens.rules.graph import Graph, Leaf, Rule
+from rulelens.rules.record import CurvePoint
+from rulelens.rules.score import ClassScore, Score, ScoreLine
 
 QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
 
@@ -40,6 +43,10 @@ def numbers(page):
     return page.locator("#rules tbody tr:not([hidden])").evaluate_all(script)
 
 
+def rows_of(page, table):
+    return [" ".join(text.split()) for text in page.locator(f"{table} tr").all_inner_texts()]
+
+
 @pytest.mark.parametrize(("count", "classes"), [(5, 2), (64, 26), (5000, 40)])
 def test_rules_can_be_searched_and_sorted(show, make, count, classes):
     rules, _ = make.long_list(count, classes)
@@ -64,7 +71,8 @@ def test_odd_names_stay_text_inside_a_notebook_frame(show, make):
     frame = show(rules._repr_html_()).frame_locator("iframe")
     frame.locator("#search").fill("<script>")  # Scripts run in the sandbox that MLflow's UI uses too.
     assert frame.locator("#found").inner_text().endswith("rules match")
-    assert frame.locator("#rules td.text").all_text_contents() == rules.to_frame()["rule"].tolist()
+    conditions = frame.locator("#rules td.text").all_text_contents()
+    assert [text.removesuffix("*") for text in conditions] == rules.to_frame()["rule"].tolist()
     assert frame.locator("script").count() == 1
     assert show(rules.to_html(title="</title><b>x")).inner_text("h1") == "</title><b>x"
 
@@ -83,6 +91,67 @@ def test_headline_figures_come_with_their_intervals(show, loans):
     assert "Accuracy 75.0% 30.1% to 95.4% 4 labelled rows" in headline
     assert page.locator("#confusion td").all_inner_texts() == ["6", "", "", "2"]
     assert page.locator("#features td.text").all_inner_texts() == ["age", "income", "job"]
+
+
+def test_the_headline_has_the_length_the_baseline_and_a_rare_class(show, make):
+    X = pd.DataFrame({"x": range(100)})
+    rules = make.counted(Graph.from_list([Rule((Literal(Threshold(0, 95.0)),), Leaf(1)), Rule((), Leaf(0))]), X)
+    evaluation = rulelens.evaluate(rules, lambda rows: np.where(rows["x"] >= 92, "yes", "no"), X)
+    tiles = [text.split("\n") for text in show(rules.to_html(evaluation)).locator("#headline div").all_inner_texts()]
+    assert [(tile[0], tile[1], tile[-1]) for tile in tiles] == [
+        ("Fidelity", "96.0%", "100 evaluation rows"),
+        ("Baseline", "92.0%", "always answering no"),
+        ("Precision on yes", "100%", "4 evaluation rows"),
+        ("Recall on yes", "50.0%", "8 evaluation rows"),
+        ("Length", "1", "1 of 1 features"),
+    ]
+
+
+def test_nested_rules_show_each_test_once_and_can_be_searched_in_full(show, forms):
+    page = show(forms.nested.to_html())
+    assert rows_of(page, "#nested tbody") == [
+        "IF job = nurse:",
+        "1 IF 30 < age <= 50* yes 20.0% 100%",
+        "2 ELSE IF debt > 500 no 20.0% 100%",
+        "3 IF age > 50 yes 20.0% 100%",
+        "4 ELSE no 40.0% 75.0%",
+    ]
+    page.click("#rules summary")
+    page.fill("#search", "nurse")
+    assert page.inner_text("#found") == "2 of 4 rules match"
+
+
+def test_a_score_is_a_scorecard(show, forms):
+    page = show(forms.score.to_html())
+    assert rows_of(page, "#scorecard")[1:] == [
+        "+5 job = nurse",
+        "-3 AND debt > 500",
+        "+0.1 per unit of age (41 if missing)",
+        "Above 6 yes rule 2, coverage 40.0%, agreement 100%",
+        "Otherwise no rule 1, coverage 60.0%, agreement 83.3%",
+    ]
+    assert rows_of(page, "#features tbody") == ["job 1 5", "age 1 5", "debt 1 3"]
+    assert show(forms.three_scores.to_html()).locator("#scorecard table").count() == 3
+
+
+def test_the_chart_marks_the_rules_own_length(show, forms):
+    points = tuple(CurvePoint(2, length, 0.8 + length / 100, length, "score") for length in (1, 3, 9))
+    page = show(rulelens.RuleSet(replace(forms.score.record, curve=points)).to_html())
+    assert page.locator("#curve circle title").all_text_contents()[-1] == "score of length 9: 89.0%"
+    assert "these rules: 83.0%" in page.text_content("#curve svg")
+
+
+def test_a_trees_curve_counts_a_shared_test_once(forms):
+    # The most used rules are the last, with two tests, and the first, which adds one.
+    assert curve.truncation_curve(forms.tree)[0].tolist() == [0, 2, 3]
+
+
+def test_a_score_over_words_shows_them_by_their_points(show, make, mails):
+    rules, X = mails
+    lines = (ScoreLine(Literal(Threshold(2, 0.0)), 3.0), ScoreLine(1, -1.0))
+    graph = Graph.from_score(Score((ClassScore(0, 1.0, ()), ClassScore(1, 0.0, lines))))
+    score = make.counted(graph, (rules.schema, rules.schema.encode(X)), ["ham", "spam"])
+    assert show(score.to_html()).inner_text("#words table").split() == ["ham", "lunch", "spam", "prize"]
 
 
 def test_a_text_classifier_shows_its_words(show, mails):
@@ -110,12 +179,16 @@ def test_extreme_graphs_are_counted_as_they_decide(extreme):
     assert shares.confusion_matrix(rules, None).sum(axis=0).tolist() == [
         (rules.predict(X) == c).sum() for c in rules.classes_
     ]
+    if rules.form == "score":
+        assert f"A score of length {rules.size.length}" in rules.to_html()
+        return
+    assert curve.truncation_curve(rules)[0][-1] <= rules.size.length
     assert curve.truncation_curve(rules)[1][-1] >= shares.confusion_matrix(rules, None).trace() / len(X)
     assert f"{rules.size.rule_count:,} rule" in rules.to_html()
 
 
 def test_the_curve_keeps_the_first_rules_and_a_default(loans):
-    assert [part.tolist() for part in curve.truncation_curve(loans[0])] == [[1, 2, 3], [7 / 8, 7 / 8, 7 / 8]]
+    assert [part.tolist() for part in curve.truncation_curve(loans[0])] == [[0, 1, 3], [7 / 8, 7 / 8, 7 / 8]]
 
 
 def test_64_rules_of_dense_sums_take_under_a_megabyte(make):

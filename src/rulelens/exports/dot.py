@@ -37,7 +37,9 @@ def _cards(picture: ScorePicture) -> str:
         '  node [shape=box, fontname="Courier"];',
     ]
     for index, card in enumerate(picture.cards):
-        lines.append(f"  n{index} [{_node_attributes(card, is_left_aligned=True)}];")
+        # Graphviz drops an ordinary space at the start of a line.
+        unbreakable = card._replace(lines=[line.replace(" ", "\N{NO-BREAK SPACE}") for line in card.lines])
+        lines.append(f"  n{index} [{_node_attributes(unbreakable, is_left_aligned=True)}];")
     lines.append("}")
     return "\n".join(lines) + "\n"
 

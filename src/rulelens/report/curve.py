@@ -1,16 +1,19 @@
-"""The report's chart of fidelity against the number of rules."""
+"""The report's chart of fidelity against length."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from rulelens._core.matrix import Array
-from rulelens.report.shares import rule_classes
+from rulelens.exports.printout.curve import own_point
+from rulelens.report.shares import descents, rule_classes
+from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.model import RuleModel
+from rulelens.rules.size import condition_length
 
 # More points or ticks than these would overlap.
 _MAX_POINTS = 40
-_MAX_SIZE_TICKS = 9
+_MAX_LENGTH_TICKS = 10
 # The fidelity axis has a tick at each tenth, and ends at 100%.
 _TENTHS = 10
 
@@ -20,8 +23,10 @@ class ChartPoint(NamedTuple):
 
     x: float
     y: float
-    rule_count: int
+    length: int
     fidelity: float
+    form: str
+    is_own: bool  # Whether the point stands for the rules in the report.
 
 
 class ChartTick(NamedTuple):
@@ -32,37 +37,40 @@ class ChartTick(NamedTuple):
 
 
 class FidelityChart(NamedTuple):
-    """Fidelity against the number of rules, which is on a logarithmic axis.
+    """Fidelity against length, which is on a logarithmic axis.
 
     ``is_held_back`` says that the method measured the points on rows that it held back from its search.
     Otherwise they are from the training rows.
     """
 
     points: list[ChartPoint]
-    size_ticks: list[ChartTick]
+    length_ticks: list[ChartTick]
     fidelity_ticks: list[ChartTick]
     is_held_back: bool
 
 
-def fidelity_chart(rules: RuleModel) -> FidelityChart:
-    """Chart the method's own curve if it measured one, and otherwise the `truncation_curve`."""
-    own_curve = rules.curve.sort_values("rule_count")
-    is_held_back = len(own_curve) > 1
+def fidelity_chart(rules: RuleModel) -> FidelityChart | None:
+    """Chart the method's own curve if it measured one, and otherwise the `truncation_curve` if there is one."""
+    curve = sorted(rules.record.curve, key=lambda point: point.length)
+    is_held_back = len(curve) > 1
     if is_held_back:
-        sizes = own_curve["rule_count"].to_numpy()
-        fidelities = own_curve["fidelity"].to_numpy()
+        lengths = np.array([point.length for point in curve])
+        fidelities = np.array([point.fidelity for point in curve])
+        forms = np.array([point.form for point in curve])
+        own = own_point(rules)
+        is_own = np.array([point is own for point in curve])
+    elif rules.support.is_known and rules.graph.score is None:
+        lengths, fidelities = truncation_curve(rules)
+        forms = np.full(len(lengths), rules.form)
+        is_own = np.zeros(len(lengths), bool)
     else:
-        sizes, fidelities = truncation_curve(rules)
-    if len(sizes) > _MAX_POINTS:
-        kept_numbers = np.geomspace(1, len(sizes), _MAX_POINTS).round().astype(int)
-        kept = np.unique(kept_numbers) - 1
-        sizes = sizes[kept]
-        fidelities = fidelities[kept]
+        return None
 
-    xs, size_ticks = _size_axis(sizes)
+    xs, length_ticks = _length_axis(lengths)
     ys, fidelity_ticks = _fidelity_axis(fidelities)
-    points = list(map(ChartPoint, xs.tolist(), ys.tolist(), sizes.tolist(), fidelities.tolist()))
-    return FidelityChart(points, size_ticks, fidelity_ticks, is_held_back)
+    shown = np.union1d(_thinned(len(lengths)), np.flatnonzero(is_own))
+    columns = [column[shown].tolist() for column in (xs, ys, lengths, fidelities, forms, is_own)]
+    return FidelityChart(list(map(ChartPoint, *columns)), length_ticks, fidelity_ticks, is_held_back)
 
 
 def truncation_curve(rules: RuleModel) -> tuple[Array, Array]:
@@ -72,36 +80,66 @@ def truncation_curve(rules: RuleModel) -> tuple[Array, Array]:
 
     Returns
     -------
-    sizes : array
-        The number of rules in each set, the default rule included.
+    lengths : array
+        The length of each set, ascending. Of sets with equal lengths, only the one with the most rules is kept.
     fidelities : array
         The fidelity of each set on the training rows.
     """
+    graph = rules.graph
     positions = rules.support.positions
     counts = rules.support.counts
-    classes = rule_classes(rules.graph, positions)
-    if rules.graph.shape == "list":
-        # The support leaves out the rules that no row reaches, but a list that is cut off after them holds them too.
-        kept_counts = np.concatenate([[0], positions[:-1] + 1])
-    else:
+    if graph.rules_are_paths:
         most_used_first = np.argsort(-counts.sum(axis=1), kind="stable")
+        positions = positions[most_used_first]
         counts = counts[most_used_first]
-        classes = classes[most_used_first]
-        kept_counts = np.arange(len(counts))
+        added_lengths = _lengths_added_by_paths(graph, positions)
+    else:
+        # The support leaves out the rules that no row reaches, but a list that is cut off after them holds them too.
+        leaves = np.flatnonzero([isinstance(node, Leaf) for node in graph.nodes])
+        added_lengths = np.diff(np.cumsum(_node_lengths(graph))[leaves[positions]], prepend=0)
 
-    hits = counts[np.arange(len(counts)), classes]
+    hits = counts[np.arange(len(counts)), rule_classes(graph, positions)]
     hits_of_earlier_rules = np.cumsum(hits) - hits
     remaining_rows_by_class = np.cumsum(counts[::-1], axis=0)[::-1]
     hits_of_default = remaining_rows_by_class.max(axis=1)
-    return kept_counts + 1, (hits_of_earlier_rules + hits_of_default) / counts.sum()
+    fidelities = (hits_of_earlier_rules + hits_of_default) / counts.sum()
+    lengths = np.cumsum(added_lengths) - added_lengths
+    is_last_of_its_length = np.append(np.diff(lengths) > 0, True)
+    return lengths[is_last_of_its_length], fidelities[is_last_of_its_length]
 
 
-def _size_axis(sizes: Array) -> tuple[Array, list[ChartTick]]:
-    """Return the sizes' positions on an axis from 1 to a power of two, and its ticks."""
-    last_power = max(int(np.ceil(np.log2(sizes.max()))), 1)
-    tick_step = last_power // _MAX_SIZE_TICKS + 1
-    ticks = [ChartTick(power / last_power, 2**power) for power in range(0, last_power + 1, tick_step)]
-    return np.log2(sizes) / last_power, ticks
+def _node_lengths(graph: Graph) -> Array:
+    lengths = {condition: condition_length(condition) for condition in graph.conditions}
+    return np.array([0 if isinstance(node, Leaf) else lengths[node.condition] for node in graph.nodes])
+
+
+def _lengths_added_by_paths(graph: Graph, positions: Array) -> Array:
+    """Return, for the path at each position, the length of the tests on it that are on none of the paths before it."""
+    path_count = len(positions)
+    first_path = np.full(len(graph.nodes), path_count)
+    for nodes in descents(graph, positions):
+        np.minimum.at(first_path, nodes, np.arange(path_count))
+    return np.bincount(first_path, _node_lengths(graph), minlength=path_count + 1)[:path_count].astype(int)
+
+
+def _thinned(count: int) -> Array:
+    """Return the positions of the points to draw, which lie closer together at the start, as the axis does."""
+    if count <= _MAX_POINTS:
+        return np.arange(count)
+    return np.geomspace(1, count, _MAX_POINTS).round().astype(int) - 1
+
+
+def _length_axis(lengths: Array) -> tuple[Array, list[ChartTick]]:
+    """Return the lengths' positions on an axis from 0 to a round number, and its ticks."""
+    values = [0, 1]
+    while values[-1] < lengths.max():
+        # The round numbers are 1, 2, 5, 10, 20, 50 and so on.
+        values.append(values[-1] * 5 // 2 if str(values[-1]).startswith("2") else values[-1] * 2)
+    axis_end = np.log1p(values[-1])
+    if len(values) > _MAX_LENGTH_TICKS:
+        values = [value for value in values if str(value).startswith(("0", "1"))]
+    ticks = [ChartTick(np.log1p(value) / axis_end, value) for value in values]
+    return np.log1p(lengths) / axis_end, ticks
 
 
 def _fidelity_axis(fidelities: Array) -> tuple[Array, list[ChartTick]]:

@@ -10,15 +10,22 @@ import numpy as np
 
 from rulelens._core.matrix import Array
 from rulelens.exports.abridging import Abridger
+from rulelens.exports.printout.lines import RuleLines
+from rulelens.exports.printout.scorecard import Scorecard, scorecard
+from rulelens.exports.wording import has_one_total
 from rulelens.report.shares import Share
-from rulelens.rules.conditions import Condition, MofN, WeightedSum, mentions
+from rulelens.rules.conditions import Condition, Literal, MofN, WeightedSum, mentions
 from rulelens.rules.graph import Leaf, Rule
 from rulelens.rules.model import RuleModel
+from rulelens.rules.score import Score, ScoreLine
+from rulelens.schema import Schema
 
 # These keep the page small enough for a browser. Long rules are listed in smaller numbers, but never below the least.
 _MAX_RULES = 10_000
 _MAX_CONDITIONS = 100_000
 _MIN_RULES = 100
+# Rules with more tests than this are not shown nested, but only in the table that can be searched.
+_MAX_NESTED_TESTS = 500
 
 # All conditions share this many bytes, which keeps a page of some dozen rules under 1 MB.
 _CONDITION_BYTES = 400_000
@@ -50,53 +57,120 @@ class FeatureUse(NamedTuple):
     coverage: float
 
 
+class FeaturePoints(NamedTuple):
+    """How many lines of a score read a feature, and how many points those lines can add or take away in all."""
+
+    name: str
+    line_count: int
+    points: float
+
+
 class RuleListing(NamedTuple):
     """What the report shows of the rules.
 
     Attributes
     ----------
     rules : list of ListedRule
-        All rules, or those that decide the most rows if there are too many.
+        All rules, or those that decide the most rows if there are too many. A score has none.
+    nested : RuleLines or None
+        The rules with each test once, if they share any and are not too many.
+    scorecard : Scorecard or None
+        The lines of a score.
     coverage : float
         The share of the training rows that the listed rules decide.
     is_abridged : bool
         Whether any condition was shortened.
     has_marks : bool
         Whether any test is marked as met by a missing value.
-    features : list of FeatureUse
+    features : list of FeatureUse, or of FeaturePoints for a score
         The most used features, most used first.
     words : dict
         By class index, the words that lead to the class most.
     """
 
     rules: list[ListedRule]
+    nested: RuleLines | None
+    scorecard: Scorecard | None
     coverage: float
     is_abridged: bool
     has_marks: bool
-    features: list[FeatureUse]
+    features: list[FeatureUse] | list[FeaturePoints]
     words: dict[int, list[str]]
 
 
 def list_rules(rules: RuleModel) -> RuleListing:
     """Choose the rules to show, write their conditions, and sum up which features and words they use."""
+    if rules.graph.score is not None:
+        return _list_score(rules, rules.graph.score)
     positions, chosen = _choose_rules(rules)
     class_counts = rules.support.of(positions)
     row_counts = class_counts.sum(axis=1)
-    abridger = Abridger(rules.schema, _terms_per_condition(rules, chosen), marked=True)
+    condition_count = sum(len(rule.literals) for rule in chosen)
+    abridger = Abridger(rules.schema, _terms_per_condition(rules, condition_count), marked=True)
 
     listed = []
     for position, rule, counts, row_count in zip(positions.tolist(), chosen, class_counts, row_counts, strict=True):
         conditions = abridger.texts(rule.literals)
         agreement = Share.of(counts[rule.leaf.label], row_count)
         listed.append(ListedRule(position + 1, conditions, rule.leaf, int(row_count), agreement))
+    words = {}
+    if _has_words(rules):
+        words = _words_by_class(rules, _feature_scores(len(rules.schema), chosen, row_counts))
+    nested = None
+    if rules.form != "list" and 0 < rules.size.node_count <= _MAX_NESTED_TESTS:
+        nested = RuleLines(rules, abridger, _MAX_RULES)
     return RuleListing(
         rules=listed,
+        nested=nested,
+        scorecard=None,
         coverage=rules.support.share_of_rows(row_counts.sum()),
         is_abridged=abridger.has_shortened,
         has_marks=abridger.has_marks,
         features=_most_used_features(rules, chosen, row_counts),
-        words=_words_by_class(rules, chosen, row_counts),
+        words=words,
     )
+
+
+def _list_score(rules: RuleModel, score: Score) -> RuleListing:
+    abridger = Abridger(rules.schema, _terms_per_condition(rules, rules.size.term_count), marked=True)
+    card = scorecard(rules, abridger)
+    return RuleListing(
+        rules=[],
+        nested=None,
+        scorecard=card,
+        coverage=1.0,
+        is_abridged=abridger.has_shortened,
+        has_marks=abridger.has_marks,
+        features=_features_by_points(score, rules.schema),
+        words=_words_by_class(rules, _points_by_class(score, rules.schema)) if _has_words(rules) else {},
+    )
+
+
+def _points_moved(line: ScoreLine, schema: Schema) -> float:
+    """Return how far a line moves its total, with the sign, as its feature goes from lowest to highest."""
+    if isinstance(line.item, Literal):
+        return line.points if line.item.holds else -line.points
+    return line.points * (schema[line.item].high - schema[line.item].low)
+
+
+def _features_by_points(score: Score, schema: Schema) -> list[FeaturePoints]:
+    moves: dict[int, list[float]] = defaultdict(list)
+    for line in score.all_lines():
+        moves[line.feature].append(abs(_points_moved(line, schema)))
+    uses = [FeaturePoints(schema[index].name, len(points), sum(points)) for index, points in moves.items()]
+    return sorted(uses, key=lambda use: -use.points)[:_MAX_FEATURES]
+
+
+def _points_by_class(score: Score, schema: Schema) -> dict[int, Array]:
+    """Return, by class index, how many points a larger value of each feature gives the class."""
+    points = {total.label: np.zeros(len(schema)) for total in score.totals}
+    for total in score.totals:
+        for line in total.all_lines():
+            points[total.label][line.feature] += _points_moved(line, schema)
+    if has_one_total(score):
+        fixed, added_up = score.totals
+        points[fixed.label] = -points[added_up.label]
+    return points
 
 
 def _choose_rules(rules: RuleModel) -> tuple[Array, list[Rule]]:
@@ -113,13 +187,12 @@ def _choose_rules(rules: RuleModel) -> tuple[Array, list[Rule]]:
     return positions, [graph.rule(position) for position in positions.tolist()]
 
 
-def _terms_per_condition(rules: RuleModel, chosen: Sequence[Rule]) -> int:
+def _terms_per_condition(rules: RuleModel, condition_count: int) -> int:
     """Return how many terms each condition may show within the page's budget."""
     name_lengths = [len(rules.schema[index].name.encode()) for index in rules.graph.features]
     mean_name_length = np.mean(name_lengths) if name_lengths else 0
     term_budget = _CONDITION_BYTES / (_TERM_OVERHEAD_BYTES + mean_name_length)
-    condition_count = max(sum(len(rule.literals) for rule in chosen), 1)
-    return max(int(term_budget / condition_count), _MIN_TERMS)
+    return max(int(term_budget / max(condition_count, 1)), _MIN_TERMS)
 
 
 def _most_used_features(rules: RuleModel, chosen: Sequence[Rule], row_counts: Array) -> list[FeatureUse]:
@@ -144,13 +217,15 @@ def _most_used_features(rules: RuleModel, chosen: Sequence[Rule], row_counts: Ar
     return uses
 
 
-def _words_by_class(rules: RuleModel, chosen: Sequence[Rule], row_counts: Array) -> dict[int, list[str]]:
+def _has_words(rules: RuleModel) -> bool:
+    return any(rules.schema[index].kind == "word" for index in rules.graph.features)
+
+
+def _words_by_class(rules: RuleModel, scores_by_class: dict[int, Array]) -> dict[int, list[str]]:
     schema = rules.schema
     is_word = schema.field("kind") == "word"
-    if not is_word[rules.graph.features].any():
-        return {}
     words = {}
-    for class_index, scores in sorted(_feature_scores(len(schema), chosen, row_counts).items()):
+    for class_index, scores in sorted(scores_by_class.items()):
         word_scores = np.where(is_word, scores, 0)
         best = np.argsort(-word_scores, kind="stable")[:_MAX_WORDS]
         words[class_index] = [schema[index].word for index in best if word_scores[index] > 0]

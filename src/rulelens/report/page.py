@@ -9,6 +9,7 @@ from typing import Protocol
 import jinja2
 import pandas as pd
 
+from rulelens._core.decimals import number_text
 from rulelens.errors import InputError
 from rulelens.evaluation.metrics import Evaluation
 from rulelens.exports.notes import missing_value_notes, notes
@@ -75,7 +76,8 @@ def to_html(
         estimated_fidelity = fmean(estimates["Fidelity"])
     confusion = shares.confusion_matrix(rules, evaluation)
     listing = list_rules(rules)
-    picture = Picture(rules, _MAX_DRAWN_TESTS)
+    # A scorecard is its own picture.
+    picture = Picture(rules, _MAX_DRAWN_TESTS) if rules.graph.score is None else None
 
     return _page_template().render(
         title=title or _DEFAULT_TITLE,
@@ -93,9 +95,9 @@ def to_html(
         fidelity_by_class=shares.fidelity_by_class(confusion),
         confusion=confusion,
         disagreements=shares.commonest_disagreements(confusion),
-        chart=fidelity_chart(rules) if rules.support.is_known else None,
-        flow_chart=to_svg(picture),
-        drawn_test_count=_MAX_DRAWN_TESTS if picture.is_partial else None,
+        chart=fidelity_chart(rules),
+        flow_chart=picture and to_svg(picture),
+        drawn_test_count=_MAX_DRAWN_TESTS if picture and picture.is_partial else None,
     )
 
 
@@ -120,7 +122,13 @@ def _page_template() -> jinja2.Template:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters.update(percent=percent, whole=_whole, compact=_compact, class_colour=class_colour)
+    environment.filters.update(number=_number)
+    environment.globals.update(share_of=shares.Share.of)
     return environment.get_template("page.html")
+
+
+def _number(value: float) -> str:
+    return number_text(float(value))
 
 
 def _whole(count: int) -> str:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from rulelens._core.intervals import wilson_interval
 from rulelens._core.matrix import Array
+from rulelens.evaluation.agreement import Agreement
 from rulelens.evaluation.metrics import Evaluation
 from rulelens.rules.graph import Branch, Graph, Leaf
 from rulelens.rules.model import RuleModel
@@ -47,6 +49,7 @@ class HeadlineFigure(NamedTuple):
     name: str
     measured_on: str
     share: Share
+    is_of_rare_class: bool = False
 
 
 class ClassFidelity(NamedTuple):
@@ -85,11 +88,16 @@ def rule_classes(graph: Graph, positions: Array) -> Array:
     is_leaf = np.array([isinstance(node, Leaf) for node in graph.nodes])
     class_of_node = np.zeros(len(graph.nodes), int)
     class_of_node[is_leaf] = leaf_classes
-    return class_of_node[_ends_of_paths(graph, positions, is_leaf)]
+    *_, leaves = descents(graph, positions)
+    return class_of_node[leaves]
 
 
-def _ends_of_paths(graph: Graph, positions: Array, is_leaf: Array) -> Array:
-    """Return the leaf of the path at each position. All paths descend together, which is far faster than one by one."""
+def descents(graph: Graph, positions: Array) -> Iterator[Array]:
+    """Yield the nodes that the paths at these positions have reached, after each step from the root to their leaves.
+
+    All paths descend together, which is far faster than one by one. Each step changes the array that was yielded.
+    """
+    is_leaf = np.array([isinstance(node, Leaf) for node in graph.nodes])
     if_true = np.zeros(len(graph.nodes), int)
     if_false = np.zeros(len(graph.nodes), int)
     for index, node in enumerate(graph.nodes):
@@ -101,6 +109,7 @@ def _ends_of_paths(graph: Graph, positions: Array, is_leaf: Array) -> Array:
 
     nodes = np.zeros(len(positions), int)
     positions_below = positions.copy()  # Each path's position among the paths from the node that it has reached.
+    yield nodes
     while not is_leaf[nodes].all():
         unfinished = np.flatnonzero(~is_leaf[nodes])
         tests = nodes[unfinished]
@@ -109,7 +118,7 @@ def _ends_of_paths(graph: Graph, positions: Array, is_leaf: Array) -> Array:
         goes_false = positions_below[unfinished] >= true_side_counts
         positions_below[unfinished[goes_false]] -= true_side_counts[goes_false]
         nodes[unfinished] = np.where(goes_false, if_false[tests], if_true[tests])
-    return nodes
+        yield nodes
 
 
 def headline_figures(
@@ -141,6 +150,7 @@ def headline_figures(
         else:
             name = "Training fidelity" if estimates else "Fidelity"
             figures.append(HeadlineFigure(name, f"{row_count:,} training rows", fidelity))
+        figures += _figures_beside_fidelity(rules, confusion, "training" if evaluation is None else "evaluation")
 
     if evaluation is not None:
         labelled_count = evaluation.labelled_count
@@ -149,6 +159,24 @@ def headline_figures(
             if accuracy is not None:
                 share = Share.of(accuracy * labelled_count, labelled_count)
                 figures.append(HeadlineFigure(name, f"{labelled_count:,} labelled rows", share))
+    return figures
+
+
+def _figures_beside_fidelity(rules: RuleModel, confusion: Array, kind_of_rows: str) -> list[HeadlineFigure]:
+    """Return the fidelity of always giving the commonest class, and how well the rules find a rare class."""
+    agreement = Agreement.of(pd.DataFrame(confusion))
+    labels = rules.classes_.tolist()
+    network_counts = confusion.sum(axis=1)
+    commonest = agreement.commonest_class
+    baseline = Share.of(network_counts[commonest], confusion.sum())
+    figures = [HeadlineFigure("Baseline", f"always answering {labels[commonest]}", baseline)]
+    if agreement.rare_class is not None:
+        rare = agreement.rare_class.label
+        totals = {"Precision": confusion[:, rare].sum(), "Recall": network_counts[rare]}
+        for name, total in totals.items():
+            share = Share.of(confusion[rare, rare], total)
+            measured_on = f"{total:,} {kind_of_rows} rows"
+            figures.append(HeadlineFigure(f"{name} on {labels[rare]}", measured_on, share, is_of_rare_class=True))
     return figures
 
 

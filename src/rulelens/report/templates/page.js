@@ -3,7 +3,7 @@ const NUMBER_COLUMN = 0;
 const CONDITIONS_COLUMN = 1;
 const CLASS_COLUMN = 2;
 
-const table = document.querySelector("#rules table");
+const table = document.querySelector("#listing table");
 const tableBody = table.tBodies[0];
 const headers = [...table.tHead.rows[0].cells];
 const rows = [...tableBody.rows].map((element, position) => {
