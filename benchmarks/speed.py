@@ -56,6 +56,11 @@ RULEEX_RUNS = (
 CART_SECONDS_BESIDE_RULEEX = {"digits": 0.02, "magic": 0.1, "letter": 0.06, "mnist_10k": 0.7}
 
 
+def load_kernels(data: Path, method: str, **settings: Any) -> None:
+    """Run a method on a small table, so that no time includes compiling or loading its kernels."""
+    load_task(data, "digits").extract(method, **settings)
+
+
 def scikit_tree(task: Task, leaves: int) -> DecisionTreeClassifier:
     """Label the rows and fit scikit-learn's tree on the user's own columns."""
     labels = task.model.predict(task.train)
@@ -81,6 +86,7 @@ def cart_cases(data: Path) -> Iterator[tuple[str, Task, int]]:
 
 def time_cart(data: Path) -> None:
     """Print ``cart`` against scikit-learn and LightGBM."""
+    load_kernels(data, "cart")
     print_header("Set", "Leaves", "Seconds", "scikit-learn", "Ratio", "Fidelity", "scikit-learn", "LightGBM", "Peak GB")
     for name, task, leaves in cart_cases(data):
         ours = timed(task.extract, "cart", max_rules=leaves, repeat_for=1.5)
@@ -101,6 +107,8 @@ def time_cart(data: Path) -> None:
 
 def time_against_ruleex(data: Path) -> None:
     """Print ANN-DT, HypInv and DeepRED against ruleex's versions of them."""
+    for method in ("ann_dt", "hypinv", "deepred"):
+        load_kernels(data, method)
     print_header("Method", "Set", "Seconds", "ruleex, scaled", "Ratio", "Fidelity", "ruleex", "Peak GB")
     for ruleex in RULEEX_RUNS:
         task = load_task(data, ruleex.set_name)
@@ -126,6 +134,7 @@ def time_distill(data: Path) -> None:
     """Print 64 plain rules at a low effort against FIGS and Trustee."""
     print_header("Set", "distill, `effort=0.03`", "FIGS", "Trustee", "Ratio to the quicker", "Peak GB")
     settings = {"max_rules": RULE_COUNT, "max_conditions": 8, "max_terms": 1, "effort": 0.03}
+    load_kernels(data, "distill", **settings)
     for name in ("magic", "letter", "adult", "mnist_10k"):
         task = load_task(data, name)
         ours = timed(task.extract, "distill", repeat_for=2, **settings)
