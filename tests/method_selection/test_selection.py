@@ -104,8 +104,24 @@ def test_a_size_of_the_users_replaces_the_screen():
 
 def test_budgets_that_do_not_bound_the_size_leave_the_screen():
     assert set(budgets(max_conditions=3).values()) == {(40, None)}
-    assert budgets(max_terms=3)["hypinv"] == (40, None)
-    assert "distill_plain" not in budgets(max_terms=1)
+    assert set(budgets(max_terms=3).values()) == {(40, None)}
+
+
+@pytest.mark.parametrize(
+    ("given", "variants"),
+    [
+        ({}, {"distill_plain"}),
+        ({"max_length": 20}, {"distill_plain"}),
+        ({"max_length": None}, {"distill_plain", "distill_weighted"}),
+        ({"max_terms": 1}, set()),
+        ({"max_terms": 9}, set()),
+        ({"max_conditions": 3}, set()),
+        ({"max_rules": 8}, {"distill_weighted"}),
+        ({"max_rules": 8, "max_length": 20}, set()),
+    ],
+)
+def test_variants_of_distill_race_only_where_they_differ_from_it(given, variants):
+    assert {name for name in budgets(**given) if name.startswith("distill_")} == variants
 
 
 def test_the_evidence_shows_the_length(X):

@@ -55,8 +55,9 @@ def candidates(
     if isinstance(methods, str | Extractor):
         methods = [methods]
 
+    has_length = keeps_to_screen or shared["max_length"] is not None
     extractors: dict[str, Extractor] = {}
-    for method in methods or _default_methods(shared):
+    for method in methods or _default_methods(shared, has_length):
         name, settings = _name_and_settings(method)
         budgets = _tighter_budgets(shared, settings)
         extractor = _build(method, seed=shared["seed"], **budgets)
@@ -68,22 +69,27 @@ def candidates(
     return extractors
 
 
-def _default_methods(shared: Mapping[str, Any]) -> list[str]:
-    """Return all candidates but the variants of distill that add nothing under these budgets."""
+def _default_methods(shared: Mapping[str, Any], has_length: bool) -> list[str]:
+    """Return all candidates but the variants of distill that would give its own rules under these budgets."""
     names = list(CANDIDATES)
-    distill_gives_a_list = shared.get("max_rules") is not None or shared.get("max_conditions") is not None
-    if not distill_gives_a_list:
-        # distill itself weighs features then, in a score.
+    if has_length:
+        # Within a length, distill puts no sums into conditions. It weighs features only in a score.
         names.remove("distill_weighted")
-    elif shared.get("max_terms") is None:
-        # On a table, a list of distill has one term in a condition unless it is allowed more.
+
+    has_max_terms = shared.get("max_terms") is not None
+    asks_for_list = shared.get("max_rules") is not None or shared.get("max_conditions") is not None
+    may_give_score = not (asks_for_list or has_max_terms)
+    may_give_sums = has_max_terms and not has_length
+    if not (may_give_score or may_give_sums):
         names.remove("distill_plain")
     return names
 
 
 def _chooses_its_size(extractor: Extractor) -> bool:
     """Return whether an extractor picks a length within the screen by itself, which it would not do under a budget."""
-    return extractor.name == "distill" and extractor.max_rules is None and extractor.max_conditions is None
+    asks_for_list = extractor.max_rules is not None or extractor.max_conditions is not None
+    asks_for_sums = extractor.max_terms is not None and extractor.max_terms > 1
+    return extractor.name == "distill" and not (asks_for_list or asks_for_sums)
 
 
 def _name_and_settings(method: str | Extractor) -> tuple[str, Mapping[str, Any]]:
