@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import rulelens
+
 DOCS = Path(__file__).parents[1] / "docs"
 
 
@@ -23,7 +25,9 @@ def follow(tmp_path, monkeypatch):
 def test_auditing_a_tabular_network(follow):
     done = follow("tutorial-tabular.md")
     rules, changed = done["rules"], done["changed"]
-    assert done["result"].fidelity > 0.88 and rules.size.rule_count <= 6
+    assert done["result"].fidelity > 0.97 and rules.form == "score"
+    assert rules.size.length < done["as_list"].size.length <= 12
+    assert rulelens.evaluate(done["as_list"], done["model"], done["X_test"]).fidelity < done["result"].fidelity
     assert len(changed) and (rules.predict(changed) != done["model"].predict(changed)).all()
     assert done["found"].label == "approve" and set(done["found"].change) <= {"income", "debt"}
     assert done["decisions"] == rules.predict(done["X_test"]).tolist()
@@ -33,7 +37,7 @@ def test_auditing_a_tabular_network(follow):
 def test_explaining_a_text_classifier(follow):
     done = follow("tutorial-text.md")
     rules, rows = done["rules"], done["rows"]
-    assert re.search('"(shipmate|sent)"', rules.to_text())
+    assert re.search('"(shipmate|sent)"', done["shortest"].to_text())
     assert (done["model"].predict(rows) == "delivery").tolist() == [False, True]
     assert rules.predict(rows)[1] == "delivery"
     assert "Words by class" in Path("tickets.html").read_text(encoding="utf-8")

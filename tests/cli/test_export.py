@@ -26,6 +26,16 @@ def test_each_format_is_printed_or_chosen_by_the_ending(rules, kind, capsys, tmp
     assert capsys.readouterr().out == written == getattr(rules, f"to_{kind}")().rstrip("\n") + "\n"
 
 
+def test_a_terminal_gets_styled_text_but_plain_code(rules, capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    main(["export", "rules.json"])
+    printed = capsys.readouterr().out
+    assert "\x1b[" in printed and "věk" in printed
+    main(["export", "rules.json", "--format", "sql"])
+    assert capsys.readouterr().out.strip() == rules.to_sql().strip()
+
+
 def test_options_reach_the_export(rules, capsys):
     main(["export", "rules.json", "--format", "sql", "--table", "t", "--column", "věk=age"])
     assert '"t"."age"' in capsys.readouterr().out

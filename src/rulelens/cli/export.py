@@ -97,8 +97,13 @@ def _export_rules(args: argparse.Namespace) -> None:
     from rulelens.ruleset import load
 
     rules = load(args.rules)
-    export = getattr(rules, f"to_{export_format}")
-    _write(export(**parameters), args.out)
+    if export_format == "text" and args.out is None and sys.stdout.isatty():
+        from rulelens.experiment.printout import Printout
+
+        Printout().rules(rules, **parameters).show()
+    else:
+        export = getattr(rules, f"to_{export_format}")
+        _write(export(**parameters), args.out)
 
 
 def _export_feature_values(args: argparse.Namespace) -> None:

@@ -124,13 +124,19 @@ class Printout:
                 wrapped = _wrapped(block.text, min(console.width, _MAX_SENTENCE_WIDTH))
                 console.print(Text(wrapped, block.style), soft_wrap=True)
             elif isinstance(block, _Rules):
-                console.print(Text(block.rules.to_text(block.limit)))
+                console.print(_view_of(block))
             else:
                 console.print(_indented(block))
 
     def _add(self, block: _Sentences | _Rules | Table) -> Self:
         self._blocks.append(block)
         return self
+
+
+def _view_of(block: _Rules) -> RenderableType:
+    from rulelens.exports.terminal import terminal_view  # It imports numba, which a printout without rules is spared.
+
+    return terminal_view(block.rules, block.limit)
 
 
 def _table(columns: Sequence[Column], rows: Iterable[Sequence[str]], show_header: bool) -> Table:
