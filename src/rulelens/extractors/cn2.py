@@ -84,11 +84,8 @@ class CN2(Extractor):
     --------
     >>> X = np.arange(20.0).reshape(20, 1)
     >>> rules = CN2().fit(lambda rows: rows[:, 0] > 7, X, feature_names=["dose"]).rules_
-    >>> print(rules.to_text())
-                                covers  agrees
-    1. IF dose > 7  THEN True      60%    100%
-    2. ELSE              False     40%    100%
-    ...
+    >>> rules.to_frame()["rule"].tolist()
+    ['dose > 7', 'otherwise']
     """
 
     name = "cn2"
