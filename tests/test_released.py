@@ -57,8 +57,9 @@ def test_rules_and_networks_give_what_they_gave(run):
     assert main(["predict", f"{run}/rules.json", "loans.csv", "--out", "now.csv"]) == 0
     now, then = pd.read_csv("now.csv"), pd.read_csv(Path(run, "predicted.csv"))
     assert now.drop(columns="rule").equals(then.drop(columns="rule"))
-    # Two bounds on one feature have since become one range.
-    assert (now["rule"].eq(then["rule"]) | now["rule"].str.contains(" < ")).all()
+    # Two bounds on one feature have since become one range, and != now says so if a missing value fails it.
+    reworded = then["rule"].str.replace("job != pilot", "(job != pilot and not missing)")
+    assert (now["rule"].eq(then["rule"]) | now["rule"].eq(reworded) | now["rule"].str.contains(" < ")).all()
     evaluation = rulelens.evaluate(rules, f"{run}/network.safetensors", loans)
     assert evaluation.per_class["rows"].tolist() == rules.support.counts.sum(axis=0).tolist()
     rules.save("again.json")

@@ -13,9 +13,10 @@ from rich.console import Console
 
 from rulelens.exports.terminal import terminal_view
 from rulelens.exports.wording import rule_text
-from rulelens.rules.conditions import InSet, Literal, above
+from rulelens.rules.conditions import InSet, Literal, Threshold, above
 from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Rule
 from rulelens.rules.record import CurvePoint
+from rulelens.rules.score import ClassScore, Score, ScoreLine
 from rulelens.ruleset import RuleSet
 from rulelens.schema import Schema
 
@@ -58,6 +59,26 @@ def test_a_list_is_aligned(loans):
         "2. ELSE IF age > 40* AND income > 5000  THEN yes     25%     50%",
         "3. ELSE                                      no      50%    100%",
     ]
+
+
+def test_one_long_rule_does_not_widen_all_the_others(make):
+    X = pd.DataFrame(np.eye(3), columns=["a", "b", 3 * LONG_NAME])
+    listed = [Rule((Literal(Threshold(feature, 0.5)),), Leaf(1)) for feature in [0, 1] * 10 + [2]]
+    lines = body(make.counted(Graph.from_list([*listed, Rule((), Leaf(0))]), X))
+    assert {line.index("THEN") for line in lines[1:21]} == {len("20. ELSE IF b > 0.5  ")}
+
+
+def test_small_weights_have_no_exponent(make, forms):
+    score = Score((ClassScore(0, 0.01, ()), ClassScore(1, 0.0, (ScoreLine(1, 2e-5),))))
+    assert "  +0.00002  per unit of debt (100 if missing)" in body(make.counted(Graph.from_score(score), forms.X))
+
+
+def test_a_missing_category_is_named_only_where_it_counts_in_the_length(make):
+    X = pd.DataFrame({"job": ["cook", "nurse", None]})
+    listed = [Rule((Literal(InSet(0, (0,), missing), False),), Leaf(1)) for missing in (True, False)]
+    rules = make.counted(Graph.from_list([*listed, Rule((), Leaf(0))]), X)
+    assert rules.to_frame()["rule"].tolist() == ["(job != cook and not missing)", "job != cook", "otherwise"]
+    assert rules.size.length == 3
 
 
 def test_a_nested_list_prints_each_test_once(forms):
@@ -195,7 +216,6 @@ def random_tree(make, test_count, class_count, name):
 )
 def test_the_text_stays_in_proportion_to_the_length(make, build):
     rules = with_curve(build(make), range(1, 300))
-    print(len(rules.to_text()), 60 * rules.size.length + 800, "to_frame" in rules.to_text())
     assert len(rules.to_text()) < 60 * rules.size.length + 800
 
 

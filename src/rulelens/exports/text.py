@@ -11,7 +11,7 @@ from rulelens.rules.size import length
 
 # The text should stay in proportion to the rules' length. It takes the first density with which the rules fit in so
 # many characters for each unit of length, plus the allowance.
-_DENSITIES: tuple[Density, ...] = ("aligned", "compact", "bare")
+_DENSITIES: tuple[Density, ...] = ("aligned", "narrow", "compact", "bare")
 _CHARACTERS_PER_UNIT = 55
 _CHARACTER_ALLOWANCE = 400
 

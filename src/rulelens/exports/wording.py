@@ -324,11 +324,14 @@ def _comparison_text(atom: Atom, holds: bool, feature: Feature) -> str | None:
 
 
 def _admits_missing_by_default(atom: Atom, holds: bool, feature: Feature) -> bool:
-    """Say whether a missing value meets the bare comparison: only if it is replaced by a value that does."""
-    if feature.has_missing:
-        return False
+    """Say whether a missing value meets the bare comparison.
+
+    It equals no category. A missing number is replaced by a typical value if its column was complete in training.
+    """
     if isinstance(atom, InSet):
         return not holds
+    if feature.has_missing:
+        return False
     return (feature.fill > atom.value) == holds
 
 

@@ -97,6 +97,7 @@ def to_html(
         disagreements=shares.commonest_disagreements(confusion),
         chart=fidelity_chart(rules),
         flow_chart=picture and to_svg(picture),
+        has_joining_arrows=picture and any(box.falls_through for box in picture.boxes.values()),
         drawn_test_count=_MAX_DRAWN_TESTS if picture and picture.is_partial else None,
     )
 

@@ -1,5 +1,6 @@
 """The printout in a monospaced font: aligned in columns, and wrapped if a width is given."""
 
+import math
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,8 +13,9 @@ from rulelens.exports.printout.scorecard import ClassCard, PointsLine, Scorecard
 from rulelens.exports.wording import display_length, percent, short_percent, value_text
 from rulelens.rules.model import RuleModel
 
-# "aligned" has columns for the classes and figures. "compact" pads nothing, and "bare" also leaves the figures out.
-Density: TypeAlias = Literal["aligned", "compact", "bare"]
+# "aligned" has columns for the classes and figures, and "narrow" lets the longest lines run past those. "compact" pads
+# nothing, and "bare" also leaves the figures out.
+Density: TypeAlias = Literal["aligned", "narrow", "compact", "bare"]
 Role: TypeAlias = Literal["plain", "keyword", "strong", "quiet"]
 
 _INDENT = 2  # For each enclosing block.
@@ -24,6 +26,8 @@ _FIGURE_NAMES = ("covers", "agrees")
 _FIGURE_WIDTH = 8
 # Without a width to wrap at, longer conditions than this run past their column and do not widen it.
 _WIDEST_CONDITIONS = 100
+# With the density "narrow", the column holds this share of the lines.
+_SHARE_IN_NARROW_COLUMN = 0.7
 # If the other columns leave less than this for the conditions, there are no columns.
 _NARROWEST_CONDITIONS = 28
 _CURVE_NAMES = ("Length", "Held-back fidelity")
@@ -53,7 +57,7 @@ class Layout:
         The rules.
     width : int or None
         The width to wrap at. With None, each rule takes one line however long it is.
-    density : {"aligned", "compact", "bare"}
+    density : {"aligned", "narrow", "compact", "bare"}
         How much room the lines take.
     """
 
@@ -118,7 +122,7 @@ class Layout:
 
     def _column_widths(self, lines: Sequence[Line], number_width: int) -> tuple[int, int] | None:
         """Return the widths of the columns for conditions and for classes, or None if there are to be no columns."""
-        if self._density != "aligned":
+        if self._density not in ("aligned", "narrow"):
             return None
         ended_lines = [line for line in lines if not line.opens_block]
         outcomes = [self._outcome(line, is_aligned=True) for line in ended_lines if line.answer]
@@ -131,6 +135,8 @@ class Layout:
                 return None
         wrap_width = None if self._width is None else room
         lengths = [_length(row) for line in ended_lines for row in _premise_rows(line, number_width, wrap_width)]
+        if self._density == "narrow":
+            lengths = sorted(lengths)[: math.ceil(_SHARE_IN_NARROW_COLUMN * len(lengths))]
         return max((length for length in lengths if length <= room), default=0), outcome_width
 
     def _figure_heading(self, columns: tuple[int, int] | None) -> Spans:

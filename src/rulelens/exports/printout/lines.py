@@ -108,7 +108,7 @@ class RuleLines:
     def _instruction(self) -> str:
         if len(self._outline.sections) > 1:
             return f"Start in part 1. Each of the {self._graph.rule_count:,} ways through the parts is a rule."
-        if self._graph.form == "nested":
+        if any(block.falls_through for block in self._outline.blocks.values()):
             return "Read from the top until a line gives a class. If none in a block does, read on below the block."
         return ""
 

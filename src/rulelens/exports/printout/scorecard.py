@@ -16,6 +16,8 @@ from rulelens.rules.score import ClassScore, ScoreLine
 _ONE_TOTAL = "Add up the points of the lines that apply."
 _SEVERAL_TOTALS = "Add up each class's points. The highest total wins, and of equal totals the first."
 _INNER_LINES = "An indented line counts only if the line that it stands under applies."
+# Weights down to this one are written as 0.00002 and not as 2e-05.
+_SMALLEST_IN_FULL = 1e-9
 
 
 class PointsLine(NamedTuple):
@@ -97,7 +99,10 @@ def _points_lines(total: ClassScore, writer: ConditionWriter) -> Iterator[Points
 
 def _signed(points: float) -> str:
     sign = "-" if points < 0 else "+"
-    return sign + number_text(abs(float(points)))
+    magnitude = abs(float(points))
+    if _SMALLEST_IN_FULL <= magnitude < 1:
+        return sign + np.format_float_positional(magnitude)
+    return sign + number_text(magnitude)
 
 
 def _as_conjunction(line: ScoreLine) -> list[Literal]:
