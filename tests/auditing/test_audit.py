@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,9 @@ import rulelens
 from rulelens.auditing.subgroups import concentrations
 from rulelens.networks.base import MLPNetwork
 from rulelens.networks.mlp import MLP, Layer
+from rulelens.rules.conditions import InSet, Literal, Threshold
+from rulelens.rules.graph import Graph, Leaf, Step
+from rulelens.rules.score import ClassScore, Score, ScoreLine
 from rulelens.schema import Schema
 from rulelens.schema.vocabulary import Analyser, Vocabulary
 
@@ -48,6 +52,30 @@ def test_a_planted_region_is_found(people):
     region = people[2].regions.iloc[0]
     assert all(part in region["region"] for part in ("job = pilot", "age <= 3", "income > "))
     assert region["share"] > 0.85 and region["rate"] > 0.85
+
+
+def test_a_score_is_audited_by_class(people):
+    tree, X, _ = people
+    score = Score((ClassScore(0, 5, ()), ClassScore(1, 0, (ScoreLine(1, 0.1),))))
+    rules = rulelens.RuleSet(replace(tree.record, graph=Graph.from_score(score)))
+    audit = rulelens.audit(rules, network, X)
+    assert audit.agreement["label"].tolist() == ["yes", "no"]
+    assert audit.agreement["rule"].tolist() == rules.to_frame().loc[[2, 1], "rule"].tolist()
+    assert audit.agreement.loc[2, "agreement"] == (network(X[X["income"] > 50]) == "yes").mean()
+    assert "job = pilot" in audit.regions.loc[0, "region"]
+    assert rules.predict(audit.counterexample_rows).tolist() == ["yes"]
+    assert network(audit.counterexample_rows).tolist() == ["no"]
+
+
+def test_a_nested_list_is_audited_as_the_list_of_its_rules(people):
+    tree, X, _ = people
+    earns_well = Literal(Threshold(1, 50.0))
+    is_pilot = Literal(InSet(2, (2,)))
+    steps = [Step(0, earns_well), Step(1, is_pilot), Step(2, Leaf(0)), Step(1, Leaf(1)), Step(0, Leaf(0))]
+    nested = Graph.from_steps(steps)
+    graphs = [nested, Graph.from_list(list(nested.rules()))]
+    audits = [rulelens.audit(rulelens.RuleSet(replace(tree.record, graph=graph)), network, X) for graph in graphs]
+    assert audits[0].to_text() == audits[1].to_text()
 
 
 def test_noise_has_no_regions():

@@ -28,7 +28,8 @@ def test_explanations_match_the_table_predict_and_the_rows(make, data):
     assert explained["label"].tolist() == rules.predict(X).tolist()
     rows = X.astype(object).where(X.notna(), None).to_dict("records")
     for row, number, values in zip(rows, explained["number"], explained["values"], strict=True):
-        names = {X.columns[i] for test, _ in rules.graph.rule(number - 1).literals for i in mentions(test)}
+        in_rule = [index for test, _ in rules.graph.rule(number - 1).literals for index in mentions(test)]
+        names = X.columns[rules.graph.features if rules.form == "score" else in_rule]
         assert values == {name: row[name] for name in names}
 
 

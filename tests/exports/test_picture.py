@@ -37,11 +37,12 @@ def test_following_the_boxes_gives_the_prediction(make, data):
     matrix, picture = rules.encode(X), Picture(rules, None)
     literals = [Literal(test, side) for test in rules.graph.conditions for side in (True, False)]
     met = {literal: holds(literal.condition, matrix, rules.schema) == literal.holds for literal in literals}
-    premises = [(literal,) for literal in literals] + [
-        rule.literals[start:end]
-        for rule in rules.graph.rules()
-        for start, end in combinations(range(len(rule.literals) + 1), 2)
-    ]
+    premises = [(literal,) for literal in literals]
+    if rules.graph.shape != "dag":
+        # A box may join tests that follow each other.
+        items = [step.item for step in rules.graph.steps()]
+        runs = [tuple(items[start:end]) for start, end in combinations(range(len(items) + 1), 2)]
+        premises += [run for run in runs if all(isinstance(item, Literal) for item in run)]
     meaning = {squeezed(rule_text(premise, rules.schema)): premise for premise in premises}
     for row, label in enumerate(rules.decide(matrix)):
         box = picture.boxes[0]

@@ -18,18 +18,24 @@ from sklearn.base import clone
 
 import rulelens
 from rulelens.extractors import METHODS, make_extractor
+from rulelens.extractors.distill.extractor import FORMS
+from rulelens.rules.budgets import screen_length
 from rulelens.rules.conditions import Threshold, mentions
 from rulelens.rules.region import Region, merge_key
 from rulelens.rules.simplify import simplify
 
-VARIANTS = {name: (name, {}) for name in METHODS} | {
+METHOD_VARIANTS = {name: (name, {}) for name in METHODS} | {
     "distill-weighted": ("distill", {"max_terms": 3, "max_conditions": 2}),
     "ann_dt-absvar": ("ann_dt", {"criterion": "absvar-var"}),
 }
+# `max_rules` makes distill return a list, so its forms are tried without that budget.
+FORM_VARIANTS = {f"distill-{form}": ("distill", {"form": form, "max_rules": None}) for form in FORMS}
+VARIANTS = METHOD_VARIANTS | FORM_VARIANTS
 BUDGET = {"max_rules": 24, "seed": 1}
 
 pytestmark = pytest.mark.filterwarnings("ignore::rulelens.RulesWarning")
 every_method = pytest.mark.parametrize("variant", VARIANTS)
+every_method_with_rule_budgets = pytest.mark.parametrize("variant", METHOD_VARIANTS)
 
 
 def extract(variant, model, X, **overrides):
@@ -40,6 +46,11 @@ def extract(variant, model, X, **overrides):
 @pytest.fixture(scope="module")
 def fitted(people):
     return functools.cache(lambda variant: extract(variant, people.model, people.X))
+
+
+def state_of_inputs(people):
+    """Return the bytes of everything that an extraction reads and must not change."""
+    return pickle.dumps((np.random.get_state(), random.getstate(), people.model[-1].coefs_, people.X.to_csv()))  # noqa: NPY002
 
 
 def hard_rows(rules, people):
@@ -102,6 +113,24 @@ def test_every_row_gets_one_answer(variant, fitted, people):
 
 
 @every_method
+def test_a_counterfactual_does_what_it_says(variant, fitted, people):
+    rules = fitted(variant)
+    for position in range(3):
+        row = people.odd.iloc[[position]]
+        found = rules.counterfactual(row, time_limit=1)
+        assert rules.predict(found.row)[0] == found.label != rules.predict(row)[0]
+
+
+@pytest.mark.parametrize("form", ["list", "tree", "score"])
+def test_the_form_is_the_one_asked_for_and_inputs_are_left_alone(form, people):
+    before = state_of_inputs(people)
+    rules = extract(f"distill-{form}", people.model, people.X)
+    assert state_of_inputs(people) == before
+    assert rules.form == form
+    assert rules.size.length <= screen_length(len(rules.classes_))
+
+
+@every_method
 def test_no_clutter(variant, fitted):
     rules = fitted(variant)
     for literals, _ in rules.graph.rules():
@@ -145,15 +174,12 @@ def test_same_seed_gives_the_same_bytes_in_another_process_with_other_threads(fi
     assert [name for name in jobs if (tmp_path / name).read_text() != fitted(name).to_json()] == []
 
 
-@every_method
+@every_method_with_rule_budgets
 @pytest.mark.parametrize("budget", [{"max_rules": 1}, {"max_rules": 5, "max_conditions": 2, "max_terms": 2}])
 def test_budgets_are_hard_and_inputs_are_left_alone(variant, budget, people):
-    def state():
-        return pickle.dumps((np.random.get_state(), random.getstate(), people.model[-1].coefs_, people.X.to_csv()))  # noqa: NPY002
-
-    before = state()
+    before = state_of_inputs(people)
     rules = extract(variant, people.model, people.X, **budget)
-    assert state() == before
+    assert state_of_inputs(people) == before
     assert rules.size.rule_count <= budget["max_rules"]
     assert rules.to_frame()["conditions"].max() <= budget.get("max_conditions", 0)
     assert all(len(mentions(test)) <= budget["max_terms"] for test in rules.graph.conditions)
@@ -164,11 +190,13 @@ def test_budgets_are_hard_and_inputs_are_left_alone(variant, budget, people):
 def test_the_length_is_kept_and_put_to_use(variant, max_length, people):
     rules = extract(variant, people.model, people.X, max_rules=None, max_length=max_length)
     assert max_length / 3 <= rules.size.length <= max_length
-    assert rulelens.evaluate(rules, people.model, people.new).fidelity > (0.5 if max_length == 3 else 0.6)
+    # A score spreads its few lines over three classes.
+    least_if_short = 0.4 if variant == "distill-score" else 0.5
+    assert rulelens.evaluate(rules, people.model, people.new).fidelity > (least_if_short if max_length == 3 else 0.6)
     assert set(rules.predict(people.odd)) <= {1, 3, 7}
 
 
-@every_method
+@every_method_with_rule_budgets
 def test_all_size_budgets_hold_together(variant, people):
     rules = extract(variant, people.model, people.X, max_length=7, max_rules=4, max_conditions=2, max_terms=2)
     assert rules.size.length <= 7

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -156,6 +157,11 @@ def test_the_form_is_what_a_reader_sees():
     assert [rule_set(graph).form for graph in graphs] == ["list", "nested", "tree", "tree", "graph", "score"]
 
 
+def test_a_tree_may_test_a_conjunction():
+    steps = [Step(0, A), Step(1, B), Step(2, C), Step(3, Leaf(1)), Step(1, Leaf(2)), Step(0, Leaf(0))]
+    assert Graph.from_steps(steps).form == "tree"
+
+
 def test_a_nested_rule_keeps_only_the_tighter_of_two_bounds():
     tighter = Literal(Threshold(0, 2.0))
     graph = Graph.from_steps([Step(0, A), Step(1, tighter), Step(2, Leaf(1)), Step(1, Leaf(2)), Step(0, Leaf(0))])
@@ -191,6 +197,14 @@ def test_steps_that_could_not_be_read_are_refused(steps, cause):
 )
 def test_the_length_of_a_condition(condition, expected):
     assert condition_length(condition) == expected
+
+
+@given(blocks())
+def test_a_nested_list_measures_as_its_rules_do_but_for_its_shared_tests(steps):
+    graph = Graph.from_steps(steps)
+    tests = [item.condition for _, item in steps if isinstance(item, Literal)]
+    as_list = measure(Graph.from_list(list(graph.rules())))
+    assert measure(graph) == replace(as_list, node_count=len(tests), length=sum(map(condition_length, tests)))
 
 
 def test_a_shared_test_counts_once_in_the_length():

@@ -87,10 +87,10 @@ class Outline:
         self.blocks: dict[int, Chain] = {}
         if graph.is_ordered or (keep_order and graph.shape == "tree"):
             blocks, depth = _blocks(graph)
-            if graph.form == "nested" and depth > _MAX_NESTED_LIST_DEPTH:
+            if graph.shape == "nested" and depth > _MAX_NESTED_LIST_DEPTH:
                 self.graph = flattened(graph)
                 blocks, depth = _blocks(self.graph)
-            if graph.form != "tree" or depth <= _MAX_DEPTH_IN_ORDER:
+            if graph.is_ordered or depth <= _MAX_DEPTH_IN_ORDER:
                 self.blocks = blocks
                 self.depth = depth
         if not self.blocks:

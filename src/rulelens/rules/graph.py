@@ -178,11 +178,14 @@ class Graph:
 
     @cached_property
     def form(self) -> Form:
-        """The shape as a reader sees it. A nested list in which every block decides all its rows is a tree."""
+        """The shape as a reader sees it.
+
+        A nested list is a tree if every block decides all the rows that enter it. Tests that are printed on one line,
+        joined by AND, count as having one block.
+        """
         if self.shape == "dag":
             return "graph"
-        # Only a tree has a single edge into every node but the root.
-        if self.shape == "nested" and 2 * len(self.branches()) == len(self.nodes) - 1:
+        if self.shape == "nested" and _blocks_decide_all_rows(self.steps()):
             return "tree"
         return self.shape
 
@@ -301,6 +304,17 @@ def _check_steps(steps: Sequence[Step]) -> None:
                 raise ValueError(f"step {position} is a leaf, so it must be the last of its block")
         elif following.depth != step.depth + 1:
             raise ValueError(f"step {position} is a test, so the next step must be one level deeper")
+
+
+def _blocks_decide_all_rows(steps: Sequence[Step]) -> bool:
+    """Return whether each block ends in a leaf of its own, or holds nothing but one further test and its block."""
+    ends = _block_ends(steps)
+    for start, end in ends.items():
+        ends_in_own_leaf = steps[end - 1].depth == steps[start].depth + 1
+        continues_with_and = ends.get(start + 1) == end
+        if not (ends_in_own_leaf or continues_with_and):
+            return False
+    return True
 
 
 def _block_ends(steps: Sequence[Step]) -> dict[int, int]:

@@ -208,7 +208,7 @@ class _GraphReader:
         self._class_count = class_count
         self._shape = document["shape"]
         self._stored_nodes = document["nodes"]
-        self._stored_score = document.get("score")
+        self._stored_score: Any = document.get("score")
         self._sums = [self._sum(stored) for stored in document["sums"]]
 
     def graph(self) -> Graph:

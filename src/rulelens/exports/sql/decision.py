@@ -38,7 +38,9 @@ class SqlDecisionWriter:
     ) -> None:
         self._schema = rules.schema
         # A row cannot leave an inner CASE and go on with the outer one, so a nested list repeats its tests.
-        graph = flattened(rules.graph) if rules.graph.form == "nested" else rules.graph
+        graph = rules.graph
+        if graph.form == "nested" or (graph.shape == "nested" and Outline(graph).depth > _MAX_NESTING):
+            graph = flattened(graph)
         self._score = graph.score
         self._nodes = graph.nodes
         self._outline = Outline(graph)

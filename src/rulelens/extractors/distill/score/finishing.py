@@ -176,7 +176,12 @@ class ScoreFinisher:
             )
             for base in positions.tolist()
         ]
-        if len(totals) == 1:
+        if len(totals) > 1:
+            # Of the totals without lines, only the highest can ever win.
+            constants = [total for total in totals if not total.lines]
+            highest = max(constants, key=lambda total: total.base, default=None)
+            totals = [total for total in totals if total.lines or total is highest]
+        else:
             other = int(self._likelihood.classes[0])
             totals = [ClassScore(other, 0.0 - totals[0].base, ()), ClassScore(totals[0].label, 0.0, totals[0].lines)]
         return Score(tuple(totals))
