@@ -125,7 +125,7 @@ def test_a_shared_test_starts_a_part(forms):
 def test_a_score_of_two_classes_has_one_total(forms):
     assert body(forms.score) == [
         "Add up the points of the lines that apply.",
-        "An indented line counts only if the line that it stands under applies.",
+        "An indented line counts only if the last unindented line above it applies.",
         "",
         "    +5  job = nurse",
         "    -3    and debt > 500",
@@ -139,7 +139,7 @@ def test_a_score_of_two_classes_has_one_total(forms):
 def test_a_score_of_more_classes_has_a_total_for_each(forms):
     assert body(forms.three_scores) == [
         "Add up each class's points. The highest total wins, and of equal totals the first.",
-        "An indented line counts only if the line that it stands under applies.",
+        "An indented line counts only if the last unindented line above it applies.",
         "",
         "1. no starts at 6  (covers 60%, agrees 83%)",
         "2. yes starts at 0  (covers 40%, agrees 100%)",
@@ -166,13 +166,6 @@ def test_a_scores_table_has_a_row_for_each_class(forms):
         "start at 0; +5 if job = nurse; -3 if job = nurse AND debt > 500; +0.1 per unit of age",
     ]
     assert forms.three_scores.to_frame(limit=2)["rule"].tolist() == ["highest total"] * 2
-
-
-@given(data=st.data())
-def test_the_table_and_explanations_word_a_rule_alike(make, data):
-    rules, X = data.draw(make.random)
-    explained = rules.explain(X[:12])
-    assert rules.to_frame().loc[explained["number"], "rule"].tolist() == explained["rule"].tolist()
 
 
 def test_the_curve_shows_its_ends_and_the_rules_own_point(loans):

@@ -15,7 +15,7 @@ from rulelens.rules.score import ClassScore, ScoreLine
 
 _ONE_TOTAL = "Add up the points of the lines that apply."
 _SEVERAL_TOTALS = "Add up each class's points. The highest total wins, and of equal totals the first."
-_INNER_LINES = "An indented line counts only if the line that it stands under applies."
+_INNER_LINES = "An indented line counts only if the last unindented line above it applies."
 # Weights down to this one are written as 0.00002 and not as 2e-05.
 _SMALLEST_IN_FULL = 1e-9
 
