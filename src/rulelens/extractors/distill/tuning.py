@@ -134,6 +134,9 @@ class SweepTuning(NamedTuple):
     """While a rule grows, between 1 and this many rows that it would spoil are counted for each that it would fix."""
     new_rule_noise: float = 0.03
     """The most that is added to a growing rule's temperature, as a share of the rows that it could fix."""
+    rule_set_caution: int = 8
+    """In a rule set, a row that is wrongly covered counts this many times. Otherwise one broad rule takes the rows of
+    several exact ones, and no single step leads from it to them."""
 
 
 class MoveTuning(NamedTuple):

@@ -116,7 +116,10 @@ def sweep(
 
         for word in range(words):
             scratch.stake[word] = arriving[word] & (correct[body, word] ^ correct[end, word])
-        total, gain, feature, mask = _draw(table, correct[body], objective.temperature, objective, scratch, state)
+        total = _count_stake(table, correct[body], _bad_weight(objective, tuning), scratch, state)
+        gain, feature, mask = draw_test(
+            table, scratch.histogram, total, objective.temperature, objective.penalty, state
+        )
 
         # The test competes with letting every row into its block, and with dropping the block.
         with_test = gain + objective.temperature * gumbel(state) if depth < objective.max_depth else -np.inf
@@ -162,16 +165,23 @@ def _write_answer(step: np.record, label: int, depth: int) -> None:
     step["length"] = 0
 
 
+@inlined
+def _bad_weight(objective: Objective, tuning: SweepTuning) -> int:
+    """Return how much a row counts that a rule covers wrongly, against one that it covers rightly."""
+    return tuning.rule_set_caution if objective.form == RULE_SET else 1
+
+
 @kernel
-def _draw(
-    table: BinnedRows, good: Array, temperature: float, objective: Objective, scratch: _Scratch, state: Array
-) -> tuple[int, float, int, np.uint64]:
-    """Draw a test for the rows at stake. Return what letting all of them through gains, and `draw_test`'s result."""
-    scratch.counted[:] = 0
-    total = count_rows(table, scratch.histogram, scratch.stake, good, scratch.counted, state)
-    gain, feature, mask = draw_test(table, scratch.histogram, total, temperature, objective.penalty, state)
+def _count_stake(table: BinnedRows, good: Array, bad_weight: int, scratch: _Scratch, state: Array) -> int:
+    """Make the histogram that of the rows at stake, and return its total."""
     state[WORK] += np.uint64(_STEP_WORK + _PASSES_PER_STEP * len(good))
-    return total, gain, feature, mask
+    scratch.counted[:] = 0
+    extra = 0
+    if bad_weight > 1:
+        bad = scratch.stake & ~good
+        extra = (bad_weight - 1) * count_rows(table, scratch.histogram, bad, good, scratch.counted, state)
+        scratch.histogram[:] *= bad_weight
+    return extra + count_rows(table, scratch.histogram, scratch.stake, good, scratch.counted, state)
 
 
 @kernel
@@ -256,8 +266,9 @@ def _add_rule(
     own = table.of_class[label][:words]
     good = fixable & own
     bad = arriving & correct & ~own
+    bad_weight = _bad_weight(objective, tuning)
 
-    # Bad rows far outnumber good ones, so no first test would gain. Only about as many of them count while it grows.
+    # If bad rows far outnumbered good ones, no first test would gain. So the two are balanced while the rule grows.
     bad_per_good = math.exp(math.log(tuning.max_bad_per_good) * uniform(state))
     covered = arriving.copy()
     best_covered = covered
@@ -268,23 +279,25 @@ def _add_rule(
         good_count = overlap(covered, good)
         bad_count = overlap(covered, bad)
         can_improve = good_count - cost - objective.penalty > best_gain
-        if not can_improve or (count > 0 and bad_count <= objective.penalty):
+        if not can_improve or (count > 0 and bad_weight * bad_count <= objective.penalty):
             break
-        bad_words = bad_per_good * words * (good_count + 1) / (bad_count + 1)
+        balance = bad_per_good * (good_count + 1) / (bad_count + 1)
+        bad_words = balance * words
         word = integer_below(state, words)
         for turn in range(words):
             scratch.stake[word] = covered[word] & (good[word] | bad[word] if turn < bad_words else good[word])
             word = word + 1 if word + 1 < words else 0
 
         temperature = objective.temperature + tuning.new_rule_noise * good_count * uniform(state) ** 2
-        _, _, feature, mask = _draw(table, good, temperature, objective, scratch, state)
+        total = _count_stake(table, good, min(max(int(balance), 1), bad_weight), scratch, state)
+        _, feature, mask = draw_test(table, scratch.histogram, total, temperature, objective.penalty, state)
         if feature == NO_FEATURE:
             break
         _write_test(room[count], table, feature, mask, depth + count)
         mark(table, feature, mask, scratch.met)
         covered = covered & scratch.met
         cost += objective.penalty * room[count].length
-        gain = overlap(covered, good) - overlap(covered, bad) - cost
+        gain = overlap(covered, good) - bad_weight * overlap(covered, bad) - cost
         if gain > best_gain:
             best_gain = gain
             best_count = count + 1
