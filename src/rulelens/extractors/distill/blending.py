@@ -9,36 +9,37 @@ import math
 import numpy as np
 
 from rulelens._core.deadline import Deadline
-from rulelens._core.splitting import hold_back
 from rulelens._core.threads import in_threads
 from rulelens.extractors.distill import tuning
-from rulelens.extractors.distill.nested.annealing import Annealer, Limits
-from rulelens.extractors.distill.nested.program import NESTED, constant
+from rulelens.extractors.distill.binned_rows import BinnedRows
+from rulelens.extractors.distill.nested.annealing import Limits, ProgramAnnealer, scout
+from rulelens.extractors.distill.nested.program import LIST
 from rulelens.extractors.distill.queries import QuerySource
 
-_LIMITS = Limits(NESTED, length=32, rules=33, depth=8)
-_HELD_BACK_SHARE = 0.25
-_STANDARD_ERRORS = 2  # Blends help far more often than not, so only a clear loss counts.
+_LIMITS = Limits(LIST, length=40, rules=41, depth=6)
+_STANDARD_ERRORS = 2
 
 
 def blends_mislead(source: QuerySource, rng: np.random.Generator, deadline: Deadline) -> bool:
-    """Tell whether quick rules do clearly better on held-back real rows if they were fitted without blends."""
+    """Tell whether a quick list does clearly better on the real rows if it is fitted to them alone.
+
+    That list has seen the rows that judge it. It is charged for its length, by about what it can learn by heart.
+    """
     problem = source.problem
     fewest, most = tuning.PILOT_ROWS
     if len(problem) < fewest or source.space.is_text or deadline.passed:
         return False
-    sample = rng.permutation(len(problem))[:most]
-    held_rows, fitted_rows = hold_back(sample, int(_HELD_BACK_SHARE * len(sample)), problem.copies)
-    held = problem.take(held_rows)
-    fitted = problem.take(fitted_rows)
-    unseen = source.binned(source.draw(held, len(held), False, deadline))
+    sample = problem.take(rng.permutation(len(problem))[:most])
+    real = source.binned(source.draw(sample, len(sample), False, deadline))
+    blends = source.binned(source.draw(sample, tuning.PILOT_QUERIES, True, deadline))
+    min_penalty = tuning.MIN_GAIN_WITHOUT_BLENDS / len(sample)
 
-    annealers = []
-    for blend in (True, False):
-        table = source.binned(source.draw(fitted, tuning.PILOT_QUERIES, blend, deadline))
-        start = constant(int(np.bincount(table.labels).argmax()))
-        annealers.append(Annealer(table, start, tuning.MIN_GAIN_WITHOUT_BLENDS / len(fitted), rng))
-    in_threads(lambda annealer: annealer.run(_LIMITS, tuning.PILOT_WORK, tuning.SCOUTING, deadline), annealers)
+    def fit(job: tuple[BinnedRows, np.random.Generator]) -> ProgramAnnealer:
+        table, own_rng = job
+        return scout(table, _LIMITS, min_penalty, tuning.PILOT_WORK, own_rng, deadline.share(0.5))
 
-    with_blends, without = (Annealer(unseen, annealer.program, 0, rng).error_rate() for annealer in annealers)
-    return with_blends - without > _STANDARD_ERRORS * math.sqrt((with_blends + without) / len(held))
+    on_real, on_blends = in_threads(fit, list(zip((real, blends), rng.spawn(2), strict=True)))
+    errors_without = len(sample) * on_real.value()
+    errors_with = len(sample) * ProgramAnnealer(real, on_blends.program, min_penalty, rng).error_rate()
+    is_significant = errors_with - errors_without > _STANDARD_ERRORS * math.sqrt(errors_with + errors_without)
+    return is_significant and errors_with > tuning.PILOT_ERROR_FACTOR * errors_without

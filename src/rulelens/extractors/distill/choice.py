@@ -81,13 +81,18 @@ class HeldBack:
         as_good = [each for each in tested if each.error <= least * (1 + tuning.SAME_ERROR)]
         return min(as_good, key=lambda each: each.reading_effort)
 
-    def shortest_good(self, tested: list[Tested]) -> Tested:
-        """Return the candidate that is easiest to read among those not clearly worse than the best."""
-        best = min(tested, key=lambda each: each.error)
-        good = [each for each in tested if not self._is_clearly_worse(each, best)]
-        return min(good, key=lambda each: each.reading_effort)
+    def shortest_good(self, tested: list[Tested], row_count: int) -> Tested:
+        """Return the candidate that is easiest to read among those not clearly worse than the best.
 
-    def _is_clearly_worse(self, other: Tested, best: Tested) -> bool:
+        With few rows the standard error is wide. So a longer candidate is still taken if each added unit of its length
+        gains much, measured against the ``row_count`` of all real rows.
+        """
+        best = min(tested, key=lambda each: each.error)
+        good = [each for each in tested if not self.is_clearly_worse(each, best)]
+        penalty = max(tuning.ROWS_PER_LENGTH / row_count, tuning.MIN_GAIN_PER_LENGTH)
+        return min(good, key=lambda each: each.error + penalty * each.reading_effort[0])
+
+    def is_clearly_worse(self, other: Tested, best: Tested) -> bool:
         """Apply the one-standard-error rule to the paired difference, within bounds of what matters in practice."""
         disagreement = float(self._weights @ (other.is_wrong != best.is_wrong))
         standard_error = math.sqrt(disagreement / self._real_count)

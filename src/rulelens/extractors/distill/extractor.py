@@ -156,7 +156,7 @@ class Distill(Extractor):
         elif self.max_rules or self.max_conditions:
             forms = ("list",)
         elif self.max_terms:
-            forms = ("nested", "list")
+            forms = ("nested", "nested", "list")
         else:
             forms = ("score", "nested", "list")
         usual_length = screen_length(len(np.unique(problem.labels)))

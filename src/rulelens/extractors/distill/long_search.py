@@ -37,7 +37,7 @@ def _borne_out(graph: Graph, problem: Problem) -> Graph:
     labels = spread_sample(problem.labels, tuning.MAX_REAL_ROWS)
     real = LabelledColumns(rows, labels, problem.schema, len(problem.classes))
     finisher = Finisher(graph.steps(), real, real, min_gain=-1)
-    finisher.prune()
+    finisher.prune(strictly=len(problem) >= tuning.STRICT_PRUNING_ROWS)
     finisher.sort_conditions()
     return Graph.from_steps(finisher.steps())
 

@@ -54,8 +54,11 @@ class Candidate(NamedTuple):
 class FormSearch(Protocol):
     """The search for one form of rules."""
 
-    def candidates(self, material: Material, lengths: list[int], deadline: Deadline) -> list[Candidate]:
-        """Return rules for each of these descending lengths. There is at least one, however late it is."""
+    def longest(self, deadline: Deadline) -> Candidate:
+        """Return the most faithful rules within the greatest length, however late it is."""
+
+    def shortened(self, candidate: Candidate, length: int, deadline: Deadline) -> Candidate:
+        """Return rules within a smaller length, starting from a candidate of this search."""
 
     def refit(self, candidate: Candidate, length: int, material: Material, deadline: Deadline) -> Graph:
         """Return a candidate's rules, fitted to other material within a length."""

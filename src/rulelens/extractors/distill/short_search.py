@@ -19,7 +19,7 @@ from rulelens.extractors.distill.nested.finishing import Finisher
 from rulelens.extractors.distill.nested.program import LIST, NESTED, TREE
 from rulelens.extractors.distill.nested.search import NestedSearch
 from rulelens.extractors.distill.queries import Queries, QuerySource
-from rulelens.extractors.distill.score.search import ScoreSearch
+from rulelens.extractors.distill.score.search import ScoreFinder
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
 
@@ -32,7 +32,7 @@ class Request(NamedTuple):
     """What the user asked for."""
 
     forms: tuple[str, ...]
-    """Out of "score", "nested", "tree" and "list". The first two that are named get the most work."""
+    """Out of "score", "nested", "tree" and "list". One may be named twice. The first two get the most work."""
     max_length: int
     max_rules: int | None
     max_conditions: int | None
@@ -55,7 +55,7 @@ def find_short_rules(source: QuerySource, request: Request, rng: np.random.Gener
     material = Material(source, fitted, fitted_queries, blend)
     held_back = HeldBack(source, held, held_queries)
     tested = _test_all_forms(material, held_back, request, rng, deadline.share(_CURVE_TIME_SHARE))
-    chosen = _choose(tested, held_back, request)
+    chosen = _choose(tested, held_back, request, len(problem))
 
     graph = chosen.candidate.graph
     # A target's fidelity was measured for the very rules that were chosen, so those are kept.
@@ -104,50 +104,59 @@ def _query_count(source: QuerySource, effort: float) -> float:
 def _test_all_forms(
     material: Material, held_back: HeldBack, request: Request, rng: np.random.Generator, deadline: Deadline
 ) -> list[Tested]:
-    """Run the forms' searches side by side, and test what they find."""
-    lengths = _curve_lengths(request)
-    searches = [
-        _search_for(form, request, _work(material, request, form), own_rng)
-        for form, own_rng in zip(request.forms, rng.spawn(len(request.forms)), strict=True)
-    ]
+    """Run the forms' searches side by side at the greatest length, and then shorten what each has found."""
+    own_rngs = rng.spawn(len(request.forms))
+    main = deadline.share(tuning.MAIN_TIME_SHARE)
 
-    def run(place: int) -> list[Tested]:
+    def test_longest(place: int) -> Tested:
+        search = _search_for(place, material, request, own_rngs[place])
         # A search that waits for a thread must still find time left.
-        own_deadline = deadline.share(1 / (len(searches) - place))
-        return [held_back.test(each) for each in searches[place].candidates(material, lengths, own_deadline)]
+        return held_back.test(search.longest(main.share(1 / (len(request.forms) - place))))
 
-    return list(chain.from_iterable(in_threads(run, range(len(searches)))))
+    longest = in_threads(test_longest, range(len(request.forms)))
+    best = min(longest, key=lambda each: each.error)
+
+    def test_shorter(first: Tested) -> list[Tested]:
+        tested = [first]
+        while tested[-1].point.length > 1 and not deadline.passed:
+            last = tested[-1]
+            may_be_chosen = request.target_fidelity is not None or not held_back.is_clearly_worse(last, best)
+            ratio = tuning.CHOOSING_RATIO if request.chooses_size and may_be_chosen else tuning.SHOWING_RATIO
+            length = min(round(last.point.length / ratio), last.point.length - 1)
+            tested.append(held_back.test(last.candidate.search.shortened(last.candidate, length, deadline)))
+        return tested
+
+    return list(chain.from_iterable(in_threads(test_shorter, longest)))
 
 
-def _work(material: Material, request: Request, form: str) -> float:
-    """Return the work for one form, which grows with the rows and with the length."""
+def _work(material: Material, request: Request, place: int) -> float:
+    """Return the work for the form at this place of the request, which grows with the rows and with the length."""
     thousands = np.clip(len(material.source.problem) / 1000, *tuning.WORK_THOUSANDS)
     work = request.effort * tuning.WORK_PER_THOUSAND * thousands**tuning.WORK_ROW_POWER
     work *= np.clip(request.max_length / tuning.USUAL_LENGTH, 1, tuning.MAX_LENGTH_FACTOR) ** 0.5
-    return float(work * (1 if form in request.forms[:2] else tuning.THIRD_FORM_WORK))
+    if place < 2:
+        return float(work)
+    return float(max(tuning.THIRD_FORM_WORK * work, request.effort * tuning.MIN_THIRD_FORM_WORK))
 
 
-def _search_for(form: str, request: Request, work: float, rng: np.random.Generator) -> FormSearch:
+def _search_for(place: int, material: Material, request: Request, rng: np.random.Generator) -> FormSearch:
+    form = request.forms[place]
+    work = _work(material, request, place)
     if form == "score":
-        return ScoreSearch(request.max_length, work, rng)
+        return ScoreFinder(material, request.max_length, work, rng)
     length = min(request.max_length, tuning.MAX_NESTED_LENGTH)
-    depth = min(request.max_conditions or tuning.MAX_CONDITIONS, tuning.MAX_CONDITIONS)
-    return NestedSearch(
-        Limits(_PROGRAM_FORMS[form], length, min(request.max_rules or length + 1, length + 1), depth), work, rng
+    limits = Limits(
+        form=_PROGRAM_FORMS[form],
+        length=length,
+        rules=min(request.max_rules or length + 1, length + 1),
+        depth=min(request.max_conditions or tuning.MAX_CONDITIONS, tuning.MAX_CONDITIONS),
     )
+    prunes_strictly = request.chooses_size or len(material.source.problem) >= tuning.STRICT_PRUNING_ROWS
+    return NestedSearch(material, limits, work, prunes_strictly, rng)
 
 
-def _curve_lengths(request: Request) -> list[int]:
-    """Return descending lengths below the greatest. They lie closer together if the size is to be chosen."""
-    ratio = tuning.CHOOSING_RATIO if request.chooses_size else tuning.SHOWING_RATIO
-    lengths = [request.max_length]
-    while lengths[-1] > 1:
-        lengths.append(min(round(lengths[-1] / ratio), lengths[-1] - 1))
-    return lengths[1:]
-
-
-def _choose(tested: list[Tested], held_back: HeldBack, request: Request) -> Tested:
+def _choose(tested: list[Tested], held_back: HeldBack, request: Request, row_count: int) -> Tested:
     if request.target_fidelity is not None:
         target = request.target_fidelity
         return min(tested, key=lambda each: (-min(each.point.fidelity, target), each.reading_effort))
-    return held_back.shortest_good(tested) if request.chooses_size else held_back.most_faithful(tested)
+    return held_back.shortest_good(tested, row_count) if request.chooses_size else held_back.most_faithful(tested)

@@ -36,12 +36,14 @@ TEXT_DISTANT_SHARE = 0.5
 MAX_QUERY_VALUES = 120e6
 """The most values in all queries together, which bounds time and memory on wide data."""
 
-PILOT_ROWS = (200, 4000)
+PILOT_ROWS = (200, 2500)
 """The fewest rows on which a pilot run checks that blends help, and the most that it uses."""
 PILOT_QUERIES = 6000
 """The queries of the pilot run."""
-PILOT_WORK = 2.5e7
+PILOT_WORK = 3e7
 """Its work with blends, and again without."""
+PILOT_ERROR_FACTOR = 1.3
+"""Blends are given up if they bring this many times the errors, and significantly more."""
 
 # ---- The search within a length ----
 
@@ -66,13 +68,14 @@ WORK_THOUSANDS = (0.6, 20)
 USUAL_LENGTH = 40
 MAX_LENGTH_FACTOR = 16
 """Longer rules get more work, by the square root of how many times longer they are, up to this factor."""
-THIRD_FORM_WORK = 0.3
-"""The share of the work for a plain list beside two other forms. It wins only where it is easy to find."""
+THIRD_FORM_WORK = 0.2
+MIN_THIRD_FORM_WORK = 5e7
+"""The share of the work for a plain list beside two other searches, and its least work. It wins where it is easy to find."""
 MAIN_TIME_SHARE = 0.7
 """Under a time limit, the share of a search's time for the longest rules."""
 CHOOSING_RATIO = 1.25
 SHOWING_RATIO = 2
-"""Between neighbouring lengths of the curve: where the size is chosen on it, and where it is only shown."""
+"""Between neighbouring lengths of the curve: where the choice may fall, and where it is only shown."""
 
 # ---- The choice of form and length ----
 
@@ -87,6 +90,9 @@ NEGLIGIBLE_ERROR = 0.05
 MAX_ERROR_FACTOR = 5
 MAX_ADDED_ERROR = 0.05
 """But so many times the errors, or so much more error, always is, however few rows there are."""
+ROWS_PER_LENGTH = 1.3
+MIN_GAIN_PER_LENGTH = 0.002
+"""Rules are also clearly worse than longer ones that gain this many real rows, and this share, for each added unit."""
 RARE_SHARE = 0.15
 """A class is rare if it has less than this part of an equal share of the rows. Its rows then count more, by the square
 root of the shortfall. That is about the weight at which precision and recall are in balance."""
@@ -102,6 +108,8 @@ MIN_GAIN_WITH_BLENDS = 0.2
 NEARLY_ALL = 0.95
 MIN_GAIN_IF_NEARLY_ALL = 3
 """A condition that more than this share of the real rows meet must gain this many of them."""
+STRICT_PRUNING_ROWS = 2000
+"""With this many real rows, or where the size is chosen, each condition must keep one of them from a wrong answer."""
 MIN_LINE_ROWS = 3
 FEW_ROWS = 100
 """A test in a score must leave this many real rows on each side, or one if there are fewer rows than these."""
@@ -167,9 +175,9 @@ SHRINKING = Schedule(stages=2, temperatures=(1.5, 0.1), row_shares=(0.1, 0.4))
 REFITTING = Schedule(stages=2, temperatures=(0.3, 0.03), row_shares=(1, 1))
 SCOUTING_WORK = 0.45
 """The share of the work for the longest rules that goes into quick tries from scratch."""
-SHRINKING_WORK = 0.3
+SHRINKING_WORK = 0.07
 REFIT_WORK = 0.2
-"""The work for all shorter lengths, and for the chosen rules on all rows, as shares of that for the longest."""
+"""The most work for a shorter length, and that for the last fit, as shares of the work for the longest rules."""
 FIRST_PENALTY = 0.1
 """At the start, as a share of the errors for each unit of the allowed length."""
 WORK_PER_ENTRY = 15
@@ -189,6 +197,8 @@ class StepwiseTuning(NamedTuple):
     passes: int = 3
     min_gain: float = 2.0
     """Twice the loss that a unit of length must save, as in Akaike's criterion."""
+    inner_discount: float = 0.75
+    """On the gain of a line under a test. A line that stands alone is easier to read, and wins a close call."""
     noise: float = 0.2
     """In the logarithm of a line's gain, so that repeated exchanges try different lines."""
 
@@ -205,8 +215,9 @@ NEWTON_TOLERANCE = 0.001
 """Newton's method ends when a step promises less than this share of the loss."""
 GROWING_ROWS = 8192
 SEARCH_ROWS = 16_384
+REFIT_ROWS = 32_768
 ROUNDING_ROWS = 16_384
-"""The most queries for growing a score, for improving and shrinking it, and for judging a rounding."""
+"""The most queries for growing a score, for improving and shortening it, for its last fit, and for rounding."""
 GROWTH = 1.4
 """The factor by which a growing score lengthens in one exchange."""
 PROPOSALS = 50
@@ -220,7 +231,7 @@ MIN_PARENTS = 8
 MAX_OVERSHOOT = 0.4
 """The most by which a selection exceeds the length before it drops lines, as a share of the length."""
 SWELLING = 1.3
-MAX_CYCLES = 40
+MAX_CYCLES = 12
 """In a cycle of improvement, a score grows to this multiple of its length and shrinks back."""
 RUIN_CHANCE = 0.3
 MAX_RUINED_SHARE = 0.4
@@ -280,28 +291,6 @@ LIST_SEARCH_TIME = 0.8
 """For finding a list. The rest is for simplifying it."""
 LIST_ANNEALING_TIME = 0.9
 """For the annealing within that. The rest is for its last passes on all rows."""
-
-# The trial of whether blends mislead.
-LIST_TRIAL_WORK_SHARE = 0.12
-"""The share of the work for each of the trial's two lists."""
-LIST_TRIAL_MAX_WORK = 3e8
-"""The most work for each, since only a clear difference matters."""
-LIST_TRIAL_MIN_ROWS = 200
-"""On fewer real rows, no difference would be clear."""
-LIST_TRIAL_MAX_ROWS = 4000
-"""The most real rows in the trial, which keeps it quick."""
-LIST_TRIAL_HELD_BACK_SHARE = 0.25
-"""The share of those on which the two lists are compared."""
-LIST_TRIAL_QUERIES_PER_ROW = 12
-"""The blends of each other row."""
-LIST_TRIAL_RULES = 48
-"""The rules of each list: enough to follow the network onto impossible rows."""
-LIST_TRIAL_CONDITIONS = 6
-"""The conditions of each rule."""
-LIST_TRIAL_RESTARTS = 2
-"""The runs without blends, one for each of the two commonest default classes."""
-LIST_TRIAL_STANDARD_ERRORS = 2
-"""Blends are given up only if they do worse by this much, since they usually help."""
 
 # Annealing.
 LIST_TEMPERATURE = (0.04, 0.002)

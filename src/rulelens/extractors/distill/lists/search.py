@@ -9,9 +9,9 @@ import numpy as np
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
-from rulelens._core.splitting import hold_back
 from rulelens._core.threads import in_threads
 from rulelens.extractors.distill import tuning
+from rulelens.extractors.distill.blending import blends_mislead
 from rulelens.extractors.distill.lists.annealing import Annealer, Budget
 from rulelens.extractors.distill.lists.shortening import ListShortener, error_rate
 from rulelens.extractors.distill.lists.simplifying import ListSimplifier
@@ -60,7 +60,7 @@ class ListSearch:
         self._sum_columns: SumColumns | None = None
         self._work = effort * _full_work(len(problem))
 
-        blend = not self._blends_mislead(deadline.share(tuning.LIST_TRIAL_TIME))
+        blend = not blends_mislead(self._source, rng, deadline.share(tuning.LIST_TRIAL_TIME))
         wanted = _wanted_queries(len(problem), self._source.max_count, effort)
         self._queries = self._source.draw(problem, wanted, blend, deadline.share(tuning.LIST_QUERY_TIME))
         self.query_count = len(self._queries.labels)
@@ -174,39 +174,6 @@ class ListSearch:
 
         best = min(annealers, key=lambda annealer: annealer.error_rate() + penalty_share * annealer.test_counts().sum())
         return self._simplified(best.to_rules(self._bins, self._schema), queries, penalty_share, deadline)
-
-    def _blends_mislead(self, deadline: Deadline) -> bool:
-        """Tell whether a quick list does clearly better on held-back real rows without blends than with them.
-
-        Where only some combinations of values can occur, as on a game board, many blends are impossible rows,
-        and the network's answers on them say little about real ones.
-        """
-        problem = self._problem
-        work = min(tuning.LIST_TRIAL_WORK_SHARE * self._work, tuning.LIST_TRIAL_MAX_WORK)
-        lacks_time = deadline.remaining < 2 * work / _WORK_PER_SECOND
-        if len(problem) < tuning.LIST_TRIAL_MIN_ROWS or self._space.is_text or lacks_time:
-            return False
-
-        sample = self._rng.permutation(len(problem))[: tuning.LIST_TRIAL_MAX_ROWS]
-        held_back_count = int(tuning.LIST_TRIAL_HELD_BACK_SHARE * len(sample))
-        held_back, fitted = map(problem.take, hold_back(sample, held_back_count, problem.copies))
-        unseen = Queries(self._space.narrow(held_back.rows), held_back.labels)
-        budget = Budget(tuning.LIST_TRIAL_RULES, tuning.LIST_TRIAL_CONDITIONS, terms=1)
-
-        blends = self._source.draw(fitted, tuning.LIST_TRIAL_QUERIES_PER_ROW * len(fitted), True, deadline)
-        annealer = Annealer(self._source.binned(blends), budget, self._rng)
-        annealer.anneal(work, deadline.share(0.5))
-        # Both lists get exact thresholds, or the bins' errors would be blamed on the blends.
-        rules = annealer.to_rules(self._bins, self._schema)
-        rules = self._simplified(rules, blends, _few_rows_penalty(blends), deadline)
-        error_with = error_rate(rules, unseen, self._schema)
-
-        real_rows = self._source.draw(fitted, len(fitted), False, deadline)
-        rules = self._from_few_rows(real_rows, budget, tuning.LIST_TRIAL_RESTARTS, work, deadline)
-        error_without = error_rate(rules, unseen, self._schema)
-
-        standard_error = math.sqrt((error_with + error_without) / len(held_back))
-        return error_with - error_without > tuning.LIST_TRIAL_STANDARD_ERRORS * standard_error
 
 
 def _full_work(row_count: int) -> float:

@@ -18,12 +18,21 @@ from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.binned_rows import BinnedRows
 from rulelens.extractors.distill.drawing import WORK, new_search_state
 from rulelens.extractors.distill.nested.moves import rearranged, shuffle_conjunctions
-from rulelens.extractors.distill.nested.program import find_correct, keeps_form, mark_tests, size_of
+from rulelens.extractors.distill.nested.program import (
+    LIST,
+    RULE_SET,
+    constant,
+    find_correct,
+    keeps_form,
+    mark_tests,
+    size_of,
+)
 from rulelens.extractors.distill.nested.sweep import Objective, cost_of, sweep
 from rulelens.extractors.distill.tuning import AnnealingTuning
 
 _ROUND_WORK = 3000  # Of a round, beside its passes over sets of rows.
 _MOVE_WORK = 20  # Of a step in a move that is tried, beside its pass over a set of rows.
+_LIST_STARTS = 3  # A free list, and a rule set for each of the two commonest default classes.
 _MIN_WORDS = 32  # A stage on fewer rows would save no time.
 _LENGTH_MARGIN = 4  # Added to a length before an excess is measured against it, so that short ones do not swing.
 
@@ -48,7 +57,7 @@ class _Stage(NamedTuple):
     must_fit: bool
 
 
-class Annealer:
+class ProgramAnnealer:
     """Improves a program on a table.
 
     Parameters
@@ -105,6 +114,25 @@ class Annealer:
                 return
 
 
+def scout(
+    table: BinnedRows, limits: Limits, min_penalty: float, work: float, rng: np.random.Generator, deadline: Deadline
+) -> ProgramAnnealer:
+    """Make as many quick tries from scratch as the work pays for, and return the best."""
+    is_list = limits.form == LIST
+    work_per_try = tuning.WORK_PER_ENTRY * (len(table.entries) + len(table.from_bin)) * limits.length
+    tries = int(np.clip(work / work_per_try, _LIST_STARTS if is_list else 1, tuning.MAX_TRIES))
+    commonest = np.argsort(-np.bincount(table.labels, minlength=2), kind="stable")
+    annealers = []
+    for number in range(tries):
+        # A list drifts towards broad rules with exceptions, and so misses a concept that is a plain set of rules.
+        is_rule_set = is_list and number % _LIST_STARTS != 0
+        own_limits = limits._replace(form=RULE_SET) if is_rule_set else limits
+        annealer = ProgramAnnealer(table, constant(commonest[number % 2]), min_penalty, rng)
+        annealer.run(own_limits, work / tries, tuning.SCOUTING, deadline.share(1 / (tries - number)))
+        annealers.append(annealer)
+    return min(annealers, key=ProgramAnnealer.value)
+
+
 def _between(ends: tuple[float, float], progress: float) -> float:
     """Go from the first value to the second by equal factors."""
     first, last = ends
@@ -133,7 +161,7 @@ def _anneal(
         errors = find_correct(program, met, table.of_class, correct)
         length, rule_count = size_of(program)
         value = errors + stage.min_penalty * (length + tuning.min_rule_weight * rule_count)
-        if length <= limits.length and rule_count <= limits.rules and value < best_value:
+        if length <= limits.length and rule_count <= limits.rules and value <= best_value:
             best = program.copy()
             best_value = value
 
@@ -150,9 +178,10 @@ def _anneal(
         rule_weight = max(rule_weight * math.exp(change), tuning.min_rule_weight)
         objective = Objective(limits.form, limits.depth, stage.temperature * penalty, penalty, rule_weight * penalty)
 
-        program = _rearrange(table, program, errors, met, correct, objective, tuning, state)
-        mark_tests(table, program, met)
-        find_correct(program, met, table.of_class, correct)
+        if limits.form != RULE_SET:  # A move could change its default class.
+            program = _rearrange(table, program, errors, met, correct, objective, tuning, state)
+            mark_tests(table, program, met)
+            find_correct(program, met, table.of_class, correct)
         program = sweep(table, program, met, correct, objective, tuning.sweep, state)
         state[WORK] += np.uint64(_ROUND_WORK + 2 * len(program) * stage.words)
 

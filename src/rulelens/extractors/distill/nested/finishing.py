@@ -138,8 +138,12 @@ class Finisher:
                 self._replace(source, Literal(above(rows.schema, test.feature, cut, test.missing), literal.holds))
                 outcomes = self._queries.outcomes(self._program)
 
-    def prune(self) -> None:
-        """Drop, least useful first, the tests and blocks that gain too little or that the real rows do not bear out."""
+    def prune(self, strictly: bool) -> None:
+        """Drop, least useful first, the tests and blocks that gain too little or that the real rows do not bear out.
+
+        Every test must part the real rows that come to it. If ``strictly``, it must also keep one of them from a wrong
+        answer. Where real rows are few, that drops tests which new rows would need.
+        """
         while True:
             program = self._program
             is_test = program["feature"] != NO_FEATURE
@@ -150,8 +154,8 @@ class Finisher:
             test_profits = on_queries.test_gains - self._min_gain * program["length"]
             block_profits = on_queries.block_gains - self._min_gain * block_lengths
 
-            is_idle_test = is_test & ((test_profits <= 0) | self._lacks_real_evidence(on_real))
-            is_idle_block = is_test & ((block_profits <= 0) | (set_sizes(on_real.meeting & on_real.right_inside) == 0))
+            is_idle_test = is_test & ((test_profits <= 0) | self._lacks_real_evidence(on_real, strictly))
+            is_idle_block = is_test & ((block_profits <= 0) | (set_sizes(on_real.meeting) == 0))
             test_profits = np.where(is_idle_test, test_profits, np.inf)
             block_profits = np.where(is_idle_block, block_profits, np.inf)
             if not (is_idle_test | is_idle_block).any():
@@ -166,13 +170,13 @@ class Finisher:
         for judge in self._queries, self._real:
             judge.met[source] = judge.rows.meeting(literal)
 
-    def _lacks_real_evidence(self, on_real: _Outcomes) -> Array:
-        """Tell for each test whether it keeps too few real rows from a wrong answer."""
-        saved = set_sizes(on_real.failing & on_real.right_after & ~on_real.right_inside)
+    def _lacks_real_evidence(self, on_real: _Outcomes, strictly: bool) -> Array:
+        """Tell for each test whether too few real rows need it."""
+        needing = on_real.failing & on_real.right_after & ~on_real.right_inside if strictly else on_real.failing
         row_count = len(self._real.rows.labels)
         is_nearly_always_met = set_sizes(self._real.met[self._program["source"]]) > tuning.NEARLY_ALL * row_count
         is_convincing = on_real.test_gains >= tuning.MIN_GAIN_IF_NEARLY_ALL
-        return (saved == 0) | (is_nearly_always_met & ~is_convincing)
+        return (set_sizes(needing) == 0) | (is_nearly_always_met & ~is_convincing)
 
     def _drop_test(self, position: int) -> None:
         program = self._program.copy()

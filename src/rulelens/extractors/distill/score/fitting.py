@@ -15,8 +15,7 @@ from rulelens.extractors.distill.score.lines import LINE, NO_PARENT, SlopeInputs
 from rulelens.extractors.distill.score.proposals import propose
 from rulelens.extractors.distill.score.stepwise import select
 
-_NEWTON_STEPS = 2  # After lines are exchanged. The weights from the selection are already close.
-_NEWTON_STEPS_AFTER_RUIN = 4
+_NEWTON_STEPS = 3  # After lines are exchanged. The weights from the selection are already close.
 _LEAST_GRADIENT = 0.01  # Rows with less are left out of the histograms, which makes them several times faster.
 
 
@@ -54,7 +53,9 @@ class ScoreFitter:
         present = self._with_leaves_turned(fit.lines)
         lines = np.concatenate([present, self._proposals(present, fit, tuning.PROPOSALS + max_length // 2)])
         rows = self.likelihood.open_rows(fit)
-        descent, hessian = self.likelihood.derivatives(lines, self._values(lines, rows), fit, rows)
+        values = self._values(lines, rows)
+        descent = self.likelihood.descent(lines, values, fit, rows)
+        hessian = self.likelihood.hessian(lines, values, fit, rows)
         overshoot = int(self._rng.integers(1, 2 + tuning.MAX_OVERSHOOT * max_length))
         chosen, weights = select(
             lines, len(present), descent, hessian, max_length, overshoot, tuning.STEPWISE, self._state
@@ -70,7 +71,7 @@ class ScoreFitter:
         is_orphan = (lines["parent"] != NO_PARENT) & ~kept[lines["parent"]]
         lines["parent"][is_orphan] = lines["parent"][lines["parent"][is_orphan]]
         lines["weight"] /= 2  # Newton's method recovers sooner from weights that are too small.
-        return self.fit(score_lines.only(lines, kept), _NEWTON_STEPS_AFTER_RUIN)
+        return self.fit(self.fit(score_lines.only(lines, kept)).lines)
 
     def _rows_of(self, lines: Array) -> Array:
         return find_rows(self._table, lines, len(self._all_rows) // WORD_BITS)
@@ -81,6 +82,8 @@ class ScoreFitter:
     def _with_leaves_turned(self, lines: Array) -> Array:
         """Turn half of the childless tests into their opposites. No total changes, but either side can get children."""
         is_leaf = score_lines.is_test(lines) & ~score_lines.has_children(lines)
+        # "Not in" makes a heading that is hard to follow.
+        is_leaf &= ~self._table.is_category[lines["feature"]] | (np.diff(self._table.starts)[lines["feature"]] == 2)
         return score_lines.turned(self._table, lines, is_leaf & (self._rng.random(len(lines)) < 0.5))
 
     def _proposals(self, lines: Array, fit: Fit, count: int) -> Array:
@@ -104,6 +107,10 @@ class ScoreFitter:
             means = self._slopes.bin_means
             propose(self._table, means, rows, gradients[owner], curvatures[owner], proposed[index], promise[index])
 
+        # A child on its parent's own category would only add or take back some of its values.
+        parent_features = lines["feature"][tests]
+        is_category = self._table.is_category[parent_features]
+        promise[len(bases) + np.flatnonzero(is_category), parent_features[is_category]] = 0
         promising = np.flatnonzero(promise > tuning.MIN_PROMISE)
         ranks = np.log(promise.take(promising)) + tuning.PROPOSAL_NOISE * self._rng.gumbel(size=len(promising))
         return proposed.take(promising[np.argsort(-ranks)[:count]])

@@ -87,41 +87,57 @@ class Likelihood:
 
     def row_derivatives(self, fit: Fit) -> tuple[Array, Array]:
         """Return for each class and row how fast the loss falls as the total rises, and the curvature there."""
-        trust = fit.own_chances / (fit.own_chances + self.floor)
+        trust = self._trust(fit)
         return (self._one_hot - fit.chances) * trust, fit.chances * (1 - fit.chances) * trust
 
-    def derivatives(self, lines: Array, values: Array, fit: Fit, rows: Array) -> tuple[Array, Array]:
-        """Return the negative gradient and the Gauss-Newton Hessian by the weights of some lines, at a fit.
+    def descent(self, lines: Array, values: Array, fit: Fit, rows: Array | slice) -> Array:
+        """Return the negative gradient by the weights of some lines, at a fit.
 
         ``values`` is what the lines count on ``rows``. Lines that are not in the fit must have the weight 0.
         """
-        owners = self.owners(lines)
-        trust = fit.own_chances[rows] / (fit.own_chances[rows] + self.floor)
-        chances = fit.chances[:, rows]
-        residuals = (self._one_hot[:, rows] - chances) * trust
-        descent = (values @ residuals.T)[np.arange(len(lines)), owners] - tuning.RIDGE * lines["weight"]
+        residuals = (self._one_hot[:, rows] - fit.chances[:, rows]) * self._trust(fit)[rows]
+        by_class = values @ residuals.T
+        return by_class[np.arange(len(lines)), self.owners(lines)] - tuning.RIDGE * lines["weight"]
 
+    def hessian(self, lines: Array, values: Array, fit: Fit, rows: Array) -> Array:
+        """Return the Gauss-Newton Hessian, with the same arguments as `descent`."""
+        owners = self.owners(lines)
+        trust = self._trust(fit)[rows]
+        chances = fit.chances.take(rows, axis=1)
         if len(self.classes) == 2:
             hessian = _gram(values * np.sqrt(chances[0] * chances[1] * trust))
         else:
-            hessian = -_gram(values * (chances * np.sqrt(trust))[owners])
+            weighted = (chances * np.sqrt(trust))[owners]
+            weighted *= values
+            hessian = -_gram(weighted)
             for owner in np.unique(owners):
                 own = np.flatnonzero(owners == owner)
                 hessian[own[:, None], own] += _gram(values[own] * np.sqrt(chances[owner] * trust))
         np.fill_diagonal(hessian, hessian.diagonal() * (1 + _JITTER) + tuning.RIDGE)
-        return descent, hessian
+        return hessian
+
+    def open_hessian(self, fit: Fit, values: Array) -> Array:
+        """Return the Hessian of a fit's own lines, which count ``values`` on all rows."""
+        rows = self.open_rows(fit)
+        return self.hessian(fit.lines, values.take(rows, axis=1), fit, rows)
 
     def newton(self, lines: Array, values: Array, steps: int) -> Fit:
-        """Improve the weights by at most this many steps of Newton's method."""
+        """Improve the weights by at most this many steps of Newton's method, which share the first one's Hessian."""
         fit = self.fit_of(lines, values)
+        if steps == 0:
+            return fit
+        inverse = np.linalg.inv(self.open_hessian(fit, values))
         for _ in range(steps):
-            rows = self.open_rows(fit)
-            descent, hessian = self.derivatives(fit.lines, values.take(rows, axis=1), fit, rows)
-            direction = np.linalg.solve(hessian, descent)
+            descent = self.descent(fit.lines, values, fit, slice(None))
+            direction = inverse @ descent
             if direction @ descent < 2 * tuning.NEWTON_TOLERANCE * fit.loss:
                 break
             fit = self._line_search(fit, values, direction)
         return fit
+
+    def _trust(self, fit: Fit) -> Array:
+        """Return the factor by which the floor shrinks each row's derivatives."""
+        return fit.own_chances / (fit.own_chances + self.floor)
 
     def _line_search(self, fit: Fit, values: Array, direction: Array) -> Fit:
         for size in _STEP_SIZES:

@@ -75,7 +75,8 @@ def only(lines: Array, kept: Array) -> Array:
 class SlopeInputs:
     """The features that can have a slope, as ``(value - fill) / scale``, so that all weights are of like size.
 
-    Words have none, since no reader can work out a word's weight in a text. ``scales`` are measured unless given.
+    Words have none, since no reader can work out a word's weight in a text. Only the first ``row_count``
+    queries are held, and the ``scales`` are measured unless they are given.
 
     Attributes
     ----------
@@ -87,18 +88,18 @@ class SlopeInputs:
         The mean scaled value in each bin, or 0 in a feature that can have no slope.
     """
 
-    def __init__(self, material: Material, scales: Array | None = None) -> None:
+    def __init__(self, material: Material, row_count: int, scales: Array | None = None) -> None:
         table = material.table
         schema = material.queries.schema
         range_counts = np.diff(table.starts) - table.has_missing
         is_number = np.isin(schema.field("kind"), ("number", "integer"))
         features = np.flatnonzero(is_number & (range_counts >= _MIN_SLOPE_BINS))
 
-        self.values = np.zeros((features.max(initial=-1) + 1, len(table.labels)), np.float32)
+        self.values = np.zeros((features.max(initial=-1) + 1, min(row_count, len(table.labels))), np.float32)
         self.scales = np.ones(len(schema)) if scales is None else scales
         self.bin_means = np.zeros(table.starts[-1])
         for feature in features.tolist():
-            numbers = material.queries.numbers(feature)
+            numbers = material.queries.numbers(feature)[:row_count]
             offsets = numbers - schema[feature].fill
             distances = np.abs(offsets[:_SAMPLE_ROWS])
             if scales is None and distances.any():

@@ -21,6 +21,8 @@ from rulelens.extractors.distill.score.lines import NO_PARENT, SlopeInputs
 
 _EXACT_DIGITS = 12  # Rounding to these removes the binary noise from a multiple of a power of ten.
 _MAX_SLOPE_ERROR = 2.5  # The points that one step in a slope's last digit may add over the feature's usual spread.
+_GRID_ROWS = 2000
+_FLOAT32_ERROR = 2.0**-22
 _MAX_TIE_DECIMALS = 3  # Totals with more decimals hardly ever tie.
 
 
@@ -46,9 +48,7 @@ class Rounder:
         self._to_user_units[fit.lines["parent"][slope_positions], slope_positions] = (
             -fills / self._spreads[slope_positions]
         )
-        rows = likelihood.open_rows(fit)
-        _, hessian = likelihood.derivatives(fit.lines, values.take(rows, axis=1), fit, rows)
-        self._covariance = np.linalg.inv(hessian)
+        self._covariance = np.linalg.inv(likelihood.open_hessian(fit, values))
 
     def points(self) -> Array:
         """Return each line's points, in the user's units."""
@@ -140,17 +140,19 @@ class Rounder:
     def _grid_of_totals(self, points: Array) -> float | None:
         """Return the decimal step of the real rows' totals, if it is coarse enough for ties that floats would break."""
         real = self._material.real
-        slopes = np.flatnonzero(self._is_slope & (points != 0)).tolist()
-        factors = [(points[slope], real.numbers(int(self._lines["feature"][slope]))) for slope in slopes]
-        decimals = max((_decimals(weight) + _decimals(numbers) for weight, numbers in factors), default=0)
+        decimals = 0.0
+        for slope in np.flatnonzero(self._is_slope & (points != 0)).tolist():
+            numbers = real.numbers(int(self._lines["feature"][slope]))[:_GRID_ROWS]
+            decimals = max(decimals, _decimals(points[[slope]]) + _decimals(numbers))
+            if decimals > _MAX_TIE_DECIMALS:
+                return None
         # Whole numbers add up exactly.
-        return 10.0**-decimals if 0 < decimals <= _MAX_TIE_DECIMALS else None
+        return 10.0**-decimals if decimals else None
 
 
-def _decimals(numbers: Array | float) -> float:
+def _decimals(numbers: Array) -> float:
     """Return the decimals that numbers need, or infinity if that is more than `_MAX_TIE_DECIMALS`."""
     for decimals in range(_MAX_TIE_DECIMALS + 1):
-        # The tolerance lets float32 values pass.
-        if np.allclose(np.round(numbers, decimals), numbers, rtol=1e-6, atol=0):
+        if (np.abs(np.round(numbers, decimals) - numbers) <= _FLOAT32_ERROR * np.abs(numbers)).all():
             return decimals
     return math.inf

@@ -1,11 +1,10 @@
-"""A score for each length of a curve: grow one to the longest, improve it there, and shrink it step by step."""
+"""The steps by which a score is found, shortened and fitted again."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from rulelens._core.deadline import Deadline
-from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.material import Candidate, Material
 from rulelens.extractors.distill.score.finishing import ScoreFinisher
@@ -14,56 +13,51 @@ from rulelens.extractors.distill.score.likelihood import Fit, Likelihood
 from rulelens.extractors.distill.score.lines import SlopeInputs, bases
 from rulelens.rules.graph import Graph
 
-_WORK_PER_VALUE = 8  # Of an exchange, for each row and each line or proposal.
+# The work of an exchange, for each row and each line or proposal; and what each class adds to that.
+_WORK_PER_VALUE = 5
+_WORK_PER_CLASS = 0.4
 _EXCHANGES_PER_CYCLE = 3
 
 
-class ScoreSearch:
-    """Finds scores.
+class ScoreFinder:
+    """The `FormSearch` for scores.
 
     Parameters
     ----------
+    material : Material
+        What the score is fitted to.
     max_length : int
         The greatest length.
     work : float
-        For improving the longest score. Growing and shrinking it come on top.
+        For improving the longest score. Growing and shortening it come on top.
     rng : Generator
         The source of all randomness.
     """
 
-    def __init__(self, max_length: int, work: float, rng: np.random.Generator) -> None:
+    def __init__(self, material: Material, max_length: int, work: float, rng: np.random.Generator) -> None:
+        self._material = material
         self._max_length = min(max_length, tuning.MAX_SCORE_LENGTH)
         self._work = work
         self._rng = rng
-        # What a candidate's weights refer to, which `refit` must keep.
-        self._scales: Array | None = None
-        self._classes = np.empty(0, np.intp)
+        self._slopes = SlopeInputs(material, tuning.SEARCH_ROWS)
+        self._fitter = self._fitter_on(material, self._slopes, tuning.SEARCH_ROWS, tuning.FLOOR)
 
-    def candidates(self, material: Material, lengths: list[int], deadline: Deadline) -> list[Candidate]:
-        """Return a score for each of these descending lengths, except where a shorter one came out anyway."""
-        slopes = SlopeInputs(material)
-        self._scales = slopes.scales
-        self._classes = material.classes
-        searching = deadline.share(tuning.MAIN_TIME_SHARE)
+    def longest(self, deadline: Deadline) -> Candidate:
+        """Grow a score on few rows, and improve it on more."""
         # While most classes have no lines yet, a high floor would make their rows seem hopeless.
-        grown = self._grow(self._fitter(material, slopes, tuning.GROWING_ROWS, tuning.GROWING_FLOOR), searching)
-        fitter = self._fitter(material, slopes, tuning.SEARCH_ROWS, tuning.FLOOR)
-        fit = self._improve(fitter, fitter.fit(grown.lines), self._max_length, self._work, searching)
+        grower = self._fitter_on(self._material, self._slopes, tuning.GROWING_ROWS, tuning.GROWING_FLOOR)
+        fit = self._fitter.fit(self._grow(grower, deadline).lines)
+        return self._candidate(self._improve(self._fitter, fit, self._max_length, self._work, deadline))
 
-        found = [Candidate(ScoreFinisher(material, slopes, fitter.likelihood, fit.lines).graph(), self, fit.lines)]
-        for length in lengths:
-            if deadline.passed:
-                break
-            if length < fit.length:
-                fit = fitter.exchange(fitter.exchange(fit, length), length)
-                graph = ScoreFinisher(material, slopes, fitter.likelihood, fit.lines).graph()
-                found.append(Candidate(graph, self, fit.lines))
-        return found
+    def shortened(self, candidate: Candidate, length: int, deadline: Deadline) -> Candidate:
+        """Exchange lines twice: once to drop the weakest, and once to make up for them."""
+        fit = self._fitter.exchange(self._fitter.fit(candidate.solution, steps=0), length)
+        return self._candidate(fit if deadline.passed else self._fitter.exchange(fit, length))
 
     def refit(self, candidate: Candidate, length: int, material: Material, deadline: Deadline) -> Graph:
-        """Return a candidate's score after more exchanges on all of some other material, within a length."""
-        slopes = SlopeInputs(material, self._scales)
-        fitter = self._fitter(material, slopes, len(material.table.labels), tuning.FLOOR)
+        """Improve the score a little more, and give it exact thresholds."""
+        slopes = SlopeInputs(material, tuning.REFIT_ROWS, self._slopes.scales)
+        fitter = self._fitter_on(material, slopes, tuning.REFIT_ROWS, tuning.FLOOR)
         fit = fitter.fit(candidate.solution)
         trial = fitter.exchange(fit, length)
         if fit.length > length or trial.loss < fit.loss:
@@ -71,9 +65,13 @@ class ScoreSearch:
         fit = self._improve(fitter, fit, length, tuning.SCORE_REFIT_WORK * self._work, deadline)
         return ScoreFinisher(material, slopes, fitter.likelihood, fit.lines).graph(refine_thresholds=True)
 
-    def _fitter(self, material: Material, slopes: SlopeInputs, row_count: int, floor: float) -> ScoreFitter:
-        labels = material.table.labels[:row_count]
-        return ScoreFitter(material.table, slopes, Likelihood(labels, self._classes, floor), self._rng)
+    def _candidate(self, fit: Fit) -> Candidate:
+        finisher = ScoreFinisher(self._material, self._slopes, self._fitter.likelihood, fit.lines)
+        return Candidate(finisher.graph(), self, fit.lines)
+
+    def _fitter_on(self, material: Material, slopes: SlopeInputs, row_count: int, floor: float) -> ScoreFitter:
+        likelihood = Likelihood(material.table.labels[:row_count], self._material.classes, floor)
+        return ScoreFitter(material.table, slopes, likelihood, self._rng)
 
     def _grow(self, fitter: ScoreFitter, deadline: Deadline) -> Fit:
         """Lengthen a score by equal factors. The quadratic approximation holds only for a few new lines at a time."""
@@ -90,7 +88,8 @@ class ScoreSearch:
     def _improve(self, fitter: ScoreFitter, fit: Fit, length: int, work: float, deadline: Deadline) -> Fit:
         """Let the score swell and shrink back, again and again, which gets it out of local optima. Return the best."""
         values_per_exchange = len(fitter.likelihood.targets) * (1.5 * length + tuning.PROPOSALS)
-        cycles = work / (_WORK_PER_VALUE * _EXCHANGES_PER_CYCLE * values_per_exchange)
+        work_per_value = _WORK_PER_VALUE + _WORK_PER_CLASS * len(fitter.likelihood.classes)
+        cycles = work / (work_per_value * _EXCHANGES_PER_CYCLE * values_per_exchange)
         best = fit
         for _ in range(min(round(cycles), tuning.MAX_CYCLES)):
             if deadline.passed:

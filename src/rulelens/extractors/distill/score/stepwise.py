@@ -68,7 +68,7 @@ def select(
                 break
             length += _toggle(tableau, lines, position, chosen, child_counts)
         while length > 0:
-            position, gain = _weakest_chosen(tableau, lines, chosen, child_counts)
+            position, gain = _weakest_chosen(tableau, lines, chosen, child_counts, tuning)
             if length <= max_length and gain > tuning.min_gain:
                 break
             length += _toggle(tableau, lines, position, chosen, child_counts)
@@ -76,9 +76,12 @@ def select(
 
 
 @kernel
-def _gain(tableau: Array, lines: Array, position: int) -> float:
+def _gain(tableau: Array, lines: Array, position: int, tuning: StepwiseTuning) -> float:
     """Return twice the difference that a line makes to the loss, for each unit of its length."""
-    return float(tableau[-1, position] ** 2 / abs(tableau[position, position]) / lines[position].length)
+    line = lines[position]
+    gain = tableau[-1, position] ** 2 / abs(tableau[position, position]) / line.length
+    is_inner = lines[line.parent].parent != NO_PARENT
+    return float(gain * tuning.inner_discount if is_inner else gain)
 
 
 @kernel
@@ -91,7 +94,7 @@ def _strongest_left(
         if chosen[position] or not chosen[lines[position].parent]:
             continue
         if tableau[position, position] > _MIN_NEW_SHARE * hessian[position, position]:
-            gain = _gain(tableau, lines, position) * math.exp(tuning.noise * gumbel(state))
+            gain = _gain(tableau, lines, position, tuning) * math.exp(tuning.noise * gumbel(state))
             if gain > most:
                 most = gain
                 strongest = position
@@ -99,13 +102,15 @@ def _strongest_left(
 
 
 @kernel
-def _weakest_chosen(tableau: Array, lines: Array, chosen: Array, child_counts: Array) -> tuple[int, float]:
+def _weakest_chosen(
+    tableau: Array, lines: Array, chosen: Array, child_counts: Array, tuning: StepwiseTuning
+) -> tuple[int, float]:
     """Return the line without children whose loss would matter least, and its gain."""
     weakest = _NO_LINE
     least = np.inf
     for position in range(len(lines)):
         if chosen[position] and lines[position].parent != NO_PARENT and child_counts[position] == 0:
-            gain = _gain(tableau, lines, position)
+            gain = _gain(tableau, lines, position, tuning)
             if weakest == _NO_LINE or gain < least:
                 least = gain
                 weakest = position
