@@ -89,14 +89,14 @@ class HeldBack:
         """
         best = min(tested, key=lambda each: each.error)
         good = [each for each in tested if not self.is_clearly_worse(each, best)]
-        penalty = max(tuning.ROWS_PER_LENGTH / row_count, tuning.MIN_GAIN_PER_LENGTH)
+        penalty = max((tuning.TINY_TABLE_ROWS / row_count) ** 2, tuning.MIN_GAIN_PER_LENGTH)
         return min(good, key=lambda each: each.error + penalty * each.reading_effort[0])
 
     def is_clearly_worse(self, other: Tested, best: Tested) -> bool:
-        """Apply the one-standard-error rule to the paired difference, within bounds of what matters in practice."""
+        """Compare the paired difference with its standard error, within bounds of what matters in practice."""
         disagreement = float(self._weights @ (other.is_wrong != best.is_wrong))
         standard_error = math.sqrt(disagreement / self._real_count)
-        tolerance = max(standard_error, tuning.NEGLIGIBLE_ERROR * best.error)
+        tolerance = max(tuning.STANDARD_ERRORS * standard_error, tuning.NEGLIGIBLE_ERROR * best.error)
         tolerance = min(tolerance, tuning.MAX_ADDED_ERROR, (tuning.MAX_ERROR_FACTOR - 1) * best.error)
         if other.error > best.error + tolerance:
             return True

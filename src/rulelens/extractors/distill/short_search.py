@@ -120,7 +120,11 @@ def _test_all_forms(
         tested = [first]
         while tested[-1].point.length > 1 and not deadline.passed:
             last = tested[-1]
-            may_be_chosen = request.target_fidelity is not None or not held_back.is_clearly_worse(last, best)
+            may_be_chosen = (
+                request.target_fidelity is not None
+                or last.point.length <= tuning.DENSE_CURVE_LENGTH
+                or not held_back.is_clearly_worse(last, best)
+            )
             ratio = tuning.CHOOSING_RATIO if request.chooses_size and may_be_chosen else tuning.SHOWING_RATIO
             length = min(round(last.point.length / ratio), last.point.length - 1)
             tested.append(held_back.test(last.candidate.search.shortened(last.candidate, length, deadline)))

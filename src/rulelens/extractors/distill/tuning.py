@@ -42,7 +42,9 @@ PILOT_QUERIES = 6000
 """The queries of the pilot run."""
 PILOT_WORK = 3e7
 """Its work with blends, and again without."""
-PILOT_ERROR_FACTOR = 1.3
+PILOT_MIN_GAIN = 3
+"""The real rows that a unit of length must gain in the pilot run."""
+PILOT_ERROR_FACTOR = 2.5
 """Blends are given up if they bring this many times the errors, and significantly more."""
 
 # ---- The search within a length ----
@@ -70,12 +72,14 @@ MAX_LENGTH_FACTOR = 16
 """Longer rules get more work, by the square root of how many times longer they are, up to this factor."""
 THIRD_FORM_WORK = 0.2
 MIN_THIRD_FORM_WORK = 5e7
-"""The share of the work for a plain list beside two other searches, and its least work. It wins where it is easy to find."""
+"""A plain list's share of the work beside two other searches, and its least work. It wins where it is easily found."""
 MAIN_TIME_SHARE = 0.7
 """Under a time limit, the share of a search's time for the longest rules."""
 CHOOSING_RATIO = 1.25
 SHOWING_RATIO = 2
-"""Between neighbouring lengths of the curve: where the choice may fall, and where it is only shown."""
+DENSE_CURVE_LENGTH = 8
+"""Between neighbouring lengths of the curve: where the choice may fall, and where it is only shown. Below this
+length the choice may always fall, since there one unit more or less changes much."""
 
 # ---- The choice of form and length ----
 
@@ -85,14 +89,17 @@ READING_EFFORT = {"list": 1.0, "score": 1.15, "tree": 1.3, "nested": 1.4}
 """What a unit of length counts in each form, when rules of like fidelity compete. Plain rules are read most easily."""
 SAME_ERROR = 0.02
 """Within a given length, rules with this share more errors than the best count as equally faithful."""
+STANDARD_ERRORS = 1.5
+"""When the size is chosen, rules are clearly worse than the best if they trail it by this many standard errors."""
 NEGLIGIBLE_ERROR = 0.05
-"""When the size is chosen, this share more errors is never clearly worse, however many rows show it."""
+"""This share more errors is never clearly worse, however many rows show it."""
 MAX_ERROR_FACTOR = 5
-MAX_ADDED_ERROR = 0.05
+MAX_ADDED_ERROR = 0.08
 """But so many times the errors, or so much more error, always is, however few rows there are."""
-ROWS_PER_LENGTH = 1.3
 MIN_GAIN_PER_LENGTH = 0.002
-"""Rules are also clearly worse than longer ones that gain this many real rows, and this share, for each added unit."""
+TINY_TABLE_ROWS = 25
+"""Rules are also clearly worse than longer ones that gain this share of the rows for each added unit. On a small table
+the share is the square of the tiny table's rows over its own, since there blends overstate what longer rules gain."""
 RARE_SHARE = 0.15
 """A class is rare if it has less than this part of an equal share of the rows. Its rows then count more, by the square
 root of the shortfall. That is about the weight at which precision and recall are in balance."""

@@ -23,7 +23,7 @@ _EXACT_DIGITS = 12  # Rounding to these removes the binary noise from a multiple
 _MAX_SLOPE_ERROR = 2.5  # The points that one step in a slope's last digit may add over the feature's usual spread.
 _GRID_ROWS = 2000
 _FLOAT32_ERROR = 2.0**-22
-_MAX_TIE_DECIMALS = 3  # Totals with more decimals hardly ever tie.
+_MAX_TIE_DECIMALS = 2  # Totals with more decimals hardly ever tie.
 
 
 class Rounder:
