@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,3 +45,9 @@ def simd_kernel(function: Function) -> Function:
     of candidates in a search, and never a function that decides which class a row gets.
     """
     return _compile(function, fastmath=_FAST_MATH)
+
+
+@inlined
+def as_index(number: int | np.integer) -> int:
+    """Widen any whole number to int64 inside a kernel. A narrower argument would compile the callee once more."""
+    return np.int64(number)  # type: ignore[return-value]

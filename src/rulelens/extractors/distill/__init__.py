@@ -1,4 +1,4 @@
-"""distill: the most faithful ordered list within a size budget."""
+"""distill: the most faithful list, tree or score within a size. `extractor` says which search runs when."""
 
 from rulelens.extractors.distill.extractor import Distill
 

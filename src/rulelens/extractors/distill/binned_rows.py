@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelens._core.bitsets import ALL, ONE, WORD_BITS, class_sets, popcount
-from rulelens._core.kernels import inlined, kernel
+from rulelens._core.kernels import as_index, inlined, kernel
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import NotApplicableError
 from rulelens.induction.binning import Binned, Bins, bin_rows
@@ -109,7 +109,7 @@ def mask_length(table: BinnedRows, feature: int, mask: np.uint64) -> int:
     """Return a test's length: 1 for a comparison, or the categories that it lists in the shorter way to say it."""
     if not table.is_category[feature]:
         return 1
-    members = np.int64(popcount(mask))
+    members = as_index(popcount(mask))
     bin_count = table.starts[feature + 1] - table.starts[feature]
     others = bin_count - members
     if bin_count - table.has_missing[feature] > RARE_CODE:

@@ -25,7 +25,7 @@ _MAX_DISCRETE_SPAN = 8  # Whole numbers within this span may well be codes.
 def blends_mislead(source: QuerySource, rng: np.random.Generator, deadline: Deadline) -> bool:
     """Tell whether a quick list does clearly better on the real rows if it is fitted to them alone.
 
-    That list has seen the rows that judge it. So each unit of its length must gain several, and it learns none by heart.
+    That list has seen the rows that judge it. So that it learns none by heart, each unit of length must gain several.
     """
     problem = source.problem
     fewest, most = tuning.PILOT_ROWS

@@ -54,17 +54,18 @@ class HeldBack:
     """The held-back real rows, and queries made from them alone.
 
     A few dozen real rows cannot tell 97% from 98%. The queries can, but are less like the rows that the rules will
-    meet. So both count, and the real rows count more as there are more of them.
+    meet. So both count, and the real rows count more as there are more of them. All queries together
+    count as ``query_worth`` real rows.
     """
 
-    def __init__(self, source: QuerySource, real: Problem, queries: Queries) -> None:
+    def __init__(self, source: QuerySource, real: Problem, queries: Queries, query_worth: float) -> None:
         self._schema = source.space.schema
         self._real_count = len(real)
         self._parts = [source.space.narrow(real.rows), queries.rows]
         self._labels = np.concatenate([real.labels, queries.labels])
         self._rare_classes = np.flatnonzero(source.class_weights > source.class_weights.min())
         real_weights = source.class_weights[real.labels]
-        query_weights = np.full(len(queries.labels), tuning.HELD_BACK_QUERY_WORTH / len(queries.labels))
+        query_weights = np.full(len(queries.labels), query_worth / len(queries.labels))
         self._weights = np.concatenate([real_weights / real_weights.mean(), query_weights])
         self._weights /= self._weights.sum()
 

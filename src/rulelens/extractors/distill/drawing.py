@@ -13,7 +13,7 @@ import numpy as np
 
 from rulelens._core.bitsets import ONE, WORD_BITS, lowest_set_bit, overlap
 from rulelens._core.kernel_random import new_state, uniform
-from rulelens._core.kernels import inlined, kernel
+from rulelens._core.kernels import as_index, inlined, kernel
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill.binned_rows import BinnedRows, lowest_bits, mask_length
 
@@ -99,7 +99,7 @@ def draw_test(
     mask : uint64
     """
     best = -np.inf
-    chosen = NO_FEATURE
+    chosen = as_index(NO_FEATURE)
     chosen_side = _WHOLE_MASK
     mask = np.uint64(0)
     for feature in range(len(table.common)):
@@ -163,7 +163,7 @@ def _fill_common_bin(histogram: Array, first: int, stop: int, common: int, total
 @inlined
 def _extremes_below_a_cut(histogram: Array, first: int, stop: int) -> tuple[int, int]:
     """Return the least and the most that the bins below a threshold can add up to."""
-    below = np.int64(histogram[first])
+    below = as_index(histogram[first])
     least = below
     most = below
     for index in range(first + 1, stop - 1):

@@ -18,8 +18,8 @@ from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.choice import Found
 from rulelens.extractors.distill.lists.annealing import Budget
 from rulelens.extractors.distill.long_search import ListCurve, find_list
+from rulelens.extractors.distill.narrowing import is_mostly_text
 from rulelens.extractors.distill.queries import QuerySource
-from rulelens.extractors.distill.search_space import is_mostly_text
 from rulelens.extractors.distill.short_search import Request, find_short_rules
 from rulelens.networks.problem import Problem
 from rulelens.rules.budgets import screen_length

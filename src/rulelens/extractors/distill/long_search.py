@@ -9,7 +9,7 @@ from rulelens._core.matrix import Array
 from rulelens._core.splitting import hold_back
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.choice import Found, curve_point
-from rulelens.extractors.distill.columns import LabelledColumns
+from rulelens.extractors.distill.labelled_columns import LabelledColumns
 from rulelens.extractors.distill.lists.annealing import Budget
 from rulelens.extractors.distill.lists.search import ListSearch
 from rulelens.extractors.distill.nested.finishing import Finisher

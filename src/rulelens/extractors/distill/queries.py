@@ -12,9 +12,9 @@ from rulelens._core.matrix import Array, Matrix, stack
 from rulelens._core.threads import in_threads
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.binned_rows import MAX_BINS, BinnedRows, index_rows
-from rulelens.extractors.distill.columns import LabelledColumns
+from rulelens.extractors.distill.labelled_columns import LabelledColumns
+from rulelens.extractors.distill.narrowing import NarrowSchema
 from rulelens.extractors.distill.neighbours import nearest_neighbours
-from rulelens.extractors.distill.search_space import SearchSpace
 from rulelens.induction.binning import fit_bins
 from rulelens.induction.samplers import Interpolator
 from rulelens.networks.base import MLPNetwork, spread_sample
@@ -31,7 +31,7 @@ _SPARSE_VALUE_COST = 3  # A sparse value comes with an index, and is copied more
 
 
 class Queries(NamedTuple):
-    """Shuffled rows of a `SearchSpace`, a multiple of `BATCH_ROWS`, with the network's class index for each."""
+    """Shuffled rows of a `NarrowSchema`, a multiple of `BATCH_ROWS`, with the network's class index for each."""
 
     rows: Matrix
     labels: Array
@@ -69,7 +69,7 @@ class QuerySource:
 
     Attributes
     ----------
-    space : SearchSpace
+    space : NarrowSchema
         The features that the queries have.
     bins : Bins
         The ranges and categories that a search tells apart.
@@ -78,7 +78,7 @@ class QuerySource:
     def __init__(self, problem: Problem, class_weights: Array, rng: np.random.Generator) -> None:
         self.problem = problem
         self.class_weights = class_weights
-        self.space = SearchSpace(problem)
+        self.space = NarrowSchema(problem)
         self._rng = rng
 
         schema = self.space.schema

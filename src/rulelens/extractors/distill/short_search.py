@@ -25,6 +25,7 @@ from rulelens.rules.graph import Graph
 
 _PROGRAM_FORMS = {"list": LIST, "tree": TREE, "nested": NESTED}
 _QUERY_TIME_SHARE = 0.25
+_PILOT_TIME_SHARE = 0.4  # Of the time for the queries.
 _CURVE_TIME_SHARE = 0.75  # Of the time that is left after the queries. The rest is for fitting the chosen rules again.
 
 
@@ -48,12 +49,16 @@ def find_short_rules(source: QuerySource, request: Request, rng: np.random.Gener
     fitted, held = _split(problem, rng)
     wanted = _query_count(source, request.effort)
     drawing = deadline.share(_QUERY_TIME_SHARE)
-    blend = wanted > tuning.MIN_BLENDING_FACTOR * len(fitted) and not blends_mislead(source, rng, drawing.share(0.4))
+    is_worth_blending = wanted > tuning.MIN_BLENDING_FACTOR * len(fitted)
+    blend = is_worth_blending and not blends_mislead(source, rng, drawing.share(_PILOT_TIME_SHARE))
     fitted_queries = source.draw(fitted, wanted, blend, drawing)
     held_queries = source.draw(held, wanted / (tuning.PARTS - 1), blend, drawing)
 
     material = Material(source, fitted, fitted_queries, blend)
-    held_back = HeldBack(source, held, held_queries)
+    held_back = HeldBack(source, held, held_queries, tuning.HELD_BACK_QUERY_WORTH)
+    if is_worth_blending and not blend and not request.chooses_size:
+        blends = source.draw(held, tuning.TIE_BREAKING_QUERIES, True, drawing)
+        held_back = HeldBack(source, held, blends, tuning.TIE_BREAKING_WORTH)
     tested = _test_all_forms(material, held_back, request, rng, deadline.share(_CURVE_TIME_SHARE))
     chosen = _choose(tested, held_back, request, len(problem))
 
@@ -147,7 +152,8 @@ def _search_for(place: int, material: Material, request: Request, rng: np.random
     form = request.forms[place]
     work = _work(material, request, place)
     if form == "score":
-        return ScoreFinder(material, request.max_length, work, rng)
+        stepwise = tuning.PLAIN_STEPWISE if request.chooses_size else tuning.STEPWISE
+        return ScoreFinder(material, request.max_length, work, stepwise, rng)
     length = min(request.max_length, tuning.MAX_NESTED_LENGTH)
     limits = Limits(
         form=_PROGRAM_FORMS[form],

@@ -85,9 +85,13 @@ length the choice may always fall, since there one unit more or less changes muc
 
 HELD_BACK_QUERY_WORTH = 2000
 """All held-back queries together count as much as this many held-back real rows."""
+TIE_BREAKING_QUERIES = 2000
+TIE_BREAKING_WORTH = 20
+"""Where blends mislead, this many still count as so many real rows within a given length. The network has learnt the
+real rows, so several forms may match it there, and only blends show which of them goes on as it does."""
 READING_EFFORT = {"list": 1.0, "score": 1.15, "tree": 1.3, "nested": 1.4}
 """What a unit of length counts in each form, when rules of like fidelity compete. Plain rules are read most easily."""
-SAME_ERROR = 0.02
+SAME_ERROR = 0.01
 """Within a given length, rules with this share more errors than the best count as equally faithful."""
 STANDARD_ERRORS = 1.5
 """When the size is chosen, rules are clearly worse than the best if they trail it by this many standard errors."""
@@ -204,13 +208,15 @@ class StepwiseTuning(NamedTuple):
     passes: int = 3
     min_gain: float = 2.0
     """Twice the loss that a unit of length must save, as in Akaike's criterion."""
-    inner_discount: float = 0.75
+    inner_discount: float = 0.97
     """On the gain of a line under a test. A line that stands alone is easier to read, and wins a close call."""
     noise: float = 0.2
     """In the logarithm of a line's gain, so that repeated exchanges try different lines."""
 
 
 STEPWISE = StepwiseTuning()
+PLAIN_STEPWISE = StepwiseTuning(inner_discount=0.6)
+"""For a given length, and where the size is chosen. There, ease of reading counts for more."""
 FLOOR = 0.04
 GROWING_FLOOR = 0.001
 """The floor under a row's chance in the loss, and that while the score is still growing."""

@@ -11,9 +11,9 @@ import numpy as np
 from rulelens._core.bitsets import overlap, set_sizes, unpack
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
-from rulelens.extractors.distill.columns import LabelledColumns
 from rulelens.extractors.distill.cuts import better_cut
 from rulelens.extractors.distill.drawing import NO_FEATURE
+from rulelens.extractors.distill.labelled_columns import LabelledColumns
 from rulelens.extractors.distill.nested.program import STEP, find_arrivals, find_correct, tidy
 from rulelens.rules.conditions import Literal, Threshold, above, mentions
 from rulelens.rules.graph import Leaf, Step
@@ -196,7 +196,7 @@ class Finisher:
             features = program["feature"][conjunction]
             feature_gains = [gains[conjunction[features == feature]].sum() for feature in features]
             is_upper_bound = [not self._literal(position).holds for position in conjunction]
-            order = np.lexsort((is_upper_bound, features, np.negative(feature_gains)))
+            order = np.lexsort(np.array([is_upper_bound, features, np.negative(feature_gains)]))
             depths = program["depth"][conjunction]
             program[conjunction] = program[conjunction[order]]
             program["depth"][conjunction] = depths

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rulelens._core.kernel_random import integer_below, uniform
-from rulelens._core.kernels import kernel
+from rulelens._core.kernels import as_index, kernel
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill.binned_rows import BinnedRows, opposite
 from rulelens.extractors.distill.nested.program import is_test, tidy
@@ -20,9 +20,9 @@ def shuffle_conjunctions(program: Array, state: Array) -> None:
         second = program[position + 1]
         are_joined = is_test(program, position + 1) and is_test(program, position) and first.end == second.end
         if are_joined and uniform(state) < 0.5:
-            first.feature, second.feature = second.feature, first.feature
-            first.mask, second.mask = second.mask, first.mask
-            first.length, second.length = second.length, first.length
+            pair = program[position : position + 2].copy()
+            _copy_steps(pair[1:], program, position, as_index(-1))
+            _copy_steps(pair[:1], program, position + 1, as_index(1))
 
 
 @kernel
@@ -52,10 +52,10 @@ def _negated(table: BinnedRows, program: Array, start: int) -> Array:
     if stop == end:
         return program[:0]
     changed = program.copy()
-    changed[start].mask = opposite(table, np.int64(program[start].feature), program[start].mask)
+    changed[start].mask = opposite(table, as_index(program[start].feature), program[start].mask)
     changed[start].negation = ~program[start].negation
-    count = _copy_steps(program[end:stop], changed, start + 1, 1)
-    _copy_steps(program[start + 1 : end], changed, count, -1)
+    count = _copy_steps(program[end:stop], changed, start + 1, as_index(1))
+    _copy_steps(program[start + 1 : end], changed, count, as_index(-1))
     return tidy(changed)
 
 
@@ -80,7 +80,7 @@ def _moved(program: Array, start: int, first_kept: int, target: int) -> Array:
     if target < 0 or target >= len(program) or start <= target < end:
         return program[:0]
     changed = np.empty_like(program)
-    count = 0
+    count = as_index(0)
     for position in range(len(program)):
         if position == target:
             deeper = program[target].depth - program[first_kept].depth

@@ -8,7 +8,7 @@ are special cases, so one search serves all three.
 import numpy as np
 
 from rulelens._core.bitsets import ALL, WORD_BITS, overlap
-from rulelens._core.kernels import inlined, kernel
+from rulelens._core.kernels import as_index, inlined, kernel
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill.binned_rows import BinnedRows, mark
 from rulelens.extractors.distill.drawing import NO_FEATURE
@@ -115,7 +115,7 @@ def mark_tests(table: BinnedRows, program: Array, met: Array) -> None:
         step.source = position
         step.negation = 0
         if is_test(program, position):
-            mark(table, np.int64(step.feature), step.mask, met[position])
+            mark(table, as_index(step.feature), step.mask, met[position])
 
 
 @kernel

@@ -12,7 +12,7 @@ import numpy as np
 
 from rulelens._core.bitsets import ALL, ONE, WORD_BITS, lowest_set_bit, overlap, popcount
 from rulelens._core.kernel_random import integer_below, uniform
-from rulelens._core.kernels import inlined, kernel
+from rulelens._core.kernels import as_index, inlined, kernel
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill.binned_rows import BinnedRows, mark, mask_length
 from rulelens.extractors.distill.drawing import NO_FEATURE, WORK, count_rows, draw_test, gumbel
@@ -95,7 +95,7 @@ def sweep(
         is_new = may_add and can_wrap and uniform(state) < tuning.new_test_chance
         may_add = not is_new
         if not is_new and not is_test(program, position):
-            label = np.int64(program[position].label)
+            label = as_index(program[position].label)
             if objective.form != RULE_SET:
                 label = _commonest_class(table, arriving, label)
             _write_answer(written[count], label, depth)
@@ -107,7 +107,7 @@ def sweep(
             continue
 
         body = position if is_new else position + 1
-        end = np.int64(program[position].end)
+        end = as_index(program[position].end)
         if objective.form == NESTED and is_new:
             end = _any_end(program, body, limit, state)
         elif objective.form == NESTED:
@@ -187,7 +187,7 @@ def _count_stake(table: BinnedRows, good: Array, bad_weight: int, scratch: _Scra
 @kernel
 def _commonest_class(table: BinnedRows, rows: Array, present: int) -> int:
     """Return the class of most of the rows, and the present one among equals."""
-    commonest = np.int64(present)
+    commonest = as_index(present)
     most = overlap(rows, table.of_class[present])
     if 2 * most < overlap(rows, rows):
         for label in range(len(table.of_class)):
@@ -195,7 +195,7 @@ def _commonest_class(table: BinnedRows, rows: Array, present: int) -> int:
             if count > most:
                 most = count
                 commonest = label
-    return int(commonest)
+    return commonest
 
 
 @kernel
@@ -237,9 +237,9 @@ def _any_row(rows: Array, state: Array) -> int:
     while rows[word] == 0:
         word = (word + 1) % len(rows)
     bits = rows[word]
-    for _ in range(integer_below(state, popcount(bits))):
+    for _ in range(integer_below(state, as_index(popcount(bits)))):
         bits &= bits - ONE
-    return WORD_BITS * word + int(np.int64(lowest_set_bit(bits)))
+    return WORD_BITS * word + as_index(lowest_set_bit(bits))
 
 
 @kernel

@@ -10,8 +10,8 @@ from rulelens._core.bitsets import set_sizes, unpack
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.binned_rows import literal_of
-from rulelens.extractors.distill.columns import LabelledColumns
 from rulelens.extractors.distill.cuts import better_cut
+from rulelens.extractors.distill.labelled_columns import LabelledColumns
 from rulelens.extractors.distill.material import Material
 from rulelens.extractors.distill.score import lines as score_lines
 from rulelens.extractors.distill.score.likelihood import Likelihood
@@ -193,7 +193,7 @@ class ScoreFinisher:
         with_children = np.array([importance[[c, *np.flatnonzero(self._lines["parent"] == c)]].sum() for c in children])
         feature_importance = [with_children[features == feature].sum() for feature in features]
         thresholds = [self._threshold_of(child) for child in children.tolist()]
-        order = np.lexsort((np.negative(with_children), thresholds, features, np.negative(feature_importance)))
+        order = np.lexsort(np.array([-with_children, thresholds, features, np.negative(feature_importance)]))
 
         lines = []
         for child in children[order].tolist():

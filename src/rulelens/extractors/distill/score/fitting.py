@@ -30,16 +30,24 @@ class ScoreFitter:
         Their numeric features.
     likelihood : Likelihood
         The loss on as many of the first queries as are to be used, a multiple of 64.
+    stepwise : StepwiseTuning
+        How lines are selected.
     rng : Generator
         The source of all randomness.
     """
 
     def __init__(
-        self, table: BinnedRows, slopes: SlopeInputs, likelihood: Likelihood, rng: np.random.Generator
+        self,
+        table: BinnedRows,
+        slopes: SlopeInputs,
+        likelihood: Likelihood,
+        stepwise: tuning.StepwiseTuning,
+        rng: np.random.Generator,
     ) -> None:
         self.likelihood = likelihood
         self._table = table
         self._slopes = slopes
+        self._stepwise = stepwise
         self._rng = rng
         self._state = new_search_state(rng)
         self._all_rows = np.arange(len(likelihood.targets))
@@ -48,17 +56,21 @@ class ScoreFitter:
         """Fit the weights of these lines, starting from those that they have."""
         return self.likelihood.newton(lines, self._values(lines, self._all_rows), steps)
 
-    def exchange(self, fit: Fit, max_length: int) -> Fit:
-        """Propose new lines, choose the best of old and new within a length, and fit their weights."""
+    def exchange(self, fit: Fit, max_length: int, may_nest: bool = True) -> Fit:
+        """Propose new lines, choose the best of old and new within a length, and fit their weights.
+
+        Unless it ``may_nest``, no new line goes under a test.
+        """
         present = self._with_leaves_turned(fit.lines)
-        lines = np.concatenate([present, self._proposals(present, fit, tuning.PROPOSALS + max_length // 2)])
+        proposals = self._proposals(present, fit, tuning.PROPOSALS + max_length // 2, may_nest)
+        lines = np.concatenate([present, proposals])
         rows = self.likelihood.open_rows(fit)
         values = self._values(lines, rows)
         descent = self.likelihood.descent(lines, values, fit, rows)
         hessian = self.likelihood.hessian(lines, values, fit, rows)
-        overshoot = int(self._rng.integers(1, 2 + tuning.MAX_OVERSHOOT * max_length))
+        overshoot = int(self._rng.integers(1, 2 + int(tuning.MAX_OVERSHOOT * max_length)))
         chosen, weights = select(
-            lines, len(present), descent, hessian, max_length, overshoot, tuning.STEPWISE, self._state
+            lines, len(present), descent, hessian, max_length, overshoot, self._stepwise, self._state
         )
         lines["weight"] = weights
         return self.fit(score_lines.only(lines, chosen))
@@ -86,13 +98,13 @@ class ScoreFitter:
         is_leaf &= ~self._table.is_category[lines["feature"]] | (np.diff(self._table.starts)[lines["feature"]] == 2)
         return score_lines.turned(self._table, lines, is_leaf & (self._rng.random(len(lines)) < 0.5))
 
-    def _proposals(self, lines: Array, fit: Fit, count: int) -> Array:
+    def _proposals(self, lines: Array, fit: Fit, count: int, may_nest: bool) -> Array:
         """Return up to this many promising lines, under the bases and under some of the outer tests."""
         line_rows = self._rows_of(lines)
         bases = np.flatnonzero(lines["parent"] == NO_PARENT)
         # A test that nearly all rows meet would be a poor heading for other lines.
         can_be_parent = set_sizes(line_rows) <= tuning.NEARLY_ALL * len(self._all_rows)
-        tests = np.flatnonzero(score_lines.is_test(lines) & score_lines.is_outer(lines) & can_be_parent)
+        tests = np.flatnonzero(score_lines.is_test(lines) & score_lines.is_outer(lines) & can_be_parent & may_nest)
         tests = self._rng.permutation(tests)[: max(tuning.MIN_PARENTS, len(tests) // 2)]
         parents = np.concatenate([bases, tests])
 

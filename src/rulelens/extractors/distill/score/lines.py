@@ -11,7 +11,7 @@ Mason, 1999) of two levels, with slopes.
 import numpy as np
 
 from rulelens._core.bitsets import ALL, ONE, WORD_BITS
-from rulelens._core.kernels import kernel
+from rulelens._core.kernels import as_index, kernel
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill.binned_rows import BinnedRows, mark
 from rulelens.extractors.distill.drawing import NO_FEATURE
@@ -119,7 +119,7 @@ def find_rows(table: BinnedRows, lines: Array, words: int) -> Array:
     for position in range(len(lines)):
         line = lines[position]
         if line.mask:
-            mark(table, np.int64(line.feature), line.mask, rows[position])
+            mark(table, as_index(line.feature), line.mask, rows[position])
         if line.parent != NO_PARENT:
             rows[position] &= rows[line.parent]
     return rows

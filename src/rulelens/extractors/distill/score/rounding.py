@@ -54,7 +54,7 @@ class Rounder:
         """Return each line's points, in the user's units."""
         weights = self._lines["weight"]
         unrounded_errors = self._errors(weights)
-        allowed = unrounded_errors * (1 + tuning.ROUNDING_LOSS) + self._material.min_gain * len(self._targets)
+        allowed = unrounded_errors * (1 + tuning.ROUNDING_LOSS) + 1
         largest = np.abs(weights[~self._is_base]).max() or 1
         tried = []
         for top in tuning.LARGEST_POINTS:

@@ -11,6 +11,7 @@ from rulelens.extractors.distill.score.finishing import ScoreFinisher
 from rulelens.extractors.distill.score.fitting import ScoreFitter
 from rulelens.extractors.distill.score.likelihood import Fit, Likelihood
 from rulelens.extractors.distill.score.lines import SlopeInputs, bases
+from rulelens.extractors.distill.tuning import StepwiseTuning
 from rulelens.rules.graph import Graph
 
 # The work of an exchange, for each row and each line or proposal; and what each class adds to that.
@@ -30,14 +31,19 @@ class ScoreFinder:
         The greatest length.
     work : float
         For improving the longest score. Growing and shortening it come on top.
+    stepwise : StepwiseTuning
+        How lines are selected.
     rng : Generator
         The source of all randomness.
     """
 
-    def __init__(self, material: Material, max_length: int, work: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self, material: Material, max_length: int, work: float, stepwise: StepwiseTuning, rng: np.random.Generator
+    ) -> None:
         self._material = material
         self._max_length = min(max_length, tuning.MAX_SCORE_LENGTH)
         self._work = work
+        self._stepwise = stepwise
         self._rng = rng
         self._slopes = SlopeInputs(material, tuning.SEARCH_ROWS)
         self._fitter = self._fitter_on(material, self._slopes, tuning.SEARCH_ROWS, tuning.FLOOR)
@@ -71,16 +77,19 @@ class ScoreFinder:
 
     def _fitter_on(self, material: Material, slopes: SlopeInputs, row_count: int, floor: float) -> ScoreFitter:
         likelihood = Likelihood(material.table.labels[:row_count], self._material.classes, floor)
-        return ScoreFitter(material.table, slopes, likelihood, self._rng)
+        return ScoreFitter(material.table, slopes, likelihood, self._stepwise, self._rng)
 
     def _grow(self, fitter: ScoreFitter, deadline: Deadline) -> Fit:
-        """Lengthen a score by equal factors. The quadratic approximation holds only for a few new lines at a time."""
+        """Lengthen a score by equal factors, since the quadratic approximation holds only for a few new lines at once.
+
+        No line is nested yet. An early parent would collect children, and could then never be replaced.
+        """
         classes = fitter.likelihood.classes
         fit = fitter.fit(bases(classes))
         length = len(classes) // 2
         while True:
             length = min(int(tuning.GROWTH * length) + 1, self._max_length)
-            fit = fitter.exchange(fit, length)
+            fit = fitter.exchange(fit, length, may_nest=False)
             has_stalled = fit.length < length / tuning.GROWTH**2
             if length == self._max_length or has_stalled or deadline.passed:
                 return fit

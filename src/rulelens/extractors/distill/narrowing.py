@@ -23,7 +23,7 @@ def is_mostly_text(schema: Schema) -> bool:
     return bool((schema.field("kind") == "word").mean() > 0.5)
 
 
-class SearchSpace:
+class NarrowSchema:
     """A narrower schema: the features worth searching, each with few enough categories to fit in a bit mask.
 
     Attributes
