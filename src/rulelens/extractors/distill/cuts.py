@@ -1,10 +1,13 @@
 """Choosing a threshold on exact values, with as few digits as a small loss allows."""
 
+from decimal import Decimal
+
 import numpy as np
 
-from rulelens._core.decimals import shortest_between
+from rulelens._core.decimals import rounded, shortest_between
 from rulelens._core.matrix import Array
 
+_MAX_ROUND_DIGITS = 3
 _RELATIVE_GAP = 1e-9  # Closer values differ only by rounding errors, so no threshold is put between them.
 
 
@@ -40,12 +43,25 @@ def best_cut(values: Array, gains: Array, slack: float) -> float | None:
 
 
 def better_cut(values: Array, gains: Array, present: float, slack: float) -> float:
-    """Return `best_cut`, or the ``present`` threshold if that gains clearly more. Missing values are passed over."""
+    """Return a short threshold that gains within ``slack`` of the best. Missing values are passed over.
+
+    That is the ``present`` one if no other parts the values. See `best_cut` for the other parameters.
+    """
     is_known = ~np.isnan(values)
     values = values[is_known]
     gains = gains[is_known]
     cut = best_cut(values, gains, slack)
-    # `best_cut` always leaves rows on both sides, and the present threshold may do better without.
-    if cut is None or gains @ (values > cut) < gains @ (values > present) - slack:
+    if cut is None:
         return present
-    return cut
+    # `best_cut` stops at the first dip in the gain, beyond which a rounder number may be as good. It also always leaves
+    # rows on both sides, and the present threshold may do better without.
+    rounder = [rounded(cut, digits) for digits in range(1, _MAX_ROUND_DIGITS + 1)]
+    options = [cut, *rounder, present]
+    option_gains = np.array([gains @ (values > option) for option in options])
+    good = [option for option, gain in zip(options, option_gains, strict=True) if gain >= option_gains.max() - slack]
+    return min(good, key=_digit_count)
+
+
+def _digit_count(number: float) -> int:
+    """Return a number's significant digits."""
+    return len(Decimal(repr(float(number))).normalize().as_tuple().digits)

@@ -1,5 +1,8 @@
 """Labelled rows by their own values, for the work that bins are too coarse for."""
 
+import math
+from typing import TypeGuard
+
 import numpy as np
 
 from rulelens._core.bitsets import class_sets, pack
@@ -47,6 +50,12 @@ class LabelledColumns:
             self._meeting[literal.condition] = pack(self._holds(literal.condition))
         rows = self._meeting[literal.condition]
         return rows if literal.holds else self.everything & ~rows
+
+    def has_free_threshold(self, condition: Condition) -> TypeGuard[Threshold]:
+        """Tell whether a condition has a threshold that may move. A test for a missing value or for a word has none."""
+        if not isinstance(condition, Threshold) or condition.value == math.inf:
+            return False
+        return condition.value != 0 or self.schema[condition.feature].kind != "word"
 
     def errors(self, graph: Graph) -> int:
         """Return the number of rows to which rules give another class than the network."""

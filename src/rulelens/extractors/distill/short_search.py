@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from itertools import chain
 from typing import NamedTuple
 
@@ -155,11 +156,14 @@ def _search_for(place: int, material: Material, request: Request, rng: np.random
         stepwise = tuning.PLAIN_STEPWISE if request.chooses_size else tuning.STEPWISE
         return ScoreFinder(material, request.max_length, work, stepwise, rng)
     length = min(request.max_length, tuning.MAX_NESTED_LENGTH)
+    depth = min(request.max_conditions or tuning.MAX_CONDITIONS, tuning.MAX_CONDITIONS)
+    if form == "nested" and request.chooses_size:
+        depth = min(depth, tuning.READABLE_DEPTH + math.ceil(math.log2(len(material.classes))))
     limits = Limits(
         form=_PROGRAM_FORMS[form],
         length=length,
         rules=min(request.max_rules or length + 1, length + 1),
-        depth=min(request.max_conditions or tuning.MAX_CONDITIONS, tuning.MAX_CONDITIONS),
+        depth=depth,
     )
     prunes_strictly = request.chooses_size or len(material.source.problem) >= tuning.STRICT_PRUNING_ROWS
     return NestedSearch(material, limits, work, prunes_strictly, rng)

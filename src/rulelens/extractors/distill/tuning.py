@@ -97,7 +97,7 @@ STANDARD_ERRORS = 1.5
 """When the size is chosen, rules are clearly worse than the best if they trail it by this many standard errors."""
 NEGLIGIBLE_ERROR = 0.05
 """This share more errors is never clearly worse, however many rows show it."""
-MAX_ERROR_FACTOR = 5
+MAX_ERROR_FACTOR = 8
 MAX_ADDED_ERROR = 0.08
 """But so many times the errors, or so much more error, always is, however few rows there are."""
 MIN_GAIN_PER_LENGTH = 0.002
@@ -116,6 +116,8 @@ MIN_GAIN_WITHOUT_BLENDS = 0.75
 """The real rows that a unit of length must gain. With less, rules learn single rows by heart."""
 MIN_GAIN_WITH_BLENDS = 0.2
 """The same with blends, in rows' worth of queries. Blends show whether a gain holds around a row."""
+THRESHOLD_LOSS = 0.02
+"""The share more errors, or loss, that short thresholds may cost together at most. Most of them cost far less."""
 NEARLY_ALL = 0.95
 MIN_GAIN_IF_NEARLY_ALL = 3
 """A condition that more than this share of the real rows meet must gain this many of them."""
@@ -196,6 +198,8 @@ MAX_TRIES = 12
 """One annealing needs this work for each unit of length and each bin of a row. What is left goes into more tries."""
 MAX_CONDITIONS = 10
 """In one rule, with those that it shares."""
+READABLE_DEPTH = 4
+"""Where the size is chosen, nested rules have no more conditions than this, and one for each doubling of the classes."""
 MAX_NESTED_LENGTH = 4000
 """A greater length is not used up, since the time of a round grows with it."""
 
@@ -257,8 +261,6 @@ LARGEST_POINTS = (1, 2, 3, 5, 7, 10, 15, 25, 40, 70, 120, 300)
 """The points of the weightiest line, which are tried in turn. A slope counts with its feature's usual spread."""
 ROUNDING_LOSS = 0.015
 """The share more errors that small points may cost."""
-THRESHOLD_LOSS = 0.005
-"""The share more loss that short thresholds may cost together."""
 MAX_SCORE_LENGTH = 1000
 """A greater length is not used up, since the time of an exchange grows with its square."""
 

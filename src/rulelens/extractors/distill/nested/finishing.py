@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,14 +14,14 @@ from rulelens.extractors.distill.cuts import better_cut
 from rulelens.extractors.distill.drawing import NO_FEATURE
 from rulelens.extractors.distill.labelled_columns import LabelledColumns
 from rulelens.extractors.distill.nested.program import STEP, find_arrivals, find_correct, tidy
-from rulelens.rules.conditions import Literal, Threshold, above, mentions
+from rulelens.rules.conditions import Literal, above, mentions
 from rulelens.rules.graph import Leaf, Step
 from rulelens.rules.region import Region
 from rulelens.rules.size import condition_length
 
 
 class _Outcomes(NamedTuple):
-    """What a program does with some rows. Each field has a set of rows for each step."""
+    """What a program does with some rows. Each field but the last has a set of rows for each step."""
 
     meeting: Array
     """The rows that arrive at the step, and meet it if it is a test."""
@@ -31,6 +30,8 @@ class _Outcomes(NamedTuple):
     """The rows that get their class if they enter the test's block."""
     right_after: Array
     """The rows that get their class if they skip it."""
+    right_overall: Array
+    """The one set of the rows that the program gets right."""
 
     def gains(self, rows: Array, as_now: Array, otherwise: Array) -> Array:
         """Return for each step how many more of its ``rows`` are right as they go now than the other way."""
@@ -61,7 +62,7 @@ class _Judge:
         find_correct(program, self.met, self.rows.of_class, correct)
         arrivals = find_arrivals(program, self.met) & self.rows.everything
         met = self.met[program["source"]]
-        return _Outcomes(arrivals & met, arrivals & ~met, correct[1:], correct[program["end"]])
+        return _Outcomes(arrivals & met, arrivals & ~met, correct[1:], correct[program["end"]], correct[0])
 
     def answers(self, program: Array) -> Array:
         """Return the rows that get each class."""
@@ -121,19 +122,21 @@ class Finisher:
         """Move each threshold to the shortest number that does as well as the best one near it."""
         rows = self._queries.rows
         outcomes = self._queries.outcomes(self._program)
+        errors = overlap(rows.everything, ~outcomes.right_overall)
+        slack = max(self._min_gain / 2, tuning.THRESHOLD_LOSS * errors / max(int(self._program["length"].sum()), 1))
         for position, source in enumerate(self._program["source"]):
             literal = self._items[source]
-            if not isinstance(literal, Literal) or not isinstance(literal.condition, Threshold):
+            if not isinstance(literal, Literal):
                 continue
             test = literal.condition
-            if test.value == math.inf:
+            if not rows.has_free_threshold(test):
                 continue
             inside = outcomes.right_inside[position]
             arriving = outcomes.meeting[position] | outcomes.failing[position]
             stake = np.flatnonzero(unpack(arriving & (inside ^ outcomes.right_after[position])))
             wants_above = unpack(inside)[stake] == literal.holds
             values = rows.column(test.feature)[stake]
-            cut = better_cut(values, np.where(wants_above, 1.0, -1.0), test.value, self._min_gain / 2)
+            cut = better_cut(values, np.where(wants_above, 1.0, -1.0), test.value, slack)
             if cut != test.value:
                 self._replace(source, Literal(above(rows.schema, test.feature, cut, test.missing), literal.holds))
                 outcomes = self._queries.outcomes(self._program)

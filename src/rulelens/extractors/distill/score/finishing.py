@@ -125,7 +125,7 @@ class ScoreFinisher:
         slack = tuning.THRESHOLD_LOSS * fit.loss / max(fit.length, 1)
         owners = self._likelihood.owners(self._lines)
         for position, (test, holds) in list(self._literals.items()):
-            if not isinstance(test, Threshold) or test.value == math.inf:
+            if not queries.has_free_threshold(test):
                 continue
             rows = self._rows_near_threshold(position, test)
             values = queries.column(test.feature)[rows]
@@ -138,6 +138,8 @@ class ScoreFinisher:
 
             gains = self._likelihood.row_losses(if_below, rows) - self._likelihood.row_losses(if_above, rows)
             cut = better_cut(values, gains, test.value, slack)
+            if len(rows) and not values.min() <= cut < values.max():
+                continue  # Rows that were not looked at would change sides.
             self._literals[position] = Literal(above(queries.schema, test.feature, cut, test.missing), holds)
             totals[:, rows] = np.where(values > cut, if_above, if_below)
 

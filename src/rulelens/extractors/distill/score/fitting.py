@@ -102,8 +102,10 @@ class ScoreFitter:
         """Return up to this many promising lines, under the bases and under some of the outer tests."""
         line_rows = self._rows_of(lines)
         bases = np.flatnonzero(lines["parent"] == NO_PARENT)
-        # A test that nearly all rows meet would be a poor heading for other lines.
+        # A test that nearly all rows meet, or one that says "not in", would be a poor heading for other lines.
         can_be_parent = set_sizes(line_rows) <= tuning.NEARLY_ALL * len(self._all_rows)
+        lists_members = np.bitwise_count(lines["mask"]) == lines["length"]
+        can_be_parent &= lists_members | ~self._table.is_category[lines["feature"]]
         tests = np.flatnonzero(score_lines.is_test(lines) & score_lines.is_outer(lines) & can_be_parent & may_nest)
         tests = self._rng.permutation(tests)[: max(tuning.MIN_PARENTS, len(tests) // 2)]
         parents = np.concatenate([bases, tests])
