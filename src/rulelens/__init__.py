@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rulelens.method_selection.selector import select
     from rulelens.ruleset import RuleSet, load
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "InputError",
     "NotApplicableError",

@@ -6,7 +6,7 @@ import pytest
 
 from rulelens import InputError
 from rulelens.data.dataset import Dataset
-from rulelens.experiment.jobs.tuning_rows import find_tuning_rows, save_choosers
+from rulelens.experiment.jobs.tuning_rows import find_tuning_rows, save_tuning_rows
 
 X = pd.DataFrame({"age": range(20, 28), "zip": [101, 102] * 4})
 LABELS = np.array(list("aaaabbbb"))
@@ -15,7 +15,7 @@ IS_TUNING_ROW = [True] * 3 + [False] * 5
 
 @pytest.fixture
 def path(tmp_path):
-    save_choosers(Dataset("people", X, LABELS), np.arange(3), tmp_path / "rows.npz")
+    save_tuning_rows(Dataset("people", X, LABELS), np.arange(3), tmp_path / "rows.npz")
     return tmp_path / "rows.npz"
 
 
@@ -40,7 +40,7 @@ def measured(tmp_path):
     table = pd.DataFrame({"height": rng.random(80), "gain": np.where(np.arange(80) % 8, 0, rng.random(80))})
     dataset = Dataset("people", table, np.repeat(["a", "b"], 40))
     is_tuning_row = np.arange(80) % 40 < 30
-    save_choosers(dataset, np.flatnonzero(is_tuning_row), tmp_path / "rows.npz")
+    save_tuning_rows(dataset, np.flatnonzero(is_tuning_row), tmp_path / "rows.npz")
     return dataset, is_tuning_row, tmp_path / "rows.npz"
 
 

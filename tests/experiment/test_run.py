@@ -293,9 +293,9 @@ def test_queries_and_gradients_go_to_the_training_device(home, monkeypatch, meth
     settings = ["dataset=wine", f"extractor={method}", "architecture=8", "extractor.max_rules=4"]
     job = compose_job(settings)
     expected = job.make_extractor().fit_problem(JobContext(job).fold(0).train).rules_
-    calls, onward = [], DeviceLayers._onward
-    monkeypatch.setattr(DeviceLayers, "_onward", lambda *arguments: calls.append(1) or onward(*arguments))
-    monkeypatch.setattr(mlp, "_DEVICE_PRODUCTS", 0)
+    calls, onward = [], DeviceLayers._finish_forward_pass
+    monkeypatch.setattr(DeviceLayers, "_finish_forward_pass", lambda *arguments: calls.append(1) or onward(*arguments))
+    monkeypatch.setattr(mlp, "_MIN_DEVICE_MULTIPLICATIONS", 0)
     problem = JobContext(compose_job([*settings, "training.device=cpu:0"])).fold(0).train
     assert problem.labels.max() == 2
     calls.clear()

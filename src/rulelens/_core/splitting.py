@@ -76,10 +76,10 @@ def copy_groups(rows: Any) -> Array | None:
         A group number for each row, which its copies share unless it is a common case (see `is_common_case`).
         None if every row is alone in its group.
     """
-    return groups_of(row_hashes(rows))
+    return copy_groups_of_hashes(row_hashes(rows))
 
 
-def groups_of(hashes: Array) -> Array | None:
+def copy_groups_of_hashes(hashes: Array) -> Array | None:
     """Return what `copy_groups` does, given the rows' hashes."""
     groups, _ = pd.factorize(hashes)
     is_common = _in_common_group(groups)

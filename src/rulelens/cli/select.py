@@ -27,10 +27,10 @@ def main(argv: list[str]) -> int:
 
     from rulelens.data.load import load
     from rulelens.experiment.config.composition import compose
-    from rulelens.experiment.jobs.method_choice import Choice, choose_method
+    from rulelens.experiment.jobs.method_choice import SelectionJob, choose_method
     from rulelens.experiment.printout import Printout
 
-    job = compose("run", args.overrides, Choice, config_values, args.config_dir)
+    job = compose("run", args.overrides, SelectionJob, config_values, args.config_dir)
     dataset = load(job.dataset)
     Printout().text(dataset.summary).gap().show()
     with replacing_rules(args.out, selection=True):

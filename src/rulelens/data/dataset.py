@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rulelens._core.matrix import Array
-from rulelens._core.splitting import groups_of, is_common_case, row_hashes
+from rulelens._core.splitting import copy_groups_of_hashes, is_common_case, row_hashes
 from rulelens.data.preparation.text import TextColumn, TextFeatureSpec
 from rulelens.errors import InputError, counted
 from rulelens.schema import Spelling
@@ -99,7 +99,7 @@ class Dataset:
     @cached_property
     def copies(self) -> Array | None:
         """A number for each row that its duplicates share, or None if no rows need to be kept together."""
-        return groups_of(self._row_hashes)
+        return copy_groups_of_hashes(self._row_hashes)
 
     @cached_property
     def text_columns(self) -> list[TextColumn]:

@@ -99,6 +99,11 @@ class Extractor(BaseEstimator, ABC):
         """What the method, with these settings, needs from the model."""
         return Access.PROBABILITIES
 
+    @property
+    def keeps_to_screen(self) -> bool:
+        """Whether the method, with these settings, chooses by itself a length that fits on one screen."""
+        return False
+
     @abstractmethod
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         """Search for the rules.

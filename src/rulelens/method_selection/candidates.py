@@ -61,7 +61,7 @@ def candidates(
         name, settings = _name_and_settings(method)
         budgets = _tighter_budgets(shared, settings)
         extractor = _build(method, seed=shared["seed"], **budgets)
-        if keeps_to_screen and extractor.max_length is None and not _chooses_its_size(extractor):
+        if keeps_to_screen and extractor.max_length is None and not extractor.keeps_to_screen:
             extractor = _build(method, seed=shared["seed"], max_length=screen_length(class_count), **budgets)
         is_duplicate = any(repr(extractor) == repr(other) for other in extractors.values())
         if not is_duplicate:
@@ -83,13 +83,6 @@ def _default_methods(shared: Mapping[str, Any], has_length: bool) -> list[str]:
     if not (may_give_score or may_give_sums):
         names.remove("distill_plain")
     return names
-
-
-def _chooses_its_size(extractor: Extractor) -> bool:
-    """Return whether an extractor picks a length within the screen by itself, which it would not do under a budget."""
-    asks_for_list = extractor.max_rules is not None or extractor.max_conditions is not None
-    asks_for_sums = extractor.max_terms is not None and extractor.max_terms > 1
-    return extractor.name == "distill" and not (asks_for_list or asks_for_sums)
 
 
 def _name_and_settings(method: str | Extractor) -> tuple[str, Mapping[str, Any]]:

@@ -37,14 +37,14 @@ class DeviceLayers:
     def logits(self, inputs: Matrix) -> Array:
         """Return a logit for each row and class."""
         products = self._first_products(inputs)
-        return self._onward(products).cpu().numpy()
+        return self._finish_forward_pass(products).cpu().numpy()
 
     def gradient(self, inputs: Matrix, direction: Array) -> Array:
         """Return, for each row, the gradient of ``logits @ direction`` with respect to its inputs."""
         # Sparse inputs are no tensor that autograd could follow, so the first layer is differentiated by hand.
         with torch.enable_grad():
             products = self._first_products(inputs).requires_grad_()
-            objective = (self._onward(products) * self._tensor(direction)).sum()
+            objective = (self._finish_forward_pass(products) * self._tensor(direction)).sum()
             (product_gradient,) = torch.autograd.grad(objective, products)
         return (product_gradient @ self._weights[0].T).cpu().numpy()
 
@@ -66,7 +66,7 @@ class DeviceLayers:
             include_last_offset=True,
         )
 
-    def _onward(self, first_products: torch.Tensor) -> torch.Tensor:
+    def _finish_forward_pass(self, first_products: torch.Tensor) -> torch.Tensor:
         """Finish the forward pass that `_first_products` began, and return the logits."""
         values = first_products
         for position, activation in enumerate(self._activations):

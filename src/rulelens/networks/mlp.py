@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # A batch goes to the GPU only if it takes this many multiplications. A CPU does fewer in under a millisecond,
 # which the round trip to the GPU would use up.
-_DEVICE_PRODUCTS = 10**7
+_MIN_DEVICE_MULTIPLICATIONS = 10**7
 
 
 class UnreadableError(InputError):
@@ -127,4 +127,4 @@ class MLP:
         # The size of a sparse matrix counts only its stored values.
         first_products = inputs.size * self.layers[0].weights.shape[1]
         later_weights = sum(layer.weights.size for layer in self.layers[1:])
-        return first_products + inputs.shape[0] * later_weights >= _DEVICE_PRODUCTS
+        return first_products + inputs.shape[0] * later_weights >= _MIN_DEVICE_MULTIPLICATIONS

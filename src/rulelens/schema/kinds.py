@@ -69,11 +69,11 @@ def are_documents(strings: Sequence[str], filled_rows: int) -> bool:
 
 
 def _mean_word_count(strings: Sequence[str]) -> float:
-    word_counts = [len(string.split()) for string in spread_strings(strings)]
+    word_counts = [len(string.split()) for string in sample_strings(strings)]
     return float(np.mean(word_counts))
 
 
-def spread_strings(strings: Sequence[str]) -> Sequence[str]:
+def sample_strings(strings: Sequence[str]) -> Sequence[str]:
     """Return an evenly spaced sample of the strings, large enough to tell what kind they are."""
     step = len(strings) // _SAMPLE_SIZE + 1
     return strings[::step]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from rulelens.schema.kinds import spread_strings
+from rulelens.schema.kinds import sample_strings
 
 _MONTH_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE_SPELLINGS = (
@@ -35,6 +35,6 @@ def are_dates(strings: Sequence[str]) -> bool:
     >>> are_dates(["10-19", "20-29"])
     False
     """
-    sample = spread_strings(strings)
+    sample = sample_strings(strings)
     date_count = sum(1 for string in sample if _DATE_OR_TIME.fullmatch(string))
     return date_count > _MIN_SHARE_OF_DATES * len(sample)

@@ -87,7 +87,8 @@ class GivenModel:
         return problem, Problem(problem.network, rows, whole.probabilities[validation])
 
     def _adapt(self, X: Any, **options: Any) -> Problem:
-        job, dataset = self._job, self._dataset
+        job = self._job
+        dataset = self._dataset
         return Problem.of(
             self._path,
             X,

@@ -33,7 +33,7 @@ _TRIALS_FORMAT = 2
 
 
 @dataclass
-class Choice(Job):
+class SelectionJob(Job):
     """A job whose extractor is still to be chosen. Its further fields are the parameters of `rulelens.select`."""
 
     max_length: MaxLength = "auto"
@@ -45,12 +45,12 @@ class Choice(Job):
     tolerance: float = 0.01
 
 
-def choose_method(job: Choice, dataset: Dataset, out: Path | None = None) -> tuple[Selection, Printout]:
+def choose_method(job: SelectionJob, dataset: Dataset, out: Path | None = None) -> tuple[Selection, Printout]:
     """Choose a method on the training rows of the job's last fold, and track the choice as a run.
 
     Parameters
     ----------
-    job : Choice
+    job : SelectionJob
         The settings.
     dataset : Dataset
         The job's data.
@@ -87,7 +87,7 @@ def choose_method(job: Choice, dataset: Dataset, out: Path | None = None) -> tup
     return selection, report
 
 
-def _new_race(job: Choice, context: JobContext) -> Race:
+def _new_race(job: SelectionJob, context: JobContext) -> Race:
     classes = context.dataset.classes if context.given is None else context.given.whole.classes
     extractors = candidates(
         job.methods,
@@ -151,7 +151,7 @@ def _count_misses(folds: Folds) -> int:
     return round(np.dot(miss_rates, folds["val_rows"][:-1]))
 
 
-def _select(job: Choice, race: Race, context: JobContext) -> Selection:
+def _select(job: SelectionJob, race: Race, context: JobContext) -> Selection:
     fold = context.fold(job.folds - 1)
     all_rows = context.fold(None).train
     assert fold.validation is not None
@@ -177,7 +177,7 @@ def _report(selection: Selection, context: JobContext, earlier_run_count: int, r
     return report
 
 
-def _log_choice(store: Store, run_id: str, job: Choice, selection: Selection) -> None:
+def _log_choice(store: Store, run_id: str, job: SelectionJob, selection: Selection) -> None:
     params = {**job.names, "method": selection.method, "extractor": selection.settings, "seed": job.seed}
     figures = {
         "val_fidelity": selection.evaluation.fidelity,

@@ -21,7 +21,7 @@ _FORMAT = 2
 _ORDER_HASH_LENGTH = 16
 
 
-def save_choosers(dataset: Dataset, rows: Array, path: Path) -> None:
+def save_tuning_rows(dataset: Dataset, rows: Array, path: Path) -> None:
     """Record the tuning rows by content and by position, and the held-out rows by content.
 
     Parameters

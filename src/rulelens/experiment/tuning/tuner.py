@@ -31,7 +31,7 @@ from rulelens.errors import InputError
 from rulelens.experiment.config.job_settings import TuningJob
 from rulelens.experiment.config.tuned_names import data_source, option_file, tuned_name
 from rulelens.experiment.jobs.context import JobContext
-from rulelens.experiment.jobs.tuning_rows import save_choosers
+from rulelens.experiment.jobs.tuning_rows import save_tuning_rows
 from rulelens.experiment.jobs.workers import start_worker, threads_each
 from rulelens.experiment.tracking.store import Store
 from rulelens.experiment.tuning.plots import save_plots
@@ -290,7 +290,7 @@ class Tuner:
             path = option_file(self._home, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(self._searched_rows_file) as draft:
-                save_choosers(self._dataset, self.split.searched, draft)
+                save_tuning_rows(self._dataset, self.split.searched, draft)
             write_text(path, yaml.safe_dump(asdict(winner), sort_keys=False))
         return path
 

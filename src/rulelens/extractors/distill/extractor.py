@@ -88,6 +88,15 @@ class Distill(Extractor):
     curve: bool = False
     target_fidelity: float | None = None
 
+    @property
+    def keeps_to_screen(self) -> bool:
+        """Whether no budget or target is given that may take the rules beyond one screen."""
+        return self.max_length is None and self.target_fidelity is None and not self._has_list_budget
+
+    @property
+    def _has_list_budget(self) -> bool:
+        return bool(self.max_rules or self.max_conditions or (self.max_terms or 1) > 1)
+
     def preview(self, effort_share: float) -> Self:
         """Return a copy that searches with this share of the effort."""
         return replace(self, effort=max(self.effort * effort_share, _MIN_EFFORT))
@@ -118,8 +127,7 @@ class Distill(Extractor):
         needs_held_back_rows = self.curve or self.target_fidelity is not None
         if needs_held_back_rows and len(problem) < tuning.MIN_ROWS_TO_HOLD_BACK:
             raise InputError(f"a fidelity curve needs rows to hold back, and {len(problem)} rows are too few")
-        has_list_budget = self.max_rules or self.max_conditions or (self.max_terms or 1) > 1
-        is_long = self.max_length is None and bool(has_list_budget)
+        is_long = self.max_length is None and self._has_list_budget
         weights = self._class_weights(problem, favour_rare=not is_long)
         if self.max_rules == 1 and not needs_held_back_rows:
             return Graph((Leaf(int(np.bincount(problem.labels, weights[problem.labels]).argmax())),))

@@ -199,7 +199,7 @@ MAX_TRIES = 12
 MAX_CONDITIONS = 10
 """In one rule, with those that it shares."""
 READABLE_DEPTH = 4
-"""Where the size is chosen, nested rules have no more conditions than this, and one for each doubling of the classes."""
+"""Where the size is chosen, a nested rule has at most these conditions, and one for each doubling of the classes."""
 MAX_NESTED_LENGTH = 4000
 """A greater length is not used up, since the time of a round grows with it."""
 
