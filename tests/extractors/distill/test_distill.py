@@ -31,8 +31,9 @@ def boxes(rows):
     return np.select([(rows["x0"] > 0.5) & (rows["x1"] <= 0.3), rows["x2"] > 0.8], ["a", "b"], "c")
 
 
-def test_a_known_list_comes_back_with_nothing_added():
-    rules = rulelens.extract(boxes, uniform(800, 6).round(2))
+@pytest.mark.parametrize("max_rules", [None, 16])
+def test_a_known_list_comes_back_with_nothing_added(max_rules):
+    rules = rulelens.extract(boxes, uniform(800, 6).round(2), max_rules=max_rules)
     assert (rules.size.rule_count, rules.size.term_count) == (3, 3)
     assert {(test.feature, test.value) for test in rules.graph.conditions} == {(0, 0.5), (1, 0.305), (2, 0.805)}
     assert fidelity(rules, boxes, uniform(1000, 6, 1).round(2)) == 1
@@ -114,11 +115,15 @@ def test_the_curve_rises_and_is_stored(tmp_path):
     assert curve[[1, 2, 8]].tolist() == pytest.approx([0.5, 5 / 6, 0.965], abs=0.05)
 
 
-def test_a_target_gives_the_smallest_list_that_reaches_it_or_a_warning():
-    X = uniform(800, 6).round(2)
-    extractor = Distill(target_fidelity=0.99).fit(boxes, X)
+@pytest.mark.parametrize("max_rules", [None, 64])
+def test_a_target_gives_the_smallest_list_that_reaches_it(max_rules):
+    extractor = Distill(target_fidelity=0.99, max_rules=max_rules).fit(boxes, uniform(800, 6).round(2))
     assert (extractor.rules_.size.rule_count, extractor.details_["held_back_fidelity"]) == (3, 1)
-    with pytest.warns(rulelens.RulesWarning, match="no list of up to 3 rules reached the target fidelity 0.99"):
+
+
+def test_a_missed_target_gives_the_best_list_and_a_warning():
+    X = uniform(800, 6).round(2)
+    with pytest.warns(rulelens.RulesWarning, match="no rules within the budgets reached the target fidelity 0.99"):
         assert rulelens.extract(diagonal, X, max_rules=3, target_fidelity=0.99).size.rule_count == 3
 
 
@@ -126,4 +131,4 @@ def test_a_target_gives_the_smallest_list_that_reaches_it_or_a_warning():
 @pytest.mark.parametrize("terms", [1, 2])
 def test_very_few_rows(rows, terms):
     X = pd.DataFrame({"x0": np.linspace(0, 1, rows), "x1": 0.4, "gone": np.nan})
-    assert fidelity(rulelens.extract(diagonal, X, max_terms=terms), diagonal, X) == 1
+    assert fidelity(rulelens.extract(diagonal, X, max_rules=16, max_terms=terms), diagonal, X) == 1
