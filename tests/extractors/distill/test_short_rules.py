@@ -16,7 +16,6 @@ from rulelens.rules.conditions import Literal
 
 QUICK = 0.1
 FORMS = ["auto", "list", "tree", "score"]
-EXACT_SCORE_FAULT = pytest.mark.xfail(reason="a score that fits exactly can lose lines that it needs")
 
 
 def uniform(row_count, column_count, seed=0, decimals=2):
@@ -78,7 +77,7 @@ def five_lines(rows):
     "settings",
     [
         {"form": "score", "max_length": 5},
-        pytest.param({}, marks=EXACT_SCORE_FAULT),
+        {},
     ],
     ids=str,
 )
@@ -91,7 +90,6 @@ def test_a_planted_score_comes_back_with_small_whole_points(settings):
         assert fidelity(rules, five_lines, applicants(3000, 9)) == 1
 
 
-@EXACT_SCORE_FAULT
 def test_a_score_that_fits_exactly_keeps_its_lines():
     def model(rows):
         return rows["x3"] + rows["x7"] + rows["x11"] > 0
@@ -123,9 +121,7 @@ def test_the_first_monks_problem_is_exact_within_the_length_of_its_concept(seed)
     assert fidelity(rules, first_monk, X) == 1
 
 
-@pytest.mark.parametrize(
-    "form", ["list", pytest.param("auto", marks=pytest.mark.xfail(reason="a tree of the same length can be chosen"))]
-)
+@pytest.mark.parametrize("form", ["list", "auto"])
 def test_the_first_monks_problem_comes_back_as_its_concept(form):
     X = BUILT_IN["monks1"]().drop(columns=LABEL)
     rules = rulelens.extract(first_monk, X, form=form)
@@ -318,7 +314,6 @@ def test_a_column_with_300_categories_keeps_the_length(form, max_length):
     assert rulelens.extract(two_shops_and_the_rare_ones, X, **settings).size.length <= max_length
 
 
-@pytest.mark.xfail(reason="a draw charges all rare categories as one, and so offers only that long test", strict=True)
 def test_rare_categories_that_are_too_many_to_list_do_not_hide_the_common_ones():
     X = sales()
     model = two_shops_and_the_rare_ones
@@ -408,7 +403,6 @@ def test_a_slope_on_timestamps(start, span, class_count):
     assert fidelity(rules, model, rows_from(1)) > 0.97
 
 
-@pytest.mark.xfail(reason="the score's threshold is rounded to six digits", strict=True)
 def test_a_slope_on_timestamps_that_differ_only_in_their_last_digits():
     def model(rows):
         return (rows["time"] - 1.7e9) / 1000 + rows["x0"] > 0.8

@@ -104,6 +104,12 @@ def opposite(table: BinnedRows, feature: int, mask: np.uint64) -> np.uint64:
     return mask ^ lowest_bits(table.starts[feature + 1] - table.starts[feature])
 
 
+@inlined
+def has_rare_bin(table: BinnedRows, feature: int) -> bool:
+    """Tell whether a categorical feature has a bin of rare categories."""
+    return bool(table.starts[feature + 1] - table.starts[feature] - table.has_missing[feature] > RARE_CODE)
+
+
 @kernel
 def mask_length(table: BinnedRows, feature: int, mask: np.uint64) -> int:
     """Return a test's length: 1 for a comparison, or the categories that it lists in the shorter way to say it."""
@@ -112,7 +118,7 @@ def mask_length(table: BinnedRows, feature: int, mask: np.uint64) -> int:
     members = as_index(popcount(mask))
     bin_count = table.starts[feature + 1] - table.starts[feature]
     others = bin_count - members
-    if bin_count - table.has_missing[feature] > RARE_CODE:
+    if has_rare_bin(table, feature):
         # The rare categories are too many to list, so the side without them is listed.
         return max(others if (mask >> np.uint64(RARE_CODE)) & ONE else members, 1)
     return max(min(members, others), 1)

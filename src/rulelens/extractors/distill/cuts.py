@@ -8,7 +8,7 @@ from rulelens._core.decimals import rounded, shortest_between
 from rulelens._core.matrix import Array
 
 _MAX_ROUND_DIGITS = 3
-_RELATIVE_GAP = 1e-9  # Closer values differ only by rounding errors, so no threshold is put between them.
+_RELATIVE_GAP = 1e-13  # Closer values differ only by rounding errors, so no threshold is put between them.
 
 
 def best_cut(values: Array, gains: Array, slack: float) -> float | None:

@@ -15,7 +15,7 @@ from rulelens._core.bitsets import ONE, WORD_BITS, lowest_set_bit, overlap
 from rulelens._core.kernel_random import new_state, uniform
 from rulelens._core.kernels import as_index, inlined, kernel
 from rulelens._core.matrix import Array
-from rulelens.extractors.distill.binned_rows import BinnedRows, lowest_bits, mask_length
+from rulelens.extractors.distill.binned_rows import RARE_CODE, BinnedRows, has_rare_bin, lowest_bits, mask_length
 
 NO_FEATURE = -1
 WORK = 1
@@ -110,7 +110,7 @@ def draw_test(
             continue
 
         if table.is_category[feature]:
-            gain, members = _draw_categories(histogram, first, stop, total, temperature, penalty, state)
+            gain, members = _draw_categories(table, histogram, feature, total, temperature, penalty, state)
             gain += temperature * gumbel(state)
             if gain > best:
                 best = gain
@@ -207,9 +207,11 @@ def _draw_threshold(
 
 @inlined
 def _draw_categories(
-    histogram: Array, first: int, stop: int, total: int, temperature: float, penalty: float, state: Array
+    table: BinnedRows, histogram: Array, feature: int, total: int, temperature: float, penalty: float, state: Array
 ) -> tuple[float, np.uint64]:
     """List either categories that gain or, with "not in", those that lose. Return the gain and the mask."""
+    first = table.starts[feature]
+    stop = table.starts[feature + 1]
     everything = lowest_bits(stop - first)
     included = np.uint64(0)
     excluded = np.uint64(0)
@@ -218,6 +220,8 @@ def _draw_categories(
     best = first
     worst = first
     for index in range(first, stop):
+        if index - first == RARE_CODE and has_rare_bin(table, feature):
+            continue
         count = histogram[index]
         if count > histogram[best]:
             best = index

@@ -68,7 +68,7 @@ def find_short_rules(source: QuerySource, request: Request, rng: np.random.Gener
     if request.target_fidelity is None and not deadline.passed and chosen.point.length > 0:
         material = Material(source, problem, Queries.joined([held_queries, fitted_queries]), blend)
         refitted = chosen.candidate.search.refit(chosen.candidate, chosen.point.length, material, deadline)
-        graph = min(refitted, graph, key=material.queries.errors)
+        graph = min(refitted, graph, key=lambda each: (material.queries.errors(each), tuning.READING_EFFORT[each.form]))
     graph = source.space.widen_graph(_arranged(graph, material))
     query_count = len(fitted_queries.labels) + len(held_queries.labels)
     if held is problem:

@@ -228,6 +228,10 @@ RIDGE = 0.02
 """Keeps weights finite where lines separate the classes perfectly."""
 SETTLED = 0.003
 """A row is left out of derivatives if its class's chance is this close to 1, or this small a part of the floor."""
+MIN_ROW_LOSS = 0.04
+"""Lines are exchanged at weights that leave at least this mean loss."""
+NEARLY_EXACT_ROW_LOSS = 0.1
+"""Below this mean loss the edges of bins cause many of the errors, so every candidate gets exact thresholds."""
 NEWTON_TOLERANCE = 0.001
 """Newton's method ends when a step promises less than this share of the loss."""
 GROWING_ROWS = 8192

@@ -16,6 +16,8 @@ from rulelens.extractors.distill.score.proposals import propose
 from rulelens.extractors.distill.score.stepwise import select
 
 _NEWTON_STEPS = 3  # After lines are exchanged. The weights from the selection are already close.
+_SOFTENING = 0.7
+_MAX_SOFTENINGS = 20
 _LEAST_GRADIENT = 0.01  # Rows with less are left out of the histograms, which makes them several times faster.
 
 
@@ -61,6 +63,7 @@ class ScoreFitter:
 
         Unless it ``may_nest``, no new line goes under a test.
         """
+        fit = self._softened(fit)
         present = self._with_leaves_turned(fit.lines)
         proposals = self._proposals(present, fit, tuning.PROPOSALS + max_length // 2, may_nest)
         lines = np.concatenate([present, proposals])
@@ -84,6 +87,19 @@ class ScoreFitter:
         lines["parent"][is_orphan] = lines["parent"][lines["parent"][is_orphan]]
         lines["weight"] /= 2  # Newton's method recovers sooner from weights that are too small.
         return self.fit(self.fit(score_lines.only(lines, kept)).lines)
+
+    def _softened(self, fit: Fit) -> Fit:
+        """Shrink the weights of a score that is sure of nearly every row.
+
+        The loss is flat there, so by its quadratic approximation every line could be dropped at no cost.
+        """
+        for _ in range(_MAX_SOFTENINGS):
+            if fit.loss >= tuning.MIN_ROW_LOSS * len(self._all_rows):
+                break
+            lines = fit.lines.copy()
+            lines["weight"] *= _SOFTENING
+            fit = self.fit(lines, steps=0)
+        return fit
 
     def _rows_of(self, lines: Array) -> Array:
         return find_rows(self._table, lines, len(self._all_rows) // WORD_BITS)

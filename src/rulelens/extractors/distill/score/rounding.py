@@ -125,7 +125,7 @@ class Rounder:
         gains = np.where(self._targets == 1, 1.0, -1.0)
         slack = tuning.ROUNDING_LOSS / 2 * self._errors(weights)
         cut = better_cut(sums, gains, threshold, slack)
-        return cut if cut != threshold else rounded(cut, _EXACT_DIGITS // 2)
+        return rounded(cut, _EXACT_DIGITS)
 
     def _short_bases(self, points: Array, bases: Array) -> Array:
         """Return the bases of several classes with the fewest decimals that lose few rows."""

@@ -73,7 +73,8 @@ class ScoreFinder:
 
     def _candidate(self, fit: Fit) -> Candidate:
         finisher = ScoreFinisher(self._material, self._slopes, self._fitter.likelihood, fit.lines)
-        return Candidate(finisher.graph(), self, fit.lines)
+        is_nearly_exact = fit.loss < tuning.NEARLY_EXACT_ROW_LOSS * len(self._fitter.likelihood.targets)
+        return Candidate(finisher.graph(refine_thresholds=is_nearly_exact), self, fit.lines)
 
     def _fitter_on(self, material: Material, slopes: SlopeInputs, row_count: int, floor: float) -> ScoreFitter:
         likelihood = Likelihood(material.table.labels[:row_count], self._material.classes, floor)
