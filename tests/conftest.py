@@ -201,9 +201,9 @@ class Reader:
             self.length += 1 if lower is None else 2
             number = 0.0 if is_missing else float(cell)
             met = self.compare(number) and (lower is None or lower < number)
-        admits_missing = self.take("*") or self.take("or missing )")
-        self.take("and not missing )")
-        if lists_values and admits_missing == holds:
+        names_missing = self.take("or missing )")
+        admits_missing = names_missing or self.take("*")
+        if (self.take("and not missing )") or names_missing) and lists_values:
             self.length += 1
         return admits_missing if is_missing else met
 

@@ -42,8 +42,12 @@ def conditions(schema):
     numeric = np.flatnonzero(~schema.is_category).tolist()
     atoms = st.builds(Threshold, st.sampled_from(numeric), numbers | st.just(math.inf), st.booleans())
     for index in np.flatnonzero(schema.is_category).tolist():
+        # Where a missing value counts as the category "nan", no method gives it an outcome of its own.
+        missing = (
+            st.just(False) if "nan" in schema[index].categories and not schema[index].has_missing else st.booleans()
+        )
         codes = st.sets(st.integers(0, len(schema[index].categories) - 1)).map(sorted).map(tuple)
-        atoms |= st.builds(InSet, st.just(index), codes, st.booleans())
+        atoms |= st.builds(InSet, st.just(index), codes, missing)
     literals = st.lists(st.builds(Literal, atoms, st.booleans()), min_size=1, max_size=4).map(tuple)
     terms = st.lists(st.tuples(st.sampled_from(numeric) | atoms, numbers), min_size=1, max_size=5)
     sums = terms.map(lambda pairs: Sum(*zip(*pairs, strict=True)))

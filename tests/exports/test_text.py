@@ -239,3 +239,11 @@ def test_a_terminal_reads_no_markup_in_names(make):
     assert '"[red]name" in {":smile:", "[/bold]"}' in styled
     assert '\x1b[1m"[b]"' in styled
     assert "\x1b[2J" not in styled
+
+
+def test_a_test_does_not_name_missing_values_that_count_as_a_category(make):
+    X = pd.DataFrame({"plan": ["None", "basic", "gold"]})
+    code = make.counted(Graph((Leaf(0),)), X).schema[0].categories.index("gold")
+    rules = make.counted(Graph.from_list([Rule((Literal(InSet(0, (code,), True)),), Leaf(1)), Rule((), Leaf(0))]), X)
+    assert rules.predict(pd.DataFrame({"plan": [None, "gold"]})).tolist() == ["no", "yes"]
+    assert rules.to_frame()["rule"].iloc[0] == "plan = gold"

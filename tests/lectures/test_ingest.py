@@ -67,7 +67,7 @@ def test_from_recordings_to_rules(studio, tmp_path, monkeypatch, capsys):
     for dataset in ("lectures", "lectures_ocr"):
         assert main(["run", "--language", "english", "--out", dataset, f"dataset={dataset}", "folds=2"]) == 0
         assert list(rulelens.load(f"{dataset}/rules.json").predict(table)) == list(table.label)
-        assert "by vote per group" in capsys.readouterr().out
+        assert "Accuracy by group" in capsys.readouterr().out
 
 
 def test_decks_as_pdf_and_as_pictures(studio, tmp_path):

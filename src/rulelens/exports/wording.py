@@ -276,6 +276,9 @@ def _sum_input_text(item: int | Atom, schema: Schema, marked: bool) -> str:
 def _atom_text(atom: Atom, holds: bool, schema: Schema, marked: bool) -> str:
     feature = schema[atom.feature]
     name = feature_text(schema, atom.feature)
+    if isinstance(atom, InSet) and atom.missing and _missing_substitute(atom, schema) is not None:
+        # A missing value becomes a category before it is tested, so an outcome for it never applies.
+        atom = InSet(atom.feature, atom.codes)
     comparison = _comparison_text(atom, holds, feature)
     if comparison is None and not atom.missing:
         return "false" if holds else "true"
@@ -297,11 +300,16 @@ def _with_exception(text: str, admits_missing: bool) -> str:
     return f"({text} {exception})"
 
 
+def _missing_substitute(atom: InSet, schema: Schema) -> object:
+    """Return the category, such as "None", that a missing value of the test's column counts as; or None."""
+    return CategoryColumn(schema[atom.feature], schema.spelling).matcher.missing
+
+
 def _needs_mark(atom: Atom, holds: bool, schema: Schema) -> bool:
     """Say whether a missing value meets a test. A word's weight is never missing."""
     feature = schema[atom.feature]
     if isinstance(atom, InSet):
-        substitute = CategoryColumn(feature, schema.spelling).matcher.missing
+        substitute = _missing_substitute(atom, schema)
         if substitute is not None:
             return (feature.categories.index(substitute) in atom.codes) == holds
     return feature.kind != "word" and atom.missing == holds

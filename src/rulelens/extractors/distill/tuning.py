@@ -89,7 +89,7 @@ TIE_BREAKING_QUERIES = 2000
 TIE_BREAKING_WORTH = 20
 """Where blends mislead, this many still count as so many real rows within a given length. The network has learnt the
 real rows, so several forms may match it there, and only blends show which of them goes on as it does."""
-READING_EFFORT = {"list": 1.0, "score": 1.15, "tree": 1.3, "nested": 1.4}
+READING_EFFORT = {"list": 1.0, "score": 1.25, "tree": 1.3, "nested": 1.4}
 """What a unit of length counts in each form, when rules of like fidelity compete. Plain rules are read most easily."""
 SAME_ERROR = 0.01
 """Within a given length, rules with this share more errors than the best count as equally faithful."""
