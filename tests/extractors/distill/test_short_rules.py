@@ -419,3 +419,9 @@ def test_one_thread_and_two_give_the_same_bytes(settings, monkeypatch, tmp_path)
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
         rulelens.extract(curved, X, effort=QUICK, seed=3, **settings).save(tmp_path / f"{threads}.json")
     assert (tmp_path / "1.json").read_bytes() == (tmp_path / "2.json").read_bytes()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_ordering_rules_leaves_none_of_them_without_rows(seed):
+    rules = rulelens.extract(curved, uniform(30, 4, seed), max_length=20, max_conditions=2, effort=0.02, seed=seed)
+    assert (rules.to_frame()["coverage"] > 0).all()

@@ -64,6 +64,10 @@ class _Judge:
         met = self.met[program["source"]]
         return _Outcomes(arrivals & met, arrivals & ~met, correct[1:], correct[program["end"]], correct[0])
 
+    def reaches_all(self, program: Array) -> bool:
+        """Tell whether some row arrives at every step."""
+        return bool((find_arrivals(program, self.met) & self.rows.everything).any(axis=1).all())
+
     def answers(self, program: Array) -> Array:
         """Return the rows that get each class."""
         is_answer = program["feature"] == NO_FEATURE
@@ -216,7 +220,7 @@ class Finisher:
         return item
 
     def group_classes(self) -> None:
-        """Bring rules of one class together, the larger first, wherever that changes no row's answer."""
+        """Bring rules of one class together, the larger first, if no row's answer changes and all keep rows."""
         answers = [judge.answers(self._program) for judge in (self._queries, self._real)]
         ranks = self._block_ranks()
         position = 0
@@ -232,7 +236,7 @@ class Finisher:
                 order = np.r_[:position, second : program["end"][second], position:second]
                 swapped = tidy(np.append(program[order], program[len(order) :]))
                 new_answers = [judge.answers(swapped) for judge in (self._queries, self._real)]
-                if all(map(np.array_equal, answers, new_answers)):
+                if all(map(np.array_equal, answers, new_answers)) and self._real.reaches_all(swapped):
                     self._program = swapped
                     position = _previous_sibling(swapped, position)
                     continue
