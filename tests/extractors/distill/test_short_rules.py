@@ -425,3 +425,11 @@ def test_one_thread_and_two_give_the_same_bytes(settings, monkeypatch, tmp_path)
 def test_ordering_rules_leaves_none_of_them_without_rows(seed):
     rules = rulelens.extract(curved, uniform(30, 4, seed), max_length=20, max_conditions=2, effort=0.02, seed=seed)
     assert (rules.to_frame()["coverage"] > 0).all()
+
+
+def test_many_classes_get_the_balanced_tree_that_no_single_test_pays_for():
+    def octant(rows):
+        return 4 * (rows["x0"] > 0.5) + 2 * (rows["x1"] > 0.5) + (rows["x2"] > 0.5)
+
+    rules = rulelens.extract(octant, uniform(1000, 12), max_length=7, form="tree", effort=0.01)
+    assert fidelity(rules, octant, uniform(2000, 12, 9)) > 0.99

@@ -183,6 +183,7 @@ class AnnealingTuning(NamedTuple):
 
 ANNEALING = AnnealingTuning()
 SCOUTING = Schedule(stages=4, temperatures=(1.5, 0.2), row_shares=(0.08, 0.25))
+FROM_A_TREE = Schedule(stages=2, temperatures=(0.5, 0.2), row_shares=(0.15, 0.25))
 IMPROVING = Schedule(stages=5, temperatures=(0.7, 0.05), row_shares=(0.2, 1))
 SHRINKING = Schedule(stages=2, temperatures=(1.5, 0.1), row_shares=(0.1, 0.4))
 REFITTING = Schedule(stages=2, temperatures=(0.3, 0.03), row_shares=(1, 1))

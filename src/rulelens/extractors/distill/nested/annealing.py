@@ -91,9 +91,14 @@ class ProgramAnnealer:
         return self.error_rate() + self._min_penalty * length
 
     def run(self, limits: Limits, work: float, schedule: tuning.Schedule, deadline: Deadline) -> None:
-        """Anneal in stages, with a falling temperature and on more and more rows. The result keeps the limits."""
+        """Anneal in stages, with a falling temperature and on more and more rows. The result keeps the limits.
+
+        It is never worse than a start that kept them too.
+        """
         if self._penalty is None:
             self._penalty = tuning.FIRST_PENALTY * self.error_rate() / limits.length
+        start = self.program
+        start_value = self.value() if _fits(start, limits) else math.inf
         all_words = self._table.of_class.shape[1]
         position_in_schedule = deadline.progress()
         for number in range(1, schedule.stages + 1):
@@ -111,7 +116,14 @@ class ProgramAnnealer:
             self.program, penalty = _anneal(self._table, self.program, limits, stage, tuning.ANNEALING, self._state)
             self._penalty = penalty / rows
             if stage.must_fit:
-                return
+                break
+        if self.value() > start_value:
+            self.program = start
+
+
+def _fits(program: Array, limits: Limits) -> bool:
+    length, rule_count = size_of(program)
+    return length <= limits.length and rule_count <= limits.rules
 
 
 def scout(

@@ -12,6 +12,8 @@ from rulelens.extractors.distill.drawing import NO_FEATURE
 from rulelens.extractors.distill.material import Candidate, Material
 from rulelens.extractors.distill.nested.annealing import Limits, ProgramAnnealer, scout
 from rulelens.extractors.distill.nested.finishing import Finisher
+from rulelens.extractors.distill.nested.greedy_tree import greedy_tree
+from rulelens.extractors.distill.nested.program import LIST
 from rulelens.rules.conditions import Literal
 from rulelens.rules.graph import Graph, Leaf, Step
 
@@ -47,7 +49,10 @@ class NestedSearch:
         material = self._material
         scouting_work = tuning.SCOUTING_WORK * self._work
         scouting = deadline.share(tuning.SCOUTING_WORK)
-        annealer = scout(material.table, self._limits, material.min_gain, scouting_work, self._rng, scouting)
+        if len(material.classes) > 2 and self._limits.form != LIST:
+            annealer = self._scout_also_from_a_tree(scouting_work, scouting)
+        else:
+            annealer = scout(material.table, self._limits, material.min_gain, scouting_work, self._rng, scouting)
         annealer.run(self._limits, self._work - scouting_work, tuning.IMPROVING, deadline)
         return Candidate(self._finish(annealer.program, material), self, annealer.program)
 
@@ -65,6 +70,16 @@ class NestedSearch:
         limits = self._limits._replace(length=length)
         annealer.run(limits, tuning.REFIT_WORK * self._work, tuning.REFITTING, deadline)
         return self._finish(annealer.program, material)
+
+    def _scout_also_from_a_tree(self, work: float, deadline: Deadline) -> ProgramAnnealer:
+        """Give half of the work to a start from a greedy tree, and return the best try."""
+        table = self._material.table
+        min_gain = self._material.min_gain
+        tree = greedy_tree(table, self._limits.length, self._limits.depth, deadline.share(1 / 3))
+        from_tree = ProgramAnnealer(table, tree, min_gain, self._rng)
+        from_tree.run(self._limits, work / 2, tuning.FROM_A_TREE, deadline.share(1 / 2))
+        from_scratch = scout(table, self._limits, min_gain, work / 2, self._rng, deadline)
+        return min(from_tree, from_scratch, key=ProgramAnnealer.value)
 
     def _finish(self, program: Array, material: Material) -> Graph:
         space = material.source.space
