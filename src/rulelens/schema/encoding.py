@@ -19,9 +19,11 @@ from rulelens.schema.columns import NUMERIC_KINDS, CategoryColumn, NumberColumn
 from rulelens.schema.feature import Feature
 from rulelens.schema.matching import match_columns
 from rulelens.schema.spelling import Spelling
-from rulelens.schema.tables import as_table, has_names, is_foreign
+from rulelens.schema.tables import as_table, has_names
 from rulelens.schema.vocabulary import Vocabulary
 
+# These fields of `Feature` are stored only if some feature uses them, so that older files keep their checksums.
+_OPTIONAL_FIELDS = ("levels", "missing_level", "ordered", "shares")
 _VALUES_PER_THREAD = 2**20  # The fewest values for which the search for infinities starts another thread.
 
 
@@ -136,7 +138,7 @@ class Schema:
         row_count, column_count = table.shape
         if row_count == 0 or column_count == 0:
             raise InputError(f"the data is empty: {row_count} rows and {column_count} columns")
-        named = isinstance(X, pd.DataFrame) or is_foreign(X) or feature_names is not None
+        named = has_names(X) or feature_names is not None
         names = inference.column_names(table, feature_names, named)
 
         may_have_categories = isinstance(table, pd.DataFrame) or bool(categorical)
@@ -292,9 +294,10 @@ class Schema:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the schema as JSON values. The features are stored as one list for each field."""
-        values_by_field = zip(*self.features, strict=True)
+        values_by_field = zip(Feature._fields, zip(*self.features, strict=True), strict=True)
+        fields = {name: list(values) for name, values in values_by_field if name not in _OPTIONAL_FIELDS or any(values)}
         return {
-            "features": {name: list(values) for name, values in zip(Feature._fields, values_by_field, strict=True)},
+            "features": fields,
             "vocabularies": [vocabulary.to_dict() for vocabulary in self.vocabularies],
             "named": self.named,
             "spelling": self.spelling.to_dict(),
@@ -304,7 +307,10 @@ class Schema:
     def from_dict(cls, stored: Mapping[str, Any]) -> Schema:
         """Return the schema that `to_dict` stored."""
         fields = dict(stored["features"])
-        fields["categories"] = [tuple(categories) for categories in fields["categories"]]
+        for name in _OPTIONAL_FIELDS:
+            fields.setdefault(name, [Feature._field_defaults[name]] * len(fields["name"]))
+        for name in ("categories", "levels", "shares"):
+            fields[name] = [tuple(values) for values in fields[name]]
         values_by_field = [fields[name] for name in Feature._fields]
         features = tuple(Feature(*values) for values in zip(*values_by_field, strict=True))
         vocabularies = tuple(Vocabulary.from_dict(vocabulary) for vocabulary in stored["vocabularies"])

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, NamedTuple
 
+from rulelens.schema.matching import Range, range_in
+
 Kind = Literal["number", "integer", "category", "word"]
 
 
@@ -24,6 +26,15 @@ class Feature(NamedTuple):
         A typical value. A missing number is treated as this value, unless a rule tests for it being missing.
     source : str
         For a word that a `Vocabulary` takes from a text column, that column's name.
+    levels : tuple of str
+        For a category that the user's table holds as dummy columns, the column of each category. It is ``""`` for the
+        category of the rows in which no column is set, which ``drop_first`` leaves.
+    missing_level : str
+        The dummy column that is set for a missing value, if there is one.
+    ordered : bool
+        Whether the categories are listed in an order that means something, lowest first.
+    shares : tuple of float
+        Each category's share of the training rows. Older files have none.
     """
 
     name: str
@@ -34,6 +45,23 @@ class Feature(NamedTuple):
     high: float = 0.0
     fill: float = 0.0
     source: str = ""
+    levels: tuple[str, ...] = ()
+    missing_level: str = ""
+    ordered: bool = False
+    shares: tuple[float, ...] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns of the user's table that the feature is read from."""
+        if self.levels:
+            return tuple(column for column in (*self.levels, self.missing_level) if column)
+        return (self.source or self.name,)
+
+    @property
+    def ranges(self) -> tuple[Range, ...]:
+        """The range of numbers of each category, if they all are ranges such as ``(30, 50]``, and otherwise none."""
+        ranges = tuple(filter(None, map(range_in, self.categories))) if self.ordered else ()
+        return ranges if len(ranges) == len(self.categories) else ()
 
     @property
     def word(self) -> str:

@@ -23,6 +23,7 @@ _FILL_DIGITS = 3
 # For that rounding, the range counts as at most this many interquartile ranges. Otherwise one outlier such as -9999
 # would round the typical value away.
 _MAX_RANGE_IN_IQRS = 100
+_SHARE_DIGITS = 3  # Enough to tell common categories from rare ones.
 
 
 def column_names(table: Any, given: Sequence[str] | None, named: bool) -> list[str]:
@@ -128,9 +129,19 @@ def with_statistics(features: Sequence[Feature], matrix: Matrix) -> tuple[Featur
                 highs[index],
                 fills[index],
                 feature.source,
+                feature.levels,
+                feature.missing_level,
+                feature.ordered,
+                _shares(matrix, index, len(feature.categories)) if feature.categories else (),
             )
         )
     return tuple(measured)
+
+
+def _shares(matrix: Matrix, column: int, category_count: int) -> tuple[float, ...]:
+    codes = dense(matrix[:, [column]]).ravel()
+    counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=category_count)
+    return tuple(np.round(counts / len(codes), _SHARE_DIGITS).tolist())
 
 
 def _dense_statistics(matrix: Array) -> _ColumnStatistics:

@@ -7,7 +7,7 @@ and docstrings appear in users' files.
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 # Words that stand for a missing number, in any letter case.
 NOT_A_NUMBER = ("na", "n/a", "#n/a", "<na>", "nan", "null")
@@ -19,6 +19,17 @@ LOST_BY_PANDAS = ("", "#N/A", "#NA", "-NaN", "-nan", "<NA>", "N/A", "NA", "NULL"
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,100}")
 # A comma before exactly three digits may separate thousands, so it is not taken for a decimal mark.
 _DECIMAL_NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*|,(?![0-9]{3}$)[0-9]+)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_BOUND = r"[+-]?(?:inf|[0-9]+(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?)"
+_RANGE = re.compile(rf"([(\[])({_BOUND}), ({_BOUND})([)\]])")
+
+
+class Range(NamedTuple):
+    """The numbers between two bounds, each of which may be included."""
+
+    low: float
+    high: float
+    includes_low: bool
+    includes_high: bool
 
 
 def trimmed(text: str) -> str:
@@ -39,6 +50,15 @@ def number_in(cell: Any) -> int | float | None:
     if _DECIMAL_NUMBER.fullmatch(text):
         return float(text.replace(",", "."))
     return None
+
+
+def range_in(cell: Any) -> Range | None:
+    """Return the range that a cell holds or spells as pandas does, such as ``(30, 50]``, or else None."""
+    found = _RANGE.fullmatch(str(cell).strip())
+    if found is None:
+        return None
+    opening, low, high, closing = found.groups()
+    return Range(float(low), float(high), opening == "[", closing == "]")
 
 
 def match_columns(wanted: Iterable[str], present: Collection[str]) -> dict[str, str]:
@@ -72,7 +92,7 @@ class CategoryMatcher:
     """Finds the category that a cell means, however a file or its reader has written it.
 
     Padding and letter case are ignored, unless they tell two of the categories apart. A number matches the
-    category that spells it, so ``1`` finds ``"01"``.
+    category that spells it, so ``1`` finds ``"01"``, and a range matches by its bounds.
 
     Parameters
     ----------
@@ -99,6 +119,7 @@ class CategoryMatcher:
             number = int(category) if isinstance(category, bool) else number_in(category)
             if number is not None:
                 self._by_number.setdefault(number, []).append(category)
+        self._by_range = {bounds: category for category in categories if (bounds := range_in(category))}
         self._markers = {*NOT_A_CATEGORY, *map(folded, markers)}
         self._numeric_markers = set(map(number_in, self._markers)) - {None}
         self.lost = [category for category in categories if category in LOST_BY_PANDAS]
@@ -122,6 +143,8 @@ class CategoryMatcher:
             return self._by_text[text]
         if len(spellings) == 1:
             return spellings[0]
+        if self._by_range and (bounds := range_in(cell)) in self._by_range:
+            return self._by_range[bounds]
         if folded(text) in self._markers or number in self._numeric_markers:
             return self.missing
         return cell

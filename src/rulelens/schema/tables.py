@@ -13,7 +13,10 @@ from scipy import sparse
 
 from rulelens._core.matrix import canonical
 from rulelens.errors import InputError
+from rulelens.schema.inputs import Inputs, are_inputs, as_array
+from rulelens.schema.kinds import are_documents
 
+TEXT_COLUMN = "text"  # The name of the column that a bare list of texts becomes.
 MAX_ROWS = 50_000_000
 MAX_FEATURES = 2_000_000
 MAX_VALUES = 2**31 - 1  # Kernels index stored values with 32 bits.
@@ -33,7 +36,7 @@ def _require_at_most(count: int, limit: int, noun: str) -> None:
 
 def is_foreign(X: Any) -> bool:
     """Return whether rows are a table of a library other than pandas, such as polars or Arrow."""
-    if isinstance(X, pd.DataFrame | pd.Series | np.ndarray | Mapping | list) or sparse.issparse(X):
+    if isinstance(X, pd.DataFrame | pd.Series | np.ndarray | Mapping | list | tuple | str) or sparse.issparse(X):
         return False
     import narwhals
 
@@ -73,17 +76,52 @@ def like(foreign: Any, frame: pd.DataFrame) -> Any:
 
 def has_names(X: Any) -> bool:
     """Return whether rows come with the names of their columns."""
-    return isinstance(X, pd.DataFrame | pd.Series | Mapping) or is_foreign(X)
+    return isinstance(X, pd.DataFrame | pd.Series | Mapping) or is_foreign(X) or are_inputs(X) or are_texts(X)
+
+
+def are_texts(X: Any) -> bool:
+    """Return whether rows are a string, or a list, tuple, flat array or Series of strings and missing values.
+
+    A Series may also be one row of a table of categories. It is one if its labels are strings, unless it holds
+    whole documents, or if its name is a row's number.
+
+    Examples
+    --------
+    >>> are_texts(["good film", None]), are_texts(pd.Series({"job": "nurse", "city": "Brno"}))
+    (True, False)
+    """
+    if isinstance(X, str):
+        return True
+    is_flat_array = isinstance(X, np.ndarray | pd.Series | pd.Index) and X.ndim == 1 and X.dtype.kind in "OUT"
+    if not (is_flat_array or isinstance(X, list | tuple)) or len(X) == 0:
+        return False
+    if not all(isinstance(cell, str) or pd.isna(cell) is True for cell in X):
+        return False
+    if not isinstance(X, pd.Series):
+        return True
+    if X.index.inferred_type != "string" and not isinstance(X.name, int | np.integer):
+        return True
+    filled = X.dropna()
+    return are_documents(filled.unique().tolist(), len(filled))
 
 
 def as_table(X: Any) -> Any:
-    """Return the user's rows as a DataFrame, a 2-D numeric array or a canonical sparse matrix."""
+    """Return the user's rows as a DataFrame, a 2-D numeric array or a canonical sparse matrix.
+
+    Texts become a table of one column, and a model's several inputs are laid side by side; see `Inputs`. Any other
+    dict or Series is one row.
+    """
     if sparse.issparse(X) and X.ndim == 2:
         check_size(rows=X.shape[0], features=X.shape[1], values=X.nnz)
         return canonical(X)
-    if isinstance(X, Mapping | pd.Series):
-        return _one_row(dict(X))
-    table = to_pandas(X)
+    if are_texts(X):
+        table = _text_table(X)
+    elif are_inputs(X):
+        table = Inputs(X).table()
+    elif isinstance(X, Mapping | pd.Series):
+        table = _one_row(dict(X))
+    else:
+        table = to_pandas(X)
     if not isinstance(table, pd.DataFrame):
         table = _from_array(X)
     rows, columns = table.shape
@@ -96,6 +134,13 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def _text_table(texts: Any) -> pd.DataFrame:
+    if isinstance(texts, pd.Series):
+        return texts.to_frame(TEXT_COLUMN if texts.name is None else texts.name)
+    cells = [texts] if isinstance(texts, str) else list(map(plain, texts))
+    return pd.DataFrame({TEXT_COLUMN: pd.Series(cells, dtype=object)})
+
+
 def _one_row(row: dict[Any, Any]) -> pd.DataFrame:
     if row and all(isinstance(cell, list | tuple | np.ndarray | pd.Series) for cell in row.values()):
         raise InputError("a dict stands for one row, but this one holds whole columns; make a DataFrame of it")
@@ -103,15 +148,10 @@ def _one_row(row: dict[Any, Any]) -> pd.DataFrame:
 
 
 def _from_array(X: Any) -> Any:
-    if hasattr(X, "detach"):  # A torch tensor.
-        X = X.detach().cpu()
     # Without the type object, NumPy would turn the numbers of a list that also holds strings into strings.
-    array = np.asarray(X, dtype=object if isinstance(X, list) else None)
+    array = np.asarray(X, dtype=object) if isinstance(X, list | tuple) else as_array(X)
     if array.ndim != 2:
-        if array.ndim > 2:
-            remedy = "flatten each row, and reshape it inside the model"
-        else:
-            remedy = "give one row as [row], and texts as their sparse feature matrix with feature_names="
+        remedy = "give it as np.array(X)" if array.ndim > 2 else "give one row as [row], or one column as a table"
         raise InputError(f"the data must be a table of rows and columns, but has the shape {array.shape}; {remedy}")
     if array.dtype.kind in "biuf":  # Booleans, integers or floats.
         return array
