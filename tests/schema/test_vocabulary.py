@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulelens.errors import InputError
+from rulelens.schema.common_terms import presence_vocabulary
 from rulelens.schema.vocabulary import RARE, Analyser, Corpus, Vocabulary
+from rulelens.schema.words import count_terms, phrases_in, words_in
 
 
 def terms(text, **settings):
@@ -80,3 +82,70 @@ def test_a_stored_subset_keeps_its_values(keep):
 def test_a_damaged_vocabulary_is_refused():
     with pytest.raises(InputError, match="one word and weight per term"):
         Vocabulary.from_dict(VOCABULARY.to_dict() | {"weights": [1.0]})
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Not\n  GOOD", ["not good"]),
+        ("well-made film", ["well made", "made film", "well made film"]),
+        ("not. good, at! all", []),
+        ("not - good --bad", []),
+        ("it’s 1.5 (m)", ["it's 1.5"]),
+    ],
+)
+def test_a_phrase_has_only_spaces_or_a_hyphen_between_its_words(text, expected):
+    assert phrases_in(text) == expected
+
+
+TEXTS = st.lists(st.text("abA1 \n.-'é\u0301¨Σ", max_size=14), min_size=1, max_size=6)
+
+
+@given(TEXTS, TEXTS, st.sampled_from(["keep", "replace", "delete"]))
+def test_presence_in_many_texts_is_that_in_each_text(texts, others, numbers):
+    def items(text):
+        return {*words_in(text, numbers), *phrases_in(text, numbers)}
+
+    known = sorted(set().union(*map(items, texts[::2] + others)))
+    vocabulary = Vocabulary.of_presence("text", known, Corpus(others, Analyser(numbers=numbers)))
+    matrix = vocabulary.transform(texts)
+    assert matrix.has_canonical_format
+    assert matrix.toarray().tolist() == [[float(term in items(text)) for term in known] for text in texts]
+
+
+@given(TEXTS, st.sampled_from(["word", "characters"]), st.sampled_from(["keep", "replace", "delete"]))
+def test_counts_in_many_texts_are_those_in_each_text(texts, unit, numbers):
+    corpus = Corpus(texts, Analyser(unit, numbers=numbers))
+    for text, counts in zip(texts, corpus.counts[corpus.find(texts)].toarray(), strict=True):
+        assert Counter(dict(zip(corpus.terms, counts, strict=True))) == count_terms(text, unit, numbers)
+
+
+def common_terms(texts, training=slice(None)):
+    corpus = Corpus(texts, Analyser())
+    return set(presence_vocabulary("text", corpus, corpus.find(texts)[training]).terms)
+
+
+def test_a_phrase_needs_five_distinct_training_texts():
+    texts = [f"not good. u{index}" for index in range(5)]
+    assert common_terms(texts) == {"not", "good", "not good"}
+    assert common_terms(texts, slice(4)) == {"not", "good"}
+    assert common_terms(texts[:4] * 3) == {"not", "good"}
+
+
+def test_a_repeated_text_gives_no_phrase_away():
+    assert common_terms(["my pin is 4711"] * 9 + ["hello"]) == set()
+    assert common_terms(["no comment"] * 10 + ["hello"]) == {"no", "comment"}
+
+
+def test_a_phrase_in_the_same_texts_as_its_part_is_left_out():
+    texts = [f"not very good. u{index}" for index in range(5)]
+    assert "not very good" not in common_terms(texts)
+    assert "not very good" in common_terms([*texts, "not very bad", "very good"])
+
+
+def test_presence_and_forms_are_stored():
+    stems = Vocabulary("text", Analyser(language="english"), ("a", "run"), ("a", "runs"), (1.0, 2.0))
+    with_forms = Vocabulary.from_dict(stems.to_dict() | {"forms": [["a"], ["runs", "running"]]})
+    assert (stems.forms_of(1), with_forms.subset([1]).forms_of(0)) == ((), ("runs", "running"))
+    for vocabulary in stems, with_forms, Vocabulary.of_presence("text", ["not good"]):
+        assert Vocabulary.from_dict(json.loads(json.dumps(vocabulary.to_dict()))) == vocabulary

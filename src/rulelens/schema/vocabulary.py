@@ -2,18 +2,17 @@
 
 An `Analyser` cuts a text into *forms*, which are words as written or character n-grams, and maps each form to a
 *term*, such as its stem. A `Corpus` counts the terms of some texts. A `Vocabulary` says which terms are features and
-how they are weighted, and is stored with the rules.
+how they are weighted, and is stored with the rules. What counts as a word or a phrase is defined in `words`.
 """
 
 from __future__ import annotations
 
 import itertools
-import re
-import unicodedata
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,23 +22,10 @@ from scipy import sparse
 
 from rulelens._core.matrix import Array, canonical
 from rulelens.errors import InputError
-
-RARE = "<rare>"  # The term that stands for all terms outside the vocabulary.
-NUMBER = "<number>"  # The term that replaces a word with digits.
-SPACE = "␣"  # In character n-grams, the start or end of a word.
-DIGITS = "№"  # In character n-grams, a number. No text holds this sign, since NFKC normalisation spells it out.
+from rulelens.schema.phrases import WordSequence, span_positions
+from rulelens.schema.words import RARE, ngrams_in, without_accents, words_and_breaks, words_in
 
 _NOT_FOUND = -1  # As a position. It is also what `pandas.Index.get_indexer` returns for an absent value.
-_NGRAM_LENGTHS = (2, 3)  # Besides single characters.
-
-# Python's \w leaves out combining accents, and the vowel signs of Hebrew, Arabic and the Indic scripts.
-_COMBINING_MARKS = r"\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
-_LETTERS = rf"(?:[^\W_]|[{_COMBINING_MARKS}])+"
-# A word goes on after an apostrophe (cat's), and after a point or comma between digits (1,999.5).
-_JOINER = r"(?:'|(?<=\d)[.,](?=\d))"
-_WORD = re.compile(rf"{_LETTERS}(?:{_JOINER}{_LETTERS})*")
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-_ACCENT = re.compile("[\u0300-\u036f]")
 
 
 @dataclass(frozen=True)
@@ -75,30 +61,14 @@ class Analyser:
             known = ", ".join(Stemmer.algorithms())
             raise InputError(f"there is no stemmer for the language {self.language!r}; choose from {known}") from None
 
-    def forms(self, chunk: str) -> list[str]:
-        """Cut a chunk, which is a run of characters without spaces, into words or n-grams."""
-        chunk = unicodedata.normalize("NFKC", chunk).lower().replace("’", "'")
-        return self._words(chunk) if self.unit == "word" else self._ngrams(chunk)
+    @property
+    def keeps_words(self) -> bool:
+        """Whether the terms are words as they are written. Only then can a vocabulary have phrases."""
+        return self.unit == "word" and not self.language
 
-    def _words(self, chunk: str) -> list[str]:
-        words = _WORD.findall(chunk)
-        if self.numbers == "keep":
-            return words
-        if self.numbers == "replace":
-            return [NUMBER if _NUMBER.search(word) else word for word in words]
-        return [word for word in words if not _NUMBER.search(word)]
-
-    def _ngrams(self, chunk: str) -> list[str]:
-        if self.numbers == "delete" and _NUMBER.search(chunk):
-            return []
-        if self.numbers == "replace":
-            chunk = _NUMBER.sub(DIGITS, chunk)
-        ngrams = list(chunk)
-        padded = SPACE + chunk + SPACE
-        for length in _NGRAM_LENGTHS:
-            starts = range(len(padded) - length + 1)
-            ngrams += [padded[start : start + length] for start in starts]
-        return ngrams
+    def forms(self, text: str) -> list[str]:
+        """Cut a text into words or n-grams."""
+        return words_in(text, self.numbers) if self.unit == "word" else ngrams_in(text, self.numbers)
 
     def terms(self, forms: list[str]) -> list[str]:
         """Return the term that each form counts towards."""
@@ -107,7 +77,7 @@ class Analyser:
         # Callers pass each form once, so the stemmer's cache would never be hit.
         stemmer = Stemmer.Stemmer(self.language, maxCacheSize=0)
         # Stemmers expect accents, so these are removed afterwards.
-        return [_without_accents(stem) for stem in stemmer.stemWords(forms)]
+        return [without_accents(stem) for stem in stemmer.stemWords(forms)]
 
 
 class Corpus:
@@ -124,6 +94,10 @@ class Corpus:
     ----------
     positions : dict
         The row of each distinct text.
+    chunks : list of str
+        The distinct runs of characters between spaces.
+    chunks_in_texts, forms_in_chunks : sparse matrix
+        The chunks of each text, and the forms of each chunk, with an entry for each occurrence in their order.
     forms : list of str
         The distinct forms.
     form_counts : sparse matrix
@@ -140,13 +114,13 @@ class Corpus:
 
     def __init__(self, texts: Iterable[Any], analyser: Analyser) -> None:
         self.analyser = analyser
-        distinct_texts = dict.fromkeys(_as_strings(texts))
+        distinct_texts = dict.fromkeys(as_strings(texts))
         self.positions = {text: row for row, text in enumerate(distinct_texts)}
 
         # Texts repeat their chunks, so each distinct chunk is analysed once.
-        chunks_in_texts, chunks = _count_strings(text.split() for text in distinct_texts)
-        forms_in_chunks, self.forms = _count_strings(analyser.forms(chunk) for chunk in chunks)
-        self.form_counts = chunks_in_texts @ forms_in_chunks
+        self.chunks_in_texts, self.chunks = list_strings(text.split() for text in distinct_texts)
+        self.forms_in_chunks, self.forms = list_strings(analyser.forms(chunk) for chunk in self.chunks)
+        self.form_counts = self.chunks_in_texts @ self.forms_in_chunks
 
         terms_of_forms = analyser.terms(self.forms)
         self.terms = pd.Index(sorted(set(terms_of_forms)), dtype=object)
@@ -159,8 +133,22 @@ class Corpus:
 
     def find(self, texts: Iterable[Any]) -> Array:
         """Return each text's row, or -1 for a text that the corpus lacks."""
-        rows = [self.positions.get(text, _NOT_FOUND) for text in _as_strings(texts)]
+        rows = [self.positions.get(text, _NOT_FOUND) for text in as_strings(texts)]
         return np.array(rows, dtype=np.intp)
+
+    @cached_property
+    def sequence(self) -> WordSequence:
+        """The words of the texts in their order, in which phrases are found. The analyser must keep words."""
+        numbers = self.analyser.numbers
+        in_chunks, words = list_strings(words_and_breaks(chunk, numbers) for chunk in self.chunks)
+        code_of_word = self.terms.get_indexer(pd.Index(words, dtype=object)).astype(np.int32)
+
+        chunks = self.chunks_in_texts.indices
+        lengths = np.diff(in_chunks.indptr)[chunks]
+        codes = code_of_word[in_chunks.indices[span_positions(in_chunks.indptr[chunks], lengths)]]
+        text_count = len(self.positions)
+        text_of_chunk = np.repeat(np.arange(text_count, dtype=np.int32), np.diff(self.chunks_in_texts.indptr))
+        return WordSequence(self.terms, codes, np.repeat(text_of_chunk, lengths), text_count)
 
 
 @dataclass(frozen=True)
@@ -175,6 +163,7 @@ class Vocabulary:
         How texts are cut into terms.
     terms : tuple of str
         The term of each feature. The term `RARE` counts every term that is in neither ``terms`` nor ``ignored``.
+        If the analyser keeps words, a term with spaces is a phrase.
     words : tuple of str
         Each term as the rules show it.
     weights : tuple of float
@@ -183,8 +172,19 @@ class Vocabulary:
         Whether a count is first divided by that of the text's most frequent term.
     ignored : tuple of str
         Terms that are not features, and do not count towards `RARE` either.
+    presence : bool
+        Whether a term counts once, however often the text holds it.
+    forms : tuple of tuple of str
+        For each stem, the words that gave it in the training texts, the commonest first. For each n-gram, a common
+        word that holds it, if there is one. It is empty for plain words, and in files of earlier versions.
     corpus : Corpus, optional
         The counts of known texts, which saves counting them again. It is not stored.
+
+    Examples
+    --------
+    >>> vocabulary = Vocabulary.of_presence("review", ["good", "not good"])
+    >>> vocabulary.transform(["Not good, not good!", "Why not? Good."]).toarray().tolist()
+    [[1.0, 1.0], [1.0, 0.0]]
     """
 
     column: str
@@ -194,12 +194,36 @@ class Vocabulary:
     weights: tuple[float, ...]
     relative: bool = True
     ignored: tuple[str, ...] = ()
+    presence: bool = False
+    forms: tuple[tuple[str, ...], ...] = ()
     corpus: Corpus | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def of_presence(cls, column: str, terms: Sequence[str], corpus: Corpus | None = None) -> Vocabulary:
+        """Return the vocabulary whose features are 1 or 0 for each of these words and phrases being present."""
+        analyser = Analyser() if corpus is None else corpus.analyser
+        weights = (1.0,) * len(terms)
+        return cls(column, analyser, tuple(terms), tuple(terms), weights, relative=False, presence=True, corpus=corpus)
+
+    def forms_of(self, position: int) -> tuple[str, ...]:
+        """Return the `forms` of the term at a position, or nothing if the vocabulary has none."""
+        return self.forms[position] if self.forms else ()
+
+    @cached_property
+    def phrase_positions(self) -> Array:
+        """The positions of the terms that are phrases."""
+        keeps_words = self.analyser.keeps_words
+        return np.flatnonzero([keeps_words and " " in term for term in self.terms])
 
     def transform(self, texts: Iterable[Any]) -> sparse.csr_array:
         """Return a row of features for each text. A missing text counts as empty."""
-        corpus, rows = self._corpus_with(_as_strings(texts))
+        corpus, rows = self._corpus_with(as_strings(texts))
         matrix = _merge_columns(corpus.counts[rows], self._features_of(corpus.terms), len(self.terms))
+        if len(self.phrase_positions):
+            phrase_counts = corpus.sequence.count([self.terms[position] for position in self.phrase_positions])
+            matrix += _merge_columns(phrase_counts[rows], self.phrase_positions, len(self.terms))
+        if self.presence:
+            matrix.data[:] = 1
         if self.relative:
             values_per_row = np.diff(matrix.indptr)
             matrix.data /= np.repeat(corpus.top_counts[rows], values_per_row)
@@ -230,15 +254,16 @@ class Vocabulary:
         terms = tuple(self.terms[index] for index in keep)
         words = tuple(self.words[index] for index in keep)
         weights = tuple(self.weights[index] for index in keep)
+        forms = tuple(self.forms[index] for index in keep) if self.forms else ()
         ignored: list[str] = []
         if RARE in terms:
             # Otherwise the dropped terms would start to count as rare.
             ignored = sorted({*self.terms, *self.ignored} - set(terms))
-        return replace(self, terms=terms, words=words, weights=weights, ignored=tuple(ignored))
+        return replace(self, terms=terms, words=words, weights=weights, ignored=tuple(ignored), forms=forms)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the vocabulary as JSON values."""
-        return {
+        stored: dict[str, Any] = {
             "column": self.column,
             "analyser": asdict(self.analyser),
             "relative": self.relative,
@@ -247,6 +272,12 @@ class Vocabulary:
             "weights": list(self.weights),
             "ignored": list(self.ignored),
         }
+        # The checksums of earlier files, which lack these fields, are checked by writing them afresh.
+        if self.presence:
+            stored["presence"] = True
+        if self.forms:
+            stored["forms"] = [list(forms) for forms in self.forms]
+        return stored
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Vocabulary:
@@ -257,6 +288,9 @@ class Vocabulary:
         has_repeated_terms = len(set(terms)) < len(terms)
         if has_repeated_terms or len(words) != len(terms) or len(weights) != len(terms):
             raise InputError(f"the vocabulary of {stored['column']!r} does not have one word and weight per term")
+        forms = tuple(tuple(map(str, forms)) for forms in stored.get("forms", ()))
+        if forms and len(forms) != len(terms):
+            raise InputError(f"the vocabulary of {stored['column']!r} does not have one list of forms per term")
         return cls(
             column=stored["column"],
             analyser=Analyser(**stored["analyser"]),
@@ -265,17 +299,13 @@ class Vocabulary:
             weights=weights,
             relative=stored["relative"],
             ignored=tuple(stored["ignored"]),
+            presence=bool(stored.get("presence", False)),
+            forms=forms,
         )
 
 
-def _without_accents(word: str) -> str:
-    if word.isascii():
-        return word
-    decomposed = unicodedata.normalize("NFD", word)
-    return _ACCENT.sub("", decomposed)
-
-
-def _as_strings(texts: Iterable[Any]) -> list[str]:
+def as_strings(texts: Iterable[Any]) -> list[str]:
+    """Return the cells of a text column as strings. A missing one is empty."""
     cells = texts.tolist() if isinstance(texts, pd.Series) else texts
     return [_as_string(cell) for cell in cells]
 
@@ -286,8 +316,8 @@ def _as_string(cell: Any) -> str:
     return "" if pd.isna(cell) else str(cell)
 
 
-def _count_strings(rows: Iterable[list[str]]) -> tuple[sparse.csr_array, list[str]]:
-    """Return how often each row holds each string, and the string of each column."""
+def list_strings(rows: Iterable[list[str]]) -> tuple[sparse.csr_array, list[str]]:
+    """Return a matrix with an entry for each string of each row, in their order, and the string of each column."""
     # Looking up a new string gives it the next free column. This keeps the loop over all words inside C.
     column_of_string: defaultdict[str, int] = defaultdict(itertools.count().__next__)
     indices = array("i")

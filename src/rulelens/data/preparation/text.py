@@ -9,14 +9,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress, pairwise
 
 import numpy as np
 import pandas as pd
 
-from rulelens._core.matrix import Array
+from rulelens._core.matrix import Array, canonical
 from rulelens._core.validation import require_choice
 from rulelens.data.data_settings import NUMBER_TREATMENTS, TEXT_PRESETS, TextSettings
 from rulelens.schema.vocabulary import RARE, Analyser, Corpus, Vocabulary
+from rulelens.schema.words import normalised
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,13 @@ class TextColumn:
         document_frequencies = np.bincount(term_counts.indices, minlength=len(corpus.terms))
         is_common = document_frequencies >= spec.min_documents
         terms = corpus.terms[is_common].tolist()
-        words = self._commonest_forms(corpus_rows)[is_common].tolist()
+        words = list(terms)
+        forms: list[tuple[str, ...]] = []
+        if spec.analyser.language:
+            forms = list(compress(self._forms_of_stems(corpus_rows), is_common))
+            words = [forms_of_stem[0] for forms_of_stem in forms]
+        elif spec.analyser.unit != "word":
+            forms = list(compress(self._holders_of_ngrams(corpus_rows), is_common))
         document_frequencies = document_frequencies[is_common]
 
         if spec.replace_rare:
@@ -119,6 +127,8 @@ class TextColumn:
             if texts_with_rare_terms:
                 terms.append(RARE)
                 words.append(RARE)
+                if forms:
+                    forms.append(())
                 document_frequencies = np.append(document_frequencies, texts_with_rare_terms)
 
         weights = np.log(len(rows) / document_frequencies) if spec.tfidf else np.ones(len(terms))
@@ -129,22 +139,42 @@ class TextColumn:
             words=tuple(words),
             weights=tuple(weights.tolist()),
             relative=spec.tfidf,
+            forms=tuple(forms),
             corpus=corpus,
         )
         # A term in every text has the weight 0, so its feature could not say whether a text contains it.
         return vocabulary.subset(np.flatnonzero(weights).tolist())
 
-    def _commonest_forms(self, corpus_rows: Array) -> Array:
-        """Return, for each term, the word that most often gave it in these texts. Ties go by the alphabet."""
+    def _forms_of_stems(self, corpus_rows: Array) -> list[tuple[str, ...]]:
+        """Return, for each term, the words that gave it in these texts, the commonest first."""
         corpus = self.corpus
         copies_of_text = np.bincount(corpus_rows, minlength=len(corpus.positions))
         form_counts = copies_of_text @ corpus.form_counts
 
         # The last key sorts first: by term, then by falling count, then by the alphabet.
         order = np.lexsort((self._alphabetical_ranks, -form_counts, corpus.term_of_form))
-        first_of_each_term = np.searchsorted(corpus.term_of_form[order], np.arange(len(corpus.terms)))
-        forms = np.array(corpus.forms, dtype=object)
-        return forms[order[first_of_each_term]]
+        order = order[form_counts[order] > 0]
+        bounds = np.searchsorted(corpus.term_of_form[order], np.arange(len(corpus.terms) + 1))
+        forms = [corpus.forms[form] for form in order.tolist()]
+        return [tuple(forms[start:stop]) for start, stop in pairwise(bounds.tolist())]
+
+    def _holders_of_ngrams(self, corpus_rows: Array) -> list[tuple[str, ...]]:
+        """Return, for each n-gram, the word with it that is in most of these texts. Ties go by the alphabet.
+
+        A word of one text alone may be a name or an address, so an n-gram that only such words hold gets none.
+        """
+        corpus = self.corpus
+        chunks_in_texts = canonical(corpus.chunks_in_texts[np.unique(corpus_rows)])
+        text_counts = np.bincount(chunks_in_texts.indices, minlength=len(corpus.chunks))
+        shared = np.flatnonzero(text_counts > 1).tolist()
+        shared.sort(key=lambda chunk: (-text_counts[chunk], corpus.chunks[chunk]))
+
+        ngrams = corpus.forms_in_chunks[shared].tocoo()
+        terms, first_entries = np.unique(corpus.term_of_form[ngrams.col], return_index=True)
+        holders: list[tuple[str, ...]] = [()] * len(corpus.terms)
+        for term, rank in zip(terms.tolist(), ngrams.row[first_entries].tolist(), strict=True):
+            holders[term] = (normalised(corpus.chunks[shared[rank]]),)
+        return holders
 
     @cached_property
     def _alphabetical_ranks(self) -> Array:
