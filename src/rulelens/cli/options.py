@@ -15,11 +15,13 @@ from rulelens.data.data_settings import (
     FileSettings,
     TextSettings,
 )
+from rulelens.data.readers.format_list import FORMAT_NAMES
 from rulelens.errors import InputError
 from rulelens.rules.model_output import OUTPUTS
 
 # An option that sets a field of `DataSettings` is stored under this prefix and the field's path.
 _DATA_PREFIX = "data."
+_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 class StoreOnce(argparse.Action):
@@ -53,7 +55,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
         "--data",
         "path",
         metavar="FILE",
-        help="CSV, TSV, Parquet, xlsx, JSON Lines, svmlight, a folder of texts, or a data set's name",
+        help=f"{FORMAT_NAMES}, or a data set's name",
     )
     group.add("--target", "target", metavar="COLUMN", help="the column that holds the class")
     group.add("--group", "group", metavar="COLUMN", help="rows that share this column's value stay within one fold")
@@ -109,7 +111,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
         "file.separator",
         type=_separator,
         metavar="CHAR",
-        help="the character between cells, or 'tab' (default: detected)",
+        help="the character between cells, 'tab', or 'space' for aligned columns (default: detected)",
     )
     group.add(
         "--decimal",
@@ -221,7 +223,7 @@ def _name_or_path(given: str) -> dict[str, str | None]:
 
 
 def _separator(text: str) -> str:
-    return "\t" if text in ("tab", "\\t") else text
+    return _NAMED_SEPARATORS.get(text, text)
 
 
 def _name_list(text: str) -> list[str]:

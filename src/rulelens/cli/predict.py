@@ -49,7 +49,9 @@ def _parser() -> argparse.ArgumentParser:
         description="Write each row's label, and the number and text of the rule that decided it, as CSV.",
     )
     parser.add_argument("rules", type=Path, metavar="RULES", help="a rules.json file")
-    parser.add_argument("data", type=Path, metavar="DATA", help="a file or a folder of texts, as for 'rulelens run'")
+    parser.add_argument(
+        "data", type=Path, metavar="DATA", help="a file or folder as for 'rulelens run', or a .txt of one text a line"
+    )
     parser.add_argument("--out", type=Path, metavar="FILE", help="write here instead of to standard output")
     add_keep_option(parser, "columns to copy to the output")
     add_file_options(parser)

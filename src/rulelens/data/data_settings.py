@@ -40,7 +40,7 @@ class FileSettings:
     Parameters
     ----------
     separator : str, optional
-        The character between the cells of a CSV file.
+        The character between the cells of a CSV file. A space also stands for a run of spaces and tabs.
     decimal : {".", ","}, optional
         The decimal mark.
     encoding : str
@@ -114,11 +114,15 @@ class DataSettings:
     name : str, optional
         A data set of the catalogue. With a ``path``, it is only the name under which the data is reported.
     path : str, optional
-        A data file, or a folder of texts.
+        A data file or a folder.
     target : str, optional
         The column that holds the class.
     group : str, optional
         Rows that share this column's value stay within one fold.
+    weight : str, optional
+        The column that says how much each row counts.
+    predictions : list of str
+        The columns that hold a model's saved answers: one, or one for each class.
     columns : list of str
         The only columns to learn from. By default, all are used.
     drop : list of str
@@ -139,6 +143,8 @@ class DataSettings:
     path: str | None = None
     target: str | None = None
     group: str | None = None
+    weight: str | None = None
+    predictions: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     drop: list[str] = field(default_factory=list)
     types: dict[str, str] = field(default_factory=dict)
@@ -149,6 +155,11 @@ class DataSettings:
 
     def __post_init__(self) -> None:
         self.types = {column: resolve_preset_alias(name) for column, name in self.types.items()}
+
+    @property
+    def special_columns(self) -> list[str]:
+        """The columns that have a role of their own, and so are no features."""
+        return [name for name in (self.target, self.group, self.weight, *self.predictions) if name]
 
 
 @dataclass

@@ -29,7 +29,7 @@ class Dataset:
     name : str
         The name under which the data is reported.
     X : pandas.DataFrame or sparse matrix
-        The rows, without the target and group columns.
+        The rows, without the columns of the target, the group, the weight and the predictions.
     labels : ndarray, optional
         Each row's class.
     groups : ndarray, optional
@@ -42,6 +42,10 @@ class Dataset:
         Lines for the user on how the columns were read and which rows were left out.
     spelling : Spelling
         How the file wrote its cells. The rules remember it, to read new files in the same way.
+    weights : ndarray, optional
+        How much each row counts.
+    predictions : pandas.DataFrame, optional
+        A model's saved answers for each row.
 
     Examples
     --------
@@ -58,6 +62,8 @@ class Dataset:
     text_specs: Mapping[str, TextFeatureSpec] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     spelling: Spelling = field(default_factory=Spelling)
+    weights: Array | None = None
+    predictions: pd.DataFrame | None = None
 
     def __len__(self) -> int:
         return int(self.X.shape[0])
@@ -70,9 +76,14 @@ class Dataset:
 
     def take(self, indices: Array) -> Dataset:
         """Return the data set of the rows at some positions."""
-        labels = None if self.labels is None else self.labels[indices]
-        groups = None if self.groups is None else self.groups[indices]
-        return replace(self, X=self.rows(indices), labels=labels, groups=groups)
+        return replace(
+            self,
+            X=self.rows(indices),
+            labels=at_rows(self.labels, indices),
+            groups=at_rows(self.groups, indices),
+            weights=at_rows(self.weights, indices),
+            predictions=None if self.predictions is None else self.predictions.iloc[indices],
+        )
 
     def with_note(self, note: str) -> Dataset:
         """Return the data set with one more of its `notes`."""
@@ -81,7 +92,10 @@ class Dataset:
     def require_labels(self) -> Array:
         """Return the labels, and raise `InputError` if there are none."""
         if self.labels is None:
-            raise InputError(f"name the column of {self.name!r} that holds the class with --target, or give a --model")
+            raise InputError(
+                f"name the column of {self.name!r} that holds the class with --target, "
+                "or give a --model or --predictions"
+            )
         return self.labels
 
     @property
@@ -108,7 +122,7 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the rows, labels, groups and text settings, which is all that a trained network depends on.
+        """A hash of the rows, labels, groups, weights and text settings: all that a trained network depends on.
 
         Stored runs, networks and studies are found by it, so the way in which it is computed must not change.
         """
@@ -122,6 +136,8 @@ class Dataset:
             arrays.append(pd.util.hash_array(self.labels))
         if self.groups is not None:
             arrays.append(pd.util.hash_array(self.groups))
+        if self.weights is not None:
+            arrays.append(self.weights)
 
         text_keys = ", ".join(f"{name!r}: {spec.key}" for name, spec in self.text_specs.items())
         description = f"({names!r}, {{{text_keys}}})"
@@ -162,3 +178,10 @@ class Dataset:
                 "these are both trained on and scored, since new data will repeat them too"
             )
         return notes
+
+
+def at_rows(values: Array | None, indices: Array | None) -> Array | None:
+    """Return the values at some positions, or None if there are no values or no positions."""
+    if values is None or indices is None:
+        return None
+    return values[indices]

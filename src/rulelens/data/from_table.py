@@ -1,32 +1,21 @@
-"""Turning a table of cells into a data set: its labels, groups and feature columns."""
+"""Turning a table of cells into a data set: its feature columns, beside those that have a role."""
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulelens._core.matrix import Array
-from rulelens.data.column_notes import describe_columns, list_names, notes_on_similar_categories
+from rulelens.data.column_notes import describe_columns, list_names
 from rulelens.data.data_settings import TEXT_PRESETS, DataSettings
 from rulelens.data.dataset import Dataset
 from rulelens.data.preparation.text import TextFeatureSpec
-from rulelens.data.readers.categories import read_categories
-from rulelens.data.readers.cells import MISSING_CODE, CellReader
+from rulelens.data.readers.arff_file import SparseArff
+from rulelens.data.readers.cells import CellReader
 from rulelens.data.readers.column_names import find_column
 from rulelens.data.readers.columns import FEATURE_KINDS, TypedColumn, read_column
-from rulelens.data.readers.labels import read_labels
-from rulelens.errors import InputError, counted
-
-
-class _LabelledRows(NamedTuple):
-    """The rows that have a label, their labels, and notes for the user on both."""
-
-    cells: CellReader
-    labels: Array
-    notes: list[str]
+from rulelens.data.special_columns import read_special_columns
+from rulelens.errors import InputError
 
 
 def dataset_from_table(name: str, table: pa.Table, settings: DataSettings) -> Dataset:
@@ -39,24 +28,16 @@ def dataset_from_table(name: str, table: pa.Table, settings: DataSettings) -> Da
     table : pyarrow.Table
         The cells, as `read_table` returns them.
     settings : DataSettings
-        The target, the group, the columns to keep, drop and retype, and how the cells are written.
+        The columns that have a role, those to keep, drop and retype, and how the cells are written.
 
     Returns
     -------
     Dataset
-        The rows that have a label, or all rows if there is no target.
+        The rows that have a label, or all rows if there is no target. Rows of weight 0 are left out.
     """
-    cells = CellReader(table, settings.file)
-    settings = _with_exact_column_names(settings, cells.columns)
-
-    labels = None
-    groups = None
-    notes: list[str] = []
-    if settings.target:
-        cells, labels, notes = _read_target(cells, settings.target, settings.types.get(settings.target))
-    if settings.group:
-        groups = _read_groups(cells, settings.group)
-        notes.append(f"group: {settings.group}")
+    settings = _with_exact_column_names(settings, table.column_names)
+    cells, roles = read_special_columns(name, table, settings)
+    notes = list(roles.notes)
 
     columns = _read_other_columns(cells, settings)
     text_specs = _text_specs(columns, settings)
@@ -68,65 +49,51 @@ def dataset_from_table(name: str, table: pa.Table, settings: DataSettings) -> Da
     if not features:
         raise InputError(f"no column is left to learn from ({'; '.join(notes)})")
     number_columns = [key for key, column in columns.items() if column.kind == "number"]
-    return Dataset(
-        name,
-        pd.DataFrame(features),
-        labels,
-        groups,
-        text_specs=text_specs,
-        notes=tuple(notes),
-        spelling=cells.spelling(number_columns),
-    )
+    spelling = cells.spelling(number_columns)
+    return replace(roles, X=pd.DataFrame(features), text_specs=text_specs, notes=tuple(notes), spelling=spelling)
+
+
+def dataset_from_sparse_arff(name: str, file: SparseArff, settings: DataSettings) -> Dataset:
+    """Read a sparse file as `dataset_from_table` reads a table. Features that are all plain numbers stay sparse."""
+    settings = _with_exact_column_names(settings, file.names)
+    names = _feature_names(file.names, settings)
+    is_retyped = not set(settings.types).isdisjoint(names)
+    matrix = file.numbers(names) if names and not is_retyped else None
+    if matrix is None:
+        return dataset_from_table(name, file.table(file.names), settings)
+
+    # The first feature gives the table its rows, even if no column has a role.
+    cells, roles = read_special_columns(name, file.table([*settings.special_columns, names[0]]), settings)
+    kept_rows = cells.row_numbers - 1
+    return replace(roles, X=matrix[kept_rows], feature_names=names, notes=(*roles.notes, "sparse numbers"))
 
 
 def _with_exact_column_names(settings: DataSettings, columns: Collection[str]) -> DataSettings:
     """Return the settings with each column named as the table writes it, and refuse a column that it lacks."""
-    return replace(
+    settings = replace(
         settings,
         target=find_column(settings.target, columns, "the target") if settings.target else None,
         group=find_column(settings.group, columns, "the group") if settings.group else None,
+        weight=find_column(settings.weight, columns, "the weight") if settings.weight else None,
+        predictions=[find_column(name, columns, "the predictions") for name in settings.predictions],
         types={find_column(name, columns, "given a type"): given for name, given in settings.types.items()},
         columns=[find_column(name, columns, "to be kept") for name in settings.columns],
         drop=[find_column(name, columns, "to be dropped") for name in settings.drop],
     )
-
-
-def _read_target(cells: CellReader, target: str, given_type: str | None) -> _LabelledRows:
-    column = read_labels(cells, target, given_type)
-    has_label = column.notna()
-    if not has_label.any():
-        raise InputError(f"the target column {target!r} is empty")
-
-    notes = []
-    if not has_label.all():
-        unlabelled_rows = counted(int(np.count_nonzero(~has_label)), "row")
-        notes.append(f"left out: {unlabelled_rows} without a label")
-        cells = cells.filter(has_label)
-    notes.append(f"target: {target}")
-    notes += notes_on_similar_categories(target, column)
-
-    # Strings stay Python objects, where NumPy would pad them to one width. Numbers and booleans get their own type.
-    are_objects = column.categories.dtype.kind == "O"
-    classes = np.array(column.categories.tolist(), dtype=object if are_objects else None)
-    return _LabelledRows(cells, classes[column.codes[has_label]], notes)
-
-
-def _read_groups(cells: CellReader, group: str) -> Array:
-    codes = read_categories(cells, group).codes.astype(np.intp)
-    rows_without_group = cells.row_numbers[codes == MISSING_CODE]
-    if len(rows_without_group):
-        raise InputError(f"data row {rows_without_group[0]} has no value in the group column {group!r}")
-    return codes
+    if settings.weight and settings.special_columns.count(settings.weight) > 1:
+        raise InputError(f"the column {settings.weight!r} is given two roles; --weight needs a column of its own")
+    return settings
 
 
 def _read_other_columns(cells: CellReader, settings: DataSettings) -> dict[str, TypedColumn]:
     """Read the columns that may become features."""
-    excluded = {settings.target, settings.group, *settings.drop}
-    columns = {}
-    for name in settings.columns or cells.columns:
-        if name not in excluded:
-            columns[name] = read_column(cells, name, settings.types.get(name))
-    return columns
+    names = _feature_names(cells.columns, settings)
+    return {name: read_column(cells, name, settings.types.get(name)) for name in names}
+
+
+def _feature_names(columns: Collection[str], settings: DataSettings) -> list[str]:
+    excluded = {*settings.special_columns, *settings.drop}
+    return [name for name in dict.fromkeys(settings.columns or columns) if name not in excluded]
 
 
 def _text_specs(columns: dict[str, TypedColumn], settings: DataSettings) -> dict[str, TextFeatureSpec]:

@@ -11,13 +11,15 @@ from rulelens.data.catalogue.builtin import BUILT_IN, LABEL
 from rulelens.data.catalogue.public import PUBLIC, download
 from rulelens.data.data_settings import COLUMN_TYPES, DataSettings
 from rulelens.data.dataset import Dataset
-from rulelens.data.from_table import dataset_from_table
+from rulelens.data.from_table import dataset_from_sparse_arff, dataset_from_table
 from rulelens.data.preparation.tasks import balanced_binary, check_classes, merge_rare_classes
 from rulelens.data.preparation.text import TextFeatureSpec
+from rulelens.data.readers.arff_file import read_sparse_arff
 from rulelens.data.readers.cells import CellReader
-from rulelens.data.readers.formats import read_table, table_from_frame
+from rulelens.data.readers.format_list import FileFormat
+from rulelens.data.readers.formats import format_of, read_table, table_from_frame
 from rulelens.data.readers.labels import read_labels
-from rulelens.data.readers.svmlight import is_svmlight, read_svmlight
+from rulelens.data.readers.svmlight import read_svmlight
 from rulelens.data.readers.text_folder import LABEL_COLUMN, TEXT_COLUMN
 from rulelens.errors import InputError
 
@@ -79,21 +81,24 @@ def _load_named(name: str, settings: DataSettings) -> Dataset:
 def _load_path(path: Path, settings: DataSettings) -> Dataset:
     unpacked_name = path.resolve().name.removesuffix(".gz")
     name = settings.name or Path(unpacked_name).stem
-    if path.is_dir():
+    file_format = format_of(path)
+    if file_format is FileFormat.TEXT_FOLDER:
         types = {TEXT_COLUMN: "text", **settings.types}
         settings = replace(settings, target=LABEL_COLUMN, columns=[TEXT_COLUMN], types=types)
-    elif is_svmlight(path):
+    elif file_format is FileFormat.SVMLIGHT:
         return _load_svmlight(name, path, settings)
+    elif file_format is FileFormat.ARFF and (sparse_file := read_sparse_arff(path, settings.file.encoding)):
+        return dataset_from_sparse_arff(name, sparse_file, settings)
 
-    named_columns = [settings.target, settings.group, *settings.columns]
-    table = read_table(path, settings.file, expected_names=[column for column in named_columns if column])
+    table = read_table(path, settings.file, expected_names=[*settings.special_columns, *settings.columns])
     return dataset_from_table(name, table, settings)
 
 
 def _load_svmlight(name: str, path: Path, settings: DataSettings) -> Dataset:
     retypes_features = any(column != LABEL for column in settings.types)
-    if settings.group or settings.columns or settings.drop or retypes_features:
-        raise InputError("an svmlight file has no named columns to keep, drop, retype or group by")
+    names_role = settings.group or settings.weight or settings.predictions
+    if names_role or settings.columns or settings.drop or retypes_features:
+        raise InputError("an svmlight file has no named columns to keep, drop, retype or give a role")
     data = read_svmlight(path)
     label_cells = CellReader(pa.table({LABEL: data.labels}), settings.file)
     labels = read_labels(label_cells, LABEL, settings.types.get(LABEL))

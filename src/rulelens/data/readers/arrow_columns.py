@@ -1,14 +1,45 @@
 """Building, inspecting and converting the Arrow columns in which the readers hold cells."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulelens.data.readers.limits import check_table_size
+
 # A float64 holds every whole number up to this size exactly.
 LARGEST_EXACT_INTEGER = 2**53
+
+# The key in a field's metadata for the kind that the file declares for the column.
+_DECLARED_KIND = b"rulelens.kind"
+# This many cells are held as Python objects at a time.
+_BATCH_CELLS = 2**20
+
+
+def declared_field(name: str, stored: pa.DataType, kind: str) -> pa.Field:
+    """Return the field of a column that its file declares as "number", "category", "string" or "date"."""
+    return pa.field(name, stored, metadata={_DECLARED_KIND: kind})
+
+
+def declared_kind(field: pa.Field) -> str:
+    """Return the kind that was given to `declared_field`, or an empty string for any other field."""
+    metadata = field.metadata or {}
+    return str(metadata.get(_DECLARED_KIND, b"").decode())
+
+
+def table_from_rows(rows: Iterator[Sequence[Any]], schema: pa.Schema) -> pa.Table:
+    """Return a table of rows that arrive one by one, and stop as soon as they are beyond the limits."""
+    batch_rows = _BATCH_CELLS // len(schema) + 1
+    batches = []
+    row_count = 0
+    while batch := list(islice(rows, batch_rows)):
+        row_count += len(batch)
+        check_table_size(row_count, len(schema))
+        batches.append(pa.record_batch(list(zip(*batch, strict=True)), schema))
+    return pa.Table.from_batches(batches, schema)
 
 
 def table_from_lists(names: Sequence[str], columns: Iterable[list[Any]]) -> pa.Table:

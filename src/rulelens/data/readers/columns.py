@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from rulelens._core.matrix import Array
-from rulelens.data.readers.arrow_columns import is_nested_or_binary
+from rulelens.data.readers.arrow_columns import declared_kind, is_nested_or_binary
 from rulelens.data.readers.categories import categorical_from_strings, integers_if_whole, read_categories
 from rulelens.data.readers.cells import CellReader, ParsedNumbers
 from rulelens.data.readers.dates import are_dates
@@ -78,10 +78,13 @@ def _infer_column(cells: CellReader, name: str) -> TypedColumn:
     column = cells.columns[name]
     if is_nested_or_binary(column):
         return TypedColumn("nested")
-    if pa.types.is_temporal(column.type):
+    declared = declared_kind(cells.table.field(name))
+    if declared == "date" or pa.types.is_temporal(column.type):
         return TypedColumn("date")
-    if pa.types.is_dictionary(column.type):
+    if declared == "category" or pa.types.is_dictionary(column.type):
         return _read_stored_categories(cells, name)
+    if declared == "string":
+        return _read_inferred_strings(cells, name)
 
     parsed = cells.parse_numbers(name)
     if _is_mostly_numbers(cells, name, parsed) and not _is_digit_codes(cells, name, parsed.values):

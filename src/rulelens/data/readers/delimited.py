@@ -1,12 +1,13 @@
-"""Reading CSV and TSV files, plain or gzipped, as columns of strings.
+"""Reading CSV, TSV and columns aligned with spaces, plain or gzipped, as columns of strings.
 
 Python's `csv` module reads the file's start, to find the separator and the header. Arrow, which is far faster, then
-reads the data. If a line is malformed, `csv` reads the file again to give the line's number.
+reads the data. If a line is malformed, `csv` reads the file again to give the line's number. Arrow cannot take a
+run of spaces for one separator, so `csv` reads aligned columns throughout.
 """
 
 import csv
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -16,7 +17,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from rulelens.data.data_settings import FileSettings
-from rulelens.data.readers.arrow_columns import character_buffers
+from rulelens.data.readers.arrow_columns import character_buffers, table_from_rows
 from rulelens.data.readers.file_access import SAMPLE_BYTES, is_gzipped, open_text, unpacked_size
 from rulelens.data.readers.header import FileHeader, TextRows, find_header, rows_to_search
 from rulelens.data.readers.limits import check_memory, check_table_size
@@ -25,6 +26,9 @@ from rulelens.schema.matching import folded
 
 # Of separators that fit equally well, the first wins. The comma comes late, because it may be a decimal mark.
 _SEPARATORS = ("\t", ";", ",", "|")
+_SPACE = " "
+# Texts have spaces too. They count as separators unasked only if this share of the first rows then has one width.
+_MIN_SHARE_OF_ALIGNED_ROWS = 0.9
 # A cell may hold a whole document. This is the largest limit that `csv` accepts on every platform.
 _MAX_CELL_CHARACTERS = 2**31 - 1
 
@@ -43,16 +47,32 @@ _QUOTED_CHARACTERS = 20
 
 @dataclass(frozen=True)
 class _CsvDialect:
-    """The character between cells, and the one around them, which is empty if quotes are ordinary characters."""
+    """How a file writes its cells.
+
+    Attributes
+    ----------
+    separator, quote : str
+        The character between cells, and the one around them, which is empty if quotes are ordinary characters.
+    is_aligned : bool
+        Whether any run of spaces and tabs is one separator.
+    """
 
     separator: str
     quote: str
+    is_aligned: bool = False
 
     def reader(self, lines: Iterable[str], strict: bool = False) -> Any:
         """Return a `csv.reader` of some lines."""
-        if self.quote:
-            return csv.reader(lines, delimiter=self.separator, quotechar=self.quote, strict=strict)
-        return csv.reader(lines, delimiter=self.separator, quoting=csv.QUOTE_NONE, strict=strict)
+        if self.is_aligned:
+            lines = (line.strip().replace("\t", _SPACE) + "\n" for line in lines)
+        return csv.reader(
+            lines,
+            delimiter=self.separator,
+            quotechar=self.quote or None,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+            skipinitialspace=self.is_aligned,
+            strict=strict,
+        )
 
 
 @dataclass(frozen=True)
@@ -82,6 +102,9 @@ def read_delimited(path: Path, settings: FileSettings, expected_names: Collectio
     first_lines = _read_first_lines(path, settings.encoding)
     layout = _find_layout(first_lines, settings, expected_names)
     _check_estimated_size(path, settings.encoding, first_lines, layout)
+    if layout.dialect.is_aligned:
+        schema = pa.schema((name, pa.string()) for name in layout.names)
+        return table_from_rows(_checked_rows(path, settings.encoding, layout), schema)
 
     try:
         table = _read_with_arrow(path, settings.encoding, layout, longest_line=max(map(len, first_lines)))
@@ -94,6 +117,16 @@ def read_delimited(path: Path, settings: FileSettings, expected_names: Collectio
     return table.rename_columns(layout.names)
 
 
+def names_column(line: str, column: str) -> bool:
+    """Return whether a line is a header that has this column, with any of the usual separators."""
+    csv.field_size_limit(_MAX_CELL_CHARACTERS)
+    for separator in _SEPARATORS:
+        cells = next(csv.reader([line], delimiter=separator))
+        if folded(column) in map(folded, cells):
+            return True
+    return False
+
+
 def _read_first_lines(path: Path, encoding: str) -> list[str]:
     with open_text(path, encoding) as file:
         lines = file.readlines(SAMPLE_BYTES)
@@ -104,20 +137,40 @@ def _read_first_lines(path: Path, encoding: str) -> list[str]:
 
 def _find_layout(first_lines: list[str], settings: FileSettings, expected_names: Collection[str]) -> _CsvLayout:
     separators = [settings.separator] if settings.separator else _SEPARATORS
-    first_rows = {}
-    for separator in separators:
-        reader = _CsvDialect(separator, settings.quote).reader(first_lines)
-        first_rows[separator] = list(islice(reader, rows_to_search(settings.header_row)))
-
+    plain_dialects = [_CsvDialect(separator, settings.quote) for separator in separators]
+    aligned = _CsvDialect(_SPACE, settings.quote, is_aligned=True)
     expected = set(map(folded, expected_names))
-    best_separator = max(separators, key=lambda separator: _rate_separator(first_rows[separator], expected))
-    dialect = _CsvDialect(best_separator, settings.quote)
+    first_rows = {}
+    ratings = {}
+    for dialect in [*plain_dialects, aligned]:
+        first_rows[dialect] = list(islice(dialect.reader(first_lines), rows_to_search(settings.header_row)))
+        ratings[dialect] = _rate_separator(first_rows[dialect], expected)
 
-    header = find_header(first_rows[best_separator], settings.header_row, expected_names)
+    best = max(plain_dialects, key=ratings.__getitem__)
+    if settings.separator == _SPACE:
+        # Single spaces fit better only where two of them enclose an empty cell.
+        is_aligned = ratings[aligned].rows_of_usual_width >= ratings[best].rows_of_usual_width
+    else:
+        is_aligned = not settings.separator and _is_clearly_aligned(
+            first_rows[aligned], ratings[aligned], ratings[best]
+        )
+    if is_aligned:
+        best = aligned
+
+    header = find_header(first_rows[best], settings.header_row, expected_names)
     names = header.names
-    if _rows_end_in_extra_separator(first_rows[best_separator], header):
+    if _rows_end_in_extra_separator(first_rows[best], header):
         names = [*names, ""]
-    return _CsvLayout(dialect, names, _count_lines(first_lines, dialect, header.data_start))
+    return _CsvLayout(best, names, _count_lines(first_lines, best, header.data_start))
+
+
+def _is_clearly_aligned(rows: TextRows, rating: _SeparatorRating, best_other: _SeparatorRating) -> bool:
+    """Return whether spaces cut the rows into an even table, and no other separator gives the wanted one."""
+    filled_row_count = sum(1 for row in rows if row)
+    is_even = rating.rows_of_usual_width >= _MIN_SHARE_OF_ALIGNED_ROWS * filled_row_count
+    if not is_even or not rating.gives_several_columns or best_other.finds_expected_name:
+        return False
+    return rating.finds_expected_name or not best_other.gives_several_columns
 
 
 def _rate_separator(rows: TextRows, expected: set[str]) -> _SeparatorRating:
@@ -209,6 +262,12 @@ def _has_line_break(column: pa.ChunkedArray) -> bool:
 
 def _refuse_malformed_line(path: Path, encoding: str, layout: _CsvLayout) -> None:
     """Raise `InputError` for the first line with an unclosed quote or the wrong number of cells, if there is one."""
+    for _ in _checked_rows(path, encoding, layout):
+        pass
+
+
+def _checked_rows(path: Path, encoding: str, layout: _CsvLayout) -> Iterator[list[str]]:
+    """Yield the cells of each row of data, up to the first malformed line, for which `InputError` is raised."""
     width = len(layout.names)
     first_line_number = layout.lines_above_data + 1
     line_number = first_line_number
@@ -217,7 +276,9 @@ def _refuse_malformed_line(path: Path, encoding: str, layout: _CsvLayout) -> Non
         reader = layout.dialect.reader(data_lines, strict=True)
         try:
             for row in reader:
-                if len(row) != width and "".join(row).strip():
+                if len(row) == width:
+                    yield row
+                elif "".join(row).strip():
                     raise _wrong_width_error(line_number, row, layout)
                 line_number = first_line_number + reader.line_num
         except csv.Error:

@@ -1,6 +1,7 @@
 """Opening data files that may be gzipped, and reporting why one cannot be read."""
 
 import codecs
+import csv
 import gzip
 import zipfile
 import zlib
@@ -14,6 +15,9 @@ from rulelens.errors import InputError
 # How much of a file's start is read to estimate the rest.
 SAMPLE_BYTES = 4 * 2**20
 
+# Windows hides these by an attribute, and not by a leading dot.
+_WINDOWS_SYSTEM_FILES = ("thumbs.db", "desktop.ini")
+
 # What the libraries behind the readers raise for a damaged file.
 _DAMAGED_FILE_ERRORS = (
     ValueError,
@@ -22,6 +26,7 @@ _DAMAGED_FILE_ERRORS = (
     OSError,
     OverflowError,
     SyntaxError,
+    csv.Error,
     zlib.error,
     zipfile.BadZipFile,
 )
@@ -61,6 +66,18 @@ def unpacked_size(path: Path) -> float:
     with path.open("rb") as packed, gzip.open(packed) as unpacked:
         sample = unpacked.read(SAMPLE_BYTES)
         return size * len(sample) / packed.tell()
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Return the files at any depth that are not hidden, sorted and relative to the folder."""
+    files = []
+    for path in folder.rglob("*"):
+        relative = path.relative_to(folder)
+        is_hidden = any(part.startswith(".") for part in relative.parts)
+        is_system_file = path.name.lower() in _WINDOWS_SYSTEM_FILES
+        if path.is_file() and not is_hidden and not is_system_file:
+            files.append(relative)
+    return sorted(files)
 
 
 @contextmanager

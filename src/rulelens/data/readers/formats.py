@@ -10,31 +10,32 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulelens.data.data_settings import FileSettings
+from rulelens.data.readers.arff_file import read_arff
 from rulelens.data.readers.arrow_columns import character_buffers, stores_strings, with_nulls
 from rulelens.data.readers.delimited import read_delimited
 from rulelens.data.readers.excel import read_excel
 from rulelens.data.readers.file_access import extension, reporting_read_errors
+from rulelens.data.readers.format_list import FORMAT_NAMES, FORMAT_OF_EXTENSION, UNSUPPORTED_EXTENSIONS, FileFormat
 from rulelens.data.readers.json_lines import read_json_lines
-from rulelens.data.readers.parquet import read_parquet
+from rulelens.data.readers.parquet import parquet_files, read_parquet, read_parquet_folder
 from rulelens.data.readers.text_folder import read_text_folder
 from rulelens.errors import InputError
 
-# Any unknown extension is read as CSV. These are known to be something else, so they get a clearer message.
-_UNSUPPORTED_EXTENSIONS = {
-    *(".xls", ".xlsm", ".xlsb", ".ods"),
-    *(".zip", ".bz2", ".xz", ".zst"),
-    *(".pkl", ".pickle", ".npy", ".npz"),
-    *(".json", ".arff", ".feather", ".arrow", ".orc", ".h5", ".sav", ".dta", ".rds"),
-}
+
+def format_of(path: Path) -> FileFormat:
+    """Return the format of a file by its extension, and of a folder by the files in it."""
+    if path.is_dir():
+        return FileFormat.PARQUET_FOLDER if parquet_files(path) else FileFormat.TEXT_FOLDER
+    return FORMAT_OF_EXTENSION.get(extension(path), FileFormat.DELIMITED)
 
 
 def read_table(path: Path, settings: FileSettings, expected_names: Collection[str] = ()) -> pa.Table:
-    r"""Read a data file, or a folder of texts.
+    r"""Read a data file or a folder.
 
     Parameters
     ----------
     path : Path
-        The file, whose extension gives its format. A folder gives the columns ``file``, ``text`` and ``label``.
+        The file, whose extension gives its format. A folder of texts gives ``file``, ``text`` and ``label``.
     settings : FileSettings
         How the file is written.
     expected_names : collection of str
@@ -62,36 +63,39 @@ def table_from_frame(frame: pd.DataFrame) -> pa.Table:
 
 
 def _read_by_format(path: Path, settings: FileSettings, expected_names: Collection[str]) -> pa.Table:
-    if path.is_dir():
-        return read_text_folder(path, settings.encoding)
-    suffix = extension(path)
-    if suffix in (".parquet", ".pq"):
-        return read_parquet(path)
-    if suffix == ".xlsx":
-        return read_excel(path, settings, expected_names)
-    if suffix in (".jsonl", ".ndjson"):
-        return read_json_lines(path, settings.encoding)
-    if suffix in _UNSUPPORTED_EXTENSIONS:
-        raise InputError(
-            f"{suffix} files cannot be read; save the data as CSV, TSV, Parquet, xlsx, JSON Lines (.jsonl) or svmlight"
-        )
+    match format_of(path):
+        case FileFormat.TEXT_FOLDER:
+            return read_text_folder(path, settings.encoding)
+        case FileFormat.PARQUET_FOLDER:
+            return read_parquet_folder(path)
+        case FileFormat.PARQUET:
+            return read_parquet(path)
+        case FileFormat.EXCEL:
+            return read_excel(path, settings, expected_names)
+        case FileFormat.JSON_LINES:
+            return read_json_lines(path, settings.encoding)
+        case FileFormat.ARFF:
+            return read_arff(path, settings.encoding)
+    if extension(path) in UNSUPPORTED_EXTENSIONS:
+        raise InputError(f"{extension(path)} files cannot be read; save the data as one of these: {FORMAT_NAMES}")
     return read_delimited(path, settings, expected_names)
 
 
 def _tidy(table: pa.Table) -> pa.Table:
     """Trim the cells, and remove the empty rows and the empty columns that have no name."""
-    columns = {}
-    for position, name in enumerate(table.column_names):
-        if name in columns:
-            raise InputError(f"more than one column is named {name!r}")
+    fields = {}
+    columns = []
+    for position, field in enumerate(table.schema):
+        if field.name in fields:
+            raise InputError(f"more than one column is named {field.name!r}")
         column = _trim(table.column(position))
         is_empty = column.null_count == len(column)
-        if name:
-            columns[name] = column
-        elif not is_empty:
-            columns[f"Unnamed: {position}"] = column
+        if field.name or not is_empty:
+            name = field.name or f"Unnamed: {position}"
+            fields[name] = field.with_name(name).with_nullable(True)
+            columns.append(column)
 
-    tidied = _without_empty_rows(pa.table(columns))
+    tidied = _without_empty_rows(pa.Table.from_arrays(columns, schema=pa.schema(fields.values())))
     if tidied.num_rows == 0:
         raise InputError("the table is empty")
     return tidied

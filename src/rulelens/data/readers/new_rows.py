@@ -7,15 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from rulelens.data.data_settings import FileSettings
+from rulelens.data.readers.arff_file import read_sparse_arff
 from rulelens.data.readers.categories import categorical_from_codes
 from rulelens.data.readers.cells import MISSING_CODE, CellReader
 from rulelens.data.readers.column_names import find_column, missing_column_error
-from rulelens.data.readers.formats import read_table
-from rulelens.data.readers.svmlight import is_svmlight, is_svmlight_feature, read_svmlight
+from rulelens.data.readers.file_access import reporting_read_errors
+from rulelens.data.readers.format_list import FileFormat
+from rulelens.data.readers.formats import format_of, read_table
+from rulelens.data.readers.svmlight import is_svmlight_feature, read_svmlight
 from rulelens.data.readers.text_folder import FILE_COLUMN
+from rulelens.data.readers.text_lines import LINE_COLUMN, has_document_on_each_line, read_text_lines
 from rulelens.errors import InputError, quote_some
 from rulelens.schema import Feature, Schema, Spelling
 from rulelens.schema.matching import match_columns
@@ -50,7 +55,7 @@ def read_rows(
     Parameters
     ----------
     path : Path
-        The file, or a folder of texts.
+        The file or folder. For rules that read one text column, it may be a ``.txt`` file of a document on each line.
     schema : Schema
         The rules' schema. Its markers of missing values apply besides those in the settings.
     needed : sequence of int
@@ -58,13 +63,13 @@ def read_rows(
     settings : FileSettings
         How the user says that the file is written.
     keep : sequence of str
-        The columns to copy as they are written. For a folder, the default is each file's path.
+        The columns to copy as they are written. The default is each text's path in a folder, or its line's number.
 
     Returns
     -------
     NewRows
     """
-    if is_svmlight(path):
+    if format_of(path) is FileFormat.SVMLIGHT:
         if keep:
             raise InputError("an svmlight file has no columns to keep")
         matrix = _read_sparse_rows(path, schema)
@@ -76,7 +81,7 @@ def read_rows(
         # All the word features of a text column have that column as their source.
         feature_of_column[feature.source or feature.name] = feature
 
-    table = read_table(path, settings, expected_names=[*feature_of_column, *keep])
+    table, naming_columns = _read_cells(path, schema, settings, list(feature_of_column), keep)
     name_in_file = _match_file_columns(schema, table.column_names, required=feature_of_column)
     spelling = schema.spelling.with_missing(settings.missing)
     cells = CellReader(
@@ -89,10 +94,8 @@ def read_rows(
     for name, feature in feature_of_column.items():
         columns[name] = _read_feature_column(cells, name_in_file[name], feature)
 
-    if path.is_dir() and not keep:
-        keep = [FILE_COLUMN]
     kept_columns = {}
-    for name in keep:
+    for name in keep or naming_columns:
         column_name = find_column(name, cells.columns, "to be kept")
         kept_columns[name] = cells.texts(column_name).astype(object)
 
@@ -100,6 +103,28 @@ def read_rows(
     # The numbers are parsed by now, so the rules must not apply the training data's decimal marks to them.
     parsed_spelling = replace(spelling, decimal_marks={})
     return NewRows(pd.DataFrame(columns, index), parsed_spelling, pd.DataFrame(kept_columns, index))
+
+
+def _read_cells(
+    path: Path, schema: Schema, settings: FileSettings, needed: list[str], keep: Sequence[str]
+) -> tuple[pa.Table, list[str]]:
+    """Return a file's cells, and the columns that were added to say where each row is."""
+    text_columns = [vocabulary.column for vocabulary in schema.vocabularies]
+    read_columns = needed or text_columns
+    reads_one_text = len(read_columns) == 1 and read_columns[0] in text_columns
+    is_said_to_be_table = settings.separator is not None or settings.header_row is not None
+    if reads_one_text and not is_said_to_be_table:
+        with reporting_read_errors(path):
+            if has_document_on_each_line(path, settings.encoding, read_columns[0]):
+                return read_text_lines(path, settings.encoding, read_columns[0]), [LINE_COLUMN]
+
+    file_format = format_of(path)
+    if file_format is FileFormat.ARFF and (sparse_file := read_sparse_arff(path, settings.encoding)):
+        # The first column gives the table its rows, even if the rules test nothing.
+        wanted = [sparse_file.names[0], *needed, *keep] if schema.named else sparse_file.names
+        return sparse_file.table(wanted), []
+    table = read_table(path, settings, expected_names=[*needed, *keep])
+    return table, [FILE_COLUMN] if file_format is FileFormat.TEXT_FOLDER else []
 
 
 def _match_file_columns(schema: Schema, file_columns: list[str], required: Collection[str]) -> dict[str, str]:

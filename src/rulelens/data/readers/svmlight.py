@@ -6,11 +6,10 @@ from typing import NamedTuple
 from scipy import sparse
 
 from rulelens._core.matrix import Array, canonical
-from rulelens.data.readers.file_access import extension, reporting_read_errors, unpacked_size
+from rulelens.data.readers.file_access import reporting_read_errors, unpacked_size
 from rulelens.data.readers.limits import check_memory, check_table_size
 from rulelens.errors import InputError
 
-_EXTENSIONS = (".svmlight", ".svm", ".libsvm")
 # The format has no column names, so index 7 is called f7.
 _NAME_PREFIX = "f"
 # The memory that reading takes, estimated as a multiple of the file's size.
@@ -23,11 +22,6 @@ class SvmlightData(NamedTuple):
     matrix: sparse.csr_array
     labels: Array
     feature_names: list[str]
-
-
-def is_svmlight(path: Path) -> bool:
-    """Return whether a file's extension is one of the format's."""
-    return extension(path) in _EXTENSIONS
 
 
 def is_svmlight_feature(name: str) -> bool:
