@@ -1,0 +1,155 @@
+"""`reliance`, which measures what the decisions of a model and of its rules depend on."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rulelens._core.matrix import Array, Matrix
+from rulelens.evaluation.metrics import checked_rows
+from rulelens.evaluation.reliance.effects import MAX_VALUES, network_effects, rule_effects
+from rulelens.evaluation.reliance.result import Reliance, side_by_side
+from rulelens.evaluation.reliance.sensitive import SensitiveColumns
+from rulelens.evaluation.reliance.trials import Trials
+from rulelens.networks.oracle import Oracle
+from rulelens.rules.model import RuleModel
+from rulelens.schema.user_rows import UserRows
+
+# The most edited rows that the model is asked about.
+_MAX_QUERIES = 40_000
+# The share of a slow model's remaining queries that is used. An audit needs the rest.
+_SHARE_OF_QUERIES_LEFT = 0.5
+
+_Rules = TypeVar("_Rules", bound=RuleModel)
+
+
+def reliance(
+    rules: RuleModel,
+    model: Any,
+    X: Any,
+    *,
+    sensitive: Collection[str] = (),
+    sample_weight: Any = None,
+    output: str | None = None,
+    threshold: float | None = None,
+    seed: int = 0,
+) -> Reliance:
+    """Measure what the decisions of a model depend on, beside those of its rules.
+
+    Parameters
+    ----------
+    rules : RuleSet
+        The rules.
+    model : object
+        The model, in any form that `rulelens.extract` takes. With None or saved predictions, only the rules' side and
+        the stand-ins are measured.
+    X : table, array, sparse matrix or texts
+        Rows that the model takes. At most 4,000 of them are edited.
+    sensitive : collection of str
+        Columns such as sex, for which to measure how many of the model's decisions change with them, and which other
+        features stand in for them. Columns that were excluded from the rules count as named.
+    sample_weight : array-like, optional
+        How much each row counts in every share.
+    output, threshold : optional
+        How to read the model's answers, as in `rulelens.extract`; by default, as the rules remember.
+    seed : int
+        The same seed gives the same result.
+
+    Returns
+    -------
+    Reliance
+        Each feature's effect on both, what the rules do not show, and the findings on the sensitive columns.
+
+    Examples
+    --------
+    >>> import pandas as pd, rulelens
+    >>> X = pd.DataFrame({"income": [*range(100)] * 2, "sex": ["f"] * 100 + ["m"] * 100})
+    >>> def model(rows):
+    ...     return rows["income"] + 10 * (rows["sex"] == "m") > 50
+    >>> rules = rulelens.extract(model, X, method="cart", max_rules=2)
+    >>> found = rulelens.reliance(rules, model, X, sensitive=["sex"])
+    >>> [feature.name for feature in found.unshown], found.sensitive[0].changed
+    (['sex'], 0.1)
+    """
+    checked_rows(rules, X, None)
+    rows = UserRows(X, rules.schema, rules.schema.encode(X))
+    weights = None if sample_weight is None else np.asarray(sample_weight, float)
+    if model is None:
+        labels = rules.decide(rows.matrix)
+        return measure_reliance(rules, None, rows, labels, sensitive=sensitive, weights=weights, seed=seed)
+    # A wrong name is refused before a slow model is asked.
+    SensitiveColumns.find(rules, rows, sensitive)
+    oracle = Oracle(rules, model, output, threshold)
+    labels = oracle.probabilities(X).argmax(axis=1)
+    return measure_reliance(rules, oracle, rows, labels, sensitive=sensitive, weights=weights, seed=seed)
+
+
+def measure_reliance(
+    rules: RuleModel,
+    oracle: Oracle | None,
+    rows: UserRows,
+    labels: Array,
+    *,
+    sensitive: Collection[str] = (),
+    weights: Array | None = None,
+    seed: int = 0,
+) -> Reliance:
+    """Do the work of `reliance` on rows that the model has already answered.
+
+    Parameters
+    ----------
+    rules, sensitive, seed
+        As in `reliance`.
+    oracle : Oracle or None
+        The model, if there is one.
+    rows : UserRows
+        The rows, encoded in full.
+    labels : ndarray
+        The model's class index for each of them.
+    weights : ndarray, optional
+        Their checked weights.
+    """
+
+    def decide(origins: Array, edits: Matrix) -> Array:
+        assert oracle is not None
+        _, probabilities = oracle.on_edits(rows, origins, edits)
+        return probabilities.argmax(axis=1)
+
+    columns = SensitiveColumns.find(rules, rows, sensitive)
+    trials = Trials.draw(rows.matrix, weights, seed)
+    budget = _query_budget(oracle, trials)
+    sensitive_budget = budget // 2 if columns.features else 0
+
+    of_rules = rule_effects(rules, trials).effects
+    varied = columns.vary(trials, labels, decide, sensitive_budget)
+    of_network, row_count = network_effects(trials, rules.schema, labels, decide, budget - sensitive_budget, of_rules)
+    findings = [found._replace(stand_ins=columns.stand_ins(found.column, trials, of_network)) for found in varied]
+    return Reliance(
+        features=side_by_side(rules, of_rules, of_network, row_count),
+        sensitive=tuple(findings),
+        row_count=row_count,
+        measured_count=len(of_network),
+        feature_count=len(rules.schema),
+        is_weighted=weights is not None,
+        size=rules.size,
+    )
+
+
+def with_effects(rules: _Rules, rows: Matrix, weights: Array | None = None) -> _Rules:
+    """Return rules that remember each feature's effect on their decisions, measured on their encoded training rows."""
+    effects = rule_effects(rules, Trials.draw(rows, weights, seed=0)).effects
+    return type(rules)(replace(rules.record, effects=tuple(effects)))
+
+
+def _query_budget(oracle: Oracle | None, trials: Trials) -> int:
+    """Return how many edited rows the model may be asked about."""
+    if oracle is None:
+        return 0
+    return int(
+        min(
+            _MAX_QUERIES,
+            MAX_VALUES / trials.values_per_row,
+            _SHARE_OF_QUERIES_LEFT * getattr(oracle, "queries_left", np.inf),
+        )
+    )
