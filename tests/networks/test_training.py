@@ -181,3 +181,13 @@ def test_it_trains_on_a_gpu(layout, width):
     networks = [fitted(X, y, dropout=0.1, training=Training(device="cuda")) for _ in range(2)]
     assert accuracy(networks[0], X, y) > 0.98
     assert np.array_equal(*(network.mlp.layers[0].weights for network in networks))
+
+
+def test_weights_decide_between_rows_that_contradict_each_other():
+    X = np.repeat([[0.0], [1.0]], 60, axis=0)
+    y = np.tile([0, 0, 1], 40)
+    schema, matrix = Schema.infer(X)
+    # The rarer class weighs five times as much where the feature is 1, and so is the heavier one there.
+    weights = np.where((y == 1) & (X[:, 0] == 1), 5e6, 1e6)
+    network = train(schema, matrix, y, np.array([0, 1]), Architecture([4]), Training(max_epochs=60), 0, weights)
+    assert network.labels(matrix[[0, -1]]).tolist() == [0, 1]

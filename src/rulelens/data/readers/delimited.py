@@ -27,6 +27,7 @@ from rulelens.schema.matching import folded
 # Of separators that fit equally well, the first wins. The comma comes late, because it may be a decimal mark.
 _SEPARATORS = ("\t", ";", ",", "|")
 _SPACE = " "
+_TO_PLAIN_SPACES = str.maketrans({"\t": _SPACE, "\N{NO-BREAK SPACE}": _SPACE})
 # Texts have spaces too. They count as separators unasked only if this share of the first rows then has one width.
 _MIN_SHARE_OF_ALIGNED_ROWS = 0.9
 # A cell may hold a whole document. This is the largest limit that `csv` accepts on every platform.
@@ -64,7 +65,7 @@ class _CsvDialect:
     def reader(self, lines: Iterable[str], strict: bool = False) -> Any:
         """Return a `csv.reader` of some lines."""
         if self.is_aligned:
-            lines = (line.strip().replace("\t", _SPACE) + "\n" for line in lines)
+            lines = (line.strip().translate(_TO_PLAIN_SPACES) + "\n" for line in lines)
         return csv.reader(
             lines,
             delimiter=self.separator,

@@ -62,6 +62,7 @@ class EarlyStopping:
     ----------
     module : the module to watch, in evaluation mode
     rows, labels : the check rows and their class indices
+    counts : how much each of them counts, or None if all count alike
     class_shares : each class's share of all rows, which says how well guessing would score
     patience : how many checks in a row may show no progress
     """
@@ -71,11 +72,13 @@ class EarlyStopping:
         module: nn.Module,
         rows: torch.Tensor | sparse.csr_array,
         labels: torch.Tensor,
+        counts: torch.Tensor | None,
         class_shares: Array,
         patience: int,
     ) -> None:
         self._module = module
         self._rows = rows
+        self._counts = 1 if counts is None else counts / counts.mean()
         self._targets = nn.functional.one_hot(labels, len(class_shares))
         self._guessing_score = 1 - np.square(class_shares).sum()
         self._patience = patience
@@ -87,7 +90,7 @@ class EarlyStopping:
     def check(self) -> None:
         """Score the module as it now is."""
         errors = self._module(self._rows).softmax(dim=1) - self._targets
-        score = float(errors.square().sum(dim=1).mean())
+        score = float((self._counts * errors.square().sum(dim=1)).mean())
         if score < _PROGRESS_FACTOR * self._best_score - _PROGRESS_MARGIN:
             self._checks_without_progress = 0
         else:

@@ -30,7 +30,6 @@ class Learner:
 
     def __init__(self, module: nn.Sequential, architecture: Architecture) -> None:
         self._module = module
-        self._loss = nn.CrossEntropyLoss()
         self.step_count = 0
 
         self._sparse_optimiser = None
@@ -52,12 +51,18 @@ class Learner:
         self.averaged = copy.deepcopy(module, memo=dict(sparse_weights)).eval()
         self._averages = _parameters_except(self.averaged, sparse_weights)
 
-    def step(self, rows: torch.Tensor | sparse.csr_array, labels: torch.Tensor) -> None:
-        """Learn from one batch of rows and their class indices."""
+    def step(
+        self, rows: torch.Tensor | sparse.csr_array, labels: torch.Tensor, counts: torch.Tensor | None = None
+    ) -> None:
+        """Learn from one batch of rows, their class indices and, if they are weighted, how much each counts."""
         # On networks this small, the bookkeeping in ``zero_grad`` would take a twentieth of the step.
         for weights in self._weights:
             weights.grad = None
-        loss = self._loss(self._module(rows), labels)
+        logits = self._module(rows)
+        if counts is None:
+            loss = nn.functional.cross_entropy(logits, labels)
+        else:
+            loss = (counts * nn.functional.cross_entropy(logits, labels, reduction="none")).mean()
         loss.backward()
         self._optimiser.step()
         if self._sparse_optimiser is not None:

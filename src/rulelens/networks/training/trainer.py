@@ -37,7 +37,14 @@ _MAX_STEPS_PER_CHECK = 500
 
 
 def train(
-    schema: Schema, matrix: Matrix, y: Array, classes: Array, architecture: Architecture, training: Training, seed: int
+    schema: Schema,
+    matrix: Matrix,
+    y: Array,
+    classes: Array,
+    architecture: Architecture,
+    training: Training,
+    seed: int,
+    sample_weight: Array | None = None,
 ) -> MLPNetwork:
     """Train an MLP.
 
@@ -52,6 +59,7 @@ def train(
     architecture : the layers and the optimiser's settings
     training : the batch size, when to stop, and the device
     seed : the same seed gives the same network on the same device
+    sample_weight : how much each row counts, above 0; by default all count alike
 
     Returns
     -------
@@ -80,14 +88,15 @@ def train(
         training_rows, check_rows = split_for_stopping(y, copies, rng)
         inputs = _scaled_inputs(design, table)
         with one_thread(), seeded(seed, device), torch.inference_mode(False), torch.enable_grad():
-            examples = _Examples(inputs.values, y, len(classes), device)
+            examples = _Examples(inputs.values, y, sample_weight, len(classes), device)
             module = build_module(widths, sparse.issparse(inputs.values), architecture).to(device)
             trained = _fit(Learner(module, architecture), examples, training_rows, check_rows, training, rng)
         first_layer, *later_layers = to_layers(trained)
         networks.append(MLPNetwork(schema, classes, MLP([inputs.fold_into(first_layer), *later_layers])))
 
     def accuracy(network: MLPNetwork) -> float:
-        return float(np.mean(network.labels(matrix[check_rows]) == y[check_rows]))
+        is_right = network.labels(matrix[check_rows]) == y[check_rows]
+        return float(np.average(is_right, weights=None if sample_weight is None else sample_weight[check_rows]))
 
     return networks[0] if len(networks) == 1 else max(networks, key=accuracy)
 
@@ -125,18 +134,24 @@ def _scaled_inputs(design: Design, matrix: Matrix) -> ScaledInputs:
 class _Examples:
     """Scaled rows with their class indices. Dense rows move to the device once, and sparse rows a batch at a time."""
 
-    def __init__(self, inputs: Matrix, y: Array, class_count: int, device: str) -> None:
+    def __init__(self, inputs: Matrix, y: Array, sample_weight: Array | None, class_count: int, device: str) -> None:
         self._inputs = inputs if sparse.issparse(inputs) else torch.as_tensor(inputs, device=device)
         self._labels = torch.tensor(y, dtype=torch.int64, device=device)
-        self.class_shares = np.bincount(y, minlength=class_count) / len(y)
+        self._counts = None
+        if sample_weight is not None:
+            # With a mean of 1, the weights' unit has no effect on the steps.
+            self._counts = torch.tensor(sample_weight / sample_weight.mean(), dtype=torch.float32, device=device)
+        class_sizes = np.bincount(y, sample_weight, minlength=class_count)
+        self.class_shares = class_sizes / class_sizes.sum()
 
-    def take(self, rows: Array) -> tuple[torch.Tensor | sparse.csr_array, torch.Tensor]:
-        """Return the inputs and the class indices of some rows."""
+    def take(self, rows: Array) -> tuple[torch.Tensor | sparse.csr_array, torch.Tensor, torch.Tensor | None]:
+        """Return the inputs and the class indices of some rows, and how much each counts if they are weighted."""
         index = torch.as_tensor(rows, device=self._labels.device)
         labels = self._labels.index_select(0, index)
+        counts = None if self._counts is None else self._counts.index_select(0, index)
         if isinstance(self._inputs, torch.Tensor):
-            return self._inputs.index_select(0, index), labels
-        return self._inputs[rows], labels
+            return self._inputs.index_select(0, index), labels, counts
+        return self._inputs[rows], labels, counts
 
 
 def _fit(
@@ -153,8 +168,7 @@ def _fit(
     steps_per_check = min(max(steps_per_epoch, _MIN_STEPS_PER_CHECK), _MAX_STEPS_PER_CHECK)
     last_step = steps_per_epoch * training.max_epochs
 
-    check_inputs, check_labels = examples.take(check_rows)
-    stopping = EarlyStopping(learner.averaged, check_inputs, check_labels, examples.class_shares, training.patience)
+    stopping = EarlyStopping(learner.averaged, *examples.take(check_rows), examples.class_shares, training.patience)
     with progress("training", None, "step") as bar:
         for batch in _batches(training_rows, steps_per_epoch, training.max_epochs, rng):
             learner.step(*examples.take(batch))
