@@ -4,8 +4,11 @@
 ``feature``     `Feature`: one column of that matrix
 ``inference``   learning the features from training rows
 ``tables``      the containers in which users hold rows
+``inputs``      a model's several inputs, laid side by side as one table
 ``matching``    which column a name means, and which category a cell means
 ``columns``     reading one column as numbers or category codes
+``dummy_groups``, ``dummy_columns``
+                finding the dummy columns that stand for one category, and reading and writing them
 ``numbers``     reading numbers that are written as text
 ``spelling``    how the training data wrote missing values and decimals
 ``kinds``       telling categories from free text, identifiers and measurements

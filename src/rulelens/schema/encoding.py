@@ -16,10 +16,13 @@ from rulelens._core.threads import in_spans
 from rulelens.errors import InputError, quote_some
 from rulelens.schema import inference
 from rulelens.schema.columns import NUMERIC_KINDS, CategoryColumn, NumberColumn
+from rulelens.schema.dummy_columns import DummyColumns
+from rulelens.schema.dummy_groups import dummy_features
 from rulelens.schema.feature import Feature
+from rulelens.schema.inputs import Inputs, are_inputs
 from rulelens.schema.matching import match_columns
 from rulelens.schema.spelling import Spelling
-from rulelens.schema.tables import as_table, has_names
+from rulelens.schema.tables import are_texts, as_table, has_names
 from rulelens.schema.vocabulary import Vocabulary
 
 # These fields of `Feature` are stored only if some feature uses them, so that older files keep their checksums.
@@ -41,6 +44,10 @@ class Schema:
         False if the names were made up for a bare array. A table's columns may then also match by position.
     spelling : Spelling
         How the training data wrote missing values and decimals.
+    table_order : tuple of str
+        The order of the training table's columns, if some are dummies. Otherwise it is that of the features.
+    aliases : mapping
+        For rows that came as several inputs, the name by place of each column that has another, such as ``x0[2]``.
 
     Examples
     --------
@@ -56,6 +63,8 @@ class Schema:
     vocabularies: tuple[Vocabulary, ...] = ()
     named: bool = True
     spelling: Spelling = field(default_factory=Spelling)
+    table_order: tuple[str, ...] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.features)
@@ -71,8 +80,23 @@ class Schema:
     @cached_property
     def columns(self) -> list[str]:
         """The names of the columns of the user's table, with the text columns last."""
-        text_columns = [vocabulary.column for vocabulary in self.vocabularies]
-        return self.names[: self.tabular_count] + text_columns
+        columns = [column for feature in self.features[: self.tabular_count] for column in feature.columns]
+        if self.table_order:
+            places = {column: place for place, column in enumerate(self.table_order)}
+            columns.sort(key=lambda column: places.get(column, len(places)))
+        return columns + [vocabulary.column for vocabulary in self.vocabularies]
+
+    @cached_property
+    def column_positions(self) -> list[list[int]]:
+        """For each feature that is not a word from a text, the positions of its own columns among `columns`."""
+        positions = {column: position for position, column in enumerate(self.columns)}
+        return [[positions[column] for column in feature.columns] for feature in self.features[: self.tabular_count]]
+
+    @cached_property
+    def dummies(self) -> dict[int, DummyColumns]:
+        """The reader and writer of each feature that the user's table holds as dummy columns, by its index."""
+        features = enumerate(self.features[: self.tabular_count])
+        return {index: DummyColumns(feature, self.spelling) for index, feature in features if feature.levels}
 
     @cached_property
     def is_category(self) -> Array:
@@ -86,7 +110,7 @@ class Schema:
 
     @cached_property
     def tabular_count(self) -> int:
-        """The number of features that are columns of the table, as opposed to words from a text column."""
+        """The number of features that come from columns of the table, as opposed to words from a text column."""
         word_count = sum(len(vocabulary.words) for vocabulary in self.vocabularies)
         return len(self) - word_count
 
@@ -115,10 +139,10 @@ class Schema:
 
         Parameters
         ----------
-        X : table, array or sparse matrix
-            The training rows.
+        X : table, array, sparse matrix, or a model's several inputs
+            The training rows. Named dummy columns that stand for one category become one feature.
         feature_names : sequence of str, optional
-            Names for the columns of an array or sparse matrix.
+            Names for the columns of an array or sparse matrix. Those of several inputs may be grouped as these are.
         categorical : collection of int
             The positions of numeric columns whose values are codes of categories.
         hidden : collection of int
@@ -139,19 +163,34 @@ class Schema:
         if row_count == 0 or column_count == 0:
             raise InputError(f"the data is empty: {row_count} rows and {column_count} columns")
         named = has_names(X) or feature_names is not None
+        inputs = Inputs(X) if are_inputs(X) else None
+        if inputs is not None and feature_names is not None:
+            feature_names = inputs.flat_names(feature_names)
         names = inference.column_names(table, feature_names, named)
 
+        dummies = []
         may_have_categories = isinstance(table, pd.DataFrame) or bool(categorical)
-        if may_have_categories and not sparse.issparse(table):
-            table = pd.DataFrame(table, copy=False).set_axis(names, axis=1)
+        if (may_have_categories or named) and not sparse.issparse(table):
+            frame = pd.DataFrame(table, copy=False).set_axis(names, axis=1)
+            dummies = dummy_features(frame, hidden) if named else []
+            if may_have_categories or dummies:
+                table = frame
+        if isinstance(table, pd.DataFrame):
             text_columns = {vocabulary.column for vocabulary in vocabularies}
-            features = inference.frame_features(table, categorical, hidden, text_columns)
+            features = inference.frame_features(table, categorical, hidden, text_columns, dummies)
         else:
             features = inference.matrix_features(table, names, named)
         for vocabulary in vocabularies:
             features += inference.word_features(vocabulary)
 
-        unmeasured = cls(tuple(features), tuple(vocabularies), named, spelling or Spelling())
+        unmeasured = cls(
+            tuple(features),
+            tuple(vocabularies),
+            named,
+            spelling or Spelling(),
+            table_order=tuple(names) if dummies else (),
+            aliases={} if inputs is None else inputs.aliases(names),
+        )
         matrix = unmeasured.encode(table)
         schema = replace(unmeasured, features=inference.with_statistics(features, matrix))
         return schema, matrix
@@ -188,7 +227,7 @@ class Schema:
         Matrix
             A row for each row of ``X``, and a column for each feature.
         """
-        table = as_table(X)
+        table = self.table(X)
         if self.matches_by_name(X, table):
             matrix = self._encode_frame(table, needed, check)
         else:
@@ -196,8 +235,18 @@ class Schema:
         self._refuse_infinity(matrix)
         return matrix
 
+    def table(self, X: Any) -> Any:
+        """Return ``as_table(X)``, in which bare texts and bare inputs have the names that they had in training."""
+        table = as_table(X)
+        if len(self.vocabularies) == 1 and are_texts(X):
+            return table.set_axis([self.vocabularies[0].column], axis=1)
+        if self.aliases and are_inputs(X):
+            names = {alias: name for name, alias in self.aliases.items() if name not in table.columns}
+            return table.rename(columns=names)
+        return table
+
     def matches_by_name(self, X: Any, table: Any) -> bool:
-        """Return whether the columns of ``X`` are found by their names. ``table`` is ``as_table(X)``."""
+        """Return whether the columns of ``X`` are found by their names. ``table`` is ``self.table(X)``."""
         if not isinstance(table, pd.DataFrame):
             return False
         if self.named and has_names(X):
@@ -206,12 +255,18 @@ class Schema:
         return set(self.names).issuperset(table.columns)
 
     def find_columns(self, frame: pd.DataFrame) -> dict[str, int]:
-        """Return the position in a table of each of the `columns` that it has."""
+        """Return the position in a table of each of the `columns` that it has.
+
+        If it lacks some dummy columns of a feature but has a column of the feature's own name, that one is included.
+        """
         names = [str(label) for label in frame.columns.tolist()]
         positions = {name: position for position, name in enumerate(names)}
         if len(positions) < len(names):
             inference.require_distinct_names(names)
         matches = match_columns(self.columns, positions)
+        undivided = [self[index].name for index in self.dummies if not matches.keys() >= set(self[index].columns)]
+        if undivided:
+            matches = match_columns([*self.columns, *undivided], positions)
         return {name: positions[match] for name, match in matches.items()}
 
     def reader(self, index: int) -> NumberColumn | CategoryColumn:
@@ -233,15 +288,19 @@ class Schema:
         return not (self.is_category.any() or self.spelling.missing_numbers or has_decimal_commas)
 
     def _encode_by_position(self, table: Any, needed: Sequence[int] | None, check: bool) -> Matrix:
-        if table.shape[1] != len(self):
+        has_dummies = bool(self.dummies) and not self.vocabularies
+        names = self.columns if has_dummies else self.names
+        if table.shape[1] != len(names):
             raise InputError(
-                f"the data has {table.shape[1]} columns, but {len(self)} are expected: {quote_some(self.names)}"
+                f"the data has {table.shape[1]} columns, but {len(names)} are expected: {quote_some(names)}"
             )
         if sparse.issparse(table):
-            return table
+            if not has_dummies:
+                return table
+            table = table.toarray()
         if isinstance(table, np.ndarray) and self._takes_numbers_as_they_are:
             return table.astype(np.float64, copy=False)
-        frame = pd.DataFrame(table).set_axis(self.names, axis=1)
+        frame = pd.DataFrame(table).set_axis(names, axis=1)
         return self._encode_frame(frame, needed, check)
 
     def _encode_frame(self, frame: pd.DataFrame, needed: Sequence[int] | None, check: bool) -> Matrix:
@@ -252,7 +311,9 @@ class Schema:
         positions = self._require_columns(frame, wanted)
         matrix = np.zeros((len(frame), self.tabular_count), order="F")
         for index in wanted:
-            if index < self.tabular_count:
+            if index in self.dummies:
+                matrix[:, index] = self._encode_dummies(index, frame, positions, check)
+            elif index < self.tabular_count:
                 column = frame.iloc[:, positions[self[index].name]]
                 matrix[:, index] = self.reader(index).encode(column, check)
         if not self.vocabularies:
@@ -267,14 +328,26 @@ class Schema:
                 blocks.append(sparse.csr_array((len(frame), len(vocabulary.words))))
         return canonical(sparse.hstack(blocks, format="csr"))
 
+    def _encode_dummies(self, index: int, frame: pd.DataFrame, positions: dict[str, int], check: bool) -> Array:
+        feature = self[index]
+        if feature.name in positions:
+            return self.dummies[index].encode_plain(frame.iloc[:, positions[feature.name]], check)
+        return self.dummies[index].encode([frame.iloc[:, positions[column]] for column in feature.columns], check)
+
     def _require_columns(self, frame: pd.DataFrame, wanted: Sequence[int]) -> dict[str, int]:
         """Return the position of each column that the wanted features come from, and refuse a table that lacks one."""
         positions = self.find_columns(frame)
-        required = dict.fromkeys(self[index].source or self[index].name for index in wanted)
+        required: dict[str, None] = {}
+        for feature in map(self.features.__getitem__, wanted):
+            is_undivided = bool(feature.levels) and feature.name in positions
+            required.update(dict.fromkeys([feature.name] if is_undivided else feature.columns))
         absent = [name for name in required if name not in positions]
         if absent:
             present = map(str, frame.columns)
-            raise InputError(f"the data lacks the column {quote_some(absent)}; it has {quote_some(present)}")
+            message = f"the data lacks the column {quote_some(absent)}; it has {quote_some(present)}"
+            if any(absent[0] in self[index].columns for index in self.dummies):
+                message += ". After get_dummies, add absent levels with .reindex(columns=X.columns, fill_value=0)"
+            raise InputError(message)
         return {name: positions[name] for name in required}
 
     def _refuse_infinity(self, matrix: Matrix) -> None:
@@ -296,12 +369,17 @@ class Schema:
         """Return the schema as JSON values. The features are stored as one list for each field."""
         values_by_field = zip(Feature._fields, zip(*self.features, strict=True), strict=True)
         fields = {name: list(values) for name, values in values_by_field if name not in _OPTIONAL_FIELDS or any(values)}
-        return {
+        stored = {
             "features": fields,
             "vocabularies": [vocabulary.to_dict() for vocabulary in self.vocabularies],
             "named": self.named,
             "spelling": self.spelling.to_dict(),
         }
+        if self.table_order:
+            stored["table_order"] = list(self.table_order)
+        if self.aliases:
+            stored["aliases"] = dict(self.aliases)
+        return stored
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Schema:
@@ -316,7 +394,10 @@ class Schema:
         vocabularies = tuple(Vocabulary.from_dict(vocabulary) for vocabulary in stored["vocabularies"])
         # Files of format version 1 hold no spelling.
         spelling = Spelling.from_dict(stored["spelling"]) if "spelling" in stored else Spelling()
-        return cls(features, vocabularies, stored["named"], spelling)
+        if any(len(feature.levels) not in (0, len(feature.categories)) for feature in features):
+            raise ValueError("a feature does not have a dummy column for each of its categories")
+        table_order = tuple(stored.get("table_order", ()))
+        return cls(features, vocabularies, stored["named"], spelling, table_order, dict(stored.get("aliases", {})))
 
 
 def _is_all_numeric(frame: pd.DataFrame) -> bool:

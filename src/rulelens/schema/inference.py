@@ -14,6 +14,7 @@ from rulelens.errors import InputError, quote_some
 from rulelens.schema.columns import holds_numbers
 from rulelens.schema.feature import Feature, Kind
 from rulelens.schema.kinds import MAX_CATEGORIES
+from rulelens.schema.matching import range_in
 from rulelens.schema.tables import plain
 from rulelens.schema.vocabulary import Vocabulary
 
@@ -47,32 +48,53 @@ def require_distinct_names(names: Iterable[str]) -> None:
 
 
 def frame_features(
-    frame: pd.DataFrame, categorical: Collection[int], hidden: Collection[int], text_columns: Collection[str]
+    frame: pd.DataFrame,
+    categorical: Collection[int],
+    hidden: Collection[int],
+    text_columns: Collection[str],
+    dummies: Sequence[Feature],
 ) -> list[Feature]:
-    """Return a feature for each column but the ``text_columns``. The other parameters are those of `Schema.infer`."""
-    features = []
+    """Return a feature for each column but the ``text_columns``, and each of ``dummies`` in place of its columns.
+
+    The other parameters are those of `Schema.infer`.
+    """
+    dummy_of_column = {column: feature for feature in dummies for column in feature.columns}
+    features = {}
     for position, (name, column) in enumerate(frame.items()):
         if name in text_columns:
             continue
-        if position in hidden:
-            features.append(Feature(name, "category", has_missing=True))
+        if name in dummy_of_column:
+            feature = dummy_of_column[name]
+        elif position in hidden:
+            feature = Feature(name, "category", has_missing=True)
         elif holds_numbers(column) and position not in categorical:
-            features.append(Feature(name, "number"))
+            feature = Feature(name, "number")
         else:
-            features.append(Feature(name, "category", _categories(name, column), has_missing=column.hasnans))
-    return features
+            feature = _category_feature(name, column)
+        features[feature.name] = feature
+    return list(features.values())
 
 
-def _categories(name: str, column: pd.Series) -> tuple[Any, ...]:
-    """Return a column's distinct values in order, numbers before strings."""
-    values = [plain(value) for value in column.dropna().unique()]
+def _category_feature(name: str, column: pd.Series) -> Feature:
+    """Return the feature of a column's distinct values: in their own order, or else numbers before strings."""
+    distinct = column.dropna().unique()
+    is_ordered = isinstance(column.dtype, pd.CategoricalDtype) and bool(column.dtype.ordered)
+    if is_ordered:
+        distinct = distinct.sort_values()
+    values = [str(value) if isinstance(value, pd.Interval) else plain(value) for value in distinct]
     for value in values:
         if not isinstance(value, str | int | float):
             raise InputError(f"column {name!r} holds {value!r}; turn it into numbers or categories, or drop it")
     if len(values) > MAX_CATEGORIES:
         raise InputError(f"column {name!r} has {len(values):,} categories, and the limit is {MAX_CATEGORIES:,}")
-    values.sort(key=lambda value: (isinstance(value, str), value))
-    return tuple(values)
+
+    ranges = list(filter(None, map(range_in, values)))
+    if values and len(ranges) == len(values):
+        is_ordered = True
+        values = [value for _, value in sorted(zip(ranges, values, strict=True))]
+    elif not is_ordered:
+        values.sort(key=lambda value: (isinstance(value, str), value))
+    return Feature(name, "category", tuple(values), has_missing=column.hasnans, ordered=is_ordered)
 
 
 def matrix_features(matrix: Any, names: Sequence[str], named: bool) -> list[Feature]:

@@ -33,7 +33,7 @@ def are_inputs(X: Any) -> bool:
 
 def as_array(values: Any) -> Array:
     """Return an array, or a tensor on any device, as a NumPy array."""
-    if not _is_tensor(values):
+    if not is_tensor(values):
         return np.asarray(values)
     tensor = values.detach().cpu()
     has_short_floats = tensor.is_floating_point() and tensor.element_size() < np.dtype(np.float32).itemsize
@@ -90,7 +90,7 @@ class Input:
         if isinstance(self.given, pd.Series):
             return columns.iloc[:, 0].rename(self.given.name)
         values = columns.to_numpy().reshape(len(columns), *self.row_shape)
-        if _is_tensor(self.given):
+        if is_tensor(self.given):
             return self.given.new_tensor(values.astype(as_array(self.given[:0]).dtype))
         dtype = as_array(self.given[:0]).dtype
         # Strings get the length that the new ones need.
@@ -143,9 +143,10 @@ class Inputs:
         """Return the inputs side by side."""
         return pd.concat([part.table() for part in self.parts], axis=1)
 
-    def indexed_names(self) -> list[str]:
-        """Return the names that `table` would give its columns if every input were a bare array."""
-        return [name for part in self.parts for name in part.indexed_names(part.name)]
+    def aliases(self, names: Sequence[str]) -> dict[str, str]:
+        """Return for each column of `table`, by its name in ``names``, the other name that a bare array gives it."""
+        indexed_names = [name for part in self.parts for name in part.indexed_names(part.name)]
+        return {name: alias for name, alias in zip(names, indexed_names, strict=True) if name != alias}
 
     def flat_names(self, feature_names: Any) -> list[str]:
         """Return a name for each column of `table`, from names that may be grouped as the inputs are."""
@@ -205,8 +206,9 @@ class Inputs:
 
 def _is_array(value: Any) -> bool:
     """Return whether a value is an array, tensor, Series or DataFrame, and not a single number."""
-    return (isinstance(value, np.ndarray | pd.Series | pd.DataFrame) or _is_tensor(value)) and value.ndim > 0
+    return (isinstance(value, np.ndarray | pd.Series | pd.DataFrame) or is_tensor(value)) and value.ndim > 0
 
 
-def _is_tensor(value: Any) -> bool:
+def is_tensor(value: Any) -> bool:
+    """Return whether a value is a torch tensor, without importing torch."""
     return hasattr(value, "detach") and hasattr(value, "ndim")

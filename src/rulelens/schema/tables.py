@@ -13,7 +13,7 @@ from scipy import sparse
 
 from rulelens._core.matrix import canonical
 from rulelens.errors import InputError
-from rulelens.schema.inputs import Inputs, are_inputs, as_array
+from rulelens.schema.inputs import Inputs, are_inputs, as_array, is_tensor
 from rulelens.schema.kinds import are_documents
 
 TEXT_COLUMN = "text"  # The name of the column that a bare list of texts becomes.
@@ -72,6 +72,22 @@ def like(foreign: Any, frame: pd.DataFrame) -> Any:
         if wanted != dtype and not has_fractions:
             casts.append(narwhals.col(name).cast(wanted))
     return table.with_columns(casts).to_native()
+
+
+def in_form_of(X: Any, frame: pd.DataFrame) -> Any:
+    """Return new rows of ``as_table(X)`` in the kind of container that ``X`` is."""
+    if are_inputs(X):
+        return Inputs(X).like(frame)
+    if are_texts(X):
+        texts = frame.iloc[:, 0]
+        if isinstance(X, pd.Series):
+            return texts.rename(X.name)
+        return texts.to_numpy(object) if isinstance(X, np.ndarray) else texts.tolist()
+    if is_foreign(X):
+        return like(X, frame)
+    if is_tensor(X):
+        return X.new_tensor(frame.to_numpy())
+    return frame if has_names(X) else frame.to_numpy()
 
 
 def has_names(X: Any) -> bool:

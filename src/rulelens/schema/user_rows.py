@@ -1,5 +1,6 @@
 """The way back from encoded values to the user's own table, to show values and to build edited rows for the model."""
 
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,10 +9,12 @@ import pandas as pd
 from scipy import sparse
 
 from rulelens._core.matrix import UNSEEN, Array, Matrix, dense
-from rulelens.schema.columns import CategoryColumn
+from rulelens.schema.columns import NUMERIC_KINDS, CategoryColumn
 from rulelens.schema.encoding import Schema
-from rulelens.schema.tables import as_table, has_names, is_foreign, like
+from rulelens.schema.matching import range_in
+from rulelens.schema.tables import are_texts, has_names, in_form_of
 
+_MISSING_CODE = -1  # pandas' code for a missing value in a Categorical.
 _MAX_EXACT_INTEGER = 2**53  # Beyond this, a float cannot hold every whole number.
 
 
@@ -20,7 +23,7 @@ class UserRows:
 
     Parameters
     ----------
-    X : table, array, sparse matrix or dict
+    X : table, array, sparse matrix, dict, texts or several inputs
         The rows as the user gave them.
     schema : Schema
         The features.
@@ -30,7 +33,7 @@ class UserRows:
     Attributes
     ----------
     table : DataFrame, array or sparse matrix
-        ``as_table(X)``.
+        ``schema.table(X)``.
     is_frame : bool
         Whether ``X`` has column names.
     index : pandas.Index
@@ -41,9 +44,9 @@ class UserRows:
         self._given = X
         self.schema = schema
         self.matrix = matrix
-        self.table = as_table(X)
+        self.table = schema.table(X)
         self.is_frame = has_names(X)
-        if isinstance(X, pd.DataFrame):
+        if isinstance(X, pd.DataFrame) or (isinstance(X, pd.Series) and are_texts(X)):
             self.index = X.index
         elif isinstance(X, pd.Series) and X.name is not None:
             self.index = pd.Index([X.name])
@@ -52,14 +55,28 @@ class UserRows:
 
     @cached_property
     def _positions(self) -> dict[str, int]:
-        """The position in `table` of each feature's column, by the feature's name."""
+        """The position in `table` of each of the schema's columns that it has."""
         if self.schema.matches_by_name(self._given, self.table):
             return self.schema.find_columns(self.table)
-        return {name: position for position, name in enumerate(self.schema.names)}
+        names = self.schema.names if self.schema.vocabularies else self.schema.columns
+        return {name: position for position, name in enumerate(names)}
 
     def column(self, feature: int) -> pd.Series:
-        """Return the user's column for a feature. Words from a text column have none."""
-        position = self._positions[self.schema[feature].name]
+        """Return the user's column for a feature. Dummy columns are read into one, and words from a text have none."""
+        if self._has_dummies(feature):
+            return self.schema.dummies[feature].shown([self._cells(name) for name in self.schema[feature].columns])
+        return self._cells(self.schema[feature].name)
+
+    def texts(self, column: str) -> list[str]:
+        """Return the cells of a text column, with an empty string for a missing one."""
+        cells = self._cells(column)
+        return ["" if is_missing else str(cell) for cell, is_missing in zip(cells, cells.isna(), strict=True)]
+
+    def _has_dummies(self, feature: int) -> bool:
+        return feature in self.schema.dummies and self.schema[feature].name not in self._positions
+
+    def _cells(self, column: str) -> pd.Series:
+        position = self._positions[column]
         if isinstance(self.table, pd.DataFrame):
             return self.table.iloc[:, position]
         return pd.Series(dense(self.table[:, [position]]).ravel())
@@ -130,7 +147,9 @@ class UserRows:
             changes[self.schema[feature].name] = (old, new)
         return changes
 
-    def edited(self, origins: Array, edits: Matrix, exact: bool = False) -> Any:
+    def edited(
+        self, origins: Array, edits: Matrix, exact: bool = False, texts: Mapping[str, Sequence[str]] | None = None
+    ) -> Any:
         """Return edited copies of some rows, in the form in which the user gave them.
 
         Parameters
@@ -141,30 +160,49 @@ class UserRows:
             The encoded rows after editing. Cells that did not change keep the user's own value.
         exact : bool
             Whether to widen a float32 column, rather than round a new value to fit it.
+        texts : mapping, optional
+            The new cells of text columns, by the column's name. Other text columns stay as they are.
 
         Returns
         -------
-        table, array or sparse matrix
-            Word weights cannot be turned back into texts, so rows with a text column stay a sparse matrix.
+        object
+            Word weights cannot be turned back into texts, so without ``texts`` rows with a text column stay a sparse
+            matrix.
         """
-        if sparse.issparse(self.table) or self.schema.vocabularies:
+        if sparse.issparse(self.table) and self.schema.dummies and not self.schema.vocabularies:
+            dense_rows = UserRows(self.table.toarray(), self.schema, self.matrix)
+            return sparse.csr_matrix(dense_rows.edited(origins, edits, exact))
+        if sparse.issparse(self.table) or (self.schema.vocabularies and texts is None):
             return sparse.csr_matrix(edits)
-        after = dense(edits)
-        is_changed = differs(dense(self.matrix[origins]), after)
+        tabular = slice(self.schema.tabular_count)
+        after = dense(edits[:, tabular])
+        is_changed = differs(dense(self.matrix[:, tabular][origins]), after)
         frame = pd.DataFrame(self.table, copy=False).iloc[origins].reset_index(drop=True)
         self._retype_empty_text_columns(frame, after)
 
         for feature in np.flatnonzero(is_changed.any(axis=0)).tolist():
-            position = self._positions[self.schema[feature].name]
-            column = frame.iloc[:, position]
-            changed_rows = is_changed[:, feature]
-            cells = column.to_numpy(object, copy=True)
-            cells[changed_rows] = self.shown(feature, origins[changed_rows], after[changed_rows, feature])
-            frame.isetitem(position, _restore_dtype(pd.Series(cells, dtype=object), column.dtype, exact))
+            rows = np.flatnonzero(is_changed[:, feature])
+            for name, new_cells in self._new_cells(feature, origins[rows], after[rows, feature]).items():
+                position = self._positions[name]
+                frame.isetitem(position, _with_cells(frame.iloc[:, position], rows, new_cells, exact))
+        for name, new_texts in (texts or {}).items():
+            frame.isetitem(self._positions[name], pd.Series(new_texts, dtype=object))
+        return in_form_of(self._given, frame)
 
-        if is_foreign(self._given):
-            return like(self._given, frame)
-        return frame if self.is_frame else frame.to_numpy()
+    def _new_cells(self, feature: int, origins: Array, encoded: Array) -> dict[str, pd.Series]:
+        """Return what each of a feature's columns holds for these encoded values."""
+        description = self.schema[feature]
+        if self._has_dummies(feature):
+            flags = self.schema.dummies[feature].flags(encoded).astype(np.int8)
+            return {name: pd.Series(column) for name, column in zip(description.columns, flags.T, strict=True)}
+        column = self.column(feature)
+        if description.kind != "category" and column.dtype.kind in NUMERIC_KINDS:
+            return {description.name: pd.Series(encoded)}
+        if description.kind != "category" or (encoded == UNSEEN).any():
+            return {description.name: pd.Series(self.shown(feature, origins, encoded), dtype=object)}
+        cells = pd.Index([_as_cell(category, column) for category in description.categories], dtype=object)
+        codes = np.nan_to_num(encoded, nan=_MISSING_CODE).astype(np.intp)
+        return {description.name: pd.Series(pd.Categorical.from_codes(codes, cells))}
 
     def _retype_empty_text_columns(self, frame: pd.DataFrame, encoded: Array) -> None:
         """Give the type object to the columns of string categories that are missing in every row.
@@ -172,7 +210,7 @@ class UserRows:
         pandas takes such a column for numbers, which the model's encoder of strings would refuse.
         """
         is_empty = np.isnan(encoded).all(axis=0)
-        for index in np.flatnonzero(self.schema.is_category & is_empty).tolist():
+        for index in np.flatnonzero(self.schema.is_category[: len(is_empty)] & is_empty).tolist():
             feature = self.schema[index]
             has_strings = any(isinstance(category, str) for category in feature.categories)
             if has_strings and feature.name in self._positions:
@@ -199,21 +237,57 @@ def _decode_numbers(encoded: Array, prefer_integers: bool) -> list[Any]:
     return values
 
 
-def _restore_dtype(cells: pd.Series, dtype: Any, exact: bool) -> pd.Series:
-    """Give an edited column its former type, unless that cannot hold the new values."""
+def _as_cell(category: Any, column: pd.Series) -> Any:
+    """Return a category as a column holds it. Rules store an interval as its text."""
+    bounds = range_in(category)
+    if bounds is None:
+        return category
+    known = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column.dropna().iloc[:1]
+    for cell in known:
+        if range_in(cell) == bounds:
+            return cell
+    intervals = [cell for cell in known if isinstance(cell, pd.Interval)]
+    return pd.Interval(bounds.low, bounds.high, intervals[0].closed) if intervals else category
+
+
+def _with_cells(column: pd.Series, rows: Array, new_cells: pd.Series, exact: bool) -> pd.Series:
+    """Return a column with new cells in some rows. It keeps its type, unless that cannot hold them."""
+    if isinstance(new_cells.dtype, pd.CategoricalDtype):
+        # Only the distinct cells are converted, which is much faster for many rows.
+        choices, distinct = pd.factorize(new_cells, use_na_sentinel=False)
+        new_cells = pd.Series(distinct.astype(object), dtype=object)
+    else:
+        choices = np.arange(len(rows))
+    dtype = _dtype_for(column.dtype, new_cells, exact)
+    sources = np.arange(len(column))
+    sources[rows] = len(column) + choices
+    both = pd.concat([column.astype(dtype), new_cells.astype(dtype)], ignore_index=True)
+    return both.take(sources).reset_index(drop=True)
+
+
+def _dtype_for(dtype: Any, new_cells: pd.Series, exact: bool) -> Any:
+    """Return a column's own type, or else one that holds both its cells and the new ones."""
     if isinstance(dtype, pd.CategoricalDtype):
-        categories = dict.fromkeys([*dtype.categories, *cells.dropna()])
-        return cells.astype(pd.CategoricalDtype(list(categories), dtype.ordered))
-    if any(isinstance(cell, str) for cell in cells):
-        return cells.astype(dtype) if dtype.kind == "O" else cells
+        categories = dict.fromkeys([*dtype.categories, *new_cells.dropna().unique()])
+        is_complete = len(categories) == len(dtype.categories)
+        return dtype if is_complete else pd.CategoricalDtype(list(categories), dtype.ordered)
+    if dtype.kind == "O":
+        return dtype
+    if new_cells.dtype.kind == "O" and any(isinstance(cell, str) for cell in new_cells):
+        return object
 
     # Booleans and integers must never round a new value. Floats may, unless the caller wants it exact.
     must_not_round = dtype.kind in "biu" or (exact and dtype.kind == "f")
-    if must_not_round:
-        numbers = pd.to_numeric(cells)
-        if not _can_hold(dtype, numbers):
-            return numbers
-    return cells.astype(dtype)
+    if not must_not_round:
+        return dtype
+    numbers = pd.to_numeric(new_cells)
+    if _can_hold(dtype, numbers):
+        return dtype
+    return (
+        np.int64
+        if dtype.kind != "f" and _can_hold(np.dtype(np.int64), numbers) and isinstance(dtype, np.dtype)
+        else np.float64
+    )
 
 
 def _can_hold(dtype: Any, numbers: pd.Series) -> bool:

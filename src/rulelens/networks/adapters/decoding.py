@@ -8,6 +8,8 @@ from scipy import sparse
 
 from rulelens._core.matrix import Array, Matrix
 from rulelens.schema import Schema
+from rulelens.schema.inputs import are_inputs, as_array, is_tensor
+from rulelens.schema.tables import are_texts, as_table, in_form_of
 
 _LAST_ENTRY = -1
 
@@ -17,11 +19,28 @@ def lookup_positions(codes: Array) -> Array:
     return np.nan_to_num(codes, nan=_LAST_ENTRY).astype(np.intp)
 
 
+def by_column(schema: Schema, matrix: Array) -> Array:
+    """Return encoded rows with a column for each of the user's: a category held as dummies is spread over them."""
+    if not schema.dummies:
+        return matrix
+    columns = np.empty((len(matrix), len(schema.columns)), order="F")
+    for index, positions in enumerate(schema.column_positions):
+        codes = matrix[:, index]
+        columns[:, positions] = schema.dummies[index].flags(codes) if index in schema.dummies else codes[:, None]
+    return columns
+
+
+def plain_category_columns(schema: Schema) -> dict[int, int]:
+    """Return the position among the user's columns of each category that is not held as dummies, by its index."""
+    categories = np.flatnonzero(schema.is_category).tolist()
+    return {index: schema.column_positions[index][0] for index in categories if index not in schema.dummies}
+
+
 class RowDecoder:
     """Rebuilds encoded rows with the container, column types and missing markers of the user's own rows.
 
     A category is decoded by copying a cell of the user's that holds it, which keeps its exact type and spelling.
-    So only categories that occur in ``X`` can be decoded.
+    So only categories that occur in ``X`` can be decoded, unless they have dummy columns.
 
     Parameters
     ----------
@@ -34,29 +53,35 @@ class RowDecoder:
     """
 
     def __init__(self, X: Any, schema: Schema, matrix: Matrix) -> None:
+        self._schema = schema
         # For each categorical column, a lookup table from a code to a row of X that holds it.
         self._example_rows: dict[int, Array] = {}
-        for column in np.flatnonzero(schema.is_category).tolist():
-            lookup = np.zeros(len(schema[column].categories) + 1, np.intp)
-            lookup[lookup_positions(matrix[:, column])] = np.arange(matrix.shape[0])
+        for index, column in plain_category_columns(schema).items():
+            lookup = np.zeros(len(schema[index].categories) + 1, np.intp)
+            lookup[lookup_positions(matrix[:, index])] = np.arange(matrix.shape[0])
             self._example_rows[column] = lookup
 
         self._template: Any
-        if isinstance(X, pd.DataFrame) or sparse.issparse(X):
+        if are_inputs(X) or are_texts(X):
+            self._template = as_table(X)
+        elif isinstance(X, pd.DataFrame) or sparse.issparse(X):
             self._template = X
         elif isinstance(X, list) and self._example_rows:
             # Left to itself, NumPy would turn the numbers beside a text into text too.
             self._template = np.asarray(X, dtype=object)
         else:
-            self._template = np.asarray(X)
+            self._template = as_array(X)
+        self._given = X
 
     def __call__(self, matrix: Matrix) -> Any:
         """Return encoded rows in the form of ``X``."""
         if not isinstance(matrix, np.ndarray):
             return self._as_sparse(matrix)
+        matrix = by_column(self._schema, matrix)
         if isinstance(self._template, pd.DataFrame):
-            return self._as_frame(matrix)
-        return self._as_array(matrix)
+            return in_form_of(self._given, self._as_frame(matrix))
+        rows = self._as_array(matrix)
+        return self._given.new_tensor(rows) if is_tensor(self._given) else rows
 
     def _rows_holding(self, matrix: Array, column: int) -> Array:
         """Return, for each encoded row, a row of ``X`` that has the same category in this column."""
