@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 import skops.io
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -78,7 +77,6 @@ def test_a_torch_archive_is_told_to_export_onnx():
     ("model", "message"),
     [
         (make_pipeline(FunctionTransformer(print), LogisticRegression()), r"builtins\.print.*not safe"),
-        (make_pipeline(CountVectorizer(), LogisticRegression()), "raw text"),
         (LogisticRegression(), "not fitted"),
         ({"a": 1}, "holds a dict"),
     ],

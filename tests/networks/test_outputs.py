@@ -118,7 +118,9 @@ def test_a_probability_that_leaves_its_range_on_a_query_is_refused():
     [
         ({"output": "logit"}, "output must be one of"),
         ({"output": "number"}, "needs threshold="),
-        ({"threshold": 0.2}, "needs output='number'"),
+        ({"threshold": 0.2}, "may be a logit, a score or a percentage"),
+        ({"threshold": 600}, "above 0 and below 1.*output='number'"),
+        ({"output": "labels", "threshold": 0.2}, "leave out one"),
         ({"output": "number", "threshold": np.nan}, "finite"),
         ({"output": "probabilities"}, "runs from"),
         ({"output": "labels"}, "many different fractions"),

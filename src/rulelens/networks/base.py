@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from enum import IntEnum
@@ -12,9 +13,10 @@ import numpy as np
 from scipy import special
 
 from rulelens._core.matrix import Array, Matrix
-from rulelens.errors import InputError, counted
+from rulelens.errors import InputError, NotApplicableError, counted
 from rulelens.networks.design import Design
-from rulelens.networks.mlp import MLP, UnreadableError
+from rulelens.networks.mlp import MLP, Layer, UnreadableError
+from rulelens.networks.thresholds import cut_at
 from rulelens.rules.model_output import ModelOutput
 from rulelens.schema import Schema
 
@@ -54,6 +56,9 @@ class Network(ABC):
     An adapter implements `_probabilities`. If it can see the model's layers it also implements `_read_layers`,
     which gives extractors the layers and their gradients.
 
+    The model's decision is always the class with the highest of `probabilities`. For a model that is used at a
+    threshold, these and the layers are shifted to make it so; see `rulelens.networks.thresholds`.
+
     Parameters
     ----------
     schema
@@ -72,10 +77,17 @@ class Network(ABC):
         The torch device on which the layers compute. Set it before their first use.
     assumes_column_order
         Whether a table's columns go to the model by position, because the model's file does not name them.
+    queries_left
+        How many new rows the model may still be asked about. Asking about more raises `NotApplicableError`.
+    origins
+        The positions in the user's rows of those that were encoded, or None if all were.
     """
 
     device = "cpu"
     assumes_column_order = False
+    queries_left: float = math.inf
+    origins: Array | None = None
+    _known_rows: Matrix | None = None
 
     def __init__(
         self, schema: Schema, classes: Array, check_rows: Matrix | None = None, output: ModelOutput | None = None
@@ -87,6 +99,22 @@ class Network(ABC):
 
     def probabilities(self, matrix: Matrix) -> Array:
         """Return a probability for each encoded row and class."""
+        if matrix is self._known_rows:
+            return self._known_probabilities
+        self._spend_queries(matrix.shape[0])
+        return self._in_batches(matrix)
+
+    def remember(self, matrix: Matrix, probabilities: Array) -> None:
+        """Keep the probabilities of the user's own rows, so that the model is not asked about this matrix again."""
+        self._known_rows = matrix
+        self._known_probabilities = checked_probabilities(probabilities, matrix.shape[0], len(self.classes))
+
+    def _spend_queries(self, count: int) -> None:
+        if count > self.queries_left:
+            raise too_many_queries_error(count, self.queries_left, self.output.max_queries)
+        self.queries_left -= count
+
+    def _in_batches(self, matrix: Matrix) -> Array:
         row_count = matrix.shape[0]
         batch_rows = self._batch_rows(matrix)
         if 0 < row_count <= batch_rows:
@@ -170,7 +198,7 @@ class Network(ABC):
         if mlp.input_count != self.design.width or mlp.class_count != len(self.classes):
             return "its first or last layer does not match the data's columns or the classes"
         logits = mlp.logits(self.design.expand(self._check_rows))
-        difference = special.softmax(logits, axis=1) - self.probabilities(self._check_rows)
+        difference = special.softmax(logits, axis=1) - self._in_batches(self._check_rows)
         gap = np.abs(difference).max()
         if np.isnan(gap) or gap > _LAYER_TOLERANCE:
             return f"the layers that were read from it miss its own probabilities by {gap:.2g}"
@@ -210,6 +238,32 @@ class MLPNetwork(Network):
         return special.softmax(logits, axis=1)
 
 
+class ThresholdNetwork(Network):
+    """A network of two classes, used at a threshold on its probability of the second.
+
+    Parameters
+    ----------
+    network
+        The network, whose own decision is its more probable class.
+    threshold
+        The least probability that gives the second class.
+    """
+
+    def __init__(self, network: Network, threshold: float) -> None:
+        super().__init__(network.schema, network.classes, output=network.output._replace(threshold=threshold))
+        self._network = network
+        self._threshold = threshold
+        self.device = network.device
+
+    def _probabilities(self, matrix: Matrix) -> Array:
+        return cut_at(self._threshold, self._network.probabilities(matrix)[:, 1])
+
+    def _read_layers(self) -> MLP:
+        *hidden, last = self._network.mlp.layers
+        shift = np.array([0, special.logit(self._threshold)])
+        return MLP([*hidden, Layer(last.weights, last.bias - shift)])
+
+
 def checked_probabilities(probabilities: Array, row_count: int, class_count: int) -> Array:
     """Return a model's probabilities as float64; raise `InputError` if they have the wrong shape or are not finite."""
     probabilities = np.asarray(probabilities, np.float64, order="C")
@@ -221,6 +275,14 @@ def checked_probabilities(probabilities: Array, row_count: int, class_count: int
     if not np.isfinite(probabilities).all():
         raise InputError(NOT_FINITE)
     return probabilities
+
+
+def too_many_queries_error(count: int, queries_left: float, max_queries: int | None) -> NotApplicableError:
+    """Return the error for a question about more rows than the budget has left."""
+    return NotApplicableError(
+        f"the model would be asked about {counted(count, 'more row')}, but max_queries={max_queries} leaves "
+        f"{queries_left:,.0f}; raise max_queries (--max-queries)"
+    )
 
 
 def spread_sample(matrix: Matrix, count: int = 512) -> Matrix:

@@ -9,10 +9,13 @@ from typing import Any
 import pandas as pd
 
 from rulelens._core.matrix import Matrix
+from rulelens._core.validation import require, require_between, require_whole
 from rulelens.networks.private_columns import find_private_columns
-from rulelens.rules.model_output import ModelOutput, check_output
+from rulelens.rules.model_output import ModelOutput, check_label, check_output
 from rulelens.schema import Schema, Spelling, as_table
 from rulelens.schema.tables import like
+
+TRUST_HINT = "If you trust it, say so with trust_pickle=True (--trust-pickle)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,10 +24,11 @@ class ModelOptions:
 
     Attributes
     ----------
-    feature_names, classes, output, threshold
+    feature_names, classes, output, threshold, label, max_queries, time_limit, trust_pickle
         As in `rulelens.extract`.
     remembered
-        How existing rules read their model's output. It decides where the output has two readings.
+        How existing rules read their model's output. It decides where the output has two readings, and gives
+        the threshold and the label unless the caller does.
     spelling
         How the file that the rows come from wrote its cells. None if the rows are as the model takes them.
     foreign
@@ -39,6 +43,10 @@ class ModelOptions:
     classes: Sequence[Any] | None = None
     output: str | None = None
     threshold: float | None = None
+    label: str | int | None = None
+    max_queries: int | None = None
+    time_limit: float | None = None
+    trust_pickle: bool = False
     remembered: ModelOutput | None = None
     spelling: Spelling | None = None
     foreign: Any = None
@@ -47,6 +55,20 @@ class ModelOptions:
 
     def __post_init__(self) -> None:
         check_output(self.output, self.threshold)
+        check_label(self.label)
+        require_whole("max_queries", self.max_queries, optional=True)
+        require_between("time_limit", self.time_limit, 0, optional=True)
+        require(isinstance(self.trust_pickle, bool), "trust_pickle", self.trust_pickle, "True or False")
+
+    def threshold_for(self, kind: str, class_count: int) -> float | None:
+        """Return the caller's threshold, or else that of the rules if it means the same for this output."""
+        if self.threshold is not None:
+            return float(self.threshold)
+        remembered = self.remembered
+        if remembered is None or remembered.has_own_threshold or kind == "labels" or class_count != 2:
+            return None
+        cuts_the_same = (remembered.kind == "number") == (kind == "number")
+        return remembered.threshold if cuts_the_same else None
 
     def infer_schema(self, X: Any, categorical: Collection[int] = ()) -> tuple[Schema, Matrix]:
         """Return the schema of the user's rows, and the rows encoded by it.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +11,16 @@ import pandas as pd
 
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, quote_some
-from rulelens.networks.adapters.dispatch import ask
-from rulelens.networks.base import Answers, Network
+from rulelens.networks.adapters.dispatch import ask, open_model
+from rulelens.networks.adapters.saved_predictions import is_saved, no_model_error
+from rulelens.networks.base import Answers, Network, too_many_queries_error
 from rulelens.networks.classes import are_positions, respelled
 from rulelens.networks.options import ModelOptions
+from rulelens.networks.thresholds import before_cut
 from rulelens.rules.model import RuleModel
+from rulelens.rules.model_output import ModelOutput
 from rulelens.schema import Schema
-from rulelens.schema.tables import is_foreign, to_pandas
+from rulelens.schema.tables import as_table, is_foreign, to_pandas
 from rulelens.schema.user_rows import UserRows
 
 
@@ -29,35 +33,81 @@ class Oracle:
         The rules.
     model
         Any model that `rulelens.extract` takes.
-    output, threshold
+    output, threshold, label
         As in `rulelens.extract`. By default they are what the rules remember.
+    max_queries
+        The most rows that the model may be asked about. By default there is no limit.
+    trust_pickle
+        As in `rulelens.extract`. Rules never remember it.
+
+    Attributes
+    ----------
+    is_saved
+        Whether the model is saved predictions, so that it answers only the rows that they were saved for.
     """
 
-    def __init__(self, rules: RuleModel, model: Any, output: str | None = None, threshold: float | None = None) -> None:
+    def __init__(
+        self,
+        rules: RuleModel,
+        model: Any,
+        output: str | None = None,
+        threshold: float | None = None,
+        label: str | int | None = None,
+        max_queries: int | None = None,
+        trust_pickle: bool = False,
+    ) -> None:
         self._rules = rules
-        self._model = model
         remembered = rules.model_output
-        if remembered is not None:
+        if remembered is not None and remembered.kind == "number":
             # A number needs both settings, and either one may come from the rules.
-            if remembered.kind == "number" and output is None and threshold is not None:
+            if output is None and threshold is not None:
                 output = "number"
             if output == "number" and threshold is None:
                 threshold = remembered.threshold
         self._options = ModelOptions(
-            classes=rules.classes_.tolist(), output=output, threshold=threshold, remembered=remembered
+            classes=rules.classes_.tolist(),
+            output=output,
+            threshold=threshold,
+            label=label,
+            max_queries=max_queries,
+            trust_pickle=trust_pickle,
+            remembered=remembered,
         )
+        self.is_saved = is_saved(model)
+        self._model = open_model(model, self._options)
+        self._output = remembered
+        self._rows_asked = 0
+
+    @property
+    def output(self) -> ModelOutput:
+        """How the model's answers are read and decide. It is known once the model has answered."""
+        assert self._output is not None
+        return self._output
+
+    @property
+    def queries_left(self) -> float:
+        """How many new rows the model may still be asked about."""
+        if self.is_saved:
+            return 0
+        if self._options.max_queries is None:
+            return math.inf
+        return max(self._options.max_queries - self._rows_asked, 0)
 
     def probabilities(self, X: Any) -> Array:
-        """Return the model's probability for each of the user's rows and each class."""
+        """Return a probability for each of the user's rows and each class. The highest is the model's decision."""
+        if not self.is_saved:
+            self._spend_queries(as_table(X).shape[0])
         foreign = X if is_foreign(X) else None
         answers = self._ask(to_pandas(X), replace(self._options, foreign=foreign))
         if not self._has_classes_of_rules(answers):
             raise InputError(
-                f"the model has the classes {quote_some(answers.output.labels or ())}, "
+                f"the model has the classes {quote_some(answers.output.labels or answers.classes.tolist())}, "
                 f"but the rules have {quote_some(self._rules.classes_.tolist())}"
             )
         # Keep this reading of the output, because a few edited rows could later suggest another.
-        self._options = replace(self._options, output=answers.output.kind, threshold=answers.output.threshold)
+        self._output = answers.output
+        threshold = None if answers.output.has_own_threshold else answers.output.threshold
+        self._options = replace(self._options, output=answers.output.kind, threshold=threshold)
         return answers.probabilities
 
     def on_edits(self, rows: UserRows, origins: Array, edits: Matrix) -> tuple[Matrix, Array]:
@@ -80,18 +130,34 @@ class Oracle:
             The model's probabilities on them.
         """
         schema = self._rules.schema
+        if self.is_saved:
+            raise no_model_error()
         if isinstance(self._model, Network) and _encoding(self._model.schema) == _encoding(schema):
+            self._spend_queries(edits.shape[0])
+            self._output = self._model.output
             return edits, self._model.probabilities(edits)
         if schema.vocabularies:
             raise InputError("rules over words drawn from text can be checked only against the network of their run")
         X = rows.edited(origins, edits)
         return schema.encode(X), self.probabilities(X)
 
+    def own_probabilities(self, probabilities: Array) -> Array:
+        """Return the probabilities that the model itself gave, before they were shifted to its threshold."""
+        threshold = self.output.probability_threshold
+        return probabilities if threshold is None else before_cut(threshold, probabilities)
+
     def confidence(self, probabilities: Array) -> Array:
-        """Return the probability of each row's class, or NaN where the model gave only a label or a number."""
+        """Return the model's own probability of each row's decision, or NaN where it gave a label or a number."""
         is_bare_label = np.count_nonzero(probabilities, axis=1) == 1
-        is_number = self._options.output == "number"
-        return np.where(is_bare_label | is_number, np.nan, probabilities.max(axis=1))
+        is_number = self.output.kind == "number"
+        decisions = probabilities.argmax(axis=1)
+        own = self.own_probabilities(probabilities)[np.arange(len(decisions)), decisions]
+        return np.where(is_bare_label | is_number, np.nan, own)
+
+    def _spend_queries(self, count: int) -> None:
+        if count > self.queries_left:
+            raise too_many_queries_error(count, self.queries_left, self._options.max_queries)
+        self._rows_asked += count
 
     def _ask(self, X: Any, options: ModelOptions) -> Answers:
         """Give the model every column, with the rules' columns in the order that they had in training."""

@@ -1,10 +1,10 @@
-"""What a model returns, as rules remember it so that they can be checked against the model later."""
+"""What a model returns and how it decides, as rules remember it so that they can be checked against the model later."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from numbers import Real
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 from rulelens._core.validation import require, require_choice
@@ -14,33 +14,96 @@ OUTPUTS = ("probabilities", "logits", "labels", "number")
 
 
 class ModelOutput(NamedTuple):
-    """How a model's answers were read.
+    """How a model's answers were read, and turned into a decision.
 
     Attributes
     ----------
     kind : {"probabilities", "logits", "labels", "number"}
         What the model returns.
     width : int
-        How many values it returns for a row.
+        How many values it returns for a row, or for the chosen ``label``.
     threshold : float or None
-        For a ``number``, the least value that gives the second class.
+        The least probability of the second class, or the least ``number``, that gives the second class.
     labels : tuple or None
         The model's own class labels, in the order of the rules' classes; None if it has none.
+    label : str, int or None
+        The chosen label of a multi-label model: its name, or its position if it has none.
+    label_position, label_count : int or None
+        Which of how many labels that is.
+    has_own_threshold : bool
+        Whether the threshold is part of the model, and so is not applied to any other.
+    max_queries : int or None
+        The most rows that the model could be asked about, if there was a limit.
     """
 
     kind: str
     width: int
     threshold: float | None = None
     labels: tuple[Any, ...] | None = None
+    label: str | int | None = None
+    label_position: int | None = None
+    label_count: int | None = None
+    has_own_threshold: bool = False
+    max_queries: int | None = None
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> ModelOutput:
-        """Read the fields as a rules file stores them."""
-        if stored["kind"] not in OUTPUTS:
-            raise ValueError(f"{stored['kind']!r} is not a kind of model output")
-        threshold = float(stored["threshold"]) if stored["kind"] == "number" else None
-        labels = None if stored["labels"] is None else tuple(stored["labels"])
-        return cls(stored["kind"], int(stored["width"]), threshold, labels)
+        """Read the fields as a rules file stores them. Older files lack those after ``labels``."""
+        kind = stored["kind"]
+        if kind not in OUTPUTS:
+            raise ValueError(f"{kind!r} is not a kind of model output")
+        check_output(kind, stored["threshold"])
+        check_label(stored.get("label"))
+        return cls(
+            kind=kind,
+            width=int(stored["width"]),
+            threshold=_converted(float, stored["threshold"]),
+            labels=_converted(tuple, stored["labels"]),
+            label=stored.get("label"),
+            label_position=_converted(int, stored.get("label_position")),
+            label_count=_converted(int, stored.get("label_count")),
+            has_own_threshold=bool(stored.get("has_own_threshold")),
+            max_queries=_converted(int, stored.get("max_queries")),
+        )
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the decision is simply the model's best class, which goes without saying."""
+        return self.threshold is None and self.label is None
+
+    @property
+    def probability_threshold(self) -> float | None:
+        """The threshold, if it cuts a probability and not a number."""
+        return None if self.kind == "number" else self.threshold
+
+    def describe(self, classes: Sequence[Any]) -> str:
+        """State the decision in one sentence.
+
+        Parameters
+        ----------
+        classes : sequence
+            The class labels, as they are to be printed.
+
+        Examples
+        --------
+        >>> ModelOutput("logits", 1, threshold=0.2).describe(["repaid", "default"])
+        "The model's answer is default where its probability of that class is at least 0.2."
+        """
+        subject = "The model's answer"
+        if self.label is not None:
+            subject += f" for its label {self.label!r}"
+        if self.kind == "labels":
+            return f"{subject} is the class that it returns."
+        if self.threshold is None and self.width > 1:
+            return f"{subject} is the class that it ranks highest."
+
+        measure = "its output" if self.kind == "number" else "its probability of that class"
+        bound = "over 0.5"
+        if self.threshold is not None:
+            bound = f"at least {self.threshold!r}".removesuffix(".0")
+        if self.has_own_threshold:
+            bound += ", the model's own threshold"
+        return f"{subject} is {classes[-1]} where {measure} is {bound}."
 
 
 def check_output(output: str | None, threshold: float | None) -> None:
@@ -53,9 +116,22 @@ def check_output(output: str | None, threshold: float | None) -> None:
                 "output='number' needs threshold= (--threshold), the least number that gives the second class"
             )
         return
-    if output != "number":
+    is_number = isinstance(threshold, Real) and not isinstance(threshold, bool)
+    require(is_number and math.isfinite(threshold), "threshold", threshold, "a finite number")
+    if output == "labels":
+        raise InputError("threshold= cuts a probability or a number, but output is 'labels'; leave out one of the two")
+    if output != "number" and not 0 < threshold < 1:
         raise InputError(
-            "threshold= is compared with a number that the model returns, so it needs output='number' (--output)"
+            f"threshold={threshold} is taken for a probability, so it must be above 0 and below 1. "
+            "To cut a logit, a score or a percentage at that value, add output='number' (--output number)"
         )
-    is_finite = isinstance(threshold, Real) and math.isfinite(threshold)
-    require(is_finite, "threshold", threshold, "a finite number")
+
+
+def check_label(label: Any) -> None:
+    """Refuse a ``label`` that is neither a name nor a position."""
+    is_valid = label is None or isinstance(label, str | Integral)
+    require(is_valid, "label", label, "the name or the position of one of the model's labels")
+
+
+def _converted(convert: type, value: Any) -> Any:
+    return None if value is None else convert(value)

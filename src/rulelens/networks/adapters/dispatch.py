@@ -5,61 +5,72 @@ An adapter imports its library, which is slow, so each is itself imported only w
 
 import os
 import sys
+from copy import copy
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rulelens._core.matrix import Matrix
-from rulelens.errors import InputError
-from rulelens.networks.adapters import function
-from rulelens.networks.base import Answers, MLPNetwork, Network
+from rulelens.errors import InputError, counted
+from rulelens.networks.adapters import boosters, function, model_files, saved_predictions
+from rulelens.networks.base import Answers, Network, ThresholdNetwork
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.private_columns import private_columns_error
-from rulelens.schema.tables import is_foreign, to_pandas
+from rulelens.networks.thresholds import require_two_classes
+from rulelens.schema.tables import as_table, is_foreign, to_pandas
 
 # Probabilities that differ by no more than this count as the same answer.
 _SAME_ANSWER_TOLERANCE = 1e-6
 
 
-def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
-    """Return a model as a `Network`, with the encoded rows.
+def open_model(model: Any, options: ModelOptions) -> Any:
+    """Return a model in a form that `adapt` and `ask` take without loading or converting it again."""
+    if isinstance(model, str | os.PathLike) and Path(model).expanduser().is_file():
+        model = model_files.load(Path(model).expanduser(), options)
+    if isinstance(model, Network):
+        return at_threshold(model, options)
+    return boosters.as_estimator(model) or model
 
-    A column of free text or identifiers is hidden from the rules if the model ignores it. If the model reads it,
-    identifiers that recur often become categories, and anything else is refused.
-    """
+
+def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
+    """Return a model as a `Network`, with the encoded rows."""
     X, options = _in_pandas(X, options)
-    network, rows = _make_network(model, X, options)
-    if not _reads_hidden_columns(model, X, options, network, rows):
-        return network, rows
-    network, rows = _make_network(model, X, replace(options, keeps_recurring_ids=True))
-    if _reads_hidden_columns(model, X, options, network, rows):
-        raise private_columns_error(network.schema.hidden)
-    return network, rows
+    if saved_predictions.is_saved(model):
+        return saved_predictions.adapt(model, X, options)
+    model = open_model(model, options)
+    if options.max_queries is None:
+        return _adapt_table(model, X, options)
+    return _adapt_within_budget(model, X, options, options.max_queries)
 
 
 def ask(model: Any, X: Any, options: ModelOptions) -> Answers:
     """Return a model's answers on the user's rows as they are, with no column hidden."""
     X, options = _in_pandas(X, options)
-    if _is_scikit_model(model):
+    if saved_predictions.is_saved(model):
+        return saved_predictions.ask(model, X, options)
+    model = open_model(model, options)
+    if _is_estimator(model):
         from rulelens.networks.adapters import scikit
 
         return scikit.ask(model, X, options)
-    if callable(model) and not _is_torch_module(model) and isinstance(X, pd.DataFrame):
+    if callable(model) and not _is_torch_model(model) and isinstance(X, pd.DataFrame):
         return function.ask(model, X, options)
     network, rows = _make_network(model, X, replace(options, hides_private_columns=False))
     return Answers(network.probabilities(rows), network.classes, network.output)
 
 
-def _is_scikit_model(model: Any) -> bool:
-    return hasattr(model, "__sklearn_tags__")
+def _is_estimator(model: Any) -> bool:
+    has_method = hasattr(model, "predict_proba") or hasattr(model, "predict")
+    return has_method and not isinstance(model, type) and not _is_torch_model(model)
 
 
-def _is_torch_module(model: Any) -> bool:
-    # Whoever holds a module has imported torch already.
+def _is_torch_model(model: Any) -> bool:
+    # Whoever holds such a model has imported torch already.
     torch = sys.modules.get("torch")
-    return torch is not None and isinstance(model, torch.nn.Module)
+    return torch is not None and isinstance(model, torch.nn.Module | torch.export.ExportedProgram)
 
 
 def _in_pandas(X: Any, options: ModelOptions) -> tuple[Any, ModelOptions]:
@@ -69,32 +80,89 @@ def _in_pandas(X: Any, options: ModelOptions) -> tuple[Any, ModelOptions]:
     return X, options
 
 
+def at_threshold(network: Network, options: ModelOptions) -> Network:
+    """Return a network that is adapted already, or that rulelens trained, at the threshold that the options give."""
+    if options.output == "number" and network.output.kind != "number":
+        raise InputError("the network gives probabilities, so leave out output='number'; threshold= cuts those")
+    if options.label is not None and network.output.label is None:
+        raise InputError(f"label={options.label!r} is for a multi-label model, but the network gives a row one class")
+    threshold = options.threshold_for(network.output.kind, len(network.classes))
+    if threshold is None or threshold == network.output.threshold:
+        return network
+    if network.output.threshold is not None or network.output.kind == "labels":
+        raise InputError(f"the network's decision is fixed already; for threshold={threshold}, give the model itself")
+    require_two_classes(len(network.classes), threshold)
+    return ThresholdNetwork(network, threshold)
+
+
+def _adapt_within_budget(model: Any, X: Any, options: ModelOptions, max_queries: int) -> tuple[Network, Matrix]:
+    """Adapt a model that may be asked about only so many rows, the user's own included."""
+    row_count = as_table(X).shape[0]
+    if row_count > max_queries:
+        raise InputError(
+            f"max_queries={max_queries} is fewer than the {counted(row_count, 'row')} of the data, each of which the "
+            "model must answer; raise max_queries (--max-queries), or give a sample of the rows"
+        )
+    network, rows = _adapt_table(model, X, options)
+    # The caller's own network must not keep the budget.
+    network = copy(network)
+    network.remember(rows, network.probabilities(rows))
+    network.output = network.output._replace(max_queries=max_queries)
+    network.queries_left = max_queries - row_count
+    return network, rows
+
+
+def _adapt_table(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
+    """Adapt a model of a table's columns.
+
+    A column of free text or identifiers is hidden from the rules if the model ignores it. If the model reads it,
+    identifiers that recur often become categories, and anything else is refused.
+    """
+    network, rows = _make_network(model, X, options)
+    if not _reads_hidden_columns(model, X, options, network, rows):
+        return network, rows
+    network, rows = _make_network(model, X, replace(options, keeps_recurring_ids=True))
+    if _reads_hidden_columns(model, X, options, network, rows):
+        raise private_columns_error(network.schema.hidden)
+    return network, rows
+
+
 def _make_network(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     if isinstance(model, Network):
         return model, model.schema.encode(X)
     if isinstance(model, str | os.PathLike):
-        from rulelens.networks.adapters import model_files
-
-        return model_files.adapt(model, X, options)
-    if _is_scikit_model(model):
-        from rulelens.networks.adapters import scikit
-
-        return scikit.adapt(model, X, options)
-    if _is_torch_module(model):
+        return _adapt_onnx(Path(model).expanduser(), X, options)
+    if _is_torch_model(model):
         from rulelens.networks.adapters import pytorch
 
         return pytorch.adapt(model, X, options)
-    if callable(model):
+    if _is_estimator(model):
+        from rulelens.networks.adapters import scikit
+
+        return scikit.adapt(model, X, options)
+    if callable(model) and not isinstance(model, type):
         return function.adapt(model, X, options)
+    given = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
     raise InputError(
-        "the model must be a fitted scikit-learn classifier, a torch module, an ONNX file or a function "
-        f"from rows to class probabilities, not {type(model).__name__}"
+        "the model must be an object with predict_proba or predict, a torch module, a function, the path of a model "
+        f"file or an array of saved predictions, not {given}"
     )
+
+
+def _adapt_onnx(path: Path, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
+    """Adapt what `open_model` has left a path."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, and holds no MLflow model; name the model's file in it")
+    if not path.is_file():
+        raise InputError(f"the model file {path} does not exist")
+    from rulelens.networks.adapters.onnx import loading
+
+    return loading.adapt(path, X, options)
 
 
 def _reads_hidden_columns(model: Any, X: Any, options: ModelOptions, network: Network, rows: Matrix) -> bool:
     """Return whether the model's answers change when the network hides the private columns from it."""
-    if not network.schema.hidden or isinstance(network, MLPNetwork):
+    if not network.schema.hidden or isinstance(model, Network):
         return False
     on_real_rows = ask(model, X, options)
     if not np.array_equal(on_real_rows.classes, network.classes):

@@ -4,67 +4,100 @@ from collections.abc import Callable
 from typing import Any
 
 from rulelens._core.matrix import Array, Matrix
+from rulelens.networks.adapters.calling import InputCaller
 from rulelens.networks.adapters.decoding import RowDecoder
 from rulelens.networks.adapters.outputs import OutputReader, call_model
 from rulelens.networks.base import Answers, Network, checked_probabilities, spread_sample
 from rulelens.networks.options import ModelOptions
-from rulelens.schema import Schema
+from rulelens.rules.model_output import ModelOutput
+from rulelens.schema import Schema, as_table
 
 
 def adapt(function: Callable[[Any], Any], X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     """Return the function as a network, and the encoded rows."""
     schema, matrix = options.infer_schema(X)
-    return FunctionNetwork(function, X, schema, matrix, options), matrix
+    return FunctionNetwork(Classifier(InputCaller(function), options), X, schema, matrix), matrix
 
 
 def ask(function: Callable[[Any], Any], X: Any, options: ModelOptions) -> Answers:
     """Return a function's answers on a DataFrame as it is."""
     # The function gets a copy, in case it changes its argument.
-    answer = call_model(function, options.as_given(X.copy()))
-    reader = OutputReader(answer, len(X), options)
-    probabilities = checked_probabilities(reader.probabilities(answer, len(X)), len(X), len(reader.classes))
-    return Answers(probabilities, reader.classes, reader.description)
+    return Classifier(function, options).answers(X.copy())
 
 
-class FunctionNetwork(Network):
-    """Calls a function on rows of the same form as the user's.
+class Classifier:
+    """A function, asked about rows in the form that it takes. Its first answer shows how to read the others.
 
     Parameters
     ----------
     function
         The model.
-    X, schema, matrix
-        The user's rows, their features, and the same rows encoded.
     options
-        What the caller says about the model.
+        What the caller says about it.
     """
 
-    def __init__(
-        self, function: Callable[[Any], Any], X: Any, schema: Schema, matrix: Matrix, options: ModelOptions
-    ) -> None:
+    def __init__(self, function: Callable[[Any], Any], options: ModelOptions) -> None:
         self._function = function
-        self._decode = RowDecoder(X, schema, matrix)
         self._options = options
+        self._reader: OutputReader | None = None
 
-        # A function that returns labels shows its classes only by returning them, so it gets every row.
-        answer = self._answer(matrix)
-        row_count = matrix.shape[0]
-        self._reader = OutputReader(answer, row_count, options)
-        super().__init__(schema, self._reader.classes, spread_sample(matrix), self._reader.description)
+    @property
+    def reader(self) -> OutputReader:
+        """How the answers are read. Like `classes` and `output`, it is known once the model has answered."""
+        assert self._reader is not None
+        return self._reader
 
-        probabilities = self._reader.probabilities(answer, row_count)
-        self._known_rows = matrix
-        self._known_probabilities = checked_probabilities(probabilities, row_count, len(self.classes))
+    @property
+    def classes(self) -> Array:
+        """The class labels."""
+        return self.reader.classes
 
-    def probabilities(self, matrix: Matrix) -> Array:
-        """Return a probability for each row and class, without a second call for the rows of ``X``."""
-        if matrix is self._known_rows:
-            return self._known_probabilities
-        return super().probabilities(matrix)
+    @property
+    def output(self) -> ModelOutput:
+        """How the answers are read, for the rules to remember."""
+        return self.reader.description
 
-    def _answer(self, matrix: Matrix) -> Any:
-        rows = self._options.as_given(self._decode(matrix))
-        return call_model(self._function, rows)
+    def probabilities(self, rows: Any) -> Array:
+        """Return a probability for each row and class, of which the highest is the model's decision."""
+        row_count = len(rows) if isinstance(rows, list) else as_table(rows).shape[0]
+        probabilities = self._probabilities(self._as_taken(rows), row_count)
+        return checked_probabilities(probabilities, row_count, len(self.classes))
+
+    def answers(self, rows: Any) -> Answers:
+        """Return `probabilities` together with the classes and the reading."""
+        return Answers(self.probabilities(rows), self.classes, self.output)
+
+    def _as_taken(self, rows: Any) -> Any:
+        return self._options.as_given(rows)
+
+    def _probabilities(self, rows: Any, row_count: int) -> Array:
+        answer = call_model(self._function, rows)
+        if self._reader is None:
+            self._reader = self._learn_reading(answer, row_count)
+        return self._reader.probabilities(answer, row_count)
+
+    def _learn_reading(self, answer: Any, row_count: int) -> OutputReader:
+        return OutputReader(answer, row_count, self._options)
+
+
+class FunctionNetwork(Network):
+    """Asks a classifier about rows of the same form as the user's.
+
+    Parameters
+    ----------
+    classifier
+        The model.
+    X, schema, matrix
+        The user's rows, their features, and the same rows encoded.
+    """
+
+    def __init__(self, classifier: Classifier, X: Any, schema: Schema, matrix: Matrix) -> None:
+        self._classifier = classifier
+        self._decode = RowDecoder(X, schema, matrix)
+        # A model that returns labels shows its classes only by returning them, so it gets every row.
+        probabilities = self._probabilities(matrix)
+        super().__init__(schema, classifier.classes, spread_sample(matrix), classifier.output)
+        self.remember(matrix, probabilities)
 
     def _probabilities(self, matrix: Matrix) -> Array:
-        return self._reader.probabilities(self._answer(matrix), matrix.shape[0])
+        return self._classifier.probabilities(self._decode(matrix))

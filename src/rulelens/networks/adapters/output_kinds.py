@@ -10,9 +10,8 @@ import numpy as np
 
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
+from rulelens.networks.adapters.labels import several_labels_error
 from rulelens.schema.kinds import looks_continuous
-
-MULTI_LABEL = "the model gives several labels for a row, and rules give one; pass a function that returns one of them"
 
 # A probability that was computed in float32 can leave the range from 0 to 1 by this much.
 _RANGE_TOLERANCE = 1e-6
@@ -80,7 +79,7 @@ def kind_of_class_outputs(values: Array, ends_linear: bool, is_single_label: boo
         Whether the model is known to give each row one class, the one with the highest value.
     """
     if not _are_numbers(values):
-        raise InputError(MULTI_LABEL)
+        raise several_labels_error(values.shape[1])
     if ends_linear:
         return "logits"
     if _rows_add_up_to(1, values) or _rows_add_up_to(_PERCENT, values):
@@ -97,8 +96,8 @@ def kind_of_class_outputs(values: Array, ends_linear: bool, is_single_label: boo
         return likely_kind
     raise InputError(
         f"the model's {values.shape[1]} outputs do not add up to 1, so it may give several labels for a row, and rules "
-        "give one. Pass a function that returns one of them, or say that the highest wins with "
-        f"output={likely_kind!r} (--output in a command)"
+        "give one. Choose it by name or position with label= (--label), or say that the highest wins with "
+        f"output={likely_kind!r} (--output)"
     )
 
 
@@ -107,17 +106,31 @@ def check_kind(values: Array, kind: str) -> None:
     width = values.shape[1]
     if kind != "labels" and not _are_numbers(values):
         raise InputError(f"output is {kind!r}, but the model returns {values.dtype} values; try output='labels'")
-    if kind in ("labels", "number") and width > 1:
-        raise InputError(f"output is {kind!r}, which is one value for a row, but the model returns {width}")
+    if kind == "labels" and width > 1:
+        raise several_labels_error(width)
+    if kind == "number" and width > 1:
+        raise InputError(f"output='number' is one value for a row, but the model returns {width}; choose with label=")
     if kind == "labels" and values.dtype.kind == "f":
         has_fractions = (values % 1 > 0).any()
         if has_fractions and looks_continuous(values):
             raise InputError("output is 'labels', but the model returns many different fractions; try output='number'")
     if kind == "probabilities":
-        check_probability_range(values.astype(np.float64))
+        _check_probability_range(values)
 
 
-def check_probability_range(values: Array) -> None:
+def check_independent(values: Array, kind: str) -> None:
+    """Raise `InputError` if the outputs, of which one was chosen as a label, are classes that exclude each other."""
+    if kind != "probabilities" or values.shape[1] == 1 or len(values) < _CONCLUSIVE_ROW_COUNT:
+        return
+    is_mixed = ((values > 0) & (values < 1)).any()
+    if is_mixed and np.allclose(values.sum(axis=1), 1):
+        raise InputError(
+            "label= chooses one label of a multi-label model, but this model's probabilities add up to 1, so it gives "
+            "a row one class. Leave out label=, or add the threshold= (--threshold) at which that class is chosen"
+        )
+
+
+def _check_probability_range(values: Array) -> None:
     """Raise `InputError` unless the values lie between 0 and 1, or are percentages that add up to 100."""
     if _in_unit_range(values):
         return
@@ -147,12 +160,14 @@ def _rows_add_up_to(total: float, values: Array) -> bool:
 
 
 def _ambiguous_number_error(values: Array, ends_linear: bool, are_whole: bool) -> InputError:
-    source = " out of a dense layer" if ends_linear else ""
-    choices = "output='logits' if it is cut at 0, or output='number' with the threshold= at which it is cut"
+    source = " out of a dense layer or a regression" if ends_linear else ""
+    choices = (
+        "output='logits' if its sigmoid is a probability, or output='number' with the threshold= at which it is cut"
+    )
     if are_whole:
         choices = f"output='labels' if each is a class, {choices}"
     return InputError(
         f"the model returns one number for a row, from {values.min():.3g} to {values.max():.3g}{source}, "
         "which may be a logit, a score or a percentage. "
-        f"Say how it decides: {choices} (--output and --threshold in a command)"
+        f"Say which: {choices} (--output and --threshold in a command)"
     )

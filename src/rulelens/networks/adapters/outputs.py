@@ -1,31 +1,34 @@
 """Call a model, and convert whatever it returns into class probabilities."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import special
 
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError, counted, quote_some
+from rulelens.networks.adapters.answers import as_rows, find_scores
+from rulelens.networks.adapters.layer_stack import LayerStack
 from rulelens.networks.adapters.output_kinds import (
-    MULTI_LABEL,
+    check_independent,
     check_kind,
-    check_probability_range,
     kind_of_class_outputs,
     kind_of_single_output,
 )
-from rulelens.networks.base import NOT_FINITE
-from rulelens.networks.classes import are_positions, name_classes
+from rulelens.networks.classes import name_classes
+from rulelens.networks.mlp import MLP, Layer, UnreadableError
 from rulelens.networks.options import ModelOptions
+from rulelens.networks.thresholds import agreeing_with, both_classes, cut_at, require_two_classes
 from rulelens.rules.model_output import ModelOutput
 from rulelens.schema import plain
 
 # Scales a number to a logit. A number one standard deviation past its threshold then has a probability of 98%.
 _LOGITS_PER_DEVIATION = 4
-# A number that equals its threshold gives the second class, so its probability must not tie with the first.
-_JUST_OVER_HALF = np.nextafter(0.5, 1)
+# Probabilities whose sum is this close to 1 stay exactly as the model gave them.
+_ROUNDING_ERROR = 1e-12
 
 
 def call_model(function: Callable[[Any], Any], rows: Any) -> Any:
@@ -35,11 +38,16 @@ def call_model(function: Callable[[Any], Any], rows: Any) -> Any:
     except InputError:
         raise
     except Exception as error:
-        row_count, column_count = rows.shape[:2]
-        raise InputError(
-            f"the model fails on data of {counted(row_count, 'row')} and {counted(column_count, 'column')}: "
-            f"{type(error).__name__}: {error}"
-        ) from error
+        raise InputError(f"the model fails on {_described(rows)}: {type(error).__name__}: {error}") from error
+
+
+def _described(rows: Any) -> str:
+    shape = getattr(rows, "shape", ())
+    if len(shape) == 2:
+        return f"data of {counted(shape[0], 'row')} and {counted(shape[1], 'column')}"
+    if shape:
+        return f"data of the shape {tuple(shape)}"
+    return f"a {type(rows).__name__} of length {len(rows):,}"
 
 
 class OutputReader:
@@ -52,13 +60,19 @@ class OutputReader:
     row_count
         The number of those rows.
     options
-        The caller's ``output``, ``threshold`` and ``classes``, and what existing rules remember.
+        The caller's ``output``, ``threshold``, ``label`` and ``classes``, and what existing rules remember.
     own_labels
-        The class labels that are stored with the model, if there are any.
+        The class labels that are stored with the model, if there are any; with several targets, a list for each.
     ends_linear
         Whether the model ends in a dense layer, so that values between 0 and 1 are so only by chance.
     is_single_label
         Whether the model is known to give each row one class, the one with the highest value.
+    own_kind
+        The kind of output, if the model says it.
+    own_threshold
+        The threshold that is part of the model, if it has one. The caller's replaces it.
+    values
+        The scores of all the user's rows, if ``answer`` is only their first batch.
 
     Attributes
     ----------
@@ -66,6 +80,8 @@ class OutputReader:
         ``"probabilities"``, ``"logits"``, ``"labels"`` or ``"number"``.
     classes
         The class labels.
+    place
+        Where an answer holds the scores.
     description
         How the output is read, for the rules to remember.
 
@@ -86,17 +102,29 @@ class OutputReader:
         own_labels: Sequence[Any] | None = None,
         ends_linear: bool = False,
         is_single_label: bool = False,
+        own_kind: str | None = None,
+        own_threshold: float | None = None,
+        values: Array | None = None,
     ) -> None:
-        values = _as_rows(answer, row_count)
+        self.place = find_scores(answer, row_count, options, own_labels)
+        label = self.place.label
+        if label is not None and label.is_named_by_classes:
+            options = replace(options, classes=None)
+        if values is None:
+            values = self.place.values(answer, row_count)
         width = values.shape[1]
         remembered = options.remembered
         if remembered is not None and remembered.width != width:
             # The rules came from a model with another kind of output.
             remembered = None
         remembered_kind = None if remembered is None else remembered.kind
+        own_labels = self.place.class_labels
 
-        if options.output is not None:
-            self.kind = options.output
+        if self.place.holds_logits and remembered_kind != "number":
+            own_kind = "logits"
+        stated_kind = options.output or own_kind
+        if stated_kind is not None:
+            self.kind = stated_kind
         elif width == 1:
             listed_labels = own_labels or options.classes
             self.kind = kind_of_single_output(values.ravel(), ends_linear, remembered_kind, listed_labels)
@@ -104,57 +132,101 @@ class OutputReader:
             self.kind = kind_of_class_outputs(values, ends_linear, is_single_label, remembered_kind)
         check_kind(values, self.kind)
 
-        # A single output becomes the logit (value - threshold) / unit.
-        self._threshold = 0.0
-        self._unit = 1.0
-        if self.kind == "number":
-            self._learn_scale(values, options, remembered)
-
         if self.kind == "labels":
             self._learn_labels(values, own_labels, options.classes, remembered)
             own_labels = own_labels or self._returned_labels.tolist()
         else:
-            own_labels = _column_labels(answer) or own_labels
-            class_count = max(width, 2)
-            self.classes = name_classes(own_labels, class_count, options.classes)
+            self.classes = name_classes(own_labels, max(width, 2), options.classes)
+
+        given_threshold = options.threshold_for(self.kind, len(self.classes))
+        self._threshold = own_threshold if given_threshold is None else given_threshold
+        self._check_threshold()
+        if self._threshold is None and self.place.column is not None and options.remembered is None:
+            check_independent(as_rows(self.place.part_of(answer), row_count), self.kind)
+        # A number becomes the logit (value - threshold) / unit.
+        self._unit = 1.0
+        if self.kind == "number" and values.std() > 0:
+            self._unit = float(values.std()) / _LOGITS_PER_DEVIATION
 
         self.description = ModelOutput(
             kind=self.kind,
             width=width,
-            threshold=self._threshold if self.kind == "number" else None,
+            threshold=self._threshold,
             labels=None if own_labels is None else tuple(own_labels),
+            label=None if label is None else label.name,
+            label_position=None if label is None else label.position,
+            label_count=None if label is None else label.total,
+            has_own_threshold=given_threshold is None and own_threshold is not None,
         )
 
     @property
     def logit_scaling(self) -> tuple[float, float]:
-        """The factor and the shift that turn a number into a logit. For other kinds of output they change nothing."""
-        return 1 / self._unit, -self._threshold / self._unit
+        """The factor and the shift that turn the model's last logit, or its number, into that of the decision."""
+        if self._threshold is None:
+            return 1.0, 0.0
+        if self.kind == "number":
+            return 1 / self._unit, -self._threshold / self._unit
+        return 1.0, -float(special.logit(self._threshold))
+
+    def decision_layers(self, stack: LayerStack) -> MLP:
+        """Return the model's layers, with the last changed to give the logits of the decision."""
+        mlp = stack.finish()
+        *hidden, last = mlp.layers
+        factor, shift = self.logit_scaling
+        if self.description.width > 1:
+            bias = last.bias.copy()
+            bias[-1] += shift
+            return MLP([*hidden, Layer(last.weights, bias)])
+
+        # The stack has split a single logit into one for each class, so their difference gives it back.
+        mixture = np.array([-1.0, 1.0])
+        label = self.place.label
+        if label is not None and self.place.column is not None and label.total > 1:
+            mixture = np.eye(label.total)[label.position]
+        if len(mixture) != mlp.class_count:
+            raise UnreadableError("its last layer does not match its outputs")
+        head = LayerStack()
+        head.affine(last.weights, last.bias)
+        head.affine(factor * mixture[:, None], shift)
+        return MLP([*hidden, *head.finish().layers])
 
     def probabilities(self, answer: Any, row_count: int) -> Array:
-        """Return the model's answer for ``row_count`` rows as a probability for each row and class."""
-        values = _as_rows(answer, row_count)
+        """Return the model's answer for ``row_count`` rows as probabilities, of which the highest is its decision."""
+        return self.read(self.place.values(answer, row_count))
+
+    def read(self, values: Array) -> Array:
+        """Return the probabilities for scores that were taken from their `place` already."""
         if self.kind == "labels":
             return self._from_labels(values.ravel())
+        check_kind(values, self.kind)
+        if self._threshold is None:
+            return self._own_probabilities(values)
+        if self.kind == "number":
+            numbers = values.ravel()
+            logits = (numbers.astype(np.float64) - self._threshold) / self._unit
+            return agreeing_with(numbers >= self._threshold, special.expit(logits))
+        if self.kind == "probabilities" and values.max() <= 1:
+            # Normalising could move a probability that equals the threshold.
+            return cut_at(self._threshold, values[:, -1])
+        return cut_at(self._threshold, self._own_probabilities(values)[:, 1])
+
+    def _own_probabilities(self, values: Array) -> Array:
         values = values.astype(np.float64)
         if self.kind == "probabilities":
             return _normalised(values)
         if values.shape[1] > 1:
             return special.softmax(values, axis=1)
-        second_class = special.expit((values - self._threshold) / self._unit)
-        if self.kind == "number":
-            is_tied = (values >= self._threshold) & (second_class <= 0.5)
-            second_class[is_tied] = _JUST_OVER_HALF
-        return _both_classes(second_class)
+        return both_classes(special.expit(values))
 
-    def _learn_scale(self, values: Array, options: ModelOptions, remembered: ModelOutput | None) -> None:
-        threshold = options.threshold
-        if options.output is None and remembered is not None:
-            threshold = remembered.threshold
-        if threshold is not None:
-            self._threshold = float(threshold)
-        deviation = values.std()
-        if deviation > 0:
-            self._unit = float(deviation) / _LOGITS_PER_DEVIATION
+    def _check_threshold(self) -> None:
+        if self._threshold is None:
+            return
+        if self.kind == "labels":
+            raise InputError(
+                f"threshold={self._threshold} cuts a probability, but the model returns only labels. Give a model that "
+                "returns probabilities, or add output='number' (--output number) to cut its score"
+            )
+        require_two_classes(len(self.classes), self._threshold)
 
     def _learn_labels(
         self,
@@ -174,56 +246,22 @@ class OutputReader:
         self.classes = name_classes(listed, len(listed), given_labels)
 
     def _from_labels(self, labels: Array) -> Array:
-        positions = _positions_in(self._returned_labels, labels)
+        positions = positions_in(self._returned_labels, labels)
         is_unknown = positions < 0
         if is_unknown.any():
-            raise InputError(
-                f"the model returned the label {quote_some(labels[is_unknown].tolist(), 1)}, "
-                f"which is none of {quote_some(self.classes.tolist())}; name all labels with classes="
-            )
+            raise unknown_label_error(labels[is_unknown], self.classes)
         return np.eye(len(self.classes))[positions]
 
 
-def _as_rows(answer: Any, row_count: int) -> Array:
-    """Return an answer as a 2-D array with a row for each row of the data, or raise `InputError`."""
-    is_torch_tensor = hasattr(answer, "detach")
-    if is_torch_tensor:
-        answer = answer.detach().cpu()
-    if sparse.issparse(answer) or _is_table_per_target(answer, row_count):
-        raise InputError(MULTI_LABEL)
-    try:
-        values = np.asarray(answer)
-    except (ValueError, RuntimeError, TypeError):
-        raise InputError(f"the model returned a {type(answer).__name__} that is not a table of numbers") from None
-    if values.ndim not in (1, 2) or values.size == 0 or len(values) != row_count:
-        raise InputError(
-            f"the model returned the shape {values.shape} for {counted(row_count, 'row')}; "
-            "it must return one value, or one value per class, for each row"
-        )
-    # Minus infinity is allowed, because it is the logarithm of the probability 0.
-    has_infinity = values.dtype.kind == "f" and np.isposinf(values).any()
-    if has_infinity or pd.isna(values).any():
-        raise InputError(NOT_FINITE)
-    return values.reshape(row_count, -1)
+def unknown_label_error(labels: Array, classes: Array) -> InputError:
+    """Return the error for a model that gave these labels, which are none of its classes."""
+    return InputError(
+        f"the model returned the label {quote_some(labels.tolist(), 1)}, "
+        f"which is none of {quote_some(classes.tolist())}; name all labels with classes="
+    )
 
 
-def _is_table_per_target(answer: Any, row_count: int) -> bool:
-    """Return whether this is a list of tables, as a scikit-learn model with several targets returns."""
-    if not isinstance(answer, list) or not answer or row_count == 1:
-        return False
-    first = answer[0]
-    return isinstance(first, np.ndarray) and first.ndim == 2 and len(first) == row_count
-
-
-def _column_labels(answer: Any) -> list[Any] | None:
-    """Return the class labels of an answer that is a DataFrame with a named column for each class."""
-    if not isinstance(answer, pd.DataFrame) or answer.shape[1] == 1:
-        return None
-    names = answer.columns.tolist()
-    return None if are_positions(names) else names
-
-
-def _positions_in(known: pd.Index, labels: Array) -> Array:
+def positions_in(known: pd.Index, labels: Array) -> Array:
     """Return each label's position among the known ones, which is negative if it is not among them."""
     kinds = {known.dtype.kind, labels.dtype.kind}
     if "b" in kinds and not kinds.isdisjoint("iuf"):
@@ -234,16 +272,12 @@ def _positions_in(known: pd.Index, labels: Array) -> Array:
 
 def _normalised(probabilities: Array) -> Array:
     """Return probabilities with a column for each class, and rows that add up to 1."""
-    check_probability_range(probabilities)
     if probabilities.shape[1] == 1:
-        return _both_classes(np.clip(probabilities, 0, 1))
+        return both_classes(np.clip(probabilities, 0, 1))
     # A row of zeros could not be divided by its sum.
     positive = np.maximum(probabilities, np.finfo(np.float64).tiny)
-    return positive / positive.sum(axis=1, keepdims=True)
-
-
-def _both_classes(second_class: Array) -> Array:
-    return np.hstack([1 - second_class, second_class])
+    totals = positive.sum(axis=1, keepdims=True)
+    return positive if np.allclose(totals, 1, rtol=_ROUNDING_ERROR, atol=0) else positive / totals
 
 
 def _returned_labels(seen: list[Any], listed: Sequence[Any], remembered: ModelOutput | None) -> Sequence[Any]:

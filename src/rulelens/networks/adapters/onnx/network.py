@@ -108,8 +108,7 @@ class OnnxNetwork(Network):
                 add_step(stack, step, constants)
         except Exception as error:  # ONNX Runtime's errors share no narrower class.
             raise UnreadableError(f"its steps do not fold into dense layers: {error}") from error
-        stack.scale(*self._reader.logit_scaling)
-        return stack.finish()
+        return self._reader.decision_layers(stack)
 
     def _first_dense_position(self) -> int:
         """Return where the chain's first dense layer is, provided that only preprocessing comes before it."""

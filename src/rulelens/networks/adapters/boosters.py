@@ -1,0 +1,146 @@
+"""LightGBM's and XGBoost's boosters, and their own files, as objects that follow scikit-learn's conventions."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulelens._core.matrix import Array
+from rulelens.errors import InputError
+
+# How each library's files begin: LightGBM's text, and XGBoost's JSON or binary JSON.
+_FILE_STARTS = {
+    "lightgbm": re.compile(rb"tree\s+version=v"),
+    "xgboost": re.compile(rb"\s*\{.{0,20}?learner", re.DOTALL),
+}
+_START_BYTES = 64
+# What each of XGBoost's objectives for classes gives. With several classes it is asked for its margins.
+_XGBOOST_OUTPUTS = {
+    "binary:logistic": "probabilities",
+    "reg:logistic": "probabilities",
+    "binary:logitraw": "logits",
+    "binary:hinge": "labels",
+    "multi:softmax": "logits",
+    "multi:softprob": "logits",
+}
+
+
+def as_estimator(model: Any) -> BoosterEstimator | None:
+    """Return a booster as an estimator, or None if the model is something else."""
+    for library, estimator_type in ("lightgbm", _LightGbm), ("xgboost", _XGBoost):
+        # Whoever holds a booster has imported its library already.
+        module = sys.modules.get(library)
+        if module is not None and isinstance(model, module.Booster):
+            return estimator_type(model)
+    return None
+
+
+def library_of(path: Path) -> str | None:
+    """Return the library whose booster a file holds, or None if it holds none."""
+    with path.open("rb") as file:
+        start = file.read(_START_BYTES)
+    return next((library for library, pattern in _FILE_STARTS.items() if pattern.match(start)), None)
+
+
+def load(path: Path) -> BoosterEstimator | None:
+    """Return the booster in a file as an estimator, or None if the file holds something else."""
+    library = library_of(path)
+    if library is None:
+        return None
+    try:
+        return _LightGbm.load(path) if library == "lightgbm" else _XGBoost.load(path)
+    except ImportError as error:
+        raise InputError(f"{path} is a model of {library}, which is missing; run `pip install {library}`") from error
+    except Exception as error:  # Each library has errors of its own.
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path} is damaged, or from another version of {library}: {cause}") from error
+
+
+class BoosterEstimator(ABC):
+    """A booster, whose ``predict`` returns probabilities or a number.
+
+    Attributes
+    ----------
+    n_features_in_, feature_names_in_, is_categorical_
+        As for scikit-learn's histogram gradient boosting. The names are absent if the booster has none.
+    returns
+        The kind of output that its objective gives, or None for a number that needs a threshold.
+    target_count
+        How many labels it gives a row.
+    """
+
+    returns: str | None
+    target_count = 1
+
+    def __init__(self, width: int, names: list[str] | None, categorical: list[int]) -> None:
+        self.n_features_in_ = width
+        if names is not None:
+            self.feature_names_in_ = names
+        self.is_categorical_ = np.isin(np.arange(width), categorical)
+
+    @abstractmethod
+    def predict(self, rows: Any) -> Array:
+        """Return the booster's scores."""
+
+    def _with_categories(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Give the type ``category``, which a data file does not keep, to the columns that had it in training."""
+        return frame.astype(dict.fromkeys(frame.columns[self.is_categorical_], "category"))
+
+
+class _LightGbm(BoosterEstimator):
+    def __init__(self, booster: Any) -> None:
+        self._booster = booster
+        names = booster.feature_name()
+        is_nameless = names == [f"Column_{position}" for position in range(len(names))]
+        # A booster that is reloaded has its settings under their main names.
+        settings = type(booster)(model_str=booster.model_to_string(num_iteration=1)).params
+        categorical = np.ravel(settings.get("categorical_feature", [])).tolist()
+        super().__init__(len(names), None if is_nameless else names, categorical)
+        gives_probabilities = settings.get("objective") in ("binary", "multiclass", "multiclassova", "cross_entropy")
+        self.returns = "probabilities" if gives_probabilities else None
+
+    @classmethod
+    def load(cls, path: Path) -> _LightGbm:
+        import lightgbm
+
+        return cls(lightgbm.Booster(model_file=path))
+
+    def predict(self, rows: Any) -> Array:
+        if isinstance(rows, pd.DataFrame):
+            took_categories = len(self._booster.pandas_categorical or ()) == self.is_categorical_.sum()
+            rows = self._with_categories(rows) if took_categories else rows
+        return self._booster.predict(rows)
+
+
+class _XGBoost(BoosterEstimator):
+    def __init__(self, booster: Any) -> None:
+        self._booster = booster
+        categorical = [position for position, kind in enumerate(booster.feature_types or ()) if kind == "c"]
+        super().__init__(booster.num_features(), booster.feature_names, categorical)
+        learner = json.loads(booster.save_config())["learner"]
+        objective = learner["objective"]["name"]
+        self.target_count = int(learner["learner_model_param"]["num_target"])
+        self._predict_type = "margin" if objective.startswith("multi:") else "value"
+        self.returns = _XGBOOST_OUTPUTS.get(objective)
+        # A file from the scikit-learn interface stops at the best round, as that does. A plain booster uses all.
+        stops_early = booster.attr("scikit_learn") is not None and booster.attr("best_iteration") is not None
+        self._rounds = (0, booster.best_iteration + 1 if stops_early else 0)
+
+    @classmethod
+    def load(cls, path: Path) -> _XGBoost:
+        import xgboost
+
+        # From bytes, the format is told by the content and not by the file's ending.
+        return cls(xgboost.Booster(model_file=bytearray(path.read_bytes())))
+
+    def predict(self, rows: Any) -> Array:
+        if isinstance(rows, pd.DataFrame):
+            rows = self._with_categories(rows)
+        return self._booster.inplace_predict(rows, iteration_range=self._rounds, predict_type=self._predict_type)

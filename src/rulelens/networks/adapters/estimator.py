@@ -1,0 +1,239 @@
+"""Any object with ``predict_proba`` or ``predict``, asked in the way that gives its decision."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from rulelens._core.matrix import Array
+from rulelens.errors import InputError
+from rulelens.networks.adapters.answers import as_rows
+from rulelens.networks.adapters.boosters import BoosterEstimator
+from rulelens.networks.adapters.function import Classifier
+from rulelens.networks.adapters.labels import several_labels_error
+from rulelens.networks.adapters.outputs import OutputReader, call_model, positions_in, unknown_label_error
+from rulelens.networks.adapters.scikit_steps import steps_of
+from rulelens.networks.options import ModelOptions
+from rulelens.schema import plain
+
+# The libraries whose estimators keep all of scikit-learn's conventions. A subclass of the user's may not.
+_STOCK_LIBRARIES = ("sklearn", "lightgbm", "xgboost")
+# Their classifiers whose ``predict`` is the most probable class by construction, so that one call tells both.
+_PREDICT_MOST_PROBABLE = {
+    *("MLPClassifier", "LogisticRegression", "LogisticRegressionCV", "CalibratedClassifierCV"),
+    *("DecisionTreeClassifier", "RandomForestClassifier", "ExtraTreesClassifier", "BaggingClassifier"),
+    *("GradientBoostingClassifier", "HistGradientBoostingClassifier", "LGBMClassifier", "XGBClassifier"),
+    *("KNeighborsClassifier", "LinearDiscriminantAnalysis", "GaussianNB", "MultinomialNB", "BernoulliNB"),
+}
+# An MLP gets this many rows at a time, so that their activations stay in the processor's cache.
+_MLP_BATCH_ROWS = 2048
+
+
+class Estimator(Classifier):
+    """An object with ``predict_proba`` or ``predict``, whatever its class and its tags.
+
+    Its decision is that of ``predict``, unless a threshold is given.
+
+    Attributes
+    ----------
+    preprocessing
+        The steps that transform the rows.
+    final_step
+        The step that scores them.
+    takes_array
+        Whether it was fitted on an array, and so gets a table's columns by position.
+    """
+
+    def __init__(self, model: Any, options: ModelOptions) -> None:
+        self._model = model
+        steps = steps_of(model)
+        _check_fitted(steps)
+        self._own_threshold = _own_threshold(steps[-1])
+        if self._own_threshold is not None:
+            wrapper = steps.pop()
+            # A model that was fitted beforehand is not copied.
+            steps += steps_of(getattr(wrapper, "estimator_", wrapper.estimator))
+        self.preprocessing = steps[:-1]
+        self.final_step = steps[-1]
+        self.takes_array = _is_stock(steps[0]) and hasattr(steps[0], "n_features_in_") and not column_names(model)
+        self._own_labels = _own_labels(model)
+
+        self._follows_predict = False
+        self._method = _scoring_method(model, options)
+        gives_probabilities = self._method == "predict_proba"
+        if self._returns_own_labels() or (gives_probabilities and options.output != "probabilities"):
+            # The method's name says what it returns.
+            options = replace(options, output=None)
+        super().__init__(self._scoring_function(), options)
+
+    def preprocessed(self, rows: Any) -> Any:
+        """Return rows as the final step gets them."""
+        return self._transform(self._as_taken(rows))
+
+    def _as_taken(self, rows: Any) -> Any:
+        if self.takes_array and isinstance(rows, pd.DataFrame):
+            return rows.to_numpy()
+        return super()._as_taken(rows)
+
+    def _returns_own_labels(self) -> bool:
+        return self._method == "predict" and self._own_labels is not None and _is_stock(self.final_step)
+
+    def _scoring_function(self) -> Callable[[Any], Any]:
+        # The types must match exactly, because a subclass may predict in its own way.
+        is_plain_mlp = type(self.final_step) is MLPClassifier and type(self._model) in (MLPClassifier, Pipeline)
+        if is_plain_mlp and self._method == "predict_proba":
+            return self._mlp_probabilities
+        return getattr(self._model, self._method)
+
+    def _transform(self, rows: Any) -> Any:
+        for step in self.preprocessing:
+            rows = step.transform(rows)
+        return rows
+
+    def _mlp_probabilities(self, rows: Any) -> Array:
+        inputs = self._transform(rows)
+        if not isinstance(inputs, np.ndarray):
+            return self.final_step.predict_proba(inputs)
+        starts = range(0, len(inputs), _MLP_BATCH_ROWS)
+        return np.concatenate([self.final_step.predict_proba(inputs[at : at + _MLP_BATCH_ROWS]) for at in starts])
+
+    def _learn_reading(self, answer: Any, row_count: int) -> OutputReader:
+        own_kind = "labels" if self._returns_own_labels() else None
+        is_booster = isinstance(self._model, BoosterEstimator)
+        if is_booster:
+            own_kind = self._model.returns
+        reader = OutputReader(
+            answer,
+            row_count,
+            self._options,
+            self._own_labels,
+            ends_linear=is_booster and self._model.returns is None,
+            own_kind=own_kind,
+            own_threshold=self._own_threshold if self._method == "predict_proba" else None,
+        )
+        if is_booster and self._model.target_count > 1 and reader.place.label is None:
+            raise several_labels_error(self._model.target_count)
+        return reader
+
+    def _probabilities(self, rows: Any, row_count: int) -> Array:
+        is_first_call = self._reader is None
+        probabilities = super()._probabilities(rows, row_count)
+        if is_first_call:
+            self._follows_predict = self._may_decide_otherwise()
+        if not self._follows_predict:
+            return probabilities
+
+        predicted = as_rows(call_model(self._model.predict, rows), row_count)
+        label = self.reader.place.label
+        if label is not None and predicted.shape[1] == label.total:
+            predicted = predicted[:, [label.position]]
+        if is_first_call and _are_scores(predicted):
+            self._follows_predict = False
+            return probabilities
+        if predicted.shape[1] > 1:
+            raise several_labels_error(predicted.shape[1])
+
+        decided = self._positions_of(predicted.ravel())
+        if (decided >= 0).all():
+            # A vote or a rule of the model's own can overrule its probabilities. Those rows get a bare label.
+            agrees = probabilities.argmax(axis=1) == decided
+            return np.where(agrees[:, None], probabilities, np.eye(len(self.classes))[decided])
+        if not is_first_call:
+            raise unknown_label_error(predicted.ravel()[decided < 0], self.classes)
+        return self._by_labels_alone(rows, row_count)
+
+    def _may_decide_otherwise(self) -> bool:
+        """Return whether ``predict`` decides, and may give another class than the most probable."""
+        if self._method != "predict_proba" or not hasattr(self._model, "predict") or self.output.threshold is not None:
+            return False
+        step = self.final_step
+        has_sigmoids = getattr(step, "out_activation_", None) == "logistic" and self.output.width > 2
+        is_stock = _is_stock(self._model) and _is_stock(step)
+        return has_sigmoids or not (is_stock and type(step).__name__ in _PREDICT_MOST_PROBABLE)
+
+    def _positions_of(self, predicted: Array) -> Array:
+        """Return the class of each result of ``predict``, which is negative if it is not known to be any."""
+        own_labels = self.output.labels
+        positions = positions_in(pd.Index(own_labels or self.classes), predicted)
+        if (positions < 0).any():
+            return positions_in(pd.RangeIndex(len(self.classes)), predicted)
+        return positions
+
+    def _by_labels_alone(self, rows: Any, row_count: int) -> Array:
+        """Start again without the probabilities, since nothing tells which of them belongs to which label."""
+        self._method = "predict"
+        self._function = self._model.predict
+        self._reader = None
+        return self._probabilities(rows, row_count)
+
+
+def column_names(model: Any) -> list[str]:
+    """Return the names of the columns that a model was fitted on, or none if it does not know them."""
+    for holder in model, steps_of(model)[0]:
+        if hasattr(holder, "feature_names_in_"):
+            return list(holder.feature_names_in_)
+    return []
+
+
+def _is_stock(step: Any) -> bool:
+    library = type(step).__module__.partition(".")[0]
+    return library in _STOCK_LIBRARIES
+
+
+def _check_fitted(steps: list[Any]) -> None:
+    for step in filter(_is_stock, steps):
+        try:
+            check_is_fitted(step)
+        except NotFittedError as error:
+            raise InputError(f"the {type(step).__name__} is not fitted; call the model's fit first") from error
+
+
+def _own_labels(model: Any) -> list[Any] | None:
+    """Return the model's class labels, or with several targets an array of them for each."""
+    labels = getattr(model, "classes_", None)
+    return None if labels is None else [plain(label) for label in labels]
+
+
+def _own_threshold(step: Any) -> float | None:
+    """Return the threshold of a step that cuts the second class's probability, or None for any other step."""
+    if type(step) is FixedThresholdClassifier:
+        threshold = step.threshold
+        is_for_second = step.pos_label in (None, step.classes_[-1])
+    elif type(step) is TunedThresholdClassifierCV:
+        threshold = step.best_threshold_
+        # A scorer of the user's may take the first class for the positive one.
+        is_for_second = isinstance(step.scoring, str)
+    else:
+        return None
+    cuts_probability = step.response_method != "decision_function" and hasattr(step, "predict_proba")
+    if cuts_probability and is_for_second and threshold != "auto" and 0 < threshold < 1:
+        return float(threshold)
+    return None
+
+
+def _scoring_method(model: Any, options: ModelOptions) -> str:
+    """Return the name of the method whose answers are read."""
+    remembered = options.remembered
+    was_cut_score = remembered is not None and remembered.kind == "number" and remembered.labels is not None
+    wants_number = options.output == "number" or (options.output is None and was_cut_score)
+    if wants_number and hasattr(model, "decision_function"):
+        return "decision_function"
+    if options.output == "number" and hasattr(model, "classes_"):
+        raise InputError(
+            f"output='number' cuts a score, but the {type(model).__name__} is a classifier without decision_function; "
+            "leave out output=, and threshold= cuts its probability"
+        )
+    wants_predict = options.output in ("labels", "number") and hasattr(model, "predict")
+    return "predict_proba" if hasattr(model, "predict_proba") and not wants_predict else "predict"
+
+
+def _are_scores(predicted: Array) -> bool:
+    """Return whether ``predict`` returns scores, as it does in some libraries, and not classes."""
+    return predicted.dtype.kind == "f" and bool((predicted % 1 != 0).any())

@@ -1,0 +1,54 @@
+"""scikit-learn models in skops files, which name every type that they hold before any is loaded."""
+
+from pathlib import Path
+from typing import Any
+
+import skops.io
+
+from rulelens.errors import InputError, quote_some
+from rulelens.networks.options import TRUST_HINT
+
+# Parts of ordinary fitted models that skops does not trust by default, though they reach nothing outside the model.
+_HARMLESS_BY_MODULE = {
+    "collections": "OrderedDict",
+    "numpy": "dtype",
+    "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
+    "sklearn.compose._column_transformer": "_RemainderColsList make_column_selector",
+    "sklearn.feature_selection._univariate_selection": "chi2 f_classif",
+    "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
+    "sklearn.utils._bunch": "Bunch",
+    # What a search keeps of its own settings: the folds, the scorers and the distributions that it drew from.
+    "sklearn.model_selection._split": (
+        "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut PredefinedSplit RepeatedKFold "
+        "RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold StratifiedKFold StratifiedShuffleSplit "
+        "TimeSeriesSplit _CVIterableWrapper"
+    ),
+    "sklearn.model_selection._search_successive_halving": "_SubsampleMetaSplitter",
+    "sklearn.metrics._scorer": "_CurveScorer _MultimetricScorer _PassthroughScorer _Scorer",
+    "sklearn.metrics._classification": (
+        "accuracy_score balanced_accuracy_score brier_score_loss cohen_kappa_score f1_score fbeta_score "
+        "jaccard_score log_loss matthews_corrcoef precision_score recall_score"
+    ),
+    "sklearn.metrics._ranking": "average_precision_score roc_auc_score top_k_accuracy_score",
+}
+_HARMLESS_TYPES = {f"{module}.{name}" for module, names in _HARMLESS_BY_MODULE.items() for name in names.split()}
+
+
+def load(path: Path, is_trusted: bool) -> Any:
+    """Return the model in a skops file, if every type in it is safe to load or the user trusts the file."""
+    model = None
+    try:
+        untrusted = skops.io.get_untrusted_types(file=path)
+        unsafe = [] if is_trusted else sorted(set(untrusted) - _HARMLESS_TYPES)
+        if not unsafe:
+            model = skops.io.load(path, trusted=untrusted)
+    except Exception as error:
+        raise InputError(f"{path} is damaged or not a skops file: {error!r}") from error
+    if unsafe:
+        raise InputError(
+            f"{path} holds {quote_some(unsafe)}, which is not safe to load from a file. {TRUST_HINT}, "
+            "or export the model to ONNX"
+        )
+    if not hasattr(model, "predict") and not hasattr(model, "predict_proba"):
+        raise InputError(f"{path} holds a {type(model).__name__}, not a model with predict_proba or predict")
+    return model
