@@ -1,9 +1,13 @@
 import json
 import os
 import re
+import unicodedata
+from collections import Counter
+from itertools import pairwise
 
 import pandas as pd
 import pytest
+import Stemmer
 from hypothesis import settings
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -17,19 +21,90 @@ QUOTED = r'"(?:[^"\\]|\\.)*"'
 TOKEN = re.compile(rf"{QUOTED}|\d+(?:\.\d+)?(?:e[-+]?\d+)?|[^\W\d][\w./-]*|<=|!=|\S")
 RULE_LINE = re.compile(r"( *(?:\d+\.)? *)((?:IF|ELSE|OTHERWISE|ALWAYS)\b.*)")
 
+WORD = r"[^\W\d_]+(?:'[^\W\d_]+)*"
+LISTED_WORD = re.compile(rf"(?:in ({QUOTED}|\S+): )?({QUOTED}|{WORD})(?: \((?:{QUOTED}|[^)])*\))? (-?[\d.]+)(?:, | |$)")
+
+
+def unquoted(token):
+    return json.loads(token) if token[0] == '"' else token
+
+
+class Document:
+    """A raw text, in which words are found as the printout's notes say. It shares no code with rulelens."""
+
+    def __init__(self, cell, notes):
+        self.notes = notes
+        text = "" if pd.isna(cell) else unicodedata.normalize("NFKC", cell).lower().replace("’", "'")
+        self.phrases = self.phrases_in(text)
+        self.counts = Counter(self.ngrams(text) if "three characters" in notes else map(self.stem, self.words))
+
+    def phrases_in(self, text):
+        self.words, gaps = [], []
+        gap = "."
+        for before, character, after in zip(" " + text, text, text[1:] + " ", strict=False):
+            is_inside = before.isalnum() and character == "'" and after.isalnum()
+            if character.isalnum() or is_inside or (before.isdecimal() and character in ".," and after.isdecimal()):
+                if gap:
+                    self.words.append("")
+                    gaps.append(gap)
+                self.words[-1] += character
+                gap = ""
+            else:
+                gap += character
+        joins = [" " if gap.isspace() or gap == "-" else " . " for gap in gaps]
+        if "<number> is any word" in self.notes:
+            self.words = ["<number>" if any(map(str.isdecimal, word)) else word for word in self.words]
+        return "".join(map(str.__add__, joins, self.words)) + " "
+
+    def ngrams(self, text):
+        for chunk in text.split():
+            pairs = list(map("".join, pairwise(f"␣{chunk}␣")))
+            yield from [*chunk, *pairs, *(first + second[1] for first, second in pairwise(pairs))]
+
+    def stem(self, word):
+        language = re.search(r"Snowball, (\w+)", self.notes)
+        return Stemmer.Stemmer(language[1]).stemWord(word) if language else word
+
+    def count(self, word):
+        return int(f" {word} " in self.phrases) if " " in word else self.counts[self.stem(word)]
+
+    def has(self, word):
+        return int(self.count(word) > 0)
+
+    def ratio(self, word):
+        return self.count(word) / max(self.counts.values(), default=1)
+
 
 class Reader:
     """Decides one row from `to_text` alone, as a person would, and counts the length of all that it reads."""
 
-    def __init__(self, text, row):
+    def __init__(self, text, row, text_columns=()):
         self.row = row
-        self.lines = text.splitlines()
+        self.lines = self.unwrapped(text)
+        self.notes = " ".join(text.rpartition("\n\n")[2].split("\n"))
+        self.documents = {name: Document(row[name], self.notes) for name in text_columns if name in row}
         self.tokens = []
         self.length = 0
         self.fills = {}
-        note = re.search(r"^In a sum it counts as (.*)\.$", text, re.MULTILINE)
+        note = re.search(rf"In a sum it counts as ((?:{QUOTED}|.)*?)\.(?: |$)", self.notes)
         for number, name in re.findall(rf"(\S+) for ({QUOTED}|[^,]+)", note[1] if note else ""):
             self.fills[json.loads(name) if name[0] == '"' else name] = float(number)
+
+    @staticmethod
+    def unwrapped(text):
+        """Join each row that is indented, and starts nothing of its own, to the one above it."""
+        lines = []
+        for row in text.splitlines():
+            starts = RULE_LINE.fullmatch(row) or re.match(r" *(\d+\. |[-+]?[\d.e+-]+  |covers )|\S|$", row)
+            is_open = (
+                lines and RULE_LINE.match(lines[-1]) and not re.search(r"THEN|:$|(ELSE|WISE|WAYS)(?! IF)", lines[-1])
+            )
+            goes_on = lines and lines[-1] and not starts and (is_open or not row.endswith(":"))
+            if goes_on:
+                lines[-1] += " " + row.strip()
+            else:
+                lines.append(row)
+        return lines
 
     def answer(self):
         """Return the row's class, and the number of its rule or None."""
@@ -37,7 +112,47 @@ class Reader:
             return self.by_one_total()
         if self.lines[0].startswith("Add up each"):
             return self.by_highest_total()
+        if self.lines[0].startswith("For each class"):
+            return self.by_word_lists()
         return self.by_rules()
+
+    def by_word_lists(self):
+        cards = []
+        for line in self.lines:
+            if re.match(r" *\d+\. ", line):
+                cards.append([line])
+            elif cards and line.startswith(" "):
+                cards[-1].append(line)
+        answers = []
+        for heading, *lines in cards:
+            pattern = rf" *(\d+)\. ({QUOTED}|[^\s:]+)(?: \(starts at (\S+)\))?: *(.*)"
+            number, label, start, items = re.fullmatch(pattern, heading).groups()
+            total = float(start or 0)
+            column = None
+            for source, word, points in LISTED_WORD.findall(re.sub(r" *\(covers [^)]*\) *", "", items)):
+                column = unquoted(source) if source else column
+                total += float(points) * self.holds_word(column, unquoted(word))
+            self.tokens = TOKEN.findall(label)
+            answers.append((self.value(), int(number), self.points(total, lines)))
+        return max(answers, key=lambda answer: answer[2])[:2]
+
+    def holds_word(self, column, word):
+        self.length += 1
+        return self.document(column).has(word) if self.documents else self.row[word] > 0
+
+    def document(self, column):
+        return self.documents[column or next(iter(self.documents))]
+
+    def cell(self):
+        """Read a name, or a measure of a word such as count(body:"win"), and return the row's value for it."""
+        self.name = self.value()
+        if self.name not in ("has", "count", "ratio") or not self.documents or not self.take("("):
+            return self.row[self.name]
+        column = self.value() if self.tokens[1] == ":" else None
+        self.take(":")
+        measured = getattr(self.document(column), self.name)(self.value())
+        assert self.take(")")
+        return measured
 
     def by_rules(self):
         parts = {1: []}
@@ -114,7 +229,7 @@ class Reader:
                 amount = 1
             elif self.take("per unit of"):
                 self.length += 1
-                cell = self.row[self.value()]
+                cell = self.cell()
                 fill = self.value() if self.take("(") else None
                 amount = fill if pd.isna(cell) else float(cell)
             else:
@@ -163,8 +278,7 @@ class Reader:
         if self.tokens[0] in ("true", "false"):
             self.length += 1
             return self.tokens.pop(0) == "true"
-        if self.tokens[1] in ("contains", "does", "mentions"):
-            self.tokens.pop(0)  # The name of the text column.
+        self.column = self.value() if self.tokens[1] in ("contains", "does", "mentions") else None
         if (holds := self.take("contains")) or self.take("does not contain"):
             return self.has_word() == holds
         read = self.has_word if self.take("mentions") else self.literal
@@ -175,18 +289,18 @@ class Reader:
             self.take("of")
             return (sum(self.items(read)) >= least) == holds
         is_range = after_sign[1] == "<"
-        if not is_range and (self.tokens[0] in ("-", "[", "(") or self.tokens[1] in ("*", "+", "-")):
+        after_name = self.tokens[self.tokens.index(")") + 1 if self.tokens[1] == "(" else 1]
+        if not is_range and (self.tokens[0] in ("-", "[", "(") or after_name in ("*", "+", "-")):
             return self.compare(self.total())
         return self.test_of_one_feature()
 
     def has_word(self):
-        self.length += 1
-        return self.row[self.value()] > 0
+        return self.holds_word(self.column, self.value())
 
     def test_of_one_feature(self):
         lower = self.value() if self.tokens[1 + (self.tokens[0] == "-")] == "<" else None
         self.take("<")
-        cell = self.row[self.value()]
+        cell = self.cell()
         is_missing = pd.isna(cell)
         if (holds := self.take("is missing")) or self.take("is not missing"):
             self.length += 1
@@ -225,13 +339,13 @@ class Reader:
                 continue
             self.length += 1
             states_fill = self.take("(")
-            name = self.value()
-            fill = self.fills.get(name, 0.0)
+            cell = self.cell()
+            fill = self.fills.get(self.name, 0.0)
             if states_fill:
                 assert self.take(",")
                 fill = self.value()
                 assert self.take("if missing )")
-            total += weight * (fill if pd.isna(self.row[name]) else float(self.row[name]))
+            total += weight * (fill if pd.isna(cell) else float(cell))
         return total
 
 
@@ -244,7 +358,7 @@ def read_aloud():
         positions = rules.evaluator.positions(rules.schema.encode(frame, rules.graph.features))
         labels = []
         for row, position in zip(frame.to_dict("records"), positions, strict=True):
-            reader = Reader(text, row)
+            reader = Reader(text, row, [vocabulary.column for vocabulary in rules.schema.vocabularies])
             label, number = reader.answer()
             assert number == position + 1 or (number is None and "Part 2" in text)
             assert reader.length == rules.size.length

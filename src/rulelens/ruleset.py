@@ -123,7 +123,7 @@ class RuleSet(RuleModel):
         return find(self, self._user_rows(row), to, fixed, time_limit)
 
     def feature_values(self, X: Any) -> pd.DataFrame:
-        """Return the columns that the code from `to_sql` and `to_python` reads.
+        """Return the values that the rules test, which `to_sql` reads with ``word_columns=True``.
 
         Parameters
         ----------
@@ -214,7 +214,16 @@ class RuleSet(RuleModel):
         """
         return csv_text(self.to_frame(limit), index=True)
 
-    def to_sql(self, table: str | None = None, columns: Mapping[str, str] | None = None) -> str:
+    def to_sql(
+        self,
+        table: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        *,
+        returns: str = "class",
+        score_of: Any = None,
+        engine: str | None = None,
+        word_columns: bool | None = None,
+    ) -> str:
         """Return the rules as SQL for SQLite, PostgreSQL and DuckDB.
 
         Parameters
@@ -222,12 +231,26 @@ class RuleSet(RuleModel):
         table : str, optional
             A table name to put before each column.
         columns : mapping of str to str, optional
-            The database's names for the features whose names differ there.
+            The database's names for the columns whose names differ there.
+        returns : {"class", "rule", "score"}
+            What the expression gives: the class, the number of the deciding rule as in `explain`, or a score's total.
+        score_of : class label, optional
+            The class whose total to give. By default it is the only total with lines, or else the highest.
+        engine : {"duckdb", "postgresql", "sqlite"}, optional
+            The engine that is to find words in raw text. It makes no difference to other rules.
+        word_columns : bool, optional
+            Whether to read the columns of `feature_values` in place of raw text. By default that is done only for
+            counts or TF-IDF, and only if no engine is named.
 
         Returns
         -------
         str
             One CASE expression.
+
+        Raises
+        ------
+        InputError
+            If the engine cannot decide every row exactly as `predict` does. The message gives the reason.
 
         Examples
         --------
@@ -237,7 +260,9 @@ class RuleSet(RuleModel):
         >>> "age_in_years" in rules.to_sql(columns={"age": "age_in_years"})
         True
         """
-        return sql.to_sql(self, table, columns or {})
+        return sql.to_sql(
+            self, table, columns or {}, engine=engine, word_columns=word_columns, returns=returns, score_of=score_of
+        )
 
     def to_python(self) -> str:
         """Return the rules as Python.
@@ -245,7 +270,8 @@ class RuleSet(RuleModel):
         Returns
         -------
         str
-            A module with ``predict(row: dict)`` that needs only the standard library.
+            A module with ``predict(row: dict)``, which takes text as it is. It needs only the standard library, and
+            PyStemmer if the rules test stems.
 
         Examples
         --------

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import strategies as st
 
+from rulelens.data.preparation.text import TextColumn, TextFeatureSpec
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum, above
 from rulelens.rules.evaluator import sum_values
 from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Rule, Step
@@ -16,6 +17,7 @@ from rulelens.rules.score import ClassScore, Score, ScoreLine
 from rulelens.rules.storage import class_array
 from rulelens.ruleset import RuleSet
 from rulelens.schema import Schema
+from rulelens.schema.vocabulary import Analyser, Vocabulary
 
 ODD = [
     *("it's", 'a "b"', "two words", "select", "<script>alert(1)</script>", "=1+1", "věk", "年齢", "a\\", "a\nb"),
@@ -229,6 +231,7 @@ def make():
     return SimpleNamespace(
         random=random_rules(),
         of_shapes=random_rules,
+        over_words=random_word_rules,
         wide_score=wide_score,
         deep_tree=deep_tree,
         counted=counted,
@@ -293,9 +296,77 @@ def forms():
 @pytest.fixture(scope="session")
 def mails():
     """Rules over the stemmed words of a raw text column."""
-    from rulelens.schema.vocabulary import Analyser, Vocabulary
-
     X = pd.DataFrame({"size": [1, 9, 2, 3], "body": ["Winning prizes!", "lunch at noon", "a prize lunch", None]})
     words = Vocabulary("body", Analyser(language="english"), ("lunch", "prize"), ("lunch", "prize"), (1.5, 2.5))
     rules = [Rule((Literal(Threshold(2, 0.0)), Literal(Threshold(1, 0.0), False)), Leaf(1)), Rule((), Leaf(0))]
     return counted(Graph.from_list(rules), Schema.infer(X, vocabularies=[words]), ["ham", "spam"]), X
+
+
+SPELLINGS = [
+    *("win", "Wins", "WINNING", "prize", "prizes", "not", "good", "Good", "very", "don't", "DON’T", "don", "the", "if"),
+    *("cat", "cat's", "in", "1,999.5", "5", "x2", "naïve", "NAÏVE", "ｗｉｎ", "ﬁne", "fine", "ΟΔΟΣ", "οδος", "年齢"),
+]
+GAPS = [*" " * 8, "-", "-", "--", " - ", ", ", ",", ".", "! ", "\n", "'", "_", "\N{NO-BREAK SPACE}", "…", '"', "%"]
+PHRASES = ["not good", "very good", "not very good", "the prize", "good good"]
+
+
+def documents(rng, count):
+    """Short texts whose words recur in many spellings, and end in an empty and a missing one."""
+    spellings = [*SPELLINGS, *PHRASES, "not-good", "NOT\ngood"]
+    sizes = rng.integers(1, 12, count)
+    texts = ["".join(map(str.__add__, rng.choice(spellings, size), rng.choice(GAPS, size))) for size in sizes]
+    return [*texts, "", None]
+
+
+def vocabulary_of(texts, kind):
+    if kind == "presence":
+        words = TextColumn(texts, TextFeatureSpec(Analyser(), False, False, 1)).fit_vocabulary(np.arange(len(texts)))
+        return Vocabulary.of_presence(texts.name, [*words.terms, *PHRASES])
+    analyser = {
+        "stems": Analyser(language="english"),
+        "ngrams": Analyser("characters"),
+        "numbers": Analyser(numbers="replace"),
+    }.get(kind, Analyser())
+    spec = TextFeatureSpec(analyser, kind != "counts", kind == "rare", 8 if kind == "rare" else 1)
+    return TextColumn(texts, spec).fit_vocabulary(np.arange(len(texts)))
+
+
+@st.composite
+def random_word_rules(draw, kinds):
+    """Word lists, a list or a weighted sum over one or two raw text columns and a number, with new rows for them."""
+    rng = np.random.default_rng(draw(st.integers(0, 9999)))
+    kind = draw(st.sampled_from(kinds))
+    columns = draw(st.sampled_from([["text"], ["subject", "the body"]]))
+    X = pd.DataFrame({"size": rng.integers(9, size=42)} | {name: documents(rng, 40) for name in columns})
+    schema, matrix = Schema.infer(X[:20], vocabularies=[vocabulary_of(X[name][:20], kind) for name in columns])
+    values = matrix.toarray()
+
+    def words(count):
+        found = rng.choice(np.arange(1, len(schema)), min(count, len(schema) - 1), replace=False).tolist()
+        return [len(schema) - 1, *found] if kind == "rare" else found
+
+    def present(count):
+        return tuple(Literal(Threshold(word, 0.0)) for word in words(count))
+
+    def lines():
+        listed = [ScoreLine(literal, float(rng.integers(-2, 6))) for literal in present(rng.integers(1, 25))]
+        others = [ScoreLine(Literal(above(schema, 0, 4.0)), 2.0), ScoreLine(words(1)[0], 0.37)]
+        return tuple(listed + others[: rng.integers(3)])
+
+    def condition():
+        word = words(1)[0]
+        # A threshold lies on a row's value, so that one different rounding changes the answer.
+        on_a_row = Threshold(word, float(rng.choice([values[:, word].max(), values[:, word].max() / 2])))
+        inputs = tuple(words(20))
+        total = WeightedSum(Sum(inputs, tuple(rng.normal(size=len(inputs)).round(2).tolist())), 0.12345)
+        choices = [MofN(1, present(15)), MofN(2, present(20)), on_a_row, on_a_row, total, present(1)[0].condition]
+        return Literal(choices[rng.integers(len(choices))], rng.random() < 0.8)
+
+    labels = draw(st.sampled_from(LABELS))
+    if draw(st.booleans()):
+        totals = [ClassScore(label, float(rng.integers(-1, 2)), lines()) for label in range(len(labels))]
+        graph = Graph.from_score(Score(tuple(totals)))
+    else:
+        rules = [Rule((condition(), condition())[: 1 + index % 2], Leaf(index % len(labels))) for index in range(1, 5)]
+        graph = Graph.from_list([*rules, Rule((), Leaf(0))])
+    return counted(graph, (schema, matrix), labels), X

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -46,12 +46,24 @@ def test_bad_rows_fail_and_missing_values_do_not(loans):
         predict({"age": np.inf, "income": 1, "job": "cook"})
 
 
-def test_raw_text_is_not_mistaken_for_an_empty_one(mails):
+@settings(max_examples=30)
+@given(data=st.data())
+def test_raw_text_is_decided_as_predict_does(make, data):
+    rules, X = data.draw(make.over_words(["presence", "counts", "tfidf", "stems", "ngrams", "numbers", "rare"]))
+    assert list(map(compiled(rules), X.to_dict("records"))) == rules.predict(X).tolist()
+
+
+def test_a_text_may_come_alone_or_as_word_columns(mails, loans):
     rules, X = mails
     predict = compiled(rules)
+    assert list(map(predict, X["body"])) == ["spam", "ham", "ham", "ham"]
     assert list(map(predict, rules.feature_values(X).to_dict("records"))) == ["spam", "ham", "ham", "ham"]
-    with pytest.raises(KeyError, match="body:"):
-        predict({"body": "prize"})
+    with pytest.raises(KeyError, match="body"):
+        predict({"subject": "prize"})
+    with pytest.raises(ValueError, match="not a list"):
+        predict(["prize"])
+    with pytest.raises(ValueError, match="not a str"):
+        compiled(loans[0])("prize")
 
 
 def test_a_row_of_a_sparse_matrix_needs_only_its_words(make):

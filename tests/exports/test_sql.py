@@ -11,19 +11,22 @@ import numpy as np
 import pandas as pd
 import psycopg
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
 from rulelens import InputError
 from rulelens.rules.conditions import InSet, Literal, Threshold
 from rulelens.rules.graph import Graph, Leaf, Rule
+from rulelens.rules.score import ClassScore, Score, ScoreLine
 from rulelens.schema import Schema
+from rulelens.schema.vocabulary import Analyser, Vocabulary
 
 ENGINE_ERRORS = (sqlite3.Error, duckdb.Error, psycopg.Error)
 TYPES = {str: "TEXT", int: "BIGINT", float: "DOUBLE PRECISION", bool: "BOOLEAN"}
 
 
+@pytest.fixture(scope="session")
 def postgres():
     """A throwaway server that listens on a Unix socket only."""
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
@@ -51,7 +54,7 @@ def postgres():
 @pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgresql"])
 def database(request):
     if request.param == "postgresql":
-        yield from postgres()
+        yield request.getfixturevalue("postgres")
     else:
         connection = sqlite3.connect(":memory:") if request.param == "sqlite" else duckdb.connect(config={"threads": 1})
         yield connection
@@ -83,6 +86,39 @@ def test_random_rules_decide_edge_rows_as_predict_does(database, make, data):
     assert run(database, rules.to_sql(), X) == rules.predict(X).tolist()
 
 
+@settings(max_examples=25)
+@given(data=st.data())
+def test_the_deciding_rule_and_the_totals_are_those_of_explain(database, make, data):
+    rules, X = data.draw(make.random)
+    matrix = rules.schema.encode(X)
+    assert run(database, rules.to_sql(returns="rule"), X) == (rules.evaluator.positions(matrix) + 1).tolist()
+    if rules.form == "score":
+        totals = rules.evaluator.totals(matrix)
+        first, second, *others = rules.graph.score.totals
+        default = totals.max(axis=1) if first.lines or others else totals[:, 1]
+        assert run(database, rules.to_sql(returns="score"), X) == default.tolist()
+        expression = rules.to_sql(returns="score", score_of=rules.classes_.tolist()[second.label])
+        assert run(database, expression, X) == totals[:, 1].tolist()
+
+
+def test_loops_number_the_rules_too(database, make):
+    for rules, X in make.parity(7, "tree"), make.parity(40, "dag"):
+        assert run(database, rules.to_sql(returns="rule"), X) == rules.explain(X)["number"].tolist()
+
+
+def test_a_result_that_the_rules_lack_is_refused(make, forms):
+    for rules, options, reason in [
+        (forms.tree, {"returns": "score"}, "use returns='rule'"),
+        (forms.tree, {"returns": "points"}, "returns"),
+        (forms.tree, {"engine": "oracle"}, "engine"),
+        (forms.score, {"score_of": "yes"}, "needs returns='score'"),
+        (forms.score, {"returns": "score", "score_of": "maybe"}, "'no', 'yes'"),
+        (make.parity(70, "dag")[0], {"returns": "rule"}, "cannot number"),
+    ]:
+        with pytest.raises(InputError, match=reason):
+            rules.to_sql(**options)
+
+
 def test_extreme_graphs_stay_within_the_engines_limits(database, extreme):
     rules, X = extreme
     expression = rules.to_sql()
@@ -110,6 +146,69 @@ def test_words_from_raw_text_are_read_from_feature_values(database, mails):
     rules, X = mails
     assert "feature_values" in rules.to_sql()
     assert run(database, rules.to_sql(), rules.feature_values(X)) == ["spam", "ham", "ham", "ham"]
+
+
+def engine_of(database):
+    return {"sqlite3": "sqlite", "psycopg": "postgresql"}.get(type(database).__module__, "duckdb")
+
+
+@settings(max_examples=8)
+@given(data=st.data())
+def test_words_are_matched_in_raw_text_or_refused(database, make, data):
+    rules, X = data.draw(make.over_words(["presence", "counts"]))
+    engine = engine_of(database)
+    if engine == "sqlite":
+        with pytest.raises(InputError, match=r"SQLite cannot.*word_columns=True"):
+            rules.to_sql(engine=engine)
+        found = run(database, rules.to_sql(word_columns=True), rules.feature_values(X))
+    else:
+        found = run(database, rules.to_sql(engine=engine), X)
+    assert found == rules.predict(X).tolist()
+
+
+def test_unusual_characters_are_read_as_predict_reads_them(database, make):
+    if engine_of(database) == "sqlite":
+        pytest.skip("SQLite is refused")
+    terms = ["a", "ab", "a b", "é", "tm", "1", "1.1", "a'b", "ας", "ασ", "ασα", "i̇", "i", "ß", "한", "ガ", "कि", "ệ"]
+    pieces = [
+        *terms,
+        *"AÉ™①１.,'’-_ΣΑİIẞ\t\x1f\x85\u2028\u3000\u200b\u00ad´😀𝐚ª½ⓐ\u0301%\\§",
+        "ｶﾞ",
+        "e\u0302\u0323",
+        "한",
+    ]
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"text": ["".join(rng.choice(pieces, size)) for size in rng.integers(1, 5, 1500)]})
+    # Each term is one binary digit of the total.
+    lines = tuple(ScoreLine(Literal(Threshold(index, 0.0)), 2.0**index) for index in range(len(terms)))
+    encoded = Schema.infer(X, vocabularies=[Vocabulary.of_presence("text", terms)])
+    rules = make.counted(Graph.from_score(Score((ClassScore(0, 0.0, ()), ClassScore(1, 0.0, lines)))), encoded)
+    expression = rules.to_sql("t", {"text": "body"}, engine=engine_of(database), returns="score")
+    expected = rules.evaluator.totals(encoded[1])[:, 1].tolist()
+    assert run(database, expression, X.set_axis(["body"], axis=1)) == expected
+
+
+@pytest.mark.parametrize(
+    ("analyser", "term", "threshold", "reason"),
+    [
+        (Analyser(language="english"), "win", 0.0, "stems"),
+        (Analyser("characters"), "win", 0.0, "n-grams"),
+        (Analyser(), "<rare>", 0.0, "<rare>"),
+        (Analyser(numbers="replace"), "<number>", 0.0, "<number>"),
+        (Analyser(), "win", 0.5, "TF-IDF"),
+    ],
+)
+def test_words_that_no_engine_finds_exactly_are_refused(make, analyser, term, threshold, reason):
+    vocabulary = Vocabulary("text", analyser, (term,), (term,), (1.5,))
+    encoded = Schema.infer(pd.DataFrame({"text": ["win 5", ""]}), vocabularies=[vocabulary])
+    with pytest.raises(InputError, match=reason):
+        first_match(make, encoded, [Threshold(0, threshold)], "ab").to_sql(engine="duckdb")
+
+
+def test_word_lists_need_an_engine(make):
+    encoded = Schema.infer(pd.DataFrame({"text": ["win", ""]}), vocabularies=[Vocabulary.of_presence("text", ["win"])])
+    with pytest.raises(InputError, match="pass engine='duckdb'"):
+        first_match(make, encoded, [Threshold(0, 0.0)], "ab").to_sql()
 
 
 def test_columns_can_be_renamed_and_qualified(database, loans):

@@ -2,8 +2,10 @@
 
 ``text``, ``terminal``, ``table``, ``python``, ``sql``, ``dot`` and ``svg`` each write one format. They build on these:
 
-- ``wording`` writes a condition in the user's names and values, and ``abridging`` shortens a long one.
-- ``notes`` says what a reader must know beside the rules, such as how missing values are treated.
+- ``wording`` writes a condition in the user's names and values, with ``ranges`` for ordered categories, and
+  ``abridging`` shortens a long one.
+- ``words`` says what a word feature stands for, and in which units a person can check it.
+- ``notes`` and ``word_notes`` say what a reader must know beside the rules, such as how missing values are treated.
 - ``outline`` arranges a graph as nested if / else-if chains, from which code and drawings are laid out.
 - ``printout`` makes of those chains, or of a score, the lines that a person reads.
 - ``picture`` decides which boxes a drawing has.

@@ -45,13 +45,17 @@ class Abridger(ConditionWriter):
         elif isinstance(condition, MofN) and len(condition.literals) > limit:
             shown = Literal(replace(condition, literals=condition.literals[:limit]), holds)
             text = self._with_omitted_count(shown, len(condition.literals) - limit, marked)
-        elif isinstance(condition, InSet) and len(condition.codes) > limit:
+        elif isinstance(condition, InSet) and len(condition.codes) > limit and not self._is_ordered(condition):
             shown = Literal(replace(condition, codes=condition.codes[:limit]), holds)
             text = self._with_omitted_count(shown, len(condition.codes) - limit, marked)
         else:
             return literal_text(literal, self.schema, marked)
         self.has_shortened = True
         return text
+
+    def _is_ordered(self, test: InSet) -> bool:
+        """Say whether a set may be written as ranges, whose ends must not be cut."""
+        return self.schema[test.feature].ordered
 
     def _with_omitted_count(self, shown: Literal, omitted_count: int, marked: bool) -> str:
         """Write a literal that lists members in braces, and end the list with the number that are left out."""

@@ -3,14 +3,10 @@
 from collections.abc import Iterator
 
 from rulelens._core.decimals import number_text
+from rulelens.exports.word_notes import word_notes
 from rulelens.exports.wording import MISSING_MARK, feature_text, joined_names, value_text
 from rulelens.rules.conditions import WeightedSum
 from rulelens.rules.model import RuleModel
-
-# Heads the SQL and Python exports, which have neither the tokeniser nor the stemmer.
-WORD_COLUMNS_NOTE = (
-    "Reads word columns, not raw text. Make them with rules.feature_values(X) or rulelens export --rows FILE."
-)
 
 # These cells mark a missing value in all data, so no note lists them.
 _STANDARD_MARKERS = ("", "?")
@@ -25,11 +21,7 @@ _PROOFS_NOTE = (
 
 def notes(rules: RuleModel) -> list[str]:
     """Return the notes that stand under the rules, other than those on missing values."""
-    schema = rules.schema
-    used = rules.graph.features
-    sentences = list(_about_the_model(rules))
-    if any(schema[index].kind == "word" for index in used):
-        sentences.append("A quoted word stands for its weight in the text, which is above 0 if the text contains it.")
+    sentences = [*_about_the_model(rules), *word_notes(rules)]
     if rules.marks_proofs and rules.support.is_known:
         sentences.append(_PROOFS_NOTE)
     if rules.classes_without_rules:

@@ -1,6 +1,5 @@
 """The boxes that a drawing of the rules shows, whether it is written as DOT or as SVG."""
 
-import colorsys
 import textwrap
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from rulelens.exports.abridging import Abridger
 from rulelens.exports.limits import check_limit
 from rulelens.exports.outline import ROOT, Clause, Outline
 from rulelens.exports.printout.scorecard import ClassCard, scorecard
+from rulelens.exports.printout.spans import Span, plain_text, wrapped
 from rulelens.exports.wording import value_text
 from rulelens.rules.graph import Leaf
 from rulelens.rules.model import RuleModel
@@ -22,12 +22,8 @@ _MAX_LINE_LENGTH = 56
 _MAX_LINES = 40
 _MAX_TERMS = 12
 
-# The first class is blue. The step is close to the irrational √2 - 1, so later classes get hues not yet taken.
-_FIRST_HUE = 0.58
-_HUE_STEP = 0.4142
-# Pale enough for dark text to be read on it.
-_LIGHTNESS = 0.87
-_SATURATION = 0.7
+# Pale enough for dark text to be read on them. Red and green are left out, since they would read as bad and good.
+_CLASS_COLOURS = ("#c7dff5", "#f2e3bd", "#ddd0f2", "#dcdfe3", "#bfeaf2", "#e6d5c3", "#c5c9f0", "#f5f0b8")
 
 
 class PictureBox(NamedTuple):
@@ -59,9 +55,7 @@ class PictureBox(NamedTuple):
 
 def class_colour(class_index: int) -> str:
     """Return a pale colour for a class, as ``#rrggbb``."""
-    hue = (_FIRST_HUE + class_index * _HUE_STEP) % 1
-    channels = colorsys.hls_to_rgb(hue, _LIGHTNESS, _SATURATION)
-    return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
+    return _CLASS_COLOURS[class_index % len(_CLASS_COLOURS)]
 
 
 class Picture:
@@ -199,7 +193,7 @@ class ScorePicture:
     rules : RuleModel
         Rules that are a score.
     limit : int or None
-        The most lines of points on a card.
+        The most lines of points on a card, and the most words in each of its lists.
 
     Attributes
     ----------
@@ -225,7 +219,8 @@ class ScorePicture:
             ]
         else:
             self.cards = [
-                self._class_card(card, "", [_start_text(card), *self._points_lines(card)]) for card in content.cards
+                self._class_card(card, "", [_start_text(card), *self._word_lines(card), *self._points_lines(card)])
+                for card in content.cards
             ]
 
     def _class_card(self, card: ClassCard, premise: str, points: list[str]) -> PictureBox:
@@ -235,6 +230,17 @@ class ScorePicture:
         if self._rules.support.is_known:
             caption += f", {self._rules.support.share_of_rows(answer.row_count):.1%} of rows"
         return PictureBox([*_wrapped([premise + label]), caption, *points], class_index=answer.leaf.label)
+
+    def _word_lines(self, card: ClassCard) -> list[str]:
+        lines = []
+        for heading, entries in card.word_lists:
+            texts = [entry.text for entry in entries[: self._limit]]
+            if len(texts) < len(entries):
+                texts.append(f"… {len(entries) - len(texts):,} more words")
+            pieces = [[Span(f"{text},")] for text in texts[:-1]] + [[Span(texts[-1])]]
+            rows = wrapped([[Span(heading)], *pieces] if heading else pieces, _MAX_LINE_LENGTH, hanging_indent=0)
+            lines += map(plain_text, rows)
+        return lines
 
     def _points_lines(self, card: ClassCard) -> list[str]:
         shown = card.lines[: self._limit]

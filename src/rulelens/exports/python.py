@@ -1,31 +1,35 @@
-"""The rules as a Python module that needs only the standard library.
+"""The rules as a Python module that needs only the standard library, and PyStemmer if the rules test stems.
 
-The part of the module that is the same for all rules is in ``templates/python_module.txt``.
+The parts of the module that are the same for all rules are in ``templates/``.
 """
 
 import ast
 import inspect
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from functools import cache
 from importlib import resources
+from pprint import pformat
 from string import Template
+from types import ModuleType
 from typing import Any
 
 from rulelens.exports.limits import check_code_size
-from rulelens.exports.notes import WORD_COLUMNS_NOTE
 from rulelens.exports.outline import Outline
 from rulelens.exports.wording import comparison_sign, has_one_total
+from rulelens.exports.words import word_at
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.graph import Leaf
 from rulelens.rules.model import RuleModel
 from rulelens.rules.score import ClassScore, Score, ScoreLine
-from rulelens.schema import Feature, Schema, Spelling, matching
+from rulelens.schema import Feature, Schema, Spelling, matching, words
 from rulelens.schema.columns import CategoryColumn, is_whole_with_points
 
 # Python's compiler recurses on each operator, so a longer sum becomes a function with a statement for each term.
 _MAX_INLINE_TERMS = 12
 _INDENT = "    "
+_LINE_WIDTH = 120
 
 
 def to_python(rules: RuleModel) -> str:
@@ -38,15 +42,18 @@ def to_python(rules: RuleModel) -> str:
     spelling = schema.spelling
     features = [schema[index] for index in rules.graph.features]
     categorical = [feature for feature in features if feature.kind == "category"]
-    # A word from a text column must be in the row, like a number, so that raw text fails and does not look empty.
-    # A word from a sparse matrix may be absent.
-    numbers = [feature for feature in features if feature.kind in ("number", "integer") or feature.source]
+    numbers = [feature for feature in features if feature.kind in ("number", "integer")]
+    # A word from a sparse matrix may be absent from a row.
     optional_words = [feature for feature in features if feature.kind == "word" and not feature.source]
-    reads_text_column = any(feature.source for feature in features)
+    texts = _text_settings(rules)
+    copied_code = [_source_of(matching)]
+    if texts:
+        copied_code += [_source_of(words), _template("python_texts.txt").strip()]
 
-    return _module_template().substitute(
-        note=f"\n\n{WORD_COLUMNS_NOTE}\n" if reads_text_column else "",
+    return Template(_template("python_module.txt")).substitute(
         numbers=_names(numbers),
+        texts=pformat(texts, width=_LINE_WIDTH, compact=True, sort_dicts=False),
+        dummies={feature.name: (feature.levels, feature.missing_level) for feature in categorical if feature.levels},
         categories=_categories_source(categorical),
         words=_names(optional_words),
         missing=list(spelling.missing),
@@ -58,20 +65,19 @@ def to_python(rules: RuleModel) -> str:
         ),
         other_columns=_similarly_named_columns(schema, features),
         functions="\n\n\n".join(_PythonWriter(rules).functions()),
-        matching=_matching_source(),
+        copied_code="\n\n\n".join(copied_code),
     )
 
 
 @cache
-def _module_template() -> Template:
-    path = resources.files("rulelens.exports") / "templates" / "python_module.txt"
-    return Template(path.read_text(encoding="utf-8"))
+def _template(name: str) -> str:
+    return (resources.files("rulelens.exports") / "templates" / name).read_text(encoding="utf-8")
 
 
 @cache
-def _matching_source() -> str:
-    """Return the code with which rulelens itself matches columns and categories, without its module docstring."""
-    source = inspect.getsource(matching)
+def _source_of(module: ModuleType) -> str:
+    """Return the code with which rulelens itself reads cells, without its module docstring."""
+    source = inspect.getsource(module)
     docstring = ast.parse(source).body[0]
     lines_after_docstring = source.split("\n")[docstring.end_lineno :]
     return "\n".join(lines_after_docstring).strip()
@@ -90,6 +96,28 @@ def _categories_source(features: Iterable[Feature]) -> str:
     return "{" + ", ".join(entries) + "}"
 
 
+def _text_settings(rules: RuleModel) -> dict[str, dict[str, Any]]:
+    """Return for each text column that the rules read how it is cut into terms, and the words that they seek."""
+    schema = rules.schema
+    sought = {schema[index].name: word_at(schema, index) for index in rules.graph.features if schema[index].source}
+    settings = {}
+    for vocabulary in schema.vocabularies:
+        own_words = {name: word for name, word in sought.items() if word.vocabulary is vocabulary}
+        if not own_words:
+            continue
+        counts_rare = any(word.term == words.RARE for word in own_words.values())
+        settings[vocabulary.column] = {
+            **asdict(vocabulary.analyser),
+            "presence": vocabulary.presence,
+            "relative": vocabulary.relative,
+            "phrases": any(word.is_phrase for word in own_words.values()),
+            "words": {name: (word.term, word.weight) for name, word in own_words.items()},
+            # Only a count of rare words needs the whole vocabulary.
+            "known": sorted([*vocabulary.terms, *vocabulary.ignored]) if counts_rare else None,
+        }
+    return settings
+
+
 def _decimal_marks(features: Iterable[Feature], spelling: Spelling) -> dict[str, str]:
     marks = {feature.name: spelling.decimal_mark(feature.name) for feature in features}
     return {name: mark for name, mark in marks.items() if mark is not None}
@@ -97,7 +125,7 @@ def _decimal_marks(features: Iterable[Feature], spelling: Spelling) -> dict[str,
 
 def _similarly_named_columns(schema: Schema, used: Iterable[Feature]) -> list[str]:
     """Return the unused columns that could be mistaken for a used one, since names match in any letter case."""
-    used_names = set(_names(used))
+    used_names = {column for feature in used for column in feature.columns}
     folded_names = set(map(matching.folded, used_names))
     return [name for name in schema.columns if name not in used_names and matching.folded(name) in folded_names]
 

@@ -62,8 +62,9 @@ def _term_count(rule: Rule) -> int:
 
 
 def _points_text(card: ClassCard) -> str:
-    """Write a total on one line, such as ``start at 2; +5 if job = nurse; +0.1 per unit of age if job = nurse``."""
+    """Write a total on one line, such as ``start at 2; win 3, cup 2; +5 if job = nurse; +0.1 per unit of age``."""
     parts = [f"start at {number_text(float(card.base))}"]
+    parts += [word_list.text for word_list in card.word_lists]
     outer_tests: list[str] = []
     for line in card.lines:
         tests = [] if line.is_weighted else line.conditions

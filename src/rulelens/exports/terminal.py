@@ -8,9 +8,10 @@ from rich.text import Text
 
 from rulelens.exports.notes import notes
 from rulelens.exports.printout.content import content_of
-from rulelens.exports.printout.layout import Layout, Role
+from rulelens.exports.printout.layout import Layout
 from rulelens.exports.printout.lines import RuleLines
 from rulelens.exports.printout.scorecard import Scorecard
+from rulelens.exports.printout.spans import Role
 from rulelens.exports.wording import ConditionWriter
 from rulelens.rules.model import RuleModel
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from rulelens.exports.notes import missing_value_notes, notes
 from rulelens.exports.printout.content import content_of
-from rulelens.exports.printout.layout import Density, Layout, Spans
+from rulelens.exports.printout.layout import Density, Layout
+from rulelens.exports.printout.spans import Spans, plain_text
 from rulelens.exports.wording import ConditionWriter
 from rulelens.rules.model import RuleModel
 from rulelens.rules.size import length
@@ -14,6 +15,8 @@ from rulelens.rules.size import length
 _DENSITIES: tuple[Density, ...] = ("aligned", "narrow", "compact", "bare")
 _CHARACTERS_PER_UNIT = 55
 _CHARACTER_ALLOWANCE = 400
+# Rules over words list many items in one condition, so they are wrapped. Any other rule takes one row.
+_WIDTH_FOR_WORDS = 100
 
 _BARE_NOTE = "Each rule's coverage and agreement are in to_frame()."
 
@@ -23,8 +26,9 @@ def to_text(rules: RuleModel, limit: int) -> str:
     writer = ConditionWriter(rules.schema, marked=True)
     content = content_of(rules, writer, limit)
     most_characters = _CHARACTERS_PER_UNIT * length(rules.graph) + _CHARACTER_ALLOWANCE
+    has_words = any(rules.schema[index].kind == "word" for index in rules.graph.features)
     for density in _DENSITIES:
-        layout = Layout(rules, density=density)
+        layout = Layout(rules, _WIDTH_FOR_WORDS if has_words else None, density)
         body = _plain(layout.body(content))
         if len(body) <= most_characters:
             break
@@ -32,9 +36,9 @@ def to_text(rules: RuleModel, limit: int) -> str:
     sentences = [*missing_value_notes(rules, writer.has_marks), *notes(rules)]
     if density == "bare" and rules.support.is_known:
         sentences.append(_BARE_NOTE)
-    paragraphs = [body, _plain(layout.curve()), "\n".join(sentences)]
+    paragraphs = [body, _plain(layout.curve()), _plain(layout.sentences(sentences))]
     return "\n\n".join(filter(None, paragraphs))
 
 
 def _plain(lines: Iterable[Spans]) -> str:
-    return "\n".join("".join(span.text for span in line).rstrip() for line in lines)
+    return "\n".join(map(plain_text, lines))

@@ -8,6 +8,8 @@ from typing import Any
 from unicodedata import east_asian_width
 
 from rulelens._core.decimals import number_text
+from rulelens.exports.ranges import range_texts
+from rulelens.exports.words import Word, tests_presence, word_at
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.graph import Graph, Rule
 from rulelens.rules.score import Score
@@ -16,6 +18,8 @@ from rulelens.schema.columns import CategoryColumn
 
 # A name that needs no quotes starts with a letter or an underscore, and holds no space.
 _PLAIN_NAME = re.compile(r"[^\W\d][\w./-]*")
+# In a word list, points follow each word, so any word of letters and apostrophes can go without quotes.
+_PLAIN_WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
 # Printed rules give these words a meaning of their own, so a name that equals one is quoted.
 _KEYWORDS = frozenset(
     {"if", "then", "else", "otherwise", "and", "or", "not", "in", "is", "missing", "true", "false"}
@@ -125,6 +129,39 @@ def feature_text(schema: Schema, index: int) -> str:
     return quoted(feature.word)
 
 
+def word_text(word: str) -> str:
+    """Write a word for a word list, in quotes unless it is a plain word.
+
+    Examples
+    --------
+    >>> print(word_text("don't"), word_text("not good"), word_text("2nd"))
+    don't "not good" "2nd"
+    """
+    return word if _PLAIN_WORD.fullmatch(word) else quoted(word)
+
+
+def forms_text(word: Word) -> str:
+    """Write in brackets the other forms of a stem, or a word that holds an n-gram. Without any, write nothing."""
+    if not word.forms:
+        return ""
+    forms = ", ".join(map(word_text, word.forms))
+    return f"(as in {forms})" if word.is_ngram else f"({forms})"
+
+
+def quantity_text(schema: Schema, index: int) -> str:
+    """Name the number that stands for a feature in a comparison or a sum, such as ``age`` or ``count("win")``."""
+    name = feature_text(schema, index)
+    measure = word_at(schema, index).measure if schema[index].kind == "word" else ""
+    return f"{measure}({name})" if measure else name
+
+
+def per_unit(schema: Schema, item: int | Atom, coefficient: float) -> float:
+    """Return the coefficient of a sum's input for each unit of its `quantity_text`."""
+    if isinstance(item, Atom) or schema[item].kind != "word":
+        return coefficient
+    return word_at(schema, item).per_unit(coefficient)
+
+
 class ConditionWriter:
     """Writes the conditions of rules, and remembers those that it has written.
 
@@ -213,7 +250,8 @@ def sum_text(total: Sum, schema: Schema, marked: bool = False) -> str:
     # A sum of one term must not pass for a threshold, since the two treat a missing value differently.
     needs_factor = marked and len(total.inputs) == 1
     terms = []
-    for item, weight in zip(total.inputs, total.weights, strict=True):
+    for item, coefficient in zip(total.inputs, total.weights, strict=True):
+        weight = per_unit(schema, item, coefficient)
         sign = "-" if weight < 0 else "+"
         factor = "" if abs(weight) == 1 and not needs_factor else f"{number_text(abs(weight))}*"
         terms.append(f"{sign} {factor}{_sum_input_text(item, schema, marked)}")
@@ -256,7 +294,7 @@ def _range_text(bounds: Sequence[Literal], schema: Schema, marked: bool) -> str:
     lower, upper = (bound.condition for bound in bounds)
     assert isinstance(lower, Threshold) and isinstance(upper, Threshold)
     feature = schema[lower.feature]
-    text = f"{number_text(lower.value)} < {feature_text(schema, lower.feature)} <= {number_text(upper.value)}"
+    text = f"{_limit_text(lower, schema)} < {quantity_text(schema, lower.feature)} <= {_limit_text(upper, schema)}"
     admits_missing = lower.missing and not upper.missing
     by_default = not feature.has_missing and lower.value < feature.fill <= upper.value
     if admits_missing != by_default:
@@ -264,10 +302,17 @@ def _range_text(bounds: Sequence[Literal], schema: Schema, marked: bool) -> str:
     return text + MISSING_MARK if marked and admits_missing and feature.kind != "word" else text
 
 
+def _limit_text(test: Threshold, schema: Schema) -> str:
+    """Write a threshold in the units of its feature's `quantity_text`."""
+    if schema[test.feature].kind == "word":
+        return number_text(word_at(schema, test.feature).limit(test.value))
+    return number_text(test.value)
+
+
 def _sum_input_text(item: int | Atom, schema: Schema, marked: bool) -> str:
     if isinstance(item, Threshold | InSet):
         return f"[{_atom_text(item, True, schema, marked)}]"
-    name = feature_text(schema, item)
+    name = quantity_text(schema, item)
     if schema[item].has_missing:
         return f"({name}, {number_text(schema[item].fill)} if missing)"
     return name
@@ -275,24 +320,37 @@ def _sum_input_text(item: int | Atom, schema: Schema, marked: bool) -> str:
 
 def _atom_text(atom: Atom, holds: bool, schema: Schema, marked: bool) -> str:
     feature = schema[atom.feature]
-    name = feature_text(schema, atom.feature)
+    name = quantity_text(schema, atom.feature)
     if isinstance(atom, InSet) and atom.missing and _missing_substitute(atom, schema) is not None:
         # A missing value becomes a category before it is tested, so an outcome for it never applies.
         atom = InSet(atom.feature, atom.codes)
-    comparison = _comparison_text(atom, holds, feature)
+    comparison = _comparison_text(atom, holds, schema)
     if comparison is None and not atom.missing:
         return "false" if holds else "true"
     if comparison is None:
         return f"{name} is missing" if holds else f"{name} is not missing"
-    if _tests_for_word(atom, schema):
+    if tests_presence(atom, schema):
         verb = "contains" if holds else "does not contain"
         return f"{_text_column_prefix(feature)}{verb} {quoted(feature.word)}"
 
-    text = f"{name} {comparison}"
+    text = _as_ranges(atom, holds, feature) or f"{name} {comparison}"
     admits_missing = atom.missing == holds
     if admits_missing != _admits_missing_by_default(atom, holds, feature):
         return _with_exception(text, admits_missing)
     return text + MISSING_MARK if marked and _needs_mark(atom, holds, schema) else text
+
+
+def _as_ranges(atom: Atom, holds: bool, feature: Feature) -> str:
+    """Write a set of ordered categories as ranges, and any other test as nothing."""
+    if not isinstance(atom, InSet) or not feature.ordered:
+        return ""
+    categories = [value_text(feature.categories[code]) for code in atom.codes]
+    ranges = range_texts(feature, atom.codes, value_text(feature.name), categories)
+    text = " or ".join(ranges)
+    if ranges and not holds:
+        # The opposite range would not do, since an unseen category is in neither.
+        return f"not ({text})"
+    return f"({text})" if len(ranges) > 1 else text
 
 
 def _with_exception(text: str, admits_missing: bool) -> str:
@@ -315,13 +373,13 @@ def _needs_mark(atom: Atom, holds: bool, schema: Schema) -> bool:
     return feature.kind != "word" and atom.missing == holds
 
 
-def _comparison_text(atom: Atom, holds: bool, feature: Feature) -> str | None:
+def _comparison_text(atom: Atom, holds: bool, schema: Schema) -> str | None:
     """Return what follows the feature's name, or None for a test that only asks whether the value is missing."""
     if isinstance(atom, Threshold):
         if atom.value == math.inf:
             return None
-        return f"{comparison_sign(holds)} {number_text(atom.value)}"
-    categories = [value_text(feature.categories[code]) for code in atom.codes]
+        return f"{comparison_sign(holds)} {_limit_text(atom, schema)}"
+    categories = [value_text(schema[atom.feature].categories[code]) for code in atom.codes]
     if not categories:
         return None
     if len(categories) == 1:
@@ -359,18 +417,11 @@ def _listed_words(condition: MofN, schema: Schema) -> list[Feature]:
     """Return the words of a test that only counts which words occur in one text, and nothing for any other test."""
     words = []
     for member, holds in condition.literals:
-        if not (holds and isinstance(member, Threshold) and _tests_for_word(member, schema)):
+        if not (holds and isinstance(member, Threshold) and tests_presence(member, schema)):
             return []
         words.append(schema[member.feature])
     text_columns = {word.source for word in words}
     return words if len(text_columns) == 1 else []
-
-
-def _tests_for_word(atom: Atom, schema: Schema) -> bool:
-    """Say whether a test asks only if a word occurs in a text."""
-    if not isinstance(atom, Threshold):
-        return False
-    return atom.value == 0 and schema[atom.feature].kind == "word" and not atom.missing
 
 
 def _text_column_prefix(word: Feature) -> str:

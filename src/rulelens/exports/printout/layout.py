@@ -1,22 +1,21 @@
 """The printout in a monospaced font: aligned in columns, and wrapped if a width is given."""
 
 import math
-import sys
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 from rulelens._core.decimals import number_text
 from rulelens.exports.printout.curve import own_point, shown_points
 from rulelens.exports.printout.lines import Answer, Line, RuleLines
 from rulelens.exports.printout.scorecard import ClassCard, PointsLine, Scorecard
+from rulelens.exports.printout.spans import Role, Span, Spans, padded, width_of, wrapped
+from rulelens.exports.printout.word_lists import WordList
 from rulelens.exports.wording import display_length, percent, short_percent, value_text
 from rulelens.rules.model import RuleModel
 
 # "aligned" has columns for the classes and figures, and "narrow" lets the longest lines run past those. "compact" pads
 # nothing, and "bare" also leaves the figures out.
 Density: TypeAlias = Literal["aligned", "narrow", "compact", "bare"]
-Role: TypeAlias = Literal["plain", "keyword", "strong", "quiet"]
 
 _INDENT = 2  # For each enclosing block.
 _HANGING_INDENT = 4  # For the rest of a wrapped line. It is larger, so that the rest is not taken for a block.
@@ -35,17 +34,6 @@ _SHORT_CURVE_NAMES = ("Length", "Fidelity")
 _WIDTH_FOR_CURVE_NAMES = 60
 _CURVE_CELL_WIDTH = 8
 _MOST_CURVE_POINTS = 7
-
-
-class Span(NamedTuple):
-    """A piece of text, and what it is for, by which a terminal styles it."""
-
-    text: str
-    role: Role = "plain"
-
-
-# A line of output, or a part of one that is best not broken.
-Spans: TypeAlias = list[Span]
 
 
 class Layout:
@@ -76,7 +64,7 @@ class Layout:
         """Return sentences, each of which starts a line. Empty ones are skipped."""
         lines = []
         for sentence in filter(None, sentences):
-            lines += _wrapped([[Span(sentence, role)]], self._width, hanging_indent=0)
+            lines += wrapped([[Span(sentence, role)]], self._width, hanging_indent=0)
         return lines
 
     def curve(self) -> list[Spans]:
@@ -126,7 +114,7 @@ class Layout:
             return None
         ended_lines = [line for line in lines if not line.opens_block]
         outcomes = [self._outcome(line, is_aligned=True) for line in ended_lines if line.answer]
-        outcome_width = max(map(_length, outcomes), default=0)
+        outcome_width = max(map(width_of, outcomes), default=0)
         room = _WIDEST_CONDITIONS
         if self._width is not None:
             figures_width = len(_FIGURE_NAMES) * _FIGURE_WIDTH if self._has_figures else 0
@@ -134,7 +122,7 @@ class Layout:
             if room < _NARROWEST_CONDITIONS:
                 return None
         wrap_width = None if self._width is None else room
-        lengths = [_length(row) for line in ended_lines for row in _premise_rows(line, number_width, wrap_width)]
+        lengths = [width_of(row) for line in ended_lines for row in _premise_rows(line, number_width, wrap_width)]
         if self._density == "narrow":
             lengths = sorted(lengths)[: math.ceil(_SHARE_IN_NARROW_COLUMN * len(lengths))]
         return max((length for length in lengths if length <= room), default=0), outcome_width
@@ -148,7 +136,7 @@ class Layout:
     def _aligned_line(self, line: Line, number_width: int, premise_width: int, outcome_width: int) -> list[Spans]:
         *rows, last_row = _premise_rows(line, number_width, None if self._width is None else premise_width)
         outcome = self._outcome(line, is_aligned=True)
-        last_row = [*_padded(last_row, premise_width), Span(_GAP), *_padded(outcome, outcome_width)]
+        last_row = [*padded(last_row, premise_width), Span(_GAP), *padded(outcome, outcome_width)]
         if self._has_figures and line.answer is not None:
             figures = "".join(figure.rjust(_FIGURE_WIDTH) for figure in self._figures(line.answer))
             last_row.append(Span(figures, "quiet"))
@@ -162,7 +150,7 @@ class Layout:
             pieces.append(self._outcome(line, is_aligned=False))
         if self._has_figures and line.answer is not None:
             pieces.append([Span(f"({', '.join(self._figures(line.answer))})", "quiet")])
-        return _wrapped(pieces, self._width, _hanging_indent(line, number_width))
+        return wrapped(pieces, self._width, _hanging_indent(line, number_width))
 
     def _outcome(self, line: Line, is_aligned: bool) -> Spans:
         """Write THEN and the class or jump. A line without conditions has no THEN, but in a column leaves its room."""
@@ -189,12 +177,41 @@ class Layout:
             return
         number_width = len(_number(scorecard.cards[-1].answer))
         points_width = number_width + _INDENT + _points_width(line for card in scorecard.cards for line in card.lines)
+        if scorecard.has_word_lists:
+            yield from self._word_cards(scorecard.cards, number_width, points_width)
+            return
         for card in scorecard.cards:
             number = Span(_number(card.answer).rjust(number_width), "quiet")
             heading = [number, Span(self._labels[card.answer.leaf.label], "strong")]
             pieces = [heading, [Span(f"starts at {number_text(float(card.base))}")], *self._remark(card.answer, [])]
-            yield from _wrapped(pieces, self._width, number_width + _HANGING_INDENT)
+            yield from wrapped(pieces, self._width, number_width + _HANGING_INDENT)
             yield from self._points(card.lines, points_width if self._density == "aligned" else 0)
+
+    def _word_cards(self, cards: Sequence[ClassCard], number_width: int, points_width: int) -> Iterator[Spans]:
+        """Yield a paragraph for each class. Blank rows part them, unless each takes only one row."""
+        paragraphs = [[*self._word_card(card, number_width), *self._points(card.lines, points_width)] for card in cards]
+        is_spaced = any(len(paragraph) > 1 for paragraph in paragraphs)
+        for position, paragraph in enumerate(paragraphs):
+            if is_spaced and position > 0:
+                yield []
+            yield from paragraph
+
+    def _word_card(self, card: ClassCard, number_width: int) -> Iterator[Spans]:
+        heading = [
+            Span(_number(card.answer).rjust(number_width), "quiet"),
+            Span(self._labels[card.answer.leaf.label], "strong"),
+            Span(f" (starts at {number_text(float(card.base))}):" if card.base else ":"),
+        ]
+        indent = number_width + _INDENT
+        pieces = [heading]
+        for word_list in card.word_lists:
+            if not word_list.heading:
+                pieces += _word_pieces(word_list)
+        yield from wrapped([*pieces, *self._remark(card.answer, [])], self._width, indent)
+        for word_list in card.word_lists:
+            if word_list.heading:
+                lead = [Span(" " * indent), Span(word_list.heading, "keyword")]
+                yield from wrapped([lead, *_word_pieces(word_list)], self._width, indent + _INDENT)
 
     def _one_total(self, below: ClassCard, above: ClassCard) -> Iterator[Spans]:
         start = [PointsLine(number_text(float(above.base)), ["to start with"])] if above.base else []
@@ -205,11 +222,11 @@ class Layout:
         labels = [self._labels[card.answer.leaf.label] for card in (above, below)]
         for premise, label, card in zip(premises, labels, (above, below), strict=True):
             pieces = [
-                _padded([Span(premise, "keyword")], max(map(len, premises))),
-                _padded([Span(label, "strong")], max(map(display_length, labels))),
+                padded([Span(premise, "keyword")], max(map(len, premises))),
+                padded([Span(label, "strong")], max(map(display_length, labels))),
                 *self._remark(card.answer, [f"rule {card.answer.number}"]),
             ]
-            yield from _wrapped(pieces, self._width, _HANGING_INDENT)
+            yield from wrapped(pieces, self._width, _HANGING_INDENT)
 
     def _remark(self, answer: Answer, remarks: list[str]) -> list[Spans]:
         """Return a piece with the remarks and the answer's figures in brackets, or none if there are neither."""
@@ -227,7 +244,17 @@ class Layout:
             pieces = _conjunction(lead, line.conditions)
             if not line.points:
                 pieces[-1].append(Span(":", "keyword"))
-            yield from _wrapped(pieces, self._width, points_width + len(_GAP) + _HANGING_INDENT)
+            yield from wrapped(pieces, self._width, points_width + len(_GAP) + _HANGING_INDENT)
+
+
+def _word_pieces(word_list: WordList) -> list[Spans]:
+    """Return a piece for each word, so that no row parts a word from its points."""
+    pieces = []
+    for entry in word_list.entries:
+        forms = [Span(f" {entry.forms}", "quiet")] if entry.forms else []
+        pieces.append([Span(entry.word), *forms, Span(f" {entry.points}", "keyword"), Span(",")])
+    pieces[-1].pop()
+    return pieces
 
 
 def _points_width(lines: Iterable[PointsLine]) -> int:
@@ -249,7 +276,7 @@ def _premise(line: Line, number_width: int) -> list[Spans]:
 
 
 def _premise_rows(line: Line, number_width: int, width: int | None) -> list[Spans]:
-    return _wrapped(_premise(line, number_width), width, _hanging_indent(line, number_width))
+    return wrapped(_premise(line, number_width), width, _hanging_indent(line, number_width))
 
 
 def _hanging_indent(line: Line, number_width: int) -> int:
@@ -259,56 +286,3 @@ def _hanging_indent(line: Line, number_width: int) -> int:
 def _conjunction(lead: Spans, conditions: Sequence[str]) -> list[Spans]:
     first, *others = conditions
     return [[*lead, Span(first)], *([Span("AND ", "keyword"), Span(condition)] for condition in others)]
-
-
-def _length(spans: Spans) -> int:
-    return sum(display_length(span.text) for span in spans)
-
-
-def _padded(spans: Spans, width: int) -> Spans:
-    return [*spans, Span(" " * (width - _length(spans)))]
-
-
-def _wrapped(pieces: Sequence[Spans], width: int | None, hanging_indent: int) -> list[Spans]:
-    """Join pieces with spaces. A line breaks between pieces, and inside one only if it would not fit on any line."""
-    room = sys.maxsize if width is None else width
-    indent = Span(" " * min(hanging_indent, room // 2))
-    rows: list[Spans] = [[]]
-    used = 0
-    for position, piece in enumerate(pieces):
-        if position > 0:
-            if used + 1 + _length(piece) <= room:
-                rows[-1].append(Span(" "))
-                used += 1
-            else:
-                rows.append([indent])
-                used = len(indent.text)
-        if used + _length(piece) <= room:
-            rows[-1] += piece
-            used += _length(piece)
-        else:
-            for span in piece:
-                _append_breaking(rows, span, room, indent)
-            used = _length(rows[-1])
-    return rows
-
-
-def _append_breaking(rows: list[Spans], span: Span, width: int, indent: Span) -> None:
-    """Add a span to the last row, and go on in further rows if it is too long for that."""
-    used = _length(rows[-1])
-    if used + display_length(span.text) <= width or not span.text.strip():
-        rows[-1].append(span)
-        return
-    # `textwrap` counts characters, so it gets less room if some of them are wide.
-    scale = len(span.text) / display_length(span.text)
-    first_indent = " " * min(round(used * scale), int(width * scale) - 1)
-    other_indent = " " * round(len(indent.text) * scale)
-    first, *others = textwrap.wrap(
-        span.text,
-        max(int(width * scale), 1),
-        initial_indent=first_indent,
-        subsequent_indent=other_indent,
-        break_on_hyphens=False,
-    )
-    rows[-1].append(Span(first.removeprefix(first_indent), span.role))
-    rows += [[indent, Span(text.removeprefix(other_indent), span.role)] for text in others]

@@ -1,20 +1,28 @@
 """A score as lines of points that a person can add up."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from rulelens._core.decimals import number_text
 from rulelens.exports.printout.lines import Answer
-from rulelens.exports.wording import ConditionWriter, feature_text, has_one_total
+from rulelens.exports.printout.word_lists import WordList, split_words, word_lists
+from rulelens.exports.wording import ConditionWriter, has_one_total, per_unit, quantity_text
 from rulelens.rules.conditions import Literal
 from rulelens.rules.graph import Leaf
 from rulelens.rules.model import RuleModel
-from rulelens.rules.score import ClassScore, ScoreLine
+from rulelens.rules.score import ScoreLine
 
 _ONE_TOTAL = "Add up the points of the lines that apply."
 _SEVERAL_TOTALS = "Add up each class's points. The highest total wins, and of equal totals the first."
+_WORD_LISTS = (
+    "For each class, add up the points of its words that the text contains, each once however often it occurs."
+)
+_OTHER_LINES = "Then add the points of those lines under the class that apply."
+_STARTS_AND_TIES = (
+    "A class starts at 0 unless it says otherwise. The highest total wins, and of equal totals the first."
+)
 _INNER_LINES = "An indented line counts only if the last unindented line above it applies."
 # Weights down to this one are written as 0.00002 and not as 2e-05.
 _SMALLEST_IN_FULL = 1e-9
@@ -42,11 +50,12 @@ class PointsLine(NamedTuple):
 
 
 class ClassCard(NamedTuple):
-    """A class's answer, the points that its total starts at, and the lines that add to it."""
+    """A class's answer, the points that its total starts at, and the lines and word lists that add to it."""
 
     answer: Answer
     base: float
     lines: list[PointsLine]
+    word_lists: list[WordList]
 
 
 class Scorecard(NamedTuple):
@@ -57,17 +66,27 @@ class Scorecard(NamedTuple):
     cards : list of ClassCard
         One for each total of the score.
     has_one_total : bool
-        Whether there are two cards, of which the first has no lines. The second class then wins where its total is
-        above the first one's base, so the reader has only one total to add up.
+        Whether there are two cards without word lists, of which the first has no lines. The second class then wins
+        where its total is above the first one's base, so the reader has only one total to add up.
     """
 
     cards: list[ClassCard]
     has_one_total: bool
 
     @property
+    def has_word_lists(self) -> bool:
+        """Whether any card lists words."""
+        return any(card.word_lists for card in self.cards)
+
+    @property
     def instructions(self) -> list[str]:
         """The sentences that say how to use the scorecard."""
-        sentences = [_ONE_TOTAL if self.has_one_total else _SEVERAL_TOTALS]
+        if not self.has_word_lists:
+            sentences = [_ONE_TOTAL if self.has_one_total else _SEVERAL_TOTALS]
+        elif any(card.lines for card in self.cards):
+            sentences = [_WORD_LISTS, _OTHER_LINES, _STARTS_AND_TIES]
+        else:
+            sentences = [_WORD_LISTS, _STARTS_AND_TIES]
         if any(line.is_inner for card in self.cards for line in card.lines):
             sentences.append(_INNER_LINES)
         return sentences
@@ -81,13 +100,15 @@ def scorecard(rules: RuleModel, writer: ConditionWriter) -> Scorecard:
     cards = []
     for position, total in enumerate(score.totals):
         answer = Answer.of(Leaf(total.label), position + 1, class_counts[position])
-        cards.append(ClassCard(answer, total.base, list(_points_lines(total, writer))))
-    return Scorecard(cards, has_one_total(score))
+        word_lines, other_lines = split_words(total, rules.schema)
+        lines = list(_points_lines(other_lines, writer))
+        cards.append(ClassCard(answer, total.base, lines, word_lists(word_lines, rules.schema)))
+    return Scorecard(cards, has_one_total(score) and not cards[-1].word_lists)
 
 
-def _points_lines(total: ClassScore, writer: ConditionWriter) -> Iterator[PointsLine]:
+def _points_lines(lines: Iterable[ScoreLine], writer: ConditionWriter) -> Iterator[PointsLine]:
     """Yield the lines of a total in the order in which they are added."""
-    for line in total.lines:
+    for line in lines:
         both_tests = _as_conjunction(line)
         if both_tests:
             yield PointsLine(_signed(line.inner[0].points), writer.texts(both_tests))
@@ -116,11 +137,12 @@ def _as_conjunction(line: ScoreLine) -> list[Literal]:
 
 
 def _points_line(line: ScoreLine, writer: ConditionWriter, is_inner: bool) -> PointsLine:
-    points = "" if line.inner and line.points == 0 else _signed(line.points)
     if isinstance(line.item, Literal):
+        points = "" if line.inner and line.points == 0 else _signed(line.points)
         return PointsLine(points, writer.texts([line.item]), is_inner)
     feature = writer.schema[line.item]
-    text = f"per unit of {feature_text(writer.schema, line.item)}"
+    points = _signed(per_unit(writer.schema, line.item, line.points))
+    text = f"per unit of {quantity_text(writer.schema, line.item)}"
     if feature.has_missing or (writer.marked and feature.kind != "word"):
         text += f" ({number_text(feature.fill)} if missing)"
     return PointsLine(points, [text], is_inner, is_weighted=True)

@@ -2,12 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any, NamedTuple
 
-from rulelens.exports.sql.syntax import check_distinct_as_text, constants, number, string, string_list
+from rulelens.exports.sql.syntax import check_distinct_as_text, constants, joined, number, string, string_list
 from rulelens.schema import Feature, Spelling
 from rulelens.schema.columns import groups_with_points, is_whole_with_points
 from rulelens.schema.matching import NOT_A_CATEGORY, NOT_A_NUMBER, CategoryMatcher, folded, number_in, trimmed
@@ -97,6 +97,31 @@ def read_column(column: str, feature: Feature, spelling: Spelling, needs_missing
     return _text_column(column, feature, spelling, needs_missing)
 
 
+def read_dummies(columns: Mapping[str, str], feature: Feature, spelling: Spelling) -> SqlColumn:
+    """Return the SQL that reads a category from dummy columns, given the SQL that names each of them."""
+    check_distinct_as_text(feature.categories)
+    markers = string_list(_missing_number_markers(spelling))
+    flags = {}
+    error_tests = []
+    for name, column in columns.items():
+        # Only as text can every engine read both a BOOLEAN column and a numeric one.
+        cell = f"LOWER(TRIM(COALESCE(CAST({column} AS TEXT), '')))"
+        is_unset = f"TRIM({cell}, '+-.0') IN ('', 'false')"
+        flags[name] = f"CASE WHEN {cell} IN {markers} THEN NULL WHEN {is_unset} THEN 0 ELSE 1 END"
+        is_unreadable = f"TRIM({cell}, '+-.0123456789') NOT IN ('', 'e', 'false', 'true')"
+        error_tests.append(f"{is_unreadable} AND {cell} NOT IN {markers}")
+
+    texts = [str(category) for category in feature.categories]
+    unseen = string("?" + max(texts, key=len))  # It is longer than any category.
+    result_of = dict(zip(feature.levels, map(string, texts), strict=True))
+    set_count = joined(list(flags.values()), "\n    + ")
+    lines = [f"CASE COALESCE({set_count}, -1)", "WHEN -1 THEN NULL", f"WHEN 0 THEN {result_of.get('', unseen)}"]
+    lines.append("WHEN 1 THEN CASE")
+    lines += [f"  WHEN {flag} = 1 THEN {result_of.get(name, 'NULL')}" for name, flag in flags.items()]
+    lines.append(f"END ELSE {unseen} END")
+    return SqlColumn("\n    ".join(lines), error_tests, categories=[[string(text)] for text in texts])
+
+
 def absent_column_tests(name: str, column: str, feature: Feature, spelling: Spelling) -> list[str]:
     """Return the further error tests that stop a query in SQLite if a column is absent.
 
@@ -113,7 +138,7 @@ def absent_column_tests(name: str, column: str, feature: Feature, spelling: Spel
     spelling : Spelling
         How the training data wrote its cells.
     """
-    if feature.kind != "category" or _has_numeric_categories(feature):
+    if feature.kind != "category" or feature.levels or _has_numeric_categories(feature):
         is_marker = name.strip().lower() in _missing_number_markers(spelling)
         if number_in(name) is None and not is_marker:
             return []  # The test for a cell that is no number already catches the name.

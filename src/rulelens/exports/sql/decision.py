@@ -1,14 +1,16 @@
 """SQL that applies the rules to the values of one row."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
+from rulelens.errors import InputError, quote_some
 from rulelens.exports.outline import ROOT, Outline, flattened
 from rulelens.exports.sql.column_values import SqlColumn
-from rulelens.exports.sql.syntax import constants, joined, number, operand_groups
+from rulelens.exports.sql.syntax import LARGEST_INTEGER, constants, joined, number, operand_groups
 from rulelens.exports.wording import comparison_sign, has_one_total
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
-from rulelens.rules.graph import Leaf
+from rulelens.rules.graph import Branch, Leaf
 from rulelens.rules.model import RuleModel
 from rulelens.rules.score import ClassScore, Score, ScoreLine
 
@@ -19,7 +21,7 @@ _FLOAT_ZERO = "CAST(0 AS DOUBLE PRECISION)"
 
 
 class SqlDecisionWriter:
-    """Writes the expression that gives a row's class.
+    """Writes the expression that gives a row's class, rule or score.
 
     Parameters
     ----------
@@ -31,20 +33,33 @@ class SqlDecisionWriter:
         By feature index, how the feature is read.
     suffix : str
         Ends the names of loops and their variables, so that they hide none of the user's names.
+    gives_rule : bool
+        Whether `lines` gives the number of the deciding rule in place of its class.
     """
 
     def __init__(
-        self, rules: RuleModel, identifiers: Mapping[int, str], columns: Mapping[int, SqlColumn], suffix: str
+        self,
+        rules: RuleModel,
+        identifiers: Mapping[int, str],
+        columns: Mapping[int, SqlColumn],
+        suffix: str,
+        gives_rule: bool,
     ) -> None:
         self._schema = rules.schema
         # A row cannot leave an inner CASE and go on with the outer one, so a nested list repeats its tests.
         graph = rules.graph
         if graph.form == "nested" or (graph.shape == "nested" and Outline(graph).depth > _MAX_NESTING):
             graph = flattened(graph)
+        self._graph = graph
         self._score = graph.score
         self._nodes = graph.nodes
         self._outline = Outline(graph)
-        self._labels = constants(rules.classes_.tolist())
+        self._classes = rules.classes_.tolist()
+        self._labels = constants(self._classes)
+        self._gives_rule = gives_rule
+        leaves = [index for index, node in enumerate(graph.nodes) if isinstance(node, Leaf)]
+        # In all but a DAG, each rule has a leaf of its own, and the leaves are in the order of the rules.
+        self._rule_numbers = {leaf: number for number, leaf in enumerate(leaves, start=1)}
         self._identifiers = identifiers
         self._columns = columns
         self._suffix = suffix
@@ -54,31 +69,56 @@ class SqlDecisionWriter:
     def lines(self) -> list[str]:
         """Return the expression as nested CASEs, or as a loop if tests are shared or would nest too deeply."""
         if self._score is not None:
-            return self._threshold_case(self._score) if has_one_total(self._score) else self._highest_total(self._score)
+            answers = [
+                str(number) if self._gives_rule else self._labels[total.label]
+                for number, total in enumerate(self._score.totals, start=1)
+            ]
+            if has_one_total(self._score):
+                return self._threshold_case(self._score, answers)
+            return self._highest_total(self._score, answers)
+        if self._gives_rule and self._graph.shape == "dag" and self._graph.rule_count > 1:
+            return self._path_loop()
         shares_tests = len(self._outline.sections) > 1
         if shares_tests or self._outline.depth > _MAX_NESTING:
             return self._loop()
         return self._nested_case(ROOT, indent="")
 
-    def _threshold_case(self, score: Score) -> list[str]:
+    def score_lines(self, label: Any) -> list[str]:
+        """Return the total of the class with a label; for None, the only total with lines, or else the highest."""
+        score = self._score
+        if score is None:
+            raise InputError("returns='score' needs rules that add up points; for these, use returns='rule'")
+        if label is None:
+            return [self._total(score.totals[1])] if has_one_total(score) else self._highest_total(score, None)
+        # A command gives the label as text.
+        totals = {str(self._classes[total.label]): total for total in score.totals}
+        if str(label) not in totals:
+            raise InputError(f"score_of is {label!r}, but only these classes have a total: {quote_some(list(totals))}")
+        return [self._total(totals[str(label)])]
+
+    def _threshold_case(self, score: Score, answers: Sequence[str]) -> list[str]:
         fixed, added_up = score.totals
         return [
             f"CASE WHEN {self._total(added_up)}",
-            f"  > {number(float(fixed.base))} THEN {self._labels[added_up.label]}",
-            f"  ELSE {self._labels[fixed.label]}",
+            f"  > {number(float(fixed.base))} THEN {answers[1]}",
+            f"  ELSE {answers[0]}",
             "END",
         ]
 
-    def _highest_total(self, score: Score) -> list[str]:
-        """Write a table with a row for each total, and take its best row. The engines share no GREATEST function."""
-        totals, place, label, total = (name + self._suffix for name in ("totals", "place", "label", "total"))
+    def _highest_total(self, score: Score, answers: Sequence[str] | None) -> list[str]:
+        """Write a table with a row for each total, and take the answer of its best row, or without answers its total.
+
+        The engines share no GREATEST function.
+        """
+        totals, place, answer, total = (name + self._suffix for name in ("totals", "place", "answer", "total"))
         rows = []
-        for position, class_score in enumerate(score.totals, start=1):
-            rows.append(f"  ({position}, {self._labels[class_score.label]}, {self._total(class_score)})")
+        for position, class_score in enumerate(score.totals):
+            own_answer = answers[position] if answers else "NULL"
+            rows.append(f"  ({position + 1}, {own_answer}, {self._total(class_score)})")
         return [
-            f"(WITH {totals}({place}, {label}, {total}) AS (VALUES",
+            f"(WITH {totals}({place}, {answer}, {total}) AS (VALUES",
             ",\n".join(rows),
-            f") SELECT {label} FROM {totals} ORDER BY {total} DESC, {place} LIMIT 1)",
+            f") SELECT {answer if answers else total} FROM {totals} ORDER BY {total} DESC, {place} LIMIT 1)",
         ]
 
     def _total(self, total: ClassScore) -> str:
@@ -101,44 +141,46 @@ class SqlDecisionWriter:
             points += f" * {self._filled(line.item)}"
         return f"CASE WHEN {' AND '.join(tests)} THEN {points} ELSE 0 END" if tests else points
 
-    def _case(self, start: int, indent: str, result_at: Callable[[int], str]) -> list[str]:
-        """Write the chain that starts at a node. ``result_at`` writes the result for a node that it leads to."""
-        clauses, default, _ = self._outline.chain(start)
+    def _case(self, start: int, indent: str, results: Sequence[str]) -> list[str]:
+        """Write the chain that starts at a node, given the result of each of its clauses and then the default one."""
+        clauses = self._outline.chain(start).clauses
+        *own_results, default = results
         lines = ["CASE"]
-        for clause in clauses:
+        for clause, result in zip(clauses, own_results, strict=True):
             premise = joined([self._test(literal) for literal in clause.literals], " AND ")
-            lines.append(f"  WHEN {premise} THEN {result_at(clause.target)}")
+            lines.append(f"  WHEN {premise} THEN {result}")
         if not clauses:  # A CASE must have a WHEN.
-            lines.append(f"  WHEN TRUE THEN {result_at(default)}")
-        lines += [f"  ELSE {result_at(default)}", "END"]
+            lines.append(f"  WHEN TRUE THEN {default}")
+        lines += [f"  ELSE {default}", "END"]
         return [indent + line for line in lines]
+
+    def _targets(self, start: int) -> list[int]:
+        """Return the node that each clause of a chain leads to, and then its default."""
+        clauses, default, _ = self._outline.chain(start)
+        return [*(clause.target for clause in clauses), default]
 
     def _nested_case(self, start: int, indent: str) -> list[str]:
         def result_at(index: int) -> str:
             node = self._nodes[index]
             if isinstance(node, Leaf):
-                return self._labels[node.label]
+                return str(self._rule_numbers[index]) if self._gives_rule else self._labels[node.label]
             return "\n".join(self._nested_case(index, indent + _INDENT)).lstrip()
 
-        return self._case(start, indent, result_at)
+        return self._case(start, indent, list(map(result_at, self._targets(start))))
 
     def _loop(self) -> list[str]:
         """Write a recursive query that goes from chain to chain.
 
-        Its state is the node at which the next chain starts, or at the end the negative code of a class. That code
-        is the smallest of the states that the query passes through.
+        Its state is the node at which the next chain starts, or at the end the negative code of a class or rule. That
+        code is the smallest of the states that the query passes through.
         """
         state = f"node{self._suffix}"
         query = f"walk{self._suffix}"
-        steps = self._loop_steps()
-        lines = ["(", f"  WITH RECURSIVE {query}({state}) AS (SELECT {ROOT} UNION ALL SELECT CASE"]
-        # The engines try the WHENs one by one, so the step for a state is found in two levels.
-        for starts in operand_groups(sorted(steps)):
-            lines.append(f"    WHEN {state} <= {starts[-1]} THEN CASE {state}")
-            for start in starts:
-                lines += [f"      WHEN {start} THEN", *steps[start]]
-            lines.append("    END")
-        lines.append(f"  END FROM {query} WHERE {state} >= 0)")
+        lines = ["(", f"  WITH RECURSIVE {query}({state}) AS (SELECT {ROOT} UNION ALL SELECT"]
+        lines += self._step(state, self._next_states)
+        lines.append(f"  FROM {query} WHERE {state} >= 0)")
+        if self._gives_rule:
+            return [*lines, f"  SELECT -MIN({state}) FROM {query})"]
         # The CASE stands inside the query, because DuckDB would copy a query that it compares for each WHEN.
         lines.append(f"  SELECT CASE MIN({state})")
         for class_index, label in enumerate(self._labels):
@@ -146,23 +188,68 @@ class SqlDecisionWriter:
         lines.append(f"  END FROM {query})")
         return lines
 
-    def _loop_steps(self) -> dict[int, list[str]]:
-        """Return, by the node at which a chain starts, the CASE that gives the loop's next state."""
+    def _path_loop(self) -> list[str]:
+        """Write a loop that numbers a row's path through a DAG, by adding up the paths that each step passes over."""
+        if self._graph.rule_count > LARGEST_INTEGER:
+            raise InputError(f"SQL's integers cannot number {self._graph.rule_count:,} rules; extract with max_rules=")
+        state, query, passed = (name + self._suffix for name in ("node", "walk", "passed"))
+        return [
+            "(",
+            f"  WITH RECURSIVE {query}({state}, {passed}) AS (SELECT {ROOT}, CAST(1 AS BIGINT) UNION ALL SELECT",
+            *self._step(state, self._next_states),
+            "  , CAST(",
+            *self._step(state, self._paths_passed_over),
+            f"  AS BIGINT) FROM {query} WHERE {state} >= 0)",
+            f"  SELECT CAST(SUM({passed}) AS BIGINT) FROM {query})",
+        ]
+
+    def _step(self, state: str, results_of: Callable[[int], list[int]]) -> list[str]:
+        """Write a CASE that runs the chain at which a loop stands. ``results_of`` gives the results of a chain."""
+        lines = ["  CASE"]
+        # The engines try the WHENs one by one, so the chain for a state is found in two levels.
+        for starts in operand_groups(self._chain_starts()):
+            lines.append(f"    WHEN {state} <= {starts[-1]} THEN CASE {state}")
+            for start in starts:
+                results = list(map(str, results_of(start)))
+                lines += [f"      WHEN {start} THEN", *self._case(start, 4 * _INDENT, results)]
+            lines.append("    END")
+        return [*lines, "  END"]
+
+    def _chain_starts(self) -> list[int]:
+        """Return the nodes at which the chains of a loop start, ascending."""
+        starts = set()
         pending = [ROOT]
-
-        def state_at(index: int) -> str:
-            node = self._nodes[index]
-            if isinstance(node, Leaf):
-                return str(_final_state(node.label))
-            pending.append(index)
-            return str(index)
-
-        steps: dict[int, list[str]] = {}
         while pending:
             start = pending.pop()
-            if start not in steps:
-                steps[start] = self._case(start, 4 * _INDENT, state_at)
-        return steps
+            if start not in starts:
+                starts.add(start)
+                pending += [target for target in self._targets(start) if isinstance(self._nodes[target], Branch)]
+        return sorted(starts)
+
+    def _next_states(self, start: int) -> list[int]:
+        states = []
+        for target in self._targets(start):
+            node = self._nodes[target]
+            if isinstance(node, Leaf):
+                states.append(-self._rule_numbers[target] if self._gives_rule else _final_state(node.label))
+            else:
+                states.append(target)
+        return states
+
+    def _paths_passed_over(self, start: int) -> list[int]:
+        """Count for each way out of a chain the paths that come before it. Those through a true side come first."""
+        counts = []
+        passed = 0
+        for clause in self._outline.chain(start).clauses:
+            node = self._nodes[clause.start]
+            assert isinstance(node, Branch)
+            true_side = self._graph.path_counts[node.if_true]
+            if clause.literals[0].holds:
+                counts.append(passed)
+                passed += true_side
+            else:
+                counts.append(passed + true_side)
+        return [*counts, passed]
 
     def _test(self, literal: Literal) -> str:
         """Write a literal so that it is TRUE where it is met, and FALSE or NULL elsewhere."""

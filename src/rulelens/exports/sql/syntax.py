@@ -13,6 +13,8 @@ from rulelens.errors import InputError, quote_some
 # stop at 1,000 levels.
 MAX_OPERANDS = 100
 
+LARGEST_INTEGER = 2**63 - 1
+
 # SQLite rounds twice when it reads a number, so digits that lie almost midway between two floats can give the wrong
 # one. The shortest digits are trusted only this far from their float, as a share of the gap between floats.
 _SAFE_DISTANCE = 0.498
