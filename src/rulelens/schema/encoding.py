@@ -164,8 +164,9 @@ class Schema:
             raise InputError(f"the data is empty: {row_count} rows and {column_count} columns")
         named = has_names(X) or feature_names is not None
         inputs = Inputs(X) if are_inputs(X) else None
-        if inputs is not None and feature_names is not None:
-            feature_names = inputs.flat_names(feature_names)
+        if inputs is not None:
+            categorical = {*categorical, *inputs.code_columns()}
+            feature_names = None if feature_names is None else inputs.flat_names(feature_names)
         names = inference.column_names(table, feature_names, named)
 
         dummies = []

@@ -15,6 +15,7 @@ import pandas as pd
 
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError, quote_some
+from rulelens.schema.kinds import looks_continuous
 
 _SINGLE_INPUT_NAME = "x"
 
@@ -67,6 +68,11 @@ class Input:
         """Whether the values are a DataFrame or a Series."""
         return isinstance(self.given, pd.DataFrame | pd.Series)
 
+    @property
+    def dtype(self) -> np.dtype:
+        """The type of the values, as NumPy would hold them."""
+        return as_array(self.given[:0]).dtype
+
     def indexed_names(self, name: str) -> list[str]:
         """Return a name for each value of a row, such as ``name[2,0]``. A single value is just ``name``."""
         if math.prod(self.row_shape) == 1:
@@ -91,10 +97,9 @@ class Input:
             return columns.iloc[:, 0].rename(self.given.name)
         values = columns.to_numpy().reshape(len(columns), *self.row_shape)
         if is_tensor(self.given):
-            return self.given.new_tensor(values.astype(as_array(self.given[:0]).dtype))
-        dtype = as_array(self.given[:0]).dtype
+            return self.given.new_tensor(values.astype(self.dtype))
         # Strings get the length that the new ones need.
-        return values.astype(dtype.kind if dtype.kind in "US" else dtype)
+        return values.astype(self.dtype.kind if self.dtype.kind in "US" else self.dtype)
 
 
 class Inputs:
@@ -142,6 +147,20 @@ class Inputs:
     def table(self) -> pd.DataFrame:
         """Return the inputs side by side."""
         return pd.concat([part.table() for part in self.parts], axis=1)
+
+    def code_columns(self) -> list[int]:
+        """Return the positions in `table` of the columns that look like codes of categories.
+
+        They are those of an array of integers, among other inputs, each of whose columns counts from 0 or 1.
+        """
+        positions: list[int] = []
+        for part in self.parts if len(self.parts) > 1 else ():
+            if part.is_pandas or part.dtype.kind not in "iu":
+                continue
+            columns = part.table().to_numpy().T
+            if all(column.min() in (0, 1) and not looks_continuous(column) for column in columns):
+                positions += range(part.span.start, part.span.stop)
+        return positions
 
     def aliases(self, names: Sequence[str]) -> dict[str, str]:
         """Return for each column of `table`, by its name in ``names``, the other name that a bare array gives it."""

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from rulelens._core.matrix import Array, Matrix
+from rulelens.errors import InputError, quote_some
 from rulelens.schema import Schema
 from rulelens.schema.inputs import are_inputs, as_array, is_tensor
 from rulelens.schema.tables import are_texts, as_table, in_form_of
@@ -34,6 +35,28 @@ def plain_category_columns(schema: Schema) -> dict[int, int]:
     """Return the position among the user's columns of each category that is not held as dummies, by its index."""
     categories = np.flatnonzero(schema.is_category).tolist()
     return {index: schema.column_positions[index][0] for index in categories if index not in schema.dummies}
+
+
+def category_numbers(schema: Schema, index: int, column: pd.Series) -> Array:
+    """Return the number that a model gets for each category of a feature, and then NaN for a missing value.
+
+    A number or a truth value stands for itself, and a name in a pandas ``Categorical`` for its code there.
+    """
+    feature = schema[index]
+    names = [category for category in feature.categories if isinstance(category, str)]
+    if not names:
+        return np.array([*feature.categories, np.nan], np.float64)
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        raise InputError(
+            f"the model takes numbers, but column {feature.name!r} holds categories such as {quote_some(names[:1])}. "
+            "If it takes their codes, list them in the order of the codes with pd.Categorical(column, categories); "
+            "otherwise pass a function that encodes the rows and calls the model"
+        )
+    numbers = np.full(len(feature.categories) + 1, np.nan)
+    own_codes = schema.reader(index).encode(pd.Series(column.cat.categories), check=False)
+    occurring = np.flatnonzero(own_codes >= 0)
+    numbers[own_codes[occurring].astype(np.intp)] = occurring
+    return numbers
 
 
 class RowDecoder:

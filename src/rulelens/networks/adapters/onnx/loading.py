@@ -1,7 +1,8 @@
 """Open an ONNX file, and match its inputs to the user's columns."""
 
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, counted, quote_some
 from rulelens.networks.adapters.categories import model_spellings
 from rulelens.networks.adapters.columns import COLUMNS_IN_MESSAGE, select_model_columns
+from rulelens.networks.adapters.decoding import category_numbers, plain_category_columns
 from rulelens.networks.adapters.onnx.encoders import encoded_columns, missing_category
 from rulelens.networks.adapters.onnx.graph import OnnxGraph
 from rulelens.networks.adapters.onnx.network import OnnxNetwork
@@ -22,6 +24,7 @@ from rulelens.networks.base import Network
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.private_columns import private_columns_error
 from rulelens.schema import Feature, Schema, Spelling, as_table
+from rulelens.schema.inputs import Inputs, are_inputs
 
 # A message quotes this many characters of a value.
 _QUOTED_LENGTH = 40
@@ -30,7 +33,7 @@ _QUOTED_LENGTH = 40
 def adapt(path: Path, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     """Return the network in an ONNX file, and the encoded rows, in the model's column order if it names one."""
     model, graph = _load(path)
-    inputs = _input_specs(model, graph)
+    inputs = _input_specs(model, graph, X)
     stored_names = _metadata_list(model, "feature_names")
     matches_by_name = isinstance(X, pd.DataFrame) and options.feature_names is None
     if matches_by_name:
@@ -38,16 +41,20 @@ def adapt(path: Path, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     column_inputs = _input_of_each_column(X, inputs)
     width = len(column_inputs)
 
-    encoder_categories = encoded_columns(graph, width)
+    # An encoder's columns are counted in the model's order, which a dict of inputs need not have.
+    encoder_categories = {} if isinstance(X, Mapping) else encoded_columns(graph, width)
     text_columns = [position for position, spec in enumerate(column_inputs) if spec.takes_text]
     schema, matrix = _infer_schema(X, {*encoder_categories, *text_columns}, options)
     category_values = {}
-    for position in np.flatnonzero(schema.is_category).tolist():
-        if column_inputs[position].takes_text:
+    for index, position in plain_category_columns(schema).items():
+        spec = column_inputs[position]
+        if spec.takes_text:
             known = encoder_categories.get(position, [])
-            category_values[position] = _text_values(schema[position], known, options.spelling)
+            category_values[position] = _text_values(schema[index], known, options.spelling)
+        elif are_inputs(X) and spec.dtype.kind == "i":
+            category_values[position] = category_numbers(schema, index, as_table(X).iloc[:, position])
         else:
-            category_values[position] = _numeric_values(schema[position])
+            category_values[position] = _numeric_values(schema[index])
 
     own_labels = _metadata_list(model, "classes") or graph.class_labels()
     network = OnnxNetwork(model, inputs, category_values, own_labels, schema, matrix, options)
@@ -70,13 +77,39 @@ def _load(path: Path) -> tuple[onnx.ModelProto, OnnxGraph]:
     return model, graph
 
 
-def _input_specs(model: onnx.ModelProto, graph: OnnxGraph) -> list[InputSpec]:
+def _input_specs(model: onnx.ModelProto, graph: OnnxGraph, X: Any) -> list[InputSpec]:
     inputs = [InputSpec.of(value) for value in model.graph.input if value.name in graph.inputs]
+    if are_inputs(X):
+        return _matched_inputs(inputs, X)
     if len(inputs) > 1 and any(spec.width != 1 for spec in inputs):
         raise InputError(
-            f"the model has the inputs {quote_some(graph.inputs)}; it must have one for all columns, or one for each"
+            f"the model has the inputs {quote_some(graph.inputs)}; a table fits one input for all columns, or one for "
+            "each. Give X as a tuple of an array for each input, or as a dict with their names"
         )
     return inputs
+
+
+def _matched_inputs(inputs: list[InputSpec], X: Any) -> list[InputSpec]:
+    """Return the model's input for each of the user's: by name in a dict, and else by place."""
+    parts = Inputs(X).parts
+    by_name = {spec.name: spec for spec in inputs}
+    given_names = [part.name for part in parts]
+    if len(parts) != len(inputs) or (isinstance(X, Mapping) and by_name.keys() != set(given_names)):
+        raise InputError(
+            f"the model has the inputs {quote_some(by_name)}, but X has {quote_some(given_names)}; "
+            "give a tuple with an array for each, or a dict with their names"
+        )
+    matched = []
+    for place, part in enumerate(parts):
+        spec = by_name[part.name] if isinstance(X, Mapping) else inputs[place]
+        if spec.width is None:
+            spec = spec._replace(row_shape=part.row_shape)
+        if spec.width != math.prod(part.row_shape):
+            raise InputError(
+                f"the model's input {spec.name!r} takes rows of the shape {spec.row_shape}, not {part.row_shape}"
+            )
+        matched.append(spec)
+    return matched
 
 
 def _metadata_list(model: onnx.ModelProto, key: str) -> list[Any] | None:
@@ -115,13 +148,13 @@ def _column_name(spec: InputSpec, columns: Sequence[str]) -> str:
 def _input_of_each_column(X: Any, inputs: list[InputSpec]) -> list[InputSpec]:
     """Return the input that takes each column, or raise `InputError` if the model takes another number of them."""
     width = as_table(X).shape[1]
-    model_width = len(inputs) if len(inputs) > 1 else inputs[0].width
+    model_width = sum(spec.width or 0 for spec in inputs) or None
     if model_width is not None and model_width != width:
         message = f"the model takes {counted(model_width, 'column')}, but the data has {width}"
         if isinstance(X, pd.DataFrame):
             message += f": {quote_some(X.columns, COLUMNS_IN_MESSAGE)}; see --target, --drop and --columns"
         raise InputError(message)
-    return inputs if len(inputs) > 1 else inputs * width
+    return [spec for spec in inputs for _ in range(spec.width or width)]
 
 
 def _infer_schema(X: Any, categorical: set[int], options: ModelOptions) -> tuple[Schema, Matrix]:
@@ -130,7 +163,7 @@ def _infer_schema(X: Any, categorical: set[int], options: ModelOptions) -> tuple
     Such a column cannot be hidden here. An exported graph reads all its inputs, and its encoder would fail on a blank.
     """
     schema, matrix = replace(options, keeps_recurring_ids=True).infer_schema(X, categorical)
-    private = [name for name in schema.hidden if not _is_empty_column(X, schema.names.index(name))]
+    private = [name for name in schema.hidden if not _is_empty_column(X, schema.columns.index(name))]
     if private:
         raise private_columns_error(private)
     return schema, matrix

@@ -50,7 +50,7 @@ class OnnxNetwork(Network):
         options: ModelOptions,
     ) -> None:
         self._graph = OnnxGraph(model.graph)
-        self._open_session = partial(OnnxSession, model, inputs, category_values)
+        self._open_session = partial(OnnxSession, model, inputs, schema, category_values)
         output_names = _output_names(model)
         self._session = self._open_session(output_names)
 
@@ -95,7 +95,7 @@ class OnnxNetwork(Network):
         constants = {name: value.astype(np.float64) for name, value in session.run(rows[:1]).items()}
 
         has_unknown_preprocessing = bool(self._chain.preceding_operator)
-        has_indicators = self.design.width != len(self.schema)
+        has_indicators = self.design.width != len(self.design.numeric)
         stack = LayerStack()
         try:
             if has_unknown_preprocessing or has_indicators:

@@ -15,7 +15,8 @@ import pandas as pd
 from rulelens._core.matrix import Array, Matrix, dense
 from rulelens._core.threads import thread_count
 from rulelens.errors import InputError
-from rulelens.networks.adapters.decoding import lookup_positions
+from rulelens.networks.adapters.decoding import by_column, lookup_positions
+from rulelens.schema import Schema
 
 # The size of a dimension that the model leaves open. It is what ``reshape`` takes for a size that it must work out.
 _ANY_SIZE = -1
@@ -81,9 +82,12 @@ class OnnxSession:
     model
         The model.
     inputs
-        Its inputs: one that takes all columns, or one for each column.
+        Its inputs, in the order of the columns that they take. Of several, each has a fixed width.
+    schema
+        The features of the encoded rows.
     category_values
-        For each categorical column, what the model is given for each code, and then for a missing value.
+        For each column of categories, by its position, what the model is given for each code, and then for a missing
+        value.
     tensors
         The names of the tensors to compute.
     """
@@ -92,10 +96,12 @@ class OnnxSession:
         self,
         model: onnx.ModelProto,
         inputs: Sequence[InputSpec],
+        schema: Schema,
         category_values: Mapping[int, Array],
         tensors: Sequence[str],
     ) -> None:
         self._inputs = inputs
+        self._schema = schema
         self._category_values = category_values
         self._tensors = list(tensors)
         self._fixed_batch_size = inputs[0].batch_size
@@ -103,11 +109,12 @@ class OnnxSession:
 
     def run(self, matrix: Matrix) -> dict[str, Array]:
         """Return the tensors for one batch, which is padded with repeated rows if the model fixes its size."""
-        rows = dense(matrix)
+        rows = by_column(self._schema, dense(matrix))
         if self._fixed_batch_size is not None and len(rows) < self._fixed_batch_size:
             rows = np.resize(rows, (self._fixed_batch_size, rows.shape[1]))
         values = self._with_category_values(rows)
-        values_by_input = [values] if len(self._inputs) == 1 else values.T
+        input_ends = np.cumsum([spec.width for spec in self._inputs[:-1]], dtype=np.intp)
+        values_by_input = np.split(values, input_ends, axis=1)
         feed = {}
         for spec, input_values in zip(self._inputs, values_by_input, strict=True):
             feed[spec.name] = _as_input(input_values, spec)
