@@ -210,6 +210,11 @@ class Vocabulary:
         return self.forms[position] if self.forms else ()
 
     @cached_property
+    def known_terms(self) -> frozenset[str]:
+        """The terms that do not count towards `RARE`."""
+        return frozenset(self.terms + self.ignored)
+
+    @cached_property
     def phrase_positions(self) -> Array:
         """The positions of the terms that are phrases."""
         keeps_words = self.analyser.keeps_words

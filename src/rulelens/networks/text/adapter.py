@@ -1,0 +1,129 @@
+"""Telling a model that reads raw text from others, and making a `Network` of it."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Matrix
+from rulelens._core.progress import progress
+from rulelens.errors import InputError, counted, warn
+from rulelens.networks.base import Answers, Network
+from rulelens.networks.options import ModelOptions
+from rulelens.networks.text.budget import default_max_queries, rows_deadline, shuffled
+from rulelens.networks.text.features import schema_with_words
+from rulelens.networks.text.layout import with_texts
+from rulelens.networks.text.model import Allowance, TextModel
+from rulelens.networks.text.network import TextNetwork
+from rulelens.networks.text.opening import find_layout, open_model
+from rulelens.networks.text.random_edits import draw_pairs
+
+# To see whether a model reads a column, up to this many rows get another row's text, for this share of the budget.
+_PROBE_ROWS = 256
+_PROBE_SHARE = 0.1
+# Probabilities that differ by no more than this count as the same answer.
+_SAME_ANSWER_TOLERANCE = 1e-6
+
+
+def takes_text(model: Any, X: Any, options: ModelOptions) -> bool:
+    """Return whether a model is to be asked about raw text. It is not called or loaded."""
+    if isinstance(model, TextModel | TextNetwork):
+        return True
+    # Existing rules know whether they came from text; see `remembering`.
+    named = None if options.remembered is None else ()
+    return find_layout(model, X, named) is not None
+
+
+def remembering(model: Any, X: Any, options: ModelOptions, text_columns: Sequence[str] | None = None) -> Any:
+    """Return a text model as one that is loaded once and keeps its answers, for several calls of `adapt` and `ask`.
+
+    Parameters
+    ----------
+    model, X, options
+        As for `adapt`. Any other kind of model is returned as it is.
+    text_columns
+        The columns of ``X`` that hold text, if they are known.
+    """
+    if isinstance(model, TextModel):
+        return model
+    if isinstance(model, TextNetwork):
+        return model.model
+    layout = find_layout(model, X, text_columns)
+    return model if layout is None else open_model(model, layout, options)
+
+
+def ask(model: Any, X: Any, options: ModelOptions) -> Answers:
+    """Return a text model's answers on all the user's rows."""
+    text_model = remembering(model, X, options)
+    table = text_model.layout.table(X)
+    new_count = len(text_model.unasked(text_model.layout.keys(table)))
+    with progress("Asking about texts", new_count, "text") as bar:
+        text_model.ask(table, Allowance(math.inf, new_count, bar=bar))
+    text_model.warn_of_cut_texts()
+    probabilities = text_model.all_answers(table)
+    return Answers(probabilities, text_model.scorer.classes, text_model.scorer.output)
+
+
+def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix] | None:
+    """Return a text model as a network, with the encoded rows that it has answered.
+
+    The result is None if the model turns out to ignore the text columns of a table.
+    """
+    text_model = remembering(model, X, options)
+    layout = text_model.layout
+    table = layout.table(X)
+    if table.empty:
+        raise InputError("the data is empty: it has no texts")
+    deadline = rows_deadline(options.time_limit)
+    asked_before = text_model.asked
+    max_queries = options.max_queries or default_max_queries(text_model, table, options.time_limit)
+
+    def queries_left() -> int:
+        return max_queries - (text_model.asked - asked_before)
+
+    # A model that the caller has wrapped cannot go on to another adapter.
+    must_probe = layout.may_ignore_text and not isinstance(model, TextModel | TextNetwork)
+    probe_rows = min(_PROBE_ROWS, int(_PROBE_SHARE * max_queries / len(layout.text_columns))) if must_probe else 0
+    for_rows = queries_left() - probe_rows * len(layout.text_columns)
+    sample = _ask_rows(text_model, table, for_rows, max_queries, deadline)
+    if deadline.passed and len(sample) < len(table):
+        max_queries -= queries_left()
+
+    text_columns = list(layout.text_columns)
+    if probe_rows:
+        allowance = Allowance(queries_left(), max_queries, deadline)
+        text_columns = [label for label in text_columns if _reads(text_model, sample, label, probe_rows, allowance)]
+    if not text_columns:
+        return None
+
+    if len(sample) < len(table):
+        outcome = f"the rules come from {len(sample):,} of the {counted(len(table), 'row')}"
+        if not text_model.warn_of_failure(outcome) and options.max_queries is None:
+            warn(f"{outcome}, because the model is slow. To use more, raise max_queries from {max_queries:,}")
+    text_model.warn_of_cut_texts()
+    schema, matrix = schema_with_words(sample, text_columns, options, layout.categorical)
+    return TextNetwork(text_model, sample, text_columns, schema, matrix, max_queries, queries_left()), matrix
+
+
+def _ask_rows(model: TextModel, table: pd.DataFrame, queries: int, planned: int, deadline: Deadline) -> pd.DataFrame:
+    """Ask about as many of the user's rows as the queries and the time allow, and return those with an answer."""
+    new_count = len(model.unasked(model.layout.keys(table)))
+    with progress("Asking about texts", min(new_count, queries), "text") as bar:
+        model.ask(shuffled(table), Allowance(queries, planned, deadline, bar))
+    answered, _ = model.answers(table)
+    return table.iloc[answered]
+
+
+def _reads(model: TextModel, table: pd.DataFrame, label: Any, row_count: int, allowance: Allowance) -> bool:
+    """Return False if no answer changes when rows get this column's text from rows of another class."""
+    before = model.all_answers(table)
+    bases, partners = draw_pairs(before.argmax(axis=1), row_count, np.random.default_rng(0))
+    swapped = with_texts(table.iloc[bases].reset_index(drop=True), {label: table[label].iloc[partners].tolist()})
+    model.ask(swapped, allowance)
+    answered, after = model.answers(swapped)
+    if len(answered) < row_count:
+        return True
+    return bool(np.abs(after - before[bases]).max() > _SAME_ANSWER_TOLERANCE)

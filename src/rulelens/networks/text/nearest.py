@@ -1,0 +1,66 @@
+"""Finding the real row that is most like an encoded one."""
+
+import numpy as np
+from scipy import sparse
+
+from rulelens._core.matrix import Array
+
+# Rows are compared by this many of their rarest words, which say the most, and which few other rows hold.
+_TELLING_WORDS = 8
+_BLOCK_ROWS = 256  # Compared at one time, which bounds the memory.
+
+
+class NearestRows:
+    """An index of the user's encoded rows.
+
+    Parameters
+    ----------
+    rows : sparse matrix
+        The rows.
+    first_word : int
+        The position of the first feature that is a word.
+    """
+
+    def __init__(self, rows: sparse.csr_array, first_word: int) -> None:
+        self._first_word = first_word
+        self._positions = {key: position for position, key in reversed(list(enumerate(_keys(rows))))}
+        words = rows[:, first_word:]
+        self._word_counts = np.diff(words.indptr)
+        self._rows_of_word = words.T.tocsr()
+
+    def equal(self, queries: sparse.csr_array) -> Array:
+        """Return the position of a real row that equals each query, or -1."""
+        return np.array([self._positions.get(key, -1) for key in _keys(queries)], dtype=np.intp)
+
+    def nearest(self, queries: sparse.csr_array) -> Array:
+        """Return the real row that has most of each query's rare words. Of several, it is the closest in length."""
+        words = queries[:, self._first_word :]
+        word_counts = np.diff(words.indptr)
+        telling = self._rarest(words)
+        # A query that shares no word with any row starts from the shortest.
+        nearest = np.full(words.shape[0], self._word_counts.argmin())
+        for start in range(0, len(nearest), _BLOCK_ROWS):
+            shared = telling[start : start + _BLOCK_ROWS] @ self._rows_of_word
+            query_of_entry = start + np.repeat(np.arange(shared.shape[0]), np.diff(shared.indptr))
+            gaps = np.abs(self._word_counts[shared.indices] - word_counts[query_of_entry])
+            shared.data += 1 / (2 + gaps)
+            has_match = np.diff(shared.indptr) > 0
+            nearest[start + np.flatnonzero(has_match)] = shared.argmax(axis=1)[has_match]
+        return nearest
+
+    def _rarest(self, words: sparse.csr_array) -> sparse.csr_array:
+        """Return the rows with 1 for their rarest words, and nothing else."""
+        query_of_entry = np.repeat(np.arange(words.shape[0]), np.diff(words.indptr))
+        frequencies = np.diff(self._rows_of_word.indptr)[words.indices]
+        order = np.lexsort((frequencies, query_of_entry))
+        ranks = np.arange(words.nnz) - words.indptr[query_of_entry]
+        kept = order[ranks < _TELLING_WORDS]
+        places = (query_of_entry[kept], words.indices[kept])
+        return sparse.csr_array((np.ones(len(kept)), places), shape=words.shape)
+
+
+def _keys(rows: sparse.csr_array) -> list[bytes]:
+    """Return a value for each row that is equal for equal rows."""
+    indices = rows.indices.astype(np.int32)
+    spans = map(slice, rows.indptr[:-1], rows.indptr[1:])
+    return [indices[span].tobytes() + rows.data[span].tobytes() for span in spans]

@@ -1,0 +1,110 @@
+"""What each kind of model takes as raw text, and how it is called."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from rulelens.errors import InputError
+from rulelens.networks.adapters.columns import select_model_columns
+from rulelens.networks.base import Network
+from rulelens.networks.options import ModelOptions
+from rulelens.networks.private_columns import holds_strings
+from rulelens.networks.text import huggingface
+from rulelens.networks.text.layout import Layout, form_of, text_columns_of
+from rulelens.networks.text.model import TextModel
+from rulelens.networks.text.scorers import EstimatorScorer, FunctionScorer
+from rulelens.schema.tables import are_texts, as_table, is_foreign
+
+
+def find_layout(model: Any, X: Any, named: Sequence[str] | None) -> Layout | None:
+    """Return the columns that a model gets of these rows, or None if it gets no raw text.
+
+    ``named`` are the text columns, if the caller knows them.
+    """
+    is_bare = are_texts(X)
+    if isinstance(model, Network | type) or not (is_bare or isinstance(X, pd.DataFrame) or is_foreign(X)):
+        return None
+    table = as_table(X)
+    if huggingface.is_loaded(model) or huggingface.is_folder(model):
+        return Layout.of_strings(table, named or None)
+    if huggingface.is_name(model):
+        # Without texts, it is more likely the name of a file that is not there.
+        return Layout.of_strings(table, named or None) if is_bare or text_columns_of(table, named or None) else None
+    if not (callable(model) or _has_predict(model)):
+        return None
+    if is_bare and not hasattr(model, "feature_names_in_"):
+        return Layout.of_strings(table, None, form_of(X))
+    if hasattr(model, "__sklearn_tags__"):
+        return _scikit_layout(model, table, is_bare, named)
+    is_torch_module = hasattr(model, "named_parameters")
+    return None if is_torch_module else _table_layout(table, text_columns_of(table, named))
+
+
+def open_model(model: Any, layout: Layout, options: ModelOptions) -> TextModel:
+    """Return a model, loaded if it is a folder or a name, ready to be asked."""
+    if huggingface.lacks_tokeniser(model):
+        raise InputError(
+            f"a {type(model).__name__} takes token numbers, not texts. "
+            "Pass transformers.pipeline('text-classification', model=model, tokenizer=tokenizer)"
+        )
+    if isinstance(model, str | os.PathLike) or huggingface.is_loaded(model):
+        classifier = huggingface.TextClassifier(model)
+        return TextModel(FunctionScorer(classifier, options), layout, classifier)
+    if hasattr(model, "__sklearn_tags__") or hasattr(model, "predict_proba"):
+        return TextModel(EstimatorScorer(model, options), layout)
+    return TextModel(FunctionScorer(model.predict if _has_predict(model) else model, options), layout)
+
+
+def _has_predict(model: Any) -> bool:
+    return hasattr(model, "predict_proba") or hasattr(model, "predict")
+
+
+def _table_layout(table: pd.DataFrame, text_columns: list[Any], categorical: tuple[int, ...] = ()) -> Layout | None:
+    """Return the layout of a model that takes a whole table, and does not show what it does with the text columns."""
+    if not text_columns:
+        return None
+    return Layout(tuple(table.columns), tuple(text_columns), "table", table.shape[1] > 1, categorical)
+
+
+def _scikit_layout(model: Any, table: pd.DataFrame, is_bare: bool, named: Sequence[str] | None) -> Layout | None:
+    """Return the layout of a scikit-learn model, by following the columns to its vectorisers."""
+    # Imported here, because scikit-learn is slow to import.
+    from rulelens.networks.adapters import scikit_steps
+
+    steps = scikit_steps.steps_of(model)
+    is_unfitted = any(hasattr(step, "transformers") and not hasattr(step, "transformers_") for step in steps)
+    if is_unfitted:
+        return None
+
+    names = list(getattr(model, "feature_names_in_", ()))
+    if names:
+        table = table if is_bare and len(names) == 1 else select_model_columns(table, names)
+        table = table.set_axis(names, axis=1)
+    elif not hasattr(model, "n_features_in_") and scikit_steps.text_columns(model, 1):
+        return Layout.of_strings(table, named or None)
+
+    if getattr(model, "n_features_in_", table.shape[1]) != table.shape[1]:
+        return None
+    reaching = sorted(set(scikit_steps.text_columns(model, table.shape[1])))
+    if not reaching and not _has_own_steps(model):
+        return None
+    categorical = tuple(scikit_steps.encoded_columns(model, table))
+    free_text = [label for label in text_columns_of(table, named) if table.columns.get_loc(label) not in categorical]
+    if _has_own_steps(model):
+        # A step of the user's may pick some of the columns that reach it, or cut texts into words itself.
+        with_strings = [label for label in table.columns[reaching] if holds_strings(table[label])]
+        return _table_layout(table, free_text or with_strings, categorical)
+    return Layout(tuple(table.columns), tuple(table.columns[reaching]), "table", categorical=categorical)
+
+
+def _has_own_steps(model: Any) -> bool:
+    """Return whether a model prepares its rows with code from outside scikit-learn."""
+    parts = [model, *model.get_params(deep=True).values()] if hasattr(model, "get_params") else [model]
+    for part in parts:
+        is_stock = type(part).__module__.partition(".")[0] in ("sklearn", "lightgbm", "xgboost")
+        is_step = hasattr(part, "transform") or part is model
+        if (is_step and not is_stock) or getattr(part, "func", None) is not None:
+            return True
+    return False

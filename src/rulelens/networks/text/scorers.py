@@ -1,0 +1,101 @@
+"""Calling a model on one batch of rows, and reading its answers once it has given them all."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulelens._core.matrix import Array
+from rulelens.errors import InputError
+from rulelens.networks.adapters.answers import ScorePlace, find_scores
+from rulelens.networks.adapters.outputs import OutputReader, call_model
+from rulelens.networks.options import ModelOptions
+from rulelens.rules.model_output import ModelOutput
+
+
+class Scorer(ABC):
+    """A model that is asked in batches.
+
+    Attributes
+    ----------
+    classes, output
+        The class labels, and how the answers are read. They are known after the first call of `read`.
+    """
+
+    classes: Array
+    output: ModelOutput
+
+    @abstractmethod
+    def scores(self, rows: Any) -> Array:
+        """Ask the model, and return what it says as an array with a row for each of the rows."""
+
+    @abstractmethod
+    def read(self, scores: Array) -> Array:
+        """Return `scores` as probabilities. A row is NaN if it names a class that the first call did not show."""
+
+
+class FunctionScorer(Scorer):
+    """A function that returns scores or labels.
+
+    A few rows do not show which of those they are, nor all the labels, so that is left to the first call of `read`.
+    """
+
+    def __init__(self, function: Callable[[Any], Any], options: ModelOptions) -> None:
+        self._function = function
+        self._options = options
+        self._place: ScorePlace | None = None
+        self._reader: OutputReader | None = None
+
+    def scores(self, rows: Any) -> Array:
+        """Call the function."""
+        row_count = len(rows)
+        is_table = isinstance(rows, pd.DataFrame)
+        answer = call_model(self._function, self._options.as_given(rows) if is_table else rows)
+        if self._place is None:
+            place = find_scores(answer, row_count, self._options, None)
+            scores = place.values(answer, row_count)
+            self._place = place
+            self._first_answer = (answer, row_count)
+            return scores
+        return self._place.values(answer, row_count)
+
+    def read(self, scores: Array) -> Array:
+        """Return the function's scores as probabilities."""
+        if self._reader is None:
+            self._reader = OutputReader(*self._first_answer, self._options, values=scores)
+            self.classes = self._reader.classes
+            self.output = self._reader.description
+            return self._reader.read(scores)
+        if self._reader.kind != "labels":
+            return self._reader.read(scores)
+
+        probabilities = np.full((len(scores), len(self.classes)), np.nan)
+        for label in np.unique(scores):
+            has_label = scores.ravel() == label
+            try:
+                probabilities[has_label] = self._reader.read(scores[has_label])
+            except InputError:
+                continue
+        return probabilities
+
+
+class EstimatorScorer(Scorer):
+    """An object that knows its classes, such as a scikit-learn pipeline."""
+
+    def __init__(self, model: Any, options: ModelOptions) -> None:
+        # Imported here, because scikit-learn is slow to import.
+        from rulelens.networks.adapters.estimator import Estimator
+
+        self._estimator = Estimator(model, options)
+
+    def scores(self, rows: Any) -> Array:
+        """Return the estimator's probabilities."""
+        return self._estimator.probabilities(rows)
+
+    def read(self, scores: Array) -> Array:
+        """Return the scores, which are probabilities already."""
+        self.classes = self._estimator.classes
+        self.output = self._estimator.output
+        return scores
