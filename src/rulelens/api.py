@@ -4,18 +4,24 @@ from collections.abc import Sequence
 from typing import Any
 
 from rulelens.extractors import make_extractor
+from rulelens.extractors.base import Extractor
+from rulelens.networks.model_settings import ModelSettings
 from rulelens.ruleset import RuleSet
 
 
 def extract(
     model: Any,
     X: Any,
-    method: str = "distill",
+    method: str | Extractor = "distill",
     *,
     feature_names: Sequence[str] | None = None,
     classes: Sequence[Any] | None = None,
     output: str | None = None,
     threshold: float | None = None,
+    label: Any = None,
+    max_queries: int | None = None,
+    trust_pickle: bool = False,
+    sample_weight: Any = None,
     **settings: Any,
 ) -> RuleSet:
     """Extract rules that imitate a trained classifier.
@@ -27,8 +33,9 @@ def extract(
         function from rows to class probabilities, logits or labels.
     X : table, array or sparse matrix
         Rows that the model takes, usually its training rows. A table may be of pandas, polars or Arrow.
-    method : str
-        A key of `rulelens.extractors.METHODS`, or ``"auto"`` to let `rulelens.select` choose.
+    method : str or Extractor
+        A key of `rulelens.extractors.METHODS`, or ``"auto"`` to let `rulelens.select` choose. An extractor is copied,
+        so it stays unfitted.
     feature_names : sequence of str, optional
         Names for the columns of an array or sparse matrix.
     classes : sequence, optional
@@ -36,10 +43,21 @@ def extract(
     output : {"probabilities", "logits", "labels", "number"}, optional
         What the model returns. It is needed only where that is ambiguous, as for a single number outside 0..1.
     threshold : float, optional
-        With ``output="number"``, the smallest number that gives the second class.
+        The least probability of the second class at which the model decides for it. With ``output="number"``, the
+        least such number.
+    label : str or int, optional
+        The label to explain, by name or position, if the model gives several labels to a row.
+    max_queries : int, optional
+        The most rows that the model is asked about.
+    trust_pickle : bool, default False
+        Whether to load an MLflow model that is stored as a pickle, which can run any code.
+    sample_weight : array-like, optional
+        How much each row counts, in fitting and in every figure. A weight of 2 is like a repeated row, and one of 0
+        like an absent row.
     **settings
         The budgets ``max_length``, ``max_rules``, ``max_conditions``, ``max_terms`` and ``time_limit``, the ``seed``,
-        and the method's own settings.
+        and the method's own settings, such as ``monotone`` for distill. ``exclude`` lists columns and words that the
+        rules must not mention, though the model still gets them.
 
     Returns
     -------
@@ -71,16 +89,19 @@ def extract(
     >>> rules.predict({"age": 58, "job": "pilot"}).tolist()
     ['accept']
     """
-    model_settings: dict[str, Any] = {
-        "feature_names": feature_names,
-        "classes": classes,
-        "output": output,
-        "threshold": threshold,
-    }
+    model_settings = ModelSettings(
+        feature_names=feature_names,
+        classes=classes,
+        output=output,
+        threshold=threshold,
+        label=label,
+        max_queries=max_queries,
+        trust_pickle=trust_pickle,
+    )
     if method == "auto":
         # Imported here, so that a call with one method does not wait for it.
         from rulelens.method_selection.selector import select
 
-        return select(model, X, **model_settings, **settings).rules
+        return select(model, X, sample_weight=sample_weight, **model_settings, **settings).rules
     extractor = make_extractor(method, **settings)
-    return extractor.fit(model, X, **model_settings).rules_
+    return extractor.fit(model, X, sample_weight=sample_weight, **model_settings).rules_

@@ -68,8 +68,9 @@ class Agreement:
     @classmethod
     def pooled(cls, confusions: Iterable[pd.DataFrame]) -> Self:
         """Return the agreement on the rows of several folds together. A fold's matrix may lack some classes."""
-        summed = pd.concat(confusions).groupby(level=0, sort=False).sum()
-        return cls.of(summed.reindex(columns=summed.index).astype(int))
+        counts = list(confusions)
+        summed = pd.concat(counts).groupby(level=0, sort=False).sum()
+        return cls.of(summed.reindex(columns=summed.index).astype(np.result_type(*counts[0].dtypes)))
 
     @property
     def commonest_class(self) -> Any:

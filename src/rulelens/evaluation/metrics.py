@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
+from rulelens._core.intervals import wilson_interval
 from rulelens._core.matrix import Array, Matrix
+from rulelens._core.weights import effective_count, weights_at
 from rulelens.errors import InputError, quote_some
 from rulelens.evaluation.agreement import Agreement, RareClass
+from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.oracle import Oracle
 from rulelens.networks.problem import Problem
+from rulelens.networks.weighted_rows import weighted_rows
 from rulelens.rules.model import RuleModel
 from rulelens.rules.size import Size
 
@@ -24,10 +28,12 @@ NO_LABEL = -2  # The label is not known, so the row does not count towards accur
 class Evaluation:
     """How rules did on one set of rows. `rulelens.evaluate` returns it, and `RuleSet.to_html` can show it.
 
+    If the rows have weights, every share and mean is weighted, and the tables add up weights in place of rows.
+
     Attributes
     ----------
     row_count : int
-        The number of rows.
+        The number of rows, whatever their weights. Those of weight 0 are not counted.
     labelled_count : int
         The number of rows whose true label is known.
     fidelity : float
@@ -53,6 +59,12 @@ class Evaluation:
         have the class.
     confusion : DataFrame
         The number of rows by the network's class (index) and the rules' class (columns).
+    effective_count : float
+        The number of rows of equal weight that would give figures as precise. Without weights it is ``row_count``.
+    is_weighted : bool
+        Whether the rows had weights.
+    decision : str
+        How the model's answers were turned into the classes that the rules are compared with, in one sentence.
     """
 
     row_count: int
@@ -67,6 +79,15 @@ class Evaluation:
     size: Size
     per_class: pd.DataFrame
     confusion: pd.DataFrame
+    effective_count: float
+    is_weighted: bool
+    decision: str
+
+    @property
+    def fidelity_interval(self) -> tuple[float, float]:
+        """A 95% confidence interval for ``fidelity``: Wilson's, on the ``effective_count`` of rows."""
+        low, high = wilson_interval(self.fidelity * self.effective_count, self.effective_count)
+        return float(low), float(high)
 
     def __repr__(self) -> str:
         figures = [f"fidelity={self.fidelity:.4f}", f"baseline={self.baseline_fidelity:.4f}"]
@@ -82,8 +103,8 @@ def evaluate(
     X: Any,
     y: Sequence[Any] | Array | pd.Series | None = None,
     *,
-    output: str | None = None,
-    threshold: float | None = None,
+    sample_weight: Any = None,
+    **model_settings: Unpack[AnswerSettings],
 ) -> Evaluation:
     """Compare rules with the model that they imitate, and with the true labels if those are given.
 
@@ -97,11 +118,11 @@ def evaluate(
         Rows that the model takes. Use rows that the rules were not fitted on, such as a test set.
     y : sequence, optional
         The true label of each row, with None where it is not known.
-    output : str, optional
-        What the model returns, as in `rulelens.extract`. The default is what the rules remember.
-    threshold : float, optional
-        The least output that gives the second class, as in `rulelens.extract`. The default is what the rules
-        remember.
+    sample_weight : array-like, optional
+        How much each row counts in every figure.
+    **model_settings
+        ``output``, ``threshold``, ``label``, ``max_queries`` and ``trust_pickle``, as in `rulelens.extract`. By default
+        the model is read as the rules remember.
 
     Returns
     -------
@@ -118,17 +139,23 @@ def evaluate(
     >>> rulelens.evaluate(rules, model, X_test, y=["young", "old", "old", "old"])
     Evaluation(fidelity=1.0000, baseline=0.5000, accuracy=0.7500, length=1, rules=2, rows=4)
     """
-    rows = checked_rows(rules, X, y)
-    probabilities = Oracle(rules, model, output, threshold).probabilities(X)
-    return evaluate_rows(rules, rows, probabilities.argmax(axis=1), y)
+    refuse_unknown("evaluate", model_settings, AnswerSettings)
+    given = weighted_rows(model, X, sample_weight)
+    if y is not None and given.is_kept is not None:
+        y = _one_label_a_row(y, len(given.is_kept))[given.is_kept]
+    rows = checked_rows(rules, given.X, y)
+    probabilities = Oracle(rules, given.model, **model_settings).probabilities(given.X)
+    return evaluate_rows(rules, rows, probabilities.argmax(axis=1), y, given.weights)
 
 
 def evaluate_problem(rules: RuleModel, problem: Problem, y: Any = None) -> Evaluation:
     """Evaluate rules on a problem whose rows are encoded by the rules' own schema. ``y`` is as in `evaluate`."""
-    return evaluate_rows(rules, problem.rows, problem.labels, y)
+    return evaluate_rows(rules, problem.rows, problem.labels, y, problem.weights)
 
 
-def evaluate_rows(rules: RuleModel, rows: Matrix, network_classes: Array, y: Any) -> Evaluation:
+def evaluate_rows(
+    rules: RuleModel, rows: Matrix, network_classes: Array, y: Any, weights: Array | None = None
+) -> Evaluation:
     """Evaluate rules on rows that are already encoded and that the network has already answered.
 
     Parameters
@@ -141,10 +168,12 @@ def evaluate_rows(rules: RuleModel, rows: Matrix, network_classes: Array, y: Any
         The class index that the network gives each row.
     y : sequence or None
         The true labels, as in `evaluate`.
+    weights : array, optional
+        A positive weight for each row.
     """
     class_count = len(rules.classes_)
     rule_classes = rules.decide(rows)
-    confusion = _confusion_matrix(network_classes, rule_classes, rules.classes_)
+    confusion = _confusion_matrix(network_classes, rule_classes, rules.classes_, weights)
     agreement = Agreement.of(confusion)
     per_class = agreement.per_class.copy()
     per_class.insert(1, "fidelity", per_class["recall"])
@@ -158,24 +187,28 @@ def evaluate_rows(rules: RuleModel, rows: Matrix, network_classes: Array, y: Any
         rules_are_right = rule_classes == true_classes
         network_is_right = network_classes == true_classes
         labelled_count = int(is_labelled.sum())
-        accuracy = float(rules_are_right[is_labelled].mean())
-        network_accuracy = float(network_is_right[is_labelled].mean())
-        accuracy_by_class = pd.Series(rules_are_right).groupby(true_classes).mean()
-        per_class["accuracy"] = accuracy_by_class.reindex(range(class_count)).to_numpy()
+        accuracy = _mean_among(rules_are_right, is_labelled, weights)
+        network_accuracy = _mean_among(network_is_right, is_labelled, weights)
+        per_class["accuracy"] = [
+            _mean_among(rules_are_right, true_classes == index, weights) for index in range(class_count)
+        ]
 
     return Evaluation(
         row_count=len(network_classes),
         labelled_count=labelled_count,
-        fidelity=float((rule_classes == network_classes).mean()),
+        fidelity=float(np.average(rule_classes == network_classes, weights=weights)),
         baseline_fidelity=agreement.baseline_fidelity,
         commonest_class=agreement.commonest_class,
         rare_class=agreement.rare_class,
         accuracy=accuracy,
         network_accuracy=network_accuracy,
-        terms_read=float(rules.terms_read(rows).mean()),
+        terms_read=float(np.average(rules.terms_read(rows), weights=weights)),
         size=rules.size,
         per_class=per_class,
         confusion=confusion,
+        effective_count=len(network_classes) if weights is None else effective_count(weights),
+        is_weighted=weights is not None,
+        decision="" if rules.model_output is None else rules.model_output.describe(rules.classes_),
     )
 
 
@@ -207,13 +240,7 @@ def true_indices(classes: Array, y: Any, row_count: int) -> Array:
     array
         For each row, the position of its label in ``classes``, or else `OTHER_CLASS` or `NO_LABEL`.
     """
-    labels = np.asarray(y, dtype=object)
-    if labels.ndim > 1 and labels.size != len(labels):
-        raise InputError(f"y has the shape {labels.shape}, but must hold one label a row; if it is one-hot, use argmax")
-    if labels.size != row_count:
-        raise InputError(f"there are {labels.size} labels for {row_count} rows")
-
-    codes, distinct_labels = pd.factorize(labels.ravel())
+    codes, distinct_labels = pd.factorize(_one_label_a_row(y, row_count))
     index_of_class = {label: index for index, label in enumerate(classes.tolist())}
     if not any(label in index_of_class for label in distinct_labels):
         raise InputError(
@@ -223,6 +250,22 @@ def true_indices(classes: Array, y: Any, row_count: int) -> Array:
     index_of_code = np.array([index_of_class.get(label, OTHER_CLASS) for label in distinct_labels])
     is_labelled = codes >= 0  # pandas gives a missing value a negative code.
     return np.where(is_labelled, index_of_code[codes], NO_LABEL)
+
+
+def _one_label_a_row(y: Any, row_count: int) -> Array:
+    labels = np.asarray(y, dtype=object)
+    if labels.ndim > 1 and labels.size != len(labels):
+        raise InputError(f"y has the shape {labels.shape}, but must hold one label a row; if it is one-hot, use argmax")
+    if labels.size != row_count:
+        raise InputError(f"there are {labels.size} labels for {row_count} rows")
+    return labels.ravel()
+
+
+def _mean_among(values: Array, is_counted: Array, weights: Array | None) -> float:
+    """Return the weighted mean of some of the values, or NaN if there are none."""
+    if not is_counted.any():
+        return np.nan
+    return float(np.average(values[is_counted], weights=weights_at(weights, is_counted)))
 
 
 def _check_labels(classes: Array, y: Any, row_count: int) -> None:
@@ -240,8 +283,10 @@ def _check_labels(classes: Array, y: Any, row_count: int) -> None:
         )
 
 
-def _confusion_matrix(network_classes: Array, rule_classes: Array, labels: Array) -> pd.DataFrame:
+def _confusion_matrix(
+    network_classes: Array, rule_classes: Array, labels: Array, weights: Array | None
+) -> pd.DataFrame:
     class_count = len(labels)
     cells = network_classes * class_count + rule_classes
-    counts = np.bincount(cells, minlength=class_count * class_count).reshape(class_count, class_count)
+    counts = np.bincount(cells, weights, minlength=class_count * class_count).reshape(class_count, class_count)
     return pd.DataFrame(counts, index=pd.Index(labels, name="network"), columns=pd.Index(labels, name="rules"))

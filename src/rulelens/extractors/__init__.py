@@ -7,6 +7,8 @@ Their classes can be imported from here, as in ``from rulelens.extractors import
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from sklearn.base import clone
+
 from rulelens.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,16 +52,16 @@ def method_class(method: str) -> type["Extractor"]:
     return getattr(import_module(module_name), class_name)
 
 
-def make_extractor(method: str, **settings: Any) -> "Extractor":
+def make_extractor(method: "str | Extractor", **settings: Any) -> "Extractor":
     """Create the extractor of a method.
 
     Parameters
     ----------
-    method : str
-        A key of `METHODS`.
+    method : str or Extractor
+        A key of `METHODS`, or an extractor, which is copied with its settings.
     **settings
         The extractor's settings. One that the method does not have raises an `InputError`. If ``max_length``
-        is given, it replaces the method's default ``max_rules``.
+        is given, it replaces a named method's default ``max_rules``.
 
     Returns
     -------
@@ -71,6 +73,13 @@ def make_extractor(method: str, **settings: Any) -> "Extractor":
     >>> make_extractor("cart", max_rules=8)
     Cart(max_rules=8)
     """
+    # Imported here, because the base class reads `METHODS`.
+    from rulelens.extractors.base import Extractor
+
+    if isinstance(method, Extractor):
+        return clone(method).set_params(**settings)
+    if not isinstance(method, str):
+        raise InputError(f"method must be a name such as 'cart' or an extractor such as Cart(), not {method!r}")
     extractor = method_class(method)()
     if settings.get("max_length") is not None:
         settings.setdefault("max_rules", None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,6 +17,7 @@ from rulelens.errors import BudgetError, InputError, NotApplicableError, quote_s
 from rulelens.extractors import METHODS, method_class
 from rulelens.induction.thresholds import ThresholdPlacer
 from rulelens.networks.base import Access
+from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.problem import Problem
 from rulelens.rules.budgets import broken_budget
 from rulelens.rules.graph import Graph, Leaf
@@ -50,6 +51,8 @@ class Extractor(BaseEstimator, ABC):
         The most conditions in a rule.
     max_terms : int, optional
         The most terms in a condition.
+    exclude : sequence of str, optional
+        Columns and words that the rules must not mention, as in `rulelens.extract`.
     time_limit : float, optional
         The seconds after which the best rules so far are returned.
     seed : int, default 0
@@ -61,6 +64,8 @@ class Extractor(BaseEstimator, ABC):
         The method's name, as its rules record it.
     seeks_proofs : bool
         Whether the method tries to prove its rules. If so, each rule is shown as proven or as estimated.
+    takes_weights : bool
+        Whether the method uses ``Problem.weights``. If not, it refuses rows with weights.
     rules_ : RuleSet
         The extracted rules.
     classes_ : ndarray
@@ -86,11 +91,13 @@ class Extractor(BaseEstimator, ABC):
 
     name: ClassVar[str]
     seeks_proofs: ClassVar[bool] = False
+    takes_weights: ClassVar[bool] = False
 
     max_length: int | None = None
     max_rules: int | None = None
     max_conditions: int | None = None
     max_terms: int | None = None
+    exclude: Sequence[str] | None = None
     time_limit: float | None = None
     seed: int = 0
 
@@ -133,6 +140,10 @@ class Extractor(BaseEstimator, ABC):
         require_whole("seed", self.seed, least=0)
         require_between("time_limit", self.time_limit, 0, optional=True)
 
+    def _monotone_columns(self, problem: Problem) -> dict[str, int]:
+        """Return the direction, 1 or -1, of each column in which the method makes its rules monotone."""
+        return {}
+
     def check_settings(self) -> None:
         """Raise `InputError` if a setting is not valid. Fitting does so too, but this needs no model."""
         self._validate()
@@ -169,8 +180,8 @@ class Extractor(BaseEstimator, ABC):
         feature_names: Sequence[str] | None = None,
         classes: Sequence[Any] | None = None,
         *,
-        output: str | None = None,
-        threshold: float | None = None,
+        sample_weight: Any = None,
+        **model_settings: Unpack[AnswerSettings],
     ) -> Self:
         """Extract rules that imitate a model, and keep them as ``rules_``.
 
@@ -184,10 +195,10 @@ class Extractor(BaseEstimator, ABC):
             Names for the columns of an array or a sparse matrix.
         classes : sequence, optional
             Labels for the model's outputs, in their order, if it has none of its own.
-        output : {"probabilities", "logits", "labels", "number"}, optional
-            What the model returns. It is needed only if the model's answers can be read in two ways.
-        threshold : float, optional
-            With ``output="number"``, the least number that gives the second class.
+        sample_weight : array-like, optional
+            How much each row counts.
+        **model_settings
+            ``output``, ``threshold``, ``label``, ``max_queries`` and ``trust_pickle``, as in `rulelens.extract`.
 
         Returns
         -------
@@ -203,9 +214,12 @@ class Extractor(BaseEstimator, ABC):
         2
         """
         self._validate()
+        refuse_unknown("fit", model_settings, AnswerSettings)
         # The time that the model takes to label the rows counts towards the limit.
         deadline = Deadline(self.time_limit)
-        problem = Problem.of(model, X, feature_names, classes, output=output, threshold=threshold)
+        problem = Problem.of(
+            model, X, feature_names, classes, sample_weight, time_limit=self.time_limit, **model_settings
+        )
         self.fit_problem(problem, deadline)
         warn_of_missing_classes(self)
         return self
@@ -242,6 +256,8 @@ class Extractor(BaseEstimator, ABC):
             self._curve,
             problem.network.output,
             self.seeks_proofs,
+            problem.weights,
+            monotone=self._monotone_columns(problem),
         )
         self.classes_ = problem.classes
         return self

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from rulelens._core.intervals import wilson_interval
 from rulelens.evaluation.metrics import Evaluation
 from rulelens.extractors.base import Extractor
 from rulelens.ruleset import RuleSet
@@ -38,7 +37,7 @@ class Selection:
     is_held_out : bool
         Whether the rows of ``evaluation`` are known to be new to the network too. If not, `fidelity` can be too high.
     model_settings : mapping
-        The ``output`` and ``threshold`` that were given.
+        The settings for the model that were given, such as ``output`` and ``threshold``.
 
     Examples
     --------
@@ -81,9 +80,7 @@ class Selection:
     @property
     def fidelity_interval(self) -> tuple[float, float]:
         """A 95% confidence interval for `fidelity`."""
-        row_count = self.evaluation.row_count
-        low, high = wilson_interval(self.fidelity * row_count, row_count)
-        return float(low), float(high)
+        return self.evaluation.fidelity_interval
 
     def to_text(self) -> str:
         """Describe the choice.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from sklearn.base import clone
@@ -17,6 +17,7 @@ from rulelens.extractors.base import Extractor, warn_of_missing_classes
 from rulelens.method_selection.candidates import MaxLength, candidates
 from rulelens.method_selection.race import Race
 from rulelens.method_selection.result import Selection
+from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.oracle import Oracle
 from rulelens.networks.problem import Problem
 
@@ -35,8 +36,8 @@ def select(
     *,
     feature_names: Sequence[str] | None = None,
     classes: Sequence[Any] | None = None,
-    output: str | None = None,
-    threshold: float | None = None,
+    sample_weight: Any = None,
+    exclude: Sequence[str] | None = None,
     validation: Any = None,
     max_length: MaxLength = "auto",
     max_rules: int | None = None,
@@ -46,12 +47,13 @@ def select(
     methods: Sequence[str | Extractor] | None = None,
     tolerance: float = 0.01,
     seed: int = 0,
+    **model_settings: Unpack[AnswerSettings],
 ) -> Selection:
     """Compare the extraction methods by cross-validation, and return the shortest of the most faithful.
 
     Parameters
     ----------
-    model, X, feature_names, classes, output, threshold
+    model, X, feature_names, classes, sample_weight, exclude
         As in `rulelens.extract`.
     validation : table, array or sparse matrix, optional
         Rows that the network was not trained on, to measure the winner's fidelity. Without them it is measured on
@@ -71,6 +73,8 @@ def select(
         The most fidelity to give up for shorter rules. A loss that is statistically significant is never accepted.
     seed : int
         The same seed gives the same choice and rules, unless ``time_limit`` cuts the work short.
+    **model_settings
+        ``output``, ``threshold``, ``label``, ``max_queries`` and ``trust_pickle``, as in `rulelens.extract`.
 
     Returns
     -------
@@ -95,10 +99,11 @@ def select(
     >>> selection.method, selection.fidelity
     ('cart', 1.0)
     """
+    refuse_unknown("select", model_settings, AnswerSettings)
     require_between("time_limit", time_limit, 0, optional=True)
     # The time that the model takes to label the rows counts towards the limit.
     deadline = Deadline(time_limit)
-    whole = Problem.of(model, X, feature_names, classes, output=output, threshold=threshold)
+    whole = Problem.of(model, X, feature_names, classes, sample_weight, time_limit=time_limit, **model_settings)
     extractors = candidates(
         methods,
         len(whole.classes),
@@ -120,8 +125,7 @@ def select(
         selection = _race_and_fit_with_validation(race, whole, model, validation, deadline)
     warn_of_missing_classes(selection.extractor)
 
-    model_settings = {"output": output, "threshold": threshold}
-    given = {name: value for name, value in model_settings.items() if value is not None}
+    given = {name: value for name, value in model_settings.items() if value is not None and value is not False}
     return replace(selection, model_settings=given)
 
 

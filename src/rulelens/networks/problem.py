@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import copy
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array, Matrix
 from rulelens._core.splitting import copy_groups
+from rulelens._core.weights import weights_at
 from rulelens.networks.adapters.dispatch import adapt
 from rulelens.networks.base import Network
 from rulelens.networks.options import ModelOptions
+from rulelens.networks.weighted_rows import weighted_rows
 from rulelens.schema import Schema
 
 
@@ -25,12 +32,27 @@ class Problem:
         Rows encoded by the network's schema.
     probabilities
         The network's probabilities on these rows, if they are known already.
+    weights
+        A positive weight for each row, on any scale. By default all rows count once.
+    origins
+        Each row's position among the rows that the network was adapted to. By default these are those rows.
     """
 
-    def __init__(self, network: Network, rows: Matrix, probabilities: Array | None = None) -> None:
+    def __init__(
+        self,
+        network: Network,
+        rows: Matrix,
+        probabilities: Array | None = None,
+        weights: Array | None = None,
+        origins: Array | None = None,
+    ) -> None:
         self.network = network
         self.rows = rows
+        self.weights = weights
+        self.origins = np.arange(rows.shape[0]) if origins is None else origins
         self._probabilities = probabilities
+        # The network's queries that are kept for later work.
+        self._reserved_queries = 0.0
 
     @classmethod
     def of(
@@ -39,14 +61,15 @@ class Problem:
         X: Any,
         feature_names: Sequence[str] | None = None,
         classes: Sequence[Any] | None = None,
+        sample_weight: Any = None,
         **options: Any,
     ) -> Problem:
         """Adapt a user's model, and check and encode the rows that it takes.
 
         Parameters
         ----------
-        model, X, feature_names, classes
-            As in `rulelens.extract`.
+        model, X, feature_names, classes, sample_weight
+            As in `rulelens.extract`. Rows of weight 0 are left out before anything reads them.
         **options
             The other fields of `ModelOptions`, such as ``output`` and ``threshold``.
 
@@ -64,8 +87,9 @@ class Problem:
         ['young', 'old', 'old']
         """
         model_options = ModelOptions(feature_names=feature_names, classes=classes, **options)
-        network, rows = adapt(model, X, model_options)
-        return cls(network, rows)
+        given = weighted_rows(model, X, sample_weight)
+        network, rows = adapt(given.model, given.X, model_options)
+        return cls(network, rows, weights=given.weights)
 
     def __len__(self) -> int:
         return self.rows.shape[0]
@@ -99,4 +123,37 @@ class Problem:
 
     def take(self, indices: Array) -> Problem:
         """Return the same problem on the rows at these indices."""
-        return Problem(self.network, self.rows[indices], self.probabilities[indices])
+        weights = weights_at(self.weights, indices)
+        part = Problem(self.network, self.rows[indices], self.probabilities[indices], weights, self.origins[indices])
+        part._reserved_queries = self._reserved_queries
+        return part
+
+    @property
+    def queries_left(self) -> float:
+        """How many new rows a method may still ask the network about. It is infinite if there is no limit."""
+        return max(self.network.queries_left - self._reserved_queries, 0)
+
+    def with_query_share(self, share: float) -> Problem:
+        """Return the same problem for one step of the work, which may use this share of the `queries_left`."""
+        if math.isinf(self.queries_left):
+            return self
+        limited = copy.copy(self)
+        limited._reserved_queries += math.ceil(self.queries_left * (1 - share))
+        return limited
+
+    @property
+    def takes_edits(self) -> bool:
+        """Whether the model reads raw text, so that `edits` is the way to ask it about new rows."""
+        return hasattr(self.network, "edits")
+
+    def edits(self, count: int, rng: np.random.Generator, deadline: Deadline) -> tuple[Matrix, Array]:
+        """Ask a model of raw text about up to ``count`` edits of these rows, within `queries_left`.
+
+        Returns
+        -------
+        rows : Matrix
+            The edited rows, encoded.
+        probabilities : ndarray
+            The network's probabilities on them.
+        """
+        return self.network.edits(self.origins, int(min(count, self.queries_left)), rng, deadline)

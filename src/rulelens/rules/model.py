@@ -37,10 +37,14 @@ class RuleModel(FittedClassifier):
     ----------
     record : RuleRecord
         As given.
-    graph, schema, support, method, model_output, seeks_proofs
+    graph, schema, support, method, model_output, seeks_proofs, exclusion_cost
         The record's fields of the same names.
     classes_ : ndarray
         The class labels.
+    excluded : list of str
+        The columns and words that ``exclude`` kept out of the rules.
+    monotone : dict of str to int
+        The direction, 1 or -1, of each column in which the rules are monotone by construction.
     """
 
     def __init__(self, record: RuleRecord) -> None:
@@ -52,6 +56,9 @@ class RuleModel(FittedClassifier):
         self.method = record.method
         self.model_output = record.model_output
         self.seeks_proofs = record.seeks_proofs
+        self.excluded = list(record.excluded)
+        self.exclusion_cost = record.exclusion_cost
+        self.monotone = dict(record.monotone)
 
     @classmethod
     def with_support(
@@ -65,6 +72,8 @@ class RuleModel(FittedClassifier):
         curve: Sequence[CurvePoint] = (),
         model_output: ModelOutput | None = None,
         seeks_proofs: bool = False,
+        weights: Array | None = None,
+        **known: Any,
     ) -> Self:
         """Return a graph's rules, with their support counted on the training rows.
 
@@ -74,19 +83,22 @@ class RuleModel(FittedClassifier):
             The encoded training rows.
         labels : ndarray
             The network's class index for each of them.
-        graph, schema, classes, method, curve, model_output, seeks_proofs
-            As in `RuleRecord`.
+        weights : ndarray, optional
+            The positive weight of each of them.
+        graph, schema, classes, method, curve, model_output, seeks_proofs, **known
+            The fields of `RuleRecord`.
         """
         positions = Evaluator(graph, schema).positions(rows)
         record = RuleRecord(
             graph=graph,
             schema=schema,
             classes=classes,
-            support=Support.count(positions, labels, len(classes)),
+            support=Support.count(positions, labels, len(classes), weights),
             method=method,
             curve=tuple(curve),
             model_output=model_output,
             seeks_proofs=seeks_proofs,
+            **known,
         )
         return cls(record)
 

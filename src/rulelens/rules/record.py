@@ -1,9 +1,11 @@
 """Everything that is known of a set of rules, as one record. A rules file stores exactly this."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rulelens._core.matrix import Array
+from rulelens.rules.exclusion import ExclusionCost
 from rulelens.rules.graph import Form, Graph
 from rulelens.rules.model_output import ModelOutput
 from rulelens.rules.support import Support
@@ -42,6 +44,13 @@ class RuleRecord:
         How the model's answers were read, if that is known.
     seeks_proofs : bool
         Whether the method tried to prove each rule.
+    excluded : tuple of str
+        The columns and words that were kept out of the rules, though the model got them.
+    exclusion_cost : ExclusionCost or None
+        The fidelity that this cost, if it was measured.
+    monotone : mapping of str to int
+        The columns in which the rules are monotone by construction. With 1, a larger value never moves the answer to
+        an earlier class, and with -1 never to a later one.
     """
 
     graph: Graph
@@ -52,3 +61,6 @@ class RuleRecord:
     curve: tuple[CurvePoint, ...] = ()
     model_output: ModelOutput | None = None
     seeks_proofs: bool = False
+    excluded: tuple[str, ...] = ()
+    exclusion_cost: ExclusionCost | None = None
+    monotone: Mapping[str, int] = field(default_factory=dict)

@@ -17,20 +17,21 @@ import numpy as np
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
 from rulelens.rules.conditions import Atom, Condition, InSet, Literal, MofN, Sum, Threshold, WeightedSum
+from rulelens.rules.exclusion import ExclusionCost
 from rulelens.rules.graph import Branch, Form, Graph, Leaf, Node, Shape
 from rulelens.rules.model_output import ModelOutput
 from rulelens.rules.record import CurvePoint, RuleRecord
 from rulelens.rules.score import ClassScore, Score, ScoreLine
-from rulelens.rules.support import Support
+from rulelens.rules.support import Support, Weighting
 from rulelens.schema import Schema
 
 FORMAT = "rulelens-rules"
-VERSION = 3
+VERSION = 4
 
 JsonObject: TypeAlias = dict[str, Any]
 
 # The rules and the figures that were measured for them. A change to any of these makes the figures stale.
-_CHECKSUM_KEYS = ("classes", "shape", "nodes", "sums", "score", "support", "curve", "schema")
+_CHECKSUM_KEYS = ("classes", "shape", "nodes", "sums", "score", "support", "curve", "schema", "steering")
 _FIRST_VERSION_WITH_CHECKSUM = 2
 # Before this version, a point of the curve had only its first three fields, and described a list.
 _FIRST_VERSION_WITH_LENGTHS = 3
@@ -49,7 +50,7 @@ def dumps(record: RuleRecord) -> str:
 
 
 def read(path: str | os.PathLike[str]) -> RuleRecord:
-    """Read and check a rules file. Rules that were edited come back without their counts, curve and proofs.
+    """Read and check a rules file. Rules that were edited come back without what was measured or promised of them.
 
     Raises
     ------
@@ -93,7 +94,7 @@ def _to_document(record: RuleRecord) -> JsonObject:
         "shape": record.graph.shape,
         "nodes": nodes,
         "sums": [_sum_to_json(total) for total in sum_numbers],
-        "support": {"rules": record.support.positions.tolist(), "counts": record.support.counts.tolist()},
+        "support": _support_to_json(record.support),
         "curve": [_curve_point(point) for point in record.curve],
         "model_output": None if record.model_output is None else record.model_output._asdict(),
         "schema": record.schema.to_dict(),
@@ -102,7 +103,26 @@ def _to_document(record: RuleRecord) -> JsonObject:
         document["score"] = [_total_to_json(total) for total in score.totals]
     if record.seeks_proofs:
         document["seeks_proofs"] = True
+    if record.excluded or record.monotone:
+        document["steering"] = _steering_to_json(record)
     return document
+
+
+def _support_to_json(support: Support) -> JsonObject:
+    stored = {"rules": support.positions.tolist(), "counts": support.counts.tolist()}
+    if support.weighting is not None:
+        stored["weighting"] = support.weighting._asdict()
+    return stored
+
+
+def _steering_to_json(record: RuleRecord) -> JsonObject:
+    cost = record.exclusion_cost
+    return {
+        "excluded": list(record.excluded),
+        "exclusion_cost": None if cost is None else cost._asdict(),
+        # Sorted, so that sorting the file's keys does not change its checksum.
+        "monotone": dict(sorted(record.monotone.items())),
+    }
 
 
 def _node_to_json(node: Node, sum_numbers: dict[Sum, int]) -> JsonObject:
@@ -179,10 +199,7 @@ def _from_document(document: JsonObject) -> RuleRecord:
     schema = Schema.from_dict(document["schema"])
     classes = class_array(document["classes"])
     graph = _GraphReader(document, schema, len(classes)).graph()
-    support = Support(
-        positions=np.array(document["support"]["rules"], graph.position_type),
-        counts=np.array(document["support"]["counts"], np.int64),
-    )
+    steering = document.get("steering", {})
     stored_curve = document["curve"]
     if document["version"] < _FIRST_VERSION_WITH_LENGTHS:
         stored_curve = [(rules, terms, fidelity, terms, "list") for rules, terms, fidelity in stored_curve]
@@ -192,12 +209,41 @@ def _from_document(document: JsonObject) -> RuleRecord:
         graph=graph,
         schema=schema,
         classes=classes,
-        support=support,
+        support=_read_support(document["support"], graph),
         method=method,
         curve=tuple(map(_curve_point, stored_curve)),
         model_output=ModelOutput.from_dict(stored_output) if stored_output else None,
         seeks_proofs=bool(document.get("seeks_proofs", method == _OLDER_METHOD_WITH_PROOFS)),
+        excluded=tuple(map(str, steering.get("excluded", ()))),
+        exclusion_cost=_read_cost(steering.get("exclusion_cost")),
+        monotone={column: _direction(stored) for column, stored in steering.get("monotone", {}).items()},
     )
+
+
+def _read_support(stored: JsonObject, graph: Graph) -> Support:
+    positions = np.array(stored["rules"], graph.position_type)
+    if "weighting" not in stored:
+        return Support(positions, np.array(stored["counts"], np.int64))
+    weighting = Weighting(int(stored["weighting"]["row_count"]), _finite(stored["weighting"]["effective_count"]))
+    return Support(positions, np.array(stored["counts"], np.float64), weighting)
+
+
+def _read_cost(stored: JsonObject | None) -> ExclusionCost | None:
+    if stored is None:
+        return None
+    return ExclusionCost(
+        fidelity=_finite(stored["fidelity"]),
+        unrestricted_fidelity=_finite(stored["unrestricted_fidelity"]),
+        low=_finite(stored["low"]),
+        high=_finite(stored["high"]),
+        row_count=int(stored["row_count"]),
+    )
+
+
+def _direction(stored: Any) -> int:
+    if stored not in (1, -1):
+        raise ValueError(f"{stored!r} is not the direction 1 or -1")
+    return int(stored)
 
 
 class _GraphReader:
@@ -335,7 +381,8 @@ def _is_edited(document: JsonObject, record: RuleRecord) -> bool:
 
 
 def _without_measurements(record: RuleRecord) -> RuleRecord:
-    """Return edited rules without the counts, curve and proofs, which were those of other rules."""
+    """Return edited rules without the counts, curve, proofs and steering, which were those of other rules."""
     nodes = tuple(Leaf(node.label) if isinstance(node, Leaf) else node for node in record.graph.nodes)
     unproven = replace(record.graph, nodes=nodes)
-    return replace(record, graph=unproven, support=Support.unknown(len(record.classes)), curve=())
+    support = Support.unknown(len(record.classes))
+    return replace(record, graph=unproven, support=support, curve=(), excluded=(), exclusion_cost=None, monotone={})

@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rulelens._core.matrix import Array
+from rulelens._core.weights import effective_count
 
 # With more rules than this for each row, only the rules that were reached get a counter.
 _MAX_COUNTERS_PER_ROW = 4
+
+
+class Weighting(NamedTuple):
+    """How many rows had weights, and how many rows of equal weight would give figures that are as precise."""
+
+    row_count: int
+    effective_count: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,14 +30,18 @@ class Support:
     positions : ndarray of shape (reached rules,)
         The positions of the rules that any row reached, ascending.
     counts : ndarray of shape (reached rules, classes)
-        How many of each rule's rows the network gave each class.
+        How many of each rule's rows the network gave each class. Where rows have weights, these are added up in
+        place of the rows, so that the counts are floats.
+    weighting : Weighting or None
+        None unless the rows had weights.
     """
 
     positions: Array
     counts: Array
+    weighting: Weighting | None = None
 
     @classmethod
-    def count(cls, positions: Array, labels: Array, class_count: int) -> Support:
+    def count(cls, positions: Array, labels: Array, class_count: int, weights: Array | None = None) -> Support:
         """Count rows, given the position of each row's rule and the network's class index for it."""
         if positions.dtype == object or positions.max() > _MAX_COUNTERS_PER_ROW * len(positions):
             counted_positions, counter_of_row = np.unique(positions, return_inverse=True)
@@ -37,9 +49,10 @@ class Support:
             counted_positions = np.arange(positions.max() + 1)
             counter_of_row = positions
         cells = counter_of_row * class_count + labels
-        counts = np.bincount(cells, minlength=len(counted_positions) * class_count).reshape(-1, class_count)
+        counts = np.bincount(cells, weights, minlength=len(counted_positions) * class_count).reshape(-1, class_count)
         is_reached = counts.any(axis=1)
-        return cls(counted_positions[is_reached], counts[is_reached])
+        weighting = None if weights is None else Weighting(len(weights), effective_count(weights))
+        return cls(counted_positions[is_reached], counts[is_reached], weighting)
 
     @classmethod
     def unknown(cls, class_count: int) -> Support:
@@ -53,8 +66,13 @@ class Support:
 
     @property
     def row_count(self) -> int:
-        """The number of training rows."""
-        return int(self.counts.sum())
+        """The number of training rows, whatever their weights."""
+        return int(self.counts.sum()) if self.weighting is None else self.weighting.row_count
+
+    @property
+    def effective_count(self) -> float:
+        """The number of rows to use for a confidence interval. It is lower than `row_count` if weights differ."""
+        return self.row_count if self.weighting is None else self.weighting.effective_count
 
     @property
     def labels(self) -> Array:
@@ -62,8 +80,8 @@ class Support:
         return np.flatnonzero(self.counts.any(axis=0))
 
     def share_of_rows(self, rows: Any) -> Any:
-        """Return a number of rows, or an array of them, as a share of all training rows; NaN if those are unknown."""
-        return rows / (self.row_count or np.nan)
+        """Return a sum of `counts`, or an array of such, as a share of all of them; NaN if they are unknown."""
+        return rows / (self.counts.sum().item() or np.nan)
 
     def of(self, positions: Array) -> Array:
         """Return the counts by class of the rules at these positions. A rule that no row reached has zeros."""
@@ -94,5 +112,11 @@ class Support:
         A rule's own class counts as one row more than its commonest class, so that it always has the highest share.
         """
         counts = self.of(positions)
-        counts[np.arange(len(counts)), labels] = counts.max(axis=1, initial=0) + 1
+        counts[np.arange(len(counts)), labels] = counts.max(axis=1, initial=0) + self._weight_of_one_row
         return counts / counts.sum(axis=1, keepdims=True)
+
+    @property
+    def _weight_of_one_row(self) -> float:
+        """One where the counts are whole, as those of repeated rows are. Otherwise the mean weight."""
+        are_whole = (self.counts % 1 == 0).all()
+        return 1 if are_whole else self.counts.sum() / self.row_count

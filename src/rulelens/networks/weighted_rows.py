@@ -1,0 +1,77 @@
+"""Leaving out the rows of weight 0 before anything reads them, so that they act exactly as absent rows."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from rulelens._core.matrix import Array
+from rulelens._core.weights import checked_weights
+from rulelens.schema.tables import is_foreign, like, to_pandas
+
+
+class WeightedRows(NamedTuple):
+    """The user's model and rows, without the rows of weight 0.
+
+    Attributes
+    ----------
+    model : object
+        The model. If it is saved predictions, those of the rows that are left.
+    X : object
+        The rows that are left, in the container that they came in.
+    weights : ndarray or None
+        Their positive weights, or None if they all count once.
+    is_kept : ndarray or None
+        A mask of those rows among the given ones, or None if no row was left out.
+    """
+
+    model: Any
+    X: Any
+    weights: Array | None = None
+    is_kept: Array | None = None
+
+
+def weighted_rows(model: Any, X: Any, sample_weight: Any) -> WeightedRows:
+    """Check the user's ``sample_weight``, and leave out the rows to which it gives 0."""
+    if sample_weight is None:
+        return WeightedRows(model, X)
+    weights = checked_weights(sample_weight, _row_count(X))
+    if weights is None or weights.all():
+        return WeightedRows(model, X, weights)
+
+    is_kept = weights > 0
+    positions = np.flatnonzero(is_kept)
+    kept_weights = checked_weights(weights[is_kept], len(positions))
+    return WeightedRows(model, _rows_at(X, positions), kept_weights, is_kept)
+
+
+def _holds_inputs(X: Any) -> bool:
+    """Return whether ``X`` is a tuple of a model's inputs, each with all rows, and not a tuple of rows."""
+    return isinstance(X, tuple) and all(hasattr(part, "shape") for part in X)
+
+
+def _row_count(X: Any) -> int:
+    if isinstance(X, Mapping):
+        X = tuple(map(np.atleast_1d, X.values()))
+    if _holds_inputs(X):
+        return _row_count(X[0]) if X else 0
+    X = to_pandas(X)
+    return len(X) if isinstance(X, list | tuple) else next(iter(np.shape(X)), 0)
+
+
+def _rows_at(X: Any, positions: Array) -> Any:
+    if isinstance(X, Mapping):
+        return {name: _rows_at(part, positions) for name, part in X.items()}
+    if _holds_inputs(X):
+        return tuple(_rows_at(part, positions) for part in X)
+    if isinstance(X, list | tuple):
+        return [X[position] for position in positions]
+    if isinstance(X, pd.DataFrame | pd.Series):
+        return X.iloc[positions]
+    if is_foreign(X):
+        return like(X, to_pandas(X).iloc[positions])
+    if sparse.issparse(X):
+        return X.tocsr()[positions]
+    return X[positions]

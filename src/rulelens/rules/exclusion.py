@@ -1,0 +1,44 @@
+"""What it cost to keep columns out of a set of rules."""
+
+from typing import NamedTuple
+
+
+class ExclusionCost(NamedTuple):
+    """The fidelity of one method with and without ``exclude``, on the same rows, which neither fit has seen.
+
+    Attributes
+    ----------
+    fidelity : float
+        That of the rules that do without the excluded columns.
+    unrestricted_fidelity : float
+        That of the rules that may use every column.
+    low, high : float
+        A 95% confidence interval for `loss`.
+    row_count : int
+        The number of held-back rows.
+
+    Examples
+    --------
+    >>> print(ExclusionCost(0.912, 0.95, 0.021, 0.055, 800).describe())  # doctest: +NORMALIZE_WHITESPACE
+    Leaving them out costs 3.8 points of fidelity (95% interval 2.1 to 5.5): 91.2% in place of 95.0%,
+    on 800 held-back rows.
+    """
+
+    fidelity: float
+    unrestricted_fidelity: float
+    low: float
+    high: float
+    row_count: int
+
+    @property
+    def loss(self) -> float:
+        """The fidelity that was given up. Chance can make it negative."""
+        return self.unrestricted_fidelity - self.fidelity
+
+    def describe(self) -> str:
+        """State the cost in a sentence, which is to follow one that names the excluded columns."""
+        amount = f"{100 * self.loss:.1f} points of fidelity" if self.loss > 0 else "no fidelity that could be measured"
+        return (
+            f"Leaving them out costs {amount} (95% interval {100 * self.low:.1f} to {100 * self.high:.1f}): "
+            f"{self.fidelity:.1%} in place of {self.unrestricted_fidelity:.1%}, on {self.row_count:,} held-back rows."
+        )
