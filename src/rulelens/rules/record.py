@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rulelens._core.matrix import Array
+from rulelens.rules.effect import Effect
 from rulelens.rules.exclusion import ExclusionCost
 from rulelens.rules.graph import Form, Graph
 from rulelens.rules.model_output import ModelOutput
@@ -44,6 +45,8 @@ class RuleRecord:
         How the model's answers were read, if that is known.
     seeks_proofs : bool
         Whether the method tried to prove each rule.
+    effects : tuple of Effect
+        How much the rules' own decisions on the training rows depend on each feature, if that was measured.
     excluded : tuple of str
         The columns and words that were kept out of the rules, though the model got them.
     exclusion_cost : ExclusionCost or None
@@ -61,6 +64,7 @@ class RuleRecord:
     curve: tuple[CurvePoint, ...] = ()
     model_output: ModelOutput | None = None
     seeks_proofs: bool = False
+    effects: tuple[Effect, ...] = ()
     excluded: tuple[str, ...] = ()
     exclusion_cost: ExclusionCost | None = None
     monotone: Mapping[str, int] = field(default_factory=dict)

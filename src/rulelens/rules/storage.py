@@ -17,6 +17,7 @@ import numpy as np
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
 from rulelens.rules.conditions import Atom, Condition, InSet, Literal, MofN, Sum, Threshold, WeightedSum
+from rulelens.rules.effect import Effect
 from rulelens.rules.exclusion import ExclusionCost
 from rulelens.rules.graph import Branch, Form, Graph, Leaf, Node, Shape
 from rulelens.rules.model_output import ModelOutput
@@ -31,7 +32,7 @@ VERSION = 4
 JsonObject: TypeAlias = dict[str, Any]
 
 # The rules and the figures that were measured for them. A change to any of these makes the figures stale.
-_CHECKSUM_KEYS = ("classes", "shape", "nodes", "sums", "score", "support", "curve", "schema", "steering")
+_CHECKSUM_KEYS = ("classes", "shape", "nodes", "sums", "score", "support", "curve", "schema", "effects", "steering")
 _FIRST_VERSION_WITH_CHECKSUM = 2
 # Before this version, a point of the curve had only its first three fields, and described a list.
 _FIRST_VERSION_WITH_LENGTHS = 3
@@ -103,6 +104,8 @@ def _to_document(record: RuleRecord) -> JsonObject:
         document["score"] = [_total_to_json(total) for total in score.totals]
     if record.seeks_proofs:
         document["seeks_proofs"] = True
+    if record.effects:
+        document["effects"] = [[feature, float(share), favours] for feature, share, favours in record.effects]
     if record.excluded or record.monotone:
         document["steering"] = _steering_to_json(record)
     return document
@@ -214,6 +217,7 @@ def _from_document(document: JsonObject) -> RuleRecord:
         curve=tuple(map(_curve_point, stored_curve)),
         model_output=ModelOutput.from_dict(stored_output) if stored_output else None,
         seeks_proofs=bool(document.get("seeks_proofs", method == _OLDER_METHOD_WITH_PROOFS)),
+        effects=tuple(_read_effect(stored, schema, classes) for stored in document.get("effects", ())),
         excluded=tuple(map(str, steering.get("excluded", ()))),
         exclusion_cost=_read_cost(steering.get("exclusion_cost")),
         monotone={column: _direction(stored) for column, stored in steering.get("monotone", {}).items()},
@@ -226,6 +230,13 @@ def _read_support(stored: JsonObject, graph: Graph) -> Support:
         return Support(positions, np.array(stored["counts"], np.int64))
     weighting = Weighting(int(stored["weighting"]["row_count"]), _finite(stored["weighting"]["effective_count"]))
     return Support(positions, np.array(stored["counts"], np.float64), weighting)
+
+
+def _read_effect(stored: Sequence[Any], schema: Schema, classes: Array) -> Effect:
+    feature, share, favours = stored
+    if favours is not None:
+        _checked_index("class", favours, range(len(classes)))
+    return Effect(_checked_index("feature", feature, range(len(schema))), _finite(share), favours)
 
 
 def _read_cost(stored: JsonObject | None) -> ExclusionCost | None:
@@ -381,8 +392,10 @@ def _is_edited(document: JsonObject, record: RuleRecord) -> bool:
 
 
 def _without_measurements(record: RuleRecord) -> RuleRecord:
-    """Return edited rules without the counts, curve, proofs and steering, which were those of other rules."""
+    """Return edited rules without the measurements, proofs and steering, which were those of other rules."""
     nodes = tuple(Leaf(node.label) if isinstance(node, Leaf) else node for node in record.graph.nodes)
     unproven = replace(record.graph, nodes=nodes)
     support = Support.unknown(len(record.classes))
-    return replace(record, graph=unproven, support=support, curve=(), excluded=(), exclusion_cost=None, monotone={})
+    return replace(
+        record, graph=unproven, support=support, curve=(), effects=(), excluded=(), exclusion_cost=None, monotone={}
+    )
