@@ -13,6 +13,7 @@ from rulelens.extractors.trepan.queries import QuerySampler
 from rulelens.induction.grower import root_of
 from rulelens.induction.pool import Pool
 from rulelens.induction.samplers import meets_all
+from rulelens.induction.teacher import Teacher
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Literal, MofN, Threshold
 
@@ -91,7 +92,7 @@ def test_a_nearly_pure_node_is_a_leaf():
 def queries_for(X, path, count):
     problem = Problem.of(lambda rows: np.tile([0.4, 0.6], (rows.shape[0], 1)), X)
     pool = Pool.of(problem)
-    top_up = QuerySampler(pool, problem.network, count, np.random.default_rng(0))
+    top_up = QuerySampler(pool, Teacher(problem), count, np.random.default_rng(0))
     top_up(root_of(pool))
     node = root_of(pool, np.flatnonzero(meets_all(path, problem.rows, problem.schema)))
     node.path = path

@@ -6,6 +6,7 @@ from rulelens.induction.grower import grow
 from rulelens.induction.pool import Pool
 from rulelens.induction.samplers import Interpolator, NodeSampler, meets_all
 from rulelens.induction.splits import FeatureSearch
+from rulelens.induction.teacher import Teacher
 from rulelens.induction.tree import descendants
 from rulelens.networks.problem import Problem
 from rulelens.schema import Schema
@@ -53,7 +54,7 @@ def test_queries_meet_their_nodes_path_and_carry_the_networks_label():
 
     problem = Problem.of(model, table(rng))
     pool = Pool.of(problem)
-    root = grow(pool, FeatureSearch(pool), top_up=NodeSampler(pool, problem.network, 300, rng), max_leaves=8)
+    root = grow(pool, FeatureSearch(pool), top_up=NodeSampler(pool, Teacher(problem), 300, rng), max_leaves=8)
     assert len(root.rows) == 300
     assert len(pool) > 1500
     assert (pool.labels == problem.network.labels(pool.matrix)).all()

@@ -1,5 +1,6 @@
-"""Confidence intervals for a share of rows."""
+"""Confidence intervals for a share of rows, and for the difference of two."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -30,3 +31,27 @@ def wilson_interval(hits: Any, total: Any, z: float = _Z_95) -> tuple[Any, Any]:
     low = np.maximum(centre - half_width, 0.0)
     high = np.minimum(centre + half_width, 1.0)
     return low, high
+
+
+def paired_interval(only_first: float, only_second: float, total: float) -> tuple[float, float]:
+    """Return a 95% interval for the difference of two shares of the same rows, by Bonett and Price's adjustment.
+
+    Parameters
+    ----------
+    only_first, only_second : float
+        The shares of the rows that are hits for one of the two alone.
+    total : float
+        The number of rows.
+
+    Examples
+    --------
+    >>> [round(end, 3) for end in paired_interval(0.10, 0.02, 200)]
+    [0.03, 0.128]
+    """
+    # One more row of each kind keeps the interval open where the two never differ.
+    adjusted_total = total + 2
+    first = (only_first * total + 1) / adjusted_total
+    second = (only_second * total + 1) / adjusted_total
+    difference = first - second
+    half_width = _Z_95 * math.sqrt((first + second - difference**2) / adjusted_total)
+    return max(difference - half_width, -1.0), min(difference + half_width, 1.0)

@@ -7,7 +7,8 @@ Departures from the source:
 
 - The criteria ``var`` and ``absvar-var`` sum over the outputs, so they take any number of classes.
 - The Gini index breaks the many ties of ``fidgain``.
-- Queries are interpolated between a node's own rows, which keeps them valid and near the data.
+- Queries are interpolated between a node's own rows, which keeps them valid and near the data. A model of raw
+  text is asked about edits of a node's texts.
 - The tree grows best first past its budgets and is then pruned to them, because users ask for a size. The source has
   a depth limit and a statistical test.
 """
@@ -24,12 +25,12 @@ from rulelens.induction.grower import grow, size_to_grow
 from rulelens.induction.histograms import Candidates
 from rulelens.induction.lengths import best_rules, length_limits
 from rulelens.induction.pool import Pool
-from rulelens.induction.samplers import NodeSampler
+from rulelens.induction.samplers import EditSampler, NodeSampler
 from rulelens.induction.short_sets import longest_set
 from rulelens.induction.splits import FeatureSearch
+from rulelens.induction.teacher import Teacher
 from rulelens.induction.tree import Node, prune_to, to_graph
-from rulelens.induction.variation import significance
-from rulelens.networks.base import Network
+from rulelens.induction.variation import SIGNIFICANCE_QUERIES, significance
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
 
@@ -72,6 +73,7 @@ class AnnDT(Extractor):
     """
 
     name = "ann_dt"
+    takes_weights = True
 
     max_rules: int | None = 64
     criterion: str = "entropy"
@@ -82,28 +84,36 @@ class AnnDT(Extractor):
         require_choice("criterion", self.criterion, _IMPURITIES)
         require_whole("min_samples", self.min_samples, least=0)
 
+    def check(self, problem: Problem) -> None:
+        """Also refuse to measure absolute variation where the model cannot be asked along a line between two rows."""
+        super().check(problem)
+        if self.criterion == "absvar-var":
+            self._require_queries(problem, SIGNIFICANCE_QUERIES, "criterion='absvar-var'", "criterion='var'")
+
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
-        self.details_["queries"] = 0
+        teacher = Teacher(problem, deadline)
         limits = length_limits(self.max_length, longest_set(problem.schema), deadline)
-        return best_rules([self._tree(problem, limit, rng, deadline) for limit in limits], Pool.of(problem))
+        trees = [self._tree(Pool.of(problem), teacher, limit, rng, deadline) for limit in limits]
+        self.details_["queries"] = teacher.count
+        return best_rules(trees, Pool.of(problem))
 
     def _tree(
-        self, problem: Problem, max_test_length: int | None, rng: np.random.Generator, deadline: Deadline
+        self, pool: Pool, teacher: Teacher, max_test_length: int | None, rng: np.random.Generator, deadline: Deadline
     ) -> Graph:
-        pool = Pool.of(problem)
         choose_feature = None
         if self.criterion == "absvar-var":
-            choose_feature = partial(_most_significant_feature, pool, problem.network.for_queries(), rng)
+            choose_feature = partial(_most_significant_feature, pool, teacher, rng)
 
         def is_too_rare(node: Node) -> bool:
             # Queries could refine a boundary for ever, far below what the real rows can confirm.
-            expected_real_rows = node.reach * len(problem)
+            expected_real_rows = node.reach * pool.real_count
             return expected_real_rows < 1
 
+        sampler = EditSampler if teacher.takes_edits else NodeSampler
         root = grow(
             pool,
             FeatureSearch(pool, _IMPURITIES[self.criterion], choose=choose_feature),
-            top_up=NodeSampler(pool, problem.network, self.min_samples, rng),
+            top_up=sampler(pool, teacher, self.min_samples, rng),
             stop=is_too_rare,
             max_leaves=size_to_grow(self.max_rules, _OVERGROWTH),
             max_depth=self.max_conditions,
@@ -112,13 +122,16 @@ class AnnDT(Extractor):
             deadline=deadline,
         )
         prune_to(root, self.max_rules, self.max_length)
-        self.details_["queries"] += pool.query_count
         return to_graph(root)
 
 
 def _most_significant_feature(
-    pool: Pool, network: Network, rng: np.random.Generator, node: Node, candidates: Candidates
+    pool: Pool, teacher: Teacher, rng: np.random.Generator, node: Node, candidates: Candidates
 ) -> int:
     """Return the feature of the highest significance, among those whose split lowers the variance."""
-    scores = significance(network, pool.matrix, node.rows, rng)
+    if teacher.left < SIGNIFICANCE_QUERIES:
+        # Once the queries are spent, the variance chooses the feature too.
+        return int(candidates.gain.argmax())
+    rows = pool.draw(node.rows, node.rows.shape, rng) if pool.is_weighted else node.rows
+    scores = significance(teacher, pool.matrix, rows, rng)
     return int(np.where(candidates.gain > 0, scores, -np.inf).argmax())

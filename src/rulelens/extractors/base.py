@@ -13,8 +13,12 @@ from sklearn.base import BaseEstimator
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens._core.validation import require_between, require_whole
-from rulelens.errors import BudgetError, InputError, NotApplicableError, quote_some, warn
+from rulelens.errors import BudgetError, InputError, NotApplicableError, counted, quote_some, warn
+from rulelens.evaluation.reliance import with_effects
 from rulelens.extractors import METHODS, method_class
+from rulelens.extractors.exclusion.cost import measure_cost
+from rulelens.extractors.exclusion.names import find_excluded, listed_names
+from rulelens.extractors.exclusion.narrowing import NarrowProblem
 from rulelens.induction.thresholds import ThresholdPlacer
 from rulelens.networks.base import Access
 from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
@@ -24,6 +28,7 @@ from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.record import CurvePoint
 from rulelens.rules.size import Size
 from rulelens.ruleset import RuleSet
+from rulelens.schema import Schema
 
 # The share of the time limit that the search gets. The rest is for placing thresholds and counting the rules' rows.
 _SEARCH_TIME_SHARE = 0.95
@@ -71,7 +76,8 @@ class Extractor(BaseEstimator, ABC):
     classes_ : ndarray
         The model's class labels.
     details_ : dict of str to float
-        Figures that are particular to the method. An experiment logs them as metrics.
+        The number of ``queries`` that the search made beyond the given rows, and figures that are particular to the
+        method. An experiment logs them as metrics.
 
     Examples
     --------
@@ -107,6 +113,14 @@ class Extractor(BaseEstimator, ABC):
         return Access.PROBABILITIES
 
     @property
+    def takes_exclude(self) -> bool:
+        """Whether the method can work on a problem with fewer features than the model takes.
+
+        The network of such a problem gives only probabilities. The model itself is in ``Problem.whole``.
+        """
+        return self.access == Access.PROBABILITIES
+
+    @property
     def keeps_to_screen(self) -> bool:
         """Whether the method, with these settings, chooses by itself a length that fits on one screen."""
         return False
@@ -118,7 +132,8 @@ class Extractor(BaseEstimator, ABC):
         Parameters
         ----------
         problem : Problem
-            The network and its training rows, which it assigns to at least two classes.
+            The network and its training rows, which it assigns to at least two classes. Excluded features are
+            already gone. The method asks about at most ``problem.queries_left`` new rows.
         rng : numpy.random.Generator
             The only source of randomness that the method may use.
         deadline : Deadline
@@ -139,14 +154,23 @@ class Extractor(BaseEstimator, ABC):
         require_whole("max_terms", self.max_terms, optional=True)
         require_whole("seed", self.seed, least=0)
         require_between("time_limit", self.time_limit, 0, optional=True)
+        listed_names(self.exclude)
 
-    def _monotone_columns(self, problem: Problem) -> dict[str, int]:
-        """Return the direction, 1 or -1, of each column in which the method makes its rules monotone."""
+    def _monotone_columns(self, schema: Schema) -> dict[str, int]:
+        """Return the direction, 1 or -1, of each column in which the method makes its rules monotone.
+
+        A method with the setting ``monotone`` overrides this, and refuses columns that the schema does not allow.
+        """
         return {}
 
     def check_settings(self) -> None:
         """Raise `InputError` if a setting is not valid. Fitting does so too, but this needs no model."""
         self._validate()
+
+    def check_columns(self, schema: Schema) -> None:
+        """Raise `InputError` if ``exclude`` or ``monotone`` does not fit these features. This too needs no model."""
+        find_excluded(self.exclude, schema)
+        self._monotone_columns(schema)
 
     def preview(self, effort_share: float) -> Self | None:
         """Return a copy that spends only this share of the method's effort, or None if the effort cannot be lowered.
@@ -158,6 +182,8 @@ class Extractor(BaseEstimator, ABC):
     def set_params(self, **params: Any) -> Self:
         """Change settings and return the extractor. A setting that the method does not have raises an `InputError`."""
         known = self.get_params(deep=False)
+        if "monotone" not in known and params.pop("monotone", None):
+            raise NotApplicableError(f"{self.name} cannot make its rules monotone; use distill, or leave monotone out")
         unknown = sorted(params.keys() - known.keys())
         if unknown:
             raise InputError(f"{self.name} has no setting {quote_some(unknown)}; it has {', '.join(known)}")
@@ -166,11 +192,31 @@ class Extractor(BaseEstimator, ABC):
     def check(self, problem: Problem) -> None:
         """Raise `NotApplicableError` if the method cannot work on this problem within its budgets."""
         self._validate()
-        reason = problem.network.lacks(self.access)
+        reason = self._obstacle(problem, self.exclude)
         if reason:
+            fitting = [method for method in METHODS if not method_class(method)()._obstacle(problem, self.exclude)]
+            raise NotApplicableError(f"{self.name} {reason}. These methods fit: {', '.join(fitting)}")
+
+    def _obstacle(self, problem: Problem, exclude: Sequence[str] | None) -> str | None:
+        """Return why the method cannot take this model, these weights or this ``exclude``, or None if it can."""
+        lack = problem.network.lacks(self.access)
+        if lack:
+            return f"needs the model's {self.access.name.lower()}, but {lack}"
+        if problem.weights is not None and not self.takes_weights:
+            return "cannot take sample_weight (--weight)"
+        if listed_names(exclude) and not self.takes_exclude:
+            return f"cannot take exclude, since its rules come from the model's {self.access.name.lower()}"
+        return None
+
+    def _require_queries(self, problem: Problem, count: int, setting: str, alternative: str) -> None:
+        """Refuse a ``setting`` that asks about ``count`` points between rows, if the model cannot be asked so."""
+        subject = f"{self.name} with {setting}"
+        if problem.takes_edits:
+            raise NotApplicableError(f"{subject} asks about points between rows, which are no texts; use {alternative}")
+        if problem.queries_left < count:
             raise NotApplicableError(
-                f"{self.name} needs the model's {self.access.name.lower()}, but {reason}. "
-                f"These methods fit: {', '.join(_methods_with_access(problem))}"
+                f"{subject} asks the model about {counted(count, 'new row')}, but may ask about "
+                f"{problem.queries_left:,.0f}; give the model itself with a higher max_queries, or use {alternative}"
             )
 
     def fit(
@@ -224,7 +270,7 @@ class Extractor(BaseEstimator, ABC):
         warn_of_missing_classes(self)
         return self
 
-    def fit_problem(self, problem: Problem, deadline: Deadline | None = None) -> Self:
+    def fit_problem(self, problem: Problem, deadline: Deadline | None = None, *, is_trial: bool = False) -> Self:
         """Extract rules as `fit` does, from a model and rows that are already adapted.
 
         Parameters
@@ -233,6 +279,9 @@ class Extractor(BaseEstimator, ABC):
             The network and its training rows.
         deadline : Deadline, optional
             Replaces ``time_limit``.
+        is_trial : bool, default False
+            Whether the rules are only to be scored. The cost of ``exclude`` and the effects of the features are then
+            not measured.
 
         Returns
         -------
@@ -242,11 +291,22 @@ class Extractor(BaseEstimator, ABC):
         self._validate()
         deadline = deadline or Deadline(self.time_limit)
         self.check(problem)
+        excluded = find_excluded(self.exclude, problem.schema)
+        monotone = self._monotone_columns(problem.schema)
+        cost = measure_cost(self, problem, deadline) if excluded.names and not is_trial else None
+
         # `_extract` may fill these two.
-        self.details_: dict[str, float] = {}
+        self.details_: dict[str, float] = {"queries": 0}
         self._curve: list[CurvePoint] = []
-        graph = self._find_graph(problem, deadline)
-        self.rules_ = RuleSet.with_support(
+        if excluded.mask.any():
+            narrow = NarrowProblem.without(problem, excluded.mask, self.seed)
+            graph = narrow.widen(self._find_graph(narrow, deadline))
+        else:
+            graph = self._find_graph(problem, deadline)
+        if cost is not None:
+            self.details_["exclusion_cost"] = cost.loss
+
+        rules = RuleSet.with_support(
             graph,
             problem.schema,
             problem.classes,
@@ -257,8 +317,11 @@ class Extractor(BaseEstimator, ABC):
             problem.network.output,
             self.seeks_proofs,
             problem.weights,
-            monotone=self._monotone_columns(problem),
+            excluded=excluded.names,
+            exclusion_cost=cost,
+            monotone=monotone,
         )
+        self.rules_ = rules if is_trial else with_effects(rules, problem.rows, problem.weights)
         self.classes_ = problem.classes
         return self
 
@@ -299,16 +362,6 @@ class Extractor(BaseEstimator, ABC):
         [False, True]
         """
         return self.rules_.predict(X)
-
-
-def _methods_with_access(problem: Problem) -> list[str]:
-    """Return the methods that, with their default settings, get all they need from the problem's network."""
-    methods = []
-    for method in METHODS:
-        extractor = method_class(method)()
-        if not problem.network.lacks(extractor.access):
-            methods.append(method)
-    return methods
 
 
 def warn_of_missing_classes(extractor: Extractor) -> None:

@@ -65,6 +65,7 @@ class C45(Extractor):
     """
 
     name = "c45"
+    takes_weights = True
 
     max_rules: int | None = 64
     confidence: float | None = 0.25
@@ -100,11 +101,11 @@ class C45(Extractor):
 def _choose_by_gain_ratio(bins: Bins, node: Node, candidates: Candidates) -> int | None:
     """Return the feature of the highest gain ratio among those of at least average gain, or None if none gains."""
     features = _admissible_features(bins, node, candidates)
-    row_count = len(node.rows)
+    row_count = node.weight
 
     # A numeric feature's gain is lowered by the information that it takes to name one of its thresholds.
     threshold_counts = np.where(bins.is_category, 1, np.diff(bins.starts) - 1)
-    penalties = np.log(np.minimum(threshold_counts[features], row_count - 1))
+    penalties = np.log(np.minimum(threshold_counts[features], max(row_count - 1, 1)))
     gains = candidates.gain[features] - penalties
     is_positive = gains > GAIN_TOLERANCE
     if not is_positive.any():
@@ -121,7 +122,7 @@ def _choose_by_gain_ratio(bins: Bins, node: Node, candidates: Candidates) -> int
 
 def _admissible_features(bins: Bins, node: Node, candidates: Candidates) -> Array:
     """Return the features that can split the node, without those whose best threshold leaves one side too small."""
-    row_count = len(node.rows)
+    row_count = node.weight
     class_count = len(node.counts)
     min_side = min(_MIN_SIDE_SHARE * row_count / class_count, _MIN_SIDE_CAP)
     smaller_sides = np.minimum(candidates.low_rows, row_count - candidates.low_rows)
@@ -152,7 +153,7 @@ def prune_pessimistically(root: Node, confidence: float) -> None:
     """From the leaves up, replace each subtree by a leaf unless the subtree has fewer `pessimistic_errors`."""
     nodes = descendants(root)
     errors = np.array([node.errors for node in nodes])
-    row_counts = np.array([len(node.rows) for node in nodes])
+    row_counts = np.array([node.weight for node in nodes])
     expected_errors = dict(zip(nodes, pessimistic_errors(errors, row_counts, confidence), strict=True))
     for node in reversed(nodes):
         if node.children is None:

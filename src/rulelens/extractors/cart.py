@@ -50,6 +50,7 @@ class Cart(Extractor):
     """
 
     name = "cart"
+    takes_weights = True
 
     max_rules: int | None = 64
     criterion: str = "gini"

@@ -89,6 +89,7 @@ class CN2(Extractor):
     """
 
     name = "cn2"
+    takes_weights = True
 
     max_rules: int | None = 64
     max_conditions: int | None = 8

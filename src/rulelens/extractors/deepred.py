@@ -101,6 +101,11 @@ class DeepRED(Extractor):
         """The trees are grown on the activations of each layer."""
         return Access.LAYERS
 
+    @property
+    def takes_exclude(self) -> bool:
+        """The layers get whole rows, and only the last trees are grown on the inputs."""
+        return True
+
     def _validate(self) -> None:
         super()._validate()
         require_choice("build_first", self.build_first, (True, False))
@@ -173,8 +178,8 @@ class DeepRED(Extractor):
 
     def _layer_pools(self, problem: Problem) -> dict[int, Pool]:
         """Return the rows at each layer: the inputs as layer 0, then hidden layers, logits and probabilities."""
-        network = problem.network
-        outputs = [*network.mlp.activations(network.design.expand(problem.rows)), problem.probabilities]
+        network = problem.whole.network
+        outputs = [*network.mlp.activations(network.design.expand(problem.whole.rows)), problem.probabilities]
         probability_layer = len(outputs)
         logit_layer = probability_layer - 1
 

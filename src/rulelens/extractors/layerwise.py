@@ -56,7 +56,7 @@ def affordable_rows(problem: Problem, time_limit: float | None, rng: np.random.G
     """Return the problem, or a random sample where it is very large or its activations would use up the time."""
     row_count = _MAX_ROWS
     if time_limit is not None:
-        neuron_count = sum(len(layer.bias) for layer in problem.network.mlp.layers)
+        neuron_count = sum(len(layer.bias) for layer in problem.whole.network.mlp.layers)
         rows_in_time = max(time_limit * _ACTIVATIONS_PER_SECOND / neuron_count, _MIN_ROWS)
         row_count = int(min(rows_in_time, _MAX_ROWS))
     if len(problem) <= row_count:

@@ -63,7 +63,7 @@ class Binned(NamedTuple):
     entries: Array
 
 
-def fit_bins(matrix: Matrix, schema: Schema, max_bins: int | None = None) -> Bins:
+def fit_bins(matrix: Matrix, schema: Schema, max_bins: int | None = None, weights: Array | None = None) -> Bins:
     """Choose the bins of every feature.
 
     Parameters
@@ -74,11 +74,15 @@ def fit_bins(matrix: Matrix, schema: Schema, max_bins: int | None = None) -> Bin
         The matrix's features.
     max_bins : int, optional
         The most ranges for a numeric feature. The default is 255, or 64 with more than 100 features.
+    weights : ndarray, optional
+        How many rows each row stands for.
 
     Returns
     -------
     Bins
     """
+    if weights is not None:
+        matrix = _repeated(matrix, weights)
     feature_count = matrix.shape[1]
     default_bins = _DEFAULT_BINS if feature_count <= _WIDE_TABLE_FEATURES else _WIDE_TABLE_BINS
     bin_limits = np.full(feature_count, max_bins or default_bins)
@@ -104,12 +108,27 @@ def fit_bins(matrix: Matrix, schema: Schema, max_bins: int | None = None) -> Bin
     return Bins(starts, upper, common, has_missing, schema.is_category)
 
 
+def _repeated(matrix: Matrix, weights: Array) -> Matrix:
+    """Return the rows that a table with these many copies of each row would be binned on."""
+    copy_counts = np.ceil(weights).astype(np.int64)
+    row_count = int(copy_counts.sum())
+    if row_count <= 2 * _SAMPLE_ROWS:
+        return matrix[np.repeat(np.arange(len(weights)), copy_counts)]
+    if not isinstance(matrix, np.ndarray):
+        # A sample would miss the rare values of sparse columns, and all the copies may not fit in memory.
+        return matrix
+    return matrix[np.searchsorted(np.cumsum(copy_counts), _sample_of(row_count), side="right")]
+
+
+def _sample_of(row_count: int) -> Array:
+    return np.random.default_rng(0).choice(row_count, _SAMPLE_ROWS, replace=False)
+
+
 def _sorted_columns(matrix: Array) -> tuple[Array, Array]:
     """Return the sorted values of all columns end to end, and where each column starts."""
     row_count, feature_count = matrix.shape
     if row_count > 2 * _SAMPLE_ROWS:
-        sample = np.random.default_rng(0).choice(row_count, _SAMPLE_ROWS, replace=False)
-        matrix = matrix[sample]
+        matrix = matrix[_sample_of(row_count)]
     columns = np.array(matrix.T, order="C")
     columns.sort(axis=1)
     return columns.ravel(), np.arange(feature_count + 1) * len(matrix)

@@ -21,7 +21,7 @@ _TRUE = 1
 
 def by_gain(node: Node, split: Split) -> float:
     """Rank a node by its split's gain on the real data, however many queries it holds."""
-    return node.reach * split.gain / len(node.rows)
+    return node.reach * split.gain / node.weight
 
 
 def size_to_grow(budget: int | None, factor: int) -> int | None:
@@ -33,7 +33,7 @@ def root_of(pool: Pool, rows: Array | None = None) -> Node:
     """Return a root node with these ascending rows of the pool, by default all."""
     if rows is None:
         rows = np.arange(len(pool))
-    return Node(rows, _class_counts(pool, rows))
+    return Node(rows, pool.class_counts(rows))
 
 
 def grow(
@@ -139,25 +139,22 @@ def grow(
     return root
 
 
-def _class_counts(pool: Pool, rows: Array) -> Array:
-    return np.bincount(pool.labels[rows], minlength=pool.class_count)
-
-
 def _add_queries(pool: Pool, node: Node, queries: Array) -> None:
     if len(queries):
         node.rows = np.concatenate([node.rows, queries])
-        node.counts = node.counts + _class_counts(pool, queries)
+        node.counts = node.counts + pool.class_counts(queries)
 
 
 def _make_split(pool: Pool, node: Node) -> tuple[Node, Node]:
     """Give a node the two children of its split, and return them."""
     assert node.split is not None
-    true_rows, false_rows, counts = _partition(node.rows, node.split.mask, pool.labels, pool.class_count)
-    reach_per_row = node.reach / len(node.rows)
+    true_rows, false_rows, counts = _partition(node.rows, node.split.mask, pool.labels, pool.weights, pool.class_count)
+    side_weights = counts.sum(axis=1).tolist()
+    reach_per_row = node.reach / sum(side_weights)
     true_path = (*node.path, Literal(node.split.condition, True))
     false_path = (*node.path, Literal(node.split.condition, False))
-    true_child = Node(true_rows, counts[_TRUE], true_path, reach_per_row * len(true_rows))
-    false_child = Node(false_rows, counts[_FALSE], false_path, reach_per_row * len(false_rows))
+    true_child = Node(true_rows, counts[_TRUE], true_path, reach_per_row * side_weights[_TRUE])
+    false_child = Node(false_rows, counts[_FALSE], false_path, reach_per_row * side_weights[_FALSE])
     node.children = (true_child, false_child)
     node.saving = reach_per_row * _errors_saved(counts)
 
@@ -171,27 +168,27 @@ def _make_split(pool: Pool, node: Node) -> tuple[Node, Node]:
 
 
 @kernel
-def _partition(rows: Array, mask: Array, labels: Array, class_count: int) -> tuple[Array, Array, Array]:
+def _partition(rows: Array, mask: Array, labels: Array, weights: Array, class_count: int) -> tuple[Array, Array, Array]:
     """Return the rows of the true side, those of the false side, and the counts by side and class."""
     sides = np.empty((2, len(rows)), np.intp)
     sizes = np.zeros(2, np.intp)
-    counts = np.zeros((2, class_count), np.intp)
+    counts = np.zeros((2, class_count))
     for index, row in enumerate(rows):
         side = np.intp(mask[index])
         sides[side, sizes[side]] = row
         sizes[side] += 1
-        counts[side, labels[row]] += 1
+        counts[side, labels[row]] += weights[row]
     true_rows = sides[_TRUE, : sizes[_TRUE]].copy()
     false_rows = sides[_FALSE, : sizes[_FALSE]].copy()
     return true_rows, false_rows, counts
 
 
 @kernel
-def _errors_saved(counts: Array) -> int:
+def _errors_saved(counts: Array) -> float:
     """Return how many more rows get their label from two leaves than from one, given counts by side and class."""
-    true_majority = 0
-    false_majority = 0
-    joint_majority = 0
+    true_majority = 0.0
+    false_majority = 0.0
+    joint_majority = 0.0
     for label in range(counts.shape[1]):
         true_majority = max(true_majority, counts[_TRUE, label])
         false_majority = max(false_majority, counts[_FALSE, label])

@@ -3,6 +3,8 @@
 A row's *target* is its label as a one-hot vector or, for the variance criterion, the network's probabilities. A split
 sends some of a feature's bins to its *low side*, and the rest to its high side.
 
+Rows are counted by their weights, so a *number of rows* need not be whole.
+
 Indices in the inner loops are unsigned, which spares numba's check for negative ones.
 """
 
@@ -26,6 +28,8 @@ NO_SPLIT = -1.0
 GAIN_TOLERANCE = 1e-9
 # Stands for the probabilities where the targets are labels, since a kernel needs an array in either case.
 NO_PROBABILITIES = np.empty((0, 0))
+# Stands for an `xlogx_table` where rows have weights, whose sums cannot be looked up.
+NO_TABLE = np.empty(0)
 
 # With more than two classes, categories are sorted by the share of each of this many of the largest classes.
 _CATEGORY_ORDERS = 3
@@ -33,6 +37,8 @@ _CATEGORY_ORDERS = 3
 _TIE_BREAK_WEIGHT = 0.5
 # Stands for the position of the best cut while no cut has improved on the gain.
 _NO_CUT = -1
+# Less than any row weighs. It keeps an empty side from dividing 0 by 0.
+_TINY_WEIGHT = 1e-30
 
 
 class Histogram(NamedTuple):
@@ -74,7 +80,7 @@ class Candidates(NamedTuple):
 def empty_histogram(bins: Bins, class_count: int) -> Histogram:
     """Return a histogram that holds no rows."""
     bin_count = len(bins.upper)
-    return Histogram(rows=np.zeros(bin_count, np.int32), sums=np.zeros((bin_count, class_count)))
+    return Histogram(rows=np.zeros(bin_count), sums=np.zeros((bin_count, class_count)))
 
 
 def xlogx_table(largest: float) -> Array:
@@ -82,9 +88,23 @@ def xlogx_table(largest: float) -> Array:
     return -special.entr(np.arange(largest + 1.0))
 
 
+@inlined
+def xlogx_of(count: float, table: Array) -> float:
+    """Return ``count * log(count)`` inside a kernel, from an `xlogx_table` unless that is `NO_TABLE`."""
+    if len(table) > 0:
+        return table[np.uint32(count)]
+    return count * np.log(max(count, _TINY_WEIGHT))
+
+
+@inlined
+def is_enough(rows: float, min_rows: int) -> bool:
+    """Return whether a side has ``min_rows``. A part of a row counts, so one light row can be a leaf by default."""
+    return rows > min_rows - 1
+
+
 @kernel
 def accumulate(
-    histogram: Histogram, binned: Binned, rows: Array, labels: Array, probabilities: Array, sign: int
+    histogram: Histogram, binned: Binned, rows: Array, weights: Array, labels: Array, probabilities: Array, sign: int
 ) -> None:
     """Add rows to a histogram, or take them out.
 
@@ -96,6 +116,8 @@ def accumulate(
         The bins of all rows.
     rows : ndarray
         The indices of the rows to add or take out.
+    weights : ndarray
+        The weights of all rows.
     labels, probabilities : ndarray
         The targets of all rows. The labels are used if ``probabilities`` is `NO_PROBABILITIES`.
     sign : int
@@ -106,14 +128,15 @@ def accumulate(
     entries = binned.entries
     for row in rows:
         label = labels[row]
+        weight = sign * weights[row]
         for entry in range(binned.start[row], binned.stop[row]):
             bin_index = np.uint32(entries[entry])
-            counts[bin_index] += sign
+            counts[bin_index] += weight
             if len(probabilities) == 0:
-                sums[bin_index, label] += sign
+                sums[bin_index, label] += weight
             else:
                 for column in range(probabilities.shape[1]):
-                    sums[bin_index, column] += sign * probabilities[row, column]
+                    sums[bin_index, column] += weight * probabilities[row, column]
 
 
 @simd_kernel
@@ -121,7 +144,7 @@ def find_best_splits(
     histogram: Histogram,
     bins: Bins,
     class_totals: Array,
-    row_count: int,
+    row_count: float,
     criterion: int,
     min_rows: int,
     xlogx: Array,
@@ -141,14 +164,14 @@ def find_best_splits(
         The histogram's bins.
     class_totals : ndarray of shape (classes,)
         The sum of the targets of the node's rows.
-    row_count : int
+    row_count : float
         The number of the node's rows.
     criterion : int
         `SQUARES`, `ENTROPY` or `MISCLASSIFICATION`.
     min_rows : int
         The fewest rows on either side.
     xlogx : ndarray
-        For `ENTROPY`, an `xlogx_table` that reaches ``row_count``.
+        For `ENTROPY`, an `xlogx_table` that reaches ``row_count``, or `NO_TABLE`.
     clear : bool
         Whether to empty the histogram while reading it, which is quicker than doing so afterwards.
     best : Candidates
@@ -191,7 +214,7 @@ def _scan_features(
     classes: Array,
     totals: Array,
     class_count: int,
-    row_count: int,
+    row_count: float,
     criterion: int,
     min_rows: int,
     xlogx: Array,
@@ -204,11 +227,11 @@ def _scan_features(
         most_bins = max(most_bins, bins.starts[feature + 1] - bins.starts[feature])
     # The occupied bins of one feature at a time are copied to slots, which these arrays describe.
     slot_bins = np.empty(most_bins, np.int64)
-    slot_rows = np.empty(most_bins, np.int64)
+    slot_rows = np.empty(most_bins)
     slot_sums = np.empty((most_bins, class_count))
     order = np.empty(most_bins, np.int64)
     low_sums = np.zeros(class_count)
-    unsplit_purity = split_purity(criterion, low_sums, 0, totals, class_count, row_count, xlogx)
+    unsplit_purity = split_purity(criterion, low_sums, 0.0, totals, class_count, row_count, xlogx)
 
     for feature in range(len(bins.common)):
         best.gain[feature] = NO_SPLIT
@@ -238,14 +261,14 @@ def _scan_features(
             # Move the slots to the low side one by one, and try a cut after each.
             for column in range(class_count):
                 low_sums[column] = 0.0
-            low_rows = 0
+            low_rows = 0.0
             best_cut = _NO_CUT
             for cut in range(order_size - 1):
                 slot = np.uint64(order[cut])
                 low_rows += slot_rows[slot]
                 for column in range(class_count):
                     low_sums[column] += slot_sums[slot, column]
-                if min(low_rows, row_count - low_rows) >= min_rows and cut >= first_cut:
+                if is_enough(min(low_rows, row_count - low_rows), min_rows) and cut >= first_cut:
                     purity = split_purity(criterion, low_sums, low_rows, totals, class_count, row_count, xlogx)
                     gain = max(purity - unsplit_purity, 0.0)
                     if gain > best.gain[feature] + GAIN_TOLERANCE:
@@ -263,14 +286,14 @@ def _scan_features(
 @inlined
 def _assign_slots(
     bin_rows: Array, first: int, stop: int, common_bin: int, slot_bins: Array, slot_rows: Array
-) -> tuple[int, int, int]:
+) -> tuple[int, int, float]:
     """Give a slot to a feature's common bin and to each of its occupied bins.
 
     Returns the number of slots, the slot of the common bin, and the number of rows in the other bins.
     """
     slot_count = 0
     common_slot = 0
-    uncommon_rows = 0
+    uncommon_rows = 0.0
     # The processor cannot predict which bins are empty, so an empty one is written too, and then overwritten.
     for bin_index in range(first, stop):
         rows = bin_rows[np.uint64(bin_index)]
@@ -310,7 +333,7 @@ def _clear_bins(
 ) -> None:
     for slot in range(slot_count):
         bin_index = np.uint64(slot_bins[slot])
-        bin_rows[bin_index] = 0
+        bin_rows[bin_index] = 0.0
         for column in range(class_count):
             bin_sums[bin_index, np.uint64(classes[column])] = 0.0
 
@@ -359,24 +382,23 @@ def _move_last_to_front(order: Array, size: int) -> None:
 
 @inlined
 def split_purity(
-    criterion: int, low_sums: Array, low_rows: int, totals: Array, class_count: int, row_count: int, xlogx: Array
+    criterion: int, low_sums: Array, low_rows: float, totals: Array, class_count: int, row_count: float, xlogx: Array
 ) -> float:
     """Return the negative impurity of both sides of a split, weighted by their rows, up to a constant."""
     high_rows = row_count - low_rows
     if criterion == ENTROPY:
         class_terms = 0.0
         for column in range(class_count):
-            low_count = np.uint32(low_sums[column])
-            high_count = np.uint32(totals[column] - low_sums[column])
-            class_terms += xlogx[low_count] + xlogx[high_count]
-        return class_terms - xlogx[np.uint64(low_rows)] - xlogx[np.uint64(high_rows)]
+            high_count = totals[column] - low_sums[column]
+            class_terms += xlogx_of(low_sums[column], xlogx) + xlogx_of(high_count, xlogx)
+        return class_terms - xlogx_of(low_rows, xlogx) - xlogx_of(high_rows, xlogx)
 
     low_squares = 0.0
     high_squares = 0.0
     for column in range(class_count):
         low_squares += low_sums[column] ** 2
         high_squares += (totals[column] - low_sums[column]) ** 2
-    squares = low_squares / max(low_rows, 1) + high_squares / high_rows
+    squares = low_squares / max(low_rows, _TINY_WEIGHT) + high_squares / high_rows
     if criterion == SQUARES:
         return squares
 

@@ -71,6 +71,6 @@ def best_tree(roots: Sequence[Node], pool: Pool) -> Node:
     return min(roots, key=lambda root: _errors_and_length(to_graph(root), pool))
 
 
-def _errors_and_length(graph: Graph, pool: Pool) -> tuple[int, int]:
+def _errors_and_length(graph: Graph, pool: Pool) -> tuple[float, int]:
     answers = Evaluator(graph, pool.schema).labels(pool.matrix)
-    return int((answers != pool.labels).sum()), length(graph)
+    return float(pool.weights[answers != pool.labels].sum()), length(graph)

@@ -6,6 +6,7 @@ import numpy as np
 
 from rulelens._core.kernels import inlined
 from rulelens._core.matrix import Array
+from rulelens.induction.histograms import xlogx_of
 
 # The information gain of dividing the covered rows from the rest, in units of rows.
 INFORMATION_GAIN = 0
@@ -60,7 +61,7 @@ class PreparedObjective(NamedTuple):
 
 
 def prepare(objective: CoverObjective, xlogx: Array) -> PreparedObjective:
-    """Prepare an objective for `score_cover`, with an `xlogx_table` that reaches the number of its rows."""
+    """Prepare an objective for `score_cover`, with the `Pool.xlogx` table of its rows."""
     classes = np.flatnonzero(objective.totals)
     totals = objective.totals[classes]
     row_count = objective.totals.sum()
@@ -99,9 +100,9 @@ def score_cover(objective: PreparedObjective, counts: Array, covered_rows: float
         class_terms = 0.0
         for label in range(len(counts)):
             uncovered = objective.totals[label] - counts[label]
-            class_terms += xlogx[np.uint32(counts[label])] + xlogx[np.uint32(uncovered)]
+            class_terms += xlogx_of(counts[label], xlogx) + xlogx_of(uncovered, xlogx)
         uncovered_rows = objective.row_count - covered_rows
-        purity = class_terms - xlogx[np.uint32(covered_rows)] - xlogx[np.uint32(uncovered_rows)]
+        purity = class_terms - xlogx_of(covered_rows, xlogx) - xlogx_of(uncovered_rows, xlogx)
         return purity - objective.unsplit_purity
 
     quality = 0.0
@@ -119,9 +120,9 @@ def score_cover(objective: PreparedObjective, counts: Array, covered_rows: float
     own_likelihood = 0.0
     null_likelihood = 0.0
     for label in range(len(counts)):
-        own_likelihood += xlogx[np.uint32(counts[label])]
+        own_likelihood += xlogx_of(counts[label], xlogx)
         null_likelihood += counts[label] * objective.log_shares[label]
-    own_likelihood -= xlogx[np.uint32(covered_rows)]
+    own_likelihood -= xlogx_of(covered_rows, xlogx)
     if objective.measure == NEGATIVE_ENTROPY:
         quality = own_likelihood / covered_rows + _SIZE_WEIGHT * covered_rows / objective.row_count
 

@@ -7,7 +7,7 @@ import numpy as np
 from rulelens._core.kernels import inlined, kernel, simd_kernel
 from rulelens._core.matrix import Array
 from rulelens.induction.binning import Bins
-from rulelens.induction.histograms import NO_PROBABILITIES, Histogram, accumulate, empty_histogram, xlogx_table
+from rulelens.induction.histograms import NO_PROBABILITIES, Histogram, accumulate, empty_histogram
 from rulelens.induction.literal_scores import SCORE_TOLERANCE, CoverObjective, PreparedObjective, prepare, score_cover
 from rulelens.induction.literals import meets, prefer_positive
 from rulelens.induction.pool import Pool
@@ -48,6 +48,7 @@ class _RunningHistogram:
 
     def move_to(self, rows: Array) -> Histogram:
         """Return the histogram of these ascending rows."""
+        pool = self._pool
         histogram = self._histogram
         removed, added = _differences(self.rows, rows)
         if len(removed) + len(added) > len(rows):
@@ -55,8 +56,8 @@ class _RunningHistogram:
             histogram.rows.fill(0)
             added = rows
         else:
-            accumulate(histogram, self._pool.binned, removed, self._pool.labels, NO_PROBABILITIES, -1)
-        accumulate(histogram, self._pool.binned, added, self._pool.labels, NO_PROBABILITIES, 1)
+            accumulate(histogram, pool.binned, removed, pool.weights, pool.labels, NO_PROBABILITIES, -1)
+        accumulate(histogram, pool.binned, added, pool.weights, pool.labels, NO_PROBABILITIES, 1)
         self.rows = rows
         return histogram
 
@@ -66,15 +67,14 @@ class LiteralSearch:
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._xlogx = np.zeros(0)
         # A search alternates between two sets of rows that each change little, so there is a histogram for each.
         self._histograms = (_RunningHistogram(pool), _RunningHistogram(pool))
 
     def class_counts(self, rows: Array, mask: Array | None = None) -> Array:
-        """Count the rows of each class, as floats. With a mask over the rows, count only those that it selects."""
+        """Count the rows of each class, by their weights. With a mask over the rows, count only those it selects."""
         if mask is None:
             mask = np.ones(len(rows), bool)
-        return _class_counts(self._pool.labels, self._pool.class_count, rows, mask)
+        return _class_counts(self._pool.labels, self._pool.weights, self._pool.class_count, rows, mask)
 
     def mask(self, literal: Literal, rows: Array) -> Array:
         """Return which of the rows meet a literal on one feature."""
@@ -104,10 +104,7 @@ class LiteralSearch:
         list of ScoredLiteral
             At most one for a feature, best first.
         """
-        row_count = objective.totals.sum()
-        if row_count >= len(self._xlogx):
-            self._xlogx = xlogx_table(row_count)
-        prepared = prepare(objective, self._xlogx)
+        prepared = prepare(objective, self._pool.xlogx)
         if always_covered is None:
             always_covered = np.zeros(self._pool.class_count)
 
@@ -182,7 +179,7 @@ def _find_best_literals(
         groups_stop = missing_bin if has_missing_range else stop
         for attempt in range(2 if has_missing_range else 1):
             with_missing = attempt == 1
-            group_rows = float(histogram.rows[missing_bin]) if with_missing else 0.0
+            group_rows = histogram.rows[missing_bin] if with_missing else 0.0
             for label in range(class_count):
                 group_counts[label] = histogram.sums[missing_bin, classes[label]] if with_missing else 0.0
 
@@ -254,8 +251,8 @@ def _differences(old: Array, new: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _class_counts(labels: Array, class_count: int, rows: Array, mask: Array) -> Array:
-    counts = np.zeros(class_count, np.int64)
+def _class_counts(labels: Array, weights: Array, class_count: int, rows: Array, mask: Array) -> Array:
+    counts = np.zeros(class_count)
     for index, row in enumerate(rows):
-        counts[labels[row]] += mask[index]
-    return counts.astype(np.float64)
+        counts[labels[row]] += mask[index] * weights[row]
+    return counts

@@ -10,6 +10,8 @@ from scipy import sparse
 
 from rulelens._core.matrix import Array, Matrix, MatrixView, matrix_view
 from rulelens.induction.binning import Binned, Bins, bin_rows, fit_bins
+from rulelens.induction.histograms import NO_TABLE, xlogx_table
+from rulelens.induction.row_weights import as_row_counts, in_steps
 from rulelens.networks.problem import Problem
 from rulelens.schema import Schema
 
@@ -29,15 +31,27 @@ class Pool:
         The number of classes.
     probabilities : ndarray of shape (rows, classes), optional
         The network's probabilities, which only the variance criterion needs.
+    weights : ndarray of shape (rows,), optional
+        Each row's positive weight.
 
     Attributes
     ----------
     real_count : int
         The number of real rows. Rows from this index on are queries.
+    is_weighted : bool
+        Whether weights were given.
+    weights : ndarray of shape (rows,)
+        How many rows each row stands for; see `as_row_counts`.
     """
 
     def __init__(
-        self, matrix: Matrix, schema: Schema, labels: Array, class_count: int, probabilities: Array | None = None
+        self,
+        matrix: Matrix,
+        schema: Schema,
+        labels: Array,
+        class_count: int,
+        probabilities: Array | None = None,
+        weights: Array | None = None,
     ) -> None:
         self.matrix = matrix
         self.schema = schema
@@ -45,6 +59,9 @@ class Pool:
         self.class_count = class_count
         self.probabilities = probabilities
         self.real_count = matrix.shape[0]
+        self.is_weighted = weights is not None
+        self.weights = np.ones(len(labels)) if weights is None else as_row_counts(weights)
+        self._xlogx = NO_TABLE
         self._binned: Binned | None = None
         self._view: MatrixView | None = None
         self._buffers: dict[str, Array] = {}
@@ -52,7 +69,9 @@ class Pool:
     @classmethod
     def of(cls, problem: Problem) -> Pool:
         """Return a problem's rows with the network's answers."""
-        return cls(problem.rows, problem.schema, problem.labels, len(problem.classes), problem.probabilities)
+        return cls(
+            problem.rows, problem.schema, problem.labels, len(problem.classes), problem.probabilities, problem.weights
+        )
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -66,7 +85,16 @@ class Pool:
     def bins(self) -> Bins:
         """The bins, chosen on the real rows. Other bins can be assigned before the pool is searched."""
         real_rows = self.matrix[: self.real_count] if self.query_count else self.matrix
-        return fit_bins(real_rows, self.schema)
+        weights = self.weights[: self.real_count] if self.is_weighted else None
+        return fit_bins(real_rows, self.schema, weights=weights)
+
+    @property
+    def xlogx(self) -> Array:
+        """An `xlogx_table` that reaches any number of these rows, or `NO_TABLE` if they have weights."""
+        if not self.is_weighted and len(self._xlogx) <= len(self):
+            # Queries may follow, so there is room for as many again.
+            self._xlogx = xlogx_table(len(self) + self.query_count)
+        return self._xlogx
 
     @property
     def binned(self) -> Binned:
@@ -86,6 +114,17 @@ class Pool:
         """Return those of the ascending row indices that are real rows, and not queries."""
         return rows[: np.searchsorted(rows, self.real_count)]
 
+    def class_counts(self, rows: Array) -> Array:
+        """Count the rows at these indices by class, each with its weight."""
+        return np.bincount(self.labels[rows], self.weights[rows], self.class_count)
+
+    def draw(self, rows: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        """Draw from these row indices with replacement, each in proportion to its weight."""
+        if not self.is_weighted:
+            return rows[rng.integers(len(rows), size=shape)]
+        weights = self.weights[rows]
+        return rng.choice(rows, shape, p=weights / weights.sum())
+
     def relabelled(self, labels: Array, class_count: int) -> Pool:
         """Return a pool with other labels that shares this one's rows and bins."""
         # Reading these two computes them here, once, so that all copies share them.
@@ -100,14 +139,15 @@ class Pool:
         other._buffers = {}
         return other
 
-    def append(self, matrix: Matrix, probabilities: Array) -> Array:
-        """Add queries with the network's probabilities for them, and return their indices."""
+    def append(self, matrix: Matrix, probabilities: Array, weight: float = 1.0) -> Array:
+        """Add queries of this weight each, with the network's probabilities for them, and return their indices."""
         first = len(self)
         if self._binned is not None:
             self._binned = self._extended_bins(self._binned, bin_rows(self.bins, matrix))
         self.matrix = self._extended_matrix(matrix)
         self._view = None
         self.labels = self._extended("labels", self.labels, probabilities.argmax(axis=1))
+        self.weights = self._extended("weights", self.weights, in_steps(np.full(len(probabilities), weight)))
         if self.probabilities is not None:
             self.probabilities = self._extended("probabilities", self.probabilities, probabilities)
         return np.arange(first, len(self))

@@ -1,5 +1,7 @@
 """Queries: synthetic rows that stay near the data and are valid input for the model."""
 
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,8 +11,9 @@ from rulelens._core.kernel_random import new_state, uniform
 from rulelens._core.kernels import inlined, kernel
 from rulelens._core.matrix import Array, Matrix, MatrixView, matrix_view, stack
 from rulelens.induction.pool import Pool
+from rulelens.induction.teacher import Teacher
 from rulelens.induction.tree import Node
-from rulelens.networks.base import Network, spread_sample
+from rulelens.networks.base import spread_sample
 from rulelens.rules.conditions import Literal
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Leaf, Rule
@@ -40,6 +43,8 @@ _STEP_TOLERANCE = 1e-9
 _MAX_DRAWS = 3
 # Some queries miss the node, so a draw is half as large again as needed, plus this many.
 _SPARE_QUERIES = 8
+# Where queries are limited, a node may take one of this many parts of those left, so that later nodes get some too.
+ALLOWANCE_PARTS = 100
 
 
 class Interpolator:
@@ -102,14 +107,14 @@ class Interpolator:
         return sparse.csr_array(parts, shape=(len(bases), self._matrix.shape[1]))
 
 
-class NodeSampler:
-    """Tops a node up with queries that are interpolated between its own real rows. It is a ``top_up`` for `grow`.
+class TopUp(ABC):
+    """Adds queries inside a node to the pool, within those that the teacher has left. It is a ``top_up`` for `grow`.
 
     Parameters
     ----------
     pool : Pool
         The rows of the tree, to which the queries are added.
-    network : Network
+    teacher : Teacher
         Labels the queries.
     min_rows : int
         The number of rows that each node should have.
@@ -117,24 +122,56 @@ class NodeSampler:
         The source of randomness.
     """
 
-    def __init__(self, pool: Pool, network: Network, min_rows: int, rng: np.random.Generator) -> None:
+    def __init__(self, pool: Pool, teacher: Teacher, min_rows: int, rng: np.random.Generator) -> None:
         self._pool = pool
-        self._network = network.for_queries()
+        self._teacher = teacher
         self._min_rows = min_rows
         self._rng = rng
         self._interpolate = Interpolator(pool.matrix, pool.schema, rng)
 
+    @abstractmethod
     def __call__(self, node: Node) -> Array:
         """Add queries that meet the node's path to the pool, and return their indices."""
-        wanted = self._min_rows - len(node.rows)
+
+    def _wanted(self, node: Node) -> int:
+        """Return how many queries a node gets."""
+        shortfall = max(self._min_rows - len(node.rows), 0)
+        return math.ceil(min(shortfall, self._teacher.left / ALLOWANCE_PARTS))
+
+    def _add(self, node: Node, queries: Matrix, probabilities: Array) -> Array:
+        """Add queries that each count as much as the node's average row, and return their indices."""
+        return self._pool.append(queries, probabilities, node.weight / len(node.rows))
+
+
+class EditSampler(TopUp):
+    """Tops a node up with edits of its own texts, for a model of raw text."""
+
+    def __call__(self, node: Node) -> Array:
+        """Add the edits that still meet the node's path to the pool, and return their indices."""
+        wanted = self._wanted(node)
         real_rows = self._pool.real_among(node.rows)
-        if wanted <= 0 or len(real_rows) < 2:
+        if wanted == 0 or len(real_rows) == 0:
+            return np.empty(0, np.intp)
+        edited_rows = self._pool.draw(real_rows, (wanted,), self._rng)
+        queries, probabilities = self._teacher.edits(edited_rows, wanted, self._rng)
+        accepted = np.flatnonzero(meets_all(node.path, queries, self._pool.schema))
+        return self._add(node, queries[accepted], probabilities[accepted])
+
+
+class NodeSampler(TopUp):
+    """Tops a node up with queries that are interpolated between its own real rows."""
+
+    def __call__(self, node: Node) -> Array:
+        """Add queries that meet the node's path to the pool, and return their indices."""
+        wanted = self._wanted(node)
+        real_rows = self._pool.real_among(node.rows)
+        if wanted == 0 or len(real_rows) < 2:
             return np.empty(0, np.intp)
 
         batches = []
         for _ in range(_MAX_DRAWS):
             draw_size = wanted + wanted // 2 + _SPARE_QUERIES
-            bases, partners = real_rows[self._rng.integers(len(real_rows), size=(2, draw_size))]
+            bases, partners = self._pool.draw(real_rows, (2, draw_size), self._rng)
             drawn = self._interpolate(bases, partners)
             accepted = np.flatnonzero(meets_all(node.path, drawn, self._pool.schema))[:wanted]
             batches.append(drawn[accepted])
@@ -142,7 +179,7 @@ class NodeSampler:
             if wanted == 0:
                 break
         queries = stack(batches)
-        return self._pool.append(queries, self._network.probabilities(queries))
+        return self._add(node, queries, self._teacher.probabilities(queries))
 
 
 def meets_all(literals: Sequence[Literal], matrix: Matrix, schema: Schema) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 
 from rulelens._core.kernels import kernel
 from rulelens._core.matrix import Array
-from rulelens.induction.histograms import GAIN_TOLERANCE, NO_SPLIT, Histogram, split_purity
+from rulelens.induction.histograms import GAIN_TOLERANCE, NO_SPLIT, Histogram, is_enough, split_purity
 from rulelens.schema import Schema
 
 # Stands for the value to add next while none has been found.
@@ -46,7 +46,7 @@ def best_short_set(
 
     is_member = np.zeros(value_count, np.bool_)
     member_sums = np.zeros(class_count)
-    member_rows = 0
+    member_rows = 0.0
     unsplit_purity = split_purity(criterion, member_sums, member_rows, totals, class_count, row_count, xlogx)
     best_gain = NO_SPLIT
     best_members = is_member.copy()
@@ -55,7 +55,7 @@ def best_short_set(
         gain = NO_SPLIT
         for value in range(value_count):
             rows = member_rows + histogram.rows[value]
-            if is_member[value] or histogram.rows[value] == 0 or row_count - rows < min_rows:
+            if is_member[value] or histogram.rows[value] == 0 or not is_enough(row_count - rows, min_rows):
                 continue
             sums = member_sums + histogram.sums[value]
             purity = split_purity(criterion, sums, rows, totals, class_count, row_count, xlogx)
@@ -68,7 +68,7 @@ def best_short_set(
         is_member[added] = True
         member_sums += histogram.sums[added]
         member_rows += histogram.rows[added]
-        if member_rows >= min_rows and gain > best_gain + GAIN_TOLERANCE:
+        if is_enough(member_rows, min_rows) and gain > best_gain + GAIN_TOLERANCE:
             best_gain = gain
             best_members = is_member.copy()
     return best_gain, best_members

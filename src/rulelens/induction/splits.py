@@ -61,13 +61,12 @@ class FeatureSearch:
         self._min_rows = min_rows
         self._choose = choose
         self._entries_per_row = float((pool.binned.stop - pool.binned.start).mean())
-        self._xlogx = np.zeros(0)
         # Nodes whose histogram is not kept share this one. It is empty between searches.
         self._scratch = self._empty_histogram()
         feature_count = len(pool.bins.common)
         self._candidates = Candidates(
             gain=np.empty(feature_count),
-            low_rows=np.empty(feature_count, np.int64),
+            low_rows=np.empty(feature_count),
             last_low=np.empty(feature_count, np.int64),
             is_low=np.zeros(len(pool.bins.upper), bool),
         )
@@ -84,18 +83,15 @@ class FeatureSearch:
 
     def candidates(self, node: Node) -> Candidates:
         """Return every feature's best split of the node. The next search overwrites the arrays."""
-        row_count = len(node.rows)
         if self._criterion == "variance":
             assert self._pool.probabilities is not None
             probabilities = self._pool.probabilities
-            class_totals = probabilities[node.rows].sum(axis=0)
+            class_totals = self._weighted(probabilities, node).sum(axis=0)
         else:
             probabilities = NO_PROBABILITIES
             class_totals = node.counts.astype(np.float64)
-        if self._criterion == "entropy" and row_count >= len(self._xlogx):
-            self._xlogx = histograms.xlogx_table(row_count)
 
-        keep_histogram = _KEPT_CELLS_PER_ENTRY * row_count * self._entries_per_row > self._scratch.sums.size
+        keep_histogram = _KEPT_CELLS_PER_ENTRY * len(node.rows) * self._entries_per_row > self._scratch.sums.size
         if node.parent_histogram is None:
             histogram = self._empty_histogram() if keep_histogram else self._scratch
             self._accumulate(histogram, node.rows, probabilities)
@@ -107,7 +103,7 @@ class FeatureSearch:
             histogram,
             self._pool.bins,
             class_totals,
-            row_count,
+            node.weight,
             _CRITERIA[self._criterion],
             self._min_rows,
             self._xlogx,
@@ -117,6 +113,14 @@ class FeatureSearch:
         if node.max_test_length is not None:
             self._shorten_sets(node, node.max_test_length, probabilities)
         return self._candidates
+
+    @property
+    def _xlogx(self) -> Array:
+        return self._pool.xlogx if self._criterion == "entropy" else histograms.NO_TABLE
+
+    def _weighted(self, probabilities: Array, node: Node) -> Array:
+        """Return the probabilities of a node's rows, each times the row's weight."""
+        return probabilities[node.rows] * self._pool.weights[node.rows, np.newaxis]
 
     def _shorten_sets(self, node: Node, max_values: int, probabilities: Array) -> None:
         """Replace each candidate that has too many categories on both of its sides by a shorter one."""
@@ -140,12 +144,13 @@ class FeatureSearch:
         """Return the node's histogram over the bins of one categorical feature, the common bin included."""
         bin_count = self._bin_count(feature)
         codes, _ = self._category_codes(node, feature)
+        weights = self._pool.weights[node.rows]
         sums = np.zeros((bin_count, self._pool.class_count))
         if probabilities is NO_PROBABILITIES:
-            np.add.at(sums, (codes, self._pool.labels[node.rows]), 1.0)
+            np.add.at(sums, (codes, self._pool.labels[node.rows]), weights)
         else:
-            np.add.at(sums, codes, probabilities[node.rows])
-        return Histogram(np.bincount(codes, minlength=bin_count), sums)
+            np.add.at(sums, codes, self._weighted(probabilities, node))
+        return Histogram(np.bincount(codes, weights, bin_count), sums)
 
     def _category_codes(self, node: Node, feature: int) -> tuple[Array, Array]:
         """Return each row's position among the bins of a categorical feature, and whether its value is missing."""
@@ -174,16 +179,17 @@ class FeatureSearch:
     def _accumulate(self, histogram: Histogram, rows: Array, probabilities: Array, sign: int = 1) -> None:
         """Add rows to a histogram or take them out, on several threads if there are many."""
         binned = self._pool.binned
+        weights = self._pool.weights
         labels = self._pool.labels
         is_small = len(rows) * self._entries_per_row < 2 * _ENTRIES_PER_THREAD
         # Counts add up exactly in any order. Probabilities do not, and the result must not depend on the threads.
         if is_small or probabilities is not NO_PROBABILITIES:
-            histograms.accumulate(histogram, binned, rows, labels, probabilities, sign)
+            histograms.accumulate(histogram, binned, rows, weights, labels, probabilities, sign)
             return
 
         def accumulate_span(start: int, stop: int) -> Histogram:
             part = histogram if start == 0 else self._empty_histogram()
-            histograms.accumulate(part, binned, rows[start:stop], labels, probabilities, sign)
+            histograms.accumulate(part, binned, rows[start:stop], weights, labels, probabilities, sign)
             return part
 
         entries_per_thread = max(_ENTRIES_PER_THREAD, _THREAD_ENTRIES_PER_CELL * histogram.sums.size)
@@ -198,7 +204,7 @@ class FeatureSearch:
         is_low = candidates.is_low[self._pool.bins.starts[feature] + codes]
 
         # The set lists the side with fewer rows, so that unseen categories go with most rows.
-        low_side_is_smaller = 2 * candidates.low_rows[feature] <= len(codes)
+        low_side_is_smaller = 2 * candidates.low_rows[feature] <= node.weight
         in_set = is_low if low_side_is_smaller else ~is_low
         # Under a budget of length, it matters more that the set lists few values.
         if node.max_test_length is not None and _count_distinct(codes[~in_set]) < _count_distinct(codes[in_set]):

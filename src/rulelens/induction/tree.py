@@ -69,7 +69,7 @@ class Node:
     rows : ndarray
         Indices into the pool. They ascend, so the real rows come before the queries.
     counts : ndarray of shape (classes,)
-        The number of rows of each class.
+        The number of rows of each class, by their weights.
     path : tuple of Literal
         The tests that lead here from the root, each with its outcome.
     reach : float
@@ -109,9 +109,14 @@ class Node:
         return int(self.counts.argmax())
 
     @property
-    def errors(self) -> int:
-        """The number of rows of any other class."""
-        return len(self.rows) - int(self.counts.max())
+    def weight(self) -> float:
+        """The number of rows, by their weights."""
+        return float(self.counts.sum())
+
+    @property
+    def errors(self) -> float:
+        """The number of rows of any class but the `label`, by their weights."""
+        return self.weight - float(self.counts.max())
 
 
 def descendants(root: Node) -> list[Node]:

@@ -4,15 +4,16 @@ import numpy as np
 from scipy import sparse
 
 from rulelens._core.matrix import Array, Matrix, canonical
-from rulelens.networks.base import Network
+from rulelens.induction.teacher import Teacher
 from rulelens.schema import Schema
 
 # The pairs of rows that are drawn, and the steps on the line segment between the two rows of a pair.
 _PAIR_COUNT = 128
 _STEP_COUNT = 10
+SIGNIFICANCE_QUERIES = _PAIR_COUNT * (_STEP_COUNT + 1)
 
 
-def significance(network: Network, matrix: Matrix, rows: Array, rng: np.random.Generator) -> Array:
+def significance(teacher: Teacher, matrix: Matrix, rows: Array, rng: np.random.Generator) -> Array:
     """Correlate each feature's difference with the network's absolute variation, over random pairs of rows.
 
     The absolute variation of a pair is the sum of all changes in the network's outputs along the segment between its
@@ -20,8 +21,8 @@ def significance(network: Network, matrix: Matrix, rows: Array, rng: np.random.G
 
     Parameters
     ----------
-    network : Network
-        It is asked about points on the segments.
+    teacher : Teacher
+        It is asked about `SIGNIFICANCE_QUERIES` points on the segments.
     matrix : dense or sparse matrix
         All rows.
     rows : ndarray
@@ -35,14 +36,14 @@ def significance(network: Network, matrix: Matrix, rows: Array, rng: np.random.G
         Pearson's correlation, or 0 where it is undefined.
     """
     first_rows, second_rows = rows[rng.integers(len(rows), size=(2, _PAIR_COUNT))]
-    segments = _LineSegments(matrix[first_rows], matrix[second_rows], network.schema)
+    segments = _LineSegments(matrix[first_rows], matrix[second_rows], teacher.schema)
 
-    outputs = [network.probabilities(segments.points_at(share)) for share in np.linspace(0, 1, _STEP_COUNT + 1)]
+    outputs = [teacher.probabilities(segments.points_at(share)) for share in np.linspace(0, 1, _STEP_COUNT + 1)]
     changes = np.abs(np.diff(outputs, axis=0))
     variation = changes.sum(axis=(0, 2))
     variation -= variation.mean()
 
-    feature_count = len(network.schema)
+    feature_count = len(teacher.schema)
     differences = segments.differences()
     sums = np.bincount(segments.features, differences, feature_count)
     squares = np.bincount(segments.features, differences**2, feature_count)

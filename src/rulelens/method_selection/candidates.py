@@ -8,8 +8,10 @@ from sklearn.base import clone
 from rulelens.errors import InputError, quote_some
 from rulelens.extractors import METHODS, make_extractor
 from rulelens.extractors.base import Extractor
+from rulelens.extractors.exclusion.names import listed_names
 from rulelens.induction.lengths import tightest
 from rulelens.rules.budgets import screen_length
+from rulelens.schema import Schema
 
 # Each candidate's method and settings, by its name. They are fitted in this order: a quick method comes first and the
 # strongest next, so that both have run if the time is cut short.
@@ -25,10 +27,18 @@ CANDIDATES: dict[str, tuple[str, dict[str, Any]]] = {
 MaxLength: TypeAlias = int | Literal["auto"] | None
 
 _SIZE_BUDGETS = ("max_length", "max_rules", "max_conditions", "max_terms")
+# The candidates whose conditions are weighted sums. Over a vocabulary, nobody can check those against a text.
+_WITH_HYPERPLANES = ("hypinv", "distill_weighted")
 
 
 def candidates(
-    methods: Sequence[str | Extractor] | None, class_count: int, *, max_length: MaxLength = "auto", **shared: Any
+    methods: Sequence[str | Extractor] | None,
+    class_count: int,
+    *,
+    max_length: MaxLength = "auto",
+    monotone: Mapping[str, int] | None = None,
+    is_text: bool = False,
+    **shared: Any,
 ) -> dict[str, Extractor]:
     """Return the extractors for a race.
 
@@ -40,8 +50,13 @@ def candidates(
         The number of the model's classes, which decides how long a screen is.
     max_length : int, "auto" or None
         As in `rulelens.select`.
+    monotone : mapping, optional
+        It goes to the candidates that have this setting. `ruled_out` names the others.
+    is_text : bool
+        Whether the features are mostly words, of which a screen holds more.
     **shared
-        The ``seed`` and the other size budgets for all. A candidate keeps a budget of its own if that is tighter.
+        The ``seed``, ``exclude`` and the other size budgets for all. A candidate keeps a budget of its own if that is
+        tighter, and also excludes its own columns.
 
     Returns
     -------
@@ -62,11 +77,45 @@ def candidates(
         budgets = _tighter_budgets(shared, settings)
         extractor = _build(method, seed=shared["seed"], **budgets)
         if keeps_to_screen and extractor.max_length is None and not extractor.keeps_to_screen:
-            extractor = _build(method, seed=shared["seed"], max_length=screen_length(class_count), **budgets)
+            extractor = _build(method, seed=shared["seed"], max_length=screen_length(class_count, is_text), **budgets)
+        excluded = listed_names(shared.get("exclude")) + listed_names(extractor.exclude)
+        extractor.set_params(exclude=list(dict.fromkeys(excluded)) or None)
+        if monotone and _takes_monotone(extractor):
+            extractor.set_params(monotone=monotone)
         is_duplicate = any(repr(extractor) == repr(other) for other in extractors.values())
         if not is_duplicate:
             extractors[name] = extractor
     return extractors
+
+
+def ruled_out(
+    extractors: Mapping[str, Extractor], schema: Schema, are_default: bool, monotone: Mapping[str, int] | None = None
+) -> dict[str, str]:
+    """Return the candidates that must not win, each with the reason. These are the first ``outcomes`` of a `Race`.
+
+    Parameters
+    ----------
+    extractors : mapping
+        The result of `candidates`.
+    schema : Schema
+        The features of the rows.
+    are_default : bool
+        Whether the user left the choice of candidates open.
+    monotone : mapping, optional
+        As in `rulelens.select`.
+    """
+    has_words = (schema.field("kind") == "word").any()
+    reasons = {}
+    for name, extractor in extractors.items():
+        if monotone and not _takes_monotone(extractor):
+            reasons[name] = f"not applicable: {extractor.name} cannot make its rules monotone"
+        elif are_default and has_words and name in _WITH_HYPERPLANES:
+            reasons[name] = "ruled out: weighted sums of words are hard to read; list it in methods to race it"
+    return reasons
+
+
+def _takes_monotone(extractor: Extractor) -> bool:
+    return "monotone" in extractor.get_params(deep=False)
 
 
 def _default_methods(shared: Mapping[str, Any], has_length: bool) -> list[str]:

@@ -1,7 +1,7 @@
 """A race between extractors: a cross-validation in which those that fall behind stop early.
 
 All candidates are fitted and scored on the same folds, so that they can be compared row by row. A *miss* is a scored
-row on which a candidate's rules disagree with the network. After each fold:
+row on which a candidate's rules disagree with the network; it counts with the row's weight. After each fold:
 
 - The *leader* is the candidate with the fewest misses.
 - The *choice* is the candidate with the shortest rules among those that are about as faithful as the leader.
@@ -24,8 +24,10 @@ from scipy.stats import binom
 from sklearn.base import clone
 
 from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array
 from rulelens._core.splitting import stratified_parts
 from rulelens._core.validation import require
+from rulelens._core.weights import effective_count
 from rulelens.errors import BudgetError, NotApplicableError
 from rulelens.extractors.base import Extractor
 from rulelens.networks.problem import Problem
@@ -138,7 +140,8 @@ class Race:
     reused: int = field(default=0, init=False)
     _fits: dict[str, list[FoldFit]] = field(default_factory=dict, init=False)
     _standings: dict[str, _Standing] = field(default_factory=dict, init=False)
-    _scored_row_count: int = field(default=0, init=False)
+    # The weights of each scored fold's rows. Those of all folds have a mean of 1.
+    _weights: list[Array] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         is_share = isinstance(self.tolerance, Real) and 0 <= self.tolerance <= 1
@@ -154,9 +157,11 @@ class Race:
         """
         problem = self._sample(problem)
         fold_of_row = stratified_parts(problem.labels, _FOLDS, self.seed, copies=problem.copies)
+        weights = np.ones(len(problem)) if problem.weights is None else problem.weights / problem.weights.mean()
         for fold in range(_SCORED_FOLDS):
             train = problem.take(np.flatnonzero(fold_of_row != fold))
             scored = problem.take(np.flatnonzero(fold_of_row == fold))
+            self._weights.append(weights[fold_of_row == fold])
             self._run_fold(fold, train, scored, deadline)
 
             ranking = self._rank()
@@ -213,6 +218,8 @@ class Race:
     def _run_fold(self, fold: int, train: Problem, scored: Problem, deadline: Deadline) -> None:
         """Add a fit for each running candidate, and retire those that cannot be fitted."""
         running = self._running()
+        # All get the same number of queries. Those that a method leaves go to the later folds.
+        queries_per_fit = train.queries_left / (max(len(running), 1) * (_SCORED_FOLDS - fold))
         for position, name in enumerate(running):
             # One candidate is always tried, so that there is a winner. Later folds must be run by all, to be fair.
             if fold == 0 and self._fits and deadline.passed:
@@ -222,14 +229,13 @@ class Race:
             fits_left = len(running) - position
             fit_deadline = deadline.share(_TIME_SHARES_PER_FIT / (fits_left + 1))
             try:
-                fit = self._fit(self.candidates[name], fold, train, scored, fit_deadline)
+                fit = self._fit(self.candidates[name], fold, train.with_queries(queries_per_fit), scored, fit_deadline)
             except NotApplicableError as error:
                 self.outcomes[name] = f"not applicable: {error}"
             except BudgetError as error:
                 self.outcomes[name] = f"ruled out: {error}"
             else:
                 self._fits.setdefault(name, []).append(fit)
-        self._scored_row_count += len(scored)
 
         if not self._running():
             reasons = "; ".join(f"{name} is {outcome}" for name, outcome in self.outcomes.items())
@@ -245,7 +251,7 @@ class Race:
         if extractor is None:
             extractor = clone(candidate)
         start = time.perf_counter()
-        rules = extractor.fit_problem(train, deadline).rules_
+        rules = extractor.fit_problem(train, deadline, is_trial=True).rules_
         is_missed = rules.decide(scored.rows) != scored.labels
         fit = FoldFit(
             misses=np.flatnonzero(is_missed).tolist(),
@@ -254,8 +260,8 @@ class Race:
             term_count=rules.size.term_count,
             seconds=time.perf_counter() - start,
         )
-        # A fit under a time limit may not come out the same again, so it is not cached.
-        if math.isinf(deadline.remaining):
+        # A fit under a limit on time or queries may not come out the same again, so it is not cached.
+        if math.isinf(deadline.remaining) and math.isinf(train.queries_left):
             self.cache[key] = fit
         return fit
 
@@ -266,12 +272,33 @@ class Race:
             misses.update((fold, row) for row in fit.misses)
         return misses
 
+    def _weights_of(self, misses: set[tuple[int, int]]) -> Array:
+        return np.array([self._weights[fold][row] for fold, row in sorted(misses)])
+
+    def _count(self, misses: set[tuple[int, int]]) -> float:
+        """Return the number of some misses, by their weights."""
+        return float(self._weights_of(misses).sum())
+
+    @property
+    def _scored_row_count(self) -> float:
+        return float(sum(weights.sum() for weights in self._weights))
+
+    def _p_value(self, misses: set[tuple[int, int]], other_misses: set[tuple[int, int]]) -> float:
+        """Return `mcnemar_p_value`, on the effective number of the rows that only one of two candidates misses."""
+        weights = self._weights_of(misses ^ other_misses)
+        if len(weights) == 0:
+            return 1.0
+        rows_per_weight = effective_count(weights) / weights.sum()
+        own_rows = self._count(misses - other_misses) * rows_per_weight
+        other_rows = self._count(other_misses - misses) * rows_per_weight
+        return mcnemar_p_value(round(own_rows), round(other_rows))
+
     def _rank(self) -> list[str]:
         """Update the standings of the running candidates, and return their names with the leader first."""
 
-        def misses_then_length(name: str) -> tuple[int, int]:
+        def misses_then_length(name: str) -> tuple[float, int]:
             total_length = sum(fit.length for fit in self._fits[name])
-            return len(self._misses(name)), total_length
+            return self._count(self._misses(name)), total_length
 
         ranking = sorted(self._running(), key=misses_then_length)
         leader_misses = self._misses(ranking[0])
@@ -284,9 +311,9 @@ class Race:
         misses = self._misses(name)
         return _Standing(
             folds=len(fits),
-            fidelity=1 - len(misses) / self._scored_row_count,
-            behind=(len(misses) - len(leader_misses)) / self._scored_row_count,
-            p_value=mcnemar_p_value(len(misses - leader_misses), len(leader_misses - misses)),
+            fidelity=1 - self._count(misses) / self._scored_row_count,
+            behind=(self._count(misses) - self._count(leader_misses)) / self._scored_row_count,
+            p_value=self._p_value(misses, leader_misses),
             length=sum(fit.length for fit in fits) / len(fits),
             rule_count=sum(fit.rule_count for fit in fits) / len(fits),
             term_count=sum(fit.term_count for fit in fits) / len(fits),
@@ -322,14 +349,15 @@ class Race:
         """
         rival_misses = self._misses(rival)
         choice_misses = self._misses(choice)
-        expected_misses: float = len(rival_misses)
+        expected_misses = self._count(rival_misses)
         if self._has_handicap(rival, choice):
             expected_misses *= 1 - _AVOIDABLE_MISSES
-        lead = len(choice_misses) - expected_misses
+        lead = self._count(choice_misses) - expected_misses
 
-        # Each row that only one of them misses moves the lead by one. One is added so that the margin is never zero.
-        disagreements = len(rival_misses ^ choice_misses)
-        optimistic_lead = lead + _Z_90 * math.sqrt(disagreements + 1)
+        # Each row that only one of them misses moves the lead by its weight. One row is added, so that the margin is
+        # never zero.
+        variance = np.square(self._weights_of(rival_misses ^ choice_misses)).sum() + 1
+        optimistic_lead = lead + _Z_90 * math.sqrt(variance)
         tolerated_rows = self.tolerance * self._scored_row_count
         required_lead = tolerated_rows if self._is_longer(rival, choice) else -tolerated_rows
         return lead > 0 or optimistic_lead >= required_lead

@@ -92,7 +92,19 @@ class Selection:
         """
         winner = self.evidence.index[0]
         verdict = f"Chosen: {winner}. Fitted on all rows, its rules have the length {self.rules.size.length:,}."
-        return "\n".join([*self._evidence_lines(), "", verdict, *self._fidelity_lines()])
+        return "\n".join([*self._evidence_lines(), "", verdict, *self._fidelity_lines(), *self._steering_lines()])
+
+    def _steering_lines(self) -> list[str]:
+        """State the decision if it is not the plain one, and what was excluded."""
+        rules = self.rules
+        lines = []
+        if rules.model_output is not None and not rules.model_output.is_plain:
+            lines.append(self.evaluation.decision)
+        if rules.excluded:
+            lines.append(f"Kept out of the rules: {', '.join(rules.excluded)}.")
+        if rules.exclusion_cost is not None:
+            lines.append(rules.exclusion_cost.describe())
+        return lines
 
     def _evidence_lines(self) -> list[str]:
         # pandas aligns text to the right. So the names are padded here, and the outcomes are appended afterwards.
@@ -109,7 +121,8 @@ class Selection:
 
     def _fidelity_lines(self) -> list[str]:
         low, high = self.fidelity_interval
-        fidelity = f"Fidelity: {self.fidelity:.1%} (95% interval {low:.1%} to {high:.1%})"
+        measure = "Weighted fidelity" if self.evaluation.is_weighted else "Fidelity"
+        fidelity = f"{measure}: {self.fidelity:.1%} (95% interval {low:.1%} to {high:.1%})"
         row_count = self.evaluation.row_count
         if self.is_held_out:
             return [f"{fidelity} on {row_count:,} held-out rows, which neither the network nor the race has seen."]

@@ -1,6 +1,6 @@
 """Choosing the extraction method for a model and its data, and measuring the choice on other rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -14,7 +14,8 @@ from rulelens._core.validation import require_between
 from rulelens.errors import InputError
 from rulelens.evaluation.metrics import checked_rows, evaluate_problem, evaluate_rows
 from rulelens.extractors.base import Extractor, warn_of_missing_classes
-from rulelens.method_selection.candidates import MaxLength, candidates
+from rulelens.extractors.distill.narrowing import is_mostly_text
+from rulelens.method_selection.candidates import MaxLength, candidates, ruled_out
 from rulelens.method_selection.race import Race
 from rulelens.method_selection.result import Selection
 from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
@@ -24,7 +25,7 @@ from rulelens.networks.problem import Problem
 _MIN_ROWS = 15  # Smaller data is refused: its folds would hold only a row or two.
 _PARTS = 5  # Without validation rows, one part in this many is set aside to score the winner.
 
-# The shares of the remaining time for each step. The final fit on all rows gets what is left.
+# The shares of the remaining time and queries for each step. The final fit on all rows gets what is left.
 _RACE_SHARE = 0.5
 _SCORED_FIT_SHARE = 0.45
 _RACE_SHARE_WITH_VALIDATION = 0.6  # Only one fit follows the race then.
@@ -38,7 +39,9 @@ def select(
     classes: Sequence[Any] | None = None,
     sample_weight: Any = None,
     exclude: Sequence[str] | None = None,
+    monotone: Mapping[str, int] | None = None,
     validation: Any = None,
+    validation_weight: Any = None,
     max_length: MaxLength = "auto",
     max_rules: int | None = None,
     max_conditions: int | None = None,
@@ -53,14 +56,16 @@ def select(
 
     Parameters
     ----------
-    model, X, feature_names, classes, sample_weight, exclude
-        As in `rulelens.extract`.
+    model, X, feature_names, classes, sample_weight, exclude, monotone
+        As in `rulelens.extract`. A method that cannot take one of them is left out, and the evidence says why.
     validation : table, array or sparse matrix, optional
         Rows that the network was not trained on, to measure the winner's fidelity. Without them it is measured on
         a fifth of ``X``, where it can be too high.
+    validation_weight : array-like, optional
+        How much each row of ``validation`` counts.
     max_length : int, "auto" or None, default "auto"
         The greatest length of a candidate's rules. ``"auto"`` is one screen, which is 40, or 8 for each class if that
-        is more; it sets no limit if ``max_rules`` is given. None never sets one.
+        is more, and for text 20 for each class. It sets no limit if ``max_rules`` is given. None never sets one.
     max_rules, max_conditions, max_terms : int, optional
         Further size budgets, which every candidate must keep.
     time_limit : float, optional
@@ -74,7 +79,8 @@ def select(
     seed : int
         The same seed gives the same choice and rules, unless ``time_limit`` cuts the work short.
     **model_settings
-        ``output``, ``threshold``, ``label``, ``max_queries`` and ``trust_pickle``, as in `rulelens.extract`.
+        ``output``, ``threshold``, ``label``, ``max_queries`` and ``trust_pickle``, as in `rulelens.extract`. All
+        fits share the one ``max_queries``.
 
     Returns
     -------
@@ -112,9 +118,12 @@ def select(
         max_conditions=max_conditions,
         max_terms=max_terms,
         time_limit=time_limit,
+        exclude=exclude,
+        monotone=monotone,
+        is_text=is_mostly_text(whole.schema),
         seed=seed,
     )
-    race = Race(extractors, tolerance, seed)
+    race = Race(extractors, tolerance, seed, outcomes=ruled_out(extractors, whole.schema, not methods, monotone))
 
     if validation is None:
         part_of_row = stratified_parts(whole.labels, _PARTS, seed, copies=whole.copies)
@@ -155,11 +164,12 @@ def race_and_fit(
         Its ``is_held_out`` is False. Only the caller can know whether the network was trained on ``held``.
     """
     _require_enough_rows(whole)
-    winner_name = race.run(train, deadline.share(_RACE_SHARE))
+    winner_name = race.run(train.with_queries(train.queries_left * _RACE_SHARE), deadline.share(_RACE_SHARE))
     winner = race.candidates[winner_name]
 
     race.announce("scoring the winner")
-    fitted_on_train = clone(winner).fit_problem(train, deadline.share(_SCORED_FIT_SHARE))
+    train = train.with_queries(train.queries_left * _SCORED_FIT_SHARE)
+    fitted_on_train = clone(winner).fit_problem(train, deadline.share(_SCORED_FIT_SHARE), is_trial=True)
     evaluation = evaluate_problem(fitted_on_train.rules_, held, y)
 
     race.announce("fitting the winner on all rows")
@@ -173,7 +183,10 @@ def _race_and_fit_with_validation(
     """Run the race on all rows, and score the winner's final rules on the user's validation rows."""
     _require_enough_rows(whole)
     new_rows = _new_rows(whole, validation)
-    winner_name = race.run(whole, deadline.share(_RACE_SHARE_WITH_VALIDATION))
+    winner_name = race.run(
+        whole.with_queries(whole.queries_left * _RACE_SHARE_WITH_VALIDATION),
+        deadline.share(_RACE_SHARE_WITH_VALIDATION),
+    )
 
     race.announce("fitting the winner on all rows")
     fitted = clone(race.candidates[winner_name]).fit_problem(whole, deadline)

@@ -129,16 +129,25 @@ class Problem:
         return part
 
     @property
+    def whole(self) -> Problem:
+        """The problem with every feature that the model takes. It is this one, unless ``exclude`` has narrowed it."""
+        return self
+
+    @property
     def queries_left(self) -> float:
         """How many new rows a method may still ask the network about. It is infinite if there is no limit."""
+        if math.isinf(self.network.queries_left):
+            return math.inf
+        # The problem's own rows come first.
+        _ = self.probabilities
         return max(self.network.queries_left - self._reserved_queries, 0)
 
-    def with_query_share(self, share: float) -> Problem:
-        """Return the same problem for one step of the work, which may use this share of the `queries_left`."""
-        if math.isinf(self.queries_left):
+    def with_queries(self, count: float) -> Problem:
+        """Return the same problem for one step of the work, which may make at most ``count`` of the `queries_left`."""
+        if count >= self.queries_left:
             return self
         limited = copy.copy(self)
-        limited._reserved_queries += math.ceil(self.queries_left * (1 - share))
+        limited._reserved_queries += self.queries_left - math.floor(count)
         return limited
 
     @property

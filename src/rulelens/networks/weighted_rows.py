@@ -9,7 +9,8 @@ from scipy import sparse
 
 from rulelens._core.matrix import Array
 from rulelens._core.weights import checked_weights
-from rulelens.schema.tables import is_foreign, like, to_pandas
+from rulelens.schema.inputs import are_inputs
+from rulelens.schema.tables import as_table, is_foreign, like, to_pandas
 
 
 class WeightedRows(NamedTuple):
@@ -37,7 +38,7 @@ def weighted_rows(model: Any, X: Any, sample_weight: Any) -> WeightedRows:
     """Check the user's ``sample_weight``, and leave out the rows to which it gives 0."""
     if sample_weight is None:
         return WeightedRows(model, X)
-    weights = checked_weights(sample_weight, _row_count(X))
+    weights = checked_weights(sample_weight, as_table(X).shape[0])
     if weights is None or weights.all():
         return WeightedRows(model, X, weights)
 
@@ -47,25 +48,11 @@ def weighted_rows(model: Any, X: Any, sample_weight: Any) -> WeightedRows:
     return WeightedRows(model, _rows_at(X, positions), kept_weights, is_kept)
 
 
-def _holds_inputs(X: Any) -> bool:
-    """Return whether ``X`` is a tuple of a model's inputs, each with all rows, and not a tuple of rows."""
-    return isinstance(X, tuple) and all(hasattr(part, "shape") for part in X)
-
-
-def _row_count(X: Any) -> int:
-    if isinstance(X, Mapping):
-        X = tuple(map(np.atleast_1d, X.values()))
-    if _holds_inputs(X):
-        return _row_count(X[0]) if X else 0
-    X = to_pandas(X)
-    return len(X) if isinstance(X, list | tuple) else next(iter(np.shape(X)), 0)
-
-
 def _rows_at(X: Any, positions: Array) -> Any:
     if isinstance(X, Mapping):
         return {name: _rows_at(part, positions) for name, part in X.items()}
-    if _holds_inputs(X):
-        return tuple(_rows_at(part, positions) for part in X)
+    if isinstance(X, tuple | list) and are_inputs(X):
+        return type(X)(_rows_at(part, positions) for part in X)
     if isinstance(X, list | tuple):
         return [X[position] for position in positions]
     if isinstance(X, pd.DataFrame | pd.Series):

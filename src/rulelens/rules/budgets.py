@@ -11,10 +11,13 @@ _MAX_CHECKED_RULES = 100_000  # A DAG can have far more paths than could be list
 # The length that fits on one screen. Many classes need more, since each of them needs rules of its own.
 _SCREEN_LENGTH = 40
 _SCREEN_LENGTH_PER_CLASS = 8
+_WORDS_PER_CLASS = 20  # A list of words reads much faster than as many comparisons.
 
 
-def screen_length(class_count: int) -> int:
+def screen_length(class_count: int, is_text: bool = False) -> int:
     """Return the greatest length that rules have by default."""
+    if is_text:
+        return _WORDS_PER_CLASS * class_count
     return max(_SCREEN_LENGTH, _SCREEN_LENGTH_PER_CLASS * class_count)
 
 

@@ -20,7 +20,7 @@ class ExclusionCost(NamedTuple):
     Examples
     --------
     >>> print(ExclusionCost(0.912, 0.95, 0.021, 0.055, 800).describe())  # doctest: +NORMALIZE_WHITESPACE
-    Leaving them out costs 3.8 points of fidelity (95% interval 2.1 to 5.5): 91.2% in place of 95.0%,
+    That costs 3.8 points of fidelity (95% interval 2.1 to 5.5): 91.2% in place of 95.0%,
     on 800 held-back rows.
     """
 
@@ -39,6 +39,6 @@ class ExclusionCost(NamedTuple):
         """State the cost in a sentence, which is to follow one that names the excluded columns."""
         amount = f"{100 * self.loss:.1f} points of fidelity" if self.loss > 0 else "no fidelity that could be measured"
         return (
-            f"Leaving them out costs {amount} (95% interval {100 * self.low:.1f} to {100 * self.high:.1f}): "
+            f"That costs {amount} (95% interval {100 * self.low:.1f} to {100 * self.high:.1f}): "
             f"{self.fidelity:.1%} in place of {self.unrestricted_fidelity:.1%}, on {self.row_count:,} held-back rows."
         )

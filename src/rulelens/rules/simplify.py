@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Sequence
 
 from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array
 from rulelens.rules.conditions import Literal, mentions
 from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Rule
 from rulelens.rules.region import Region
@@ -136,3 +137,24 @@ def _narrow(region: Region, literals: Sequence[Literal]) -> tuple[Region, tuple[
 def _covers(rule: Rule, region: Region) -> bool:
     """Return whether every row of the region meets the rule."""
     return all(region.decides(condition) == holds for condition, holds in rule.literals)
+
+
+def without_unreached(tree: Graph, reached_leaves: Array) -> Graph:
+    """Return a tree without the rules that no row reaches. A test that sends all its rows one way is left out.
+
+    ``reached_leaves`` holds the node index of each row's leaf. Every row keeps its answer.
+    """
+    builder = GraphBuilder()
+    reached = set(reached_leaves.tolist())
+    handles: dict[int, int] = {}
+    for index in reversed(range(len(tree.nodes))):
+        node = tree.nodes[index]
+        if isinstance(node, Leaf):
+            if index in reached:
+                handles[index] = builder.leaf(node.label, node.proven)
+            continue
+        sides = [handles[child] for child in (node.if_true, node.if_false) if child in handles]
+        if sides:
+            # With a single side, both outcomes lead to it, and the builder drops the test.
+            handles[index] = builder.branch(node.condition, sides[0], sides[-1])
+    return builder.tree(handles[0])

@@ -9,12 +9,15 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array, Matrix, dense
 from rulelens.extractors.hypinv.inputs import StandardisedInputs
 from rulelens.induction.samplers import Interpolator
+from rulelens.induction.teacher import Teacher
 
 MAX_INPUTS = 1000  # The population is dense, and cannot cover a boundary in more dimensions.
 _POPULATION_SIZE = 2000
 _OFFSPRING_COUNT = _POPULATION_SIZE // 4
 _GENERATIONS = 4
 _BISECTIONS = 15
+# The first pairs are bisected. In each generation, both sides of each offspring are labelled and then bisected.
+EVOLUTION_QUERIES = _POPULATION_SIZE * _BISECTIONS + _GENERATIONS * _OFFSPRING_COUNT * (2 + _BISECTIONS)
 _CROWDING_NEIGHBOURS = 4  # The distances to this many nearest points say how crowded a point is.
 
 # The boundary's tangents are estimated from a number of nearby points that grows with the dimension.
@@ -38,12 +41,14 @@ class EvolvedBoundary:
     generation, the most crowded quarter is replaced by mutated offspring of the least crowded quarter.
     """
 
-    def __init__(self, inputs: StandardisedInputs, rng: np.random.Generator, deadline: Deadline) -> None:
+    def __init__(
+        self, inputs: StandardisedInputs, teacher: Teacher, rng: np.random.Generator, deadline: Deadline
+    ) -> None:
         self._inputs = inputs
         self._problem = inputs.problem
         self._rng = rng
         self._deadline = deadline
-        self._network = self._problem.network.for_queries()
+        self._teacher = teacher
         self._interpolate = Interpolator(self._problem.rows, self._problem.schema, rng)
 
         population = self._bisect(self._random_pairs())
@@ -145,8 +150,8 @@ class EvolvedBoundary:
 
     def _labels(self, rows: Array) -> Array:
         if isinstance(self._problem.rows, np.ndarray):
-            return self._network.labels(rows)
-        return self._network.labels(sparse.csr_array(rows))
+            return self._teacher.labels(rows)
+        return self._teacher.labels(sparse.csr_array(rows))
 
     def _midpoints(self, pairs: _RowPairs) -> Array:
         return (self._inputs.standardise(pairs.rows[0]) + self._inputs.standardise(pairs.rows[1])) / 2

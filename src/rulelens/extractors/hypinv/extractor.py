@@ -27,7 +27,7 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.validation import require_between, require_choice, require_whole
 from rulelens.errors import NotApplicableError
 from rulelens.extractors.base import Extractor
-from rulelens.extractors.hypinv.evolution import MAX_INPUTS, EvolvedBoundary
+from rulelens.extractors.hypinv.evolution import EVOLUTION_QUERIES, MAX_INPUTS, EvolvedBoundary
 from rulelens.extractors.hypinv.inputs import StandardisedInputs
 from rulelens.extractors.hypinv.inversion import InvertedBoundary
 from rulelens.extractors.hypinv.plane_tree import PlaneTree
@@ -35,10 +35,13 @@ from rulelens.extractors.hypinv.planes import Plane, make_plane, without_small_t
 from rulelens.extractors.hypinv.points import TrainingPoints
 from rulelens.extractors.hypinv.short_planes import PlaneShortener
 from rulelens.induction.lengths import length_limits, rule_limit, tightest
+from rulelens.induction.teacher import Teacher
 from rulelens.networks.base import Access
 from rulelens.networks.problem import Problem
+from rulelens.rules.conditions import WeightedSum, mentions
+from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph
-from rulelens.rules.simplify import simplify
+from rulelens.rules.simplify import simplify, without_unreached
 
 _PATIENCE = 5  # Rounds in a row that may find no new plane.
 # Attribute reduction tries these in turn. A term goes if it varies less than this share of its plane's largest.
@@ -82,7 +85,7 @@ class HypInv(Extractor):
 
     Attributes
     ----------
-    details_ : ``planes`` generated, ``planes_used`` by the tree, and the ``reduction_cut`` that was chosen
+    details_ : ``planes`` generated, ``planes_used`` by the tree, the ``reduction_cut`` that was chosen, and ``queries``
 
     Examples
     --------
@@ -138,11 +141,16 @@ class HypInv(Extractor):
                 f"hypinv's evolutionary search covers at most {MAX_INPUTS:,} inputs, and the data has {width:,}; "
                 "use search='modified_error', or select features"
             )
+        if self.search == "evolutionary":
+            self._require_queries(problem, EVOLUTION_QUERIES, "search='evolutionary'", "method='cart'")
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
-        points = TrainingPoints(problem, self.samples_per_row, self.max_planes, rng)
+        teacher = Teacher(problem)
+        spare_queries = teacher.left - EVOLUTION_QUERIES if self.search == "evolutionary" else teacher.left
+        max_samples = min(self.samples_per_row * len(problem), spare_queries)
+        points = TrainingPoints(problem, teacher, max_samples, self.max_planes, rng)
         inputs = StandardisedInputs(points.problem)
-        boundary = self._boundary(inputs, rng, deadline)
+        boundary = self._boundary(inputs, teacher, rng, deadline)
         max_terms = self._affordable_terms(problem)
         tree, plane_count = self._add_planes(points, inputs, boundary, max_terms, deadline.share(_SEARCH_TIME_SHARE))
         if not self._is_short_enough(tree):
@@ -156,14 +164,23 @@ class HypInv(Extractor):
         else:
             cut = _NO_REDUCTION
 
-        self.details_ |= {"planes": plane_count, "planes_used": len(tree.used_planes), "reduction_cut": cut}
-        return simplify(tree.graph())
+        # The tree also learnt from samples, so some of its rules may decide no real row.
+        graph = tree.graph()
+        graph = simplify(without_unreached(graph, Evaluator(graph, problem.schema).leaves(problem.rows)))
+        used_planes = {test.sum if isinstance(test, WeightedSum) else mentions(test) for test in graph.conditions}
+        self.details_ |= {
+            "planes": plane_count,
+            "planes_used": len(used_planes),
+            "reduction_cut": cut,
+            "queries": teacher.count,
+        }
+        return graph
 
     def _boundary(
-        self, inputs: StandardisedInputs, rng: np.random.Generator, deadline: Deadline
+        self, inputs: StandardisedInputs, teacher: Teacher, rng: np.random.Generator, deadline: Deadline
     ) -> EvolvedBoundary | InvertedBoundary:
         if self.search == "evolutionary":
-            return EvolvedBoundary(inputs, rng, deadline.share(_EVOLUTION_TIME_SHARE))
+            return EvolvedBoundary(inputs, teacher, rng, deadline.share(_EVOLUTION_TIME_SHARE))
         mu = self.mu if self.search == "modified_error" else None
         return InvertedBoundary(inputs, rng, mu)
 

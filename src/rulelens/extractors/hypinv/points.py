@@ -7,6 +7,7 @@ import numpy as np
 from rulelens._core.matrix import Array, Matrix, stack
 from rulelens.extractors.hypinv.plane_tree import PlaneTree
 from rulelens.induction.samplers import Interpolator
+from rulelens.induction.teacher import Teacher
 from rulelens.networks.problem import Problem
 from rulelens.rules.evaluator import Evaluator
 
@@ -25,26 +26,32 @@ BoundaryDistance = Callable[[Matrix, Array], Array]
 class TrainingPoints:
     """The training rows, thinned if they are many, and joined by generated samples if they are few.
 
+    The samples take at most ``max_samples`` of the teacher's queries.
+
     Attributes
     ----------
     problem : the training rows, and after them the samples
     """
 
-    def __init__(self, problem: Problem, samples_per_row: int, max_planes: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, problem: Problem, teacher: Teacher, max_samples: float, max_planes: int, rng: np.random.Generator
+    ) -> None:
         if len(problem) > _MAX_ROWS:
             _, first_of_each_class = np.unique(problem.labels, return_index=True)
             drawn = rng.choice(len(problem), _MAX_ROWS, replace=False)
             problem = problem.take(np.union1d(first_of_each_class, drawn))
         self._rng = rng
-        self._network = problem.network.for_queries()
+        self._teacher = teacher
         self._row_count = len(problem)
         self._interpolate = Interpolator(problem.rows, problem.schema, rng)
 
         points_in_memory = _ENOUGH_VALUES * len(problem) // (problem.rows.size + 1)
         enough_points = min(_ENOUGH_POINTS_PER_PLANE * max_planes, _ENOUGH_POINTS, points_in_memory)
-        sample_count = min(samples_per_row * len(problem), enough_points - len(problem))
+        sample_count = int(min(max_samples, enough_points - len(problem)))
         if sample_count > 0:
-            problem = Problem(self._network, stack([problem.rows, self._generate(sample_count)]))
+            samples = self._generate(sample_count)
+            probabilities = np.concatenate([problem.probabilities, teacher.probabilities(samples)])
+            problem = Problem(problem.network.for_queries(), stack([problem.rows, samples]), probabilities)
         self.problem = problem
         # A row leads to the same plane each time, so it is chosen only once.
         self._is_unused_row = np.arange(len(problem)) < self._row_count
@@ -101,8 +108,8 @@ class TrainingPoints:
         return errors_by_leaf
 
     def _farthest_samples(self, tree: PlaneTree, distance: BoundaryDistance, count: int) -> tuple[Matrix, Array]:
-        samples = self._generate(_MAX_CANDIDATES)
-        labels = self._network.labels(samples)
+        samples = self._generate(int(min(_MAX_CANDIDATES, self._teacher.left)))
+        labels = self._teacher.labels(samples)
         tree_labels = Evaluator(tree.graph(), self.problem.schema).labels(samples)
         errors = np.flatnonzero(tree_labels != labels)
         if len(errors) > count:

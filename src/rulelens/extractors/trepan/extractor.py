@@ -8,6 +8,7 @@ Departures from the source:
 - A feature may recur in several m-of-n tests of a path. Without that, "exactly two of six" has no short tree.
 - Thresholds are sought among binned values.
 - Queries are made to meet a node's path by a short Markov chain.
+- A model of raw text is asked about edits of a node's own texts.
 - A node stays a leaf if less than one training row is expected to reach it.
 - By default the tree is pruned, and ``epsilon`` is 0.01. The source's 0.05 would hide any class rarer than 5%.
 """
@@ -26,6 +27,8 @@ from rulelens.extractors.trepan.queries import QuerySampler
 from rulelens.induction.grower import grow, size_to_grow
 from rulelens.induction.lengths import best_rules, length_limits
 from rulelens.induction.pool import Pool
+from rulelens.induction.samplers import EditSampler
+from rulelens.induction.teacher import Teacher
 from rulelens.induction.tree import Node, Split, descendants, prune_to, to_graph
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
@@ -41,7 +44,7 @@ _TEST_PENALTY = 0.25
 
 def _best_first(node: Node, split: Split) -> float:
     """Rank a node by ``reach * (1 - fidelity)``."""
-    return node.reach * node.errors / len(node.rows)
+    return node.reach * node.errors / node.weight
 
 
 def _breadth_first(node: Node, split: Split) -> float:
@@ -95,6 +98,7 @@ class Trepan(Extractor):
     """
 
     name = "trepan"
+    takes_weights = True
 
     max_rules: int | None = 64
     max_terms: int | None = 8
@@ -119,18 +123,19 @@ class Trepan(Extractor):
         require_between("delta", self.delta, 0, 1)
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
-        self.details_["queries"] = 0
+        teacher = Teacher(problem, deadline)
         limits = length_limits(self.max_length, self._max_literals, deadline)
-        return best_rules([self._tree(problem, limit, rng, deadline) for limit in limits], Pool.of(problem))
+        trees = [self._tree(Pool.of(problem), teacher, limit, rng, deadline) for limit in limits]
+        self.details_["queries"] = teacher.count
+        return best_rules(trees, Pool.of(problem))
 
     @property
     def _max_literals(self) -> int | None:
         return 1 if self.tests == "simple" else self.max_terms
 
     def _tree(
-        self, problem: Problem, max_test_length: int | None, rng: np.random.Generator, deadline: Deadline
+        self, pool: Pool, teacher: Teacher, max_test_length: int | None, rng: np.random.Generator, deadline: Deadline
     ) -> Graph:
-        pool = Pool.of(problem)
         search = MofNSearch(
             pool,
             max_terms=self._max_literals,
@@ -140,10 +145,11 @@ class Trepan(Extractor):
             deadline=deadline,
         )
         overgrowth = _OVERGROWTH if self.prune else 1
+        sampler = EditSampler if teacher.takes_edits else QuerySampler
         root = grow(
             pool,
             search,
-            top_up=QuerySampler(pool, problem.network, self.min_samples, rng),
+            top_up=sampler(pool, teacher, self.min_samples, rng),
             priority=_PRIORITIES[self.order],
             stop=partial(self._stays_leaf, pool),
             max_leaves=size_to_grow(self.max_rules, overgrowth),
@@ -155,7 +161,6 @@ class Trepan(Extractor):
         if self.prune:
             _weigh_by_real_rows(root, pool)
             prune_to(root, self.max_rules, self.max_length)
-        self.details_["queries"] += pool.query_count
         return to_graph(root)
 
     def _stays_leaf(self, pool: Pool, node: Node) -> bool:
@@ -163,16 +168,17 @@ class Trepan(Extractor):
         expected_real_rows = node.reach * pool.real_count
         if expected_real_rows < 1:
             return True
-        probability_of_so_few_errors = special.bdtr(node.errors, len(node.rows), self.epsilon)
+        wrong_rows = round(len(node.rows) * node.errors / node.weight)
+        probability_of_so_few_errors = special.bdtr(wrong_rows, len(node.rows), self.epsilon)
         return bool(probability_of_so_few_errors < self.delta)
 
 
 def _weigh_by_real_rows(root: Node, pool: Pool) -> None:
     """Reset each node's class counts, and so its label and its split's saving, to follow mainly the real rows."""
+    mean_weight = pool.weights[: pool.real_count].mean()
     for node in reversed(descendants(root)):
-        real_labels = pool.labels[pool.real_among(node.rows)]
-        real_counts = np.bincount(real_labels, minlength=pool.class_count)
-        node.counts = real_counts + _SAMPLE_WEIGHT * node.counts / len(node.rows)
+        real_counts = pool.class_counts(pool.real_among(node.rows)) / mean_weight
+        node.counts = real_counts + _SAMPLE_WEIGHT * node.counts / node.weight
         if node.children is not None:
             corrected_rows = sum(child.counts.max() - child.counts[node.label] for child in node.children)
             node.saving = corrected_rows - _TEST_PENALTY

@@ -126,6 +126,8 @@ class MofNSearch:
             return
         used = set(test.literals)
         used.update(self._negated(literal) for literal in test.literals)
+        # Weights add no evidence, so the chi-squared test counts rows.
+        rows_per_weight = len(node.rows) / node.weight
         new_ms = (test.m, test.m + 1) if self._may_raise_m else (test.m,)
         for m in new_ms:
             if self._deadline.passed:
@@ -139,7 +141,8 @@ class MofNSearch:
                     continue
                 met_counts = test.met_counts + self._mask(node, literal)
                 extension = self._score(node, m, (*test.literals, literal), met_counts)
-                if _chi_squared_p_value(test.table, extension.table) <= self._significance:
+                p_value = _chi_squared_p_value(test.table * rows_per_weight, extension.table * rows_per_weight)
+                if p_value <= self._significance:
                     yield extension
 
     def _drop_needless_literals(self, node: Node, test: _ScoredMofN) -> _ScoredMofN:

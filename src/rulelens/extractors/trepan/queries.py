@@ -7,44 +7,27 @@ from rulelens._core.matrix import Array, Matrix, canonical
 from rulelens.extractors.trepan.constraints import constrain, constrained_features
 from rulelens.induction.histograms import NO_PROBABILITIES, accumulate, empty_histogram
 from rulelens.induction.pool import Pool
-from rulelens.induction.samplers import Interpolator
+from rulelens.induction.samplers import ALLOWANCE_PARTS, TopUp
+from rulelens.induction.teacher import Teacher
 from rulelens.induction.tree import Node
-from rulelens.networks.base import Network
 from rulelens.rules.conditions import Literal
 
 # The level of the test that gives a node densities of its own.
 _LOCAL_DENSITY_LEVEL = 0.1
 # All queries together hold at most this many values, which bounds their memory.
 _MAX_VALUES = 2**26
-# A node may take one of this many parts of the queries that are still allowed, so that later nodes get some too.
-_ALLOWANCE_PARTS = 100
 
 
-class QuerySampler:
-    """Tops a node up with queries that meet its path. It is a ``top_up`` for `grow`.
+class QuerySampler(TopUp):
+    """Tops a node up with queries that meet its path.
 
     Each feature is drawn on its own: a category by its frequency, and a number from a kernel density. Both are
     estimated from a set of real rows, the node's *reference rows*. These are the node's own real rows if they are
     distributed differently from its parent's reference rows, and otherwise the parent's.
-
-    Parameters
-    ----------
-    pool : Pool
-        The rows of the tree, to which the queries are added.
-    network : Network
-        Labels the queries.
-    min_rows : int
-        The number of rows that each node should have.
-    rng : numpy.random.Generator
-        The source of randomness.
     """
 
-    def __init__(self, pool: Pool, network: Network, min_rows: int, rng: np.random.Generator) -> None:
-        self._pool = pool
-        self._network = network.for_queries()
-        self._min_rows = min_rows
-        self._rng = rng
-        self._interpolate = Interpolator(pool.matrix, pool.schema, rng)
+    def __init__(self, pool: Pool, teacher: Teacher, min_rows: int, rng: np.random.Generator) -> None:
+        super().__init__(pool, teacher, min_rows, rng)
         self._allowed_queries = _MAX_VALUES * len(pool) // (pool.matrix.size + 1)
         self._reference_rows: dict[tuple[Literal, ...], Array] = {}
 
@@ -52,19 +35,19 @@ class QuerySampler:
         """Add queries for a node to the pool, and return their indices. Its parent must have been topped up before."""
         reference_rows = self._choose_reference_rows(node)
         self._reference_rows[node.path] = reference_rows
-        count = min(self._min_rows - len(node.rows), self._allowed_queries // _ALLOWANCE_PARTS)
-        if count <= 0:
+        count = min(self._wanted(node), self._allowed_queries // ALLOWANCE_PARTS)
+        if count == 0:
             return np.empty(0, np.intp)
         self._allowed_queries -= count
 
         queries = self._draw(reference_rows, count)
         if node.path:
             queries = constrain(queries, node, self._pool, self._rng)
-        return self._pool.append(queries, self._network.probabilities(queries))
+        return self._add(node, queries, self._teacher.probabilities(queries))
 
     def _draw(self, reference_rows: Array, count: int) -> Matrix:
         """Draw rows with independent features, from the densities of the reference rows."""
-        bases, partners = reference_rows[self._rng.integers(len(reference_rows), size=(2, count))]
+        bases, partners = self._pool.draw(reference_rows, (2, count), self._rng)
         bandwidth = len(reference_rows) ** -0.5
         smoothed = self._interpolate(bases, partners, swap=0.0, noise=bandwidth)
         return _shuffle_columns(smoothed, self._rng)
@@ -103,9 +86,10 @@ class QuerySampler:
     def _bin_shares(self, real_rows: Array) -> Array:
         """Return the share of the rows that lies in each bin, with 0 for the common bins."""
         histogram = empty_histogram(self._pool.bins, class_count=1)
+        weights = self._pool.weights
         one_class = np.zeros(self._pool.real_count, np.intp)
-        accumulate(histogram, self._pool.binned, real_rows, one_class, NO_PROBABILITIES, 1)
-        return histogram.rows / len(real_rows)
+        accumulate(histogram, self._pool.binned, real_rows, weights, one_class, NO_PROBABILITIES, 1)
+        return histogram.rows / weights[real_rows].sum()
 
 
 def _shuffle_columns(matrix: Matrix, rng: np.random.Generator) -> Matrix:
