@@ -28,11 +28,13 @@ def extract(
 
     Parameters
     ----------
-    model : estimator, torch module, path or callable
-        A fitted scikit-learn classifier or pipeline, a torch module, the path of an ONNX or skops file, or a
-        function from rows to class probabilities, logits or labels.
-    X : table, array or sparse matrix
-        Rows that the model takes, usually its training rows. A table may be of pandas, polars or Arrow.
+    model : object
+        An object with ``predict_proba`` or ``predict``, a booster, a torch or Keras model, a Hugging Face text
+        classifier, the path of an ONNX or skops file, an MLflow model or its URI, or a function from rows to class
+        probabilities, logits or labels. It may also be saved predictions, with an entry for each row of ``X``.
+    X : table, array, sparse matrix, texts or inputs
+        Rows that the model takes, usually its training rows. A table may be of pandas, polars or Arrow, and may have
+        text columns. Texts are a list or Series of strings, and a model's several inputs are a tuple or dict.
     method : str or Extractor
         A key of `rulelens.extractors.METHODS`, or ``"auto"`` to let `rulelens.select` choose. An extractor is copied,
         so it stays unfitted.
@@ -48,7 +50,8 @@ def extract(
     label : str or int, optional
         The label to explain, by name or position, if the model gives several labels to a row.
     max_queries : int, optional
-        The most rows that the model is asked about.
+        The most rows that the model is asked about, those of ``X`` included. For a model of raw text, the default
+        follows from its speed and ``time_limit``.
     trust_pickle : bool, default False
         Whether to load an MLflow model that is stored as a pickle, which can run any code.
     sample_weight : array-like, optional

@@ -13,8 +13,10 @@ from rulelens.errors import InputError, counted
 _EXPECTED = "a finite number of at least 0 for each row"
 
 
-def checked_weights(sample_weight: Any, row_count: int) -> Array | None:
+def checked_weights(sample_weight: Any, row_count: int, name: str = "sample_weight") -> Array | None:
     """Return the user's ``sample_weight`` as an array, or None if there is none or every weight is 1.
+
+    Messages call it by its ``name``.
 
     Raises
     ------
@@ -28,21 +30,21 @@ def checked_weights(sample_weight: Any, row_count: int) -> Array | None:
     """
     if sample_weight is None:
         return None
-    weights = _as_numbers(sample_weight)
+    weights = _as_numbers(sample_weight, name)
     if len(weights) != row_count:
         raise InputError(
-            f"sample_weight has {counted(len(weights), 'weight')}, but the data has {counted(row_count, 'row')}; "
+            f"{name} has {counted(len(weights), 'weight')}, but the data has {counted(row_count, 'row')}; "
             "give one weight for each row, in the order of the rows"
         )
-    _refuse_any(np.isnan(weights), "missing", "fill them in, with 0 to leave those rows out")
-    _refuse_any(np.isinf(weights), "infinite", "give those rows a finite weight")
-    _refuse_any(weights < 0, "negative", "use 0 to leave a row out")
+    _refuse_any(name, np.isnan(weights), "missing", "fill them in, with 0 to leave those rows out")
+    _refuse_any(name, np.isinf(weights), "infinite", "give those rows a finite weight")
+    _refuse_any(name, weights < 0, "negative", "use 0 to leave a row out")
     if not weights.any():
-        raise InputError("every weight in sample_weight is 0, so no row is left; give some rows a positive weight")
+        raise InputError(f"every weight in {name} is 0, so no row is left; give some rows a positive weight")
     with np.errstate(over="ignore"):
         total = weights.sum()
     if np.isinf(total):
-        raise InputError("the weights in sample_weight are too large to add up; divide them all by the largest")
+        raise InputError(f"the weights in {name} are too large to add up; divide them all by the largest")
     return None if (weights == 1).all() else weights
 
 
@@ -66,27 +68,26 @@ def weights_at(weights: Array | None, rows: Array) -> Array | None:
     return None if weights is None else weights[rows]
 
 
-def _as_numbers(sample_weight: Any) -> Array:
+def _as_numbers(sample_weight: Any, name: str) -> Array:
     if isinstance(sample_weight, str):
         raise InputError(
-            f"sample_weight is the text {sample_weight!r}, but must hold {_EXPECTED}; "
-            f"for a column of your table, write sample_weight=table[{sample_weight!r}]"
+            f"{name} is the text {sample_weight!r}, but must hold {_EXPECTED}; "
+            f"for a column of your table, write {name}=table[{sample_weight!r}]"
         )
     try:
         weights = np.array(sample_weight, np.float64)
     except (TypeError, ValueError) as error:
-        raise InputError(f"sample_weight must hold {_EXPECTED}, but is not made of numbers: {error}") from error
+        raise InputError(f"{name} must hold {_EXPECTED}, but is not made of numbers: {error}") from error
     if weights.ndim != 1:
         raise InputError(
-            f"sample_weight has the shape {weights.shape}, but must hold {_EXPECTED}; give a list or a single column"
+            f"{name} has the shape {weights.shape}, but must hold {_EXPECTED}; give a list or a single column"
         )
     return weights
 
 
-def _refuse_any(is_bad: Array, fault: str, remedy: str) -> None:
+def _refuse_any(name: str, is_bad: Array, fault: str, remedy: str) -> None:
     if is_bad.any():
         bad_weights = counted(int(is_bad.sum()), f"{fault} weight")
         raise InputError(
-            f"sample_weight has {bad_weights}, the first at position {is_bad.argmax()}, "
-            f"but must hold {_EXPECTED}; {remedy}"
+            f"{name} has {bad_weights}, the first at position {is_bad.argmax()}, but must hold {_EXPECTED}; {remedy}"
         )

@@ -17,6 +17,7 @@ from rulelens.networks.oracle import Oracle
 from rulelens.networks.problem import Problem
 from rulelens.networks.weighted_rows import weighted_rows
 from rulelens.rules.model import RuleModel
+from rulelens.rules.model_output import ModelOutput
 from rulelens.rules.size import Size
 
 # These stand in place of a class index among the true labels.
@@ -65,6 +66,8 @@ class Evaluation:
         Whether the rows had weights.
     decision : str
         How the model's answers were turned into the classes that the rules are compared with, in one sentence.
+    is_plain_decision : bool
+        Whether that is simply the model's best class, with no threshold or label chosen.
     """
 
     row_count: int
@@ -82,6 +85,7 @@ class Evaluation:
     effective_count: float
     is_weighted: bool
     decision: str
+    is_plain_decision: bool
 
     @property
     def fidelity_interval(self) -> tuple[float, float]:
@@ -94,6 +98,10 @@ class Evaluation:
         if self.accuracy is not None:
             figures.append(f"accuracy={self.accuracy:.4f}")
         figures += [f"length={self.size.length}", f"rules={self.size.rule_count}", f"rows={self.row_count}"]
+        if self.is_weighted:
+            figures.append(f"effective_rows={self.effective_count:.0f}")
+        if not self.is_plain_decision:
+            figures.append(f"decision={self.decision!r}")
         return f"Evaluation({', '.join(figures)})"
 
 
@@ -144,17 +152,23 @@ def evaluate(
     if y is not None and given.is_kept is not None:
         y = _one_label_a_row(y, len(given.is_kept))[given.is_kept]
     rows = checked_rows(rules, given.X, y)
-    probabilities = Oracle(rules, given.model, **model_settings).probabilities(given.X)
-    return evaluate_rows(rules, rows, probabilities.argmax(axis=1), y, given.weights)
+    oracle = Oracle(rules, given.model, **model_settings)
+    network_classes = oracle.probabilities(given.X).argmax(axis=1)
+    return evaluate_rows(rules, rows, network_classes, y, given.weights, oracle.output)
 
 
 def evaluate_problem(rules: RuleModel, problem: Problem, y: Any = None) -> Evaluation:
     """Evaluate rules on a problem whose rows are encoded by the rules' own schema. ``y`` is as in `evaluate`."""
-    return evaluate_rows(rules, problem.rows, problem.labels, y, problem.weights)
+    return evaluate_rows(rules, problem.rows, problem.labels, y, problem.weights, problem.network.output)
 
 
 def evaluate_rows(
-    rules: RuleModel, rows: Matrix, network_classes: Array, y: Any, weights: Array | None = None
+    rules: RuleModel,
+    rows: Matrix,
+    network_classes: Array,
+    y: Any,
+    weights: Array | None = None,
+    output: ModelOutput | None = None,
 ) -> Evaluation:
     """Evaluate rules on rows that are already encoded and that the network has already answered.
 
@@ -170,7 +184,10 @@ def evaluate_rows(
         The true labels, as in `evaluate`.
     weights : array, optional
         A positive weight for each row.
+    output : ModelOutput, optional
+        How the network's answers were read. By default it is what the rules remember.
     """
+    output = output or rules.model_output
     class_count = len(rules.classes_)
     rule_classes = rules.decide(rows)
     confusion = _confusion_matrix(network_classes, rule_classes, rules.classes_, weights)
@@ -208,7 +225,8 @@ def evaluate_rows(
         confusion=confusion,
         effective_count=len(network_classes) if weights is None else effective_count(weights),
         is_weighted=weights is not None,
-        decision="" if rules.model_output is None else rules.model_output.describe(rules.classes_),
+        is_plain_decision=output is None or output.is_plain,
+        decision="" if output is None else output.describe(rules.classes_.tolist()),
     )
 
 

@@ -98,7 +98,7 @@ class Selection:
         """State the decision if it is not the plain one, and what was excluded."""
         rules = self.rules
         lines = []
-        if rules.model_output is not None and not rules.model_output.is_plain:
+        if not self.evaluation.is_plain_decision:
             lines.append(self.evaluation.decision)
         if rules.excluded:
             lines.append(f"Kept out of the rules: {', '.join(rules.excluded)}.")

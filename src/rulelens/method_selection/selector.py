@@ -11,16 +11,21 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens._core.splitting import is_common_case, row_hashes, stratified_parts
 from rulelens._core.validation import require_between
-from rulelens.errors import InputError
-from rulelens.evaluation.metrics import checked_rows, evaluate_problem, evaluate_rows
+from rulelens._core.weights import weights_at
+from rulelens.errors import InputError, counted
+from rulelens.evaluation.metrics import evaluate, evaluate_problem
 from rulelens.extractors.base import Extractor, warn_of_missing_classes
 from rulelens.extractors.distill.narrowing import is_mostly_text
 from rulelens.method_selection.candidates import MaxLength, candidates, ruled_out
 from rulelens.method_selection.race import Race
 from rulelens.method_selection.result import Selection
+from rulelens.networks.adapters.dispatch import open_model
+from rulelens.networks.adapters.saved_predictions import is_saved
 from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
-from rulelens.networks.oracle import Oracle
+from rulelens.networks.options import ModelOptions
 from rulelens.networks.problem import Problem
+from rulelens.networks.weighted_rows import WeightedRows, rows_at, weighted_rows
+from rulelens.schema import as_table
 
 _MIN_ROWS = 15  # Smaller data is refused: its folds would hold only a row or two.
 _PARTS = 5  # Without validation rows, one part in this many is set aside to score the winner.
@@ -109,6 +114,10 @@ def select(
     require_between("time_limit", time_limit, 0, optional=True)
     # The time that the model takes to label the rows counts towards the limit.
     deadline = Deadline(time_limit)
+    options = ModelOptions(**model_settings)
+    _check_validation(model, X, validation, validation_weight, options.max_queries)
+    model = open_model(model, options)
+    given_validation = weighted_rows(model, validation, validation_weight, "validation_weight")
     whole = Problem.of(model, X, feature_names, classes, sample_weight, time_limit=time_limit, **model_settings)
     extractors = candidates(
         methods,
@@ -131,7 +140,7 @@ def select(
         held = whole.take(np.flatnonzero(part_of_row == 0))
         selection = race_and_fit(race, train, held, whole, deadline)
     else:
-        selection = _race_and_fit_with_validation(race, whole, model, validation, deadline)
+        selection = _race_and_fit_with_validation(race, whole, given_validation, deadline)
     warn_of_missing_classes(selection.extractor)
 
     given = {name: value for name, value in model_settings.items() if value is not None and value is not False}
@@ -177,25 +186,36 @@ def race_and_fit(
     return Selection(fitted, evaluation, race.evidence(), is_held_out=False)
 
 
-def _race_and_fit_with_validation(
-    race: Race, whole: Problem, model: Any, validation: Any, deadline: Deadline
-) -> Selection:
+def _race_and_fit_with_validation(race: Race, whole: Problem, held: WeightedRows, deadline: Deadline) -> Selection:
     """Run the race on all rows, and score the winner's final rules on the user's validation rows."""
     _require_enough_rows(whole)
-    new_rows = _new_rows(whole, validation)
-    winner_name = race.run(
-        whole.with_queries(whole.queries_left * _RACE_SHARE_WITH_VALIDATION),
-        deadline.share(_RACE_SHARE_WITH_VALIDATION),
-    )
+    new_rows = _new_rows(whole, held.X)
+    whole = whole.with_queries(max(whole.queries_left - len(new_rows), 0))
+    for_race = whole.with_queries(whole.queries_left * _RACE_SHARE_WITH_VALIDATION)
+    winner_name = race.run(for_race, deadline.share(_RACE_SHARE_WITH_VALIDATION))
 
     race.announce("fitting the winner on all rows")
     fitted = clone(race.candidates[winner_name]).fit_problem(whole, deadline)
 
-    rules = fitted.rules_
-    encoded = checked_rows(rules, validation, None)
-    network_labels = Oracle(rules, model).probabilities(validation).argmax(axis=1)
-    evaluation = evaluate_rows(rules, encoded[new_rows], network_labels[new_rows], None)
+    weights = weights_at(held.weights, new_rows)
+    evaluation = evaluate(fitted.rules_, held.model, rows_at(held.X, new_rows), sample_weight=weights)
     return Selection(fitted, evaluation, race.evidence(), is_held_out=True)
+
+
+def _check_validation(model: Any, X: Any, validation: Any, validation_weight: Any, max_queries: int | None) -> None:
+    """Refuse validation rows that the model cannot be asked about."""
+    if validation is None:
+        if validation_weight is not None:
+            raise InputError("validation_weight is given without validation; for the rows of X, use sample_weight")
+        return
+    if is_saved(model):
+        raise InputError("saved predictions cover only the rows of X; give the model itself, or leave validation out")
+    row_count = as_table(validation).shape[0]
+    if max_queries is not None and as_table(X).shape[0] + row_count > max_queries:
+        raise InputError(
+            f"max_queries={max_queries} is too few for the rows of X and the {counted(row_count, 'row')} of "
+            "validation; raise max_queries, or give a sample of the rows"
+        )
 
 
 def _new_rows(whole: Problem, validation: Any) -> Array:

@@ -89,7 +89,9 @@ class Problem:
         model_options = ModelOptions(feature_names=feature_names, classes=classes, **options)
         given = weighted_rows(model, X, sample_weight)
         network, rows = adapt(given.model, given.X, model_options)
-        return cls(network, rows, weights=given.weights)
+        if network.origins is None:
+            return cls(network, rows, weights=given.weights)
+        return cls(network, rows, weights=weights_at(given.weights, network.origins), origins=network.origins)
 
     def __len__(self) -> int:
         return self.rows.shape[0]

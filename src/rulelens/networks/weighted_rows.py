@@ -9,6 +9,7 @@ from scipy import sparse
 
 from rulelens._core.matrix import Array
 from rulelens._core.weights import checked_weights
+from rulelens.networks.adapters.saved_predictions import _check_alignment, is_saved
 from rulelens.schema.inputs import are_inputs
 from rulelens.schema.tables import as_table, is_foreign, like, to_pandas
 
@@ -34,25 +35,29 @@ class WeightedRows(NamedTuple):
     is_kept: Array | None = None
 
 
-def weighted_rows(model: Any, X: Any, sample_weight: Any) -> WeightedRows:
-    """Check the user's ``sample_weight``, and leave out the rows to which it gives 0."""
+def weighted_rows(model: Any, X: Any, sample_weight: Any, name: str = "sample_weight") -> WeightedRows:
+    """Check the user's weights, which messages call ``name``, and leave out the rows to which they give 0."""
     if sample_weight is None:
         return WeightedRows(model, X)
-    weights = checked_weights(sample_weight, as_table(X).shape[0])
+    weights = checked_weights(sample_weight, as_table(X).shape[0], name)
     if weights is None or weights.all():
         return WeightedRows(model, X, weights)
 
     is_kept = weights > 0
     positions = np.flatnonzero(is_kept)
+    if is_saved(model):
+        _check_alignment(to_pandas(model), X, len(weights))
+        model = rows_at(model, positions)
     kept_weights = checked_weights(weights[is_kept], len(positions))
-    return WeightedRows(model, _rows_at(X, positions), kept_weights, is_kept)
+    return WeightedRows(model, rows_at(X, positions), kept_weights, is_kept)
 
 
-def _rows_at(X: Any, positions: Array) -> Any:
+def rows_at(X: Any, positions: Array) -> Any:
+    """Return some of the user's rows, in the kind of container that they came in."""
     if isinstance(X, Mapping):
-        return {name: _rows_at(part, positions) for name, part in X.items()}
+        return {name: rows_at(part, positions) for name, part in X.items()}
     if isinstance(X, tuple | list) and are_inputs(X):
-        return type(X)(_rows_at(part, positions) for part in X)
+        return type(X)(rows_at(part, positions) for part in X)
     if isinstance(X, list | tuple):
         return [X[position] for position in positions]
     if isinstance(X, pd.DataFrame | pd.Series):
