@@ -1,6 +1,7 @@
 """A table's columns in the order in which a model takes them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -9,6 +10,31 @@ from rulelens.schema.matching import match_columns
 
 # A message lists this many of the data's columns, so that the user can spot a misspelt or stray one.
 COLUMNS_IN_MESSAGE = 30
+
+
+class WithColumns(NamedTuple):
+    """A model whose columns are named outside it, as in MLflow's signature.
+
+    Attributes
+    ----------
+    model
+        The model.
+    names
+        Its columns, in order.
+    optional
+        Those among them that it can do without.
+    """
+
+    model: Any
+    names: Sequence[str]
+    optional: Collection[str] = ()
+
+    def select(self, X: Any) -> Any:
+        """Return the model's columns of a table, and any other rows as they are."""
+        if not isinstance(X, pd.DataFrame):
+            return X
+        names = [name for name in self.names if name in X or name not in self.optional]
+        return select_model_columns(X, [str(name) for name in names]).set_axis(names, axis=1)
 
 
 def select_model_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:

@@ -15,7 +15,8 @@ import pandas as pd
 
 from rulelens._core.matrix import Matrix
 from rulelens.errors import InputError, counted
-from rulelens.networks.adapters import boosters, function, model_files, saved_predictions
+from rulelens.networks.adapters import boosters, function, mlflow_models, model_files, saved_predictions
+from rulelens.networks.adapters.columns import WithColumns
 from rulelens.networks.base import Answers, Network, ThresholdNetwork
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.private_columns import private_columns_error
@@ -28,8 +29,12 @@ _SAME_ANSWER_TOLERANCE = 1e-6
 
 def open_model(model: Any, options: ModelOptions) -> Any:
     """Return a model in a form that `adapt` and `ask` take without loading or converting it again."""
-    if isinstance(model, str | os.PathLike) and Path(model).expanduser().is_file():
-        model = model_files.load(Path(model).expanduser(), options)
+    if mlflow_models.is_uri(model):
+        model = mlflow_models.load(mlflow_models.locate(model).folder, model, options)
+    elif mlflow_models.is_pyfunc(model):
+        model = mlflow_models.unwrap(model)
+    elif isinstance(model, str | os.PathLike):
+        model = _open_path(model, options)
     if isinstance(model, Network):
         return at_threshold(model, options)
     return boosters.as_estimator(model) or model
@@ -41,6 +46,10 @@ def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     if saved_predictions.is_saved(model):
         return saved_predictions.adapt(model, X, options)
     model = open_model(model, options)
+    if isinstance(model, WithColumns):
+        network, rows = adapt(model.model, model.select(X), options)
+        network.assumes_column_order = False
+        return network, rows
     if options.max_queries is None:
         return _adapt_table(model, X, options)
     return _adapt_within_budget(model, X, options, options.max_queries)
@@ -52,19 +61,45 @@ def ask(model: Any, X: Any, options: ModelOptions) -> Answers:
     if saved_predictions.is_saved(model):
         return saved_predictions.ask(model, X, options)
     model = open_model(model, options)
+    if isinstance(model, WithColumns):
+        return ask(model.model, model.select(X), options)
     if _is_estimator(model):
         from rulelens.networks.adapters import scikit
 
         return scikit.ask(model, X, options)
-    if callable(model) and not _is_torch_model(model) and isinstance(X, pd.DataFrame):
+    if _is_function(model) and isinstance(X, pd.DataFrame):
         return function.ask(model, X, options)
     network, rows = _make_network(model, X, replace(options, hides_private_columns=False))
     return Answers(network.probabilities(rows), network.classes, network.output)
 
 
+def _open_path(name: str | os.PathLike[str], options: ModelOptions) -> Any:
+    """Return the model in a file or an MLflow folder. Any other name may still be that of a text model."""
+    path = Path(name).expanduser()
+    try:
+        if mlflow_models.is_model_folder(path):
+            return mlflow_models.load(path, str(path), options)
+        return model_files.load(path, options) if path.is_file() else name
+    except OSError as error:
+        raise InputError(f"cannot read the model {path}: {error.strerror}") from error
+
+
 def _is_estimator(model: Any) -> bool:
     has_method = hasattr(model, "predict_proba") or hasattr(model, "predict")
-    return has_method and not isinstance(model, type) and not _is_torch_model(model)
+    return has_method and not (isinstance(model, type) or _is_torch_model(model) or _is_keras_model(model))
+
+
+def _is_function(model: Any) -> bool:
+    return callable(model) and not (isinstance(model, type) or _is_torch_model(model) or _is_keras_model(model))
+
+
+def _is_keras_model(model: Any) -> bool:
+    """Return whether a model needs the Keras adapter. As a torch module, one with a single input gives gradients."""
+    keras = sys.modules.get("keras")
+    if keras is None or not isinstance(model, keras.Model):
+        return False
+    has_several_inputs = len(getattr(model, "inputs", None) or ()) > 1
+    return has_several_inputs or not _is_torch_model(model)
 
 
 def _is_torch_model(model: Any) -> bool:
@@ -132,6 +167,10 @@ def _make_network(model: Any, X: Any, options: ModelOptions) -> tuple[Network, M
         return model, model.schema.encode(X)
     if isinstance(model, str | os.PathLike):
         return _adapt_onnx(Path(model).expanduser(), X, options)
+    if _is_keras_model(model):
+        from rulelens.networks.adapters import keras_models
+
+        return keras_models.adapt(model, X, options)
     if _is_torch_model(model):
         from rulelens.networks.adapters import pytorch
 
@@ -140,7 +179,7 @@ def _make_network(model: Any, X: Any, options: ModelOptions) -> tuple[Network, M
         from rulelens.networks.adapters import scikit
 
         return scikit.adapt(model, X, options)
-    if callable(model) and not isinstance(model, type):
+    if _is_function(model):
         return function.adapt(model, X, options)
     given = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
     raise InputError(

@@ -46,8 +46,11 @@ _CONVERSIONS_BY_SUFFIX = {
 _SKOPS_MEMBER = "schema.json"
 
 
-def load(path: Path, options: ModelOptions) -> Any:
-    """Return the model in a file. An ONNX model stays a path, since it is opened together with its rows."""
+def load(path: Path, options: ModelOptions, name: str | None = None) -> Any:
+    """Return the model in a file. An ONNX model stays a path, since it is opened together with its rows.
+
+    ``name`` is what the user calls the model, if that is not the path.
+    """
     members = _zip_members(path)
     suffix = path.suffix.lower()
     conversion = _needed_conversion(path, members)
@@ -60,13 +63,19 @@ def load(path: Path, options: ModelOptions) -> Any:
     if suffix == ".skops" or _SKOPS_MEMBER in members:
         from rulelens.networks.adapters import skops_files
 
-        return skops_files.load(path, options.trust_pickle)
+        return skops_files.load(path, name or str(path), options.trust_pickle)
     return boosters.load(path) or path
 
 
 def files_of(path: Path) -> list[Path]:
-    """Return a model's file, and the files beside it in which an ONNX model keeps its weights."""
-    if path.suffix.lower() in (".safetensors", ".skops") or _zip_members(path) or boosters.library_of(path):
+    """Return a model's file, and the files beside it in which an ONNX model keeps its weights.
+
+    For a model that is a folder, these are all the files in it.
+    """
+    if path.is_dir():
+        return sorted(file for file in path.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
+    has_other_suffix = path.suffix.lower() in (".safetensors", ".skops", *_CONVERSIONS_BY_SUFFIX)
+    if has_other_suffix or _zip_members(path) or boosters.library_of(path):
         return [path]
     import onnx
     from google.protobuf.message import DecodeError

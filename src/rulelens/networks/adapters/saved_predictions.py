@@ -18,7 +18,7 @@ from rulelens.schema.tables import as_table, to_pandas
 
 def is_saved(model: Any) -> bool:
     """Return whether a model is saved predictions: a list, array, Series or table with an entry for each row."""
-    return isinstance(model, list | tuple) or sparse.issparse(model) or hasattr(model, "__array__")
+    return type(model) in (list, tuple) or sparse.issparse(model) or hasattr(model, "__array__")
 
 
 def adapt(predictions: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:

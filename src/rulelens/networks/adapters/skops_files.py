@@ -10,7 +10,12 @@ from rulelens.networks.options import TRUST_HINT
 
 # Parts of ordinary fitted models that skops does not trust by default, though they reach nothing outside the model.
 _HARMLESS_BY_MODULE = {
-    "collections": "OrderedDict",
+    "collections": "OrderedDict defaultdict",
+    # A booster is stored in its library's own format, which `boosters` opens too.
+    "lightgbm.basic": "Booster",
+    "lightgbm.sklearn": "LGBMClassifier",
+    "xgboost.core": "Booster",
+    "xgboost.sklearn": "XGBClassifier",
     "numpy": "dtype",
     "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
     "sklearn.compose._column_transformer": "_RemainderColsList make_column_selector",
@@ -34,7 +39,7 @@ _HARMLESS_BY_MODULE = {
 _HARMLESS_TYPES = {f"{module}.{name}" for module, names in _HARMLESS_BY_MODULE.items() for name in names.split()}
 
 
-def load(path: Path, is_trusted: bool) -> Any:
+def load(path: Path, name: str, is_trusted: bool) -> Any:
     """Return the model in a skops file, if every type in it is safe to load or the user trusts the file."""
     model = None
     try:
@@ -43,12 +48,12 @@ def load(path: Path, is_trusted: bool) -> Any:
         if not unsafe:
             model = skops.io.load(path, trusted=untrusted)
     except Exception as error:
-        raise InputError(f"{path} is damaged or not a skops file: {error!r}") from error
+        raise InputError(f"{name} is damaged or not a skops file: {error!r}") from error
     if unsafe:
         raise InputError(
-            f"{path} holds {quote_some(unsafe)}, which is not safe to load from a file. {TRUST_HINT}, "
+            f"{name} holds {quote_some(unsafe)}, which is not safe to load from a file. {TRUST_HINT}, "
             "or export the model to ONNX"
         )
     if not hasattr(model, "predict") and not hasattr(model, "predict_proba"):
-        raise InputError(f"{path} holds a {type(model).__name__}, not a model with predict_proba or predict")
+        raise InputError(f"{name} holds a {type(model).__name__}, not a model with predict_proba or predict")
     return model

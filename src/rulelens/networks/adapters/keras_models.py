@@ -1,0 +1,116 @@
+"""The adapter for Keras models, whose inputs may be named after a table's columns."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any
+
+import keras
+import numpy as np
+import pandas as pd
+
+from rulelens._core.matrix import Matrix, dense
+from rulelens.errors import InputError, quote_some
+from rulelens.networks.adapters.columns import select_model_columns
+from rulelens.networks.adapters.function import Classifier, FunctionNetwork
+from rulelens.networks.adapters.outputs import OutputReader
+from rulelens.networks.base import Network
+from rulelens.networks.options import ModelOptions
+from rulelens.schema.inputs import as_array
+from rulelens.schema.tables import as_table
+
+# The layers that take the codes of categories.
+_CATEGORY_LAYERS = (keras.layers.Embedding, keras.layers.CategoryEncoding, keras.layers.IntegerLookup)
+
+
+def adapt(model: keras.Model, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
+    """Return the model as a network, and the encoded rows."""
+    options = replace(options, foreign=None)
+    inputs = _inputs(model)
+    categorical = []
+    if len(inputs) > 1:
+        X = _in_input_order(X, inputs)
+        categorical = _coded_columns(model, inputs)
+    schema, matrix = options.infer_schema(X, categorical)
+    return FunctionNetwork(_KerasClassifier(model, options), X, schema, matrix), matrix
+
+
+class _KerasClassifier(Classifier):
+    def __init__(self, model: keras.Model, options: ModelOptions) -> None:
+        super().__init__(self._call, options)
+        self._model = model
+
+    def _call(self, rows: Any) -> Any:
+        # ``predict`` would print a progress bar, and leave a torch model in evaluation mode.
+        with _without_gradients():
+            return self._model(self._as_inputs(rows), training=False)
+
+    def _as_inputs(self, rows: Any) -> Any:
+        """Return rows in the list or dict that the model was built from."""
+        inputs = _inputs(self._model)
+        if len(inputs) <= 1:
+            return rows if isinstance(rows, Mapping | tuple) else dense(as_table(rows))
+        parts = [column for _, column in rows.items()] if isinstance(rows, pd.DataFrame | Mapping) else rows
+        arrays = []
+        for part, tensor in zip(parts, inputs.values(), strict=True):
+            array = as_array(part)
+            arrays.append(array.reshape(len(array), *tensor.shape[1:]))
+        return keras.tree.pack_sequence_as(self._model.input, arrays)
+
+    def _learn_reading(self, answer: Any, row_count: int) -> OutputReader:
+        last = self._model.layers[-1] if self._model.layers else None
+        ends_linear = isinstance(last, keras.layers.Dense) and last.activation is keras.activations.linear
+        return OutputReader(answer, row_count, self._options, ends_linear=ends_linear)
+
+
+def _inputs(model: keras.Model) -> dict[str, Any]:
+    """Return the model's inputs by the names under which it takes them. A subclass of ``Model`` declares none."""
+    declared = getattr(model, "input", [])
+    tensors = keras.tree.flatten(declared)
+    if isinstance(declared, Mapping):
+        keys = {id(tensor): key for key, tensor in declared.items()}
+        return {keys.get(id(tensor), tensor.name): tensor for tensor in tensors}
+    return {tensor.name: tensor for tensor in tensors}
+
+
+def _width(tensor: Any) -> int:
+    if None in tensor.shape[1:]:
+        raise InputError(f"the model's input {tensor.name!r} has the open shape {tensor.shape}; build it with a size")
+    return int(np.prod(tensor.shape[1:]))
+
+
+def _in_input_order(X: Any, inputs: dict[str, Any]) -> Any:
+    """Return the user's columns or arrays in the order of the model's inputs, or raise `InputError`."""
+    widths = [_width(tensor) for tensor in inputs.values()]
+    if isinstance(X, pd.DataFrame) and max(widths) == 1:
+        return select_model_columns(X, list(inputs))
+    if isinstance(X, Mapping) and all(name in X for name in inputs):
+        X = {name: X[name] for name in inputs}
+    elif not isinstance(X, tuple | list) or len(X) != len(inputs):
+        given = f"a dict of {quote_some(X)}" if isinstance(X, Mapping) else f"one {type(X).__name__}"
+        raise InputError(
+            f"the model has the inputs {quote_some(inputs)}, but the data is {given}; "
+            "give a dict with an array for each input"
+        )
+    parts = X.values() if isinstance(X, Mapping) else X
+    for name, part, width in zip(inputs, parts, widths, strict=True):
+        shape = np.shape(part)
+        if np.prod(shape[1:]) != width:
+            raise InputError(f"the model's input {name!r} has the shape {inputs[name].shape}, but the data's is {shape}")
+    return X
+
+
+def _coded_columns(model: keras.Model, inputs: dict[str, Any]) -> list[int]:
+    """Return the positions, among the columns of all inputs, of those that hold the codes of categories."""
+    coded = [layer.input for layer in model.layers if isinstance(layer, _CATEGORY_LAYERS)]
+    is_coded = [any(tensor is other for other in coded) for tensor in inputs.values()]
+    widths = [_width(tensor) for tensor in inputs.values()]
+    return np.flatnonzero(np.repeat(is_coded, widths)).tolist()
+
+
+def _without_gradients() -> AbstractContextManager[Any]:
+    if keras.backend.backend() != "torch":
+        return nullcontext()
+    import torch
+
+    return torch.no_grad()
