@@ -144,14 +144,21 @@ NOTES = X.assign(
     "model",
     [
         lambda rows: rows["note"].str.contains("free"),
-        lambda rows: rows["customer"].str.endswith("7"),
         make_pipeline(make_column_transformer((CountVectorizer(), "note")), LogisticRegression()).fit(NOTES, Y),
     ],
 )
 @pytest.mark.parametrize("kind", [object, "string", "category"])
-def test_a_model_that_reads_texts_or_identifiers_is_refused_without_quoting_them(model, kind):
-    with pytest.raises(InputError, match=r"free text or identifiers, in 'note'") as refusal:
-        rulelens.extract(model, NOTES.astype({"note": kind}), "cart")
+def test_a_model_that_reads_a_text_column_gets_rules_over_its_words(model, kind):
+    rows = NOTES.astype({"note": kind})
+    rules = rulelens.extract(model, rows, "cart")
+    assert [vocabulary.column for vocabulary in rules.schema.vocabularies] == ["note"]
+    stored = rules.to_json()
+    assert not any(cell in stored for cell in [*NOTES["note"], "C-0"])
+
+
+def test_a_model_that_reads_identifiers_is_refused_without_quoting_them():
+    with pytest.raises(InputError, match=r"texts or identifiers, in .*'customer'") as refusal:
+        rulelens.extract(lambda rows: rows["customer"].str.endswith("7"), NOTES, "cart")
     assert not any(word in str(refusal.value) for word in ("alpha", "omega", "C-0"))
 
 

@@ -11,10 +11,13 @@ import pandas as pd
 
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, quote_some
+from rulelens.networks import text
+from rulelens.networks.adapters.columns import WithColumns
 from rulelens.networks.adapters.dispatch import ask, open_model
 from rulelens.networks.adapters.saved_predictions import is_saved, no_model_error
 from rulelens.networks.base import Answers, Network, too_many_queries_error
 from rulelens.networks.classes import are_positions, respelled
+from rulelens.networks.edited_rows import edited_rows, text_columns
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.thresholds import before_cut
 from rulelens.rules.model import RuleModel
@@ -36,7 +39,8 @@ class Oracle:
     output, threshold, label
         As in `rulelens.extract`. By default they are what the rules remember.
     max_queries
-        The most rows that the model may be asked about. By default there is no limit.
+        The most rows that the model may be asked about. By default the user's own rows are all asked about, and
+        edited ones up to the number that the rules remember.
     trust_pickle
         As in `rulelens.extract`. Rules never remember it.
 
@@ -75,8 +79,13 @@ class Oracle:
         )
         self.is_saved = is_saved(model)
         self._model = open_model(model, self._options)
+        self._signature = None
+        if isinstance(self._model, WithColumns):
+            self._signature = self._model
+            self._model = self._signature.model
         self._output = remembered
-        self._rows_asked = 0
+        self._max_queries = max_queries or (None if remembered is None else remembered.max_queries)
+        self._queries_left = 0 if self.is_saved else self._max_queries or math.inf
 
     @property
     def output(self) -> ModelOutput:
@@ -87,18 +96,23 @@ class Oracle:
     @property
     def queries_left(self) -> float:
         """How many new rows the model may still be asked about."""
-        if self.is_saved:
-            return 0
-        if self._options.max_queries is None:
-            return math.inf
-        return max(self._options.max_queries - self._rows_asked, 0)
+        return self._queries_left
 
     def probabilities(self, X: Any) -> Array:
         """Return a probability for each of the user's rows and each class. The highest is the model's decision."""
-        if not self.is_saved:
-            self._spend_queries(as_table(X).shape[0])
-        foreign = X if is_foreign(X) else None
-        answers = self._ask(to_pandas(X), replace(self._options, foreign=foreign))
+        return self._probabilities(X, are_queries=self._options.max_queries is not None and not self.is_saved)
+
+    def _probabilities(self, X: Any, are_queries: bool) -> Array:
+        options = replace(self._options, foreign=X if is_foreign(X) else None)
+        X = to_pandas(X)
+        if self._signature is not None:
+            X = self._signature.select(X)
+        columns = [vocabulary.column for vocabulary in self._rules.schema.vocabularies]
+        if columns and not self.is_saved:
+            self._model = text.remembering(self._model, X, options, columns)
+        if are_queries:
+            self._spend_queries(self._new_row_count(X))
+        answers = self._ask(X, options)
         if not self._has_classes_of_rules(answers):
             raise InputError(
                 f"the model has the classes {quote_some(answers.output.labels or answers.classes.tolist())}, "
@@ -125,21 +139,25 @@ class Oracle:
         Returns
         -------
         edits
-            The copies as the model got them. The user's column types may have rounded a value.
+            The copies as the model got them. The user's column types may have rounded a value, and an edited
+            text may differ in further words.
         probabilities
             The model's probabilities on them.
         """
         schema = self._rules.schema
         if self.is_saved:
             raise no_model_error()
-        if isinstance(self._model, Network) and _encoding(self._model.schema) == _encoding(schema):
+        has_texts = bool(text_columns(rows))
+        if isinstance(self._model, Network) and not has_texts and _encoding(self._model.schema) == _encoding(schema):
             self._spend_queries(edits.shape[0])
             self._output = self._model.output
             return edits, self._model.probabilities(edits)
-        if schema.vocabularies:
-            raise InputError("rules over words drawn from text can be checked only against the network of their run")
-        X = rows.edited(origins, edits)
-        return schema.encode(X), self.probabilities(X)
+        if schema.vocabularies and not has_texts:
+            raise InputError(
+                "the rules test words, so the model is asked about edited texts; give the rows as raw text"
+            )
+        X = edited_rows(rows, origins, edits)
+        return schema.encode(X), self._probabilities(X, are_queries=True)
 
     def own_probabilities(self, probabilities: Array) -> Array:
         """Return the probabilities that the model itself gave, before they were shifted to its threshold."""
@@ -155,15 +173,22 @@ class Oracle:
         return np.where(is_bare_label | is_number, np.nan, own)
 
     def _spend_queries(self, count: int) -> None:
-        if count > self.queries_left:
-            raise too_many_queries_error(count, self.queries_left, self._options.max_queries)
-        self._rows_asked += count
+        if count > self._queries_left:
+            raise too_many_queries_error(count, self._queries_left, self._max_queries)
+        self._queries_left -= count
+
+    def _new_row_count(self, X: Any) -> int:
+        """Return how many of these rows the model must be asked about. A text model keeps its earlier answers."""
+        if not isinstance(self._model, text.TextModel):
+            return as_table(X).shape[0]
+        layout = self._model.layout
+        return len(self._model.unasked(layout.keys(layout.table(X))))
 
     def _ask(self, X: Any, options: ModelOptions) -> Answers:
         """Give the model every column, with the rules' columns in the order that they had in training."""
         schema = self._rules.schema
         found = schema.find_columns(X) if isinstance(X, pd.DataFrame) else {}
-        if len(found) < len(schema.columns):
+        if len(found) < len(schema.columns) or self.is_saved or isinstance(self._model, text.TextModel):
             return ask(self._model, X, options)
 
         rule_columns = [found[name] for name in schema.columns]

@@ -15,6 +15,7 @@ import pandas as pd
 
 from rulelens._core.matrix import Matrix
 from rulelens.errors import InputError, counted
+from rulelens.networks import text
 from rulelens.networks.adapters import boosters, function, mlflow_models, model_files, saved_predictions
 from rulelens.networks.adapters.columns import WithColumns
 from rulelens.networks.base import Answers, Network, ThresholdNetwork
@@ -50,6 +51,9 @@ def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
         network, rows = adapt(model.model, model.select(X), options)
         network.assumes_column_order = False
         return network, rows
+    adapted = text.adapt(model, X, options) if text.takes_text(model, X, options) else None
+    if adapted is not None:
+        return adapted
     if options.max_queries is None:
         return _adapt_table(model, X, options)
     return _adapt_within_budget(model, X, options, options.max_queries)
@@ -63,6 +67,8 @@ def ask(model: Any, X: Any, options: ModelOptions) -> Answers:
     model = open_model(model, options)
     if isinstance(model, WithColumns):
         return ask(model.model, model.select(X), options)
+    if text.takes_text(model, X, options):
+        return text.ask(model, X, options)
     if _is_estimator(model):
         from rulelens.networks.adapters import scikit
 
@@ -124,7 +130,8 @@ def at_threshold(network: Network, options: ModelOptions) -> Network:
     threshold = options.threshold_for(network.output.kind, len(network.classes))
     if threshold is None or threshold == network.output.threshold:
         return network
-    if network.output.threshold is not None or network.output.kind == "labels":
+    is_cut = network.output.threshold is not None or network.output.kind == "labels"
+    if is_cut or isinstance(network, text.TextNetwork):
         raise InputError(f"the network's decision is fixed already; for threshold={threshold}, give the model itself")
     require_two_classes(len(network.classes), threshold)
     return ThresholdNetwork(network, threshold)
@@ -191,7 +198,9 @@ def _make_network(model: Any, X: Any, options: ModelOptions) -> tuple[Network, M
 def _adapt_onnx(path: Path, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     """Adapt what `open_model` has left a path."""
     if path.is_dir():
-        raise InputError(f"{path} is a folder, and holds no MLflow model; name the model's file in it")
+        raise InputError(
+            f"{path} is a folder, and holds no model of MLflow or Hugging Face; name the model's file in it"
+        )
     if not path.is_file():
         raise InputError(f"the model file {path} does not exist")
     from rulelens.networks.adapters.onnx import loading

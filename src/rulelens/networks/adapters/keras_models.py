@@ -96,7 +96,9 @@ def _in_input_order(X: Any, inputs: dict[str, Any]) -> Any:
     for name, part, width in zip(inputs, parts, widths, strict=True):
         shape = np.shape(part)
         if np.prod(shape[1:]) != width:
-            raise InputError(f"the model's input {name!r} has the shape {inputs[name].shape}, but the data's is {shape}")
+            raise InputError(
+                f"the model's input {name!r} has the shape {inputs[name].shape}, but the data's is {shape}"
+            )
     return X
 
 

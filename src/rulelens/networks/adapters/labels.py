@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from rulelens.errors import InputError, counted, quote_some
 from rulelens.networks.classes import are_positions
 from rulelens.networks.options import ModelOptions
+from rulelens.rules.model_output import ModelOutput
 from rulelens.schema import plain
 
 
@@ -26,6 +27,10 @@ class ChosenLabel(NamedTuple):
     position: int
     total: int
     is_named_by_classes: bool = False
+
+    def noted_in(self, output: ModelOutput) -> ModelOutput:
+        """Return a reading of the model's output that remembers this choice."""
+        return output._replace(label=self.name, label_position=self.position, label_count=self.total)
 
 
 def choose_label(names: Sequence[Any] | None, count: int, options: ModelOptions) -> ChosenLabel | None:

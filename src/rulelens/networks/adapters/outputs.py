@@ -153,11 +153,10 @@ class OutputReader:
             width=width,
             threshold=self._threshold,
             labels=None if own_labels is None else tuple(own_labels),
-            label=None if label is None else label.name,
-            label_position=None if label is None else label.position,
-            label_count=None if label is None else label.total,
             has_own_threshold=given_threshold is None and own_threshold is not None,
         )
+        if label is not None:
+            self.description = label.noted_in(self.description)
 
     @property
     def logit_scaling(self) -> tuple[float, float]:

@@ -12,6 +12,7 @@ from rulelens.networks.adapters.outputs import OutputReader
 from rulelens.networks.base import Answers, Network, checked_probabilities
 from rulelens.networks.mlp import MLP, UnreadableError
 from rulelens.networks.options import ModelOptions
+from rulelens.networks.text import text_schema
 from rulelens.schema import Schema
 from rulelens.schema.tables import as_table, to_pandas
 
@@ -24,7 +25,7 @@ def is_saved(model: Any) -> bool:
 def adapt(predictions: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     """Return the predictions as a network that takes no queries, and the encoded rows."""
     answers = ask(predictions, X, options)
-    schema, matrix = options.infer_schema(X)
+    schema, matrix = text_schema(X, options)
     return SavedNetwork(answers, schema, matrix), matrix
 
 

@@ -1,6 +1,7 @@
 """An ONNX model as a network. A chain of dense layers gives its layers, and any other graph its probabilities."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ import onnx
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, quote_some
 from rulelens.networks.adapters.folding import fold_preprocessing
+from rulelens.networks.adapters.labels import choose_label, has_label
 from rulelens.networks.adapters.layer_stack import LayerStack
 from rulelens.networks.adapters.onnx.graph import OnnxGraph
 from rulelens.networks.adapters.onnx.layers import DENSE, add_step, dense_parameters, find_chain
@@ -56,7 +58,13 @@ class OnnxNetwork(Network):
 
         sample = spread_sample(matrix)
         answers = {name: self._answer(name, sample) for name in output_names}
-        self._output_name = _choose_output(answers, own_labels)
+        # A label may name one of several outputs.
+        head = choose_label(output_names, len(output_names), options) if has_label(output_names, options) else None
+        if head is None:
+            self._output_name = _choose_output(answers, own_labels, options)
+        else:
+            self._output_name = output_names[head.position]
+            options = replace(options, label=None)
         self._chain = find_chain(self._graph, self._output_name)
 
         answer = answers[self._output_name]
@@ -72,7 +80,8 @@ class OnnxNetwork(Network):
             ends_linear=self._chain.ends_linear,
             is_single_label=bool(own_labels) and has_label_output,
         )
-        super().__init__(schema, self._reader.classes, sample, self._reader.description)
+        output = self._reader.description if head is None else head.noted_in(self._reader.description)
+        super().__init__(schema, self._reader.classes, sample, output)
 
     def _answer(self, output_name: str, matrix: Matrix) -> Array:
         return call_model(partial(self._session.rows_of, output_name), matrix)
@@ -126,22 +135,33 @@ class OnnxNetwork(Network):
 def _output_names(model: onnx.ModelProto) -> list[str]:
     """Return the model's outputs. ZipMap only turns probabilities into dictionaries, slowly, so it is bypassed."""
     zipmap_inputs = {node.output[0]: node.input[0] for node in model.graph.node if node.op_type == "ZipMap"}
-    return [zipmap_inputs.get(value.name, value.name) for value in model.graph.output]
+    # A model with several targets gives its probabilities as a sequence, and is read by its labels.
+    outputs = [value for value in model.graph.output if value.name in zipmap_inputs or not _is_sequence(value)]
+    if not outputs:
+        raise InputError("the model's outputs are sequences; export it with a tensor of scores or labels")
+    return [zipmap_inputs.get(value.name, value.name) for value in outputs]
+
+
+def _is_sequence(value: onnx.ValueInfoProto) -> bool:
+    return value.type.HasField("sequence_type")
 
 
 def _is_label_output(answer: Array) -> bool:
     return answer.dtype.kind != "f" and answer.shape[1] == 1
 
 
-def _choose_output(answers: dict[str, Array], own_labels: list[Any] | None) -> str:
+def _choose_output(answers: dict[str, Array], own_labels: list[Any] | None, options: ModelOptions) -> str:
     """Return the name of the output that decides the class.
 
     That is the one with the scores, unless the model also gives labels and these are not the best-scored classes.
+    A threshold always cuts the scores.
     """
     score_name = _score_output(answers)
     label_names = [name for name, answer in answers.items() if _is_label_output(answer)]
     if score_name is None:
         return label_names[0] if label_names else next(iter(answers))
+    if own_labels and options.threshold_for("probabilities", len(own_labels)) is not None:
+        return score_name
     if label_names and own_labels and not _scores_give_labels(answers[score_name], answers[label_names[0]], own_labels):
         return label_names[0]
     return score_name
@@ -157,7 +177,7 @@ def _score_output(answers: dict[str, Array]) -> str | None:
     if len(float_names) > 1:
         raise InputError(
             f"the model has the outputs {quote_some(float_names)}; "
-            "export it with the name 'probabilities' for the one that scores the classes"
+            f"choose the one that scores the classes, as with label={float_names[0]!r} (--label)"
         )
     return float_names[0] if float_names else None
 
