@@ -17,8 +17,10 @@ import pandas as pd
 from rulelens._core.matrix import Array, canonical
 from rulelens._core.validation import require_choice
 from rulelens.data.data_settings import NUMBER_TREATMENTS, TEXT_PRESETS, TextSettings
-from rulelens.schema.vocabulary import RARE, Analyser, Corpus, Vocabulary
-from rulelens.schema.words import normalised
+from rulelens.errors import InputError
+from rulelens.schema.common_terms import presence_vocabulary
+from rulelens.schema.vocabulary import Analyser, Corpus, Vocabulary
+from rulelens.schema.words import RARE, normalised
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class TextFeatureSpec:
         Whether rare terms count towards one shared feature, or else are deleted.
     min_documents : int
         A term in fewer training texts is rare.
+    presence : bool
+        Whether the features are instead 1 or 0 for each common word and phrase, with nothing for rare ones.
 
     Examples
     --------
@@ -46,6 +50,7 @@ class TextFeatureSpec:
     tfidf: bool
     replace_rare: bool
     min_documents: int
+    presence: bool = False
 
     @classmethod
     def from_settings(cls, settings: TextSettings) -> TextFeatureSpec:
@@ -55,20 +60,29 @@ class TextFeatureSpec:
         weighting = settings.weighting or preset.weighting
         require_choice("text.numbers", settings.numbers, NUMBER_TREATMENTS)
         require_choice("text.rare", settings.rare, ("replace", "delete"))
-        require_choice("text.weighting", weighting, ("tfidf", "count"))
+        require_choice("text.weighting", weighting, ("tfidf", "count", "presence"))
 
         stem = preset.stem if settings.stem is None else settings.stem
         stemmer_language = settings.language.lower() if stem and preset.unit == "word" else ""
+        analyser = Analyser(preset.unit, stemmer_language, settings.numbers)
+        if weighting == "presence" and not analyser.keeps_words:
+            raise InputError(
+                "the weighting 'presence' is for words and phrases as they are written, not for stems or n-grams; "
+                "use --text phrases, without text.stem"
+            )
         return cls(
-            analyser=Analyser(preset.unit, stemmer_language, settings.numbers),
+            analyser=analyser,
             tfidf=weighting == "tfidf",
             replace_rare=settings.rare == "replace",
             min_documents=max(settings.min_documents, 1),
+            presence=weighting == "presence",
         )
 
     @property
     def description(self) -> str:
         """The features in a few words, for the user."""
+        if self.presence:
+            return "presence of words and phrases"
         if self.analyser.unit != "word":
             terms = "character 1-3-grams"
         elif self.analyser.language:
@@ -83,6 +97,8 @@ class TextFeatureSpec:
         """The text that stands for the spec in `Dataset.fingerprint`. To reword it would orphan every stored run."""
         analyser = self.analyser
         analyser_key = f"Analyser(unit={analyser.unit!r}, language={analyser.language!r}, numbers={analyser.numbers!r})"
+        if self.presence:
+            return f"Presence(analyser={analyser_key}, min_documents={self.min_documents})"
         return (
             f"Recipe(analyser={analyser_key}, tfidf={self.tfidf}, "
             f"replace_rare={self.replace_rare}, min_documents={self.min_documents})"
@@ -106,6 +122,8 @@ class TextColumn:
         corpus = self.corpus
         spec = self.spec
         corpus_rows = corpus.find(self.texts.iloc[rows])
+        if spec.presence:
+            return presence_vocabulary(str(self.texts.name), corpus, corpus_rows, spec.min_documents)
         term_counts = corpus.counts[corpus_rows]
 
         # The sparse counts have one entry for each text that holds a term.
