@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 from rulelens import InputError
-from rulelens.schema import Feature, Schema
+from rulelens.schema import Feature, Schema, as_table
 from rulelens.schema.tables import MAX_FEATURES
 
 TABLE = pd.DataFrame(
@@ -75,3 +75,13 @@ def test_bad_training_rows_are_named(X, cause):
 def test_bad_new_rows_are_named(X, cause):
     with pytest.raises(InputError, match=cause):
         Schema.infer(TABLE)[0].encode(X)
+
+
+def test_texts_are_a_column_and_a_row_of_categories_is_a_row():
+    texts = ["good film", None]
+    for X in texts, tuple(texts), np.array(texts), pd.Series(texts):
+        table = as_table(X)
+        assert (table.shape, table["text"][0]) == ((2, 1), "good film")
+    assert as_table(pd.Series(texts, name="review")).columns.tolist() == ["review"]
+    assert as_table(pd.DataFrame({"job": ["cook"], "city": ["Brno"]}).iloc[0]).shape == (1, 2)
+    assert as_table(pd.DataFrame([["cook", "Brno"]]).iloc[0]).shape == (1, 2)

@@ -36,7 +36,7 @@ class _Group(NamedTuple):
     positions: tuple[int, ...]
     prefix: str = ""
     separator: str = ""
-    separator_rank: int = 0
+    separator_rank: int = len(_SEPARATORS)
 
 
 def dummy_features(frame: pd.DataFrame, skipped: Collection[int] = ()) -> list[Feature]:
@@ -57,9 +57,7 @@ def dummy_features(frame: pd.DataFrame, skipped: Collection[int] = ()) -> list[F
     """
     names = frame.columns.tolist()
     flags = _flag_columns(frame, skipped)
-    groups = _without_overlap(_prefixed_groups(flags, names))
-    grouped = {position for group in groups for position in group.positions}
-    groups += _bare_groups({position: flag for position, flag in flags.items() if position not in grouped})
+    groups = _without_overlap([*_prefixed_groups(flags, names), *_bare_groups(flags)])
 
     taken_names = set(names)
     features = []
@@ -161,7 +159,7 @@ def _chance(masks: Sequence[Array]) -> float:
     return float(np.exp(log_chance))
 
 
-def _without_overlap(groups: Iterator[_Group]) -> list[_Group]:
+def _without_overlap(groups: Sequence[_Group]) -> list[_Group]:
     """Keep the largest groups. Of equal ones, keep that with the surest separator, and then the longest prefix."""
     kept = []
     taken: set[int] = set()

@@ -69,6 +69,11 @@ class Input:
         return isinstance(self.given, pd.DataFrame | pd.Series)
 
     @property
+    def has_own_names(self) -> bool:
+        """Whether the values are a DataFrame whose columns have names, and not only numbers."""
+        return isinstance(self.given, pd.DataFrame) and not isinstance(self.given.columns, pd.RangeIndex)
+
+    @property
     def dtype(self) -> np.dtype:
         """The type of the values, as NumPy would hold them."""
         return as_array(self.given[:0]).dtype
@@ -81,7 +86,7 @@ class Input:
 
     def table(self) -> pd.DataFrame:
         """Return the values with a column for each value of a row."""
-        if isinstance(self.given, pd.DataFrame) and not isinstance(self.given.columns, pd.RangeIndex):
+        if self.has_own_names:
             return self.given.reset_index(drop=True)
         names = self.indexed_names(self.name)
         if self.is_pandas:
@@ -116,6 +121,8 @@ class Inputs:
         The inputs, in order.
     are_several : bool
         Whether they came in a tuple, list or dict.
+    are_keyed : bool
+        Whether they came in a dict.
 
     Examples
     --------
@@ -130,7 +137,8 @@ class Inputs:
     def __init__(self, X: Any) -> None:
         self._given = X
         self.are_several = isinstance(X, Mapping | tuple | list)
-        if isinstance(X, Mapping):
+        self.are_keyed = isinstance(X, Mapping)
+        if self.are_keyed:
             named_values = [(str(key), values) for key, values in X.items()]
         elif self.are_several:
             named_values = [(f"x{place}", values) for place, values in enumerate(X)]
@@ -167,6 +175,13 @@ class Inputs:
         indexed_names = [name for part in self.parts for name in part.indexed_names(part.name)]
         return {name: alias for name, alias in zip(names, indexed_names, strict=True) if name != alias}
 
+    def names_after(self, input_names: Sequence[str]) -> list[str]:
+        """Return the names that the columns of `table` would have if the inputs had these names."""
+        names = []
+        for part, name in zip(self.parts, input_names, strict=True):
+            names += part.given.columns.tolist() if part.has_own_names else part.indexed_names(name)
+        return names
+
     def flat_names(self, feature_names: Any) -> list[str]:
         """Return a name for each column of `table`, from names that may be grouped as the inputs are."""
         if isinstance(feature_names, Mapping):
@@ -199,7 +214,7 @@ class Inputs:
 
     def packed(self, values: Sequence[Any]) -> Any:
         """Return a value for each input in the user's kind of container."""
-        if isinstance(self._given, Mapping):
+        if self.are_keyed:
             return dict(zip(self._given, values, strict=True))
         if not self.are_several:
             return values[0]

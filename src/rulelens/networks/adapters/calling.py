@@ -17,6 +17,11 @@ class InputCaller:
     function
         The model.
 
+    Attributes
+    ----------
+    spreads
+        Whether the inputs are separate arguments; None before the first call.
+
     Examples
     --------
     >>> import numpy as np
@@ -27,30 +32,30 @@ class InputCaller:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._spreads: bool | None = None
+        self.spreads: bool | None = None
 
     def __call__(self, rows: Any) -> Any:
         """Return the function's answer."""
-        if self._spreads is None:
+        if self.spreads is None:
             return self._first_call(rows)
-        return self._spread(rows) if self._spreads else self._function(rows)
+        return self._spread(rows) if self.spreads else self._function(rows)
 
     def _first_call(self, rows: Any) -> Any:
         may_spread = isinstance(rows, tuple | list | Mapping) and are_inputs(rows)
         if not may_spread or (self._accepts(rows) and not self._accepts_spread(rows)):
             answer = self._function(rows)
-            self._spreads = False
+            self.spreads = False
             return answer
         try:
             answer = self._spread(rows)
-            self._spreads = True
+            self.spreads = True
         except Exception as error:
             # Further arguments with defaults, such as ``training=False``, let both ways fit the signature.
             try:
                 answer = self._function(rows)
             except Exception:
                 raise error from None
-            self._spreads = False
+            self.spreads = False
         return answer
 
     def _spread(self, rows: Any) -> Any:

@@ -1,5 +1,7 @@
 """Build an `MLP` from the steps of a model, merging neighbouring linear steps into one dense layer."""
 
+from typing import Self
+
 import numpy as np
 
 from rulelens._core.matrix import Array
@@ -29,6 +31,13 @@ class LayerStack:
         # Scaling that waits for the next dense layer, because no layer is open.
         self._factor = np.ones(1)
         self._shift = np.zeros(1)
+
+    @classmethod
+    def starting_with(cls, weights: Array, bias: Array | float) -> Self:
+        """Return a stack whose first step is ``x @ weights + bias``."""
+        stack = cls()
+        stack.affine(weights, bias)
+        return stack
 
     def affine(self, weights: Array, bias: Array | float = 0.0) -> None:
         """Add the step ``x @ weights + bias``."""

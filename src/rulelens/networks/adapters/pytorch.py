@@ -1,21 +1,31 @@
-"""The adapter for PyTorch modules."""
+"""The adapter for PyTorch modules and exported programs."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
-from torch import nn
+from scipy import sparse
 
 from rulelens._core.matrix import Array, Matrix, dense
 from rulelens.errors import InputError
+from rulelens.networks.adapters.answers import find_scores
+from rulelens.networks.adapters.folding import fold_preprocessing
+from rulelens.networks.adapters.layer_stack import LayerStack
+from rulelens.networks.adapters.number_rows import NumberRows
 from rulelens.networks.adapters.outputs import OutputReader, call_model
-from rulelens.networks.adapters.pytorch_layers import as_float64, trace_layers
+from rulelens.networks.adapters.pytorch_layers import Chain, as_float64
+from rulelens.networks.adapters.pytorch_runner import ModuleRunner, evaluation_mode
+from rulelens.networks.adapters.pytorch_watch import dense_outputs, first_dense_input, looked_up_columns
 from rulelens.networks.base import Access, Network, spread_sample
-from rulelens.networks.mlp import MLP
+from rulelens.networks.mlp import MLP, UnreadableError
 from rulelens.networks.options import ModelOptions
-from rulelens.schema import Schema
+from rulelens.schema import Schema, as_table
+from rulelens.schema.inputs import Inputs, are_inputs, as_array
 
 # The values in one batch. A module takes dense tensors, so wide sparse rows reach it a few at a time.
 _BATCH_VALUES = 2**22
@@ -24,52 +34,97 @@ _ROW_OVERHEAD = 256
 _MIN_BATCH_ROWS = 2
 # The kind of output is judged, and the layers are checked, on at most this many rows.
 _SAMPLE_ROWS = 2048
+# Columns are compared with the codes that the module looks up on this many rows, in which none agrees by chance.
+_WATCHED_ROWS = 256
 # A trial call, which only shows how the module behaves, gets this many rows.
 _TRIAL_ROWS = 2
+# Folding runs the module on a dense row for each input, so its cost grows with the square of their number.
+_MAX_FOLDED_INPUTS = 10_000
 # These keep the logit finite for a single probability of 0 or 1, and the logarithm for one of several.
 _LOGIT_EPSILON = 1e-7
 _MIN_PROBABILITY = 1e-37
 
 
-def adapt(module: nn.Module, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
-    """Return the module as a network, and the encoded rows."""
-    schema, matrix = options.infer_schema(X)
-    if schema.is_category.any():
-        name = schema.names[schema.is_category.argmax()]
-        raise InputError(
-            f"a torch module takes numbers, but column {name!r} holds categories; "
-            "pass a function that encodes the rows and calls the module"
-        )
-    return TorchNetwork(module, schema, matrix, options), matrix
+def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
+    """Return a module or an exported program as a network, and the encoded rows.
+
+    The columns that the module looks up in an embedding become categories.
+    """
+    module = model.module() if isinstance(model, torch.export.ExportedProgram) else model
+    table = as_table(X)
+    inputs = Inputs(X if are_inputs(X) else table)
+    runner = ModuleRunner(module, inputs)
+    if are_inputs(X) and options.feature_names is not None:
+        options = replace(options, feature_names=inputs.flat_names(options.feature_names))
+    rows = table if are_inputs(X) else X
+
+    schema, matrix = options.infer_schema(rows)
+    numbers = NumberRows(table, schema)
+    trial_rows = numbers(matrix[:_TRIAL_ROWS])
+    call_model(lambda _: runner.settle_types(trial_rows), table)  # A failure is described by the whole table.
+    codes = _code_columns(runner, table, schema, numbers, matrix)
+
+    argument_names = runner.argument_names() if options.feature_names is None else None
+    if argument_names is not None:
+        options = replace(options, feature_names=inputs.names_after(argument_names))
+    if codes or argument_names:
+        schema, matrix = options.infer_schema(rows, codes)
+        numbers = NumberRows(table, schema)
+    if are_inputs(X):
+        schema = replace(schema, aliases=inputs.aliases(schema.columns))
+    return TorchNetwork(runner, numbers, bool(codes), schema, matrix, options), matrix
 
 
 class TorchNetwork(Network):
-    """A module that maps a float tensor of rows to logits, probabilities, labels or one number.
+    """A module that maps tensors of rows to logits, probabilities, labels or one number.
 
-    The module runs on its own device in evaluation mode, and is left in the mode that it was found in. Any
-    differentiable module gives gradients, and a chain of dense layers also gives its layers.
+    Any differentiable module gives gradients. A chain of dense layers also gives its layers, even behind embeddings.
 
     Parameters
     ----------
-    module
+    runner
         The model.
+    numbers
+        Turns encoded rows into those that the runner takes.
+    has_codes
+        Whether the module looks some columns up, so that autograd cannot follow them.
     schema, matrix
-        The features, which are all numeric, and the user's encoded rows.
+        The features, and the user's encoded rows.
     options
         What the caller says about the model.
     """
 
-    def __init__(self, module: nn.Module, schema: Schema, matrix: Matrix, options: ModelOptions) -> None:
-        self._module = module
-        parameter = _first_float_parameter(module)
-        self._input_dtype = parameter.dtype
-        self._module_device = parameter.device
-        self.device = str(parameter.device) if parameter.is_cuda else "cpu"
+    def __init__(
+        self,
+        runner: ModuleRunner,
+        numbers: NumberRows,
+        has_codes: bool,
+        schema: Schema,
+        matrix: Matrix,
+        options: ModelOptions,
+    ) -> None:
+        self._runner = runner
+        self._numbers = numbers
+        self._has_codes = has_codes
+        self.device = str(runner.device) if runner.device.type == "cuda" else "cpu"
 
-        sample = spread_sample(matrix, min(_SAMPLE_ROWS, self._batch_rows(matrix)))
-        answer = call_model(self._answer, sample)
-        self._reader = OutputReader(answer, sample.shape[0], options, ends_linear=self._ends_linear(sample))
+        positions = np.arange(matrix.shape[0])
+        sampled = spread_sample(positions, min(_SAMPLE_ROWS, self._batch_rows(matrix)))
+        sample = matrix[sampled]
+        answer = self._answer(sample)
+        ends_linear = self._ends_linear(sample, answer, options)
+        self._reader = OutputReader(answer, len(sampled), options, ends_linear=ends_linear)
         super().__init__(schema, self._reader.classes, sample, self._reader.description)
+
+        # The answers for the sample are kept, so that no row of the user's is asked about twice.
+        others = np.delete(positions, sampled)
+        probabilities = np.empty((len(positions), len(self.classes)))
+        probabilities[sampled] = self._reader.probabilities(answer, len(sampled))
+        batch_rows = self._batch_rows(matrix)
+        for start in range(0, len(others), batch_rows):
+            batch = others[start : start + batch_rows]
+            probabilities[batch] = self._checked_batch(matrix[batch])
+        self.remember(matrix, probabilities)
 
     def lacks(self, access: Access) -> str | None:
         """Return why the module does not give this access, or None if it does."""
@@ -77,12 +132,12 @@ class TorchNetwork(Network):
         if reason is None or access != Access.GRADIENTS:
             return reason
         # Without layers, autograd may still give gradients.
-        if self._has_missing_values():
-            return "its gradients are not defined for missing values"
+        if self._autograd_obstacle is not None:
+            return self._autograd_obstacle
         assert self._check_rows is not None
-        rows = self._check_rows[:_TRIAL_ROWS]
+        inputs = self.design.expand(self._check_rows[:_TRIAL_ROWS])
         try:
-            self.gradient(rows, np.ones((rows.shape[0], len(self.classes))))
+            self.gradient(inputs, np.ones((inputs.shape[0], len(self.classes))))
         except RuntimeError as error:
             return f"it cannot be differentiated: {error}"
         return None
@@ -93,21 +148,23 @@ class TorchNetwork(Network):
             return super().logits(inputs)
         batch_rows = self._batch_rows(inputs)
         batches = []
-        with self._evaluation_mode(), torch.no_grad():
+        with evaluation_mode(self._runner.module), torch.no_grad():
             for start in range(0, inputs.shape[0], batch_rows):
-                rows = self._tensor(inputs[start : start + batch_rows])
-                batches.append(as_float64(self._module_logits(rows)))
+                batches.append(as_float64(self._module_logits(self._tensors(inputs[start : start + batch_rows]))))
         return np.concatenate(batches)
 
     def gradient(self, inputs: Matrix, direction: Array) -> Array:
         """Return each row's gradient of ``logits @ direction``, leaving the parameters' gradients alone."""
         if self._prefers_layers():
             return super().gradient(inputs, direction)
-        with self._evaluation_mode(), torch.enable_grad():
-            rows = self._tensor(inputs).requires_grad_()
+        with evaluation_mode(self._runner.module), torch.enable_grad():
+            tensors = [tensor.requires_grad_() for tensor in self._tensors(inputs)]
+            # The module gets copies, which it may change in place.
+            logits = self._module_logits([tensor.clone() for tensor in tensors])
             logit_weights = torch.tensor(direction, dtype=torch.float64)
-            (gradient,) = torch.autograd.grad(self._module_logits(rows), rows, logit_weights)
-            return as_float64(gradient)
+            gradients = torch.autograd.grad(logits, tensors, logit_weights, materialize_grads=True)
+        by_column = np.hstack([as_float64(gradient).reshape(len(direction), -1) for gradient in gradients])
+        return by_column if self._design_to_numbers is None else by_column @ self._design_to_numbers.T
 
     def for_queries(self) -> Network:
         """Return the plain layers, or this network if its module is on a GPU or has no such layers."""
@@ -118,93 +175,121 @@ class TorchNetwork(Network):
     def _batch_rows(self, matrix: Matrix) -> int:
         return max(_BATCH_VALUES // (matrix.shape[1] + _ROW_OVERHEAD), _MIN_BATCH_ROWS)
 
+    def _answer(self, matrix: Matrix) -> Any:
+        return call_model(self._runner.answer, self._numbers(matrix))
+
     def _probabilities(self, matrix: Matrix) -> Array:
-        return self._reader.probabilities(call_model(self._answer, matrix), matrix.shape[0])
+        return self._reader.probabilities(self._answer(matrix), matrix.shape[0])
 
     def _read_layers(self) -> MLP:
-        with self._evaluation_mode():
-            stack = trace_layers(self._module)
-        stack.scale(*self._reader.logit_scaling)
-        return stack.finish()
-
-    @contextmanager
-    def _evaluation_mode(self) -> Iterator[None]:
-        # Submodules can be in different modes, so ``train()`` on the whole would not restore them.
-        modes = [(module, module.training) for module in self._module.modules()]
+        chain = Chain(self._runner, self._reader.place)
+        if not self._takes_design or self._runner.input_count > 1:
+            return self._folded_layers(chain)
+        stack = LayerStack()
         try:
-            self._module.eval()
-            yield
-        finally:
-            for module, was_training in modes:
-                module.training = was_training
+            chain.add_all(stack)
+        except UnreadableError:
+            # Steps before the first dense layer that are not known may still be linear.
+            with suppress(UnreadableError):
+                return self._folded_layers(chain)
+            raise
+        return self._reader.decision_layers(stack)
 
-    def _tensor(self, matrix: Matrix) -> torch.Tensor:
-        rows = np.ascontiguousarray(dense(matrix))
-        return torch.tensor(rows, dtype=self._input_dtype).to(self._module_device)
-
-    def _answer(self, matrix: Matrix) -> Array:
-        """Return the module's output for encoded rows."""
-        with self._evaluation_mode(), torch.no_grad():
-            answer = self._module(self._tensor(matrix))
-        if not isinstance(answer, torch.Tensor):
-            raise InputError(
-                f"the module returns a {type(answer).__name__}; pass a function that returns its one tensor of scores"
-            )
-        values = as_float64(answer) if answer.is_floating_point() else answer.cpu().numpy()
-        if matrix.shape[0] > 1:
-            return np.atleast_1d(values)
-        # A module that ends in ``squeeze()`` drops the batch dimension of a single row.
-        return values.reshape(1, -1)
-
-    def _ends_linear(self, sample: Matrix) -> bool:
-        """Return whether the module's output is that of a dense layer, unchanged."""
-        if isinstance(self._module, torch.jit.ScriptModule):
-            # A scripted module takes no hooks.
-            return False
-        linear_outputs: list[Array] = []
-
-        def record(_layer: nn.Module, _inputs: Any, output: torch.Tensor) -> None:
-            linear_outputs.append(as_float64(output))
-
-        linear_layers = [layer for layer in self._module.modules() if isinstance(layer, nn.Linear)]
-        hooks = [layer.register_forward_hook(record) for layer in linear_layers]
+    def _folded_layers(self, chain: Chain) -> MLP:
+        """Return the layers, with all that comes before the first dense layer folded into it."""
+        if self.design.width > _MAX_FOLDED_INPUTS:
+            raise UnreadableError(f"it has more than {_MAX_FOLDED_INPUTS:,} inputs, and steps before its first layer")
+        weights, bias = chain.first_dense_layer()
+        # The rest is tried first, because folding costs more.
+        chain.add_after_first_dense(LayerStack.starting_with(weights, bias))
+        assert self._check_rows is not None
         try:
-            answer = self._answer(sample[:_TRIAL_ROWS])
-        finally:
-            for hook in hooks:
-                hook.remove()
-        return bool(linear_outputs) and np.array_equal(linear_outputs[-1].ravel(), answer.ravel())
+            weights, shift = fold_preprocessing(self._first_dense_input, weights, self.design, self._check_rows)
+        except (ValueError, RuntimeError) as error:
+            raise UnreadableError(f"its first steps do not fold into a dense layer: {error}") from error
+        stack = LayerStack.starting_with(weights, bias + shift)
+        chain.add_after_first_dense(stack)
+        return self._reader.decision_layers(stack)
 
-    def _has_missing_values(self) -> bool:
-        """Return whether the design has indicators of missing values, which the module does not take."""
-        return self.design.width != len(self.schema)
+    def _first_dense_input(self, matrix: Matrix) -> Array:
+        return first_dense_input(self._runner, self._numbers(matrix))
+
+    def _ends_linear(self, sample: Matrix, answer: Any, options: ModelOptions) -> bool:
+        """Return whether the module's scores are the output of a dense layer, unchanged."""
+        place = find_scores(answer, sample.shape[0], options, None)
+        trial_answer, outputs = dense_outputs(self._runner, self._numbers(sample[:_TRIAL_ROWS]))
+        scores = as_array(place.part_of(trial_answer)).ravel()
+        return any(np.array_equal(output, scores) for output in outputs)
+
+    @property
+    def _takes_design(self) -> bool:
+        """Whether the module's numbers are the design's inputs, because no feature has indicators."""
+        return self.design.width == len(self.design.numeric)
+
+    @cached_property
+    def _design_to_numbers(self) -> sparse.csr_array | None:
+        return None if self._takes_design else self._numbers.from_design(self.design)
+
+    @cached_property
+    def _autograd_obstacle(self) -> str | None:
+        """Why autograd cannot give gradients for the design's inputs, if that is known without trying."""
+        if self._has_codes or not self._runner.takes_only_floats:
+            return "it takes codes or other whole numbers, for which it has no gradients"
+        if not self._takes_design and self._design_to_numbers is None:
+            return "its gradients are not defined for missing values"
+        return None
 
     def _prefers_layers(self) -> bool:
         """Return whether the plain layers stand in for the module, which is faster only on a GPU."""
-        if self._module_device.type != "cpu" and not self._has_missing_values():
+        if self._runner.device.type != "cpu" and self._autograd_obstacle is None:
             return False
         return super().lacks(Access.LAYERS) is None
 
-    def _module_logits(self, rows: torch.Tensor) -> torch.Tensor:
-        """Run the module and convert its output to a logit for each class, in a way that autograd can follow."""
+    def _tensors(self, inputs: Matrix) -> list[torch.Tensor]:
+        """Return the module's tensors for the design's inputs."""
+        return self._runner.tensors(
+            dense(inputs if self._design_to_numbers is None else inputs @ self._design_to_numbers)
+        )
+
+    def _module_logits(self, tensors: list[torch.Tensor]) -> torch.Tensor:
+        """Run the module and convert its output to the logits of the decision, in a way that autograd can follow."""
+        place = self._reader.place
         # Apple's GPUs have no float64, so the output moves to the CPU first.
-        output = self._module(rows).reshape(len(rows), -1).cpu().double()
+        output = place.part_of(self._runner.run(tensors)).reshape(len(tensors[0]), -1).cpu().double()
+        if place.column is not None:
+            output = output[:, [place.column]]
         is_single_output = output.shape[1] == 1
         if self._reader.kind in ("logits", "number"):
-            factor, shift = self._reader.logit_scaling
-            logits = output * factor + shift
+            logits = output
         elif is_single_output:
             logits = torch.logit(output, eps=_LOGIT_EPSILON)
         else:
             logits = output.clamp_min(_MIN_PROBABILITY).log()
-        if is_single_output:
-            return torch.cat([-logits / 2, logits / 2], dim=1)
-        return logits
+        factor, shift = self._reader.logit_scaling
+        last = logits[:, -1:] * factor + shift
+        return torch.cat([-last / 2, last / 2] if is_single_output else [logits[:, :-1], last], dim=1)
 
 
-def _first_float_parameter(module: nn.Module) -> torch.Tensor:
-    """Return a tensor with the type and device that the module's inputs must have."""
-    for parameter in module.parameters():
-        if parameter.is_floating_point():
-            return parameter
-    return torch.empty(0)
+def _code_columns(runner: ModuleRunner, table: Any, schema: Schema, numbers: NumberRows, matrix: Matrix) -> list[int]:
+    """Return the positions of the columns that the module takes as codes of categories."""
+    may_have_codes = (schema.is_category | (schema.field("kind") == "integer")).any()
+    if sparse.issparse(matrix) or not may_have_codes:
+        return []
+    rows = numbers(spread_sample(matrix, _WATCHED_ROWS))
+    # Where no lookup is seen, as in TorchScript, a module that insists on integers is taken to look them up.
+    codes = call_model(partial(looked_up_columns, runner), rows) or runner.integer_columns
+    _refuse_names_as_numbers(table, rows, codes)
+    return codes
+
+
+def _refuse_names_as_numbers(table: Any, rows: Array, codes: Collection[int]) -> None:
+    """Refuse named categories if the module looks nothing up, since we cannot know which numbers it expects."""
+    if codes or not isinstance(table, pd.DataFrame):
+        return
+    for position, (name, dtype) in enumerate(table.dtypes.items()):
+        has_names = isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind not in "biuf"
+        if has_names and np.ptp(rows[:, position]) != 0:
+            raise InputError(
+                f"column {name!r} holds categories, but the module takes numbers and has no embedding for them. Give "
+                "the columns that it was trained on, such as pd.get_dummies(X), or a function that encodes the rows"
+            )

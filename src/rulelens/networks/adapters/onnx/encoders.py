@@ -1,6 +1,6 @@
 """Follow an ONNX model's input columns to its encoders of categories."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import onnx
@@ -15,25 +15,24 @@ _KEEP_COLUMNS = ("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze
 _PICK_COLUMNS = ("Gather", "ArrayFeatureExtractor")
 
 
-def encoded_columns(graph: OnnxGraph, width: int) -> dict[int, list[Any]]:
+def encoded_columns(graph: OnnxGraph, column_inputs: Sequence[str]) -> dict[int, list[Any]]:
     """Return the columns that the model treats as categories, even if they hold numbers.
 
     Parameters
     ----------
     graph
         The model's graph.
-    width
-        The number of columns in the data.
+    column_inputs
+        For each column of the data, the name of the input that takes it.
 
     Returns
     -------
     dict
         The categories that the encoders know, by the position of the column.
     """
-    if len(graph.inputs) == 1:
-        columns_by_tensor = {graph.inputs[0]: list(range(width))}
-    else:
-        columns_by_tensor = {name: [position] for position, name in enumerate(graph.inputs)}
+    columns_by_tensor: dict[str, list[int]] = {}
+    for position, name in enumerate(column_inputs):
+        columns_by_tensor.setdefault(name, []).append(position)
 
     found: dict[int, list[Any]] = {}
     for node in graph.nodes:

@@ -41,8 +41,7 @@ def adapt(path: Path, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     column_inputs = _input_of_each_column(X, inputs)
     width = len(column_inputs)
 
-    # An encoder's columns are counted in the model's order, which a dict of inputs need not have.
-    encoder_categories = {} if isinstance(X, Mapping) else encoded_columns(graph, width)
+    encoder_categories = encoded_columns(graph, [spec.name for spec in column_inputs])
     text_columns = [position for position, spec in enumerate(column_inputs) if spec.takes_text]
     schema, matrix = _infer_schema(X, {*encoder_categories, *text_columns}, options)
     category_values = {}
