@@ -9,7 +9,7 @@ from scipy import sparse
 
 from rulelens._core.matrix import Array
 from rulelens._core.weights import checked_weights
-from rulelens.networks.adapters.saved_predictions import _check_alignment, is_saved
+from rulelens.networks.adapters.saved_predictions import check_alignment, is_saved
 from rulelens.schema.inputs import are_inputs
 from rulelens.schema.tables import as_table, is_foreign, like, to_pandas
 
@@ -46,7 +46,7 @@ def weighted_rows(model: Any, X: Any, sample_weight: Any, name: str = "sample_we
     is_kept = weights > 0
     positions = np.flatnonzero(is_kept)
     if is_saved(model):
-        _check_alignment(to_pandas(model), X, len(weights))
+        check_alignment(to_pandas(model), X, len(weights))
         model = rows_at(model, positions)
     kept_weights = checked_weights(weights[is_kept], len(positions))
     return WeightedRows(model, rows_at(X, positions), kept_weights, is_kept)

@@ -33,7 +33,7 @@ def ask(predictions: Any, X: Any, options: ModelOptions) -> Answers:
     """Return the predictions as answers on the user's rows."""
     predictions = to_pandas(predictions)
     row_count = as_table(X).shape[0]
-    _check_alignment(predictions, X, row_count)
+    check_alignment(predictions, X, row_count)
     reader = OutputReader(predictions, row_count, options)
     probabilities = checked_probabilities(reader.probabilities(predictions, row_count), row_count, len(reader.classes))
     return Answers(probabilities, reader.classes, reader.description)
@@ -74,7 +74,7 @@ class SavedNetwork(Network):
         raise UnreadableError("saved predictions hold only its answers")
 
 
-def _check_alignment(predictions: Any, X: Any, row_count: int) -> None:
+def check_alignment(predictions: Any, X: Any, row_count: int) -> None:
     """Raise `InputError` unless there is one prediction for each row, and nothing speaks against their order."""
     shape = getattr(predictions, "shape", None)
     count = len(predictions) if shape is None else int(np.prod(shape[:1]))

@@ -39,7 +39,7 @@ def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
             raise private_columns_error(frame.columns[texts].tolist())
     schema, matrix = options.infer_schema(X, categorical=encoder_categories.keys())
     if options.spelling is not None and encoder_categories:
-        X = _in_model_spelling(X, encoder_categories, options.spelling)
+        X = in_model_spelling(X, encoder_categories, options.spelling)
     network = ScikitNetwork(estimator, X, schema, matrix)
     network.assumes_column_order = estimator.takes_array and isinstance(X, pd.DataFrame) and X.shape[1] > 1
     return network, matrix
@@ -117,7 +117,7 @@ def in_model_order(model: Any, X: Any) -> Any:
     return X
 
 
-def _in_model_spelling(X: Any, encoder_categories: Mapping[int, list[Any]], spelling: Spelling) -> Any:
+def in_model_spelling(X: Any, encoder_categories: Mapping[int, list[Any]], spelling: Spelling) -> Any:
     """Return a file's rows with their categories spelt as the model's encoders know them."""
     frame = pd.DataFrame(X).copy()
     for position, categories in encoder_categories.items():
