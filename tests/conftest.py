@@ -3,6 +3,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
+from decimal import Decimal
 from itertools import pairwise
 
 import pandas as pd
@@ -219,7 +220,9 @@ class Reader:
         return max(answers, key=lambda answer: answer[0])[1:]
 
     def points(self, total, lines):
-        outer_met = True
+        """Add up lines. A bend is first moved back to 0, so that floats round as they do in the rules."""
+        outer, outer_met = [], True
+        additions = []
         for line in lines:
             self.tokens = TOKEN.findall(line)
             self.take("+")
@@ -230,14 +233,20 @@ class Reader:
             elif self.take("per unit of"):
                 self.length += 1
                 cell = self.cell()
+                if (is_below := self.take("below")) or self.take("above"):
+                    points *= -1 if is_below else 1
+                    outer[0] = float(Decimal(repr(outer[0])) - Decimal(repr(points)) * Decimal(repr(self.value())))
                 fill = self.value() if self.take("(") else None
                 amount = fill if pd.isna(cell) else float(cell)
             else:
                 amount = self.conjunction()
+            addition = [points, amount]
             if not is_inner:
-                outer_met = amount
+                outer, outer_met = addition, amount
             if outer_met or not is_inner:
-                total += points * amount
+                additions.append(addition)
+        for points, amount in additions:
+            total += points * amount
         return total
 
     def take(self, words):

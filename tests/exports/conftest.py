@@ -1,7 +1,7 @@
 """Random rules with rows on their edges, and hand-made rules of extreme shapes."""
 
 import math
-from itertools import chain
+from itertools import chain, product
 from types import SimpleNamespace
 
 import numpy as np
@@ -370,3 +370,20 @@ def random_word_rules(draw, kinds):
         rules = [Rule((condition(), condition())[: 1 + index % 2], Leaf(index % len(labels))) for index in range(1, 5)]
         graph = Graph.from_list([*rules, Rule((), Leaf(0))])
     return counted(graph, (schema, matrix), labels), X
+
+
+@pytest.fixture(scope="session", params=[{}, {"drop_first": True}, {"dummy_na": True, "dtype": int}], ids=str)
+def dummies(request):
+    """Rules over `get_dummies` columns, with every way to set those columns, and a row with a missing cell."""
+    jobs = pd.DataFrame({"job": ["clerk", "nurse", "pilot", None if "dummy_na" in request.param else "cook"] * 5})
+    training = pd.get_dummies(jobs, **request.param)
+    schema, matrix = Schema.infer(training)
+    nurse, pilot = (schema[0].categories.index(job) for job in ("nurse", "pilot"))
+    others = tuple(code for code in range(len(schema[0].categories)) if code not in (nurse, pilot))
+    tests = [InSet(0, (nurse,)), InSet(0, (pilot,)), InSet(0, others), InSet(0, (), missing=True)]
+    listed = [Rule((Literal(test),), Leaf(index)) for index, test in enumerate(tests)]
+    rows = [*product([False, True], repeat=training.shape[1]), [None, *[True] * (training.shape[1] - 1)]]
+    X = pd.DataFrame(rows, columns=training.columns, dtype=object)
+    if "dtype" in request.param:
+        X = X.astype(float)
+    return counted(Graph.from_list([*listed, Rule((), Leaf(4))]), (schema, matrix), "abcde"), X

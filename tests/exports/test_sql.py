@@ -211,6 +211,16 @@ def test_word_lists_need_an_engine(make):
         first_match(make, encoded, [Threshold(0, 0.0)], "ab").to_sql()
 
 
+@pytest.mark.filterwarnings("ignore:.*dummy column")
+def test_a_category_is_read_from_its_dummy_columns(database, dummies):
+    rules, X = dummies
+    renamed = {"job_nurse": "is nurse"}
+    assert run(database, rules.to_sql(columns=renamed), X.rename(columns=renamed)) == rules.predict(X).tolist()
+    for unreadable in X.drop(columns="job_pilot"), X.assign(job_pilot="maybe"):
+        with pytest.raises(ENGINE_ERRORS):
+            run(database, rules.to_sql(), unreadable)
+
+
 def test_columns_can_be_renamed_and_qualified(database, loans):
     rules, X = loans
     expression = rules.to_sql(table="t", columns={"age": "years"})

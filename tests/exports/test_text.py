@@ -136,6 +136,19 @@ def test_a_score_of_two_classes_has_one_total(forms):
     ]
 
 
+def test_a_slope_beside_a_threshold_counts_from_there(make, forms, read_aloud):
+    young = ScoreLine(Literal(Threshold(0, 39.0, True), False), -52.0, (ScoreLine(0, 1.3),))
+    indebted = ScoreLine(Literal(Threshold(1, 500.0)), -10.0, (ScoreLine(1, 0.02),))
+    rules = make.counted(Graph.from_score(Score((ClassScore(0, -9, ()), ClassScore(1, 0, (young, indebted))))), forms.X)
+    assert body(rules)[3:7] == [
+        "   -1.3  age <= 39",
+        "   -1.3    and per unit of age below 39 (41 if missing)",
+        "         debt > 500:",
+        "  +0.02    and per unit of debt above 500 (100 if missing)",
+    ]
+    assert read_aloud(rules, forms.X) == rules.predict(forms.X).tolist()
+
+
 def test_a_score_of_more_classes_has_a_total_for_each(forms):
     assert body(forms.three_scores) == [
         "Add up each class's points. The highest total wins, and of equal totals the first.",

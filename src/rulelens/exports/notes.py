@@ -7,9 +7,13 @@ from rulelens.exports.word_notes import word_notes
 from rulelens.exports.wording import MISSING_MARK, feature_text, joined_names, value_text
 from rulelens.rules.conditions import WeightedSum
 from rulelens.rules.model import RuleModel
+from rulelens.schema import Feature
 
 # These cells mark a missing value in all data, so no note lists them.
 _STANDARD_MARKERS = ("", "?")
+
+# A note names up to this many of a category's dummy columns.
+_MOST_NAMED_DUMMIES = 6
 
 _PROOFS_NOTE = (
     "Proven: the network gives the class to every row that meets the rule, as long as the row is like the training "
@@ -20,8 +24,10 @@ _PROOFS_NOTE = (
 
 
 def notes(rules: RuleModel) -> list[str]:
-    """Return the notes that stand under the rules, other than those on missing values."""
+    """Return the notes that stand under the rules, other than `context_notes` and those on missing values."""
     sentences = [*_about_the_model(rules), *word_notes(rules)]
+    for index in rules.graph.features:
+        sentences += _about_categories(rules.schema[index])
     if rules.marks_proofs and rules.support.is_known:
         sentences.append(_PROOFS_NOTE)
     if rules.classes_without_rules:
@@ -36,10 +42,60 @@ def _about_the_model(rules: RuleModel) -> Iterator[str]:
     if rules.only_class is not None:
         label = value_text(rules.only_class)
         yield f"The model gives the class {label} to every training row, so there is no decision to explain."
-    if rules.model_output is not None and rules.model_output.threshold is not None:
-        second_class = value_text(rules.classes_.tolist()[-1])
-        threshold = number_text(rules.model_output.threshold)
-        yield f"The model's answer is {second_class} where its output is at least {threshold}."
+
+
+def _about_categories(feature: Feature) -> Iterator[str]:
+    """Say what the category of no dummy column is, and give the order behind a range of categories."""
+    name = value_text(feature.name)
+    if "" in feature.levels:
+        category = value_text(feature.categories[feature.levels.index("")])
+        columns = [value_text(column) for column in feature.columns]
+        listed = ", ".join(columns) if len(columns) <= _MOST_NAMED_DUMMIES else f"{columns[0]}, …, {columns[-1]}"
+        yield f"{name} = {category} means that none of its dummy columns ({listed}) is set."
+    if feature.ordered and not feature.ranges and len(feature.categories) > 2:
+        yield f"The order of {name} is {' < '.join(map(value_text, feature.categories))}. No range holds another value."
+
+
+def decision_notes(rules: RuleModel) -> list[str]:
+    """State the model's decision, unless it is simply the largest output."""
+    if rules.model_output is None or rules.model_output.is_plain:
+        return []
+    return [rules.model_output.describe([value_text(label) for label in rules.classes_.tolist()])]
+
+
+def context_notes(rules: RuleModel) -> list[str]:
+    """Return the notes on how the rules were made: the decision, the rows' weights, and how columns were steered."""
+    sentences = decision_notes(rules)
+    if rules.support.weighting is not None:
+        sentences.append("The rows have weights, and each figure counts a row by its weight.")
+    return [*sentences, *exclusion_notes(rules), *monotone_notes(rules)]
+
+
+def exclusion_notes(rules: RuleModel) -> list[str]:
+    """Name the columns that were kept out of the rules, and state what that cost."""
+    if not rules.excluded:
+        return []
+    names = joined_names([value_text(name) for name in rules.excluded])
+    cost = "" if rules.exclusion_cost is None else f" {rules.exclusion_cost.describe()}"
+    return [f"Kept out of the rules, though the model may use them: {names}.{cost}"]
+
+
+def monotone_notes(rules: RuleModel) -> list[str]:
+    """Name the columns in which the rules are monotone, with a sentence for each direction."""
+    sentences = []
+    for direction in 1, -1:
+        columns = [value_text(column) for column, own in rules.monotone.items() if own == direction]
+        if columns:
+            sentences.append(f"A larger {joined_names(columns, 'or')} never {_move_against(direction, rules)}.")
+    return sentences
+
+
+def _move_against(direction: int, rules: RuleModel) -> str:
+    """Name the change of answer that a monotone column rules out."""
+    labels = [value_text(label) for label in rules.classes_.tolist()][::direction]
+    if len(labels) == 2:
+        return f"changes the rules' answer from {labels[1]} to {labels[0]}"
+    return f"moves the rules' answer back in the order {', '.join(labels)}"
 
 
 def missing_value_notes(rules: RuleModel, has_marks: bool) -> list[str]:

@@ -16,6 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from rulelens.exports.limits import check_code_size
+from rulelens.exports.notes import decision_notes
 from rulelens.exports.outline import Outline
 from rulelens.exports.wording import comparison_sign, has_one_total
 from rulelens.exports.words import word_at
@@ -51,6 +52,7 @@ def to_python(rules: RuleModel) -> str:
         copied_code += [_source_of(words), _template("python_texts.txt").strip()]
 
     return Template(_template("python_module.txt")).substitute(
+        decision="".join(f"DECISION = {sentence!r}\n\n" for sentence in decision_notes(rules)),
         numbers=_names(numbers),
         texts=pformat(texts, width=_LINE_WIDTH, compact=True, sort_dicts=False),
         dummies={feature.name: (feature.levels, feature.missing_level) for feature in categorical if feature.levels},

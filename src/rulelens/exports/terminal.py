@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.text import Text
 
-from rulelens.exports.notes import notes
+from rulelens.exports.notes import context_notes, notes
 from rulelens.exports.printout.content import content_of
 from rulelens.exports.printout.layout import Layout
 from rulelens.exports.printout.lines import RuleLines
@@ -43,7 +43,7 @@ class _TerminalView:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         layout = Layout(self.rules, options.max_width)
         lines = layout.body(self.content)
-        for paragraph in layout.curve(), layout.sentences(notes(self.rules)):
+        for paragraph in layout.curve(), layout.sentences([*notes(self.rules), *context_notes(self.rules)]):
             if paragraph:
                 lines += [[], *paragraph]
         for line in lines:

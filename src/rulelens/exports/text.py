@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from rulelens.exports.notes import missing_value_notes, notes
+from rulelens.exports.notes import context_notes, missing_value_notes, notes
 from rulelens.exports.printout.content import content_of
 from rulelens.exports.printout.layout import Density, Layout
 from rulelens.exports.printout.spans import Spans, plain_text
@@ -33,7 +33,7 @@ def to_text(rules: RuleModel, limit: int) -> str:
         if len(body) <= most_characters:
             break
 
-    sentences = [*missing_value_notes(rules, writer.has_marks), *notes(rules)]
+    sentences = [*missing_value_notes(rules, writer.has_marks), *notes(rules), *context_notes(rules)]
     if density == "bare" and rules.support.is_known:
         sentences.append(_BARE_NOTE)
     paragraphs = [body, _plain(layout.curve()), _plain(layout.sentences(sentences))]

@@ -18,7 +18,7 @@ from rulelens.schema.vocabulary import Vocabulary
 Measure: TypeAlias = Literal["has", "count", "ratio", ""]
 
 # Two decimals of at most this many digits never share a float, even after a multiplication.
-_MOST_SHORT_DIGITS = 12
+MOST_SHORT_DIGITS = 12
 
 
 class Word(NamedTuple):
@@ -124,5 +124,5 @@ def measured_features(graph: Graph, schema: Schema) -> set[int]:
 
 def _roundings(number: float) -> Iterator[float]:
     """Yield a number with one significant digit, then with two, and so on."""
-    for digits in range(1, _MOST_SHORT_DIGITS + 1):
+    for digits in range(1, MOST_SHORT_DIGITS + 1):
         yield rounded(number, digits)

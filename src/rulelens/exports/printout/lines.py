@@ -27,19 +27,20 @@ class Answer(NamedTuple):
         The class.
     number : int or None
         The rule's number as in `RuleSet.explain`. It is None in a shared part of a graph, where several rules end.
-    row_count, agreeing_count : int
-        The training rows that get the answer here, and those of them on which the network agrees.
+    row_count, agreeing_count : float
+        The training rows that get the answer here, and those of them on which the network agrees. Rows that have
+        weights count by those.
     """
 
     leaf: Leaf
     number: int | None
-    row_count: int
-    agreeing_count: int
+    row_count: float
+    agreeing_count: float
 
     @classmethod
     def of(cls, leaf: Leaf, number: int | None, class_counts: Array) -> Answer:
         """Return the answer for rows that are counted by the network's class."""
-        return cls(leaf, number, int(class_counts.sum()), int(class_counts[leaf.label]))
+        return cls(leaf, number, class_counts.sum().item(), class_counts[leaf.label].item())
 
 
 class Line(NamedTuple):

@@ -1,11 +1,13 @@
 """A score as lines of points that a person can add up."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from rulelens._core.decimals import number_text
+from rulelens.exports.printout.bends import bend_of
 from rulelens.exports.printout.lines import Answer
 from rulelens.exports.printout.word_lists import WordList, split_words, word_lists
 from rulelens.exports.wording import ConditionWriter, has_one_total, per_unit, quantity_text
@@ -16,9 +18,7 @@ from rulelens.rules.score import ScoreLine
 
 _ONE_TOTAL = "Add up the points of the lines that apply."
 _SEVERAL_TOTALS = "Add up each class's points. The highest total wins, and of equal totals the first."
-_WORD_LISTS = (
-    "For each class, add up the points of its words that the text contains, each once however often it occurs."
-)
+_WORD_LISTS = "For each class, add the points of its words that the text contains. A repeated word counts once."
 _OTHER_LINES = "Then add the points of those lines under the class that apply."
 _STARTS_AND_TIES = (
     "A class starts at 0 unless it says otherwise. The highest total wins, and of equal totals the first."
@@ -113,9 +113,13 @@ def _points_lines(lines: Iterable[ScoreLine], writer: ConditionWriter) -> Iterat
         if both_tests:
             yield PointsLine(_signed(line.inner[0].points), writer.texts(both_tests))
             continue
-        yield _points_line(line, writer, is_inner=False)
+        bend = bend_of(line, writer.schema)
+        yield _points_line(line if bend is None else replace(line, points=bend.points), writer, is_inner=False)
         for inner in line.inner:
-            yield _points_line(inner, writer, is_inner=True)
+            if bend is not None and inner is bend.slope:
+                yield _points_line(replace(inner, points=bend.points_per_unit), writer, is_inner=True, side=bend.side)
+            else:
+                yield _points_line(inner, writer, is_inner=True)
 
 
 def _signed(points: float) -> str:
@@ -136,13 +140,13 @@ def _as_conjunction(line: ScoreLine) -> list[Literal]:
     return []
 
 
-def _points_line(line: ScoreLine, writer: ConditionWriter, is_inner: bool) -> PointsLine:
+def _points_line(line: ScoreLine, writer: ConditionWriter, is_inner: bool, side: str = "") -> PointsLine:
     if isinstance(line.item, Literal):
         points = "" if line.inner and line.points == 0 else _signed(line.points)
         return PointsLine(points, writer.texts([line.item]), is_inner)
     feature = writer.schema[line.item]
     points = _signed(per_unit(writer.schema, line.item, line.points))
-    text = f"per unit of {quantity_text(writer.schema, line.item)}"
+    text = f"per unit of {quantity_text(writer.schema, line.item)} {side}".rstrip()
     if feature.has_missing or (writer.marked and feature.kind != "word"):
         text += f" ({number_text(feature.fill)} if missing)"
     return PointsLine(points, [text], is_inner, is_weighted=True)

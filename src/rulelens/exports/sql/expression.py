@@ -7,9 +7,10 @@ from typing import Any
 from rulelens._core.validation import require_choice
 from rulelens.errors import InputError, quote_some
 from rulelens.exports.limits import check_code_size
+from rulelens.exports.notes import decision_notes
 from rulelens.exports.sql.column_values import SqlColumn, absent_column_tests, read_column, read_dummies
 from rulelens.exports.sql.decision import SqlDecisionWriter
-from rulelens.exports.sql.syntax import LARGEST_INTEGER, identifier, joined
+from rulelens.exports.sql.syntax import LARGEST_INTEGER, comment, identifier, joined
 from rulelens.exports.sql.words import ENGINES, check_matchable, spaced_words, word_value
 from rulelens.exports.words import Word, measured_features, word_at
 from rulelens.rules.conditions import atoms
@@ -50,9 +51,10 @@ def to_sql(
         text = "\n".join(decision)
         return text if text.startswith("CASE") else f"CASE WHEN TRUE THEN {text} END"
 
-    lines = [f"CASE /* {_OVERFLOW_NOTE} */"]
+    lines = [f"CASE {comment(_OVERFLOW_NOTE)}"]
+    lines += map(comment, decision_notes(rules))
     if cells.reads_word_columns:
-        lines.append(f"/* {_WORD_COLUMNS_NOTE} */")
+        lines.append(comment(_WORD_COLUMNS_NOTE))
     lines += _overflow_on_error(cells.error_tests)
     lines += ["THEN (WITH", *cells.tables(), "SELECT", "", *decision, "", f"FROM {cells.table_name})", "END"]
     return "\n".join(lines)

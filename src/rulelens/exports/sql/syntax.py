@@ -55,6 +55,11 @@ def string(text: str) -> str:
     return _quoted(text, "'")
 
 
+def comment(text: str) -> str:
+    """Write a comment. Spaces around each asterisk keep the user's names in it from ending it, or opening another."""
+    return f"/* {text.replace('*', ' * ')} */"
+
+
 def string_list(texts: Iterable[str]) -> str:
     """Write texts as the list that follows ``IN``."""
     return "(" + ", ".join(map(string, texts)) + ")"

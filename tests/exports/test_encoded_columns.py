@@ -1,0 +1,62 @@
+"""Dummy columns and ordered categories in the printout and the Python export."""
+
+import math
+from itertools import combinations
+
+import pandas as pd
+import pytest
+
+from rulelens.exports.wording import literal_text
+from rulelens.rules.conditions import InSet, Literal
+from rulelens.rules.graph import Graph, Leaf, Rule
+from rulelens.schema import Schema
+
+SIZES = ["small", "medium", "large", "very large"]
+AGES = [10, 30, 40, 50, 60, 70]
+
+
+@pytest.mark.filterwarnings("ignore:.*(dummy column|never saw|exactly one)")
+def test_python_reads_dummy_columns_or_the_plain_one(dummies):
+    rules, X = dummies
+    exec(rules.to_python(), module := {})
+    for rows in X, X[:-1].astype(str), pd.DataFrame({"job": ["nurse", "clerk", "judge", None]}):
+        assert list(map(module["predict"], rows.to_dict("records"))) == rules.predict(rows).tolist()
+
+
+def test_dummies_print_as_their_category(dummies):
+    rules, X = dummies
+    text = rules.to_text()
+    assert "IF job = nurse " in text
+    note = "job = other means that none of its dummy columns (job_cook, job_nurse, job_pilot) is set."
+    assert (note in text) == ("job_clerk" not in X)
+
+
+@pytest.mark.parametrize(
+    ("codes", "holds", "printed"),
+    [
+        ((1,), True, "size = medium"),
+        ((0, 1), True, "size <= medium"),
+        ((1, 2), True, "medium <= size <= large"),
+        ((2, 3), False, "not (size >= large)*"),
+        ((0, 3), True, 'size in {small, "very large"}'),
+    ],
+)
+def test_ordered_categories_print_as_ranges(make, codes, holds, printed):
+    X = pd.DataFrame({"size": pd.Categorical(SIZES, SIZES, ordered=True)})
+    rule = Rule((Literal(InSet(0, codes), holds),), Leaf(1))
+    text = make.counted(Graph.from_list([rule, Rule((), Leaf(0))]), X).to_text()
+    assert f"IF {printed}  THEN" in text
+    assert 'The order of size is small < medium < large < "very large".' in text
+
+
+@pytest.mark.parametrize("right", [True, False])
+def test_intervals_print_as_the_numbers_that_they_hold(right):
+    bands = pd.cut(AGES, [-math.inf, 15, 20, 35, 50, 65, math.inf], right=right)
+    schema, _ = Schema.infer(pd.DataFrame({"age": bands}))
+    intervals = bands.remove_unused_categories().categories
+    for codes in [*combinations(range(len(intervals)), 1), *combinations(range(len(intervals)), 3)]:
+        for holds in True, False:
+            printed = literal_text(Literal(InSet(0, codes), holds), schema)
+            for age in range(0, 80, 5):
+                assert eval(printed, {"age": age}) == (any(age in intervals[code] for code in codes) == holds)
+    assert literal_text(Literal(InSet(0, (1, 2))), schema) == ("20 < age <= 50" if right else "20 <= age < 50")
