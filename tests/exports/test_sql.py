@@ -221,6 +221,12 @@ def test_a_category_is_read_from_its_dummy_columns(database, dummies):
             run(database, rules.to_sql(), unreadable)
 
 
+def test_an_interval_is_found_by_its_bounds(database, make):
+    rules = first_match(make, pd.DataFrame({"age": pd.cut([20, 40], [0, 30, 50])}), [InSet(0, (1,))], "ab")
+    X = pd.DataFrame({"age": ["(30, 50]", "(30.0, 50.0]", "(0, 30]", None]})
+    assert run(database, rules.to_sql(), X) == rules.predict(X).tolist() == ["a", "a", "b", "b"]
+
+
 def test_columns_can_be_renamed_and_qualified(database, loans):
     rules, X = loans
     expression = rules.to_sql(table="t", columns={"age": "years"})

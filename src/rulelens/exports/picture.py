@@ -232,7 +232,7 @@ class ScorePicture:
         return PictureBox([*_wrapped([premise + label]), caption, *points], class_index=answer.leaf.label)
 
     def _word_lines(self, card: ClassCard) -> list[str]:
-        lines = []
+        lines: list[str] = []
         for heading, entries in card.word_lists:
             texts = [entry.text for entry in entries[: self._limit]]
             if len(texts) < len(entries):

@@ -74,7 +74,7 @@ def _about_a_column(vocabulary: Vocabulary, words: Sequence[Word]) -> Iterator[s
 
 def _glossary(rules: RuleModel, words: Mapping[int, Word]) -> Iterator[str]:
     """Give the forms of the words that no word list shows."""
-    listed = set()
+    listed: set[int] = set()
     for total in rules.graph.score.totals if rules.graph.score is not None else ():
         word_lines, _ = split_words(total, rules.schema)
         listed.update(line.feature for line in word_lines)

@@ -7,10 +7,11 @@ from itertools import chain
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any, NamedTuple
 
+from rulelens._core.decimals import number_text
 from rulelens.exports.sql.syntax import check_distinct_as_text, constants, joined, number, string, string_list
 from rulelens.schema import Feature, Spelling
 from rulelens.schema.columns import groups_with_points, is_whole_with_points
-from rulelens.schema.matching import NOT_A_CATEGORY, NOT_A_NUMBER, CategoryMatcher, folded, number_in, trimmed
+from rulelens.schema.matching import NOT_A_CATEGORY, NOT_A_NUMBER, CategoryMatcher, folded, number_in, range_in, trimmed
 
 # The characters that are trimmed from both ends of a category.
 _PADDING = " \t\N{NO-BREAK SPACE}"
@@ -251,7 +252,7 @@ def _cells_that_mean(category: Any, matcher: CategoryMatcher) -> list[str]:
 
 
 def _usual_spellings(value: Any) -> list[str]:
-    """Return a value as it is written, in other letter cases, and as an engine writes the number that it spells."""
+    """Return a value as it is written, in other letter cases, and in other spellings of its number or range."""
     text = str(value)
     spellings = [text, text.strip(), text.lower(), text.upper(), text.capitalize(), text.title()]
     spellings += [unicodedata.normalize(form, text) for form in ("NFC", "NFD")]
@@ -259,6 +260,11 @@ def _usual_spellings(value: Any) -> list[str]:
     if as_number is not None and abs(as_number) <= _LARGEST_EXACT_INTEGER:
         with_point = repr(float(as_number))
         spellings += [with_point.removesuffix(".0"), with_point]
+    bounds = range_in(value)
+    if bounds is not None:
+        # pandas writes the same interval with whole numbers or with floats, depending on the rest of its column.
+        for write in number_text, repr:
+            spellings.append(f"{text[0]}{write(bounds.low)}, {write(bounds.high)}{text[-1]}")
     return spellings
 
 
