@@ -104,7 +104,7 @@ def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix] |
         if not text_model.warn_of_failure(outcome) and options.max_queries is None:
             warn(f"{outcome}, because the model is slow. To use more, raise max_queries from {max_queries:,}")
     text_model.warn_of_cut_texts()
-    schema, matrix = schema_with_words(sample, text_columns, options, layout.categorical)
+    schema, matrix = schema_with_words(sample, text_columns, options, layout.categories)
     return TextNetwork(text_model, sample, text_columns, schema, matrix, max_queries, queries_left()), matrix
 
 

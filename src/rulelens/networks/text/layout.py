@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -33,15 +33,15 @@ class Layout:
         Whether the model takes a table, or else the container in which it takes the strings of its one column.
     may_ignore_text
         Whether only the model's answers can show that it reads the text columns.
-    categorical
-        The positions of the columns that the model treats as categories.
+    categories
+        The values that the model's encoder knows, by the position of each column that it treats as categories.
     """
 
     columns: tuple[Any, ...]
     text_columns: tuple[Any, ...]
     form: Form
     may_ignore_text: bool = False
-    categorical: tuple[int, ...] = ()
+    categories: Mapping[int, list[Any]] = field(default_factory=dict)
 
     @classmethod
     def of_strings(cls, table: pd.DataFrame, named: Sequence[str] | None, form: Form = "list") -> Layout:

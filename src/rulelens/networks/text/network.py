@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -92,29 +92,23 @@ class TextNetwork(Network):
             The model's probabilities for them.
         """
         sources = self._table.index.get_indexer(pd.Index(origins))
-        editors = {label: TextEditor(self._table[label].iloc[sources].tolist()) for label in self._text_columns}
-        seen = set(self.model.layout.keys(self._table.iloc[sources]))
         matrices = [self._rows[:0]]
         probabilities = [np.empty((0, len(self.classes)))]
-
-        round_size = min(count, _ROUND_EDITS) if len(sources) else 0
-        wanted = count
         with progress("Asking about edited texts", int(min(count, self.queries_left)), "text") as bar:
             allowance = Allowance(self.queries_left, self._max_queries, deadline, bar)
-            while wanted > 0 and round_size and not allowance.is_spent:
-                edits = self._random_edits(sources, editors, round_size, rng)
-                edits = self._unseen(edits, seen)
-                self.model.ask(edits.iloc[:wanted], allowance)
-                answered, answers = self.model.answers(edits.iloc[:wanted])
+            for edits in self._rounds_of_edits(sources, count, rng):
+                self.model.ask(edits, allowance)
+                answered, answers = self.model.answers(edits)
                 if len(answered):
                     matrices.append(self.schema.encode(edits.iloc[answered]))
                     probabilities.append(answers)
-                wanted -= len(answered)
-                if len(answered) <= _MIN_NEW_SHARE * round_size:
+                if allowance.is_spent:
                     break
         self.queries_left = allowance.queries
-        self.model.warn_of_failure(f"some queries were lost, and {counted(count - wanted, 'edited text')} answered")
-        return stack(matrices), np.concatenate(probabilities)
+        rows = stack(matrices)
+        if rows.shape[0] < count:
+            self.model.warn_of_failure(f"the rules learn from only {counted(rows.shape[0], 'edited text')}")
+        return rows, np.concatenate(probabilities)
 
     def probabilities(self, matrix: Matrix) -> Array:
         """Return the model's probabilities for the real text nearest to each encoded row, edited to match it.
@@ -135,6 +129,19 @@ class TextNetwork(Network):
 
     def _probabilities(self, matrix: Matrix) -> Array:
         return self.probabilities(matrix)
+
+    def _rounds_of_edits(self, sources: Array, count: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
+        """Yield tables of distinct edits of some rows, until there are ``count`` or the rows have few more."""
+        editors = {label: TextEditor(self._table[label].iloc[sources].tolist()) for label in self._text_columns}
+        seen = set(self.model.layout.keys(self._table.iloc[sources]))
+        round_size = min(count, _ROUND_EDITS)
+        wanted = count if len(sources) else 0
+        while wanted > 0:
+            edits = self._unseen(self._random_edits(sources, editors, round_size, rng), seen)
+            yield edits.iloc[:wanted]
+            wanted -= len(edits)
+            if len(edits) <= _MIN_NEW_SHARE * round_size:
+                return
 
     def _random_edits(
         self, sources: Array, editors: dict[Any, TextEditor], count: int, rng: np.random.Generator

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -38,8 +40,7 @@ def find_layout(model: Any, X: Any, named: Sequence[str] | None) -> Layout | Non
         return Layout.of_strings(table, None, form_of(X))
     if hasattr(model, "__sklearn_tags__"):
         return _scikit_layout(model, table, is_bare, named)
-    is_torch_module = hasattr(model, "named_parameters")
-    return None if is_torch_module else _table_layout(table, text_columns_of(table, named))
+    return None if _is_torch_module(model) else _table_layout(table, text_columns_of(table, named), {})
 
 
 def open_model(model: Any, layout: Layout, options: ModelOptions) -> TextModel:
@@ -49,23 +50,41 @@ def open_model(model: Any, layout: Layout, options: ModelOptions) -> TextModel:
             f"a {type(model).__name__} takes token numbers, not texts. "
             "Pass transformers.pipeline('text-classification', model=model, tokenizer=tokenizer)"
         )
+    if layout.form != "table":
+        options = replace(options, foreign=None)
     if isinstance(model, str | os.PathLike) or huggingface.is_loaded(model):
         classifier = huggingface.TextClassifier(model)
         return TextModel(FunctionScorer(classifier, options), layout, classifier)
     if hasattr(model, "__sklearn_tags__") or hasattr(model, "predict_proba"):
-        return TextModel(EstimatorScorer(model, options), layout)
+        return TextModel(EstimatorScorer(model, options, layout.categories), layout)
+    if _is_torch_module(model):
+        return TextModel(FunctionScorer(partial(_call_module, model), options), layout)
     return TextModel(FunctionScorer(model.predict if _has_predict(model) else model, options), layout)
+
+
+def _call_module(module: Any, texts: Any) -> Any:
+    # Imported here, because torch is slow to import.
+    import torch
+
+    from rulelens.networks.adapters.pytorch_runner import evaluation_mode
+
+    with evaluation_mode(module), torch.no_grad():
+        return module(texts)
+
+
+def _is_torch_module(model: Any) -> bool:
+    return hasattr(model, "named_parameters")
 
 
 def _has_predict(model: Any) -> bool:
     return hasattr(model, "predict_proba") or hasattr(model, "predict")
 
 
-def _table_layout(table: pd.DataFrame, text_columns: list[Any], categorical: tuple[int, ...] = ()) -> Layout | None:
+def _table_layout(table: pd.DataFrame, text_columns: list[Any], categories: dict[int, list[Any]]) -> Layout | None:
     """Return the layout of a model that takes a whole table, and does not show what it does with the text columns."""
     if not text_columns:
         return None
-    return Layout(tuple(table.columns), tuple(text_columns), "table", table.shape[1] > 1, categorical)
+    return Layout(tuple(table.columns), tuple(text_columns), "table", table.shape[1] > 1, categories)
 
 
 def _scikit_layout(model: Any, table: pd.DataFrame, is_bare: bool, named: Sequence[str] | None) -> Layout | None:
@@ -90,13 +109,13 @@ def _scikit_layout(model: Any, table: pd.DataFrame, is_bare: bool, named: Sequen
     reaching = sorted(set(scikit_steps.text_columns(model, table.shape[1])))
     if not reaching and not _has_own_steps(model):
         return None
-    categorical = tuple(scikit_steps.encoded_columns(model, table))
-    free_text = [label for label in text_columns_of(table, named) if table.columns.get_loc(label) not in categorical]
+    categories = scikit_steps.encoded_columns(model, table)
+    free_text = [label for label in text_columns_of(table, named) if table.columns.get_loc(label) not in categories]
     if _has_own_steps(model):
         # A step of the user's may pick some of the columns that reach it, or cut texts into words itself.
         with_strings = [label for label in table.columns[reaching] if holds_strings(table[label])]
-        return _table_layout(table, free_text or with_strings, categorical)
-    return Layout(tuple(table.columns), tuple(table.columns[reaching]), "table", categorical=categorical)
+        return _table_layout(table, free_text or with_strings, categories)
+    return Layout(tuple(table.columns), tuple(table.columns[reaching]), "table", categories=categories)
 
 
 def _has_own_steps(model: Any) -> bool:

@@ -1,11 +1,10 @@
 """Calling a model on one batch of rows, and reading its answers once it has given them all."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
@@ -51,8 +50,7 @@ class FunctionScorer(Scorer):
     def scores(self, rows: Any) -> Array:
         """Call the function."""
         row_count = len(rows)
-        is_table = isinstance(rows, pd.DataFrame)
-        answer = call_model(self._function, self._options.as_given(rows) if is_table else rows)
+        answer = call_model(self._function, self._options.as_given(rows))
         if self._place is None:
             place = find_scores(answer, row_count, self._options, None)
             scores = place.values(answer, row_count)
@@ -82,16 +80,25 @@ class FunctionScorer(Scorer):
 
 
 class EstimatorScorer(Scorer):
-    """An object that knows its classes, such as a scikit-learn pipeline."""
+    """An object that knows its classes, such as a scikit-learn pipeline.
 
-    def __init__(self, model: Any, options: ModelOptions) -> None:
+    ``categories`` are those of its encoders, in whose spelling it gets the cells that come from a file.
+    """
+
+    def __init__(self, model: Any, options: ModelOptions, categories: Mapping[int, list[Any]]) -> None:
         # Imported here, because scikit-learn is slow to import.
         from rulelens.networks.adapters.estimator import Estimator
 
         self._estimator = Estimator(model, options)
+        self._spelling = options.spelling
+        self._categories = categories
 
     def scores(self, rows: Any) -> Array:
         """Return the estimator's probabilities."""
+        from rulelens.networks.adapters.scikit import in_model_spelling
+
+        if self._spelling is not None and self._categories:
+            rows = in_model_spelling(rows, self._categories, self._spelling)
         return self._estimator.probabilities(rows)
 
     def read(self, scores: Array) -> Array:
