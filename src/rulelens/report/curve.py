@@ -6,7 +6,7 @@ import numpy as np
 
 from rulelens._core.matrix import Array
 from rulelens.exports.printout.curve import own_point
-from rulelens.report.shares import descents, rule_classes
+from rulelens.report.paths import descents, rule_classes
 from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.model import RuleModel
 from rulelens.rules.size import condition_length

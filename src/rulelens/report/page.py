@@ -1,29 +1,34 @@
 """The HTML report: one file that loads nothing else, and that can be read even if scripts are turned off."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cache
 from html import escape
-from statistics import fmean
 from typing import Protocol
 
 import jinja2
 import pandas as pd
 
 from rulelens._core.decimals import number_text
-from rulelens.errors import InputError
+from rulelens.errors import InputError, counted
 from rulelens.evaluation.metrics import Evaluation
+from rulelens.evaluation.reliance import Reliance, remembered_reliance
 from rulelens.exports.notes import missing_value_notes, notes
 from rulelens.exports.picture import Picture, class_colour
 from rulelens.exports.svg import to_svg
 from rulelens.exports.wording import percent
-from rulelens.report import shares
 from rulelens.report.curve import fidelity_chart
+from rulelens.report.drivers import rank
+from rulelens.report.facts import facts
 from rulelens.report.listing import list_rules
+from rulelens.report.measurement import Measurement
+from rulelens.report.shares import CountedRows
+from rulelens.report.summary import summarise
 from rulelens.rules.model import RuleModel
 
-_DEFAULT_TITLE = "Rules that explain the network"
-# A flow chart with more tests than this is too large for a page.
-_MAX_DRAWN_TESTS = 100
+_DEFAULT_TITLE = "Rules that explain the model"
+# A flow chart with more tests than this cannot be read on one sheet of paper.
+_MAX_DRAWN_TESTS = 16
 # A DAG can have so many rules that their number does not fit in a tile. From here on it gets an exponent.
 _LARGE_COUNT = 10**9
 _FRAME_STYLE = "width:100%;height:46rem;border:1px solid #ccd3dc;resize:vertical"
@@ -51,6 +56,12 @@ def to_html(
     title: str | None = None,
     estimates: Mapping[str, Sequence[float]] | None = None,
     findings: Sequence[TitledTable] = (),
+    *,
+    reliance: Reliance | None = None,
+    held_out: Sequence[Evaluation] = (),
+    model_name: str | None = None,
+    data_name: str | None = None,
+    target_name: str | None = None,
 ) -> str:
     """Return the report as a complete HTML page.
 
@@ -58,23 +69,16 @@ def to_html(
     ----------
     rules : RuleModel
         The rules to report on.
-    evaluation : Evaluation, optional
-        What `rulelens.evaluate` returned for these rules. Without it, the figures are from the training rows.
-    title : str, optional
-        The page's heading.
-    estimates : mapping, optional
-        Further headline figures by name, each as a share for every fold of a cross-validation. If there is no
-        evaluation, the opening sentence quotes the one named ``"Fidelity"``.
+    evaluation, title, estimates, reliance, held_out, model_name, data_name, target_name
+        As in `RuleSet.to_html`.
     findings : sequence of TitledTable
         The findings of an audit.
     """
-    if evaluation is not None and not _is_evaluation_of(rules, evaluation):
-        raise InputError("to_html takes what rulelens.evaluate(rules, model, X, y) returned for the same rules")
+    _check_results(rules, evaluation, reliance, held_out)
     estimates = estimates or {}
-    estimated_fidelity = None
-    if evaluation is None and "Fidelity" in estimates:
-        estimated_fidelity = fmean(estimates["Fidelity"])
-    confusion = shares.confusion_matrix(rules, evaluation)
+    reliance = reliance or remembered_reliance(rules)
+    labels = [str(label) for label in rules.classes_.tolist()]
+    measurement = Measurement.of(rules, evaluation, held_out)
     listing = list_rules(rules)
     # A scorecard is its own picture.
     picture = Picture(rules, _MAX_DRAWN_TESTS) if rules.graph.score is None else None
@@ -83,18 +87,17 @@ def to_html(
         title=title or _DEFAULT_TITLE,
         rules=rules,
         size=rules.size,
-        labels=[str(label) for label in rules.classes_.tolist()],
-        training_row_count=rules.support.row_count,
-        is_evaluated=evaluation is not None,
-        measured_rows="training rows" if evaluation is None else "evaluation rows",
-        estimated_fidelity=estimated_fidelity,
-        headline_figures=shares.headline_figures(rules, confusion, evaluation, estimates),
+        labels=labels,
+        summary=summarise(rules, measurement, reliance, estimates, target_name),
         listing=listing,
+        training=CountedRows.of_support(rules.support),
         notes=[*missing_value_notes(rules, listing.has_marks), *notes(rules)],
+        facts=facts(rules, measurement, model_name, data_name),
+        reliance=reliance,
+        ranking=rank(reliance),
+        measurement=measurement,
+        headline_figures=measurement.headline(labels, estimates),
         findings=findings,
-        fidelity_by_class=shares.fidelity_by_class(confusion),
-        confusion=confusion,
-        disagreements=shares.commonest_disagreements(confusion),
         chart=fidelity_chart(rules),
         flow_chart=picture and to_svg(picture),
         has_joining_arrows=picture and any(box.falls_through for box in picture.boxes.values()),
@@ -108,9 +111,17 @@ def framed(page: str) -> str:
     return f'<iframe {attributes} srcdoc="{escape(page)}"></iframe>'
 
 
-def _is_evaluation_of(rules: RuleModel, evaluation: Evaluation) -> bool:
-    """Catch another kind of object, or the evaluation of other rules as far as their size shows it."""
-    return isinstance(evaluation, Evaluation) and evaluation.size == rules.size
+def _check_results(
+    rules: RuleModel, evaluation: Evaluation | None, reliance: Reliance | None, held_out: Sequence[Evaluation]
+) -> None:
+    """Catch another kind of object, or the results of other rules as far as their size shows it."""
+    if evaluation is not None and not (isinstance(evaluation, Evaluation) and evaluation.size == rules.size):
+        hint = "; give this one as reliance=" if isinstance(evaluation, Reliance) else ""
+        raise InputError(f"to_html takes what rulelens.evaluate(rules, model, X, y) returned for the same rules{hint}")
+    if reliance is not None and not (isinstance(reliance, Reliance) and reliance.size == rules.size):
+        raise InputError("reliance= takes what rulelens.reliance(rules, model, X) returned for the same rules")
+    if not isinstance(held_out, Sequence) or not all(isinstance(fold, Evaluation) for fold in held_out):
+        raise InputError("held_out= takes a list with what rulelens.evaluate returned for each fold")
 
 
 @cache
@@ -123,8 +134,8 @@ def _page_template() -> jinja2.Template:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters.update(percent=percent, whole=_whole, compact=_compact, class_colour=class_colour)
-    environment.filters.update(number=_number)
-    environment.globals.update(share_of=shares.Share.of)
+    environment.filters.update(number=_number, counted=counted)
+    environment.tests.update(nan=math.isnan)
     return environment.get_template("page.html")
 
 

@@ -5,7 +5,7 @@ the dependence on ``sensitive`` columns. ``association`` picks the features that
 that stand in for another. ``result`` holds what was found, and ``sentences`` puts it into words.
 """
 
-from rulelens.evaluation.reliance.measuring import measure_reliance, reliance, with_effects
+from rulelens.evaluation.reliance.measuring import measure_reliance, reliance, remembered_reliance, with_effects
 from rulelens.evaluation.reliance.result import FeatureReliance, Reliance, Sensitivity, StandIn
 from rulelens.evaluation.reliance.sensitive import check_sensitive
 
@@ -17,5 +17,6 @@ __all__ = [
     "check_sensitive",
     "measure_reliance",
     "reliance",
+    "remembered_reliance",
     "with_effects",
 ]

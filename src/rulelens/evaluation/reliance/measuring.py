@@ -142,6 +142,19 @@ def with_effects(rules: _Rules, rows: Matrix, weights: Array | None = None) -> _
     return type(rules)(replace(rules.record, effects=tuple(effects)))
 
 
+def remembered_reliance(rules: RuleModel) -> Reliance:
+    """Return what is known without the model and the rows: the effects that the rules remember, if any."""
+    return Reliance(
+        features=side_by_side(rules, rules.record.effects),
+        sensitive=(),
+        row_count=0,
+        measured_count=0,
+        feature_count=len(rules.schema),
+        is_weighted=rules.support.weighting is not None,
+        size=rules.size,
+    )
+
+
 def _query_budget(oracle: Oracle | None, trials: Trials) -> int:
     """Return how many edited rows the model may be asked about."""
     if oracle is None:

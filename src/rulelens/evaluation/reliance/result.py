@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from rulelens.evaluation.reliance import sentences
@@ -220,4 +221,5 @@ def side_by_side(
             rules_favour=None if on_rules.favours is None else labels[on_rules.favours],
         )
         features.append(feature)
+    features.sort(key=lambda feature: np.nan_to_num([feature.network, feature.rules], nan=-1).tolist(), reverse=True)
     return tuple(features)

@@ -3,27 +3,70 @@ const NUMBER_COLUMN = 0;
 const CONDITIONS_COLUMN = 1;
 const CLASS_COLUMN = 2;
 
-const table = document.querySelector("#listing table");
+const table = document.querySelector("#listing");
 const tableBody = table.tBodies[0];
 const headers = [...table.tHead.rows[0].cells];
+const orderNote = document.querySelector("#order");
+const inOrderText = orderNote.textContent;
 const rows = [...tableBody.rows].map((element, position) => {
-  const conditions = element.cells[CONDITIONS_COLUMN].textContent;
-  const label = element.cells[CLASS_COLUMN].textContent;
-  return { element, position, text: `${conditions} ${label}`.toLowerCase() };
+  // The word AND stands in elements of its own, so the text nodes are the conditions.
+  const texts = [...element.cells[CONDITIONS_COLUMN].childNodes].filter((node) => node.nodeType === Node.TEXT_NODE);
+  const label = element.cells[CLASS_COLUMN].querySelector("b").textContent;
+  return { element, position, label, conditions: texts.map((node) => plain(node.textContent)) };
 });
+const labels = [...new Set(rows.map((row) => row.label))];
+let isSorted = false;
 
-function showMatches(query) {
-  const words = query.toLowerCase().split(/\s+/);
-  for (const row of rows) {
-    row.element.hidden = !words.every((word) => row.text.includes(word));
-  }
+function plain(text) {
+  return text.normalize().toLowerCase().replace(/\s+/g, " ").trim();
+}
+
+// Matches a term only where it is not part of a longer word or number.
+function wholeWord(term) {
+  const escaped = term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const before = /^[\p{L}\p{N}]/u.test(term) ? "(?<![\\p{L}\\p{M}\\p{N}]|\\d\\.(?=\\d))" : "";
+  const after = /[\p{L}\p{N}]$/u.test(term) ? "(?![\\p{L}\\p{M}\\p{N}]|(?<=\\d)\\.\\d)" : "";
+  return new RegExp(before + escaped + after, "u");
+}
+
+function mentionsAll(text) {
+  const patterns = text.split(" ").filter(Boolean).map(wholeWord);
+  return (row) => patterns.every((pattern) => row.conditions.some((condition) => pattern.test(condition)));
+}
+
+// A query is a class, words of the conditions, or both.
+function matcher(typed) {
+  const query = plain(typed);
+  const named = labels.filter((label) => plain(label) && ` ${query} `.includes(` ${plain(label)} `));
+  // Of "good" and "not good", the longer is meant, and of "a" and "A" the one that was typed.
+  named.sort((a, b) => b.length - a.length || typed.includes(b) - typed.includes(a));
+  if (!named.length) return mentionsAll(query);
+  const [label] = named;
+  const rest = ` ${query} `.replace(` ${plain(label)} `, " ").trim();
+  const mentionsRest = mentionsAll(rest);
+  // Beside other words, a class's name may also be a value, as in "smoker yes".
+  const mentionsQuery = rest ? mentionsAll(query) : () => false;
+  return (row) => (row.label === label && mentionsRest(row)) || mentionsQuery(row);
+}
+
+function showMatches(typed) {
+  const matches = matcher(typed);
+  for (const row of rows) row.element.hidden = !matches(row);
   const matchCount = rows.filter((row) => !row.element.hidden).length;
-  document.querySelector("#found").textContent = query ? `${matchCount} of ${rows.length} rules match` : "";
+  document.querySelector("#found").textContent = typed ? `${matchCount} of ${rows.length} rules match` : "";
+  showOrder();
+}
+
+function showOrder() {
+  const isRearranged = isSorted || rows.some((row) => row.element.hidden);
+  orderNote.textContent = isRearranged ? orderNote.dataset.rearranged : inOrderText;
 }
 
 function sortKey(row, column) {
   // Rule numbers can be too large for a float, but they rise with the position.
   if (column === NUMBER_COLUMN) return row.position;
+  if (column === CONDITIONS_COLUMN) return row.conditions.length;
+  if (column === CLASS_COLUMN) return labels.indexOf(row.label);
   return Number(row.element.cells[column].dataset.key);
 }
 
@@ -32,7 +75,7 @@ function sortBy(header) {
   for (const other of headers) other.ariaSort = null;
   header.ariaSort = ascending ? "ascending" : "descending";
 
-  const keyed = rows.map((row) => ({ element: row.element, key: sortKey(row, header.cellIndex) }));
+  const keyed = rows.map((row) => ({ row, key: sortKey(row, header.cellIndex) }));
   keyed.sort((a, b) => {
     // A rule that decides no row has no agreement, and comes last in both directions.
     if (isNaN(a.key) || isNaN(b.key)) return isNaN(a.key) - isNaN(b.key);
@@ -40,7 +83,9 @@ function sortBy(header) {
   });
   // Emptying the table first is far faster than moving thousands of rows within it.
   tableBody.replaceChildren();
-  for (const { element } of keyed) tableBody.append(element);
+  for (const { row } of keyed) tableBody.append(row.element);
+  isSorted = keyed.some(({ row }, place) => row.position !== place);
+  showOrder();
 }
 
 document.querySelector("#search").addEventListener("input", (event) => showMatches(event.target.value));

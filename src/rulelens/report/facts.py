@@ -1,0 +1,88 @@
+"""What a reviewer records about rules: the model, data, decision, steering, date and version."""
+
+import datetime
+
+import rulelens
+from rulelens.errors import counted
+from rulelens.exports.wording import joined_names, value_text
+from rulelens.report.measurement import Measurement
+from rulelens.report.summary import decision
+from rulelens.rules.model import RuleModel
+
+_FORMS = {
+    "list": "An ordered list",
+    "nested": "A nested list",
+    "tree": "A tree",
+    "graph": "A tree with shared parts",
+    "score": "A score",
+}
+
+
+def facts(rules: RuleModel, measurement: Measurement, model_name: str | None, data_name: str | None) -> dict[str, str]:
+    """Return each fact under its name."""
+    found = {
+        "Model": model_name or "Not named.",
+        "Data": _data(rules, measurement, data_name),
+        "Decision": decision(rules, measurement) or "Not recorded.",
+        "Rules": _rules(rules),
+        "Excluded": _excluded(rules),
+        "Monotone": _monotone(rules),
+        "Date": datetime.date.today().isoformat(),
+        "Version": f"rulelens {rulelens.__version__}",
+    }
+    return {name: text for name, text in found.items() if text}
+
+
+def _data(rules: RuleModel, measurement: Measurement, data_name: str | None) -> str:
+    parts = []
+    if rules.support.is_known:
+        parts.append(counted(rules.support.row_count, "training row"))
+    if measurement.kind == "evaluation":
+        parts.append(measurement.rows_text)
+    parts.append(counted(len(rules.schema), "feature"))
+    sentences = [f"{data_name}: {joined_names(parts)}." if data_name else f"{joined_names(parts)}."]
+    if measurement.kind == "held-out":
+        folds = counted(len(measurement.evaluations), "fold")
+        sentences.append(f"Fidelity was estimated in {folds}, by extracting rules anew without the held-out rows.")
+    sentences.append(_weights(rules.support.weighting is not None, measurement))
+    return " ".join(sentences).strip()
+
+
+def _weights(has_training_weights: bool, measurement: Measurement) -> str:
+    is_weighted = measurement.rows.is_weighted
+    if is_weighted == has_training_weights:
+        return "Every share counts each row by its weight." if is_weighted else ""
+    if is_weighted:
+        return f"The {measurement.kind} rows count by their weights, and the training rows all alike."
+    return f"The training rows count by their weights, and the {measurement.kind} rows all alike."
+
+
+def _rules(rules: RuleModel) -> str:
+    author = f"extracted by the method {rules.method}" if rules.method else "written by hand"
+    features = counted(rules.size.index_count, "feature")
+    return f"{_FORMS[rules.form]} of length {rules.size.length:,} over {features}, {author}."
+
+
+def _excluded(rules: RuleModel) -> str:
+    if not rules.excluded:
+        return ""
+    names = joined_names([value_text(name) for name in rules.excluded])
+    sentence = f"The rules were not allowed to mention {names}, which the model still gets."
+    cost = rules.exclusion_cost
+    if cost is None:
+        return sentence
+    return f"{sentence} {cost.describe()}"
+
+
+def _monotone(rules: RuleModel) -> str:
+    labels = [value_text(label) for label in rules.classes_.tolist()]
+    sentences = []
+    for direction, never_towards in (1, labels[0]), (-1, labels[-1]):
+        names = [value_text(name) for name, sign in rules.monotone.items() if sign == direction]
+        if names:
+            sentences.append(
+                f"A larger {joined_names(names, 'or')} never moves the rules' answer towards {never_towards}."
+            )
+    if sentences:
+        sentences.append("The model itself need not behave so.")
+    return " ".join(sentences)
