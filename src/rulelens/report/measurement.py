@@ -61,7 +61,7 @@ class Measurement:
     Attributes
     ----------
     kind : {"evaluation", "held-out", "training"}
-        The rows: those of an evaluation, those of the folds of a cross-validation, or for want of either the rules' own.
+        The rows: an evaluation's, those of the folds of a cross-validation, or for want of either the rules' own.
     confusion : ndarray
         Their counts by the model's class (down) and the rules' class (across).
     rows : CountedRows

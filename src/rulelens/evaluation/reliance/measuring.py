@@ -1,18 +1,20 @@
 """`reliance`, which measures what the decisions of a model and of its rules depend on."""
 
+import math
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import Any, TypeVar, Unpack
 
 from rulelens._core.matrix import Array, Matrix
+from rulelens._core.validation import require_whole
 from rulelens.evaluation.metrics import checked_rows
 from rulelens.evaluation.reliance.effects import MAX_VALUES, network_effects, rule_effects
 from rulelens.evaluation.reliance.result import Reliance, side_by_side
 from rulelens.evaluation.reliance.sensitive import SensitiveColumns
 from rulelens.evaluation.reliance.trials import Trials
+from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.oracle import Oracle
+from rulelens.networks.weighted_rows import weighted_rows
 from rulelens.rules.model import RuleModel
 from rulelens.schema.user_rows import UserRows
 
@@ -31,9 +33,8 @@ def reliance(
     *,
     sensitive: Collection[str] = (),
     sample_weight: Any = None,
-    output: str | None = None,
-    threshold: float | None = None,
     seed: int = 0,
+    **model_settings: Unpack[AnswerSettings],
 ) -> Reliance:
     """Measure what the decisions of a model depend on, beside those of its rules.
 
@@ -51,10 +52,11 @@ def reliance(
         features stand in for them. Columns that were excluded from the rules count as named.
     sample_weight : array-like, optional
         How much each row counts in every share.
-    output, threshold : optional
-        How to read the model's answers, as in `rulelens.extract`; by default, as the rules remember.
     seed : int
         The same seed gives the same result.
+    **model_settings
+        ``output``, ``threshold``, ``label``, ``max_queries`` and ``trust_pickle``, as in `rulelens.extract`. By default
+        the model is read as the rules remember.
 
     Returns
     -------
@@ -72,17 +74,21 @@ def reliance(
     >>> [feature.name for feature in found.unshown], found.sensitive[0].changed
     (['sex'], 0.1)
     """
-    checked_rows(rules, X, None)
-    rows = UserRows(X, rules.schema, rules.schema.encode(X))
-    weights = None if sample_weight is None else np.asarray(sample_weight, float)
-    if model is None:
-        labels = rules.decide(rows.matrix)
-        return measure_reliance(rules, None, rows, labels, sensitive=sensitive, weights=weights, seed=seed)
+    refuse_unknown("reliance", model_settings, AnswerSettings)
+    require_whole("seed", seed, least=0)
+    given = weighted_rows(model, X, sample_weight)
+    checked_rows(rules, given.X, None)
+    # The model reads more columns than the rules, so the rows are encoded in full.
+    rows = UserRows(given.X, rules.schema, rules.schema.encode(given.X))
     # A wrong name is refused before a slow model is asked.
     SensitiveColumns.find(rules, rows, sensitive)
-    oracle = Oracle(rules, model, output, threshold)
-    labels = oracle.probabilities(X).argmax(axis=1)
-    return measure_reliance(rules, oracle, rows, labels, sensitive=sensitive, weights=weights, seed=seed)
+    if model is None:
+        oracle = None
+        labels = rules.decide(rows.matrix)
+    else:
+        oracle = Oracle(rules, given.model, **model_settings)
+        labels = oracle.probabilities(given.X).argmax(axis=1)
+    return measure_reliance(rules, oracle, rows, labels, sensitive=sensitive, weights=given.weights, seed=seed)
 
 
 def measure_reliance(
@@ -118,7 +124,7 @@ def measure_reliance(
 
     columns = SensitiveColumns.find(rules, rows, sensitive)
     trials = Trials.draw(rows.matrix, weights, seed)
-    budget = _query_budget(oracle, trials)
+    budget = _query_budget(rules, oracle, trials)
     sensitive_budget = budget // 2 if columns.features else 0
 
     of_rules = rule_effects(rules, trials).effects
@@ -155,14 +161,12 @@ def remembered_reliance(rules: RuleModel) -> Reliance:
     )
 
 
-def _query_budget(oracle: Oracle | None, trials: Trials) -> int:
+def _query_budget(rules: RuleModel, oracle: Oracle | None, trials: Trials) -> int:
     """Return how many edited rows the model may be asked about."""
     if oracle is None:
         return 0
-    return int(
-        min(
-            _MAX_QUERIES,
-            MAX_VALUES / trials.values_per_row,
-            _SHARE_OF_QUERIES_LEFT * getattr(oracle, "queries_left", np.inf),
-        )
-    )
+    queries_left = oracle.queries_left
+    if math.isinf(queries_left) and rules.model_output is not None:
+        # A model whose queries were limited during extraction is slow or dear.
+        queries_left = rules.model_output.max_queries or math.inf
+    return int(min(_MAX_QUERIES, MAX_VALUES / trials.values_per_row, _SHARE_OF_QUERIES_LEFT * queries_left))

@@ -72,18 +72,24 @@ class SensitiveColumns:
     def find(cls, rules: RuleModel, rows: UserRows, sensitive: Collection[str] | str) -> SensitiveColumns:
         """Check the names of the sensitive columns, and add the columns that the rules had to leave out."""
         schema = rules.schema
-        feature_of = {name: index for index, name in enumerate(schema.names[: schema.tabular_count])}
+        tabular = list(enumerate(schema.features[: schema.tabular_count]))
+        # A dummy column stands for the whole category that it is a level of.
+        feature_of = {name: index for index, feature in tabular for name in (feature.name, *feature.columns)}
+        texts = [vocabulary.column for vocabulary in schema.vocabularies]
         given = list(map(str, rows.table.columns)) if rows.is_frame else []
-        names = check_sensitive(sensitive, dict.fromkeys([*feature_of, *given]))
-        unreadable = [name for name in schema.columns if name not in feature_of] + schema.hidden
-        for name in names:
-            if name in unreadable:
-                raise InputError(
-                    f"sensitive= (--sensitive) names {name!r}, which holds free text or identifiers; "
-                    "name a column of numbers or categories"
-                )
-        names += [name for name in getattr(rules, "excluded", ()) if name in feature_of and name not in unreadable]
-        return cls(rules, rows, {name: feature_of.get(name) for name in names})
+        names = check_sensitive(sensitive, dict.fromkeys([*feature_of, *texts, *given]))
+        unreadable = [name for name in names if name in texts or name in schema.hidden]
+        if unreadable:
+            raise InputError(
+                f"sensitive= (--sensitive) names {quote_some(unreadable)}, which holds free text or identifiers; "
+                "name a column of numbers or categories"
+            )
+        excluded = [name for name in rules.excluded if name in feature_of and name not in schema.hidden]
+        features: dict[str, int | None] = {}
+        for name in names + excluded:
+            index = feature_of.get(name)
+            features[name if index is None else schema[index].name] = index
+        return cls(rules, rows, features)
 
     def vary(self, trials: Trials, labels: Array, decide: Decide, budget: int) -> list[Sensitivity]:
         """Ask the network about at most ``budget`` rows with other values. The results still lack their stand-ins."""
