@@ -20,6 +20,7 @@ from rulelens.schema.user_rows import UserRows
 
 if TYPE_CHECKING:
     from rulelens.evaluation.metrics import Evaluation
+    from rulelens.evaluation.reliance import Reliance
 
 _PRINTED_RULES = 200  # The most that `print(rules)` shows.
 
@@ -335,7 +336,12 @@ class RuleSet(RuleModel):
         self,
         evaluation: Evaluation | None = None,
         *,
+        reliance: Reliance | None = None,
         title: str | None = None,
+        model_name: str | None = None,
+        data_name: str | None = None,
+        target_name: str | None = None,
+        held_out: Sequence[Evaluation] = (),
         estimates: Mapping[str, Sequence[float]] | None = None,
     ) -> str:
         """Return a report on the rules.
@@ -344,8 +350,16 @@ class RuleSet(RuleModel):
         ----------
         evaluation : Evaluation, optional
             What `rulelens.evaluate` returned for these rules. Without it, the figures are from the training rows.
+        reliance : Reliance, optional
+            What `rulelens.reliance` returned for these rules. With it, the page also says what drives the model itself,
+            and how the model depends on sensitive columns.
         title : str, optional
             The page's heading.
+        model_name, data_name, target_name : str, optional
+            How the page names the model, the data and what is predicted.
+        held_out : sequence of Evaluation
+            The evaluation of each fold in a cross-validation of the method that gave these rules. Without
+            ``evaluation``, the figures are from these.
         estimates : mapping of str to sequence of float, optional
             Further headline figures by name, each given as a share for every fold of a cross-validation.
 
@@ -364,7 +378,17 @@ class RuleSet(RuleModel):
         """
         from rulelens.report import page as report
 
-        return report.to_html(self, evaluation, title, estimates)
+        return report.to_html(
+            self,
+            evaluation,
+            title,
+            estimates,
+            reliance=reliance,
+            held_out=held_out,
+            model_name=model_name,
+            data_name=data_name,
+            target_name=target_name,
+        )
 
     def _user_rows(self, X: Any) -> UserRows:
         return UserRows(X, self.schema, self.encode(X))
