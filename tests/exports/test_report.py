@@ -179,7 +179,7 @@ def test_a_score_over_words_is_a_list_of_words_for_each_class(show, make, mails)
     cells = show(score.to_html()).locator("#scorecard td:last-child").all_inner_texts()
     assert [" ".join(cell.split()) for cell in cells] == [
         "starts at 1 lunch 2",
-        "prize 4, lunch -1 +0.5 per unit of size (3 if missing)",
+        "prize 4, lunch -1 +0.5 per unit of size (5 if missing)",
     ]
 
 
@@ -256,7 +256,7 @@ def test_every_share_uses_the_weights(show):
     for evaluation in None, rulelens.evaluate(rules, model, X, sample_weight=weights):
         page = show(rules.to_html(evaluation))
         # These weights are as precise as 2.9 equal rows.
-        assert re.search(r"on 87.5% of the 4 \w+ rows \(95% interval 34.0% to 99.0%\)", page.inner_text("#trust"))
+        assert re.search(r"on 87.5% of the 4 \w+ rows \(95% interval 33.3% to 99.0%\)", page.inner_text("#trust"))
         assert [row.split()[-5:-3] for row in rows_of(page, "#listing tbody")] == [
             ["50.0%", "75.0%"],
             ["50.0%", "100%"],

@@ -4,7 +4,8 @@ import datetime
 
 import rulelens
 from rulelens.errors import counted
-from rulelens.exports.wording import joined_names, value_text
+from rulelens.exports.notes import exclusion_notes, monotone_notes
+from rulelens.exports.wording import joined_names
 from rulelens.report.measurement import Measurement
 from rulelens.report.summary import decision
 from rulelens.rules.model import RuleModel
@@ -25,8 +26,8 @@ def facts(rules: RuleModel, measurement: Measurement, model_name: str | None, da
         "Data": _data(rules, measurement, data_name),
         "Decision": decision(rules, measurement) or "Not recorded.",
         "Rules": _rules(rules),
-        "Excluded": _excluded(rules),
-        "Monotone": _monotone(rules),
+        "Excluded": " ".join(exclusion_notes(rules)),
+        "Monotone": " ".join(monotone_notes(rules)),
         "Date": datetime.date.today().isoformat(),
         "Version": f"rulelens {rulelens.__version__}",
     }
@@ -61,28 +62,3 @@ def _rules(rules: RuleModel) -> str:
     author = f"extracted by the method {rules.method}" if rules.method else "written by hand"
     features = counted(rules.size.index_count, "feature")
     return f"{_FORMS[rules.form]} of length {rules.size.length:,} over {features}, {author}."
-
-
-def _excluded(rules: RuleModel) -> str:
-    if not rules.excluded:
-        return ""
-    names = joined_names([value_text(name) for name in rules.excluded])
-    sentence = f"The rules were not allowed to mention {names}, which the model still gets."
-    cost = rules.exclusion_cost
-    if cost is None:
-        return sentence
-    return f"{sentence} {cost.describe()}"
-
-
-def _monotone(rules: RuleModel) -> str:
-    labels = [value_text(label) for label in rules.classes_.tolist()]
-    sentences = []
-    for direction, never_towards in (1, labels[0]), (-1, labels[-1]):
-        names = [value_text(name) for name, sign in rules.monotone.items() if sign == direction]
-        if names:
-            sentences.append(
-                f"A larger {joined_names(names, 'or')} never moves the rules' answer towards {never_towards}."
-            )
-    if sentences:
-        sentences.append("The model itself need not behave so.")
-    return " ".join(sentences)

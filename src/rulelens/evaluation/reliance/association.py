@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse, special
 
 from rulelens._core.matrix import UNSEEN, Array
+from rulelens._core.weights import effective_count
 from rulelens.evaluation.reliance.trials import Trials
 from rulelens.schema import Schema
 
@@ -121,7 +122,7 @@ def _variation_by_bins(bins: Array, weights: Array, weighted: Array) -> tuple[Ar
 
 def _adjusted(explained: Array, bin_counts: Array, weights: Array) -> Association:
     """Take off what so many bins explain by chance."""
-    row_count = weights.sum() ** 2 / np.square(weights).sum()
+    row_count = effective_count(weights)
     free_rows = row_count - bin_counts
     can_tell = (bin_counts > 1) & (free_rows > 0)
     adjusted = 1 - _divided((1 - explained) * (row_count - 1), free_rows)

@@ -1,6 +1,5 @@
 """`reliance`, which measures what the decisions of a model and of its rules depend on."""
 
-import math
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, TypeVar, Unpack
@@ -124,7 +123,7 @@ def measure_reliance(
 
     columns = SensitiveColumns.find(rules, rows, sensitive)
     trials = Trials.draw(rows.matrix, weights, seed)
-    budget = _query_budget(rules, oracle, trials)
+    budget = _query_budget(oracle, trials)
     sensitive_budget = budget // 2 if columns.features else 0
 
     of_rules = rule_effects(rules, trials).effects
@@ -161,12 +160,8 @@ def remembered_reliance(rules: RuleModel) -> Reliance:
     )
 
 
-def _query_budget(rules: RuleModel, oracle: Oracle | None, trials: Trials) -> int:
+def _query_budget(oracle: Oracle | None, trials: Trials) -> int:
     """Return how many edited rows the model may be asked about."""
     if oracle is None:
         return 0
-    queries_left = oracle.queries_left
-    if math.isinf(queries_left) and rules.model_output is not None:
-        # A model whose queries were limited during extraction is slow or dear.
-        queries_left = rules.model_output.max_queries or math.inf
-    return int(min(_MAX_QUERIES, MAX_VALUES / trials.values_per_row, _SHARE_OF_QUERIES_LEFT * queries_left))
+    return int(min(_MAX_QUERIES, MAX_VALUES / trials.values_per_row, _SHARE_OF_QUERIES_LEFT * oracle.queries_left))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -203,14 +203,17 @@ def side_by_side(
     mentioned = set(rules.graph.features)
     rule_effects = {effect.feature: effect for effect in of_rules}
     network_effects = {effect.feature: effect for effect in of_network}
+    word_effects = {rules.schema[effect.feature].word: effect for effect in of_network}
     features = []
     for index in network_effects | rule_effects:
         is_word = rules.schema[index].kind == "word"
         in_rules = index in mentioned
         on_network = network_effects.get(index, Effect(index, math.nan, None))
         on_rules = rule_effects.get(index, Effect(index, math.nan if in_rules else 0.0, None))
-        if is_word and not in_rules and round(on_network.share * row_count) < _MIN_TEXTS_OF_WORD:
-            continue
+        if is_word and not in_rules:
+            is_rare = round(on_network.share * row_count) < _MIN_TEXTS_OF_WORD
+            if is_rare or _echoes_a_word(rules.schema[index].word, word_effects):
+                continue
         feature = FeatureReliance(
             name=feature_text(rules.schema, index),
             is_word=is_word,
@@ -223,3 +226,10 @@ def side_by_side(
         features.append(feature)
     features.sort(key=lambda feature: np.nan_to_num([feature.network, feature.rules], nan=-1).tolist(), reverse=True)
     return tuple(features)
+
+
+def _echoes_a_word(phrase: str, effects: Mapping[str, Effect]) -> bool:
+    """Say whether one word of a phrase does as much as the phrase. Deleting a phrase deletes one of its words."""
+    whole = effects[phrase]
+    parts = [effects[word] for word in phrase.split() if word != phrase and word in effects]
+    return any(part.favours == whole.favours and part.share >= whole.share for part in parts)
