@@ -257,7 +257,7 @@ def test_every_share_uses_the_weights(show):
         page = show(rules.to_html(evaluation))
         # These weights are as precise as 2.9 equal rows.
         assert re.search(r"on 87.5% of the 4 \w+ rows \(95% interval 33.3% to 99.0%\)", page.inner_text("#trust"))
-        assert [row.split()[-5:-3] for row in rows_of(page, "#listing tbody")] == [
+        assert [row.split()[-5:-3] for row in rows_of(page, "#nested tbody")] == [
             ["50.0%", "75.0%"],
             ["50.0%", "100%"],
         ]
