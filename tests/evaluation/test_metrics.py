@@ -57,3 +57,38 @@ def test_labels_that_do_not_fit_are_named(rules, y, cause):
 def test_wilson_interval():
     assert wilson_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
     assert wilson_interval(0, 0) == pytest.approx((0, 1))
+
+
+def test_whole_weights_give_the_figures_of_repeated_rows(rules):
+    y = np.array(["low", "low", "high", None, "high", "other", "high", "top"])
+    weights = np.array([3, 0, 1, 2, 5, 0, 1, 4])
+    copies = np.repeat(np.arange(8), weights)
+    weighted = rulelens.evaluate(rules, network, X, y, sample_weight=weights)
+    repeated = rulelens.evaluate(rules, network, X.iloc[copies], y[copies])
+    for figure in "fidelity", "baseline_fidelity", "accuracy", "network_accuracy", "terms_read", "rare_class":
+        assert getattr(weighted, figure) == getattr(repeated, figure)
+    pd.testing.assert_frame_equal(weighted.per_class, repeated.per_class, check_dtype=False)
+    pd.testing.assert_frame_equal(weighted.confusion, repeated.confusion, check_dtype=False)
+
+    # Weights add no evidence, so the interval is wider than that of the six rows alone.
+    effective_count = 16**2 / 56
+    assert (weighted.row_count, weighted.effective_count) == (6, pytest.approx(effective_count))
+    assert weighted.fidelity_interval == pytest.approx(wilson_interval(0.75 * effective_count, effective_count))
+
+
+def test_the_decision_is_the_one_that_was_evaluated():
+    def risk(rows):
+        return rows["x"] / 10
+
+    rules = rulelens.extract(risk, X, "cart", threshold=0.25, classes=["repaid", "default"])
+    remembered = rulelens.evaluate(rules, risk, X)
+    assert remembered.fidelity == 1
+    assert "default where its probability of that class is at least 0.25" in repr(remembered)
+    moved = rulelens.evaluate(rules, risk, X, threshold=0.45)
+    assert moved.fidelity == 6 / 8
+    assert "at least 0.45" in moved.decision
+
+
+def test_an_unknown_setting_is_named(rules):
+    with pytest.raises(rulelens.InputError, match="evaluate has no setting 'treshold'; .* threshold"):
+        rulelens.evaluate(rules, network, X, treshold=0.2)

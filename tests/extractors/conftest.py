@@ -57,3 +57,16 @@ def posts():
     network = MLPClassifier((8,), learning_rate_init=0.02, max_iter=60, tol=0.05, n_iter_no_change=2, random_state=0)
     labels = np.array(["cars", "faith", "space"])[y]
     return SimpleNamespace(model=network.fit(X, labels), X=X, names=[f"w{index}" for index in range(3000)])
+
+
+@pytest.fixture(scope="session")
+def reviews():
+    """Short texts, and a function that likes those with one of two words."""
+    rng = np.random.default_rng(0)
+    words = ["a", "the", "plot", "cast", "film", "was", "dull", "slow", "long", "ending", "superb", "moving"]
+    texts = [" ".join(rng.choice(words, 4)) for _ in range(120)]
+
+    def model(batch):
+        return ["good" if {"superb", "moving"} & set(text.split()) else "bad" for text in batch]
+
+    return SimpleNamespace(model=model, texts=texts)

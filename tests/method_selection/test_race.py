@@ -5,6 +5,7 @@ import pytest
 
 from rulelens import NotApplicableError
 from rulelens._core.deadline import Deadline
+from rulelens._core.splitting import stratified_parts
 from rulelens.extractors.cart import Cart
 from rulelens.extractors.distill import Distill
 from rulelens.method_selection.race import FoldFit, Race, mcnemar_p_value
@@ -126,3 +127,15 @@ def test_without_time_the_first_candidate_wins_and_nothing_is_remembered(problem
 
 def test_mcnemar():
     assert [mcnemar_p_value(*pair) for pair in ((0, 0), (5, 0), (4, 1))] == pytest.approx([1, 1 / 32, 6 / 32])
+
+
+def test_misses_count_with_their_weights_but_add_no_evidence(problem):
+    fold_of_row = stratified_parts(problem.labels, 5, seed=0)
+    weights = np.ones(len(problem))
+    for fold in range(5):
+        weights[np.flatnonzero(fold_of_row == fold)[0]] = 1001
+    weighted = Problem(problem.network, problem.rows, problem.probabilities, weights)
+    evidence = scripted(weighted, few_heavy=([0], 2), many_light=(range(1, 101), 2))
+    assert evidence.index[0] == "many_light"
+    assert evidence["fidelity"].tolist() == pytest.approx([1 - 100 / 2000, 1 - 1001 / 2000])
+    assert evidence.loc["few_heavy", "p_value"] > 0.01

@@ -7,7 +7,8 @@ import pytest
 
 import rulelens
 from rulelens.extractors.cart import Cart
-from rulelens.method_selection.candidates import CANDIDATES, candidates
+from rulelens.method_selection.candidates import CANDIDATES, candidates, ruled_out
+from rulelens.schema import Feature, Schema
 
 
 def diagonal(rows):
@@ -154,3 +155,11 @@ def test_bad_settings_are_named(X, setting):
 def test_too_few_rows_are_refused(X):
     with pytest.raises(rulelens.InputError, match="at least 15 rows"):
         rulelens.select(diagonal, X[:4])
+
+
+def test_sums_of_words_do_not_race_unless_they_are_asked_for():
+    schema = Schema((Feature("good", "word"),))
+    found = candidates(None, 2, max_rules=8, seed=0)
+    assert list(ruled_out(found, schema, are_default=True)) == ["distill_weighted", "hypinv"]
+    assert ruled_out(found, schema, are_default=False) == {}
+    assert candidates(["cart"], 5, is_text=True, seed=0)["cart"].max_length == 100

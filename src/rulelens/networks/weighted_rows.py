@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from rulelens._core.alignment import has_other_order
 from rulelens._core.matrix import Array
 from rulelens._core.weights import checked_weights
+from rulelens.errors import InputError
 from rulelens.networks.adapters.saved_predictions import check_alignment, is_saved
 from rulelens.schema.inputs import are_inputs
 from rulelens.schema.tables import as_table, is_foreign, like, to_pandas
@@ -40,6 +42,11 @@ def weighted_rows(model: Any, X: Any, sample_weight: Any, name: str = "sample_we
     if sample_weight is None:
         return WeightedRows(model, X)
     weights = checked_weights(sample_weight, as_table(X).shape[0], name)
+    if has_other_order(sample_weight, X):
+        raise InputError(
+            f"{name} has the index of the rows in another order; match them by index with {name}.loc[X.index], "
+            f"or by position with {name}.to_numpy()"
+        )
     if weights is None or weights.all():
         return WeightedRows(model, X, weights)
 

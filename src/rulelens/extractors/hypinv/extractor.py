@@ -19,7 +19,7 @@ We depart from the source in five ways:
 - Where rows are few, the tree also learns from generated samples, since any planes at all would fit a few rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -128,21 +128,29 @@ class HypInv(Extractor):
         require_between("reduction_cost", self.reduction_cost, 0, 1, optional=True)
 
     def check(self, problem: Problem) -> None:
-        """Also refuse an evolutionary search in more dimensions than its points can cover."""
-        width = problem.network.design.width
+        """Also refuse an evolutionary search that cannot be made, and point to one that can."""
         try:
             super().check(problem)
         except NotApplicableError as error:
-            if width > MAX_INPUTS:
+            if self.search == "evolutionary" or not self._can_evolve(problem):
                 raise
             raise NotApplicableError(f"{error}. So does hypinv with search='evolutionary'") from None
-        if self.search == "evolutionary" and width > MAX_INPUTS:
+        if self.search != "evolutionary":
+            return
+        width = problem.network.design.width
+        if width > MAX_INPUTS:
             raise NotApplicableError(
                 f"hypinv's evolutionary search covers at most {MAX_INPUTS:,} inputs, and the data has {width:,}; "
                 "use search='modified_error', or select features"
             )
-        if self.search == "evolutionary":
-            self._require_queries(problem, EVOLUTION_QUERIES, "search='evolutionary'", "method='cart'")
+        self._require_queries(problem, EVOLUTION_QUERIES, "search='evolutionary'", "method='cart'")
+
+    def _can_evolve(self, problem: Problem) -> bool:
+        try:
+            replace(self, search="evolutionary").check(problem)
+        except NotApplicableError:
+            return False
+        return True
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         teacher = Teacher(problem)
