@@ -90,5 +90,5 @@ def test_the_decision_is_the_one_that_was_evaluated():
 
 
 def test_an_unknown_setting_is_named(rules):
-    with pytest.raises(rulelens.InputError, match="evaluate has no setting 'treshold'; .* threshold"):
+    with pytest.raises(rulelens.InputError, match=r"evaluate has no setting 'treshold'; .* threshold"):
         rulelens.evaluate(rules, network, X, treshold=0.2)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special
+from sklearn.neural_network import MLPClassifier
 
 from rulelens import InputError, extract
 from rulelens._core.deadline import Deadline
@@ -183,3 +184,12 @@ def test_gradients_serve_where_layers_cannot_be_read():
     X = np.random.default_rng(0).normal(size=(200, 2)).astype(np.float32)
     (test,) = extract(Skip(), X, "hypinv").graph.conditions
     assert (test.sum.weights, test.value) == ((1.0, -0.5), 0.0)
+
+
+def test_every_rule_decides_some_real_row():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 4))
+    model = MLPClassifier([16], solver="lbfgs", random_state=0).fit(X, rng.integers(3, size=40))
+    rules = extract(model, X, "hypinv", samples_per_row=30, max_planes=20)
+    assert (rules.to_frame()["coverage"] > 0).all()
+    assert (rules.predict(X) == model.predict(X)).mean() > 0.8

@@ -15,7 +15,7 @@ from rulelens.evaluation.agreement import Agreement, RareClass
 from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.oracle import Oracle
 from rulelens.networks.problem import Problem
-from rulelens.networks.weighted_rows import weighted_rows
+from rulelens.networks.weighted_rows import WeightedRows, weighted_rows
 from rulelens.rules.model import RuleModel
 from rulelens.rules.model_output import ModelOutput
 from rulelens.rules.size import Size
@@ -149,8 +149,7 @@ def evaluate(
     """
     refuse_unknown("evaluate", model_settings, AnswerSettings)
     given = weighted_rows(model, X, sample_weight)
-    if y is not None and given.is_kept is not None:
-        y = _one_label_a_row(y, len(given.is_kept))[given.is_kept]
+    y = kept_labels(y, given)
     rows = checked_rows(rules, given.X, y)
     oracle = Oracle(rules, given.model, **model_settings)
     network_classes = oracle.probabilities(given.X).argmax(axis=1)
@@ -239,6 +238,13 @@ def checked_rows(rules: RuleModel, X: Any, y: Any) -> Matrix:
     if y is not None:
         _check_labels(rules.classes_, y, row_count)
     return rows
+
+
+def kept_labels(y: Any, given: WeightedRows) -> Any:
+    """Return the true labels without those of the rows of weight 0."""
+    if y is None or given.is_kept is None:
+        return y
+    return _one_label_a_row(y, len(given.is_kept))[given.is_kept]
 
 
 def true_indices(classes: Array, y: Any, row_count: int) -> Array:

@@ -24,6 +24,7 @@ from rulelens.networks.adapters.saved_predictions import is_saved
 from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.problem import Problem
+from rulelens.networks.text import TextNetwork
 from rulelens.networks.weighted_rows import WeightedRows, rows_at, weighted_rows
 from rulelens.schema import as_table
 
@@ -198,7 +199,9 @@ def _race_and_fit_with_validation(race: Race, whole: Problem, held: WeightedRows
     fitted = clone(race.candidates[winner_name]).fit_problem(whole, deadline)
 
     weights = weights_at(held.weights, new_rows)
-    evaluation = evaluate(fitted.rules_, held.model, rows_at(held.X, new_rows), sample_weight=weights)
+    # A text model keeps the answers that it has given.
+    model = whole.network.model if isinstance(whole.network, TextNetwork) else held.model
+    evaluation = evaluate(fitted.rules_, model, rows_at(held.X, new_rows), sample_weight=weights)
     return Selection(fitted, evaluation, race.evidence(), is_held_out=True)
 
 

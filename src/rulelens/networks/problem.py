@@ -17,6 +17,7 @@ from rulelens._core.weights import weights_at
 from rulelens.networks.adapters.dispatch import adapt
 from rulelens.networks.base import Network
 from rulelens.networks.options import ModelOptions
+from rulelens.networks.text import TextNetwork
 from rulelens.networks.weighted_rows import weighted_rows
 from rulelens.schema import Schema
 
@@ -155,7 +156,7 @@ class Problem:
     @property
     def takes_edits(self) -> bool:
         """Whether the model reads raw text, so that `edits` is the way to ask it about new rows."""
-        return hasattr(self.network, "edits")
+        return isinstance(self.network, TextNetwork)
 
     def edits(self, count: int, rng: np.random.Generator, deadline: Deadline) -> tuple[Matrix, Array]:
         """Ask a model of raw text about up to ``count`` edits of these rows, within `queries_left`.
@@ -167,4 +168,5 @@ class Problem:
         probabilities : ndarray
             The network's probabilities on them.
         """
+        assert isinstance(self.network, TextNetwork)
         return self.network.edits(self.origins, int(min(count, self.queries_left)), rng, deadline)
