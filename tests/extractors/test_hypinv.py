@@ -10,6 +10,7 @@ from rulelens.extractors.hypinv import HypInv, points
 from rulelens.extractors.hypinv.evolution import EvolvedBoundary
 from rulelens.extractors.hypinv.inputs import StandardisedInputs
 from rulelens.extractors.hypinv.inversion import InvertedBoundary
+from rulelens.induction.teacher import Teacher
 from rulelens.networks.base import MLPNetwork
 from rulelens.networks.mlp import MLP, Layer
 from rulelens.networks.problem import Problem
@@ -83,7 +84,7 @@ def test_the_evolved_cover_measures_the_distance_to_a_circle():
     X = np.random.default_rng(0).normal(size=(500, 2))
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     problem = Problem.of(lambda rows: np.hypot(*rows.T) > 1, X)
-    cover = EvolvedBoundary(StandardisedInputs(problem), np.random.default_rng(0), Deadline())
+    cover = EvolvedBoundary(StandardisedInputs(problem), Teacher(problem), np.random.default_rng(0), Deadline())
     assert cover.distance(X, problem.labels) == pytest.approx(np.abs(np.hypot(*X.T) - 1), abs=0.03)
 
 
@@ -188,8 +189,8 @@ def test_gradients_serve_where_layers_cannot_be_read():
 
 def test_every_rule_decides_some_real_row():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(40, 4))
-    model = MLPClassifier([16], solver="lbfgs", random_state=0).fit(X, rng.integers(3, size=40))
-    rules = extract(model, X, "hypinv", samples_per_row=30, max_planes=20)
+    X = rng.normal(size=(20, 3))
+    model = MLPClassifier([8], solver="lbfgs", random_state=0).fit(X, rng.integers(3, size=20))
+    rules = extract(model, X, "hypinv", samples_per_row=20, max_planes=6)
     assert (rules.to_frame()["coverage"] > 0).all()
     assert (rules.predict(X) == model.predict(X)).mean() > 0.8

@@ -13,6 +13,7 @@ import numpy as np
 
 from rulelens._core.decimals import shortest_between
 from rulelens._core.matrix import Array, Matrix
+from rulelens.induction.word_rounding import ratio_weight, rounded_threshold, with_rounded_sums
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum, above, atoms
 from rulelens.rules.evaluator import sum_values
 from rulelens.rules.graph import Graph
@@ -63,6 +64,7 @@ class ThresholdPlacer:
 
     def place_all(self, graph: Graph) -> Graph:
         """Return the graph with every threshold placed. The thresholds of one feature or sum keep their order."""
+        graph = with_rounded_sums(graph, self._schema, self._all_rows)
         moves = self._plan_moves(graph)
         if not moves:
             return graph
@@ -105,6 +107,11 @@ class ThresholdPlacer:
 
     def _placed(self, quantity: _Quantity, threshold: float, low: float, high: float) -> float:
         """Return where a threshold should lie, between ``low`` and ``high``."""
+        weight = ratio_weight(self._schema, quantity)
+        if weight is not None and threshold != 0:
+            # We compute such a feature ourselves, and never in float32.
+            return rounded_threshold(threshold, weight, self._observe(quantity).values, low, high)
+
         error = self._rounding_error(quantity, threshold)
         if error == 0:
             return threshold
