@@ -46,6 +46,8 @@ def test_groups_are_told_apart_by_their_names_and_rows():
     assert categories(pd.get_dummies(PLAIN["job"])) == {"blue_collar/.../pilot": JOBS}
     assert categories(pd.get_dummies(PLAIN).assign(job=PLAIN["job"])) == {"job_*": JOBS}
     assert categories(DUMMIES.to_numpy(float)) == {}
+    neighbours = PLAIN.set_axis(["debt", "job_kind", "job_level"], axis=1).astype({"job_level": str})
+    assert categories(pd.get_dummies(neighbours, dummy_na=True)) == {"job_kind": JOBS, "job_level": ("1", "2", "3")}
 
 
 @pytest.mark.parametrize("share", [0.01, 0.05, 0.5])

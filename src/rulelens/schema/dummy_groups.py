@@ -37,6 +37,7 @@ class _Group(NamedTuple):
     prefix: str = ""
     separator: str = ""
     separator_rank: int = len(_SEPARATORS)
+    is_run: bool = True  # False if they are all the flags that have the prefix.
 
 
 def dummy_features(frame: pd.DataFrame, skipped: Collection[int] = ()) -> list[Feature]:
@@ -108,7 +109,7 @@ def _prefixed_groups(flags: dict[int, Array], names: Sequence[str]) -> Iterator[
             has_missing_level = any(label in _MISSING_LABELS for label in labels)
             chosen = [positions] if is_complete or has_missing_level or _chance(masks) < _MAX_CHANCE else []
         for run in chosen:
-            yield _Group(tuple(run), prefix, separator, rank)
+            yield _Group(tuple(run), prefix, separator, rank, is_run=len(run) < len(positions))
 
 
 def _bare_groups(flags: dict[int, Array]) -> Iterator[_Group]:
@@ -161,13 +162,20 @@ def _chance(masks: Sequence[Array]) -> float:
 
 def _without_overlap(groups: Sequence[_Group]) -> list[_Group]:
     """Keep the largest groups. Of equal ones, keep that with the surest separator, and then the longest prefix."""
+    families = [set(group.positions) for group in groups if not group.is_run]
     kept = []
     taken: set[int] = set()
     for group in sorted(groups, key=lambda group: (-len(group.positions), group.separator_rank, -len(group.prefix))):
-        if taken.isdisjoint(group.positions):
+        # A run may have strayed into a rare level of its neighbour.
+        strays = group.is_run and any(_splits(set(group.positions), family) for family in families)
+        if not strays and taken.isdisjoint(group.positions):
             kept.append(group)
             taken.update(group.positions)
     return kept
+
+
+def _splits(run: set[int], family: set[int]) -> bool:
+    return not run.isdisjoint(family) and not run >= family
 
 
 def _feature(group: _Group, names: Sequence[str], flags: dict[int, Array]) -> Feature:
