@@ -139,6 +139,12 @@ def test_any_encoded_row_is_answered_by_an_edited_text(reviews):
     mixed = [" ".join(rng.choice(" ".join(reviews[:8]).split(), 6)) for _ in range(100)]
     rows = problem.schema.encode([*mixed, ""])
     np.testing.assert_array_equal(problem.network.labels(rows), likes_encoded(problem, rows))
+    asked = {tuple(row) for row in problem.schema.encode(spy.answered).toarray()}
+    assert np.mean([tuple(row) in asked for row in rows.toarray()]) > 0.95
+
+    phrase_alone = np.eye(len(problem.schema))[[problem.schema.names.index("text:not good")]]
+    problem.network.labels(phrase_alone)
+    assert "not good" in spy.answered[-1]
 
 
 def test_a_method_that_makes_its_own_queries_works(reviews):

@@ -10,7 +10,7 @@
 ``features``      the schema of rows with text
 ``network``       `TextNetwork`: the model over encoded rows
 ``random_edits``  many random edits, from which rules learn
-``nearest``       the real row that is most like an encoded one
+``nearest``       from an encoded row back to a text
 ``edits``         the smallest edit of one text that has or lacks given features
 """
 

@@ -1,13 +1,19 @@
-"""Finding the real row that is most like an encoded one."""
+"""From encoded rows back to texts: the real text that is most like each, edited to match it."""
+
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
 from rulelens._core.matrix import Array
+from rulelens.networks.text.edits import edit_to_match
+from rulelens.schema.vocabulary import Vocabulary
 
 # Rows are compared by this many of their rarest words, which say the most, and which few other rows hold.
 _TELLING_WORDS = 8
 _BLOCK_ROWS = 256  # Compared at one time, which bounds the memory.
+# An edit can bring words together that form a phrase, which a further edit then parts. It seldom takes this many.
+_MAX_ROUNDS = 4
 
 
 class NearestRows:
@@ -57,6 +63,42 @@ class NearestRows:
         kept = order[ranks < _TELLING_WORDS]
         places = (query_of_entry[kept], words.indices[kept])
         return sparse.csr_array((np.ones(len(kept)), places), shape=words.shape)
+
+
+def edit_to_rows(texts: list[str], vocabulary: Vocabulary, rows: sparse.csr_array) -> list[str]:
+    """Edit each text to have just the words and phrases of its row.
+
+    Where a row has a phrase without its words, the change from the text wins: a new phrase brings its words along,
+    and a dropped word takes its phrases away.
+    """
+    present = vocabulary.transform(texts)
+    is_wanted = rows > 0
+    is_new = is_wanted > present
+    new_terms = np.unique(is_new.indices)
+    within_new_terms = vocabulary.transform([vocabulary.terms[position] for position in new_terms])
+    wanted = _row_entries(is_wanted + is_new[:, new_terms] @ within_new_terms)
+
+    unwanted: list[set[int]] = [set() for _ in texts]
+    edited = list(texts)
+    waiting = list(range(len(texts)))
+    for _ in range(_MAX_ROUNDS):
+        changed = []
+        for row, terms in zip(waiting, _row_entries(present), strict=True):
+            unwanted[row] |= terms - wanted[row]
+            before = edited[row]
+            if terms != wanted[row]:
+                edited[row] = edit_to_match(before, vocabulary, unwanted[row], wanted[row])
+            if edited[row] != before:
+                changed.append(row)
+        waiting = changed
+        present = vocabulary.transform([edited[row] for row in waiting])
+    return edited
+
+
+def _row_entries(matrix: sparse.csr_array) -> list[set[int]]:
+    """Return the columns that each row stores."""
+    columns = matrix.indices.tolist()
+    return [set(columns[start:stop]) for start, stop in pairwise(matrix.indptr.tolist())]
 
 
 def _keys(rows: sparse.csr_array) -> list[bytes]:

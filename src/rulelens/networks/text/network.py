@@ -16,10 +16,9 @@ from rulelens._core.progress import progress
 from rulelens.errors import counted
 from rulelens.networks.adapters.decoding import RowDecoder
 from rulelens.networks.base import Network
-from rulelens.networks.text.edits import edit_to_match
 from rulelens.networks.text.layout import with_texts
 from rulelens.networks.text.model import Allowance, TextModel
-from rulelens.networks.text.nearest import NearestRows
+from rulelens.networks.text.nearest import NearestRows, edit_to_rows
 from rulelens.networks.text.random_edits import TextEditor, draw_pairs
 from rulelens.schema import Schema
 
@@ -113,7 +112,7 @@ class TextNetwork(Network):
     def probabilities(self, matrix: Matrix) -> Array:
         """Return the model's probabilities for the real text nearest to each encoded row, edited to match it.
 
-        No text can match every row, such as one with a phrase but without its words. The edit then comes close.
+        A row that no text can match, such as one with a phrase but without its words, gets the nearest that can.
         """
         if matrix is self._known_rows or matrix.shape[0] == 0:
             return super().probabilities(matrix)
@@ -181,12 +180,7 @@ class TextNetwork(Network):
         for label, vocabulary in zip(self._text_columns, self.schema.vocabularies, strict=True):
             words = slice(start, start + len(vocabulary.terms))
             start = words.stop
-            present = _row_entries(self._rows[sources][:, words])
-            wanted = _row_entries(queries[:, words] > 0)
-            texts[label] = [
-                text if have == want else edit_to_match(text, vocabulary, have - want, want)
-                for text, have, want in zip(table[label], present, wanted, strict=True)
-            ]
+            texts[label] = edit_to_rows(table[label].tolist(), vocabulary, queries[:, words])
         return with_texts(table, texts)
 
     def _with_cells(self, table: pd.DataFrame, encoded: Array) -> pd.DataFrame:
@@ -210,8 +204,3 @@ def _without_zeros(matrix: Matrix) -> sparse.csr_array:
     rows = canonical(matrix).copy()
     rows.eliminate_zeros()
     return rows
-
-
-def _row_entries(matrix: sparse.csr_array) -> list[set[int]]:
-    """Return the columns that each row stores."""
-    return [set(columns.tolist()) for columns in np.split(matrix.indices, matrix.indptr[1:-1])]
