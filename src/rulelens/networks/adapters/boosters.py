@@ -34,7 +34,7 @@ _XGBOOST_OUTPUTS = {
 
 def as_estimator(model: Any) -> BoosterEstimator | None:
     """Return a booster as an estimator, or None if the model is something else."""
-    for library, estimator_type in ("lightgbm", _LightGbm), ("xgboost", _XGBoost):
+    for library, estimator_type in ("lightgbm", LightGbmEstimator), ("xgboost", XGBoostEstimator):
         # Whoever holds a booster has imported its library already.
         module = sys.modules.get(library)
         if module is not None and isinstance(model, module.Booster):
@@ -55,7 +55,7 @@ def load(path: Path) -> BoosterEstimator | None:
     if library is None:
         return None
     try:
-        return _LightGbm.load(path) if library == "lightgbm" else _XGBoost.load(path)
+        return LightGbmEstimator.load(path) if library == "lightgbm" else XGBoostEstimator.load(path)
     except ImportError as error:
         raise InputError(f"{path} is a model of {library}, which is missing; run `pip install {library}`") from error
     except Exception as error:  # Each library has errors of its own.
@@ -94,7 +94,9 @@ class BoosterEstimator(ABC):
         return frame.astype(dict.fromkeys(frame.columns[self.is_categorical_], "category"))
 
 
-class _LightGbm(BoosterEstimator):
+class LightGbmEstimator(BoosterEstimator):
+    """A ``lightgbm.Booster``."""
+
     def __init__(self, booster: Any) -> None:
         self._booster = booster
         names = booster.feature_name()
@@ -107,7 +109,8 @@ class _LightGbm(BoosterEstimator):
         self.returns = "probabilities" if gives_probabilities else None
 
     @classmethod
-    def load(cls, path: Path) -> _LightGbm:
+    def load(cls, path: Path) -> LightGbmEstimator:
+        """Read the library's own file."""
         import lightgbm
 
         return cls(lightgbm.Booster(model_file=path))
@@ -119,7 +122,9 @@ class _LightGbm(BoosterEstimator):
         return self._booster.predict(rows)
 
 
-class _XGBoost(BoosterEstimator):
+class XGBoostEstimator(BoosterEstimator):
+    """An ``xgboost.Booster``."""
+
     def __init__(self, booster: Any) -> None:
         self._booster = booster
         categorical = [position for position, kind in enumerate(booster.feature_types or ()) if kind == "c"]
@@ -134,7 +139,8 @@ class _XGBoost(BoosterEstimator):
         self._rounds = (0, booster.best_iteration + 1 if stops_early else 0)
 
     @classmethod
-    def load(cls, path: Path) -> _XGBoost:
+    def load(cls, path: Path) -> XGBoostEstimator:
+        """Read the library's own file."""
         import xgboost
 
         # From bytes, the format is told by the content and not by the file's ending.

@@ -40,8 +40,7 @@ class WithColumns(NamedTuple):
 def select_model_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """Return the columns that a model names, in the model's order and under the table's own names.
 
-    Names may differ in padding and letter case, and have underscores for spaces.
-    A name that the table lacks raises `InputError`.
+    Names may differ in padding and letter case. A name that the table lacks raises `InputError`.
 
     Examples
     --------
@@ -51,9 +50,6 @@ def select_model_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFr
     """
     columns_by_name = {str(column): column for column in frame.columns}
     matches = match_columns(names, columns_by_name)
-    # LightGBM stores names with underscores for their spaces.
-    by_underscored = {name.replace(" ", "_"): name for name in columns_by_name}
-    matches = {**{name: by_underscored[name] for name in names if name in by_underscored}, **matches}
     absent = [name for name in names if name not in matches]
     if absent:
         raise InputError(

@@ -1,6 +1,6 @@
 """Any object with ``predict_proba`` or ``predict``, asked in the way that gives its decision."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
 from rulelens.networks.adapters.answers import as_rows
-from rulelens.networks.adapters.boosters import BoosterEstimator
+from rulelens.networks.adapters.boosters import BoosterEstimator, LightGbmEstimator
 from rulelens.networks.adapters.function import Classifier
 from rulelens.networks.adapters.labels import several_labels_error
 from rulelens.networks.adapters.outputs import OutputReader, call_model, positions_in, unknown_label_error
@@ -174,17 +174,26 @@ class Estimator(Classifier):
         return self._probabilities(rows, row_count)
 
 
-def column_names(model: Any) -> list[str]:
-    """Return the names of the columns that a model was fitted on, or none if it does not know them."""
+def column_names(model: Any, own_columns: Iterable[Any] = ()) -> list[Any]:
+    """Return the names of the columns that a model was fitted on, or none if it does not know them.
+
+    LightGBM stores a name with underscores for its spaces, which the user's ``own_columns`` give back.
+    """
     for holder in model, steps_of(model)[0]:
-        if hasattr(holder, "feature_names_in_"):
-            return list(holder.feature_names_in_)
+        if not hasattr(holder, "feature_names_in_"):
+            continue
+        is_lightgbm = _library(holder) == "lightgbm" or isinstance(holder, LightGbmEstimator)
+        spaced = {str(column).replace(" ", "_"): column for column in own_columns} if is_lightgbm else {}
+        return [spaced.get(name, name) for name in holder.feature_names_in_]
     return []
 
 
+def _library(step: Any) -> str:
+    return type(step).__module__.partition(".")[0]
+
+
 def _is_stock(step: Any) -> bool:
-    library = type(step).__module__.partition(".")[0]
-    return library in _STOCK_LIBRARIES
+    return _library(step) in _STOCK_LIBRARIES
 
 
 def _check_fitted(steps: list[Any]) -> None:

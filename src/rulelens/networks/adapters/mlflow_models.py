@@ -26,6 +26,9 @@ _SAFE_SUFFIXES = (".skops", ".onnx", ".lgb", ".ubj", ".json")
 # The flavours whose own model tells more than its pyfunc does: probabilities, gradients or layers.
 _NATIVE_FLAVOURS = ("sklearn", "lightgbm", "xgboost", "catboost", "pytorch", "keras", "transformers")
 _PYFUNC_FLAVOUR = "python_function"
+# The two names that transformers has for classifying texts, and the folders in which MLflow keeps such a model.
+_TEXT_TASKS = ("text-classification", "sentiment-analysis")
+_TEXT_PARTS = ("model", "components/tokenizer")
 
 
 class LoggedModel(NamedTuple):
@@ -68,10 +71,8 @@ def locate(uri: str) -> LoggedModel:
     """Fetch a model's files from MLflow's current store, and load nothing. The copy lasts until the process ends."""
     import mlflow
 
-    destination = tempfile.mkdtemp(prefix="rulelens-model-")
-    atexit.register(shutil.rmtree, destination, ignore_errors=True)
     try:
-        folder = Path(mlflow.artifacts.download_artifacts(uri, dst_path=destination))
+        folder = Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(_scratch_folder())))
     except Exception as error:  # Each kind of store has errors of its own.
         raise InputError(
             f"MLflow cannot fetch {uri}: {error}. Check the name, and that MLFLOW_TRACKING_URI names the store "
@@ -92,6 +93,8 @@ def load(folder: Path, name: str, options: ModelOptions) -> Any:
     if file is not None and not (brings_code and options.trust_pickle):
         return _with_columns(model_files.load(file, options, name), description)
     if not options.trust_pickle:
+        if _is_text_classifier(folder, flavours):
+            return _hugging_face_folder(folder)
         raise InputError(f"{name} is {_unsafe_form(flavours)}, which can run code when it is loaded. {TRUST_HINT}")
 
     import mlflow
@@ -119,6 +122,26 @@ def unwrap(pyfunc: Any) -> Any:
         return pyfunc.predict(rows)
 
     return _with_columns(predict, description)
+
+
+def _scratch_folder() -> Path:
+    """Return a new folder that lasts until the process ends, since some models read their files only when asked."""
+    folder = tempfile.mkdtemp(prefix="rulelens-model-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+def _is_text_classifier(folder: Path, flavours: dict[str, Any]) -> bool:
+    task = flavours.get("transformers", {}).get("task")
+    return task in _TEXT_TASKS and all((folder / part).is_dir() for part in _TEXT_PARTS)
+
+
+def _hugging_face_folder(folder: Path) -> Path:
+    """Return a network and its tokeniser in one folder, from which `rulelens.networks.text` loads them safely."""
+    joined = _scratch_folder()
+    for part in _TEXT_PARTS:
+        shutil.copytree(folder / part, joined, dirs_exist_ok=True)
+    return joined
 
 
 def _description(folder: Path) -> Any:

@@ -101,12 +101,12 @@ class ScikitNetwork(FunctionNetwork):
 def in_model_order(model: Any, X: Any) -> Any:
     """Return rows with the columns that the model was fitted on, matched by name if both have names."""
     table = as_table(X)
-    names = column_names(model)
+    names = column_names(model, X.columns if isinstance(X, pd.DataFrame) else ())
     if names and isinstance(X, pd.DataFrame):
         if list(X.columns) == names:
             return X
         # scikit-learn insists on its own spelling of the names.
-        return select_model_columns(X, names).set_axis(names, axis=1)
+        return select_model_columns(X, [str(name) for name in names]).set_axis(names, axis=1)
 
     width = table.shape[1]
     model_width = getattr(model, "n_features_in_", width)

@@ -1,5 +1,8 @@
 """scikit-learn models in skops files, which name every type that they hold before any is loaded."""
 
+import io
+import json
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +24,9 @@ _HARMLESS_BY_MODULE = {
     "sklearn.compose._column_transformer": "_RemainderColsList make_column_selector",
     "sklearn.feature_selection._univariate_selection": "chi2 f_classif",
     "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
+    "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
     "sklearn.utils._bunch": "Bunch",
-    # What a search keeps of its own settings: the folds, the scorers and the distributions that it drew from.
+    # What a search keeps of its own settings: the folds and the scorers.
     "sklearn.model_selection._split": (
         "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut PredefinedSplit RepeatedKFold "
         "RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold StratifiedKFold StratifiedShuffleSplit "
@@ -37,16 +41,21 @@ _HARMLESS_BY_MODULE = {
     "sklearn.metrics._ranking": "average_precision_score roc_auc_score top_k_accuracy_score",
 }
 _HARMLESS_TYPES = {f"{module}.{name}" for module, names in _HARMLESS_BY_MODULE.items() for name in names.split()}
+# The member of the archive that describes all objects, and how it describes None.
+_SCHEMA_MEMBER = "schema.json"
+_NONE = {"__class__": "str", "__module__": "builtins", "__loader__": "JsonNode", "content": "null", "is_json": True}
+_DISTRIBUTIONS = ("rv_continuous_frozen", "rv_discrete_frozen")
 
 
 def load(path: Path, name: str, is_trusted: bool) -> Any:
     """Return the model in a skops file, if every type in it is safe to load or the user trusts the file."""
     model = None
     try:
-        untrusted = skops.io.get_untrusted_types(file=path)
+        content = _without_distributions(path)
+        untrusted = skops.io.get_untrusted_types(data=content)
         unsafe = [] if is_trusted else sorted(set(untrusted) - _HARMLESS_TYPES)
         if not unsafe:
-            model = skops.io.load(path, trusted=untrusted)
+            model = skops.io.loads(content, trusted=untrusted)
     except Exception as error:
         raise InputError(f"{name} is damaged or not a skops file: {error!r}") from error
     if unsafe:
@@ -57,3 +66,23 @@ def load(path: Path, name: str, is_trusted: bool) -> Any:
     if not hasattr(model, "predict") and not hasattr(model, "predict_proba"):
         raise InputError(f"{name} holds a {type(model).__name__}, not a model with predict_proba or predict")
     return model
+
+
+def _without_distributions(path: Path) -> bytes:
+    """Return a file's content with None for each of SciPy's distributions.
+
+    A randomised search keeps those that it drew its settings from. It needs none to predict, and loading one runs
+    source code that the file holds.
+    """
+
+    def dropped(node: dict[str, Any]) -> dict[str, Any]:
+        return _NONE if node.get("__class__") in _DISTRIBUTIONS else node
+
+    content = io.BytesIO()
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(content, "w") as copy:
+        for member in archive.namelist():
+            data = archive.read(member)
+            if member == _SCHEMA_MEMBER:
+                data = json.dumps(json.loads(data, object_hook=dropped)).encode()
+            copy.writestr(member, data)
+    return content.getvalue()
