@@ -77,7 +77,7 @@ def test_a_stem_shows_its_forms_and_an_ngram_a_word(make, analyser, term, forms,
     vocabulary = Vocabulary("text", analyser, (term,), (term,), (1.5,), forms=(forms,))
     score = Score((ClassScore(0, 1.0, ()), ClassScore(1, 0.0, listed((0, 2)))))
     assert f"sport: {term} {shown} 2" in over(make, vocabulary, Graph.from_score(score)).to_text()
-    assert f'Words: "{term}" {shown}.' in over(make, vocabulary, if_any(Threshold(0, 0.0))).to_text()
+    assert f': "{term}" {shown}.' in over(make, vocabulary, if_any(Threshold(0, 0.0))).to_text()
 
 
 def test_placeholders_are_explained(make):

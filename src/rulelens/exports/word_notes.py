@@ -78,10 +78,11 @@ def _glossary(rules: RuleModel, words: Mapping[int, Word]) -> Iterator[str]:
     for total in rules.graph.score.totals if rules.graph.score is not None else ():
         word_lines, _ = split_words(total, rules.schema)
         listed.update(line.feature for line in word_lines)
-    entries = [
-        f"{feature_text(rules.schema, index)} {forms_text(word)}"
-        for index, word in words.items()
-        if word.forms and index not in listed
-    ]
-    if entries:
-        yield f"Words: {', '.join(entries)}."
+    for heading, is_ngram in ("Other forms", False), ("Examples", True):
+        entries = [
+            f"{feature_text(rules.schema, index)} {forms_text(word)}"
+            for index, word in words.items()
+            if word.forms and word.is_ngram == is_ngram and index not in listed
+        ]
+        if entries:
+            yield f"{heading}: {', '.join(entries)}."
