@@ -19,7 +19,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 QUOTED = r'"(?:[^"\\]|\\.)*"'
-TOKEN = re.compile(rf"{QUOTED}|\d+(?:\.\d+)?(?:e[-+]?\d+)?|[^\W\d][\w./-]*|<=|!=|\S")
+TOKEN = re.compile(rf"{QUOTED}|\d+(?:\.\d+)?(?:e[-+]?\d+)?|[^\W\d][\w./-]*(?:\[[\d,]+\])?|<=|!=|\S")
 RULE_LINE = re.compile(r"( *(?:\d+\.)? *)((?:IF|ELSE|OTHERWISE|ALWAYS)\b.*)")
 
 WORD = r"[^\W\d_]+(?:'[^\W\d_]+)*"

@@ -21,7 +21,7 @@ from rulelens.schema.vocabulary import Analyser, Vocabulary
 
 ODD = [
     *("it's", 'a "b"', "two words", "select", "<script>alert(1)</script>", "=1+1", "věk", "年齢", "a\\", "a\nb"),
-    *("'''", "%s ? :x $1", "*/ --", "&amp;", "{{x}}", "\\N", "node_", "label", "a\rb", "@x", "]]>", "nan"),
+    *("'''", "%s ? :x $1", "*/ --", "&amp;", "{{x}}", "\\N", "node_", "x[0,1]", "label", "a\rb", "@x", "]]>", "nan"),
 ]
 CATEGORIES = [ODD[:6], ODD[6:12], ODD[12:], [1, 2, 30], [False, True], [0.1, 2.5], ["1", "2"]]
 LABELS = [[0, 1], [1, 2, 3], [False, True], [0.5, -1.0], ODD[:5], ODD[5:11], ODD[11:16], ODD[16:]]

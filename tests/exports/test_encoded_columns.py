@@ -1,8 +1,9 @@
 """Dummy columns and ordered categories in the printout and the Python export."""
 
 import math
-from itertools import combinations
+from itertools import combinations, product
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -37,7 +38,8 @@ def test_dummies_print_as_their_category(dummies):
         ((1,), True, "size = medium"),
         ((0, 1), True, "size <= medium"),
         ((1, 2), True, "medium <= size <= large"),
-        ((2, 3), False, "not (size >= large)*"),
+        ((2, 3), False, "size <= medium*"),
+        ((1, 2), False, "not (medium <= size <= large)*"),
         ((0, 3), True, 'size in {small, "very large"}'),
     ],
 )
@@ -50,13 +52,24 @@ def test_ordered_categories_print_as_ranges(make, codes, holds, printed):
 
 
 @pytest.mark.parametrize("right", [True, False])
-def test_intervals_print_as_the_numbers_that_they_hold(right):
-    bands = pd.cut(AGES, [-math.inf, 15, 20, 35, 50, 65, math.inf], right=right)
+@pytest.mark.parametrize("gaps", [[], [None]])
+def test_intervals_print_as_the_numbers_that_they_hold(right, gaps):
+    bands = pd.cut(np.array([*AGES, *gaps], float), [0, 15, 20, 35, 50, 65, math.inf], right=right)
     schema, _ = Schema.infer(pd.DataFrame({"age": bands}))
     intervals = bands.remove_unused_categories().categories
-    for codes in [*combinations(range(len(intervals)), 1), *combinations(range(len(intervals)), 3)]:
-        for holds in True, False:
-            printed = literal_text(Literal(InSet(0, codes), holds), schema)
-            for age in range(0, 80, 5):
-                assert eval(printed, {"age": age}) == (any(age in intervals[code] for code in codes) == holds)
-    assert literal_text(Literal(InSet(0, (1, 2))), schema) == ("20 < age <= 50" if right else "20 <= age < 50")
+    for size, holds in product([1, 2, 3, 5], [True, False]):
+        for codes in combinations(range(len(intervals)), size):
+            printed = literal_text(Literal(InSet(0, codes), holds), schema, marked=True)
+            for age in [-5, 5, 15, 17, *range(20, 80, 5)]:
+                met = eval(printed.rstrip("*"), {"age": age})
+                if not gaps and not any(age in interval for interval in intervals):
+                    met = printed.endswith("*")  # As the note says.
+                assert met == (any(age in intervals[code] for code in codes) == holds)
+
+
+def test_the_opposite_of_the_lowest_intervals_is_a_plain_bound(make):
+    X = pd.DataFrame({"age": pd.cut(AGES, [0, 20, 35, 50, 100])})
+    listed = [Rule((Literal(InSet(0, (0, 1)), False),), Leaf(1)), Rule((Literal(InSet(0, (1,))),), Leaf(1))]
+    rules = make.counted(Graph.from_list([*listed, Rule((), Leaf(0))]), X)
+    assert rules.to_frame()["rule"].tolist() == ["age > 35", "20 < age <= 35", "otherwise"]
+    assert "A value of age outside 0 < age <= 100 is in a range only if that is marked *." in rules.to_text()

@@ -1,5 +1,7 @@
 """Rules over words, as a person reads them."""
 
+import re
+
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -8,6 +10,7 @@ from scipy import sparse
 
 from rulelens.exports.wording import literal_text
 from rulelens.exports.words import Word
+from rulelens.induction.thresholds import ThresholdPlacer
 from rulelens.rules.conditions import Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.graph import Graph, Leaf, Rule
 from rulelens.rules.score import ClassScore, Score, ScoreLine
@@ -98,6 +101,18 @@ def test_tfidf_is_printed_as_a_ratio_of_counts():
     assert literal_text(Literal(Threshold(0, 0.3 * cup)), schema) == 'ratio("cup") > 0.3'
     total = WeightedSum(Sum((0, 1), (5 / cup, -0.2 / the)), 1.5)
     assert literal_text(Literal(total), schema) == '5*ratio("cup") - 0.2*ratio("the") > 1.5'
+
+
+@settings(max_examples=15)
+@given(data=st.data())
+def test_placing_thresholds_makes_ratios_short_and_moves_no_row(make, data):
+    rules, X = data.draw(make.over_words(["tfidf"]).filter(lambda drawn: drawn[0].form != "score"))
+    matrix = rules.schema.encode(X)
+    placed = make.counted(
+        ThresholdPlacer(rules.schema, matrix).place_all(rules.graph), (rules.schema, matrix), rules.classes_
+    )
+    assert placed.evaluator.positions(matrix).tolist() == rules.evaluator.positions(matrix).tolist()
+    assert not re.search(r"\d{9}", placed.to_text())
 
 
 @given(weight=st.floats(0.001, 12), top=st.integers(1, 60), count=st.integers(0, 60), shift=st.sampled_from([-1, 0, 1]))

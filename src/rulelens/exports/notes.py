@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rulelens._core.decimals import number_text
+from rulelens.exports.ranges import known_ranges, treats_unseen_as_missing
 from rulelens.exports.word_notes import word_notes
 from rulelens.exports.wording import MISSING_MARK, feature_text, joined_names, value_text
 from rulelens.rules.conditions import WeightedSum
@@ -52,8 +53,8 @@ def _about_categories(feature: Feature) -> Iterator[str]:
         columns = [value_text(column) for column in feature.columns]
         listed = ", ".join(columns) if len(columns) <= _MOST_NAMED_DUMMIES else f"{columns[0]}, …, {columns[-1]}"
         yield f"{name} = {category} means that none of its dummy columns ({listed}) is set."
-    if feature.ordered and not feature.ranges and len(feature.categories) > 2:
-        yield f"The order of {name} is {' < '.join(map(value_text, feature.categories))}. No range holds another value."
+    if _has_order(feature):
+        yield f"The order of {name} is {' < '.join(map(value_text, feature.categories))}."
 
 
 def decision_notes(rules: RuleModel) -> list[str]:
@@ -116,7 +117,26 @@ def missing_value_notes(rules: RuleModel, has_marks: bool) -> list[str]:
     if markers:
         subject += f", or a cell that holds {joined_names(markers, 'or')},"
     tests = f"say so or are marked {MISSING_MARK}" if has_marks else "say so"
-    return [f"{subject} meets only the tests that {tests}.", *_about_sums(rules)]
+    return [f"{subject} meets only the tests that {tests}.", *_about_sums(rules), *_about_ranges(rules)]
+
+
+def _about_ranges(rules: RuleModel) -> Iterator[str]:
+    """Say what happens to a value of an ordered column that training lacked."""
+    for index in rules.graph.features:
+        feature = rules.schema[index]
+        if not feature.ranges and not _has_order(feature):
+            continue
+        name = value_text(feature.name)
+        known = known_ranges(feature, name) if feature.ranges else "its order"
+        if treats_unseen_as_missing(feature, rules.schema.spelling):
+            yield f"A value of {name} outside {known} is in a range only if that is marked {MISSING_MARK}."
+        elif not feature.ranges:
+            yield f"A value of {name} outside {known} is in no range."
+
+
+def _has_order(feature: Feature) -> bool:
+    """Say whether a feature has named categories in an order that a range may rely on."""
+    return feature.ordered and not feature.ranges and len(feature.categories) > 1
 
 
 def _about_sums(rules: RuleModel) -> Iterator[str]:

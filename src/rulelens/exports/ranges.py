@@ -1,38 +1,78 @@
 """Sets of ordered categories as ranges, such as ``30 < band <= 100`` or ``size >= medium``."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from rulelens._core.decimals import number_text
-from rulelens.schema import Feature
+from rulelens.schema import Feature, Spelling
+from rulelens.schema.columns import CategoryColumn
 from rulelens.schema.matching import Range
 
 
-def range_texts(feature: Feature, codes: Sequence[int], name: str, categories: Sequence[str]) -> list[str]:
-    """Return the ranges that together hold just the categories with these codes, or none if a list is plainer.
+def treats_unseen_as_missing(feature: Feature, spelling: Spelling) -> bool:
+    """Say whether a missing category is in no set, like an unseen one, so that one mark on a range serves for both."""
+    return not feature.has_missing and CategoryColumn(feature, spelling).matcher.missing is None
+
+
+def set_as_ranges(
+    feature: Feature, codes: Sequence[int], holds: bool, is_marked: bool, write: Callable[[Any], str]
+) -> str:
+    """Write a test on ordered categories as ranges, or as nothing if a list of them is plainer.
 
     Parameters
     ----------
     feature : Feature
-        A categorical feature.
+        An ordered feature.
     codes : sequence of int
-        Positions among its categories, ascending.
-    name : str
-        The feature's name as it is printed.
-    categories : sequence of str
-        The category of each code as it is printed.
+        The positions of the set's categories, ascending.
+    holds : bool
+        Whether the test asks for a category in the set, or else for one outside it.
+    is_marked : bool
+        Whether the mark for missing values tells the reader about unseen categories. The ranges then need to be right
+        only for the known ones.
+    write : callable
+        Writes a name or a category.
     """
-    ranges = feature.ranges
-    if ranges:
-        return [_interval_text(interval, name) for interval in _merged([ranges[code] for code in codes])]
-    is_one_run = len(codes) > 1 and codes[-1] - codes[0] == len(codes) - 1
-    if not feature.ordered or not is_one_run:
-        return []
-    if codes[0] == 0:
-        return [f"{name} <= {categories[-1]}"]
-    if codes[-1] == len(feature.categories) - 1:
-        return [f"{name} >= {categories[0]}"]
-    return [f"{categories[0]} <= {name} <= {categories[-1]}"]
+    if not feature.ranges and (len(codes) == 1 or not _is_run(codes)):
+        return ""
+    others = [code for code in range(len(feature.categories)) if code not in codes]
+    if not holds and is_marked and others and (feature.ranges or _is_run(others)):
+        return _any_of(_range_texts(feature, others, is_marked, write))
+    ranges = _range_texts(feature, codes, is_marked, write)
+    return _any_of(ranges) if holds else f"not ({' or '.join(ranges)})"
+
+
+def _any_of(ranges: Sequence[str]) -> str:
+    return ranges[0] if len(ranges) == 1 else f"({' or '.join(ranges)})"
+
+
+def known_ranges(feature: Feature, name: str) -> str:
+    """Write the numbers that all of a feature's intervals hold."""
+    return " or ".join(_interval_text(interval, name) for interval in _merged(feature.ranges))
+
+
+def _is_run(codes: Sequence[int]) -> bool:
+    return codes[-1] - codes[0] == len(codes) - 1
+
+
+def _range_texts(feature: Feature, codes: Sequence[int], drops_ends: bool, write: Callable[[Any], str]) -> list[str]:
+    name = write(feature.name)
+    starts_first = codes[0] == 0
+    ends_last = codes[-1] == len(feature.categories) - 1
+    if feature.ranges:
+        known = feature.ranges
+        intervals = _merged([known[code] for code in codes])
+        if drops_ends and starts_first and intervals[0].high < known[-1].high:
+            intervals[0] = intervals[0]._replace(low=-math.inf)
+        if drops_ends and ends_last and intervals[-1].low > known[0].low:
+            intervals[-1] = intervals[-1]._replace(high=math.inf)
+        return [_interval_text(interval, name) for interval in intervals]
+
+    lowest, highest = write(feature.categories[codes[0]]), write(feature.categories[codes[-1]])
+    if starts_first:
+        return [f"{name} <= {highest}"]
+    return [f"{name} >= {lowest}" if ends_last else f"{lowest} <= {name} <= {highest}"]
 
 
 def _merged(intervals: Sequence[Range]) -> list[Range]:

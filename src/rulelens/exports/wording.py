@@ -8,7 +8,7 @@ from typing import Any
 from unicodedata import east_asian_width
 
 from rulelens._core.decimals import number_text
-from rulelens.exports.ranges import range_texts
+from rulelens.exports.ranges import set_as_ranges, treats_unseen_as_missing
 from rulelens.exports.words import Word, tests_presence, word_at
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.graph import Graph, Rule
@@ -16,8 +16,9 @@ from rulelens.rules.score import Score
 from rulelens.schema import Feature, Schema
 from rulelens.schema.columns import CategoryColumn
 
-# A name that needs no quotes starts with a letter or an underscore, and holds no space.
-_PLAIN_NAME = re.compile(r"[^\W\d][\w./-]*")
+# A name that needs no quotes starts with a letter or an underscore, and holds no space. It may end in an index, as
+# the columns of a tensor do.
+_PLAIN_NAME = re.compile(r"[^\W\d][\w./-]*(?:\[[0-9]+(?:,[0-9]+)*\])?")
 # In a word list, points follow each word, so any word of letters and apostrophes can go without quotes.
 _PLAIN_WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
 # Printed rules give these words a meaning of their own, so a name that equals one is quoted.
@@ -333,24 +334,20 @@ def _atom_text(atom: Atom, holds: bool, schema: Schema, marked: bool) -> str:
         verb = "contains" if holds else "does not contain"
         return f"{_text_column_prefix(feature)}{verb} {quoted(feature.word)}"
 
-    text = _as_ranges(atom, holds, feature) or f"{name} {comparison}"
+    text = _as_ranges(atom, holds, schema) or f"{name} {comparison}"
     admits_missing = atom.missing == holds
     if admits_missing != _admits_missing_by_default(atom, holds, feature):
         return _with_exception(text, admits_missing)
     return text + MISSING_MARK if marked and _needs_mark(atom, holds, schema) else text
 
 
-def _as_ranges(atom: Atom, holds: bool, feature: Feature) -> str:
+def _as_ranges(atom: Atom, holds: bool, schema: Schema) -> str:
     """Write a set of ordered categories as ranges, and any other test as nothing."""
+    feature = schema[atom.feature]
     if not isinstance(atom, InSet) or not feature.ordered:
         return ""
-    categories = [value_text(feature.categories[code]) for code in atom.codes]
-    ranges = range_texts(feature, atom.codes, value_text(feature.name), categories)
-    text = " or ".join(ranges)
-    if ranges and not holds:
-        # The opposite range would not do, since an unseen category is in neither.
-        return f"not ({text})"
-    return f"({text})" if len(ranges) > 1 else text
+    is_marked = treats_unseen_as_missing(feature, schema.spelling) and not atom.missing
+    return set_as_ranges(feature, atom.codes, holds, is_marked, value_text)
 
 
 def _with_exception(text: str, admits_missing: bool) -> str:

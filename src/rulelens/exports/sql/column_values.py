@@ -15,6 +15,8 @@ from rulelens.schema.matching import NOT_A_CATEGORY, NOT_A_NUMBER, CategoryMatch
 
 # The characters that are trimmed from both ends of a category.
 _PADDING = " \t\N{NO-BREAK SPACE}"
+# What is left of a number once these are trimmed is nothing, or the "e" of its exponent.
+_NUMERALS = "+-.0123456789"
 _ASCII_TO_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 # A float64 holds every whole number up to this one exactly.
 _LARGEST_EXACT_INTEGER = 2**53
@@ -98,29 +100,30 @@ def read_column(column: str, feature: Feature, spelling: Spelling, needs_missing
     return _text_column(column, feature, spelling, needs_missing)
 
 
-def read_dummies(columns: Mapping[str, str], feature: Feature, spelling: Spelling) -> SqlColumn:
-    """Return the SQL that reads a category from dummy columns, given the SQL that names each of them."""
-    check_distinct_as_text(feature.categories)
+def read_flag(column: str, spelling: Spelling) -> SqlColumn:
+    """Return the SQL that reads a dummy column as 1, 0 or NULL."""
     markers = string_list(_missing_number_markers(spelling))
-    flags = {}
-    error_tests = []
-    for name, column in columns.items():
-        # Only as text can every engine read both a BOOLEAN column and a numeric one.
-        cell = f"LOWER(TRIM(COALESCE(CAST({column} AS TEXT), '')))"
-        is_unset = f"TRIM({cell}, '+-.0') IN ('', 'false')"
-        flags[name] = f"CASE WHEN {cell} IN {markers} THEN NULL WHEN {is_unset} THEN 0 ELSE 1 END"
-        is_unreadable = f"TRIM({cell}, '+-.0123456789') NOT IN ('', 'e', 'false', 'true')"
-        error_tests.append(f"{is_unreadable} AND {cell} NOT IN {markers}")
+    # Only as text can every engine read both a BOOLEAN column and a numeric one.
+    cell = f"LOWER(TRIM(COALESCE(CAST({column} AS TEXT), '')))"
+    is_unset = f"TRIM({cell}, '+-.0') IN ('', 'e', 'false')"
+    value = f"CASE WHEN {cell} IN {markers} THEN NULL\n    WHEN {is_unset} THEN 0 ELSE 1 END"
+    words = [marker.strip(_NUMERALS) for marker in _missing_number_markers(spelling)]
+    readable = string_list(_distinct(["e", "false", "true", *words]))
+    return SqlColumn(value, [f"TRIM({cell}, '{_NUMERALS}') NOT IN {readable}"], categories=[])
 
+
+def read_dummies(flags: Mapping[str, str], feature: Feature) -> SqlColumn:
+    """Return the SQL that finds a category, given the name of the `read_flag` of each of its dummy columns."""
+    check_distinct_as_text(feature.categories)
     texts = [str(category) for category in feature.categories]
     unseen = string("?" + max(texts, key=len))  # It is longer than any category.
     result_of = dict(zip(feature.levels, map(string, texts), strict=True))
-    set_count = joined(list(flags.values()), "\n    + ")
+    set_count = joined(list(flags.values()), " + ")
     lines = [f"CASE COALESCE({set_count}, -1)", "WHEN -1 THEN NULL", f"WHEN 0 THEN {result_of.get('', unseen)}"]
     lines.append("WHEN 1 THEN CASE")
     lines += [f"  WHEN {flag} = 1 THEN {result_of.get(name, 'NULL')}" for name, flag in flags.items()]
     lines.append(f"END ELSE {unseen} END")
-    return SqlColumn("\n    ".join(lines), error_tests, categories=[[string(text)] for text in texts])
+    return SqlColumn("\n    ".join(lines), error_tests=[], categories=[[string(text)] for text in texts])
 
 
 def absent_column_tests(name: str, column: str, feature: Feature, spelling: Spelling) -> list[str]:

@@ -8,7 +8,7 @@ from rulelens._core.validation import require_choice
 from rulelens.errors import InputError, quote_some
 from rulelens.exports.limits import check_code_size
 from rulelens.exports.notes import decision_notes
-from rulelens.exports.sql.column_values import SqlColumn, absent_column_tests, read_column, read_dummies
+from rulelens.exports.sql.column_values import SqlColumn, absent_column_tests, read_column, read_dummies, read_flag
 from rulelens.exports.sql.decision import SqlDecisionWriter
 from rulelens.exports.sql.syntax import LARGEST_INTEGER, comment, identifier, joined
 from rulelens.exports.sql.words import ENGINES, check_matchable, spaced_words, word_value
@@ -95,7 +95,8 @@ class _Cells:
         self.table_name = f"cells{self.suffix}"
         self.values: dict[int, SqlColumn] = {}
         self.error_tests: list[str] = []
-        self._texts: dict[str, str] = {}
+        # What several values are worked out from, by name: a text's words, or a dummy column's flag.
+        self._parts: dict[str, str] = {}
 
         words = {index: word_at(schema, index) for index in used if schema[index].source}
         if word_columns is None:
@@ -112,12 +113,12 @@ class _Cells:
     def tables(self) -> list[str]:
         """Write tables of one row. They name each value, so that the rules can use the user's names."""
         values = [column.value for column in self.values.values()]
-        if not self._texts:
+        if not self._parts:
             return [_one_row(self.table_name, self.identifiers.values(), values)]
-        texts_table = f"texts{self.suffix}"
+        parts_table = f"prepared{self.suffix}"
         return [
-            _one_row(texts_table, self._texts, self._texts.values()) + ",",
-            _one_row(self.table_name, self.identifiers.values(), values, f"FROM {texts_table} "),
+            _one_row(parts_table, self._parts, self._parts.values()) + ",",
+            _one_row(self.table_name, self.identifiers.values(), values, f"FROM {parts_table} "),
         ]
 
     def _read_texts(self, words: Mapping[int, Word], measured: set[int], engine: str | None) -> None:
@@ -128,7 +129,7 @@ class _Cells:
             if not own_words:
                 continue
             spaced = f"words{number}{self.suffix}"
-            self._texts[spaced] = spaced_words(self._column(vocabulary.column), list(own_words.values()), engine)
+            self._parts[spaced] = spaced_words(self._column(vocabulary.column), list(own_words.values()), engine)
             for index, word in own_words.items():
                 self.values[index] = SqlColumn(word_value(spaced, word, index in measured), [], [])
 
@@ -140,10 +141,18 @@ class _Cells:
             for name, column in columns.items():
                 self.error_tests += absent_column_tests(self._names[name], column, feature, spelling)
         if feature.levels:
-            self.values[index] = read_dummies(columns, feature, spelling)
+            self.values[index] = read_dummies({name: self._flag(column) for name, column in columns.items()}, feature)
         else:
             self.values[index] = read_column(columns[feature.name], feature, spelling, needs_missing)
         self.error_tests += self.values[index].error_tests
+
+    def _flag(self, column: str) -> str:
+        """Read a dummy column once, and return the name of its flag."""
+        name = f"flag{len(self._parts) + 1}{self.suffix}"
+        flag = read_flag(column, self._schema.spelling)
+        self._parts[name] = flag.value
+        self.error_tests += flag.error_tests
+        return name
 
     def _column(self, name: str) -> str:
         """Return the SQL that names a column of the database, and refuse one that SQL cannot tell from another."""
