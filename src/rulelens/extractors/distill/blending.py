@@ -19,6 +19,7 @@ from rulelens.schema import Schema
 
 _LIMITS = Limits(LIST, length=40, rules=41, depth=6)
 _STANDARD_ERRORS = 2
+_BUDGET_PER_PILOT_QUERY = 5  # With a smaller budget of queries, the search itself needs them all.
 _MAX_DISCRETE_SPAN = 8  # Whole numbers within this span may well be codes.
 
 
@@ -29,7 +30,8 @@ def blends_mislead(source: QuerySource, rng: np.random.Generator, deadline: Dead
     """
     problem = source.problem
     fewest, most = tuning.PILOT_ROWS
-    if len(problem) < fewest or not _is_mostly_discrete(source.space.schema) or deadline.passed:
+    can_afford = problem.queries_left > _BUDGET_PER_PILOT_QUERY * tuning.PILOT_QUERIES
+    if len(problem) < fewest or not _is_mostly_discrete(source.space.schema) or not can_afford or deadline.passed:
         return False
     sample = problem.take(rng.permutation(len(problem))[:most])
     real = source.binned(source.draw(sample, len(sample), False, deadline))

@@ -45,9 +45,9 @@ class Tested(NamedTuple):
     """Over both."""
 
     @property
-    def reading_effort(self) -> tuple[float, float]:
-        """The length, weighted by how hard the form is to read; and among equals the error."""
-        return self.point.length * tuning.READING_EFFORT[self.point.form], self.error
+    def reading_effort(self) -> float:
+        """The length, weighted by how hard the form is to read."""
+        return self.point.length * tuning.READING_EFFORT[self.point.form]
 
 
 class HeldBack:
@@ -64,7 +64,8 @@ class HeldBack:
         self._parts = [source.space.narrow(real.rows), queries.rows]
         self._labels = np.concatenate([real.labels, queries.labels])
         self._rare_classes = np.flatnonzero(source.class_weights > source.class_weights.min())
-        real_weights = source.class_weights[real.labels]
+        real_weights = source.row_weights(real)
+        self._row_weights = real.weights
         query_weights = np.full(len(queries.labels), query_worth / len(queries.labels))
         self._weights = np.concatenate([real_weights / real_weights.mean(), query_weights])
         self._weights /= self._weights.sum()
@@ -73,14 +74,14 @@ class HeldBack:
         """Apply a candidate to the rows."""
         evaluator = Evaluator(candidate.graph, self._schema)
         is_wrong = np.concatenate([evaluator.labels(rows) for rows in self._parts]) != self._labels
-        fidelity = 1 - float(is_wrong[: self._real_count].mean())
+        fidelity = 1 - float(np.average(is_wrong[: self._real_count], weights=self._row_weights))
         return Tested(candidate, curve_point(candidate.graph, fidelity), is_wrong, float(self._weights @ is_wrong))
 
     def most_faithful(self, tested: list[Tested]) -> Tested:
         """Return the candidate with the least error, or an easier one with practically the same."""
         least = min(each.error for each in tested)
         as_good = [each for each in tested if each.error <= least * (1 + tuning.SAME_ERROR)]
-        return min(as_good, key=lambda each: each.reading_effort)
+        return min(as_good, key=lambda each: (each.reading_effort, each.error))
 
     def shortest_good(self, tested: list[Tested], row_count: int) -> Tested:
         """Return the candidate that is easiest to read among those not clearly worse than the best.
@@ -91,7 +92,7 @@ class HeldBack:
         best = min(tested, key=lambda each: each.error)
         good = [each for each in tested if not self.is_clearly_worse(each, best)]
         penalty = max((tuning.TINY_TABLE_ROWS / row_count) ** 2, tuning.MIN_GAIN_PER_LENGTH)
-        return min(good, key=lambda each: each.error + penalty * each.reading_effort[0])
+        return min(good, key=lambda each: each.error + penalty * each.reading_effort)
 
     def is_clearly_worse(self, other: Tested, best: Tested) -> bool:
         """Compare the paired difference with its standard error, within bounds of what matters in practice."""

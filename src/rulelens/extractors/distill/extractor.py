@@ -18,9 +18,10 @@ from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.choice import Found
 from rulelens.extractors.distill.lists.annealing import Budget
 from rulelens.extractors.distill.long_search import ListCurve, find_list
-from rulelens.extractors.distill.narrowing import is_mostly_text
+from rulelens.extractors.distill.narrowing import NarrowSchema
 from rulelens.extractors.distill.queries import QuerySource
 from rulelens.extractors.distill.short_search import Request, find_short_rules
+from rulelens.extractors.distill.words.features import is_mostly_text
 from rulelens.networks.problem import Problem
 from rulelens.rules.budgets import screen_length
 from rulelens.rules.graph import Graph, Leaf
@@ -49,10 +50,13 @@ class Distill(Extractor):
     lengths, and held-back rows choose among them. Without a budget, the result is the shortest that is not clearly
     worse than the best that fits on a screen. With ``max_length``, it is the most faithful within that length.
 
+    On text, rules test only whether a word is present: in a list of words with points for each class, or in rules that
+    say "mentions any of".
+
     Parameters
     ----------
     max_length : int, optional
-        The greatest length. By default 40, or 8 for each class if that is more.
+        The greatest length. By default 40, or 8 for each class if that is more; on text, 20 for each class.
     form : {"auto", "list", "tree", "score"}
         "auto" may also give a nested list, whose rules share tests.
     max_rules, max_conditions : int, optional
@@ -81,6 +85,7 @@ class Distill(Extractor):
     """
 
     name = "distill"
+    takes_weights = True
 
     form: str = "auto"
     effort: float = 1.0
@@ -130,12 +135,14 @@ class Distill(Extractor):
         is_long = self.max_length is None and self._has_list_budget
         weights = self._class_weights(problem, favour_rare=not is_long)
         if self.max_rules == 1 and not needs_held_back_rows:
-            return Graph((Leaf(int(np.bincount(problem.labels, weights[problem.labels]).argmax())),))
+            class_totals = weights * np.bincount(problem.labels, problem.weights, len(weights))
+            return Graph((Leaf(int(class_totals.argmax())),))
 
         # The searches run their own threads, and the library's would make sums depend on their number.
         with threadpool_limits(1, "blas"):
             if not is_long:
-                found = find_short_rules(QuerySource(problem, weights, rng), self._request(problem), rng, deadline)
+                source = QuerySource(problem, weights, rng)
+                found = find_short_rules(source, self._request(problem, source.space), rng, deadline)
             elif needs_held_back_rows:
                 curve = ListCurve(problem, self._list_budget(problem), weights, self.effort, rng, deadline)
                 found = curve.trace(self.target_fidelity)
@@ -157,28 +164,43 @@ class Distill(Extractor):
                 f"returned, reach {found.point.fidelity:.3f} at length {found.point.length}"
             )
 
-    def _request(self, problem: Problem) -> Request:
+    def _request(self, problem: Problem, space: NarrowSchema) -> Request:
         """Return the settings of the search within a length."""
-        if self.form != "auto":
-            forms: tuple[str, ...] = (self.form,)
-        elif self.max_rules or self.max_conditions:
-            forms = ("list",)
-        elif self.max_terms:
-            forms = ("nested", "nested", "list")
-        else:
-            forms = ("score", "nested", "list")
-        usual_length = screen_length(len(np.unique(problem.labels)))
+        usual_length = screen_length(len(np.unique(problem.labels)), space.is_text)
         if self.target_fidelity is not None:
             usual_length *= _SCREENS_FOR_A_TARGET
         return Request(
-            forms=forms,
+            forms=self._text_forms(space) if space.is_text and self.max_terms != 1 else self._table_forms(),
             max_length=self.max_length or usual_length,
             max_rules=self.max_rules,
             max_conditions=self.max_conditions,
+            max_terms=self.max_terms,
             chooses_size=self.max_length is None or self.target_fidelity is not None,
             target_fidelity=self.target_fidelity,
             effort=self.effort,
         )
+
+    def _table_forms(self) -> tuple[str, ...]:
+        """Return the forms to search, out of those that test any column."""
+        if self.form != "auto":
+            return (self.form,)
+        if self.max_rules or self.max_conditions:
+            return ("list",)
+        if self.max_terms:
+            return ("nested", "nested", "list")
+        return ("score", "nested", "list")
+
+    def _text_forms(self, space: NarrowSchema) -> tuple[str, ...]:
+        """Return the forms to search on text. The forms of a table join in where it has other columns too."""
+        if self.form == "tree":
+            return ("tree",)
+        if self.form == "score":
+            return ("words", "score") if space.has_other_columns else ("words",)
+        if self.form == "list" or self._has_list_budget:
+            return ("list", "mentions")
+        if space.has_other_columns:
+            return (*self._table_forms(), "words", "mentions")
+        return ("words", "mentions", "list")
 
     def _list_budget(self, problem: Problem) -> Budget:
         """Return the budgets of a long list, with defaults for those that were left open."""
@@ -196,7 +218,8 @@ class Distill(Extractor):
 
     def _class_weights(self, problem: Problem, favour_rare: bool) -> Array:
         """Return how much a row of each class counts."""
-        counts = np.bincount(problem.labels, minlength=len(problem.classes))
+        counts = np.bincount(problem.labels, problem.weights, len(problem.classes))
+        counts = counts * (len(problem) / counts.sum())
         if self.class_weight == "balanced":
             return 1 / np.maximum(counts, 1)
         if self.class_weight is None and favour_rare:

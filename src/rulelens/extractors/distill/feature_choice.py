@@ -1,15 +1,19 @@
 """Which features the searches look at: none that the model ignores, and of very many only the most useful."""
 
+import math
+
 import numpy as np
 from scipy import sparse
 
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
+from rulelens.extractors.distill.words.features import class_information, is_mostly_text, word_mask
 from rulelens.induction.grower import root_of
 from rulelens.induction.pool import Pool
 from rulelens.induction.splits import FeatureSearch
 from rulelens.networks.base import Access, spread_sample
 from rulelens.networks.problem import Problem
+from rulelens.schema.vocabulary import RARE
 
 _GRADIENT_ROWS = 512
 _MAX_GRADIENT_VALUES = 2**23
@@ -23,25 +27,30 @@ def choose_features(problem: Problem) -> Array:
     schema = problem.schema
     is_sparse = sparse.issparse(problem.rows)
     varies = (schema.field("high") > schema.field("low")) | schema.field("has_missing")
-    features = np.flatnonzero(varies)
+    # Nobody could tell from a printout which words are rare.
+    is_rare_count = np.array([bool(feature.source) and feature.word == RARE for feature in schema.features])
+    features = np.flatnonzero(varies & ~is_rare_count)
     limit = tuning.MAX_WORDS if is_sparse else tuning.MAX_COLUMNS
     if len(features) > limit:
-        features = _most_useful(problem, limit)
-    if not is_sparse and len(features) > 1:
+        features = _most_useful(problem, features, limit)
+    if not is_sparse and len(features) > 1 and math.isinf(problem.queries_left):
         used = np.setdiff1d(features, ColumnProbe(problem).ignored(features))
         features = used if len(used) else features
     return features if len(features) else np.arange(1)
 
 
-def _most_useful(problem: Problem, count: int) -> Array:
-    """Return the features that rank best by their single split, or by how far they move the network."""
-    pool = Pool.of(problem)
-    scores = [FeatureSearch(pool, "entropy").candidates(root_of(pool)).gain]
+def _most_useful(problem: Problem, features: Array, count: int) -> Array:
+    """Return those of the features that rank best by their single split, or by how far they move the network."""
+    if is_mostly_text(problem.schema):
+        scores = [np.where(word_mask(problem.schema), class_information(problem), np.inf)]
+    else:
+        pool = Pool.of(problem)
+        scores = [FeatureSearch(pool, "entropy").candidates(root_of(pool)).gain]
     if not problem.network.lacks(Access.GRADIENTS):
         scores.append(_sensitivities(problem))
-    ranks = [np.argsort(np.argsort(-score, kind="stable")) for score in scores]
+    ranks = [np.argsort(np.argsort(-score[features], kind="stable")) for score in scores]
     best_first = np.argsort(np.min(ranks, axis=0), kind="stable")
-    return np.sort(best_first[:count])
+    return np.sort(features[best_first[:count]])
 
 
 def _sensitivities(problem: Problem) -> Array:

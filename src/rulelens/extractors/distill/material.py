@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from rulelens._core.deadline import Deadline
-from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
+from rulelens.extractors.distill.binned_rows import BinnedRows
+from rulelens.extractors.distill.labelled_columns import LabelledColumns
 from rulelens.extractors.distill.queries import Queries, QuerySource
 from rulelens.networks.base import spread_sample
 from rulelens.networks.problem import Problem
-from rulelens.rules.graph import Graph
+from rulelens.rules.graph import Graph, Leaf
+from rulelens.rules.score import ClassScore, Score
 
 
 class Material:
@@ -24,10 +28,10 @@ class Material:
         The search space and the bins.
     classes : ndarray
         The class indices that any query can have, ascending.
-    table : BinnedRows
-        The queries in bins.
-    queries, real : LabelledColumns
-        The queries and the real rows by their values, in the search space.
+    drawn : Queries
+        All queries, in the search space.
+    real : LabelledColumns
+        The real rows by their values, in the search space.
     min_gain : float
         The share of the queries that each unit of length must gain.
     """
@@ -35,12 +39,23 @@ class Material:
     def __init__(self, source: QuerySource, part: Problem, queries: Queries, is_blended: bool) -> None:
         self.source = source
         self.classes = np.union1d(source.problem.labels, queries.labels)
-        self.table = source.binned(queries)
-        self.queries = source.columns(queries.rows, queries.labels)
+        self.drawn = queries
+        # Only word lists are fast enough for the many queries of a text model.
+        self._tabled = queries.first(tuning.MAX_QUERIES) if source.space.is_text else queries
         real_rows = source.space.narrow(spread_sample(part.rows, tuning.MAX_REAL_ROWS))
         self.real = source.columns(real_rows, spread_sample(part.labels, tuning.MAX_REAL_ROWS))
         min_rows = tuning.MIN_GAIN_WITH_BLENDS if is_blended else tuning.MIN_GAIN_WITHOUT_BLENDS
         self.min_gain = min_rows / min(len(part), len(queries.labels))
+
+    @cached_property
+    def table(self) -> BinnedRows:
+        """The queries in bins."""
+        return self.source.binned(self._tabled)
+
+    @cached_property
+    def queries(self) -> LabelledColumns:
+        """The same queries by their values."""
+        return self.source.columns(self._tabled.rows, self._tabled.labels)
 
 
 class Candidate(NamedTuple):
@@ -48,7 +63,7 @@ class Candidate(NamedTuple):
 
     graph: Graph
     search: FormSearch
-    solution: Array
+    solution: Any
 
 
 class FormSearch(Protocol):
@@ -62,3 +77,12 @@ class FormSearch(Protocol):
 
     def refit(self, candidate: Candidate, length: int, material: Material, deadline: Deadline) -> Graph:
         """Return a candidate's rules, fitted to other material within a length."""
+
+
+def score_graph(totals: Sequence[ClassScore]) -> Graph:
+    """Return the score of some totals without those that can never win, or one answer if no total has a line."""
+    constants = [total for total in totals if not total.lines]
+    highest = max(constants, key=lambda total: total.base, default=None)
+    if highest is not None and len(constants) == len(totals):
+        return Graph((Leaf(highest.label),), "list")
+    return Graph.from_score(Score(tuple(total for total in totals if total.lines or total is highest)))

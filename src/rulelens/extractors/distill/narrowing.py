@@ -9,6 +9,7 @@ from rulelens._core.decimals import rounded
 from rulelens._core.matrix import Array, Matrix, canonical, dense
 from rulelens.extractors.distill.binned_rows import RARE_CODE
 from rulelens.extractors.distill.feature_choice import choose_features
+from rulelens.extractors.distill.words.features import is_mostly_text, word_mask
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.graph import Graph, Leaf, Step
@@ -18,13 +19,10 @@ from rulelens.schema import Schema
 _EXACT_DIGITS = 15  # Rounding to these undoes the error of one subtraction.
 
 
-def is_mostly_text(schema: Schema) -> bool:
-    """Tell whether most features are words."""
-    return bool((schema.field("kind") == "word").mean() > 0.5)
-
-
 class NarrowSchema:
     """A narrower schema: the features worth searching, each with few enough categories to fit in a bit mask.
+
+    A word is 1 or 0 in it, for being present or not, since no reader can work out its weight in a text.
 
     Attributes
     ----------
@@ -34,11 +32,14 @@ class NarrowSchema:
         The narrow schema.
     is_text : bool
         Whether the problem's features are mostly words.
+    is_word : ndarray of bool
+        For each feature of the narrow schema, whether it is a word.
     """
 
     def __init__(self, problem: Problem) -> None:
         self.features = choose_features(problem)
         self.is_text = is_mostly_text(problem.schema)
+        self.is_word = word_mask(problem.schema)[self.features]
         # For each feature with too many categories, the narrow code of each.
         self._narrow_codes: dict[int, Array] = {}
 
@@ -49,14 +50,21 @@ class NarrowSchema:
                 values = dense(problem.rows[:, [index]])
                 self._narrow_codes[place] = _codes_by_frequency(values, len(feature.categories))
                 feature = feature._replace(categories=tuple(range(RARE_CODE + 1)), high=RARE_CODE, fill=0.0)
+            elif self.is_word[place]:
+                feature = feature._replace(high=1.0)
             narrowed.append(feature)
         self.schema = Schema(tuple(narrowed))
 
+    @property
+    def has_other_columns(self) -> bool:
+        """Whether some features are not words."""
+        return not self.is_word.all()
+
     def narrow(self, rows: Matrix) -> Matrix:
         """Return rows of the problem as rows of the narrow schema."""
-        if len(self.features) == rows.shape[1] and not self._narrow_codes:
+        if len(self.features) == rows.shape[1] and not self._narrow_codes and not self.is_word.any():
             return rows
-        rows = rows.take(self.features, axis=1) if isinstance(rows, np.ndarray) else rows[:, self.features]
+        rows = rows.take(self.features, axis=1) if isinstance(rows, np.ndarray) else self._sparse_columns(rows)
         for place, codes in self._narrow_codes.items():
             old_codes = dense(rows[:, [place]]).ravel()
             known = np.flatnonzero(old_codes >= 0)
@@ -64,6 +72,12 @@ class NarrowSchema:
             # Adding a matrix works for sparse rows too, whose columns cannot be assigned to.
             rows = rows + sparse.csr_array((shifts, (known, np.full(len(known), place))), rows.shape)
         return rows if isinstance(rows, np.ndarray) else canonical(rows)
+
+    def _sparse_columns(self, rows: sparse.csr_array) -> sparse.csr_array:
+        """Return a copy of the searched columns, with 1 for each word that is present."""
+        narrowed = rows[:, self.features]
+        narrowed.data = np.where(self.is_word[narrowed.indices], narrowed.data > 0, narrowed.data)
+        return narrowed
 
     def widen(self, literal: Literal) -> Literal:
         """Return a literal over the narrow schema as the same test over the problem's."""
@@ -93,6 +107,8 @@ class NarrowSchema:
     def _widen_atom(self, atom: Atom) -> tuple[Atom, bool]:
         """Return the atom over the problem's schema and True, or its opposite and False."""
         index = int(self.features[atom.feature])
+        if isinstance(atom, Threshold) and self.is_word[atom.feature] and 0 <= atom.value < 1:
+            return Threshold(index, 0.0), True
         if isinstance(atom, Threshold) or atom.feature not in self._narrow_codes:
             return replace(atom, feature=index), True
         is_member = np.isin(self._narrow_codes[atom.feature], atom.codes)
@@ -106,7 +122,8 @@ class NarrowSchema:
         threshold = condition.value
         for item, weight in zip(condition.sum.inputs, condition.sum.weights, strict=True):
             if isinstance(item, int):
-                inputs.append(int(self.features[item]))
+                index = int(self.features[item])
+                inputs.append(Threshold(index, 0.0) if self.is_word[item] else index)
                 weights.append(weight)
                 continue
             atom, is_same = self._widen_atom(item)

@@ -15,6 +15,7 @@ from rulelens.extractors.distill.binned_rows import MAX_BINS, BinnedRows, index_
 from rulelens.extractors.distill.labelled_columns import LabelledColumns
 from rulelens.extractors.distill.narrowing import NarrowSchema
 from rulelens.extractors.distill.neighbours import nearest_neighbours
+from rulelens.extractors.distill.words.blending import TextBlender, text_partners
 from rulelens.induction.binning import fit_bins
 from rulelens.induction.samplers import Interpolator
 from rulelens.networks.base import MLPNetwork, spread_sample
@@ -97,6 +98,11 @@ class QuerySource:
             values_per_row *= _SPARSE_VALUE_COST
         return tuning.MAX_QUERY_VALUES / (values_per_row + _ROW_OVERHEAD)
 
+    def row_weights(self, part: Problem) -> Array:
+        """Return how much each row of ``part`` counts, by its class and by the user's weight."""
+        weights = self.class_weights[part.labels]
+        return weights if part.weights is None else weights * part.weights
+
     def binned(self, queries: Queries) -> BinnedRows:
         """Return queries in the form that the searches read."""
         return index_rows(self.bins, queries.rows, queries.labels, len(self.problem.classes))
@@ -108,9 +114,9 @@ class QuerySource:
     def draw(self, part: Problem, wanted: float, blend: bool, deadline: Deadline) -> Queries:
         """Return about ``wanted`` queries made from ``part``, which is the problem or some of its rows.
 
-        Each class has a share in proportion to its rows times its weight. A real row stands unchanged the first time
-        that it is drawn, and after that is blended with another. Without ``blend``, there are only real rows, and
-        about as many as ``part`` has at most.
+        Each row has a share in proportion to its weight. It stands unchanged the first time that it is drawn. After
+        that it is blended with another, or edited if it is a raw text, as long as the model may be asked. Without
+        ``blend``, there are only real rows, and about as many as ``part`` has at most.
         """
         if not blend:
             wanted = min(wanted, len(part))
@@ -118,14 +124,17 @@ class QuerySource:
         bases, is_repeat = self._draw_bases(part, count)
         if deadline.passed:
             bases = bases[: _BATCHES_WHEN_LATE * BATCH_ROWS]
-        if not blend or count <= len(part) or len(part) < 2 or deadline.passed:
+        is_new = is_repeat & (np.cumsum(is_repeat) <= part.queries_left)
+        if not blend or count <= len(part) or len(part) < 2 or deadline.passed or not is_new.any():
             return Queries(self.space.narrow(part.rows[bases]), part.labels[bases])
-        partners = np.where(is_repeat, self._draw_partners(part, bases), bases)
+        if part.takes_edits:
+            return self._edit_and_label(part, bases, is_new, deadline)
+        partners = np.where(is_new, self._draw_partners(part, bases), bases)
         return self._blend_and_label(part, bases, partners, deadline)
 
     def _draw_bases(self, part: Problem, count: int) -> tuple[Array, Array]:
         """Return shuffled row numbers by systematic sampling, and which of them repeat a row."""
-        weights = self.class_weights[part.labels]
+        weights = self.row_weights(part)
         points = (np.arange(count) + 0.5) * weights.sum() / count
         bases = np.searchsorted(np.cumsum(weights), points)
         is_repeat = np.append(False, bases[1:] == bases[:-1])
@@ -136,19 +145,32 @@ class QuerySource:
         """Return for each base a row to blend it with: mostly a near neighbour, and sometimes any row."""
         rng = self._rng
         count = len(bases)
+        if self.space.is_text:
+            return text_partners(part, bases, rng)
         nearest = nearest_neighbours(part, tuning.NEIGHBOURS, rng)
         ranks = (nearest.shape[1] * rng.random(count) ** 2).astype(np.intp)
 
         distant_share = min(tuning.DISTANT_PARTNERS / len(part), tuning.MAX_DISTANT_SHARE)
-        if self.space.is_text:
-            distant_share = tuning.TEXT_DISTANT_SHARE
         is_distant = rng.random(count) < distant_share
         return np.where(is_distant, rng.integers(len(part), size=count), nearest[bases, ranks])
+
+    def _edit_and_label(self, part: Problem, bases: Array, is_new: Array, deadline: Deadline) -> Queries:
+        """Put edited texts in place of the bases in a mask. If there are too few edits, some of those are left out."""
+        edited = part.take(bases[is_new])
+        rows, probabilities = edited.edits(len(edited), self._rng, deadline)
+        real_count = len(bases) - len(edited)
+        # The first of the repeated bases fill up the last batch.
+        kept = np.append(bases[~is_new], bases[is_new][: -(real_count + rows.shape[0]) % BATCH_ROWS])
+        real = Queries(self.space.narrow(part.rows[kept]), part.labels[kept])
+        queries = Queries.joined([real, Queries(self.space.narrow(rows), probabilities.argmax(axis=1))])
+        order = self._rng.permutation(len(queries.labels))
+        return Queries(queries.rows[order], queries.labels[order])
 
     def _blend_and_label(self, part: Problem, bases: Array, partners: Array, deadline: Deadline) -> Queries:
         """Blend the pairs in chunks, and ask the network. Chunks after the deadline are left out."""
         network = part.network.for_queries()
         interpolate = Interpolator(part.rows, part.schema, self._rng)
+        blend = TextBlender(part, interpolate) if self.space.is_text else interpolate
         seed = int(self._rng.integers(2**63))
         rows_in_cache = _CHUNK_VALUES // (part.rows.size // len(part) + _ROW_OVERHEAD // 2)
         chunk_rows = BATCH_ROWS * max(rows_in_cache // BATCH_ROWS, _MIN_BATCHES)
@@ -157,8 +179,11 @@ class QuerySource:
             if start > 0 and deadline.passed:
                 return None
             span = slice(start, start + chunk_rows)
-            rows = interpolate(bases[span], partners[span], rng=np.random.default_rng([seed, start]))
-            return Queries(self.space.narrow(rows), network.labels(rows))
+            rows = blend(bases[span], partners[span], rng=np.random.default_rng([seed, start]))
+            labels = part.labels[bases[span]]
+            is_blend = bases[span] != partners[span]
+            labels[is_blend] = network.labels(rows[is_blend])
+            return Queries(self.space.narrow(rows), labels)
 
         starts = range(0, len(bases), chunk_rows)
         if isinstance(network, MLPNetwork):

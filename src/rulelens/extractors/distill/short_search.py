@@ -21,6 +21,8 @@ from rulelens.extractors.distill.nested.program import LIST, NESTED, TREE
 from rulelens.extractors.distill.nested.search import NestedSearch
 from rulelens.extractors.distill.queries import Queries, QuerySource
 from rulelens.extractors.distill.score.search import ScoreFinder
+from rulelens.extractors.distill.words.mentions import MentionSearch
+from rulelens.extractors.distill.words.word_lists import WordListSearch
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
 
@@ -34,10 +36,12 @@ class Request(NamedTuple):
     """What the user asked for."""
 
     forms: tuple[str, ...]
-    """Out of "score", "nested", "tree" and "list". One may be named twice. The first two get the most work."""
+    """Out of "words", "mentions", "score", "nested", "tree" and "list". One may be named twice. The first two get the
+    most work."""
     max_length: int
     max_rules: int | None
     max_conditions: int | None
+    max_terms: int | None
     chooses_size: bool
     """Whether to return the shortest rules that are good enough, and not the most faithful."""
     target_fidelity: float | None
@@ -50,9 +54,11 @@ def find_short_rules(source: QuerySource, request: Request, rng: np.random.Gener
     fitted, held = _split(problem, rng)
     wanted = _query_count(source, request.effort)
     drawing = deadline.share(_QUERY_TIME_SHARE)
-    is_worth_blending = wanted > tuning.MIN_BLENDING_FACTOR * len(fitted)
+    is_worth_blending = wanted > tuning.MIN_BLENDING_FACTOR * len(fitted) and problem.queries_left > 0
     blend = is_worth_blending and not blends_mislead(source, rng, drawing.share(_PILOT_TIME_SHARE))
-    fitted_queries = source.draw(fitted, wanted, blend, drawing)
+    wanted = min(wanted, len(fitted) + problem.queries_left * (1 - 1 / tuning.PARTS))
+    # A slow model's time goes to the two parts as its queries do.
+    fitted_queries = source.draw(fitted, wanted, blend, drawing.share(1 - 1 / tuning.PARTS))
     held_queries = source.draw(held, wanted / (tuning.PARTS - 1), blend, drawing)
 
     material = Material(source, fitted, fitted_queries, blend)
@@ -104,6 +110,8 @@ def _split(problem: Problem, rng: np.random.Generator) -> tuple[Problem, Problem
 
 def _query_count(source: QuerySource, effort: float) -> float:
     wanted = min(tuning.BASE_QUERIES + tuning.QUERIES_PER_ROW * len(source.problem), tuning.MAX_QUERIES)
+    if source.space.is_text:
+        wanted = min(tuning.BASE_QUERIES + tuning.QUERIES_PER_TEXT * len(source.problem), tuning.MAX_TEXT_QUERIES)
     return min(wanted * effort**tuning.QUERY_EFFORT_POWER, source.max_count / 2)
 
 
@@ -152,10 +160,17 @@ def _work(material: Material, request: Request, place: int) -> float:
 def _search_for(place: int, material: Material, request: Request, rng: np.random.Generator) -> FormSearch:
     form = request.forms[place]
     work = _work(material, request, place)
+    if form == "words":
+        return WordListSearch(material, request.max_length)
+    if form == "mentions":
+        max_rules = request.max_rules or request.max_length + 1
+        return MentionSearch(material, request.max_length, max_rules, request.max_terms or request.max_length)
     if form == "score":
         stepwise = tuning.PLAIN_STEPWISE if request.chooses_size else tuning.STEPWISE
         return ScoreFinder(material, request.max_length, work, stepwise, rng)
     length = min(request.max_length, tuning.MAX_NESTED_LENGTH)
+    if "mentions" in request.forms and not material.source.space.has_other_columns:
+        length = min(length, tuning.MAX_WORD_CONJUNCTION_LENGTH)
     depth = min(request.max_conditions or tuning.MAX_CONDITIONS, tuning.MAX_CONDITIONS)
     if form == "nested" and request.chooses_size:
         depth = min(depth, tuning.READABLE_DEPTH + math.ceil(math.log2(len(material.classes))))
@@ -172,5 +187,5 @@ def _search_for(place: int, material: Material, request: Request, rng: np.random
 def _choose(tested: list[Tested], held_back: HeldBack, request: Request, row_count: int) -> Tested:
     if request.target_fidelity is not None:
         target = request.target_fidelity
-        return min(tested, key=lambda each: (-min(each.point.fidelity, target), each.reading_effort))
+        return min(tested, key=lambda each: (-min(each.point.fidelity, target), each.reading_effort, each.error))
     return held_back.shortest_good(tested, row_count) if request.chooses_size else held_back.most_faithful(tested)

@@ -31,8 +31,13 @@ DISTANT_PARTNERS = 400
 """This number, divided by the rows, is the share of blends with any other row: new rows fall far from few old ones."""
 MAX_DISTANT_SHARE = 0.15
 """The most that this share may be. More distant blends were less like real rows."""
-TEXT_DISTANT_SHARE = 0.5
-"""The share for text, where a network knows its training texts by their rare words."""
+TEXT_DISTANT_SHARE = 0.15
+"""A text is blended with any other in this share of the blends, and otherwise with one of its own class."""
+TEXT_PARTNER_SHARE = 0.35
+"""A blend of two texts has this share of its partner's words, and the rest of its base's."""
+MEMORISED_TEXTS = 6
+"""A word that is in this many texts is dropped from half of the blends, and a rarer one from more. A network knows its
+training texts by their rare words, which say much less about a new text."""
 MAX_QUERY_VALUES = 120e6
 """The most values in all queries together, which bounds time and memory on wide data."""
 
@@ -268,6 +273,36 @@ ROUNDING_LOSS = 0.015
 """The share more errors that small points may cost."""
 MAX_SCORE_LENGTH = 1000
 """A greater length is not used up, since the time of an exchange grows with its square."""
+
+# ---- Word lists, and lists of "mentions any of" ----
+
+QUERIES_PER_TEXT = 20
+MAX_TEXT_QUERIES = 200_000
+"""The queries on text, as for tables. There are more, since each word is in few of them."""
+WORD_SEARCH_ROWS = 49_152
+MENTION_ROWS = 32_768
+"""The most queries for growing and shortening a word list, whose last fit uses all; and for "mentions any of"."""
+WORD_GROWTH = 0.4
+"""The share of its length that a list gains in one step."""
+WORD_OVERSHOOT = 0.25
+WORD_DROPPED_SHARE = 0.06
+WORD_EXCHANGES = 3
+"""An exchange adds this share of the length, and drops this share at a time. The last fit makes so many."""
+WORD_TRUST_POWER = 0.5
+"""A text counts by this power of the chance of its class, so that hopeless texts do not pull words their way."""
+WORD_SETTLING_ROUNDS = 2
+STRONG_WORD_POINTS = (1, 2, 3, 5, 7, 9)
+MAX_WORD_POINTS = 9
+WORD_ROUNDING_LOSS = 0.003
+"""The points of a strong word, which are tried in turn; the most of any; and the share more errors that they may cost."""
+WORD_TUNING_PASSES = 2
+MENTION_DEFAULTS = 2
+MENTION_FEW_CLASSES = 4
+"""Up to this many classes, so many of them are tried as the answer for a text without any of the words."""
+MENTION_PROGRESS = 0.001
+"""A list stops growing when a step saves less than this share of its errors."""
+MAX_WORD_CONJUNCTION_LENGTH = 20
+"""Rules that join words by AND and NOT are searched up to this length. They win only where they are nearly exact."""
 
 # ---- Lists within budgets of rules and conditions ----
 # A pair is a value at the start and at the end of a search, or else the least and the most.

@@ -60,8 +60,10 @@ class ListSearch:
         self._sum_columns: SumColumns | None = None
         self._work = effort * _full_work(len(problem))
 
-        blend = not blends_mislead(self._source, rng, deadline.share(tuning.LIST_TRIAL_TIME))
+        pilot = deadline.share(tuning.LIST_TRIAL_TIME)
+        blend = problem.queries_left > 0 and not blends_mislead(self._source, rng, pilot)
         wanted = _wanted_queries(len(problem), self._source.max_count, effort)
+        wanted = min(wanted, len(problem) + problem.queries_left)
         self._queries = self._source.draw(problem, wanted, blend, deadline.share(tuning.LIST_QUERY_TIME))
         self.query_count = len(self._queries.labels)
 

@@ -12,14 +12,14 @@ from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.binned_rows import literal_of
 from rulelens.extractors.distill.cuts import better_cut
 from rulelens.extractors.distill.labelled_columns import LabelledColumns
-from rulelens.extractors.distill.material import Material
+from rulelens.extractors.distill.material import Material, score_graph
 from rulelens.extractors.distill.score import lines as score_lines
 from rulelens.extractors.distill.score.likelihood import Likelihood
 from rulelens.extractors.distill.score.lines import NO_PARENT, SlopeInputs, line_values
 from rulelens.extractors.distill.score.rounding import Rounder
 from rulelens.rules.conditions import InSet, Literal, Threshold, above
 from rulelens.rules.graph import Graph, Leaf
-from rulelens.rules.score import ClassScore, Score, ScoreLine
+from rulelens.rules.score import ClassScore, ScoreLine
 
 _NEWTON_STEPS = 3
 _USUAL_SIDE_SHARE = 0.9  # A test is said as "above" or "is" unless more rows than this share would then meet it.
@@ -60,8 +60,8 @@ class ScoreFinisher:
         if fit.length == 0:
             return self._constant()
         points = Rounder(self._material, self._slopes, self._likelihood, fit, values).points()
-        score = self._score(points, np.abs(fit.lines["weight"]) * values.std(axis=1))
-        return Graph.from_score(score) if any(total.lines for total in score.totals) else self._constant()
+        totals = self._totals(points, np.abs(fit.lines["weight"]) * values.std(axis=1))
+        return score_graph(totals) if any(total.lines for total in totals) else self._constant()
 
     def _constant(self) -> Graph:
         return Graph((Leaf(int(np.bincount(self._material.table.labels).argmax())),), "list")
@@ -169,8 +169,8 @@ class ScoreFinisher:
             points += self._lines["weight"][child] * counts[rows]
         return points
 
-    def _score(self, points: Array, importance: Array) -> Score:
-        """Return the score with these points. Of two classes, the one with lines starts at 0."""
+    def _totals(self, points: Array, importance: Array) -> list[ClassScore]:
+        """Return the totals with these points. Of two classes, the one with lines starts at 0."""
         positions = np.flatnonzero(self._lines["parent"] == NO_PARENT)
         totals = [
             ClassScore(
@@ -179,14 +179,9 @@ class ScoreFinisher:
             for base in positions.tolist()
         ]
         if len(totals) > 1:
-            # Of the totals without lines, only the highest can ever win.
-            constants = [total for total in totals if not total.lines]
-            highest = max(constants, key=lambda total: total.base, default=None)
-            totals = [total for total in totals if total.lines or total is highest]
-        else:
-            other = int(self._likelihood.classes[0])
-            totals = [ClassScore(other, 0.0 - totals[0].base, ()), ClassScore(totals[0].label, 0.0, totals[0].lines)]
-        return Score(tuple(totals))
+            return totals
+        other = int(self._likelihood.classes[0])
+        return [ClassScore(other, 0.0 - totals[0].base, ()), ClassScore(totals[0].label, 0.0, totals[0].lines)]
 
     def _lines_under(self, parent: int, points: Array, importance: Array) -> tuple[ScoreLine, ...]:
         """Return the children that have points, by the importance of their feature, and by threshold within one."""
