@@ -188,6 +188,13 @@ def test_a_function_gets_its_inputs_as_the_user_gave_them():
     assert problem.network.probabilities(problem.rows[::-1]) == pytest.approx(EXPECTED[::-1], abs=1e-5)
 
 
+def saved_onnx(folder, nodes, inputs, table):
+    outputs = [helper.make_tensor_value_info("logits", TensorProto.FLOAT, [None, 2])]
+    graph = helper.make_graph(nodes, "model", inputs, outputs, [numpy_helper.from_array(table, "table")])
+    save(helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)]), folder / "model.onnx")
+    return folder / "model.onnx"
+
+
 def test_an_onnx_model_takes_wide_inputs_by_place_or_name(tmp_path):
     nodes = [
         helper.make_node("Gather", ["table", "codes"], ["embedded"]),
@@ -198,10 +205,7 @@ def test_an_onnx_model_takes_wide_inputs_by_place_or_name(tmp_path):
         helper.make_tensor_value_info("codes", TensorProto.INT64, [None, 2]),
     ]
     table = np.array([1, -2, 3, -4], np.float32)
-    outputs = [helper.make_tensor_value_info("logits", TensorProto.FLOAT, [None, 2])]
-    graph = helper.make_graph(nodes, "two inputs", inputs, outputs, [numpy_helper.from_array(table, "table")])
-    path = tmp_path / "model.onnx"
-    save(helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)]), path)
+    path = saved_onnx(tmp_path, nodes, inputs, table)
     for X in TENSORS, TABLES, {"codes": CODES, "numbers": NUMBERS}:
         problem = Problem.of(path, X, output="logits")
         assert problem.labels.tolist() == (NUMBERS * table[CODES]).argmax(axis=1).tolist()
@@ -216,11 +220,22 @@ def test_an_onnx_model_takes_wide_inputs_by_place_or_name(tmp_path):
         (Tabular(), [NUMBERS, CODES], r"np\.stack\(X\).*tuple\(X\)"),
         (Tabular(), NUMBERS, "missing 1 required positional argument: 'x_cat'"),
         (Tabular(), (NUMBERS, CODES + 9), "index out of range"),
-        (Tabular(), (TABLES[0], TABLES[1].astype({"job": str})), r"'job' holds categories.*pd\.Categorical"),
+        (Tabular(), (TABLES[0], TABLES[1].astype({"job": str})), r"'job' holds strings.*pd\.Categorical"),
         (Tabular(), (TABLES[0], TABLES[1].assign(job=TABLES[1]["job"].shift())), "a value is missing"),
+        (nn.Linear(3, 2), TABLES[0].assign(id=[f"n{row}" for row in range(150)]), "'id' holds strings"),
         (nn.Linear(4, 2), pd.concat(TABLES, axis=1), "'job' holds categories, but .* no embedding"),
     ],
 )
 def test_bad_inputs_are_named(module, X, cause):
     with pytest.raises(InputError, match=cause):
         Problem.of(module, X)
+
+
+def test_an_onnx_model_gets_its_dummy_columns(tmp_path):
+    X = pd.get_dummies(pd.concat(TABLES, axis=1), drop_first=True)
+    weights = RNG.normal(size=(5, 2)).astype(np.float32)
+    rows = helper.make_tensor_value_info("rows", TensorProto.FLOAT, [None, 5])
+    path = saved_onnx(tmp_path, [helper.make_node("MatMul", ["rows", "table"], ["logits"])], [rows], weights)
+    problem = Problem.of(path, X)
+    assert problem.schema.names == ["debt", "age", "floor", "job"]
+    assert from_layers(problem) == pytest.approx(special.softmax(X.to_numpy(float) @ weights, axis=1), abs=1e-4)

@@ -61,7 +61,7 @@ def test_independent_flags_are_left_alone(share):
 @given(
     st.booleans(),
     st.booleans(),
-    st.sampled_from([bool, int, "float32", "boolean"]),
+    st.sampled_from([bool, int, "float32", "boolean", pd.SparseDtype(bool)]),
     st.permutations(range(6)),
 )
 def test_rows_survive_the_way_there_and_back(drop_first, dummy_na, dtype, order):

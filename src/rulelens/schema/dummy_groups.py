@@ -18,7 +18,7 @@ from rulelens.schema.matching import range_in
 
 # The category of the rows that set no column. With ``drop_first`` its real name is not in the table.
 OTHER = "other"
-_MISSING_LABELS = ("nan", "<NA>")  # What ``dummy_na`` calls its column.
+_MISSING_LABELS = ("nan", "<NA>", "null")  # What pandas and polars call the column for missing values.
 # What may stand between a prefix and a level, surest first. The others are also common inside levels.
 _SEPARATORS = (re.compile(r"(?<![<>!=])="), re.compile(r"_+"), re.compile(r"[.:|/ -]+"))
 _INDEXED_NAME = re.compile(r"\d+|.*\[[\d,]+\]")  # A column's number, or a name made up for an entry of an array.

@@ -346,7 +346,8 @@ class Schema:
         if absent:
             present = map(str, frame.columns)
             message = f"the data lacks the column {quote_some(absent)}; it has {quote_some(present)}"
-            if any(absent[0] in self[index].columns for index in self.dummies):
+            levels = next((self[index].columns for index in self.dummies if absent[0] in self[index].columns), ())
+            if not positions.keys().isdisjoint(levels):
                 message += ". After get_dummies, add absent levels with .reindex(columns=X.columns, fill_value=0)"
             raise InputError(message)
         return {name: positions[name] for name in required}

@@ -228,7 +228,7 @@ class Inputs:
             listing = ", ".join(f"{part.name} {shape}" for part, shape in zip(self.parts, shapes, strict=True))
             raise InputError(
                 f"every input must have an entry for each row along its first axis, but their shapes are {listing}; "
-                "bind a constant argument with functools.partial"
+                "give one row as values[:1], and bind a constant argument with functools.partial"
             )
         could_be_rows = len(set(shapes)) == 1 and not any(part.is_pandas for part in self.parts)
         if isinstance(self._given, list) and could_be_rows:

@@ -111,7 +111,7 @@ def are_texts(X: Any) -> bool:
     is_flat_array = isinstance(X, np.ndarray | pd.Series | pd.Index) and X.ndim == 1 and X.dtype.kind in "OUT"
     if not (is_flat_array or isinstance(X, list | tuple)) or len(X) == 0:
         return False
-    if not all(isinstance(cell, str) or pd.isna(cell) is True for cell in X):
+    if not all(isinstance(cell, str) or (pd.api.types.is_scalar(cell) and pd.isna(cell)) for cell in X):
         return False
     if not isinstance(X, pd.Series):
         return True

@@ -295,7 +295,7 @@ def _can_hold(dtype: Any, numbers: pd.Series) -> bool:
     is_nullable = not isinstance(dtype, np.dtype)
     if numbers.hasnans and not is_nullable:
         return False
-    numpy_dtype = getattr(dtype, "numpy_dtype", dtype)
+    numpy_dtype = dtype.subtype if isinstance(dtype, pd.SparseDtype) else getattr(dtype, "numpy_dtype", dtype)
     known = numbers.dropna().to_numpy()
     with np.errstate(invalid="ignore"):
         return bool((known.astype(numpy_dtype) == known).all())

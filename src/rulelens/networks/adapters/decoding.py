@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from rulelens._core.matrix import Array, Matrix
-from rulelens.errors import InputError, quote_some
+from rulelens.errors import InputError
 from rulelens.schema import Schema
 from rulelens.schema.inputs import are_inputs, as_array, is_tensor
 from rulelens.schema.tables import are_texts, as_table, in_form_of
@@ -43,12 +43,12 @@ def category_numbers(schema: Schema, index: int, column: pd.Series) -> Array:
     A number or a truth value stands for itself, and a name in a pandas ``Categorical`` for its code there.
     """
     feature = schema[index]
-    names = [category for category in feature.categories if isinstance(category, str)]
-    if not names:
+    is_hidden = not feature.categories and column.notna().any()
+    if not is_hidden and not any(isinstance(category, str) for category in feature.categories):
         return np.array([*feature.categories, np.nan], np.float64)
-    if not isinstance(column.dtype, pd.CategoricalDtype):
+    if is_hidden or not isinstance(column.dtype, pd.CategoricalDtype):
         raise InputError(
-            f"the model takes numbers, but column {feature.name!r} holds categories such as {quote_some(names[:1])}. "
+            f"the model takes numbers, but column {feature.name!r} holds strings. "
             "If it takes their codes, list them in the order of the codes with pd.Categorical(column, categories); "
             "otherwise pass a function that encodes the rows and calls the model"
         )
