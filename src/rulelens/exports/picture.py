@@ -22,8 +22,8 @@ _MAX_LINE_LENGTH = 56
 _MAX_LINES = 40
 _MAX_TERMS = 12
 
-# Pale enough for dark text to be read on them. Red and green are left out, since they would read as bad and good.
-_CLASS_COLOURS = ("#c7dff5", "#f2e3bd", "#ddd0f2", "#dcdfe3", "#bfeaf2", "#e6d5c3", "#c5c9f0", "#f5f0b8")
+# Pale enough for dark text to be read on them. Red, amber and green are left out, since they would read as a verdict.
+_CLASS_COLOURS = ("#c7dff5", "#e2d0f2", "#dcdfe3", "#bfeaf2", "#c5c9f0", "#eed9ee", "#b9cbd9")
 
 
 class PictureBox(NamedTuple):
