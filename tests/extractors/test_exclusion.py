@@ -11,8 +11,8 @@ import rulelens
 from rulelens._core.intervals import paired_interval
 from rulelens.extractors import Cart
 from rulelens.extractors.exclusion.donors import Donors
-from rulelens.extractors.exclusion.names import find_excluded
 from rulelens.networks.problem import Problem
+from rulelens.rules.column_names import find_excluded
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Leaf, Rule

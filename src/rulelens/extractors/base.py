@@ -17,13 +17,13 @@ from rulelens.errors import BudgetError, InputError, NotApplicableError, counted
 from rulelens.evaluation.reliance import with_effects
 from rulelens.extractors import METHODS, method_class
 from rulelens.extractors.exclusion.cost import measure_cost
-from rulelens.extractors.exclusion.names import find_excluded, listed_names
 from rulelens.extractors.exclusion.narrowing import NarrowProblem
 from rulelens.induction.thresholds import ThresholdPlacer
 from rulelens.networks.base import Access
 from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.problem import Problem
 from rulelens.rules.budgets import broken_budget
+from rulelens.rules.column_names import find_excluded, listed_names
 from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.record import CurvePoint
 from rulelens.rules.size import Size

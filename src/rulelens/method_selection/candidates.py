@@ -8,9 +8,9 @@ from sklearn.base import clone
 from rulelens.errors import InputError, quote_some
 from rulelens.extractors import METHODS, make_extractor
 from rulelens.extractors.base import Extractor
-from rulelens.extractors.exclusion.names import listed_names
 from rulelens.induction.lengths import tightest
 from rulelens.rules.budgets import screen_length
+from rulelens.rules.column_names import listed_names
 from rulelens.schema import Schema
 
 # Each candidate's method and settings, by its name. They are fitted in this order: a quick method comes first and the

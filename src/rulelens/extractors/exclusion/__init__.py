@@ -1,5 +1,5 @@
 """``exclude=``: columns that the model gets and the rules must not mention, handled once for all methods.
 
-``names`` finds the features that the user means. ``narrowing`` shows a method the problem without them, and fills them
-into its queries from ``donors``. ``cost`` measures the fidelity that is given up.
+``narrowing`` shows a method the problem without them, and fills them into its queries from ``donors``.
+``cost`` measures the fidelity that is given up.
 """

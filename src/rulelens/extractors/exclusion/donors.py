@@ -1,8 +1,8 @@
 """Values for the excluded columns of a query, taken from real rows that resemble it.
 
-This is the tree-based imputation of Reiter, "Using CART to generate partially synthetic public use microdata" (Journal
-of Official Statistics 21, 2005). Fixing the columns at a typical value would teach the rules a model that nobody uses.
-Drawing them from any row would hide what the other columns tell about them.
+A regression tree predicts those columns from the others, and a query's *donor* is a real row in its leaf. Fixing the
+columns at a typical value would teach the rules a model that nobody uses. Drawing them from any row would hide what the
+other columns tell about them.
 """
 
 from functools import cached_property

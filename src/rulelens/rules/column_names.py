@@ -1,4 +1,4 @@
-"""Which features the names in ``exclude`` stand for."""
+"""Which features the names in a setting such as ``exclude`` stand for."""
 
 from collections.abc import Iterable
 from numbers import Integral
@@ -16,27 +16,35 @@ from rulelens.schema.vocabulary import Vocabulary
 _LISTED_COLUMNS = 20
 
 
-class Excluded(NamedTuple):
-    """What ``exclude`` keeps out of the rules: the names as rules remember them, and a mask of the features."""
+class NamedFeatures(NamedTuple):
+    """Some columns and words: their names as rules remember them, and a mask of their features."""
 
     names: tuple[str, ...]
     mask: Array
 
 
-def listed_names(exclude: Any) -> list[str]:
-    """Return the user's ``exclude`` as a list of names. One name may stand alone, and a table's may be numbers."""
-    if exclude is None:
+def listed_names(given: Any, setting: str = "exclude") -> list[str]:
+    """Return the value of a ``setting`` as a list of names. One name may stand alone, and a table's may be numbers."""
+    if given is None:
         return []
     # An iterator would be used up by the first fit.
-    is_list = isinstance(exclude, Iterable) and not isinstance(exclude, str) and iter(exclude) is not exclude
-    names = list(exclude) if is_list else [exclude]
+    is_list = isinstance(given, Iterable) and not isinstance(given, str) and iter(given) is not given
+    names = list(given) if is_list else [given]
     are_names = all(isinstance(name, str | Integral) and not isinstance(name, bool) for name in names)
-    require(are_names, "exclude", exclude, "a list of column names or words, such as ['sex', 'age']")
+    require(are_names, setting, given, "a list of column names or words, such as ['sex', 'age']")
     return [str(name) for name in names]
 
 
-def find_excluded(exclude: Any, schema: Schema) -> Excluded:
-    """Find the features that the user's ``exclude`` means.
+def find_excluded(exclude: Any, schema: Schema) -> NamedFeatures:
+    """Return the `features_named` in the user's ``exclude``, and refuse it if it leaves none."""
+    excluded = features_named(exclude, schema, "exclude")
+    if excluded.mask.all():
+        raise InputError(f"exclude={list(excluded.names)} leaves nothing that rules could mention; take a column out")
+    return excluded
+
+
+def features_named(given: Any, schema: Schema, setting: str) -> NamedFeatures:
+    """Find the features that the names in a ``setting`` mean.
 
     A name is first sought among the columns. A text column stands for all its words, and a dummy column for its whole
     category. Any other name is a word of the text columns, or of one if it is written ``column:word``. A word also
@@ -45,19 +53,19 @@ def find_excluded(exclude: Any, schema: Schema) -> Excluded:
     Raises
     ------
     InputError
-        If a name is neither a column nor a word, or if no feature is left.
+        If a name is neither a column nor a word.
 
     Examples
     --------
     >>> import pandas as pd
     >>> schema, _ = Schema.infer(pd.DataFrame({"age": [30, 50], "sex": ["f", "m"]}))
-    >>> find_excluded(["sex"], schema).mask.tolist()
+    >>> features_named(["sex"], schema, "exclude").mask.tolist()
     [False, True]
     """
-    wanted = listed_names(exclude)
+    wanted = listed_names(given, setting)
     mask = np.zeros(len(schema), bool)
     if not wanted:
-        return Excluded((), mask)
+        return NamedFeatures((), mask)
     column_of_feature = np.array([feature.source or feature.name for feature in schema.features], dtype=object)
     columns = _columns_by_name(schema)
     matches = match_columns(wanted, columns)
@@ -69,10 +77,8 @@ def find_excluded(exclude: Any, schema: Schema) -> Excluded:
             mask |= column_of_feature == names[-1]
         else:
             names.append(name)
-            mask[_word_features(name, schema)] = True
-    if mask.all():
-        raise InputError(f"exclude={wanted} leaves nothing that rules could mention; take a column out of it")
-    return Excluded(tuple(dict.fromkeys(names)), mask)
+            mask[_word_features(name, schema, setting)] = True
+    return NamedFeatures(tuple(dict.fromkeys(names)), mask)
 
 
 def _columns_by_name(schema: Schema) -> dict[str, str]:
@@ -85,7 +91,7 @@ def _columns_by_name(schema: Schema) -> dict[str, str]:
     return columns
 
 
-def _word_features(name: str, schema: Schema) -> list[int]:
+def _word_features(name: str, schema: Schema, setting: str) -> list[int]:
     features: list[int] = []
     names_its_column = False
     start = schema.tabular_count
@@ -99,7 +105,7 @@ def _word_features(name: str, schema: Schema) -> list[int]:
 
     # A word that the vocabulary lacks cannot be in the rules. But on its own, it could be a mistyped column.
     if not (features or names_its_column):
-        raise _unknown_name(name, schema)
+        raise _unknown_name(name, schema, setting)
     return features
 
 
@@ -119,10 +125,9 @@ def _terms_with(word: str, vocabulary: Vocabulary) -> list[int]:
     return positions
 
 
-def _unknown_name(name: str, schema: Schema) -> InputError:
-    message = (
-        f"exclude has {name!r}, which is none of the model's columns {quote_some(schema.columns, _LISTED_COLUMNS)}"
-    )
+def _unknown_name(name: str, schema: Schema, setting: str) -> InputError:
+    columns = quote_some(schema.columns, _LISTED_COLUMNS)
+    message = f"{setting} has {name!r}, which is none of the model's columns {columns}"
     if not schema.vocabularies:
         return InputError(f"{message}; correct it, or take it out")
     vocabulary = schema.vocabularies[0]
