@@ -3,6 +3,7 @@
 Weights are read only from safetensors files, and no code that comes with a model is run.
 """
 
+import math
 import os
 import re
 import sys
@@ -15,14 +16,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rulelens._core.matrix import Array
 from rulelens.errors import InputError, counted, quote_some, warn
 
 _CONFIG_FILE = "config.json"
 # A name on the hub, with or without its owner. One that ends like "model.onnx" is a file's.
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 _FILE_ENDING = re.compile(r"\.[a-zA-Z][a-zA-Z0-9]*$")
-# Texts of similar length go through the network this many at a time. More gain nothing on a processor.
-_BATCH_TEXTS = 32
+# The most tokens in a batch, which bounds the memory.
+_BATCH_TOKENS = 4096
+# A batch is padded to its longest text. This many tokens of padding cost about as much as one more batch.
+_PADDING_TOKENS = 64
 # Some architectures, such as RoBERTa, keep this many of their positions for padding.
 _RESERVED_POSITIONS = 2
 # A tokeniser that knows no limit reports a larger number than this.
@@ -88,20 +92,23 @@ class TextClassifier:
         """Return the pipeline's scores, with a row for each text and a column for each label."""
         tokeniser = self._pipeline.tokenizer
         lengths = np.array([len(tokens) for tokens in tokeniser(texts, verbose=False)["input_ids"]])
-        # A batch is padded to its longest text, so sorting saves most of the padding.
-        order = np.argsort(lengths, kind="stable")
-        can_pad = tokeniser.pad_token is not None and self._pipeline.model.config.pad_token_id is not None
-        rankings = self._pipeline(
-            [texts[position] for position in order],
-            top_k=None,
-            batch_size=_BATCH_TEXTS if can_pad else 1,
-            truncation=self._max_tokens is not None,
-            max_length=self._max_tokens,
-        )
         if self._max_tokens is not None:
             self._cut_count += int(np.count_nonzero(lengths > self._max_tokens))
-        scores = [{entry["label"]: entry["score"] for entry in ranking} for ranking in rankings]
-        return pd.DataFrame(scores, index=order, columns=self._labels).sort_index()
+            lengths = np.minimum(lengths, self._max_tokens)
+        can_pad = tokeniser.pad_token is not None and self._pipeline.model.config.pad_token_id is not None
+
+        scores = {}
+        for batch in _batches_by_length(lengths):
+            rankings = self._pipeline(
+                [texts[position] for position in batch],
+                top_k=None,
+                batch_size=len(batch) if can_pad else 1,
+                truncation=self._max_tokens is not None,
+                max_length=self._max_tokens,
+            )
+            for position, ranking in zip(batch, rankings, strict=True):
+                scores[position] = {entry["label"]: entry["score"] for entry in ranking}
+        return pd.DataFrame([scores[position] for position in range(len(texts))], columns=self._labels)
 
     def warn_of_cut_texts(self) -> None:
         """Say how many texts were too long for the model since this was last said."""
@@ -112,6 +119,26 @@ class TextClassifier:
                 f"the model takes {self._max_tokens:,} tokens, so it got only the start of "
                 f"{counted(cut_count, 'longer text')}. Rules look at the whole of a text"
             )
+
+
+def _batches_by_length(lengths: Array) -> list[list[int]]:
+    """Group the positions of texts with these numbers of tokens, so that each group needs little padding.
+
+    Examples
+    --------
+    >>> _batches_by_length(np.array([9, 500, 7, 490]))
+    [[2, 0], [3, 1]]
+    """
+    batches: list[list[int]] = []
+    token_count = 0
+    for position in np.argsort(lengths, kind="stable").tolist():
+        token_count += lengths[position]
+        padded_count = (len(batches[-1]) + 1) * lengths[position] if batches else math.inf
+        if padded_count > min(_BATCH_TOKENS, token_count + _PADDING_TOKENS):
+            batches.append([])
+            token_count = lengths[position]
+        batches[-1].append(position)
+    return batches
 
 
 def _max_tokens(tokeniser: Any, config: Any) -> int | None:

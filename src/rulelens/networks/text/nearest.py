@@ -7,6 +7,7 @@ from scipy import sparse
 
 from rulelens._core.matrix import Array
 from rulelens.networks.text.edits import edit_to_match
+from rulelens.schema import Schema
 from rulelens.schema.vocabulary import Vocabulary
 
 # Rows are compared by this many of their rarest words, which say the most, and which few other rows hold.
@@ -23,14 +24,16 @@ class NearestRows:
     ----------
     rows : sparse matrix
         The rows.
-    first_word : int
-        The position of the first feature that is a word.
+    schema : Schema
+        Their features.
     """
 
-    def __init__(self, rows: sparse.csr_array, first_word: int) -> None:
-        self._first_word = first_word
+    def __init__(self, rows: sparse.csr_array, schema: Schema) -> None:
+        # Phrases are left out, so that one which a query adds is new to the text that is found.
+        is_word = [feature.kind == "word" and " " not in feature.word for feature in schema.features]
+        self._words = np.flatnonzero(is_word)
         self._positions = {key: position for position, key in reversed(list(enumerate(_keys(rows))))}
-        words = rows[:, first_word:]
+        words = rows[:, self._words]
         self._word_counts = np.diff(words.indptr)
         self._rows_of_word = words.T.tocsr()
 
@@ -40,7 +43,7 @@ class NearestRows:
 
     def nearest(self, queries: sparse.csr_array) -> Array:
         """Return the real row that has most of each query's rare words. Of several, it is the closest in length."""
-        words = queries[:, self._first_word :]
+        words = queries[:, self._words]
         word_counts = np.diff(words.indptr)
         telling = self._rarest(words)
         # A query that shares no word with any row starts from the shortest.

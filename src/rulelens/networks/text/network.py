@@ -164,7 +164,7 @@ class TextNetwork(Network):
 
     @cached_property
     def _index(self) -> NearestRows:
-        return NearestRows(self._rows, self.schema.tabular_count)
+        return NearestRows(self._rows, self.schema)
 
     def _as_texts(self, queries: sparse.csr_array) -> pd.DataFrame:
         """Return a row of the user's table for each encoded row."""
