@@ -1,7 +1,8 @@
 """Turn trained neural classifiers into rules that people can read.
 
 `extract` makes the rules, and `select` also chooses the method. `evaluate` and `audit` measure how closely rules
-follow the model. `explain` and `counterfactual` account for single decisions. `load` reads saved rules.
+follow the model. `reasons`, `explain` and `counterfactual` account for single decisions.
+`load` reads saved rules.
 """
 
 from importlib import import_module
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from rulelens.api import extract
     from rulelens.auditing.auditor import audit
     from rulelens.evaluation.metrics import evaluate
+    from rulelens.explanations.reasons import reasons
     from rulelens.explanations.verified import counterfactual, explain
     from rulelens.method_selection.selector import select
     from rulelens.ruleset import RuleSet, load
@@ -29,6 +31,7 @@ __all__ = [
     "explain",
     "extract",
     "load",
+    "reasons",
     "select",
 ]
 
@@ -41,6 +44,7 @@ _MODULE_OF = {
     "explain": "explanations.verified",
     "extract": "api",
     "load": "ruleset",
+    "reasons": "explanations.reasons",
     "select": "method_selection.selector",
 }
 # These work as attributes without an import of their own, as in ``rulelens.extractors.Cart``.

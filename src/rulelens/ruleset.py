@@ -11,6 +11,7 @@ import pandas as pd
 from rulelens._core.safe_csv import csv_text
 from rulelens.explanations import deciding_rule
 from rulelens.explanations.counterfactual import TIME_LIMIT, Counterfactual, find
+from rulelens.explanations.freedom import Freedom
 from rulelens.exports import dot, python, svg, table, text
 from rulelens.exports.picture import picture_of
 from rulelens.exports.sql import expression as sql
@@ -67,10 +68,9 @@ class RuleSet(RuleModel):
         -------
         DataFrame
             On the index of ``X``: the rule's ``number``, its text as ``rule``, its ``label``, and as ``values`` a dict
-            of the row's values for the features in that rule, without the words that the row lacks. A single row also
-            gets its `counterfactual` as ``change`` and ``new_label``; `rulelens.explain` checks that against the
-            network. A score also gives ``points``, a dict for each class of the lines that give the row any, and
-            ``totals``, a dict of each class's total.
+            of the row's values for the features in that rule, without the words that the row lacks. A score also
+            gives ``points``, a dict for each class of the lines that give the row any, and ``totals``, a dict of each
+            class's total. The columns are the same for one row as for many.
 
         Examples
         --------
@@ -82,28 +82,34 @@ class RuleSet(RuleModel):
         1       2  age <= 40    no  {'age': 30}
         2       1   age > 40   yes  {'age': 50}
         """
-        rows = self._user_rows(X)
-        explained = deciding_rule.explain(self, rows)
-        if len(explained) != 1:
-            return explained
-        found = find(self, rows, to=None, fixed=(), time_limit=TIME_LIMIT)
-        return deciding_rule.with_change(explained, found)
+        return deciding_rule.explain(self, self._user_rows(X))
 
     def counterfactual(
-        self, row: Any, *, to: Any = None, fixed: Collection[str] = (), time_limit: float = TIME_LIMIT
+        self,
+        row: Any,
+        *,
+        to: Any = None,
+        fixed: Collection[str] = (),
+        changeable: Collection[str] | None = None,
+        directions: Mapping[str, int] | None = None,
+        time_limit: float = TIME_LIMIT,
     ) -> Counterfactual | None:
         """Return the smallest change to one row that alters the rules' answer.
 
-        `rulelens.counterfactual` also asks the network about the changed row.
+        `rulelens.counterfactual` finds one that the network confirms.
 
         Parameters
         ----------
-        row : Series, dict, or a table or array of one row
+        row : Series, dict, text, or a table or array of one row
             The row to change.
         to : class label, optional
             The class to reach; by default, any other.
         fixed : collection of str
             The columns that must keep their values.
+        changeable : collection of str, optional
+            The only columns that may change; by default, all.
+        directions : mapping of str to int, optional
+            1 for a column that may only rise, and -1 for one that may only fall.
         time_limit : float
             The seconds to spend on the smallest change. If they pass, as many again are spent on finding any change.
 
@@ -121,7 +127,8 @@ class RuleSet(RuleModel):
         >>> found.change, found.label
         ({'age': (30, 41)}, 'yes')
         """
-        return find(self, self._user_rows(row), to, fixed, time_limit)
+        freedom = Freedom.of(self.schema, fixed, changeable, directions)
+        return find(self, self._user_rows(row), to, freedom, time_limit)
 
     def feature_values(self, X: Any) -> pd.DataFrame:
         """Return the values that the rules test, which `to_sql` reads with ``word_columns=True``.

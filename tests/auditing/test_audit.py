@@ -147,7 +147,8 @@ def test_raw_text_is_audited_against_the_network_of_its_run():
     rules = rulelens.extract(model, X, method="cart", max_rules=2)
     audit = rulelens.audit(rules, model, X)
     rows = audit.counterexample_rows
-    assert rows.shape[0] and (model.labels(rows) != rules.decide(rows)).all()
+    encoded = schema.encode(rows)
+    assert len(rows["body"]) and (model.labels(encoded) != rules.decide(encoded)).all()
     assert rulelens.counterfactual(rules, {"body": "lunch"}, model).confirmed
 
 
@@ -162,7 +163,8 @@ def test_a_row_with_a_missing_category_reaches_a_pipeline(people):
 def test_a_change_is_checked_against_the_network(people):
     rules, X, _ = people
     cook, pilot = (X[(X["job"] == job) & (X["age"] < 30) & (X["income"] < 40)][:1] for job in ("cook", "pilot"))
-    assert rulelens.counterfactual(rules, pilot, network).confirmed is False
+    assert rulelens.counterfactual(rules, pilot, network, changeable=["income"]).confirmed is False
+    assert rulelens.counterfactual(rules, pilot, network, fixed=["job"]).change.keys() == {"age", "income"}
     assert rules.counterfactual(pilot).confirmed is None
     explained = rulelens.explain(rules, cook.iloc[0], lambda rows: np.where(rows["income"] > 45, "yes", "no"))
     assert explained[["label", "new_label", "network_label"]].values.tolist() == [["no", "yes", "yes"]]

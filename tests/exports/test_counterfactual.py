@@ -24,13 +24,21 @@ premises = st.lists(st.builds(Literal, tests, st.booleans()), min_size=1, max_si
 lists = st.lists(st.builds(Rule, premises, st.integers(0, 2).map(Leaf)), min_size=2, max_size=5)
 
 
-@given(listed=lists, place=st.integers(0, len(GRID) - 1), to=st.sampled_from([None, "x", "z"]), fixes=st.booleans())
-def test_no_row_of_a_grid_is_nearer(make, listed, place, to, fixes):
+@given(
+    listed=lists,
+    place=st.integers(0, len(GRID) - 1),
+    to=st.sampled_from([None, "x", "z"]),
+    fixes=st.booleans(),
+    direction=st.sampled_from([None, 1, -1]),
+)
+def test_no_row_of_a_grid_is_nearer(make, listed, place, to, fixes, direction):
     rules = make.counted(Graph.from_list([*listed, Rule((), Leaf(0))]), GRID, "xyz")
     row, labels = GRID.iloc[place], rules.predict(GRID)
     distances = (GRID[["a", "b", "c"]] - row[:3].astype(int)).abs() @ [1 / 5, 1 / 4, 1 / 7] + (GRID["d"] != row["d"])
     allowed = (labels != labels[place] if to is None else labels == to) & ((GRID["a"] == row["a"]) | (not fixes))
-    found = rules.counterfactual(row, to=to, fixed=["a"] * fixes, time_limit=600)
+    allowed &= (direction or 0) * (GRID["c"] - row["c"]) >= 0
+    directions = direction and {"c": direction}
+    found = rules.counterfactual(row, to=to, fixed=["a"] * fixes, directions=directions, time_limit=600)
     if allowed.any():
         assert found.distance == pytest.approx(distances[allowed].min())
         assert rules.predict(found.row)[0] == found.label == (to or found.label)
@@ -47,18 +55,24 @@ def test_a_change_to_any_row_does_what_it_says(make, data):
         assert rules.predict(changed)[0] == rules.predict(found.row)[0] == found.label != rules.predict(row)[0]
 
 
-def test_one_row_is_explained_with_its_smallest_change(loans):
+def test_the_smallest_change_to_one_row(loans):
     rules, X = loans
-    assert rules.explain(X.loc["h"]).loc["h", ["change", "new_label"]].tolist() == [{"income": (4000, 5001)}, "yes"]
+    found = rules.counterfactual(X.loc["h"])
+    assert (found.change, found.label) == ({"income": (4000, 5001)}, "yes")
     assert rules.counterfactual(X.loc["c"]).change == {"income": (None, 5001)}
     assert rules.counterfactual(X.loc["d"]).change == {"age": (60, 40)}
     assert rules.counterfactual(X.loc["d"], fixed=["age", "income"]).change == {"job": ("pilot", "none")}
     assert rules.counterfactual(X.loc["h"], fixed="income") is None
+    assert rules.counterfactual(X.loc["d"], changeable=["job"]).change == {"job": ("pilot", "none")}
+    assert rules.counterfactual(X.loc["d"], directions={"age": 1}).change == {"income": (9000, 5000)}
+    assert rules.counterfactual(X.loc["h"], directions={"income": -1}) is None
 
 
 def test_a_word_is_added_or_removed(mails):
     rules, X = mails
-    assert rules.counterfactual(X.iloc[[2]]).change == {"body:lunch": (1.5, 0)}
+    found = rules.counterfactual(X.iloc[[2]])
+    assert (found.change, found.row["body"].tolist()) == ({"body:lunch": (1.5, 0)}, ["a prize"])
+    assert rules.counterfactual(X.iloc[[2]], directions={"body": 1}) is None
     assert rules.counterfactual(X.iloc[[2]], fixed=["body"]) is None
 
 
@@ -80,7 +94,17 @@ def test_a_search_that_is_cut_short_still_finds_a_change(make, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("rows", "options", "reason"), [(2, {}, "one row"), (1, {"to": "maybe"}, "maybe"), (1, {"fixed": ["agee"]}, "agee")]
+    ("rows", "options", "reason"),
+    [
+        (2, {}, "one row"),
+        (1, {"to": "maybe"}, "maybe"),
+        (1, {"fixed": ["agee"]}, "fixed.*agee"),
+        (1, {"changeable": ["agee"]}, "changeable.*agee"),
+        (1, {"directions": {"age": "up"}}, "'up' for 'age'; write 1"),
+        (1, {"directions": {"job": 1}}, "no order"),
+        (1, {"directions": ["age"]}, "must be a dict"),
+        (1, {"time_limit": -1}, "time_limit"),
+    ],
 )
 def test_bad_requests_name_their_cause(loans, rows, options, reason):
     with pytest.raises(InputError, match=reason):

@@ -54,3 +54,16 @@ def test_texts_show_the_words_that_they_contain(mails):
 
 def test_no_rows_give_an_empty_table(loans):
     assert loans[0].explain(loans[1].iloc[:0]).shape == (0, 4)
+
+
+def test_one_row_has_the_same_columns_as_many(loans, forms):
+    for rules, X in (loans, (forms.score, forms.X)):
+        pd.testing.assert_frame_equal(rules.explain(X[:1]), rules.explain(X)[:1])
+
+
+def test_dummy_columns_are_given_back_as_they_came(make):
+    X = pd.get_dummies(pd.DataFrame({"job": ["cook", "nurse", "pilot"] * 4}), dtype=int)
+    rules = make.counted(Graph.from_list([Rule((Literal(InSet(0, (1,))),), Leaf(1)), Rule((), Leaf(0))]), X)
+    assert rules.explain(X[1:2])["values"].tolist() == [{"job": "nurse"}]
+    pd.testing.assert_frame_equal(rules.feature_values(X), X)
+    pd.testing.assert_frame_equal(rules.feature_values({"job": "cook"}), X[:1])

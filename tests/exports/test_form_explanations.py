@@ -127,6 +127,13 @@ def test_the_points_add_up_to_the_totals(graph):
         assert max(row.totals, key=row.totals.get) == row.label
 
 
+def test_a_slope_that_starts_at_a_threshold_is_one_line():
+    bend = ScoreLine(Literal(Threshold(0, 3.0), False), -6, (ScoreLine(0, 2),))
+    score = Score((ClassScore(0, -1, ()), ClassScore(1, 0, (bend,))))
+    explained = rules_of(Graph.from_score(score), GRID, "xy").explain(GRID[:1].assign(a=1))
+    assert explained.loc[0, "points"]["y"] == {"a <= 3": -4}
+
+
 def test_float_noise_shows_where_it_decides():
     score = Score((ClassScore(0, 0.3, ()), ClassScore(1, 0, (ScoreLine(0, 0.1),))))
     explained = rules_of(Graph.from_score(score), GRID, "xy").explain(GRID[:2].assign(a=[3, 6]))
@@ -141,7 +148,7 @@ def test_the_smallest_change_to_a_score(income_score):
     found = income_score.counterfactual(PEOPLE.loc["d"], fixed="gain")
     assert found.change == {"marital": ("single", "married"), "education": (10, 13)}
     assert (found.label, found.number, found.is_smallest) == ("high", 2, True)
-    assert income_score.explain(PEOPLE.loc["c"]).loc["c", "change"] == {"gain": (9000, 5750)}
+    assert income_score.counterfactual(PEOPLE.loc["c"]).change == {"gain": (9000, 5750)}
 
 
 def test_a_search_of_a_score_that_is_cut_short_still_finds_a_change(income_score, monkeypatch):
@@ -158,7 +165,7 @@ def test_a_word_list_is_explained_by_the_words_of_the_text(mails):
     rules = RuleSet(replace(text_rules.record, graph=graph))
     explained = rules.explain(X.iloc[[2]]).iloc[0]
     assert explained["points"]["spam"] == {'body contains "prize"': 3, 'body contains "lunch"': -2}
-    assert explained["change"] == {"body:lunch": (1.5, 0)}
+    assert rules.counterfactual(X.iloc[[2]]).change == {"body:lunch": (1.5, 0)}
 
 
 def test_a_nested_rule_is_explained_by_the_tests_that_enclose_it():
@@ -174,5 +181,7 @@ def test_the_model_checks_the_change_to_a_score(income_score):
     def model(rows):
         return np.where(rows["gain"] > 5000, "high", "low")
 
-    assert rulelens.counterfactual(income_score, PEOPLE.loc["a"], model).confirmed is False
+    found = rulelens.counterfactual(income_score, PEOPLE.loc["a"], model)
+    assert (found.change, found.confirmed, found.is_smallest) == ({"gain": (0, 5001)}, True, False)
+    assert rulelens.counterfactual(income_score, PEOPLE.loc["a"], model, fixed="gain").confirmed is False
     assert rulelens.explain(income_score, PEOPLE.loc["d"], model)["network_label"].tolist() == ["high"]

@@ -1,36 +1,33 @@
-"""`audit`, which looks in four ways for the places where rules must not be trusted, and its result."""
+"""`audit`, which looks in several ways for the places where rules or their network must not be trusted."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from rulelens._core.intervals import wilson_interval
-from rulelens._core.matrix import Array, Matrix, dense
+from rulelens._core.matrix import Array, dense
 from rulelens._core.validation import require_whole
+from rulelens.auditing import by_rule
+from rulelens.auditing.audited_rows import AuditedRows
 from rulelens.auditing.counterexamples import EditedRows, find_counterexamples
-from rulelens.auditing.sections import audit_sections
-from rulelens.auditing.subgroups import concentrations
-from rulelens.evaluation.metrics import NO_LABEL, Evaluation, checked_rows, evaluate_rows, true_indices
-from rulelens.exports.wording import ConditionWriter, rule_text
+from rulelens.auditing.monotonicity import monotone_features, monotone_table
+from rulelens.auditing.regions import region_table
+from rulelens.auditing.sections import audit_sections, headline
+from rulelens.evaluation.metrics import NO_LABEL, Evaluation, checked_rows, evaluate_rows, kept_labels, true_indices
+from rulelens.evaluation.reliance import Reliance, measure_reliance
+from rulelens.explanations.edits import described_change
+from rulelens.networks.edited_rows import edited_rows
+from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.oracle import Oracle
+from rulelens.networks.weighted_rows import weighted_rows
 from rulelens.report import page as report
-from rulelens.rules.conditions import mentions
 from rulelens.ruleset import RuleSet
-from rulelens.schema.user_rows import UserRows
 
 _FINDINGS_IN_REPORT = 10  # Of each kind.
-_SIGNIFICANCE_LEVEL = 0.05  # For the shared errors of all rules together.
-
-# Regions may also be described by the rules' own tests: so many at most, and only those that are short enough to read.
-_MAX_OWN_TESTS = 200
-_MAX_TERMS_IN_OWN_TEST = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,11 +35,14 @@ class Audit:
     """What `audit` found.
 
     In each table, ``low`` and ``high`` bound a 95% interval. A table of rules is indexed by their ``number``.
+    With ``sample_weight``, every share and interval is weighted, while counts such as ``rows`` still count rows.
 
     Attributes
     ----------
     rules : RuleSet
         The audited rules.
+    decision : str
+        The model's decision that they were compared with, in a sentence.
     evaluation : Evaluation
         What `rulelens.evaluate` gives on the same rows.
     agreement : DataFrame
@@ -52,16 +52,26 @@ class Audit:
         were not used to find it.
     counterexamples : DataFrame
         By rule, a small ``change`` to a real ``row`` after which the rule still applies but the network disagrees.
-    counterexample_rows : table, array or sparse matrix
-        The changed rows, in the same order, in the form that the rules and the model take.
+    counterexample_rows : table, array, sparse matrix or texts
+        The changed rows or edited texts, in the same order, in the form that the rules and the model take.
     searched_rules : int
         The number of rules in which counterexamples were sought.
     shared_errors : DataFrame or None
         Rules in which the network agrees with the rule but the true label unusually often differs. None without
         true labels.
+    monotone : DataFrame or None
+        For each column with a direction, the ``breaks``: the ``rows`` in which raising it somewhere moves the network's
+        answer the wrong way. None if no column has a direction.
+    reliance : Reliance
+        What the decisions of the network and of the rules depend on.
+    is_weighted : bool
+        Whether the rows had weights.
+    has_model : bool
+        False if saved predictions were given, so that nothing could be asked about changed rows.
     """
 
     rules: RuleSet
+    decision: str
     evaluation: Evaluation
     agreement: pd.DataFrame
     regions: pd.DataFrame
@@ -69,6 +79,10 @@ class Audit:
     counterexample_rows: Any
     searched_rules: int
     shared_errors: pd.DataFrame | None
+    monotone: pd.DataFrame | None
+    reliance: Reliance
+    is_weighted: bool
+    has_model: bool
 
     def to_text(self, limit: int = 5) -> str:
         """Return the findings as text, which shows names and values from real rows.
@@ -81,7 +95,7 @@ class Audit:
         Returns
         -------
         str
-            The fidelity, and then a section for each kind of finding.
+            The fidelity, the decision and what it depends on, and then a section for each kind of finding.
 
         Examples
         --------
@@ -92,17 +106,26 @@ class Audit:
         Fidelity is 75.0% on 4 rows.
         ...
         """
-        headline = f"Fidelity is {self.evaluation.fidelity:.1%} on {self.evaluation.row_count:,} rows."
         sections = [section.to_text() for section in audit_sections(self, limit, with_rows=True)]
-        return "\n\n".join([headline, *sections])
+        return "\n\n".join([headline(self), self.reliance.to_text(), *sections])
 
-    def to_html(self, *, title: str | None = None, rows: bool = False) -> str:
+    def to_html(
+        self,
+        *,
+        title: str | None = None,
+        target_name: str | None = None,
+        model_name: str | None = None,
+        data_name: str | None = None,
+        rows: bool = False,
+    ) -> str:
         """Return the rules' report with the findings.
 
         Parameters
         ----------
         title : str, optional
             The page's heading.
+        target_name, model_name, data_name : str, optional
+            How the page names what is predicted, the model and the data.
         rows : bool
             Whether to show names, values and words from real rows.
 
@@ -120,7 +143,16 @@ class Audit:
         True
         """
         sections = audit_sections(self, _FINDINGS_IN_REPORT, with_rows=rows)
-        return report.to_html(self.rules, self.evaluation, title, findings=sections)
+        return report.to_html(
+            self.rules,
+            self.evaluation,
+            title,
+            findings=sections,
+            reliance=self.reliance,
+            target_name=target_name,
+            model_name=model_name,
+            data_name=data_name,
+        )
 
     def _repr_html_(self) -> str:
         return report.framed(self.to_html())
@@ -135,10 +167,12 @@ def audit(
     X: Any,
     y: Sequence[Any] | Array | pd.Series | None = None,
     *,
-    output: str | None = None,
-    threshold: float | None = None,
+    sample_weight: Any = None,
+    monotone: Mapping[str, int] | None = None,
+    sensitive: Collection[str] = (),
     searched_rules: int = 256,
     seed: int = 0,
+    **settings: Unpack[AnswerSettings],
 ) -> Audit:
     """Find where rules depart from the model that they came from.
 
@@ -147,22 +181,33 @@ def audit(
     rules : RuleSet
         The rules.
     model : object
-        The model, in any form that `rulelens.extract` takes.
-    X : table, array or sparse matrix
+        The model, in any form that `rulelens.extract` takes. Saved predictions allow only the findings that need no
+        changed rows.
+    X : table, array, sparse matrix, texts or several inputs
         Rows that the model takes, preferably some that the rules were not fitted to.
     y : array-like, optional
         Their true labels, to find the errors that rules and network share.
-    output, threshold : optional
-        How to read the model's answers, as in `rulelens.extract`; by default, as the rules remember.
+    sample_weight : array-like, optional
+        How much each row counts in every figure. Rows of weight 0 are left out.
+    monotone : mapping of str to int, optional
+        The columns whose direction the model should keep; by default, ``rules.monotone``. With 1, a larger value must
+        never move the answer to an earlier class, and with -1, never to a later one.
+    sensitive : collection of str
+        Columns whose effect on the model is measured in any case, as in `rulelens.reliance`.
     searched_rules : int
-        Counterexamples are sought in this many rules, those with the most rows.
+        Counterexamples are sought in this many rules, those with the most rows or weight.
     seed : int
         The same seed gives the same audit.
+    **settings
+        ``output``, ``threshold``, ``label`` and ``trust_pickle``, as in `rulelens.extract`; by default, as the rules
+        remember. ``max_queries`` bounds the rows that the model is asked about, those of ``X`` included. By default,
+        the audit makes up no more rows than the ``max_queries`` that the rules remember.
 
     Returns
     -------
     Audit
-        Each rule's agreement with the model, regions of disagreement, counterexamples and shared errors.
+        Each rule's agreement with the model, regions of disagreement, counterexamples, shared errors and broken
+        directions.
 
     Examples
     --------
@@ -178,102 +223,61 @@ def audit(
     2       age <= 40    40       1.00
     """
     require_whole("searched_rules", searched_rules, least=0)
+    refuse_unknown("audit", settings, AnswerSettings)
+    directions = monotone_features(rules.schema, rules.monotone if monotone is None else monotone)
+    given = weighted_rows(model, X, sample_weight)
+    y = kept_labels(y, given)
+    checked_rows(rules, given.X, y)
+    oracle = Oracle(rules, given.model, **settings)
+    rows = AuditedRows(rules, given, oracle)
+
+    # Each of these steps takes a share of the queries that are left, and the last takes all.
     rng = np.random.default_rng(seed)
-    oracle = Oracle(rules, model, output, threshold)
-    checked_rows(rules, X, y)
-    # The model reads more columns than the rules, so the rows are encoded in full.
-    rows = UserRows(X, rules.schema, rules.schema.encode(X))
-
-    probabilities = oracle.probabilities(X)
-    network_labels = probabilities.argmax(axis=1)
-    evaluation = evaluate_rows(rules, rows.matrix, network_labels, y)
-    rule_labels = rules.decide(rows.matrix)
-    agrees = rule_labels == network_labels
-    rule_of_row, positions = pd.factorize(rules.evaluator.positions(rows.matrix))
-    reached = _rule_table(rules, positions)
-    agreement = _rates_by_rule(reached, rule_of_row, agrees, "agreement")
-
-    ask = partial(oracle.on_edits, rows)
-    found = find_counterexamples(rules, ask, rows.matrix, probabilities, searched_rules, rng)
-    counterexamples = reached.iloc[rule_of_row[found.origins]].assign(
-        network_label=rules.classes_[found.probabilities.argmax(axis=1)],
-        probability=oracle.confidence(found.probabilities),
-        row=rows.index[found.origins].to_flat_index(),
-        change=_changes(rows, found),
+    reliance = measure_reliance(
+        rules, oracle, rows.user_rows, rows.labels, sensitive=sensitive, weights=given.weights, seed=seed
     )
+    breaks = monotone_table(rules, rows, directions, np.random.default_rng(seed)) if directions else None
+    found, searched_count = find_counterexamples(rules, rows, searched_rules, rng)
 
+    rule_labels = rules.decide(rows.matrix)
+    agrees = rule_labels == rows.labels
+    rule_of_row, positions = pd.factorize(rules.evaluator.positions(rows.matrix))
+    reached = by_rule.rule_table(rules, positions)
     shared_errors = None
     if y is not None:
-        true_labels = true_indices(rules.classes_, y, len(rule_labels))
-        is_judged = agrees & (true_labels != NO_LABEL)
+        true_labels = true_indices(rules.classes_, y, len(rows))
+        judged = np.flatnonzero(agrees & (true_labels != NO_LABEL))
         is_wrong = true_labels != rule_labels
-        error_rates = _rates_by_rule(reached, rule_of_row[is_judged], is_wrong[is_judged], "error_rate")
-        shared_errors = _unusually_wrong(error_rates)
+        shared_errors = by_rule.shared_errors(reached, rule_of_row[judged], is_wrong[judged], rows.weights[judged])
 
     return Audit(
         rules=rules,
-        evaluation=evaluation,
-        agreement=agreement.sort_values(["agreement", "high", "number"]),
-        regions=_region_table(rules, rows.matrix, ~agrees, rng),
-        counterexamples=counterexamples,
-        counterexample_rows=rows.edited(found.origins, found.edits),
-        searched_rules=min(searched_rules, len(reached)),
+        decision=oracle.output.describe(rules.classes_),
+        evaluation=evaluate_rows(rules, rows.matrix, rows.labels, y, given.weights, oracle.output),
+        agreement=by_rule.agreement_by_rule(reached, rule_of_row, agrees, rows.weights),
+        regions=region_table(rules, rows.matrix, ~agrees, rows.weights, rng),
+        counterexamples=_counterexample_table(rules, rows, reached.iloc[rule_of_row[found.origins]], found),
+        counterexample_rows=edited_rows(rows.user_rows, found.origins, found.edits),
+        searched_rules=searched_count,
         shared_errors=shared_errors,
+        monotone=breaks,
+        reliance=reliance,
+        is_weighted=given.weights is not None,
+        has_model=not oracle.is_saved,
     )
 
 
-def _rule_table(rules: RuleSet, positions: Array) -> pd.DataFrame:
-    """Return the text and class of the rules at these positions, indexed by their numbers."""
-    listed = [rules.graph.rule(position) for position in positions.tolist()]
-    writer = ConditionWriter(rules.schema)
-    columns = {
-        "rule": [writer.rule_text(rule, rules.graph) for rule in listed],
-        "label": rules.classes_[[rule.leaf.label for rule in listed]],
-    }
-    return pd.DataFrame(columns, index=pd.Index(positions + 1, name="number"))
-
-
-def _rates_by_rule(rule_table: pd.DataFrame, rule_of_row: Array, is_hit: Array, rate_name: str) -> pd.DataFrame:
-    """Return the rules that have any rows, with the share of hits among those and its interval."""
-    row_counts = np.bincount(rule_of_row, minlength=len(rule_table))
-    hit_counts = np.bincount(rule_of_row[is_hit], minlength=len(rule_table))
-    low, high = wilson_interval(hit_counts, row_counts)
-    columns = {"rows": row_counts, rate_name: hit_counts / np.maximum(row_counts, 1), "low": low, "high": high}
-    return rule_table.assign(**columns)[row_counts > 0]
-
-
-def _unusually_wrong(error_rates: pd.DataFrame) -> pd.DataFrame:
-    """Keep the rules that are wrong significantly more often than the others, or surely wrong on most of their rows."""
-    row_counts = error_rates["rows"]
-    error_counts = row_counts * error_rates["error_rate"]
-    # Laplace's smoothing keeps the other rules' rate away from 0 and 1.
-    rate_elsewhere = (error_counts.sum() - error_counts + 1) / (row_counts.sum() - row_counts + 2)
-    # The binomial probability of at least so many errors, with Bonferroni's correction.
-    p_values = special.bdtrc(error_counts.round() - 1, row_counts, rate_elsewhere)
-    is_significant = p_values * len(error_rates) < _SIGNIFICANCE_LEVEL
-    is_mostly_wrong = error_rates["low"] > 0.5
-    return error_rates[is_significant | is_mostly_wrong].sort_values("low", ascending=False, kind="stable")
-
-
-def _region_table(rules: RuleSet, matrix: Matrix, disagrees: Array, rng: np.random.Generator) -> pd.DataFrame:
-    """Return the regions in which rules and network disagree more often than overall."""
-    short_tests = [test for test in rules.graph.conditions if len(mentions(test)) <= _MAX_TERMS_IN_OWN_TEST]
-    regions = []
-    for subgroup in concentrations(disagrees, matrix, rules.schema, short_tests[:_MAX_OWN_TESTS], rng):
-        text = rule_text(subgroup.literals, rules.schema)
-        disagreements = disagrees[subgroup.inside].sum()
-        share = disagreements / disagrees.sum()
-        held_back = disagrees[subgroup.held_back]
-        low, high = wilson_interval(held_back.sum(), len(held_back))
-        regions.append((text, subgroup.inside.sum(), disagreements, share, held_back.mean(), low, high))
-    return pd.DataFrame(regions, columns=["region", "rows", "disagreements", "share", "rate", "low", "high"])
-
-
-def _changes(rows: UserRows, edited: EditedRows) -> list[dict[str, tuple[Any, Any]]]:
-    """Return for each edit the old and the new value of every feature that it changes."""
-    changes = []
-    for number, origin in enumerate(edited.origins.tolist()):
-        before = dense(rows.matrix[[origin]])[0]
-        after = dense(edited.edits[[number]])[0]
-        changes.append(rows.differences(origin, before, after))
-    return changes
+def _counterexample_table(
+    rules: RuleSet, rows: AuditedRows, own_rules: pd.DataFrame, found: EditedRows
+) -> pd.DataFrame:
+    """Add each counterexample to the text and class of its rule."""
+    changes = [
+        described_change(rows.user_rows, origin, dense(found.realised[[number]])[0])
+        for number, origin in enumerate(found.origins.tolist())
+    ]
+    return own_rules.assign(
+        network_label=rules.classes_[found.probabilities.argmax(axis=1)],
+        probability=rows.oracle.confidence(found.probabilities),
+        row=rows.names[found.origins],
+        change=changes,
+    )

@@ -13,24 +13,27 @@ import pandas as pd
 from sklearn.metrics.pairwise import manhattan_distances
 
 from rulelens._core.matrix import Array, Matrix, stack
+from rulelens.auditing.audited_rows import AuditedRows
 from rulelens.auditing.row_space import RowSpace
-from rulelens.explanations.counterfactual import AskNetwork
+from rulelens.explanations.edits import margins
+from rulelens.networks.edited_rows import text_columns
 from rulelens.rules.model import RuleModel
 
 _STARTS_PER_RULE = 2  # For each of the two ways of choosing them.
 _ROUNDS = 16
 _PROPOSALS_PER_ROUND = 12
+# If queries are short, a search makes fewer proposals, down to so many. After that, fewer searches are made.
+_LEAST_PROPOSALS = 2
 _SAMPLE_ROWS = 2000  # Donors and neighbours come from a sample of this size.
 _DONORS_PER_KIND = 6
 _NEIGHBOURS = 10  # A search's radius is the distance to the furthest of so many nearest rows.
+_RADIUS_OF_ONE_WORD = 1.0  # A text cannot change by less than a word.
 _RETURN_PROBABILITY = 0.7  # Of a move back towards the start, once a search has a counterexample.
 _DISTANCE_TOLERANCE = 1e-9
 
 # Margins are in log odds.
 _TIE_MARGIN = 0.01  # A network that is undecided does not disagree.
 _CLEAR_MARGIN = 1.1  # Past odds of 3 to 1, being near the start matters more than a wider margin.
-_MIN_PROBABILITY = 1e-300  # Keeps logarithms finite.
-_BELOW_ANY_LOG = -1e3  # Less than the logarithm of that probability.
 
 # A search lowers its score, which is the margin of the rule's class for as long as the network agrees.
 _COUNTEREXAMPLE_SCORE = -1e6  # The base of a counterexample's score, far below any margin.
@@ -44,92 +47,109 @@ class EditedRows(NamedTuple):
     origins : ndarray of int
         The position of the row that each is an edit of.
     edits : Matrix
-        The edited rows, encoded.
+        The edits that were asked for, encoded.
+    realised : Matrix
+        The same edits as the model got them. An edit of a text may change more words than were asked for.
     probabilities : ndarray of shape (edits, classes)
         The network's answers.
     """
 
     origins: Array
     edits: Matrix
+    realised: Matrix
     probabilities: Array
 
 
 def find_counterexamples(
-    rules: RuleModel, ask: AskNetwork, matrix: Matrix, probabilities: Array, max_rules: int, rng: np.random.Generator
-) -> EditedRows:
-    """Return at most one counterexample for each rule, in the order of the rules.
+    rules: RuleModel, rows: AuditedRows, max_rules: int, rng: np.random.Generator
+) -> tuple[EditedRows, int]:
+    """Search for counterexamples, within the queries that the model has left.
 
     Parameters
     ----------
     rules : RuleModel
         The rules.
-    ask : callable
-        Gives the network's answers on edits of the rows.
-    matrix : Matrix
-        The encoded rows.
-    probabilities : ndarray of shape (rows, classes)
-        The network's answers on them.
+    rows : AuditedRows
+        The real rows, and the model.
     max_rules : int
-        Only so many rules are searched, those with the most rows.
+        Only so many rules are searched, those with the most weight of rows.
     rng : Generator
         The source of randomness.
+
+    Returns
+    -------
+    counterexamples : EditedRows
+        At most one for each rule, in the order of the rules.
+    searched_rules : int
+        How many rules were searched.
     """
-    return _LocalSearch(rules, ask, matrix, probabilities, rng).run(max_rules)
+    return _LocalSearch(rules, rows, rng).run(max_rules)
 
 
 class _LocalSearch:
     """The real rows, and the steps of the search among them."""
 
-    def __init__(
-        self, rules: RuleModel, ask: AskNetwork, matrix: Matrix, probabilities: Array, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, rules: RuleModel, rows: AuditedRows, rng: np.random.Generator) -> None:
+        matrix = rows.matrix
         self._rules = rules
-        self._ask = ask
+        self._rows = rows
         self._matrix = matrix
-        self._probabilities = probabilities
         self._rng = rng
 
         self._positions = rules.evaluator.positions(matrix)
         self._rule_of_row, _ = pd.factorize(self._positions)
         self._rule_labels = rules.decide(matrix)
-        self._network_labels = probabilities.argmax(axis=1)
+        self._network_labels = rows.labels
         self._agrees = self._network_labels == self._rule_labels
-        self._margins = _margins(probabilities, self._rule_labels)
+        self._margins = _margins(rows.probabilities, self._rule_labels)
 
         self._sample = rng.permutation(matrix.shape[0])[:_SAMPLE_ROWS]
         self._space = RowSpace(rules.schema, matrix[self._sample])
         self._sample_points = self._space.coordinates(matrix[self._sample])
 
-    def run(self, max_rules: int) -> EditedRows:
-        starts = self._choose_starts(max_rules)
-        current = EditedRows(starts, self._matrix[starts], self._probabilities[starts])
-        if len(starts) == 0:
-            return current
+    def run(self, max_rules: int) -> tuple[EditedRows, int]:
+        queries = self._rows.oracle.queries_left
+        rounds = int(min(_ROUNDS, queries / _LEAST_PROPOSALS))
+        affordable = queries / (rounds * _LEAST_PROPOSALS) if rounds else 0
+        weight_of_rule = np.bincount(self._rule_of_row, self._rows.weights)
+        busiest_rules = np.argsort(-weight_of_rule, kind="stable")[: int(min(max_rules, affordable))]
+        starts = self._choose_starts(busiest_rules, affordable)
+        current = EditedRows(starts, self._matrix[starts], self._matrix[starts], self._rows.probabilities[starts])
+        if len(starts):
+            proposal_count = int(min(_PROPOSALS_PER_ROUND, queries / (rounds * len(starts))))
+            current = self._search(current, rounds, proposal_count)
+        return current, len(busiest_rules)
+
+    def _search(self, current: EditedRows, rounds: int, proposal_count: int) -> EditedRows:
+        starts = current.origins
         scores = self._margins[starts]
         to_sample = manhattan_distances(self._space.coordinates(current.edits), self._sample_points)
         donors = self._choose_donors(starts, to_sample)
 
         # These have an entry for each proposal of a round, with those of one search side by side.
-        searches = np.repeat(np.arange(len(starts)), _PROPOSALS_PER_ROUND)
+        searches = np.repeat(np.arange(len(starts)), proposal_count)
         origins = starts[searches]
         origin_points = self._space.coordinates(self._matrix[origins])
-        radii = _radii(to_sample)[searches]
-        for _ in range(_ROUNDS):
+        least_radius = _RADIUS_OF_ONE_WORD if text_columns(self._rows.user_rows) else 0.0
+        radii = np.maximum(_radii(to_sample), least_radius)[searches]
+        for _ in range(rounds):
             targets = self._choose_targets(origins, donors[searches], scores[searches])
             moved = self._space.move_towards(current.edits[searches], self._matrix[targets], self._rng)
-            proposals = EditedRows(origins, *self._ask(origins, moved))
+            proposals = EditedRows(origins, moved, *self._rows.ask(origins, moved))
             proposal_scores = self._score(proposals, origin_points, radii)
             current, scores = _accept_improvements(current, scores, proposals, proposal_scores)
         return self._best_of_each_rule(current, scores)
 
-    def _choose_starts(self, max_rules: int) -> Array:
+    def _choose_starts(self, searched_rules: Array, most: float) -> Array:
         """Return each searched rule's agreeing rows that have the lowest margins or lie nearest to a disagreement."""
-        busiest_rules = np.argsort(-np.bincount(self._rule_of_row), kind="stable")[:max_rules]
-        is_eligible = self._agrees & np.isin(self._rule_of_row, busiest_rules)
+        is_eligible = self._agrees & np.isin(self._rule_of_row, searched_rules)
         by_margin = self._lowest_in_each_rule(self._margins, is_eligible)
         # A model that gives only labels has no margins, but its disagreeing rows still show where to look.
         by_distance = self._lowest_in_each_rule(self._distances_to_disagreement(), is_eligible)
-        return np.union1d(by_margin, by_distance)
+        starts = pd.unique(np.concatenate([by_margin, by_distance]))
+        # If they are too many, each rule keeps its first start before any keeps a second.
+        turns = pd.Series(starts).groupby(self._rule_of_row[starts]).cumcount().to_numpy()
+        return np.sort(starts[np.argsort(turns, kind="stable")[: int(min(most, len(starts)))]])
 
     def _lowest_in_each_rule(self, keys: Array, is_eligible: Array) -> Array:
         rows = np.flatnonzero(is_eligible & (keys < np.inf))
@@ -167,12 +187,12 @@ class _LocalSearch:
 
     def _score(self, proposals: EditedRows, origin_points: Matrix, radii: Array) -> Array:
         """Return each proposal's score, which is infinite if it has left its rule or its radius."""
-        distances = abs(self._space.coordinates(proposals.edits) - origin_points).sum(axis=1)
-        margins = _margins(proposals.probabilities, self._rule_labels[proposals.origins])
-        as_counterexample = _COUNTEREXAMPLE_SCORE + np.maximum(margins, -_CLEAR_MARGIN) + distances / radii
-        scores = np.where(margins < -_TIE_MARGIN, as_counterexample, margins)
+        distances = abs(self._space.coordinates(proposals.realised) - origin_points).sum(axis=1)
+        leads = _margins(proposals.probabilities, self._rule_labels[proposals.origins])
+        as_counterexample = _COUNTEREXAMPLE_SCORE + np.maximum(leads, -_CLEAR_MARGIN) + distances / radii
+        scores = np.where(leads < -_TIE_MARGIN, as_counterexample, leads)
 
-        has_left_rule = self._rules.evaluator.positions(proposals.edits) != self._positions[proposals.origins]
+        has_left_rule = self._rules.evaluator.positions(proposals.realised) != self._positions[proposals.origins]
         scores[has_left_rule | (distances > radii)] = np.inf
         return scores
 
@@ -181,16 +201,14 @@ class _LocalSearch:
         best_first = found[np.argsort(scores[found], kind="stable")]
         _, first_of_each_rule = np.unique(self._positions[current.origins[best_first]], return_index=True)
         kept = best_first[first_of_each_rule]
-        return EditedRows(current.origins[kept], current.edits[kept], current.probabilities[kept])
+        return EditedRows(
+            current.origins[kept], current.edits[kept], current.realised[kept], current.probabilities[kept]
+        )
 
 
 def _margins(probabilities: Array, labels: Array) -> Array:
     """Return by how much, in log odds, each row's label leads the likeliest other class."""
-    logs = np.log(np.maximum(probabilities, _MIN_PROBABILITY))
-    rows = np.arange(len(labels))
-    own = logs[rows, labels]
-    logs[rows, labels] = _BELOW_ANY_LOG
-    return own - logs.max(axis=1)
+    return margins(probabilities, np.arange(probabilities.shape[1]) == labels[:, None])
 
 
 def _radii(to_sample: Array) -> Array:
@@ -211,10 +229,12 @@ def _accept_improvements(
 ) -> tuple[EditedRows, Array]:
     """Move each search to its best proposal, if that scores lower than where it is."""
     searches = np.arange(len(scores))
-    best_proposals = searches * _PROPOSALS_PER_ROUND + proposal_scores.reshape(len(scores), -1).argmin(axis=1)
+    scores_by_search = proposal_scores.reshape(len(scores), -1)
+    best_proposals = searches * scores_by_search.shape[1] + scores_by_search.argmin(axis=1)
     improves = proposal_scores[best_proposals] < scores
     # Positions among the current rows followed by the proposals.
     kept = np.where(improves, len(scores) + best_proposals, searches)
     edits = stack([current.edits, proposals.edits])[kept]
+    realised = stack([current.realised, proposals.realised])[kept]
     probabilities = np.concatenate([current.probabilities, proposals.probabilities])[kept]
-    return EditedRows(current.origins, edits, probabilities), np.concatenate([scores, proposal_scores])[kept]
+    return EditedRows(current.origins, edits, realised, probabilities), np.concatenate([scores, proposal_scores])[kept]

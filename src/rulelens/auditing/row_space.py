@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from rulelens._core.matrix import Array, Matrix, canonical
-from rulelens.explanations.steps import step_sizes
+from rulelens.explanations.edits import with_cells
+from rulelens.explanations.steps import round_to_steps, step_sizes
 from rulelens.networks.design import Design
 from rulelens.schema import Schema
 from rulelens.schema.user_rows import differs
@@ -50,9 +51,9 @@ class RowSpace:
         shares = rng.uniform(0, _MAX_SHARE, (row_count,))[row_numbers]
         old = rows[row_numbers, columns]
         new = targets[row_numbers, columns]
-        between = _round_to_steps(old + shares * (new - old), self._steps[columns])
+        between = round_to_steps(old + shares * (new - old), self._steps[columns])
         goes_all_the_way = self._is_category[columns] | (shares >= 1) | np.isnan(between)
-        return _with_cells(rows, row_numbers, columns, np.where(goes_all_the_way, new, between))
+        return with_cells(rows, row_numbers, columns, np.where(goes_all_the_way, new, between))
 
     def _inputs(self, matrix: Matrix) -> Any:
         is_wide = self._design.width > _MAX_DENSE_INPUTS_PER_FEATURE * matrix.shape[1]
@@ -71,24 +72,3 @@ def _cells_to_move(rows: Matrix, targets: Matrix, rng: np.random.Generator) -> t
     probabilities = cells_per_row ** -rng.random(row_count)
     is_chosen = rng.random(len(row_numbers)) < probabilities[row_numbers]
     return row_numbers[is_chosen], columns[is_chosen]
-
-
-def _round_to_steps(values: Array, steps: Array) -> Array:
-    counts = np.rint(values / steps)
-    # 3 / 10 is the float that prints as 0.3, and 3 * 0.1 is not.
-    steps_per_unit = np.maximum(np.rint(1 / steps), 1)
-    return np.where(steps < 1, counts / steps_per_unit, counts * steps)
-
-
-def _with_cells(rows: Matrix, row_numbers: Array, columns: Array, values: Array) -> Matrix:
-    """Return the rows with new values in some cells."""
-    if isinstance(rows, np.ndarray):
-        rows[row_numbers, columns] = values
-        return rows
-    stored = rows.tocoo()
-    width = np.int64(rows.shape[1])
-    is_kept = ~np.isin(stored.row * width + stored.col, row_numbers * width + columns)
-    all_values = np.concatenate([stored.data[is_kept], values])
-    all_rows = np.concatenate([stored.row[is_kept], row_numbers])
-    all_columns = np.concatenate([stored.col[is_kept], columns])
-    return canonical(sparse.coo_array((all_values, (all_rows, all_columns)), rows.shape))

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelens._core.bitsets import pack, set_sizes
-from rulelens._core.intervals import wilson_interval
 from rulelens._core.matrix import Array, Matrix, dense
 from rulelens._core.splitting import copy_groups, hold_back
+from rulelens.auditing.rates import Rate
 from rulelens.rules.conditions import Condition, InSet, Literal, above, is_missing
 from rulelens.rules.evaluator import holds
 from rulelens.rules.region import Region
@@ -63,7 +63,12 @@ class _Conjunction(NamedTuple):
 
 
 def concentrations(
-    marked: Array, matrix: Matrix, schema: Schema, tests: Sequence[Condition], rng: np.random.Generator
+    marked: Array,
+    matrix: Matrix,
+    schema: Schema,
+    tests: Sequence[Condition],
+    rng: np.random.Generator,
+    weights: Array | None = None,
 ) -> Iterator[Subgroup]:
     """Yield the regions in which the held-back rows confirm that marked rows are commoner than overall.
 
@@ -79,12 +84,18 @@ def concentrations(
         Tests to try besides those on single features.
     rng : Generator
         Splits the rows.
+    weights : ndarray, optional
+        A positive weight for each row.
     """
+    weights = np.ones(len(marked)) if weights is None else weights
     shuffled = rng.permutation(len(marked))
     searched_count = min(len(marked) // 2, _MAX_SEARCHED_ROWS)
     searched = np.sort(hold_back(shuffled, searched_count, copy_groups(matrix))[0])
     is_held_back = np.ones(len(marked), bool)
     is_held_back[searched] = False
+    if len(np.unique(weights[searched])) > 1:
+        # The search counts rows, so it gets each as often as its weight says.
+        searched = rng.choice(searched, len(searched), p=weights[searched] / weights[searched].sum())
     searched_marks = marked[searched]
     if not searched_marks.any():
         return
@@ -102,8 +113,8 @@ def concentrations(
         uncovered &= ~inside[searched]
 
         held_back = inside & is_held_back
-        lowest_rate, _ = wilson_interval(marked[held_back].sum(), held_back.sum(), z=_CONFIRMING_Z)
-        if lowest_rate > marked[is_held_back].mean():
+        lowest_rate, _ = Rate.of(marked[held_back], weights[held_back]).interval(z=_CONFIRMING_Z)
+        if lowest_rate > Rate.of(marked[is_held_back], weights[is_held_back]).share:
             yield Subgroup(merged, inside, held_back)
 
 

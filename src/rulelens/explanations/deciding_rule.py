@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from rulelens._core.matrix import Array, Matrix, dense
-from rulelens.explanations.counterfactual import Counterfactual
 from rulelens.explanations.points import points_by_line, totals_by_class
 from rulelens.exports.wording import ConditionWriter
 from rulelens.rules.conditions import mentions
@@ -49,22 +48,27 @@ def explain(rules: RuleModel, rows: UserRows) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False).set_axis(rows.index)
 
 
-def with_change(explained: pd.DataFrame, found: Counterfactual | None) -> pd.DataFrame:
-    """Add the columns ``change`` and ``new_label`` to the explanation of one row; both are None without a change."""
-    if found is None:
-        return explained.assign(change=[None], new_label=[None])
-    return explained.assign(change=[found.change], new_label=[found.label])
-
-
 def feature_values(rules: RuleModel, rows: UserRows) -> pd.DataFrame:
-    """Return the features that the rules mention as columns, with categories as the user gave them."""
+    """Return the features that the rules mention as columns, with categories and dummies as the user gave them."""
     features = rules.graph.features
     encoded = dense(_submatrix(rows.matrix, np.arange(len(rows.index)), features))
     columns = {}
     for index, values in zip(features, encoded.T, strict=True):
         feature = rules.schema[index]
-        columns[feature.name] = rows.column(index).array if feature.kind == "category" else values
+        if feature.levels:
+            columns |= _dummy_columns(rows, index, values)
+        else:
+            columns[feature.name] = rows.column(index).array if feature.kind == "category" else values
     return pd.DataFrame(columns, index=rows.index, copy=False)
+
+
+def _dummy_columns(rows: UserRows, index: int, codes: Array) -> dict[str, Any]:
+    """Return a category's dummy columns: the user's own if the table has them, and otherwise made from its codes."""
+    names = rows.schema[index].columns
+    found = rows.schema.find_columns(rows.table) if isinstance(rows.table, pd.DataFrame) else {}
+    if found.keys() >= set(names):
+        return {name: rows.table.iloc[:, found[name]].array for name in names}
+    return dict(zip(names, rows.schema.dummies[index].flags(codes).astype(int).T, strict=True))
 
 
 def _rows_by_rule(rule_of_row: Array, rule_count: int) -> list[Array]:

@@ -6,13 +6,14 @@ range and move in the steps of `rulelens.explanations.steps`.
 """
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from rulelens._core.matrix import Array
+from rulelens.explanations.freedom import Freedom
 from rulelens.explanations.steps import ceil_steps, floor_steps, step_sizes, value_of_steps
 from rulelens.rules.conditions import Atom, Condition, Literal, Sum, Threshold, as_sum
 from rulelens.schema import Schema
@@ -49,8 +50,8 @@ class Neighbourhood:
         The features.
     start : ndarray of shape (features,)
         The encoded row.
-    fixed : collection of int
-        The features that may not change.
+    freedom : Freedom
+        The features that may not change, and those that may change in one direction only.
 
     Attributes
     ----------
@@ -60,12 +61,12 @@ class Neighbourhood:
         Marks the words that the row lacks.
     """
 
-    def __init__(self, schema: Schema, start: Array, fixed: Collection[int]) -> None:
+    def __init__(self, schema: Schema, start: Array, freedom: Freedom) -> None:
         self.schema = schema
         self.start: list[float] = start.tolist()
         self.steps: list[float] = step_sizes(schema).tolist()
         self.is_absent_word = (schema.field("kind") == "word") & (start == 0)
-        self._fixed = fixed
+        self._freedom = freedom
 
     def holds(self, condition: Condition, changes: Changes) -> bool:
         """Return whether a condition holds on the changed row."""
@@ -131,13 +132,19 @@ class Neighbourhood:
         """Yield the row's own value, and then all that the feature may be changed to."""
         start = self.start[feature]
         yield ValueRange(0.0, start)
-        if feature in self._fixed:
+        if feature in self._freedom.fixed:
             return
-        if self.schema[feature].kind != "category":
-            yield from self._number_ranges(feature, tests)
-            return
+        is_category = self.schema[feature].kind == "category"
+        ranges = self._other_categories(feature) if is_category else self._number_ranges(feature, tests)
+        direction = self._freedom.directions.get(feature)
+        for values in ranges:
+            # Each range lies on one side of the row's own value, and a missing value has no sides.
+            if direction is None or math.isnan(start) or (values.value > start) == (direction > 0):
+                yield values
+
+    def _other_categories(self, feature: int) -> Iterator[ValueRange]:
         for code in range(len(self.schema[feature].categories)):
-            if code != start:
+            if code != self.start[feature]:
                 yield ValueRange(1.0, float(code))
 
     def _number_ranges(self, feature: int, tests: Sequence[Atom]) -> Iterator[ValueRange]:

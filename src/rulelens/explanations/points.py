@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from rulelens._core.matrix import Array, Matrix
+from rulelens.exports.printout.bends import bend_of
 from rulelens.exports.wording import literal_text, sum_text
 from rulelens.rules.conditions import Literal, Sum
 from rulelens.rules.evaluator import Evaluator
@@ -60,8 +61,11 @@ def _separate_lines(total: ClassScore, schema: Schema) -> list[tuple[str, ScoreL
     separate = []
     for outer in total.lines:
         outer_text = _line_text(outer, schema)
-        separate.append((outer_text, ScoreLine(outer.item, outer.points)))
-        for inner in outer.inner:
+        # The points of a bend's test mean nothing without its slope, so the two count as one line.
+        bend = bend_of(outer, schema)
+        own_slopes = () if bend is None else (bend.slope,)
+        separate.append((outer_text, ScoreLine(outer.item, outer.points, own_slopes)))
+        for inner in (line for line in outer.inner if line not in own_slopes):
             text = f"{outer_text} AND {_line_text(inner, schema)}"
             separate.append((text, ScoreLine(outer.item, 0.0, (inner,))))
     return separate

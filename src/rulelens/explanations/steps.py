@@ -48,3 +48,11 @@ def ceil_steps(value: float, step: float) -> int:
     """Return the least number of steps whose value is at least ``value``."""
     count = round(value / step)
     return count + 1 if value_of_steps(count, step) < value else count
+
+
+def round_to_steps(values: Array, steps: Array) -> Array:
+    """Return the nearest multiples of their steps, as the floats that print with the fewest digits."""
+    counts = np.rint(values / steps)
+    # 3 / 10 is the float that prints as 0.3, and 3 * 0.1 is not.
+    steps_per_unit = np.maximum(np.rint(1 / steps), 1)
+    return np.where(steps < 1, counts / steps_per_unit, counts * steps)

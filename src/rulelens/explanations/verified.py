@@ -1,16 +1,21 @@
-"""Explanations whose change is checked against the network.
+"""Explanations whose change the network confirms.
 
-The smallest change lands just past one of the rules' thresholds, which is where they are least like the network.
+The rules' smallest change lands just past one of their thresholds, which is where they are least like the network. So
+it is only the first proposal.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
 from rulelens.explanations import deciding_rule
-from rulelens.explanations.counterfactual import TIME_LIMIT, Counterfactual, find
+from rulelens.explanations.asking import live_oracle, rows_in_full
+from rulelens.explanations.counterfactual import TIME_LIMIT, Counterfactual, find_confirmed
+from rulelens.explanations.freedom import Freedom
+from rulelens.networks.edited_rows import text_columns
+from rulelens.networks.model_settings import AnswerSettings
 from rulelens.networks.oracle import Oracle
 from rulelens.rules.model import RuleModel
 from rulelens.schema.user_rows import UserRows
@@ -23,69 +28,82 @@ def counterfactual(
     *,
     to: Any = None,
     fixed: Collection[str] = (),
+    changeable: Collection[str] | None = None,
+    directions: Mapping[str, int] | None = None,
     time_limit: float = TIME_LIMIT,
-    output: str | None = None,
-    threshold: float | None = None,
+    **settings: Unpack[AnswerSettings],
 ) -> Counterfactual | None:
-    """Find the smallest change to one row that alters the rules' answer, and ask the model about the changed row.
+    """Find a small change to one row that alters the model's decision.
+
+    The smallest change that alters the rules' answer is tried first. If the model does not confirm it, the search goes
+    on with the model itself, in all the columns that may change.
 
     Parameters
     ----------
     rules : RuleSet
         The rules.
-    row : Series, dict, or a table or array of one row
+    row : Series, dict, text, or one row in any form that the model takes
         The row to change, with all the columns that the model needs.
     model : object
-        The model that the rules came from, in any form that `rulelens.extract` takes.
+        The model that the rules came from, in any form that `rulelens.extract` takes, except saved predictions.
     to : class label, optional
-        The class to reach; by default, any other.
+        The class to reach; by default, any other than the model's decision.
     fixed : collection of str
         The columns that must keep their values.
+    changeable : collection of str, optional
+        The only columns that may change; by default, all.
+    directions : mapping of str to int, optional
+        1 for a column that may only rise, and -1 for one that may only fall. For a text, 1 allows only adding words.
     time_limit : float
-        The seconds to spend on the smallest change. If they pass, as many again are spent on finding any change.
-    output, threshold : optional
-        How to read the model's answers, as in `rulelens.extract`; by default, as the rules remember.
+        The seconds for each step: the rules' smallest change, any change for them if that takes too long, and the
+        search on the model.
+    **settings
+        ``output``, ``threshold``, ``label`` and ``trust_pickle``, as in `rulelens.extract`; by default, as the rules
+        remember. ``max_queries`` bounds the rows that the model is asked about.
 
     Returns
     -------
     Counterfactual or None
-        The change, whose ``confirmed`` says whether the model gives the new class too, or None if none was found.
+        The change. If none that the model confirms was found, it is the rules' own, with ``confirmed`` false, or None
+        if they have none either.
 
     Examples
     --------
     >>> import numpy as np, pandas as pd, rulelens
     >>> def model(rows):
-    ...     return np.where(rows["age"] > 40, "yes", "no")
+    ...     return np.where(rows["age"] > 45, "yes", "no")
     >>> rules = rulelens.extract(model, pd.DataFrame({"age": [20, 30, 50, 60]}), method="cart")
+    >>> rules.counterfactual({"age": 30}).change
+    {'age': (30, 41)}
     >>> found = rulelens.counterfactual(rules, {"age": 30}, model)
     >>> found.change, found.label, found.confirmed
-    ({'age': (30, 41)}, 'yes', True)
+    ({'age': (30, 46)}, 'yes', True)
     """
-    rows = _with_all_columns(rules, row)
-    oracle = Oracle(rules, model, output, threshold)
-    return find(rules, rows, to, fixed, time_limit, ask=partial(oracle.on_edits, rows))
+    freedom = Freedom.of(rules.schema, fixed, changeable, directions)
+    oracle = live_oracle("counterfactual", rules, model, settings)
+    return _find(rules, rows_in_full(rules, row), oracle, to, freedom, time_limit)
 
 
-def explain(
-    rules: RuleModel, row: Any, model: Any, *, output: str | None = None, threshold: float | None = None
-) -> pd.DataFrame:
-    """Explain one row: its rule, the smallest change that alters the answer, and the model's class after that change.
+def explain(rules: RuleModel, row: Any, model: Any, **settings: Unpack[AnswerSettings]) -> pd.DataFrame:
+    """Explain one row: its rule, and a small change that alters the model's decision.
 
     Parameters
     ----------
     rules : RuleSet
         The rules.
-    row : Series, dict, or a table or array of one row
+    row : Series, dict, text, or one row in any form that the model takes
         The row, with all the columns that the model needs.
     model : object
-        The model that the rules came from, in any form that `rulelens.extract` takes.
-    output, threshold : optional
-        How to read the model's answers, as in `rulelens.extract`; by default, as the rules remember.
+        The model that the rules came from, in any form that `rulelens.extract` takes, except saved predictions.
+    **settings
+        As in `rulelens.counterfactual`.
 
     Returns
     -------
     DataFrame
-        One row with the columns of `RuleSet.explain`, and the model's class for the changed row as ``network_label``.
+        One row with the columns of `RuleSet.explain`. Then come the ``change`` that `rulelens.counterfactual` finds,
+        its class as ``new_label``, and the model's class after it as ``network_label``. Each text column also gives
+        its edited text, as in ``edited_text``. All of these are None if no change was found.
 
     Examples
     --------
@@ -97,15 +115,22 @@ def explain(
             rule label             change network_label
     0  age <= 40    no  {'age': (30, 41)}           yes
     """
-    rows = _with_all_columns(rules, row)
-    oracle = Oracle(rules, model, output, threshold)
-    found = find(rules, rows, to=None, fixed=(), time_limit=TIME_LIMIT, ask=partial(oracle.on_edits, rows))
-    explained = deciding_rule.with_change(deciding_rule.explain(rules, rows), found)
-    network_label = None if found is None else found.network_label
-    return explained.assign(network_label=[network_label])
+    oracle = live_oracle("explain", rules, model, settings)
+    rows = rows_in_full(rules, row)
+    found = _find(rules, rows, oracle, None, Freedom.of(rules.schema), TIME_LIMIT)
+    columns = {
+        "change": None if found is None else found.change,
+        "new_label": None if found is None else found.label,
+        "network_label": None if found is None else found.network_label,
+    }
+    for column in text_columns(rows):
+        text = None if found is None else UserRows(found.row, rules.schema, rows.matrix).texts(column)[0]
+        columns[f"edited_{column}"] = text
+    return deciding_rule.explain(rules, rows).assign(**{name: [cell] for name, cell in columns.items()})
 
 
-def _with_all_columns(rules: RuleModel, row: Any) -> UserRows:
-    """Encode a row in full, since the model reads more columns than the rules."""
-    rules.encode(row)  # Only this checks the columns that the rules read, and warns of unseen categories in them.
-    return UserRows(row, rules.schema, rules.schema.encode(row))
+def _find(
+    rules: RuleModel, row: UserRows, oracle: Oracle, to: Any, freedom: Freedom, time_limit: float
+) -> Counterfactual | None:
+    ask = partial(oracle.on_edits, row)
+    return find_confirmed(rules, row, to, freedom, time_limit, ask, lambda: oracle.queries_left)

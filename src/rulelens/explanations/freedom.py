@@ -1,0 +1,79 @@
+"""Which features a counterfactual may change, and in which direction."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from rulelens.errors import InputError, quote_some
+from rulelens.schema import Feature, Schema
+
+
+class Freedom(NamedTuple):
+    """The limits on a change to a row.
+
+    Attributes
+    ----------
+    fixed : frozenset of int
+        The features that keep their values.
+    directions : mapping of int to int
+        1 for each feature that may only rise, and -1 for each that may only fall.
+    """
+
+    fixed: frozenset[int]
+    directions: Mapping[int, int]
+
+    @classmethod
+    def of(
+        cls,
+        schema: Schema,
+        fixed: Collection[str] = (),
+        changeable: Collection[str] | None = None,
+        directions: Mapping[str, int] | None = None,
+    ) -> Freedom:
+        """Read the settings of the same names that `rulelens.counterfactual` takes."""
+        kept = features_named(schema, fixed, "fixed")
+        if changeable is not None:
+            kept |= set(range(len(schema))) - features_named(schema, changeable, "changeable")
+        return cls(frozenset(kept), directions_by_feature(schema, directions, "directions"))
+
+
+def features_named(schema: Schema, names: Collection[str], setting: str) -> set[int]:
+    """Return the features that a setting names. A text column stands for its words, and a dummy for its category."""
+    wanted = {names} if isinstance(names, str) else set(names)
+    unknown = wanted.difference(schema.names, schema.columns)
+    if unknown:
+        raise InputError(
+            f"{setting} names {quote_some(sorted(unknown, key=str))}, but there is no such column; "
+            f"choose from {quote_some(schema.columns)}"
+        )
+    if not wanted:
+        return set()
+    features = enumerate(schema.features)
+    return {index for index, feature in features if feature.name in wanted or wanted.intersection(feature.columns)}
+
+
+def directions_by_feature(schema: Schema, directions: Mapping[str, int] | None, setting: str) -> dict[int, int]:
+    """Check a setting that gives 1 or -1 for some columns, and return it for their features."""
+    if directions is None:
+        return {}
+    if not isinstance(directions, Mapping):
+        raise InputError(f"{setting} must be a dict such as {{'income': 1, 'debt': -1}}, not {directions!r}")
+    by_feature = {}
+    for name, direction in directions.items():
+        if isinstance(direction, bool) or direction not in (1, -1):
+            raise InputError(f"{setting} gives {direction!r} for {name!r}; write 1 for upwards, or -1 for downwards")
+        for index in sorted(features_named(schema, [name], setting)):
+            if not _has_order(schema[index]):
+                raise InputError(
+                    f"{setting} names {name!r}, whose categories have no order; leave it out, "
+                    "or extract the rules with that column as an ordered pandas.Categorical"
+                )
+            by_feature[index] = int(direction)
+    return by_feature
+
+
+def _has_order(feature: Feature) -> bool:
+    """Return whether a larger encoded value means more."""
+    is_boolean = feature.categories == (False, True) and not feature.levels
+    return feature.kind != "category" or feature.ordered or is_boolean
