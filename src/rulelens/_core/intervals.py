@@ -46,7 +46,7 @@ def paired_interval(only_first: float, only_second: float, total: float) -> tupl
     Examples
     --------
     >>> [round(end, 3) for end in paired_interval(0.10, 0.02, 200)]
-    [0.03, 0.128]
+    [0.031, 0.127]
     """
     # One more row of each kind keeps the interval open where the two never differ.
     adjusted_total = total + 2

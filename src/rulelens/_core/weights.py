@@ -53,8 +53,8 @@ def effective_count(weights: Array) -> float:
 
     Examples
     --------
-    >>> effective_count(np.array([5.0, 5.0, 5.0])), effective_count(np.array([3.0, 1.0]))
-    (3.0, 1.6)
+    >>> effective_count(np.array([5.0, 5.0, 5.0])), effective_count(np.array([2.0, 1.0]))
+    (3.0, 1.8)
     """
     if not weights.any():
         return 0.0

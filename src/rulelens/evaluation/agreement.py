@@ -70,7 +70,9 @@ class Agreement:
         """Return the agreement on the rows of several folds together. A fold's matrix may lack some classes."""
         counts = list(confusions)
         summed = pd.concat(counts).groupby(level=0, sort=False).sum()
-        return cls.of(summed.reindex(columns=summed.index).astype(np.result_type(*counts[0].dtypes)))
+        # Filling in absent classes has made floats of the counts, which they should be only if they are weights.
+        count_type = np.result_type(*(confusion.to_numpy() for confusion in counts))
+        return cls.of(summed.reindex(columns=summed.index).astype(count_type))
 
     @property
     def commonest_class(self) -> Any:

@@ -69,7 +69,7 @@ class Selection:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The keywords with which `rulelens.extract` gives the same rules."""
+        """The keywords with which `rulelens.extract` gives the same rules from the same rows and weights."""
         return {**self.extractor.get_params(), **self.model_settings}
 
     @property

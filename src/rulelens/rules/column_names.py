@@ -1,6 +1,6 @@
 """Which features the names in a setting such as ``exclude`` stand for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -32,7 +32,8 @@ def listed_names(given: Any, setting: str = "exclude") -> list[str]:
     names = list(given) if is_list else [given]
     are_names = all(isinstance(name, str | Integral) and not isinstance(name, bool) for name in names)
     require(are_names, setting, given, "a list of column names or words, such as ['sex', 'age']")
-    return [str(name) for name in names]
+    # A set's order differs from one process to the next, and the names are stored.
+    return sorted(map(str, names)) if isinstance(given, Set) else [str(name) for name in names]
 
 
 def find_excluded(exclude: Any, schema: Schema) -> NamedFeatures:

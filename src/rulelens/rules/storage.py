@@ -225,7 +225,7 @@ def _from_document(document: JsonObject) -> RuleRecord:
 
 
 def _read_support(stored: JsonObject, graph: Graph) -> Support:
-    positions = np.array(stored["rules"], graph.position_type)
+    positions: Array = np.array(stored["rules"], graph.position_type)
     if "weighting" not in stored:
         return Support(positions, np.array(stored["counts"], np.int64))
     weighting = Weighting(int(stored["weighting"]["row_count"]), _finite(stored["weighting"]["effective_count"]))

@@ -9,6 +9,7 @@ import numpy as np
 
 from rulelens._core.matrix import Array
 from rulelens._core.weights import effective_count
+from rulelens.schema.tables import MAX_ROWS
 
 # With more rules than this for each row, only the rules that were reached get a counter.
 _MAX_COUNTERS_PER_ROW = 4
@@ -117,6 +118,7 @@ class Support:
 
     @property
     def _weight_of_one_row(self) -> float:
-        """One where the counts are whole, as those of repeated rows are. Otherwise the mean weight."""
-        are_whole = (self.counts % 1 == 0).all()
-        return 1 if are_whole else self.counts.sum() / self.row_count
+        """One where the counts could be those of repeated rows. Otherwise the mean weight."""
+        total = self.counts.sum()
+        are_whole = self.weighting is None or (total <= MAX_ROWS and (self.counts % 1 == 0).all())
+        return 1 if are_whole else total / self.row_count
