@@ -78,6 +78,7 @@ def test_a_record_for_each_row_names_the_classes(wrap):
         (lambda rows: (rows, shares(rows)), r"3, 2 values.*classes=", {"classes": [0, 1]}),
         (lambda rows: {"a": rows, "b": shares(rows)}, r"'a', 'b'.*label=", {"label": "b"}),
         (lambda rows: [rows, shares(rows)], r"several labels.*label=", {"label": 1}),
+        (lambda rows: tuple(shares(rows).T), r"several labels.*label=", {"label": 1}),
     ],
 )
 def test_parts_that_could_each_be_the_scores_are_not_guessed(model, cause, remedy):
@@ -125,6 +126,22 @@ def test_any_object_is_explained_by_its_own_decision(model, decisions):
     assert rules.predict(X).tolist() == decisions.tolist()
     assert rulelens.evaluate(rules, model, X).fidelity == 1
     assert vars(model) == {}
+
+
+def test_an_object_takes_several_inputs():
+    model = SimpleNamespace(predict_proba=lambda first, others: shares(first))
+    inputs = (X[:, :1], X[:, 1:])
+    rules = rulelens.extract(model, inputs, "cart")
+    assert rulelens.evaluate(rules, model, inputs, Y).network_accuracy == 1
+
+
+def test_a_failure_on_queries_is_not_put_down_to_the_users_rows():
+    def model(rows):
+        assert np.isin(rows, X).all(), "unknown value"
+        return shares(rows)
+
+    with pytest.raises(InputError, match=r"unknown value.*not your rows, but queries"):
+        Problem.of(model, X).network.probabilities(X + 1)
 
 
 def test_a_class_is_not_taken_for_a_model():

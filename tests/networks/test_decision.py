@@ -9,7 +9,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
@@ -86,7 +86,7 @@ def test_a_threshold_cuts_the_second_classs_probability(model, output):
 
 
 def test_rules_remember_the_threshold_for_any_form_of_the_model(tmp_path):
-    model = LogisticRegression().fit(X, Y)
+    model = MLPClassifier((4,), max_iter=30, learning_rate_init=0.1, random_state=0).fit(X, Y)
     own = model.predict_proba(X)
     decisions = (own[:, 1] >= 0.2) * 1
     rulelens.extract(model, X, "cart", threshold=0.2).save(tmp_path / "rules.json")
@@ -175,6 +175,34 @@ def test_one_label_of_a_multi_label_onnx_model(tmp_path):
     assert Problem.of(exported(model, tmp_path), X, label=2).labels.tolist() == model.predict(X)[:, 2].tolist()
 
 
+def test_a_label_names_one_output_of_an_onnx_model(tmp_path):
+    names = ["fraud", "churn"]
+    graph = onnx.helper.make_graph(
+        [
+            onnx.helper.make_node("Sigmoid", ["x"], ["both"]),
+            onnx.helper.make_node("Split", ["both"], names, axis=1),
+        ],
+        "heads",
+        [onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [None, 2])],
+        [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None, 1]) for name in names],
+    )
+    model = onnx.helper.make_model(graph, ir_version=8, opset_imports=[onnx.helper.make_opsetid("", 13)])
+    onnx.save(model, path := tmp_path / "model.onnx")
+    with pytest.raises(InputError, match=r"outputs 'fraud', 'churn'.*label="):
+        rulelens.extract(path, X[:, :2], "cart")
+    rules = rulelens.extract(path, X[:, :2], "cart", label="churn")
+    assert rulelens.evaluate(rules, path, X[:, :2], LABELS[:, 1]).network_accuracy == 1
+
+
+def test_an_onnx_model_keeps_the_classes_that_the_rows_lack(tmp_path):
+    grades = np.array(["low", "mid", "high"])[np.digitize(X[:, 0], [-0.5, 0.5])]
+    model = LogisticRegression().fit(X, grades)
+    rows = X[X[:, 0] < 0]
+    problem = Problem.of(exported(model, tmp_path), rows, classes=["low", "mid"])
+    assert problem.classes.tolist() == ["high", "low", "mid"]
+    assert problem.classes[problem.labels].tolist() == model.predict(rows).tolist()
+
+
 NAMES = ["spam", "rude", "urgent"]
 
 
@@ -202,6 +230,7 @@ def test_a_label_is_chosen_by_name_and_remembered(model, options, tmp_path):
 @pytest.mark.parametrize(
     ("model", "options", "cause"),
     [
+        (RandomForestRegressor(2).fit(X, Y), {}, "output='probabilities' if it is one"),
         (special.expit, {"label": 3}, "no label 3: it has 3 outputs.*from 0 to 2"),
         (special.expit, {"label": "rude"}, "no label 'rude'.*classes="),
         (special.expit, {"label": "kind", "classes": NAMES}, "choose one of 'spam', 'rude', 'urgent'"),

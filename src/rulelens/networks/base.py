@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property
@@ -275,6 +277,20 @@ def checked_probabilities(probabilities: Array, row_count: int, class_count: int
     if not np.isfinite(probabilities).all():
         raise InputError(NOT_FINITE)
     return probabilities
+
+
+@contextmanager
+def noting_queries() -> Iterator[None]:
+    """Say of a model's failure in the block that the rows were not the user's, so that the model is not blamed."""
+    try:
+        yield
+    except NotApplicableError:
+        raise
+    except InputError as error:
+        raise InputError(
+            f"{str(error).rstrip('.')}. These were not your rows, but queries that rulelens made from them. To use "
+            "your rows alone, pass the model's predictions for them in place of the model"
+        ) from error
 
 
 def too_many_queries_error(count: int, queries_left: float, max_queries: int | None) -> NotApplicableError:

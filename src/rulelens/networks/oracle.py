@@ -15,7 +15,7 @@ from rulelens.networks import text
 from rulelens.networks.adapters.columns import WithColumns
 from rulelens.networks.adapters.dispatch import ask, open_model
 from rulelens.networks.adapters.saved_predictions import is_saved, no_model_error
-from rulelens.networks.base import Answers, Network, too_many_queries_error
+from rulelens.networks.base import Answers, Network, noting_queries, too_many_queries_error
 from rulelens.networks.classes import are_positions, respelled
 from rulelens.networks.edited_rows import edited_rows, text_columns
 from rulelens.networks.options import ModelOptions
@@ -157,7 +157,9 @@ class Oracle:
                 "the rules test words, so the model is asked about edited texts; give the rows as raw text"
             )
         X = edited_rows(rows, origins, edits)
-        return schema.encode(X), self._probabilities(X, are_queries=True)
+        with noting_queries():
+            probabilities = self._probabilities(X, are_queries=True)
+        return schema.encode(X), probabilities
 
     def own_probabilities(self, probabilities: Array) -> Array:
         """Return the probabilities that the model itself gave, before they were shifted to its threshold."""
@@ -188,7 +190,8 @@ class Oracle:
         """Give the model every column, with the rules' columns in the order that they had in training."""
         schema = self._rules.schema
         found = schema.find_columns(X) if isinstance(X, pd.DataFrame) else {}
-        if len(found) < len(schema.columns) or self.is_saved or isinstance(self._model, text.TextModel):
+        has_all_columns = found.keys() >= set(schema.columns)
+        if not has_all_columns or self.is_saved or isinstance(self._model, text.TextModel):
             return ask(self._model, X, options)
 
         rule_columns = [found[name] for name in schema.columns]

@@ -1,9 +1,11 @@
 """One adapter for each kind of model that users bring.
 
-`dispatch` chooses among `scikit`, `pytorch`, `onnx`, `function` and `model_files`. To support another kind of model,
-subclass `rulelens.networks.base.Network` in a new module here, and add it to `dispatch`. The adapters share these:
+`dispatch` chooses among `scikit` (any `estimator`), `pytorch`, `keras_models`, `onnx`, `function` and
+`saved_predictions`. Before that, `model_files`, `skops_files`, `boosters` and `mlflow_models` turn a file, a booster or
+a URI into one of those. To support another kind of model, subclass `function.Classifier` or
+`rulelens.networks.base.Network` in a new module here, and add it to `dispatch`. The adapters share these:
 
-- `columns`, `categories`, `decoding` : rows in the order, spelling and container that the model takes
-- `outputs`, `output_kinds` : whatever the model returns, as class probabilities
+- `columns`, `categories`, `decoding`, `calling` : rows in the order, spelling and container that the model takes
+- `answers`, `labels`, `output_kinds`, `outputs` : whatever the model returns, as the probabilities of its decision
 - `layer_stack`, `folding` : the model's steps, as plain dense layers
 """

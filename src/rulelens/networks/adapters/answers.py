@@ -105,6 +105,8 @@ def as_rows(scores: Any, row_count: int) -> Array:
         values = _as_array(scores)
     except (ValueError, RuntimeError, TypeError):
         raise InputError(f"the model returned a {type(scores).__name__} that is not a table of numbers") from None
+    if scores is None:
+        raise InputError("the model returned None; it must return one value, or one value per class, for each row")
     # Axes of length 1, such as a convolution leaves, say nothing.
     long_axes = [size for size in values.shape[1:] if size > 1]
     if values.ndim == 0 or len(long_axes) > 1 or values.size == 0 or len(values) != row_count:
@@ -219,7 +221,8 @@ def _find_part(answer: Any, row_count: int, options: ModelOptions) -> ScorePlace
     label = choose_label(None, len(keys), options) if may_be_targets else None
     if label is not None:
         return ScorePlace(part=keys[label.position], label=label)
-    if isinstance(answer, list):
+    are_single_values = max(widths.values()) == 1
+    if isinstance(answer, list) or are_single_values:
         raise several_labels_error(len(keys))
     return ScorePlace(part=_first_scores(widths, options))
 

@@ -14,6 +14,9 @@ import pandas as pd
 
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
+from rulelens.networks.adapters.labels import several_labels_error
+from rulelens.networks.adapters.outputs import OutputReader
+from rulelens.networks.options import ModelOptions
 
 # How each library's files begin: LightGBM's text, and XGBoost's JSON or binary JSON.
 _FILE_STARTS = {
@@ -70,14 +73,11 @@ class BoosterEstimator(ABC):
     ----------
     n_features_in_, feature_names_in_, is_categorical_
         As for scikit-learn's histogram gradient boosting. The names are absent if the booster has none.
-    returns
-        The kind of output that its objective gives, or None for a number that needs a threshold.
-    target_count
-        How many labels it gives a row.
     """
 
-    returns: str | None
-    target_count = 1
+    # The kind of output that its objective gives, or None for a number that needs a threshold.
+    _kind: str | None
+    _target_count = 1
 
     def __init__(self, width: int, names: list[str] | None, categorical: list[int]) -> None:
         self.n_features_in_ = width
@@ -89,8 +89,17 @@ class BoosterEstimator(ABC):
     def predict(self, rows: Any) -> Array:
         """Return the booster's scores."""
 
+    def reader(self, answer: Array, row_count: int, options: ModelOptions) -> OutputReader:
+        """Return the reader of the booster's answers, which its objective settles."""
+        reader = OutputReader(answer, row_count, options, ends_linear=self._kind is None, own_kind=self._kind)
+        if self._target_count > 1 and reader.place.label is None:
+            raise several_labels_error(self._target_count)
+        return reader
+
     def _with_categories(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Give the type ``category``, which a data file does not keep, to the columns that had it in training."""
+        if not self.is_categorical_.any():
+            return frame
         return frame.astype(dict.fromkeys(frame.columns[self.is_categorical_], "category"))
 
 
@@ -106,7 +115,7 @@ class LightGbmEstimator(BoosterEstimator):
         categorical = np.ravel(settings.get("categorical_feature", [])).tolist()
         super().__init__(len(names), None if is_nameless else names, categorical)
         gives_probabilities = settings.get("objective") in ("binary", "multiclass", "multiclassova", "cross_entropy")
-        self.returns = "probabilities" if gives_probabilities else None
+        self._kind = "probabilities" if gives_probabilities else None
 
     @classmethod
     def load(cls, path: Path) -> LightGbmEstimator:
@@ -131,9 +140,9 @@ class XGBoostEstimator(BoosterEstimator):
         super().__init__(booster.num_features(), booster.feature_names, categorical)
         learner = json.loads(booster.save_config())["learner"]
         objective = learner["objective"]["name"]
-        self.target_count = int(learner["learner_model_param"]["num_target"])
+        self._target_count = int(learner["learner_model_param"]["num_target"])
         self._predict_type = "margin" if objective.startswith("multi:") else "value"
-        self.returns = _XGBOOST_OUTPUTS.get(objective)
+        self._kind = _XGBOOST_OUTPUTS.get(objective)
         # A file from the scikit-learn interface stops at the best round, as that does. A plain booster uses all.
         stops_early = booster.attr("scikit_learn") is not None and booster.attr("best_iteration") is not None
         self._rounds = (0, booster.best_iteration + 1 if stops_early else 0)

@@ -22,6 +22,7 @@ from rulelens.networks.base import Answers, Network, ThresholdNetwork
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.private_columns import private_columns_error
 from rulelens.networks.thresholds import require_two_classes
+from rulelens.schema.inputs import are_inputs
 from rulelens.schema.tables import as_table, is_foreign, to_pandas
 
 # Probabilities that differ by no more than this count as the same answer.
@@ -69,7 +70,7 @@ def ask(model: Any, X: Any, options: ModelOptions) -> Answers:
         return ask(model.model, model.select(X), options)
     if text.takes_text(model, X, options):
         return text.ask(model, X, options)
-    if _is_estimator(model):
+    if _is_estimator(model) and not are_inputs(X):
         from rulelens.networks.adapters import scikit
 
         return scikit.ask(model, X, options)

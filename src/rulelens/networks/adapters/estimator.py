@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.neural_network import MLPClassifier
@@ -16,6 +17,7 @@ from rulelens._core.matrix import Array
 from rulelens.errors import InputError
 from rulelens.networks.adapters.answers import as_rows
 from rulelens.networks.adapters.boosters import BoosterEstimator, LightGbmEstimator
+from rulelens.networks.adapters.calling import InputCaller
 from rulelens.networks.adapters.function import Classifier
 from rulelens.networks.adapters.labels import several_labels_error
 from rulelens.networks.adapters.outputs import OutputReader, call_model, positions_in, unknown_label_error
@@ -90,7 +92,7 @@ class Estimator(Classifier):
         is_plain_mlp = type(self.final_step) is MLPClassifier and type(self._model) in (MLPClassifier, Pipeline)
         if is_plain_mlp and self._method == "predict_proba":
             return self._mlp_probabilities
-        return getattr(self._model, self._method)
+        return InputCaller(getattr(self._model, self._method))
 
     def _transform(self, rows: Any) -> Any:
         for step in self.preprocessing:
@@ -105,22 +107,17 @@ class Estimator(Classifier):
         return np.concatenate([self.final_step.predict_proba(inputs[at : at + _MLP_BATCH_ROWS]) for at in starts])
 
     def _learn_reading(self, answer: Any, row_count: int) -> OutputReader:
-        own_kind = "labels" if self._returns_own_labels() else None
-        is_booster = isinstance(self._model, BoosterEstimator)
-        if is_booster:
-            own_kind = self._model.returns
-        reader = OutputReader(
+        if isinstance(self._model, BoosterEstimator):
+            return self._model.reader(answer, row_count, self._options)
+        return OutputReader(
             answer,
             row_count,
             self._options,
             self._own_labels,
-            ends_linear=is_booster and self._model.returns is None,
-            own_kind=own_kind,
+            ends_linear=_is_stock(self.final_step) and is_regressor(self.final_step),
+            own_kind="labels" if self._returns_own_labels() else None,
             own_threshold=self._own_threshold if self._method == "predict_proba" else None,
         )
-        if is_booster and self._model.target_count > 1 and reader.place.label is None:
-            raise several_labels_error(self._model.target_count)
-        return reader
 
     def _probabilities(self, rows: Any, row_count: int) -> Array:
         is_first_call = self._reader is None
@@ -130,7 +127,7 @@ class Estimator(Classifier):
         if not self._follows_predict:
             return probabilities
 
-        predicted = as_rows(call_model(self._model.predict, rows), row_count)
+        predicted = as_rows(call_model(InputCaller(self._model.predict), rows), row_count)
         label = self.reader.place.label
         if label is not None and predicted.shape[1] == label.total:
             predicted = predicted[:, [label.position]]
@@ -169,7 +166,7 @@ class Estimator(Classifier):
     def _by_labels_alone(self, rows: Any, row_count: int) -> Array:
         """Start again without the probabilities, since nothing tells which of them belongs to which label."""
         self._method = "predict"
-        self._function = self._model.predict
+        self._function = self._scoring_function()
         self._reader = None
         return self._probabilities(rows, row_count)
 

@@ -7,10 +7,10 @@ from rulelens._core.matrix import Array, Matrix
 from rulelens.networks.adapters.calling import InputCaller
 from rulelens.networks.adapters.decoding import RowDecoder
 from rulelens.networks.adapters.outputs import OutputReader, call_model
-from rulelens.networks.base import Answers, Network, checked_probabilities, spread_sample
+from rulelens.networks.base import Answers, Network, checked_probabilities, noting_queries, spread_sample
 from rulelens.networks.options import ModelOptions
 from rulelens.rules.model_output import ModelOutput
-from rulelens.schema import Schema, as_table
+from rulelens.schema import Schema
 
 
 def adapt(function: Callable[[Any], Any], X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
@@ -57,15 +57,19 @@ class Classifier:
         """How the answers are read, for the rules to remember."""
         return self.reader.description
 
-    def probabilities(self, rows: Any) -> Array:
-        """Return a probability for each row and class, of which the highest is the model's decision."""
-        row_count = len(rows) if isinstance(rows, list) else as_table(rows).shape[0]
+    def probabilities(self, rows: Any, row_count: int | None = None) -> Array:
+        """Return a probability for each row and class, of which the highest is the model's decision.
+
+        ``row_count`` is needed for rows whose length is something else, such as a tuple of inputs.
+        """
+        if row_count is None:
+            row_count = len(rows)
         probabilities = self._probabilities(self._as_taken(rows), row_count)
         return checked_probabilities(probabilities, row_count, len(self.classes))
 
     def answers(self, rows: Any) -> Answers:
         """Return `probabilities` together with the classes and the reading."""
-        return Answers(self.probabilities(rows), self.classes, self.output)
+        return Answers(self.probabilities(rows, rows.shape[0]), self.classes, self.output)
 
     def _as_taken(self, rows: Any) -> Any:
         return self._options.as_given(rows)
@@ -95,9 +99,11 @@ class FunctionNetwork(Network):
         self._classifier = classifier
         self._decode = RowDecoder(X, schema, matrix)
         # A model that returns labels shows its classes only by returning them, so it gets every row.
-        probabilities = self._probabilities(matrix)
+        probabilities = classifier.probabilities(self._decode(matrix), matrix.shape[0])
         super().__init__(schema, classifier.classes, spread_sample(matrix), classifier.output)
         self.remember(matrix, probabilities)
 
     def _probabilities(self, matrix: Matrix) -> Array:
-        return self._classifier.probabilities(self._decode(matrix))
+        rows = self._decode(matrix)
+        with noting_queries():
+            return self._classifier.probabilities(rows, matrix.shape[0])

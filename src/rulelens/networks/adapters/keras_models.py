@@ -1,11 +1,13 @@
-"""The adapter for Keras models, whose inputs may be named after a table's columns."""
+"""The adapter for Keras models, whose inputs may be named after a table's columns.
+
+Keras is no requirement of rulelens, so it is imported only where it is used.
+"""
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-import keras
 import numpy as np
 import pandas as pd
 
@@ -19,11 +21,8 @@ from rulelens.networks.options import ModelOptions
 from rulelens.schema.inputs import as_array
 from rulelens.schema.tables import as_table
 
-# The layers that take the codes of categories.
-_CATEGORY_LAYERS = (keras.layers.Embedding, keras.layers.CategoryEncoding, keras.layers.IntegerLookup)
 
-
-def adapt(model: keras.Model, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
+def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     """Return the model as a network, and the encoded rows."""
     options = replace(options, foreign=None)
     inputs = _inputs(model)
@@ -36,7 +35,7 @@ def adapt(model: keras.Model, X: Any, options: ModelOptions) -> tuple[Network, M
 
 
 class _KerasClassifier(Classifier):
-    def __init__(self, model: keras.Model, options: ModelOptions) -> None:
+    def __init__(self, model: Any, options: ModelOptions) -> None:
         super().__init__(self._call, options)
         self._model = model
 
@@ -47,6 +46,8 @@ class _KerasClassifier(Classifier):
 
     def _as_inputs(self, rows: Any) -> Any:
         """Return rows in the list or dict that the model was built from."""
+        import keras
+
         inputs = _inputs(self._model)
         if len(inputs) <= 1:
             return rows if isinstance(rows, Mapping | tuple) else dense(as_table(rows))
@@ -58,13 +59,17 @@ class _KerasClassifier(Classifier):
         return keras.tree.pack_sequence_as(self._model.input, arrays)
 
     def _learn_reading(self, answer: Any, row_count: int) -> OutputReader:
+        import keras
+
         last = self._model.layers[-1] if self._model.layers else None
         ends_linear = isinstance(last, keras.layers.Dense) and last.activation is keras.activations.linear
         return OutputReader(answer, row_count, self._options, ends_linear=ends_linear)
 
 
-def _inputs(model: keras.Model) -> dict[str, Any]:
+def _inputs(model: Any) -> dict[str, Any]:
     """Return the model's inputs by the names under which it takes them. A subclass of ``Model`` declares none."""
+    import keras
+
     declared = getattr(model, "input", [])
     tensors = keras.tree.flatten(declared)
     if isinstance(declared, Mapping):
@@ -102,15 +107,19 @@ def _in_input_order(X: Any, inputs: dict[str, Any]) -> Any:
     return X
 
 
-def _coded_columns(model: keras.Model, inputs: dict[str, Any]) -> list[int]:
+def _coded_columns(model: Any, inputs: dict[str, Any]) -> list[int]:
     """Return the positions, among the columns of all inputs, of those that hold the codes of categories."""
-    coded = [layer.input for layer in model.layers if isinstance(layer, _CATEGORY_LAYERS)]
+    from keras.layers import CategoryEncoding, Embedding, IntegerLookup
+
+    coded = [layer.input for layer in model.layers if isinstance(layer, CategoryEncoding | Embedding | IntegerLookup)]
     is_coded = [any(tensor is other for other in coded) for tensor in inputs.values()]
     widths = [_width(tensor) for tensor in inputs.values()]
     return np.flatnonzero(np.repeat(is_coded, widths)).tolist()
 
 
 def _without_gradients() -> AbstractContextManager[Any]:
+    import keras
+
     if keras.backend.backend() != "torch":
         return nullcontext()
     import torch

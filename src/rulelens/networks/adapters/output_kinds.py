@@ -164,6 +164,8 @@ def _ambiguous_number_error(values: Array, ends_linear: bool, are_whole: bool) -
     choices = (
         "output='logits' if its sigmoid is a probability, or output='number' with the threshold= at which it is cut"
     )
+    if _in_unit_range(values):
+        choices = f"output='probabilities' if it is one, {choices}"
     if are_whole:
         choices = f"output='labels' if each is a class, {choices}"
     return InputError(

@@ -64,7 +64,7 @@ class OutputReader:
     own_labels
         The class labels that are stored with the model, if there are any; with several targets, a list for each.
     ends_linear
-        Whether the model ends in a dense layer, so that values between 0 and 1 are so only by chance.
+        Whether the model ends in a dense layer or is a regression, so that values from 0 to 1 are so by chance.
     is_single_label
         Whether the model is known to give each row one class, the one with the highest value.
     own_kind

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from rulelens._core.alignment import has_other_order
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, NotApplicableError, counted
 from rulelens.networks.adapters.outputs import OutputReader
@@ -85,10 +86,8 @@ def check_alignment(predictions: Any, X: Any, row_count: int) -> None:
         )
     if np.any(pd.isna(predictions)):
         raise InputError("some of the saved predictions are missing; leave out those rows")
-    if isinstance(predictions, pd.Series | pd.DataFrame) and isinstance(X, pd.Series | pd.DataFrame):
-        has_same_labels = predictions.index.isin(X.index).all()
-        if has_same_labels and not predictions.index.equals(X.index):
-            raise InputError(
-                "the saved predictions have the index of the rows in another order; match them by index with "
-                "predictions.loc[X.index], or by position with predictions.to_numpy()"
-            )
+    if has_other_order(predictions, X):
+        raise InputError(
+            "the saved predictions have the index of the rows in another order; match them by index with "
+            "predictions.loc[X.index], or by position with predictions.to_numpy()"
+        )

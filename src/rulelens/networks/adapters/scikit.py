@@ -52,7 +52,7 @@ def ask(model: Any, X: Any, options: ModelOptions) -> Answers:
     if isinstance(rows, pd.DataFrame | np.ndarray):
         # The model gets a copy, in case it changes its argument.
         rows = rows.copy()
-    elif isinstance(rows, list):
+    elif not sparse.issparse(rows):
         rows = np.asarray(as_table(rows))
     return estimator.answers(rows)
 

@@ -63,7 +63,7 @@ def adapt(path: Path, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
 
 
 def _load(path: Path) -> tuple[onnx.ModelProto, OnnxGraph]:
-    unreadable = f"{path} is damaged, or neither an ONNX nor a skops file"
+    unreadable = f"{path} is damaged, or not a model file of ONNX, skops, LightGBM or XGBoost"
     try:
         model = onnx.load(path, format="protobuf")
     except Exception as error:
