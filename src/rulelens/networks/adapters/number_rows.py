@@ -37,13 +37,19 @@ class NumberRows:
         for index, position in plain_category_columns(schema).items():
             column = pd.DataFrame(table, copy=False).iloc[:, position]
             self._numbers[position] = category_numbers(schema, index, column)
+        # Codes that count from 0 are already the model's numbers.
+        self._recoded = {
+            position: numbers
+            for position, numbers in self._numbers.items()
+            if not np.array_equal(numbers[:-1], np.arange(len(numbers) - 1))
+        }
 
     def __call__(self, matrix: Matrix) -> Array:
         """Return the numbers of encoded rows. The result may be the matrix itself."""
         rows = by_column(self._schema, dense(matrix))
-        if self._numbers and rows is matrix:
-            rows = rows.copy(order="F")
-        for position, numbers in self._numbers.items():
+        if self._recoded and rows is matrix:
+            rows = rows.copy(order="K")
+        for position, numbers in self._recoded.items():
             rows[:, position] = numbers[lookup_positions(rows[:, position])]
         return rows
 
