@@ -153,7 +153,7 @@ def _chance(masks: Sequence[Array]) -> float:
     covered = 0
     log_chance = 0.0
     for mask in masks:
-        count = np.count_nonzero(mask)
+        count = int(mask.sum())
         # Each of this column's rows must miss those that the earlier columns cover.
         log_chance += np.log1p(-covered / (row_count - np.arange(count))).sum()
         covered += count

@@ -177,7 +177,7 @@ class Inputs:
 
     def names_after(self, input_names: Sequence[str]) -> list[str]:
         """Return the names that the columns of `table` would have if the inputs had these names."""
-        names = []
+        names: list[str] = []
         for part, name in zip(self.parts, input_names, strict=True):
             names += part.given.columns.tolist() if part.has_own_names else part.indexed_names(name)
         return names

@@ -210,7 +210,7 @@ class UserRows:
         pandas takes such a column for numbers, which the model's encoder of strings would refuse.
         """
         is_empty = np.isnan(encoded).all(axis=0)
-        for index in np.flatnonzero(self.schema.is_category[: len(is_empty)] & is_empty).tolist():
+        for index in np.flatnonzero(self.schema.is_category[: encoded.shape[1]] & is_empty).tolist():
             feature = self.schema[index]
             has_strings = any(isinstance(category, str) for category in feature.categories)
             if has_strings and feature.name in self._positions:

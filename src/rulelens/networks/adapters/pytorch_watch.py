@@ -46,7 +46,7 @@ def looked_up_columns(runner: ModuleRunner, rows: Array) -> list[int]:
     """Return the positions of the columns that reach an embedding or a one-hot coding, perhaps after an offset."""
     batch_rows = runner.batch_rows(len(rows))
     codes_by_batch = [recorder.codes for recorder in _record(runner, rows)]
-    looked_up = set()
+    looked_up: set[bytes] = set()
     for tensors in zip(*codes_by_batch, strict=True):
         if tensors[0].numel() % batch_rows == 0:
             looked_up.update(map(_pattern, _as_rows(tensors, batch_rows, len(rows)).T))

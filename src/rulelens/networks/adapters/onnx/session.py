@@ -113,7 +113,7 @@ class OnnxSession:
         if self._fixed_batch_size is not None and len(rows) < self._fixed_batch_size:
             rows = np.resize(rows, (self._fixed_batch_size, rows.shape[1]))
         values = self._with_category_values(rows)
-        input_ends = np.cumsum([spec.width for spec in self._inputs[:-1]], dtype=np.intp)
+        input_ends = np.cumsum([math.prod(spec.row_shape) for spec in self._inputs[:-1]], dtype=np.intp)
         values_by_input = np.split(values, input_ends, axis=1)
         feed = {}
         for spec, input_values in zip(self._inputs, values_by_input, strict=True):
