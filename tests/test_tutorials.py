@@ -36,8 +36,9 @@ def test_auditing_a_tabular_network(follow):
 
 def test_explaining_a_text_classifier(follow):
     done = follow("tutorial-text.md")
-    rules, rows = done["rules"], done["rows"]
-    assert re.search('"(shipmate|sent)"', done["shortest"].to_text())
-    assert (done["model"].predict(rows) == "delivery").tolist() == [False, True]
-    assert rules.predict(rows)[1] == "delivery"
-    assert "Words by class" in Path("tickets.html").read_text(encoding="utf-8")
+    rules, tickets = done["rules"], done["tickets"]
+    assert re.search(r"delivery.*shipmate \d", rules.to_text(), re.S)
+    assert (done["model"].predict(tickets) == "delivery").tolist() == [False, True]
+    assert rules.predict(tickets)[1] == "delivery" != done["found"].label
+    assert rulelens.load("tickets.json").predict(["My parcel is late"]).tolist() == ["delivery"]
+    assert "shipmate" in Path("tickets.html").read_text(encoding="utf-8")
