@@ -195,6 +195,8 @@ def test_the_classes_of_labels_come_from_all_batches(reviews):
         (Spy(), ["", None], "no word recurs"),
         (lambda texts: [0.2 for _ in texts], pd.DataFrame({"t": ["a b c", "a b d"]}), r"give X\['t'\]"),
         (make_pipeline(CountVectorizer(), LinearSVC()), ["a b", "a c"], "not fitted"),
+        (LinearSVC().fit(np.eye(2), [0, 1]), ["a b", "a c"], "texts alone.*make_pipeline"),
+        (Spy(), pd.DataFrame([["a b c", "a b d"]], columns=["t", "t"]), "more than one column is named 't'"),
     ],
 )
 def test_bad_input(model, X, message):
@@ -271,6 +273,17 @@ def test_queries_set_the_other_cells_too(table):
 def test_a_function_that_ignores_the_text_gets_no_words(table):
     problem = Problem.of(lambda rows: rows["stars"] > 2, table)
     assert (problem.schema.vocabularies, problem.schema.hidden) == ((), ["body", "note"])
+
+
+def test_a_function_that_reads_one_row_in_a_hundred_gets_words(table):
+    problem = Problem.of(lambda rows: (rows["stars"] > 2) ^ rows["body"].str.endswith(("name7", "name8")), table)
+    assert [vocabulary.column for vocabulary in problem.schema.vocabularies] == ["body"]
+
+
+def test_a_step_of_the_users_may_pick_the_text_column(table):
+    model = make_pipeline(FunctionTransformer(lambda rows: rows["body"]), CountVectorizer(), LogisticRegression())
+    problem = Problem.of(model.fit(table, approves(table)), table)
+    assert [vocabulary.column for vocabulary in problem.schema.vocabularies] == ["body"]
 
 
 def test_saved_predictions_give_word_rules(reviews):

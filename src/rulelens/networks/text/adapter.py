@@ -21,9 +21,11 @@ from rulelens.networks.text.network import TextNetwork
 from rulelens.networks.text.opening import find_layout, open_model
 from rulelens.networks.text.random_edits import draw_pairs
 
-# To see whether a model reads a column, up to this many rows get another row's text, for this share of the budget.
-_PROBE_ROWS = 256
+# To see whether a model reads a column, rows get another row's text until an answer changes. That ends after this
+# many tries for each row, or this share of the budget.
+_PROBES_PER_ROW = 4
 _PROBE_SHARE = 0.1
+_FIRST_PROBES = 32
 # Probabilities that differ by no more than this count as the same answer.
 _SAME_ANSWER_TOLERANCE = 1e-6
 
@@ -86,16 +88,17 @@ def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix] |
 
     # A model that the caller has wrapped cannot go on to another adapter.
     must_probe = layout.may_ignore_text and not isinstance(model, TextModel | TextNetwork)
-    probe_rows = min(_PROBE_ROWS, int(_PROBE_SHARE * max_queries / len(layout.text_columns))) if must_probe else 0
-    for_rows = queries_left() - probe_rows * len(layout.text_columns)
-    sample = _ask_rows(text_model, table, for_rows, max_queries, deadline)
+    probe_count = min(_PROBES_PER_ROW * len(table), int(_PROBE_SHARE * max_queries)) if must_probe else 0
+    sample = _ask_rows(text_model, table, max(queries_left() - probe_count, 0), max_queries, deadline)
     if deadline.passed and len(sample) < len(table):
+        # What is recorded must repeat this sample.
         max_queries -= queries_left()
 
-    text_columns = list(layout.text_columns)
-    if probe_rows:
-        allowance = Allowance(queries_left(), max_queries, deadline)
-        text_columns = [label for label in text_columns if _reads(text_model, sample, label, probe_rows, allowance)]
+    allowance = Allowance(queries_left(), max_queries, deadline)
+    probes = probe_count // len(layout.text_columns)
+    text_columns = [
+        label for label in layout.text_columns if not _ignores(text_model, sample, label, probes, allowance)
+    ]
     if not text_columns:
         return None
 
@@ -117,13 +120,19 @@ def _ask_rows(model: TextModel, table: pd.DataFrame, queries: int, planned: int,
     return table.iloc[answered]
 
 
-def _reads(model: TextModel, table: pd.DataFrame, label: Any, row_count: int, allowance: Allowance) -> bool:
-    """Return False if no answer changes when rows get this column's text from rows of another class."""
+def _ignores(model: TextModel, table: pd.DataFrame, label: Any, probe_count: int, allowance: Allowance) -> bool:
+    """Return True if no answer changes when so many rows get this column's text from rows of another class."""
+    if probe_count == 0:
+        return False
     before = model.all_answers(table)
-    bases, partners = draw_pairs(before.argmax(axis=1), row_count, np.random.default_rng(0))
+    bases, partners = draw_pairs(before.argmax(axis=1), probe_count, np.random.default_rng(0))
     swapped = with_texts(table.iloc[bases].reset_index(drop=True), {label: table[label].iloc[partners].tolist()})
-    model.ask(swapped, allowance)
-    answered, after = model.answers(swapped)
-    if len(answered) < row_count:
-        return True
-    return bool(np.abs(after - before[bases]).max() > _SAME_ANSWER_TOLERANCE)
+    start = 0
+    while start < probe_count:
+        stop = min(2 * start + _FIRST_PROBES, probe_count)
+        model.ask(swapped.iloc[start:stop], allowance)
+        answered, after = model.answers(swapped.iloc[start:stop])
+        if len(answered) < stop - start or np.abs(after - before[bases[start:stop]]).max() > _SAME_ANSWER_TOLERANCE:
+            return False
+        start = stop
+    return True

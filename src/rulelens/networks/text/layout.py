@@ -12,6 +12,7 @@ import pandas as pd
 from rulelens.errors import InputError, quote_some
 from rulelens.networks.adapters.columns import select_model_columns
 from rulelens.networks.private_columns import find_text_columns, holds_strings
+from rulelens.schema.inference import require_distinct_names
 from rulelens.schema.matching import match_columns
 from rulelens.schema.tables import TEXT_COLUMN, are_texts, as_table
 from rulelens.schema.vocabulary import as_strings
@@ -64,6 +65,7 @@ class Layout:
     def table(self, X: Any) -> pd.DataFrame:
         """Return the columns of some rows, numbered from 0. Each text is a string, and a missing one is empty."""
         table = as_table(X)
+        require_distinct_names(map(str, table.columns))
         if not (are_texts(X) and len(self.columns) == 1):
             table = select_model_columns(table, [str(label) for label in self.columns])
         table = table.set_axis(list(self.columns), axis=1).reset_index(drop=True)

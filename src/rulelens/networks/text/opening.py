@@ -36,8 +36,15 @@ def find_layout(model: Any, X: Any, named: Sequence[str] | None) -> Layout | Non
         return Layout.of_strings(table, named or None) if is_bare or text_columns_of(table, named or None) else None
     if not (callable(model) or _has_predict(model)):
         return None
+    if is_bare and getattr(model, "n_features_in_", 1) > 1:
+        raise InputError(
+            f"the data is texts alone, but the model takes {model.n_features_in_:,} columns. Give it the table that it "
+            "was fitted on, or put its vectoriser in front of it with make_pipeline(vectoriser, model)"
+        )
     if is_bare and not hasattr(model, "feature_names_in_"):
         return Layout.of_strings(table, None, form_of(X))
+    if not named and not any(dtype.kind in "OU" for dtype in table.dtypes):
+        return None
     if hasattr(model, "__sklearn_tags__"):
         return _scikit_layout(model, table, is_bare, named)
     return None if _is_torch_module(model) else _table_layout(table, text_columns_of(table, named), {})
@@ -106,16 +113,16 @@ def _scikit_layout(model: Any, table: pd.DataFrame, is_bare: bool, named: Sequen
 
     if getattr(model, "n_features_in_", table.shape[1]) != table.shape[1]:
         return None
-    reaching = sorted(set(scikit_steps.text_columns(model, table.shape[1])))
-    if not reaching and not _has_own_steps(model):
+    vectorised = table.columns[sorted(set(scikit_steps.text_columns(model, table.shape[1])))].tolist()
+    if not vectorised and not _has_own_steps(model):
         return None
     categories = scikit_steps.encoded_columns(model, table)
-    free_text = [label for label in text_columns_of(table, named) if table.columns.get_loc(label) not in categories]
     if _has_own_steps(model):
         # A step of the user's may pick some of the columns that reach it, or cut texts into words itself.
-        with_strings = [label for label in table.columns[reaching] if holds_strings(table[label])]
-        return _table_layout(table, free_text or with_strings, categories)
-    return Layout(tuple(table.columns), tuple(table.columns[reaching]), "table", categories=categories)
+        candidates = {*text_columns_of(table, named), *(label for label in vectorised if holds_strings(table[label]))}
+        unencoded = [label for position, label in enumerate(table.columns) if position not in categories]
+        return _table_layout(table, [label for label in unencoded if label in candidates], categories)
+    return Layout(tuple(table.columns), tuple(vectorised), "table", categories=categories)
 
 
 def _has_own_steps(model: Any) -> bool:
