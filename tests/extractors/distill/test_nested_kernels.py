@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rulelens._core.bitsets import pack, unpack
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.binned_rows import index_rows, literal_of, mask_length
-from rulelens.extractors.distill.drawing import NO_FEATURE, count_rows, draw_test, new_search_state
+from rulelens.extractors.distill.drawing import NO_FEATURE, Turns, count_rows, draw_test, new_search_state
 from rulelens.extractors.distill.nested.moves import rearranged, shuffle_conjunctions
 from rulelens.extractors.distill.nested.program import (
     LIST,
@@ -215,7 +215,7 @@ def test_a_draw_without_noise_finds_the_best_test(seed, penalty):
     for _ in range(2):
         at_stake = sample.rng.random(ROWS) < 0.8
         total = count_rows(table, histogram, pack(at_stake), pack(is_good), counted, sample.state)
-        gain, feature, mask = draw_test(table, histogram, total, 1e-9, penalty, sample.state)
+        gain, feature, mask = draw_test(table, histogram, total, 1e-9, penalty, Turns(True, True), sample.state)
 
     def gain_of(feature, mask):
         literal = sample.literal(feature, mask)

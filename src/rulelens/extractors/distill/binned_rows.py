@@ -31,6 +31,8 @@ class BinnedRows(NamedTuple):
     common: Array
     has_missing: Array
     is_category: Array
+    directions: Array
+    """For each feature, 1 or -1 if rules must be monotone in it, and otherwise 0. Its bins are then in order."""
     row_starts: Array
     """Row ``r`` has the ``entries`` from ``row_starts[r]`` up to ``row_starts[r + 1]``."""
     entries: Array
@@ -42,8 +44,10 @@ class BinnedRows(NamedTuple):
     labels: Array
 
 
-def index_rows(bins: Bins, rows: Matrix, labels: Array, class_count: int) -> BinnedRows:
-    """Put rows, whose class indices are ``labels``, into bins."""
+def index_rows(
+    bins: Bins, rows: Matrix, labels: Array, class_count: int, directions: Array | None = None
+) -> BinnedRows:
+    """Put rows, whose class indices are ``labels``, into bins. Without ``directions``, no feature is monotone."""
     bin_count = len(bins.upper)
     if bin_count > _MAX_TOTAL_BINS:
         raise NotApplicableError(
@@ -60,6 +64,7 @@ def index_rows(bins: Bins, rows: Matrix, labels: Array, class_count: int) -> Bin
         common=bins.common,
         has_missing=bins.has_missing,
         is_category=bins.is_category,
+        directions=np.zeros(len(bins.common), np.int8) if directions is None else directions,
         row_starts=row_starts,
         entries=entries,
         from_bin=from_bin,
@@ -102,6 +107,12 @@ def lowest_bits(count: int) -> np.uint64:
 def opposite(table: BinnedRows, feature: int, mask: np.uint64) -> np.uint64:
     """Return the mask of the feature's other bins."""
     return mask ^ lowest_bits(table.starts[feature + 1] - table.starts[feature])
+
+
+@inlined
+def has_free_categories(table: BinnedRows, feature: int) -> bool:
+    """Tell whether a test on a feature may take any set of its bins, and not only those on one side of a cut."""
+    return bool(table.is_category[feature] and table.directions[feature] == 0)
 
 
 @inlined

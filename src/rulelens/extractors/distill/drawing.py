@@ -8,6 +8,7 @@ A ``state`` holds the random state, and at `WORK` a count of the work done so fa
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,14 @@ from rulelens._core.bitsets import ONE, WORD_BITS, lowest_set_bit, overlap
 from rulelens._core.kernel_random import new_state, uniform
 from rulelens._core.kernels import as_index, inlined, kernel
 from rulelens._core.matrix import Array
-from rulelens.extractors.distill.binned_rows import RARE_CODE, BinnedRows, has_rare_bin, lowest_bits, mask_length
+from rulelens.extractors.distill.binned_rows import (
+    RARE_CODE,
+    BinnedRows,
+    has_free_categories,
+    has_rare_bin,
+    lowest_bits,
+    mask_length,
+)
 
 NO_FEATURE = -1
 WORK = 1
@@ -34,6 +42,13 @@ _TINY = 1e-300
 _WHOLE_MASK = 0
 _LOW_SIDE = 1
 _HIGH_SIDE = 2
+
+
+class Turns(NamedTuple):
+    """Whether a test on a monotone feature may be rising, and whether falling; see `monotone`."""
+
+    may_rise: bool
+    may_fall: bool
 
 
 def new_search_state(rng: np.random.Generator) -> Array:
@@ -79,7 +94,7 @@ def count_rows(table: BinnedRows, histogram: Array, rows: Array, good: Array, co
 
 @kernel
 def draw_test(
-    table: BinnedRows, histogram: Array, total: int, temperature: float, penalty: float, state: Array
+    table: BinnedRows, histogram: Array, total: int, temperature: float, penalty: float, turns: Turns, state: Array
 ) -> tuple[float, int, np.uint64]:
     """Draw a test that some bins meet and some fail.
 
@@ -89,6 +104,8 @@ def draw_test(
         As `count_rows` left and returned them.
     temperature, penalty : float
         In rows. The penalty is charged for each unit of the test's length.
+    turns : Turns
+        What a test on a monotone feature may do.
 
     Returns
     -------
@@ -109,7 +126,7 @@ def draw_test(
         if stop - first < 2:
             continue
 
-        if table.is_category[feature]:
+        if has_free_categories(table, feature):
             gain, members = _draw_categories(table, histogram, feature, total, temperature, penalty, state)
             gain += temperature * gumbel(state)
             if gain > best:
@@ -134,6 +151,10 @@ def draw_test(
 
         least_below, most_below = _extremes_below_a_cut(histogram, first, stop)
         for side in range(_LOW_SIDE, _HIGH_SIDE + 1):
+            direction = table.directions[feature]
+            is_rising = (side == _HIGH_SIDE) == (direction > 0)
+            if direction != 0 and not (turns.may_rise if is_rising else turns.may_fall):
+                continue
             numbers = most_below if side == _LOW_SIDE else total - missing - least_below
             gain = numbers + max(missing, 0) - penalty
             if gain + _NOISE_REACH * temperature > best:

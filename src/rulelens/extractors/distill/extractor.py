@@ -18,6 +18,7 @@ from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.choice import Found
 from rulelens.extractors.distill.lists.annealing import Budget
 from rulelens.extractors.distill.long_search import ListCurve, find_list
+from rulelens.extractors.distill.monotone import check_directions, monotone_columns
 from rulelens.extractors.distill.narrowing import NarrowSchema
 from rulelens.extractors.distill.queries import QuerySource
 from rulelens.extractors.distill.short_search import Request, find_short_rules
@@ -25,6 +26,7 @@ from rulelens.extractors.distill.words.features import is_mostly_text
 from rulelens.networks.problem import Problem
 from rulelens.rules.budgets import screen_length
 from rulelens.rules.graph import Graph, Leaf
+from rulelens.schema import Schema
 
 FORMS = ("auto", "list", "tree", "score")
 _MIN_EFFORT = 0.001
@@ -74,6 +76,9 @@ class Distill(Extractor):
         Measure ``rules.curve`` also for a list within ``max_rules``. The search within a length always does.
     target_fidelity : float, optional
         Return the smallest rules that reach this fidelity on held-back rows, and warn if none do.
+    monotone : mapping, optional
+        1 or -1 for each of some columns. With 1, a larger value never moves the answer to an earlier class, and with -1
+        never to a later one. This holds on every possible row, whatever the model does.
 
     Examples
     --------
@@ -92,6 +97,7 @@ class Distill(Extractor):
     class_weight: Any = None
     curve: bool = False
     target_fidelity: float | None = None
+    monotone: Mapping[str, int] | None = None
 
     @property
     def keeps_to_screen(self) -> bool:
@@ -114,7 +120,11 @@ class Distill(Extractor):
         require_choice("curve", self.curve, (False, True))
         if not isinstance(self.class_weight, Mapping):
             require_choice("class_weight", self.class_weight, (None, "balanced"))
+        check_directions(self.monotone)
         self._refuse_contradictions()
+
+    def _monotone_columns(self, schema: Schema) -> dict[str, int]:
+        return monotone_columns(self.monotone, schema)
 
     def _refuse_contradictions(self) -> None:
         """Refuse the budgets that the form cannot keep."""
@@ -132,7 +142,8 @@ class Distill(Extractor):
         needs_held_back_rows = self.curve or self.target_fidelity is not None
         if needs_held_back_rows and len(problem) < tuning.MIN_ROWS_TO_HOLD_BACK:
             raise InputError(f"a fidelity curve needs rows to hold back, and {len(problem)} rows are too few")
-        is_long = self.max_length is None and self._has_list_budget
+        # The search for long lists cannot keep a direction.
+        is_long = self.max_length is None and self._has_list_budget and not self.monotone
         weights = self._class_weights(problem, favour_rare=not is_long)
         if self.max_rules == 1 and not needs_held_back_rows:
             class_totals = weights * np.bincount(problem.labels, problem.weights, len(weights))
@@ -141,7 +152,7 @@ class Distill(Extractor):
         # The searches run their own threads, and the library's would make sums depend on their number.
         with threadpool_limits(1, "blas"):
             if not is_long:
-                source = QuerySource(problem, weights, rng)
+                source = QuerySource(problem, weights, rng, self.monotone)
                 found = find_short_rules(source, self._request(problem, source.space), rng, deadline)
             elif needs_held_back_rows:
                 curve = ListCurve(problem, self._list_budget(problem), weights, self.effort, rng, deadline)
@@ -166,6 +177,8 @@ class Distill(Extractor):
 
     def _request(self, problem: Problem, space: NarrowSchema) -> Request:
         """Return the settings of the search within a length."""
+        if self.max_length is None and self._has_list_budget:
+            return self._list_request(problem)
         usual_length = screen_length(len(np.unique(problem.labels)), space.is_text)
         if self.target_fidelity is not None:
             usual_length *= _SCREENS_FOR_A_TARGET
@@ -176,6 +189,20 @@ class Distill(Extractor):
             max_conditions=self.max_conditions,
             max_terms=self.max_terms,
             chooses_size=self.max_length is None or self.target_fidelity is not None,
+            target_fidelity=self.target_fidelity,
+            effort=self.effort,
+        )
+
+    def _list_request(self, problem: Problem) -> Request:
+        """Return the settings by which the search within a length finds a long list."""
+        budget = self._list_budget(problem)
+        return Request(
+            forms=("list", "list"),
+            max_length=budget.rules * budget.conditions,
+            max_rules=budget.rules,
+            max_conditions=budget.conditions,
+            max_terms=1,
+            chooses_size=self.target_fidelity is not None,
             target_fidelity=self.target_fidelity,
             effort=self.effort,
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from rulelens._core.threads import in_threads
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.binned_rows import MAX_BINS, BinnedRows, index_rows
 from rulelens.extractors.distill.labelled_columns import LabelledColumns
+from rulelens.extractors.distill.monotone import direction_of_features
 from rulelens.extractors.distill.narrowing import NarrowSchema
 from rulelens.extractors.distill.neighbours import nearest_neighbours
 from rulelens.extractors.distill.words.blending import TextBlender, text_partners
@@ -67,6 +69,8 @@ class QuerySource:
         For each class, how much more often than in the data its rows are drawn.
     rng : Generator
         The source of all randomness.
+    monotone : mapping, optional
+        The direction of each column in which the rules must be monotone.
 
     Attributes
     ----------
@@ -76,18 +80,30 @@ class QuerySource:
         The ranges and categories that a search tells apart.
     """
 
-    def __init__(self, problem: Problem, class_weights: Array, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        class_weights: Array,
+        rng: np.random.Generator,
+        monotone: Mapping[str, int] | None = None,
+    ) -> None:
         self.problem = problem
         self.class_weights = class_weights
         self.space = NarrowSchema(problem)
         self._rng = rng
 
         schema = self.space.schema
+        self._directions = direction_of_features(monotone or {}, schema)
         fewest_bins = _WORD_BINS if self.space.is_text else tuning.MIN_BINS
         # One bin is kept free for missing values.
         max_bins = int(np.clip(tuning.TOTAL_BINS // len(schema), fewest_bins, MAX_BINS - 1))
         sample = spread_sample(problem.rows, _BINNING_ROWS)
         self.bins = fit_bins(self.space.narrow(sample), schema, max_bins)
+
+    @property
+    def is_monotone(self) -> bool:
+        """Whether the rules must be monotone in some searched feature."""
+        return bool(self._directions.any())
 
     @property
     def max_count(self) -> float:
@@ -105,7 +121,7 @@ class QuerySource:
 
     def binned(self, queries: Queries) -> BinnedRows:
         """Return queries in the form that the searches read."""
-        return index_rows(self.bins, queries.rows, queries.labels, len(self.problem.classes))
+        return index_rows(self.bins, queries.rows, queries.labels, len(self.problem.classes), self._directions)
 
     def columns(self, rows: Matrix, labels: Array) -> LabelledColumns:
         """Return rows of the search space in the form that the finishing steps read."""

@@ -90,7 +90,8 @@ def _arranged(graph: Graph, material: Material) -> Graph:
         return graph
     finisher = Finisher(graph.steps(), material.queries, material.real, material.min_gain)
     finisher.sort_conditions()
-    finisher.group_classes()
+    if not material.source.is_monotone:  # Another order could answer otherwise on rows that were not looked at.
+        finisher.group_classes()
     return Graph.from_steps(finisher.steps())
 
 

@@ -294,7 +294,7 @@ WORD_SETTLING_ROUNDS = 2
 STRONG_WORD_POINTS = (1, 2, 3, 5, 7, 9)
 MAX_WORD_POINTS = 9
 WORD_ROUNDING_LOSS = 0.003
-"""The points of a strong word, which are tried in turn; the most of any; and the share more errors that they may cost."""
+"""The points of a strong word, which are tried in turn; the most of any; and the share more errors that they cost."""
 WORD_TUNING_PASSES = 2
 MENTION_DEFAULTS = 2
 MENTION_FEW_CLASSES = 4

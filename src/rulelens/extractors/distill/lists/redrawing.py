@@ -16,7 +16,7 @@ from rulelens._core.kernel_random import integer_below, uniform
 from rulelens._core.kernels import inlined, kernel
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill.binned_rows import BinnedRows, mark
-from rulelens.extractors.distill.drawing import NO_FEATURE, count_rows, draw_test, gumbel
+from rulelens.extractors.distill.drawing import NO_FEATURE, Turns, count_rows, draw_test, gumbel
 from rulelens.extractors.distill.lists.coverage import right_from
 
 # These are typed, because numba would compile a kernel once more for each literal that is passed to it.
@@ -268,7 +268,10 @@ def _draw_slot(
     sure_gain = 2 * overlap(met_anyway, good) - overlap(met_anyway, met_anyway)
 
     total = count_rows(table, workspace.histogram, one_short, good, workspace.counted, state)
-    gain, feature, mask = draw_test(table, workspace.histogram, total, settings.temperature, settings.penalty, state)
+    any_turn = Turns(may_rise=True, may_fall=True)
+    gain, feature, mask = draw_test(
+        table, workspace.histogram, total, settings.temperature, settings.penalty, any_turn, state
+    )
     gain += settings.temperature * (gumbel(state) + settings.test_bonus)
 
     # With an empty slot, the rows that are one test short all pass if the need is lowered, and else all fail.

@@ -17,6 +17,7 @@ from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.binned_rows import BinnedRows
 from rulelens.extractors.distill.drawing import WORK, new_search_state
+from rulelens.extractors.distill.nested.monotone import NO_BREACH, first_breach, without_breaches
 from rulelens.extractors.distill.nested.moves import rearranged, shuffle_conjunctions
 from rulelens.extractors.distill.nested.program import (
     LIST,
@@ -195,6 +196,8 @@ def _anneal(
             mark_tests(table, program, met)
             find_correct(program, met, table.of_class, correct)
         program = sweep(table, program, met, correct, objective, tuning.sweep, state)
+        # A new or changed answer can undo what allowed a test before it.
+        program = without_breaches(table, program)
         state[WORK] += np.uint64(_ROUND_WORK + 2 * len(program) * stage.words)
 
 
@@ -214,6 +217,8 @@ def _rearrange(
     for _ in range(min(tuning.moves_per_round, 2 * len(program))):
         changed = rearranged(table, program, tuning.moves, state)
         if len(changed) == 0 or not keeps_form(changed, objective.form, objective.max_depth):
+            continue
+        if first_breach(table, changed) != NO_BREACH:
             continue
         new_value = find_correct(changed, met, table.of_class, correct) + cost_of(changed, objective)
         state[WORK] += np.uint64(len(changed) * (_MOVE_WORK + met.shape[1] // 3))

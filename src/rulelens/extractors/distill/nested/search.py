@@ -49,7 +49,7 @@ class NestedSearch:
         material = self._material
         scouting_work = tuning.SCOUTING_WORK * self._work
         scouting = deadline.share(tuning.SCOUTING_WORK)
-        if len(material.classes) > 2 and self._limits.form != LIST:
+        if len(material.classes) > 2 and self._limits.form != LIST and not material.source.is_monotone:
             annealer = self._scout_also_from_a_tree(scouting_work, scouting)
         else:
             annealer = scout(material.table, self._limits, material.min_gain, scouting_work, self._rng, scouting)

@@ -15,7 +15,8 @@ from rulelens._core.kernel_random import integer_below, uniform
 from rulelens._core.kernels import as_index, inlined, kernel
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill.binned_rows import BinnedRows, mark, mask_length
-from rulelens.extractors.distill.drawing import NO_FEATURE, WORK, count_rows, draw_test, gumbel
+from rulelens.extractors.distill.drawing import NO_FEATURE, WORK, Turns, count_rows, draw_test, gumbel
+from rulelens.extractors.distill.nested.monotone import allowed_turns
 from rulelens.extractors.distill.nested.program import NESTED, RULE_SET, TREE, is_test, size_of, tidy
 from rulelens.extractors.distill.tuning import SweepTuning
 
@@ -72,6 +73,9 @@ def sweep(
     arriving = np.full(words, ALL)
     new_rule_chance = tuning.new_rule_chance + tuning.extra_new_rules / len(program)
 
+    is_monotone = table.directions.any()
+    turns = Turns(may_rise=True, may_fall=True)
+
     position = 0
     may_add = True
     while True:
@@ -88,7 +92,17 @@ def sweep(
                     fixable &= ~table.of_class[program[-1].label, :words]
                 room = written[count:]
                 count += _add_rule(
-                    table, arriving, correct[position], fixable, room, depth, objective, tuning, scratch, state
+                    table,
+                    arriving,
+                    correct[position],
+                    fixable,
+                    program[position:],
+                    room,
+                    depth,
+                    objective,
+                    tuning,
+                    scratch,
+                    state,
                 )
 
         can_wrap = position < limit and (is_test(program, position) or objective.form == NESTED)
@@ -117,8 +131,10 @@ def sweep(
         for word in range(words):
             scratch.stake[word] = arriving[word] & (correct[body, word] ^ correct[end, word])
         total = _count_stake(table, correct[body], _bad_weight(objective, tuning), scratch, state)
+        if is_monotone:
+            turns = allowed_turns(program[body:end], program[end:])
         gain, feature, mask = draw_test(
-            table, scratch.histogram, total, objective.temperature, objective.penalty, state
+            table, scratch.histogram, total, objective.temperature, objective.penalty, turns, state
         )
 
         # The test competes with letting every row into its block, and with dropping the block.
@@ -248,6 +264,7 @@ def _add_rule(
     arriving: Array,
     correct: Array,
     fixable: Array,
+    following: Array,
     room: Array,
     depth: int,
     objective: Objective,
@@ -257,7 +274,8 @@ def _add_rule(
 ) -> int:
     """Grow a rule for the class of a random ``fixable`` row, and keep as many of its tests as pay best.
 
-    If the rule pays at all, it is written into ``room`` and its rows leave ``arriving``. Return the steps written.
+    It would stand before the ``following`` steps. If it pays at all, it is written into ``room`` and its rows leave
+    ``arriving``. Return the steps written.
     """
     words = len(arriving)
     if overlap(fixable, fixable) <= objective.penalty:
@@ -267,6 +285,8 @@ def _add_rule(
     good = fixable & own
     bad = arriving & correct & ~own
     bad_weight = _bad_weight(objective, tuning)
+    _write_answer(room[0], label, depth)
+    turns = allowed_turns(room[:1], following)
 
     # If bad rows far outnumbered good ones, no first test would gain. So the two are balanced while the rule grows.
     bad_per_good = math.exp(math.log(tuning.max_bad_per_good) * uniform(state))
@@ -290,7 +310,7 @@ def _add_rule(
 
         temperature = objective.temperature + tuning.new_rule_noise * good_count * uniform(state) ** 2
         total = _count_stake(table, good, min(max(int(balance), 1), bad_weight), scratch, state)
-        _, feature, mask = draw_test(table, scratch.histogram, total, temperature, objective.penalty, state)
+        _, feature, mask = draw_test(table, scratch.histogram, total, temperature, objective.penalty, turns, state)
         if feature == NO_FEATURE:
             break
         _write_test(room[count], table, feature, mask, depth + count)

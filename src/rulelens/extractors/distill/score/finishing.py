@@ -16,6 +16,7 @@ from rulelens.extractors.distill.material import Material, score_graph
 from rulelens.extractors.distill.score import lines as score_lines
 from rulelens.extractors.distill.score.likelihood import Likelihood
 from rulelens.extractors.distill.score.lines import NO_PARENT, SlopeInputs, line_values
+from rulelens.extractors.distill.score.monotone import breaches
 from rulelens.extractors.distill.score.rounding import Rounder
 from rulelens.rules.conditions import InSet, Literal, Threshold, above
 from rulelens.rules.graph import Graph, Leaf
@@ -60,6 +61,8 @@ class ScoreFinisher:
         if fit.length == 0:
             return self._constant()
         points = Rounder(self._material, self._slopes, self._likelihood, fit, values).points()
+        # The last fit and the rounding can tip a weight near 0 over.
+        points[breaches(self._material.table, self._likelihood.classes, fit.lines, points)] = 0
         totals = self._totals(points, np.abs(fit.lines["weight"]) * values.std(axis=1))
         return score_graph(totals) if any(total.lines for total in totals) else self._constant()
 

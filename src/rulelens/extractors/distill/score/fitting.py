@@ -12,6 +12,7 @@ from rulelens.extractors.distill.drawing import new_search_state
 from rulelens.extractors.distill.score import lines as score_lines
 from rulelens.extractors.distill.score.likelihood import Fit, Likelihood
 from rulelens.extractors.distill.score.lines import LINE, NO_PARENT, SlopeInputs, find_rows, line_values
+from rulelens.extractors.distill.score.monotone import breaches, is_on_monotone_column
 from rulelens.extractors.distill.score.proposals import propose
 from rulelens.extractors.distill.score.stepwise import select
 
@@ -55,8 +56,13 @@ class ScoreFitter:
         self._all_rows = np.arange(len(likelihood.targets))
 
     def fit(self, lines: Array, steps: int = _NEWTON_STEPS) -> Fit:
-        """Fit the weights of these lines, starting from those that they have."""
-        return self.likelihood.newton(lines, self._values(lines, self._all_rows), steps)
+        """Fit the weights of these lines, starting from those that they have. Lines that are not monotone go."""
+        while True:
+            fit = self.likelihood.newton(lines, self._values(lines, self._all_rows), steps)
+            is_breach = breaches(self._table, self.likelihood.classes, fit.lines, fit.lines["weight"])
+            if not is_breach.any():
+                return fit
+            lines = score_lines.only(fit.lines, ~is_breach)
 
     def exchange(self, fit: Fit, max_length: int, may_nest: bool = True) -> Fit:
         """Propose new lines, choose the best of old and new within a length, and fit their weights.
@@ -70,6 +76,13 @@ class ScoreFitter:
         rows = self.likelihood.open_rows(fit)
         values = self._values(lines, rows)
         descent = self.likelihood.descent(lines, values, fit, rows)
+        # A proposal's weight would take the sign of its descent.
+        is_allowed = ~breaches(self._table, self.likelihood.classes, lines, descent)
+        is_allowed[: len(present)] = True
+        if not is_allowed.all():
+            lines = lines[is_allowed]
+            values = values[is_allowed]
+            descent = descent[is_allowed]
         hessian = self.likelihood.hessian(lines, values, fit, rows)
         overshoot = int(self._rng.integers(1, 2 + int(tuning.MAX_OVERSHOOT * max_length)))
         chosen, weights = select(
@@ -122,6 +135,7 @@ class ScoreFitter:
         can_be_parent = set_sizes(line_rows) <= tuning.NEARLY_ALL * len(self._all_rows)
         lists_members = np.bitwise_count(lines["mask"]) == lines["length"]
         can_be_parent &= lists_members | ~self._table.is_category[lines["feature"]]
+        can_be_parent &= ~is_on_monotone_column(self._table, lines)
         tests = np.flatnonzero(score_lines.is_test(lines) & score_lines.is_outer(lines) & can_be_parent & may_nest)
         tests = self._rng.permutation(tests)[: max(tuning.MIN_PARENTS, len(tests) // 2)]
         parents = np.concatenate([bases, tests])

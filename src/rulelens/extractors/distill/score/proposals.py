@@ -9,7 +9,7 @@ import numpy as np
 from rulelens._core.bitsets import ONE, WORD_BITS, lowest_set_bit
 from rulelens._core.kernels import inlined, kernel
 from rulelens._core.matrix import Array
-from rulelens.extractors.distill.binned_rows import BinnedRows, mask_length
+from rulelens.extractors.distill.binned_rows import BinnedRows, has_free_categories, mask_length
 
 _GRADIENT = 0
 _CURVATURE = 1
@@ -39,7 +39,7 @@ def propose(
     for feature in range(len(table.common)):
         first = table.starts[feature]
         stop = table.starts[feature + 1]
-        if table.is_category[feature]:
+        if has_free_categories(table, feature):
             mask, test_promise = _best_categories(table, feature, histogram[first:stop], curvature)
         else:
             mask, test_promise = _best_threshold(histogram[first:stop], table.has_missing[feature], curvature)

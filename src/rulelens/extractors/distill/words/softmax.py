@@ -233,7 +233,7 @@ def _fit_new(state: _State, entry: np.record) -> float:
 
 @simd_kernel
 def _add_while_good(state: _State, candidates: Array, count: int, asked_gain: float) -> Array:
-    """Apply up to ``count`` candidates in their order, if they still gain enough after those before, and return them."""
+    """Apply up to ``count`` candidates in turn, if they still gain enough after those before, and return them."""
     added = 0
     for candidate in candidates:
         if added < count and _fit_new(state, candidate) >= asked_gain:
