@@ -59,6 +59,8 @@ def test_rules_and_networks_give_what_they_gave(run):
     assert now.drop(columns="rule").equals(then.drop(columns="rule"))
     # Two bounds on one feature have since become one range, and != now says so if a missing value fails it.
     reworded = then["rule"].str.replace("job != pilot", "(job != pilot and not missing)")
+    # A word's TF-IDF is now written as a ratio of counts, with the word's weight folded into the coefficient.
+    reworded = reworded.str.replace('2*"early"', '1.312666414874458*ratio("early")')
     assert (now["rule"].eq(then["rule"]) | now["rule"].eq(reworded) | now["rule"].str.contains(" < ")).all()
     evaluation = rulelens.evaluate(rules, f"{run}/network.safetensors", loans)
     assert evaluation.per_class["rows"].tolist() == rules.support.counts.sum(axis=0).tolist()

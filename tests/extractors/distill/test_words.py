@@ -57,7 +57,7 @@ def test_planted_points_come_back_as_a_word_list():
     rules = extract(sentiment, max_length=10)
     assert fidelity(rules, sentiment) > 0.995
     bad, good = rules.graph.score.totals
-    assert [line.feature for line in good.lines][0] == 0
+    assert good.lines[0].feature == 0
     assert {line.feature for line in good.lines} == {0, 1, 2, 3, 4}
     assert {line.feature for line in bad.lines} == {5, 6, 7, 8, 9}
     assert all(line.points in range(1, 10) for line in rules.graph.score.all_lines())
