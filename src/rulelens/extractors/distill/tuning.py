@@ -31,7 +31,7 @@ DISTANT_PARTNERS = 400
 """This number, divided by the rows, is the share of blends with any other row: new rows fall far from few old ones."""
 MAX_DISTANT_SHARE = 0.15
 """The most that this share may be. More distant blends were less like real rows."""
-TEXT_DISTANT_SHARE = 0.15
+TEXT_DISTANT_SHARE = 0.1
 """A text is blended with any other in this share of the blends, and otherwise with one of its own class."""
 TEXT_PARTNER_SHARE = 0.35
 """A blend of two texts has this share of its partner's words, and the rest of its base's."""
