@@ -54,6 +54,23 @@ def test_reasons_are_the_words_that_the_model_misses():
     assert len(critic.asked) == len(set(critic.asked))
 
 
+def test_a_word_that_the_vocabulary_lacks_is_a_reason_and_can_be_dropped():
+    X = pd.DataFrame({"title": ["long", "so long"], "text": ["great", "fine"]})
+    vocabularies = [Vocabulary.of_presence("title", ["long"]), Vocabulary.of_presence("text", ["great"])]
+    schema, matrix = Schema.infer(X, vocabularies=vocabularies)
+    graph = Graph.from_list([Rule((Literal(Threshold(1, 0.0)),), Leaf(1)), Rule((), Leaf(0))])
+    rules = rulelens.RuleSet.with_support(graph, schema, RULES.classes_, matrix, np.array([1, 0]))
+
+    def critic(rows):
+        return Critic()(rows["title"] + " " + rows["text"])
+
+    row = {"title": "A dull one", "text": "great, but slow"}
+    found = rulelens.reasons(rules, critic, row).iloc[0]
+    assert (found["reasons"], found["rules_agree"]) == (['title contains "dull"', 'text contains "slow"'], False)
+    changed = rulelens.counterfactual(rules, row, critic)
+    assert (changed.row["title"].tolist(), changed.rule) == (["A one"], 'text contains "great"')
+
+
 def test_a_stem_is_named_as_the_text_has_it():
     stems = Vocabulary("text", Analyser(language="english"), ("dull", "great"), ("dull", "great"), (1.0, 1.0))
     found = rulelens.reasons(rules_on(stems, "great"), Critic(), ["Such dullness"])

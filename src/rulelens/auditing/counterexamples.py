@@ -2,7 +2,8 @@
 
 Each search starts at a real row on which rule and network agree. It borrows values from *donors*, real rows of other
 classes, until the network clearly changes its answer, and then it moves back towards its start as far as it can. It
-never leaves the rule, and never goes further from its start than real rows lie from their nearest neighbours.
+never leaves the rule, and never goes further from its start than real rows lie from their nearest neighbours. A text
+is changed by a few words at most.
 All searches advance together, so that the network is asked once a round.
 """
 
@@ -28,6 +29,7 @@ _SAMPLE_ROWS = 2000  # Donors and neighbours come from a sample of this size.
 _DONORS_PER_KIND = 6
 _NEIGHBOURS = 10  # A search's radius is the distance to the furthest of so many nearest rows.
 _RADIUS_OF_ONE_WORD = 1.0  # A text cannot change by less than a word.
+_MAX_EDITED_WORDS = 4  # Real texts lie so far apart that an edit within their radius could be nonsense.
 _RETURN_PROBABILITY = 0.7  # Of a move back towards the start, once a search has a counterexample.
 _DISTANCE_TOLERANCE = 1e-9
 
@@ -95,6 +97,7 @@ class _LocalSearch:
         self._rows = rows
         self._matrix = matrix
         self._rng = rng
+        self._are_texts = bool(text_columns(rows.user_rows))
 
         self._positions = rules.evaluator.positions(matrix)
         self._rule_of_row, _ = pd.factorize(self._positions)
@@ -130,11 +133,13 @@ class _LocalSearch:
         searches = np.repeat(np.arange(len(starts)), proposal_count)
         origins = starts[searches]
         origin_points = self._space.coordinates(self._matrix[origins])
-        least_radius = _RADIUS_OF_ONE_WORD if text_columns(self._rows.user_rows) else 0.0
+        least_radius = _RADIUS_OF_ONE_WORD if self._are_texts else 0.0
         radii = np.maximum(_radii(to_sample), least_radius)[searches]
         for _ in range(rounds):
             targets = self._choose_targets(origins, donors[searches], scores[searches])
             moved = self._space.move_towards(current.edits[searches], self._matrix[targets], self._rng)
+            if self._are_texts:
+                moved = self._without_long_edits(moved, current.edits[searches], origins)
             proposals = EditedRows(origins, moved, *self._rows.ask(origins, moved))
             proposal_scores = self._score(proposals, origin_points, radii)
             current, scores = _accept_improvements(current, scores, proposals, proposal_scores)
@@ -184,6 +189,15 @@ class _LocalSearch:
         chosen_donors = donors[np.arange(count), self._rng.integers(donors.shape[1], size=count)]
         goes_back = _is_counterexample(scores) & (self._rng.random(count) < _RETURN_PROBABILITY)
         return np.where(goes_back, origins, chosen_donors)
+
+    def _without_long_edits(self, moved: Matrix, unmoved: Matrix, origins: Array) -> Matrix:
+        """Take back each move after which a text differs from its start in too many words."""
+        words = slice(self._rules.schema.tabular_count, None)
+        toggled = (moved[:, words] != 0) != (self._matrix[origins][:, words] != 0)
+        numbers = np.arange(len(origins))
+        return stack([moved, unmoved])[
+            np.where(toggled.sum(axis=1) > _MAX_EDITED_WORDS, numbers + len(origins), numbers)
+        ]
 
     def _score(self, proposals: EditedRows, origin_points: Matrix, radii: Array) -> Array:
         """Return each proposal's score, which is infinite if it has left its rule or its radius."""

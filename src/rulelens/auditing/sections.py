@@ -213,12 +213,16 @@ def _change_without_values(change: dict[str, tuple[Any, Any]], words: Mapping[st
 
 
 def _change_with_values(change: dict[str, tuple[Any, Any]], words: Mapping[str, Feature]) -> str:
+    in_texts = {name: words[name].word for name in change if name in words and words[name].source}
     parts = []
     for name, (old, new) in change.items():
-        if name in words and words[name].source:
-            parts.append(f"{'add' if new else 'drop'} {quoted(words[name].word)}")
-        else:
+        if name not in in_texts:
             parts.append(f"{value_text(name)}: {_short_value(old)} -> {_short_value(new)}")
+            continue
+        # A phrase that came or went with one of its words is not worth a mention.
+        follows_word = " " in in_texts[name] and not set(in_texts[name].split()).isdisjoint(in_texts.values())
+        if not follows_word:
+            parts.append(f"{'add' if new else 'drop'} {quoted(in_texts[name])}")
     return ", ".join(parts)
 
 

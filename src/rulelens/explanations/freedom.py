@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from rulelens.errors import InputError, quote_some
+import numpy as np
+
+from rulelens.errors import InputError
+from rulelens.rules.column_names import features_named
 from rulelens.schema import Feature, Schema
 
 
@@ -32,25 +35,15 @@ class Freedom(NamedTuple):
         directions: Mapping[str, int] | None = None,
     ) -> Freedom:
         """Read the settings of the same names that `rulelens.counterfactual` takes."""
-        kept = features_named(schema, fixed, "fixed")
+        kept = named_indices(fixed, schema, "fixed")
         if changeable is not None:
-            kept |= set(range(len(schema))) - features_named(schema, changeable, "changeable")
+            kept |= set(range(len(schema))) - named_indices(changeable, schema, "changeable")
         return cls(frozenset(kept), directions_by_feature(schema, directions, "directions"))
 
 
-def features_named(schema: Schema, names: Collection[str], setting: str) -> set[int]:
-    """Return the features that a setting names. A text column stands for its words, and a dummy for its category."""
-    wanted = {names} if isinstance(names, str) else set(names)
-    unknown = wanted.difference(schema.names, schema.columns)
-    if unknown:
-        raise InputError(
-            f"{setting} names {quote_some(sorted(unknown, key=str))}, but there is no such column; "
-            f"choose from {quote_some(schema.columns)}"
-        )
-    if not wanted:
-        return set()
-    features = enumerate(schema.features)
-    return {index for index, feature in features if feature.name in wanted or wanted.intersection(feature.columns)}
+def named_indices(names: Any, schema: Schema, setting: str) -> set[int]:
+    """Return the indices of the `features_named` in a setting."""
+    return set(np.flatnonzero(features_named(names, schema, setting).mask).tolist())
 
 
 def directions_by_feature(schema: Schema, directions: Mapping[str, int] | None, setting: str) -> dict[int, int]:
@@ -63,7 +56,7 @@ def directions_by_feature(schema: Schema, directions: Mapping[str, int] | None, 
     for name, direction in directions.items():
         if isinstance(direction, bool) or direction not in (1, -1):
             raise InputError(f"{setting} gives {direction!r} for {name!r}; write 1 for upwards, or -1 for downwards")
-        for index in sorted(features_named(schema, [name], setting)):
+        for index in sorted(named_indices([name], schema, setting)):
             if not _has_order(schema[index]):
                 raise InputError(
                     f"{setting} names {name!r}, whose categories have no order; leave it out, "

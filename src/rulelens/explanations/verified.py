@@ -11,7 +11,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from rulelens.explanations import deciding_rule
-from rulelens.explanations.asking import live_oracle, rows_in_full
+from rulelens.explanations.asking import in_full, live_oracle
 from rulelens.explanations.counterfactual import TIME_LIMIT, Counterfactual, find_confirmed
 from rulelens.explanations.freedom import Freedom
 from rulelens.networks.edited_rows import text_columns
@@ -79,9 +79,10 @@ def counterfactual(
     >>> found.change, found.label, found.confirmed
     ({'age': (30, 46)}, 'yes', True)
     """
+    rules, rows = in_full(rules, row)
     freedom = Freedom.of(rules.schema, fixed, changeable, directions)
     oracle = live_oracle("counterfactual", rules, model, settings)
-    return _find(rules, rows_in_full(rules, row), oracle, to, freedom, time_limit)
+    return _find(rules, rows, oracle, to, freedom, time_limit)
 
 
 def explain(rules: RuleModel, row: Any, model: Any, **settings: Unpack[AnswerSettings]) -> pd.DataFrame:
@@ -115,8 +116,8 @@ def explain(rules: RuleModel, row: Any, model: Any, **settings: Unpack[AnswerSet
             rule label             change network_label
     0  age <= 40    no  {'age': (30, 41)}           yes
     """
+    rules, rows = in_full(rules, row)
     oracle = live_oracle("explain", rules, model, settings)
-    rows = rows_in_full(rules, row)
     found = _find(rules, rows, oracle, None, Freedom.of(rules.schema), TIME_LIMIT)
     columns = {
         "change": None if found is None else found.change,

@@ -13,6 +13,8 @@ from rulelens.schema import Schema
 from rulelens.schema.words import RARE
 
 _MAX_VALUES_PER_ROW = 32
+_MAX_VALUES_PER_TEXT = 64
+_LONG_WORD = 8  # In characters.
 _CHUNK_VALUES = 2**21  # Rows are taken in chunks of about so many values, which bounds the memory.
 _MAX_SCREENED_FEATURES = 5000
 _SCREENING_SHARE = 0.25  # The most that the screening may take of the queries that are left.
@@ -41,7 +43,8 @@ def candidate_cells(rules: RuleModel, examiner: Examiner) -> pd.DataFrame:
     """Return the values to check, as the columns ``row``, ``feature``, ``value`` and ``rank`` within the row.
 
     The features of the rules come first. Among those, and among the others, a value ranks by how far it is from
-    typical, times how much its feature moves the model. Of the words, only those that a row holds are candidates.
+    typical, times how much its feature moves the model. Of the words, only those that a row holds are candidates, and
+    of the phrases only those in the rules.
     """
     schema = rules.schema
     matrix = examiner.rows.matrix
@@ -54,21 +57,25 @@ def candidate_cells(rules: RuleModel, examiner: Examiner) -> pd.DataFrame:
     always = np.flatnonzero(is_tabular if isinstance(matrix, np.ndarray) else is_tabular & ~can_be_passed_over)
     influences = _influences(examiner, np.flatnonzero(is_tabular & ~schema.is_category))
 
+    is_phrase = is_word & [bool(feature.source) and " " in feature.word for feature in schema.features]
+    is_left_out = is_hidden | (is_phrase & ~is_in_rules)
+    most = _MAX_VALUES_PER_TEXT if is_word.any() else _MAX_VALUES_PER_ROW
+
     chosen = []
-    for rows, features in _cells_in_chunks(matrix, always, is_hidden):
+    for rows, features in _cells_in_chunks(matrix, always, is_left_out):
         values = examiner.values_at(rows, features)
         promise = influences[features] * _deviations(schema, features, values)
         order = np.lexsort((-promise, ~is_in_rules[features], rows))
         ranks = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
         cells = pd.DataFrame({"row": rows[order], "feature": features[order], "value": values[order], "rank": ranks})
-        chosen.append(cells[ranks < _MAX_VALUES_PER_ROW])
+        chosen.append(cells[ranks < most])
     return pd.concat(chosen, ignore_index=True)
 
 
-def _cells_in_chunks(matrix: Matrix, always: Array, is_hidden: Array) -> Iterator[tuple[Array, Array]]:
+def _cells_in_chunks(matrix: Matrix, always: Array, is_left_out: Array) -> Iterator[tuple[Array, Array]]:
     """Yield the rows and features of all cells in the columns ``always``, and of the other cells that are not zero."""
     row_count, width = matrix.shape
-    is_optional = ~is_hidden & ~np.isin(np.arange(width), always)
+    is_optional = ~is_left_out & ~np.isin(np.arange(width), always)
     chunk_rows = max(_CHUNK_VALUES // (matrix.size // row_count + len(always) + 1), 1)
     for start in range(0, row_count, chunk_rows):
         chunk = matrix[start : start + chunk_rows]
@@ -89,10 +96,13 @@ def _deviations(schema: Schema, features: Array, values: Array) -> Array:
 def _influences(examiner: Examiner, numbers: Array) -> Array:
     """Return how far each feature moves the model's log odds, as it goes through its range in the typical row.
 
-    Only the features ``numbers`` are measured, and only if a choice must be made. Any other counts as the strongest.
+    Only the features ``numbers`` are measured, and only if a choice must be made. A category counts as the strongest,
+    and a word by its length, since short words are common and say little.
     """
     schema = examiner.rows.schema
-    influences = np.ones(len(schema))
+    influences = np.array(
+        [min(len(own.word) / _LONG_WORD, 1.0) if own.kind == "word" else 1.0 for own in schema.features]
+    )
     is_needed = (schema.field("kind") != "word").sum() > _MAX_VALUES_PER_ROW
     most = min(_MAX_SCREENED_FEATURES, _SCREENING_SHARE * examiner.queries_left / 2)
     if not is_needed or not 0 < len(numbers) <= most:

@@ -39,18 +39,25 @@ def joint_checks(rules: RuleModel, examiner: Examiner, origins: Array, count: in
     if anchor_count == 0:
         return []
     anchors = _anchors(rules, examiner, anchor_count)
-    anchor_labels = examiner.probabilities(anchors).argmax(axis=1)
-    is_other = anchor_labels != np.arange(len(rules.classes_))[:, None]
-    anchor_of_class = is_other.argmax(axis=1)
-    origins = origins[is_other.any(axis=1)[examiner.labels[origins]]]
+    probabilities = examiner.probabilities(anchors)
+    is_other = probabilities.argmax(axis=1)[:, None] != np.arange(len(rules.classes_))
+    origins = origins[is_other.any(axis=0)[examiner.labels[origins]]]
 
+    # The plainest anchor of another class may not work for a text, or where the model reads columns that the rules do
+    # not know. Those rows get the anchor that is furthest from their class.
+    plainest = is_other.argmax(axis=0)
+    furthest = np.where(is_other, probabilities, np.inf).argmin(axis=0)
     matrix = examiner.rows.matrix
-    chunk_rows = max(_CHUNK_VALUES // (matrix.size // matrix.shape[0] + 1), 1)
+    chunk_rows = _CHUNK_VALUES // (matrix.size // matrix.shape[0] + 1) + 1
     checks = []
     for start in range(0, len(origins), chunk_rows):
         chunk = origins[start : start + chunk_rows]
-        paths = _Paths(rules, examiner, chunk, anchors[anchor_of_class[examiner.labels[chunk]]])
-        checks += paths.checks(count)
+        for anchor_of_class in (plainest, furthest):
+            tables = _Paths(rules, examiner, chunk, anchors[anchor_of_class[examiner.labels[chunk]]]).checks(count)
+            checks += tables
+            chunk = np.setdiff1d(chunk, tables[0]["row"]) if tables else chunk
+            if len(chunk) == 0:
+                break
     return checks
 
 
@@ -89,7 +96,6 @@ class _Paths:
         searches = math.ceil(math.log2(max(lengths.max(), 1))) + 2
         affordable = self._examiner.affordable(len(lengths), queries_each=count * searches + 1)
         is_open = (lengths > 0) & (np.arange(1, len(lengths) + 1) <= affordable)
-        # The anchor itself may not work for a text, or for a model that reads columns which the rules do not know.
         drops, is_open = self._outcomes(lengths, is_open)
 
         tables = []

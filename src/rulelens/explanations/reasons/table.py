@@ -8,8 +8,8 @@ import pandas as pd
 
 from rulelens._core.validation import require_whole
 from rulelens.errors import InputError, counted, quote_some, warn
-from rulelens.explanations.asking import live_oracle, rows_in_full
-from rulelens.explanations.freedom import features_named
+from rulelens.explanations.asking import in_full, live_oracle
+from rulelens.explanations.freedom import named_indices
 from rulelens.explanations.reasons.candidates import candidate_cells
 from rulelens.explanations.reasons.contrasts import Contrasts
 from rulelens.explanations.reasons.examiner import Examiner
@@ -51,7 +51,7 @@ def reasons(
     count : int
         The most reasons for a row.
     exclude : collection of str, optional
-        Columns that are never given as a reason; by default, those that were kept out of the rules.
+        Columns and words that are never given as a reason; by default, those that were kept out of the rules.
     **settings
         ``output``, ``threshold``, ``label`` and ``trust_pickle``, as in `rulelens.extract`; by default, as the rules
         remember. ``max_queries`` bounds the rows that the model is asked about, those of ``X`` included. By
@@ -82,9 +82,9 @@ def reasons(
     1  decline  [job is none, age is 24, below 26]
     """
     require_whole("count", count)
-    excluded = features_named(rules.schema, rules.excluded if exclude is None else exclude, "exclude")
+    rules, rows = in_full(rules, X)
+    excluded = named_indices(rules.excluded if exclude is None else exclude, rules.schema, "exclude")
     oracle = live_oracle("reasons", rules, model, settings)
-    rows = rows_in_full(rules, X)
     if len(rows.index) == 0:
         raise InputError("the data is empty")
     examiner = Examiner(oracle, rows)
@@ -139,7 +139,7 @@ def _without_excluded(ranked: pd.DataFrame, excluded: set[int], count: int, sche
     is_excluded = ranked["feature"].isin(excluded)
     hidden = ranked[is_excluded & (ranked.groupby("row").cumcount() < count)]
     if len(hidden):
-        names = dict.fromkeys(schema[index].source or schema[index].name for index in hidden["feature"].unique())
+        names = dict.fromkeys(schema[index].name for index in hidden["feature"].unique())
         warn(
             f"the model's decision rests on the excluded {quote_some(names)} in "
             f"{counted(hidden['row'].nunique(), 'row')}, whose reasons are thus incomplete; exclude=() shows them all"
