@@ -213,8 +213,8 @@ def test_the_first_page_stands_alone(show, credit):
         f"The model predicts risk as good (50% of its answers) or bad (50%). {decision}"
     )
     assert page.inner_text("#drivers").startswith("The model's decisions depend most on debt (higher favours bad) and")
-    assert re.search(r"also relies on sex \(.*\), which the rules do not show", page.inner_text("#drivers"))
-    assert page.inner_text("#trust").startswith("2 rules give the model's answer on 90.0% of the 200 evaluation rows")
+    assert page.inner_text("#drivers").endswith("The model relies on sex, which the rules do not show.")
+    assert page.inner_text("#trust").startswith("The 2 rules below give the model's answer on 90.0% of the 200 eval")
     assert "Changing only sex changes 20% of the model's decisions" in page.inner_text("#summary .note")
     facts = dict(zip(*(page.locator(f"#facts {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True))
     assert (facts["Model"], facts["Decision"]) == ("<v7>", decision)

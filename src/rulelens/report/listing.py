@@ -16,7 +16,7 @@ from rulelens.rules.model import RuleModel
 _TABLE_BYTES = 850_000
 # What a rule takes beside its conditions and class, and a condition beside its feature's name.
 _RULE_OVERHEAD_BYTES = 125
-_CONDITION_OVERHEAD_BYTES = 30
+_CONDITION_OVERHEAD_BYTES = 35
 # Long rules are listed in smaller numbers, but never fewer than this.
 _MIN_RULES = 20
 # Rules with more tests than this are not shown nested, but only in the table that can be searched.

@@ -97,11 +97,11 @@ def _trust(rules: RuleModel, measurement: Measurement, estimates: Mapping[str, S
 
 
 def _subject(rules: RuleModel) -> str:
-    """Return words such as "3 rules give"."""
-    size = rules.size
+    """Return words such as "The 3 rules below give"."""
     if rules.graph.score is not None:
-        return f"A score of length {size.length:,} gives"
-    return "1 rule gives" if size.rule_count == 1 else f"{size.rule_count:,} rules give"
+        return "Adding up the points below gives"
+    rule_count = rules.size.rule_count
+    return "The rule below gives" if rule_count == 1 else f"The {rule_count:,} rules below give"
 
 
 def _weakest_class(labels: Sequence[str], measurement: Measurement) -> Iterator[str]:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 # A sentence names at most so many columns, or words.
 _NAMED_COLUMNS = 3
 _NAMED_WORDS = 6
+# What the rules do not show is named more fully, since a reader cannot look it up in them.
+_NAMED_UNSHOWN = 6
 
 
 def drivers(reliance: Reliance) -> str:
@@ -46,13 +48,10 @@ def unshown(reliance: Reliance) -> str:
         is_complete = reliance.measured_count == reliance.feature_count
         among = "" if is_complete else f", of the {reliance.measured_count:,} that were tried"
         return f"The rules mention every feature that has a notable effect on the model{among}."
-    leading = _leading(features)
-    first, *others = leading
-    names = [f"{first.name} ({short_percent(first.network)} of decisions)"]
-    names += [f"{feature.name} ({short_percent(feature.network)})" for feature in others]
-    if len(features) > len(leading):
-        names.append(f"{len(features) - len(leading):,} more")
-    return f"The model also relies on {joined_names(names)}, which the rules do not show."
+    names = [feature.name for feature in features[:_NAMED_UNSHOWN]]
+    if len(features) > len(names):
+        names.append(f"{len(features) - len(names):,} more")
+    return f"The model relies on {joined_names(names)}, which the rules do not show."
 
 
 def sensitivity(found: Sensitivity) -> str:
@@ -76,10 +75,13 @@ def _dependence(found: Sensitivity, name: str) -> str:
 def _stand_ins(found: Sensitivity, name: str) -> str:
     if not found.stand_ins:
         return f"No other single feature stands in for {name}."
-    closest, *others = found.stand_ins[:_NAMED_COLUMNS]
+    named = found.stand_ins[:_NAMED_COLUMNS]
+    closest, *others = named
     names = [f"{closest.name} (which explains {short_percent(closest.explained)} of its variation)"]
     names += [f"{other.name} ({short_percent(other.explained)})" for other in others]
-    return f"It can be guessed from {joined_names(names)}."
+    sentence = f"It can be guessed from {joined_names(names)}."
+    used = [stand_in.name for stand_in in named if stand_in.in_rules]
+    return f"{sentence} The rules use {joined_names(used)}." if used else sentence
 
 
 def _leading(features: Sequence[FeatureReliance]) -> list[FeatureReliance]:

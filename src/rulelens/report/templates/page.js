@@ -9,8 +9,9 @@ const headers = [...table.tHead.rows[0].cells];
 const orderNote = document.querySelector("#order");
 const inOrderText = orderNote.textContent;
 const rows = [...tableBody.rows].map((element, position) => {
-  // The word AND stands in elements of its own, so the text nodes are the conditions.
-  const texts = [...element.cells[CONDITIONS_COLUMN].childNodes].filter((node) => node.nodeType === Node.TEXT_NODE);
+  const cell = element.cells[CONDITIONS_COLUMN];
+  // Several conditions have a span each, in which the text follows the word AND.
+  const texts = cell.children.length ? [...cell.children].map((span) => span.lastChild) : [cell];
   const label = element.cells[CLASS_COLUMN].querySelector("b").textContent;
   return { element, position, label, conditions: texts.map((node) => plain(node.textContent)) };
 });
