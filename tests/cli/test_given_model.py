@@ -136,7 +136,7 @@ def test_free_text_for_a_model_is_refused(run):
     table = X.assign(note=[f"called about invoice {number}" for number in range(len(X))])
     columns = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["note"]))
     skops.io.dump(make_pipeline(columns, LogisticRegression()).fit(table, HIGH), "notes.skops")
-    assert "free text or identifiers, in 'note'" in run(table, "--model", "notes.skops", fails=True)
+    assert "whole texts or identifiers, in 'note'" in run(table, "--model", "notes.skops", fails=True)
 
 
 @pytest.mark.parametrize("option", ["--data", "--model", "--target"])

@@ -124,8 +124,8 @@ def test_columns_aligned_with_spaces(read, content, options):
 def test_an_aligned_row_with_a_gap_is_refused_and_texts_are_not_cut_at_spaces(read):
     with pytest.raises(InputError, match="line 4 has 2 cells"):
         read("a  b   label\n1  22  x\n3  44  y\n5      x\n", "a.data", file={"separator": " "})
-    dataset = read("full name\nAda King\nAlan Turing\n", target=None, columns=["full name"])
-    assert cells(dataset) == {"full name": ["Ada King", "Alan Turing"]}
+    for name, texts in ("full name", ["Ada King", "Alan Turing"]), ("note", ["paid 2 bills", "owes 3 bills"] * 9):
+        assert cells(read("\n".join([name, *texts]), target=None)) == {name: texts}
 
 
 def test_a_parquet_folder_is_read_in_order_with_its_partitions(read, tmp_path):

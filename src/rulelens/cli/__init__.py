@@ -25,6 +25,7 @@ COMMANDS = {
     "ui": "open the MLflow UI on the tracked runs",
     "ingest": "turn recorded lectures into a table of slide text and speech",
     "predict": "apply saved rules to a data file",
+    "reasons": "give each row of a file the model's decision and its main reasons",
     "export": "write saved rules as text, SQL, Python, DOT, SVG, HTML or CSV",
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rulelens._core.atomic_files import replacing, write_text
-from rulelens.cli.options import add_file_options, add_keep_option, data_settings
+from rulelens.cli.options import add_file_options, add_keep_option, data_settings, positive_integer
 from rulelens.cli.out import check_file
 from rulelens.errors import InputError, quote_some
 
@@ -43,6 +43,10 @@ _FORMAT_OPTIONS = (
     _FormatOption("--title", "title", ("html",)),
     _FormatOption("--table", "table", ("sql",)),
     _FormatOption("--column", "columns", ("sql",)),
+    _FormatOption("--returns", "returns", ("sql",)),
+    _FormatOption("--score-of", "score_of", ("sql",)),
+    _FormatOption("--engine", "engine", ("sql",)),
+    _FormatOption("--word-columns", "word_columns", ("sql",)),
 )
 
 
@@ -69,7 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--out", type=Path, metavar="FILE", help="write here instead of to standard output")
     parser.add_argument(
-        "--limit", type=_positive_integer, metavar="N", help="text, csv: list only N rules; dot, svg: draw only N tests"
+        "--limit", type=positive_integer, metavar="N", help="text, csv: list only N rules; dot, svg: draw only N tests"
     )
     parser.add_argument("--title", help="html: the report's heading")
     parser.add_argument("--table", metavar="NAME", help="sql: put this table's name before each column")
@@ -77,10 +81,22 @@ def _parser() -> argparse.ArgumentParser:
         "--column", dest="columns", action="append", type=_renaming, metavar="OLD=NEW", help="sql: rename a column"
     )
     parser.add_argument(
+        "--returns",
+        choices=("class", "rule", "score"),
+        help="sql: give the class (default), the number of the deciding rule, or a score's total",
+    )
+    parser.add_argument("--score-of", metavar="CLASS", help="sql: with --returns score, the class whose total to give")
+    parser.add_argument(
+        "--engine", choices=("duckdb", "postgresql", "sqlite"), help="sql: the engine that is to find words in raw text"
+    )
+    parser.add_argument(
+        "--word-columns", action="store_const", const=True, help="sql: read the word columns of --rows, not raw text"
+    )
+    parser.add_argument(
         "--rows",
         type=Path,
         metavar="DATA",
-        help="write no rules, but this file's rows with the columns that the SQL and Python exports read",
+        help="write no rules, but this file's rows with the features that the rules test, for SQL with --word-columns",
     )
     add_keep_option(parser, "with --rows: columns to copy to the output")
     add_file_options(parser)
@@ -181,12 +197,6 @@ def _write(text: str, out: Path | None) -> None:
 
 def _suffix(out: Path | None) -> str:
     return out.suffix.lower() if out else ""
-
-
-def _positive_integer(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
-    return int(text)
 
 
 def _renaming(text: str) -> tuple[str, str]:

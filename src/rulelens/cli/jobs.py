@@ -1,12 +1,31 @@
 """The command line that ``run``, ``select`` and ``tune`` share: plain options beside Hydra's overrides."""
 
+from __future__ import annotations
+
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rulelens.cli.options import StoreOnce, add_data_options, data_overrides
+from rulelens.errors import InputError
+
+if TYPE_CHECKING:
+    from rulelens.data.dataset import Dataset
+    from rulelens.experiment.config.job_settings import Job
 
 # The options that set the config key of the same name. Not every command has all of them.
-_JOB_OPTIONS = ("model", "output", "threshold", "classes", "force")
+_JOB_OPTIONS = (
+    "model",
+    "output",
+    "threshold",
+    "classes",
+    "label",
+    "max_queries",
+    "trust_pickle",
+    "exclude",
+    "monotone",
+    "sensitive",
+    "force",
+)
 
 
 def job_parser(command: str, description: str, examples: str = "") -> argparse.ArgumentParser:
@@ -60,4 +79,29 @@ def parse_job_arguments(parser: argparse.ArgumentParser, argv: list[str]) -> tup
         value = getattr(args, name, None)
         if value is not None:
             config_values[name] = value
+    if "monotone" in config_values:
+        config_values["monotone"] = _one_direction_each(config_values["monotone"])
     return args, config_values
+
+
+def load_and_show(job: Job) -> Dataset:
+    """Load a job's data, and print how it was read."""
+    from rulelens.data.load import load
+    from rulelens.experiment.printout import Printout
+
+    dataset = load(job.dataset)
+    summary = dataset.summary
+    if not job.trains_network:
+        # The text features are only those of a network that the job would train.
+        for name, spec in dataset.text_specs.items():
+            summary = summary.replace(f"{name} ({spec.description}", f"{name} (raw text")
+    Printout().text(summary).gap().show()
+    return dataset
+
+
+def _one_direction_each(pairs: list[tuple[str, str]]) -> dict[str, str]:
+    directions: dict[str, str] = {}
+    for column, direction in pairs:
+        if directions.setdefault(column, direction) != direction:
+            raise InputError(f"--monotone gives {column!r} both up and down; keep one of them")
+    return directions

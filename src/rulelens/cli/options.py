@@ -2,12 +2,14 @@
 
 import argparse
 import csv
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rulelens.data.data_settings import (
     COLUMN_TYPES,
     DECIMAL_MARKS,
+    DIRECTIONS,
     NUMBER_TREATMENTS,
     PRESET_NAMES,
     TEXT_PRESETS,
@@ -40,12 +42,12 @@ class _DataOptionGroup:
     """A section of the help whose options set fields of `DataSettings`."""
 
     def __init__(self, parser: argparse.ArgumentParser, title: str) -> None:
-        self._group = parser.add_argument_group(title)
+        self.section = parser.add_argument_group(title)
 
     def add(self, flag: str, field: str, action: Any = StoreOnce, **options: Any) -> None:
         """Add an option for a field such as ``file.sheet``. ``options`` are those of ``add_argument``."""
         # An option that is not given stays out of the parsed arguments, so that a config's own value holds.
-        self._group.add_argument(flag, dest=_DATA_PREFIX + field, action=action, default=argparse.SUPPRESS, **options)
+        self.section.add_argument(flag, dest=_DATA_PREFIX + field, action=action, default=argparse.SUPPRESS, **options)
 
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:
@@ -59,6 +61,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add("--target", "target", metavar="COLUMN", help="the column that holds the class")
     group.add("--group", "group", metavar="COLUMN", help="rows that share this column's value stay within one fold")
+    group.add("--weight", "weight", metavar="COLUMN", help="how much each row counts, in fitting and in every figure")
     group.add(
         "--columns", "columns", action="extend", type=_name_list, metavar="A,B", help="learn from these columns only"
     )
@@ -85,7 +88,8 @@ def _add_text_options(parser: argparse.ArgumentParser) -> None:
         choices=PRESET_NAMES,
         metavar="PRESET",
         help="stems (or audio): TF-IDF of stemmed words, the default; "
-        "ngrams (or ocr): TF-IDF of character 1-3-grams; words: word counts",
+        "ngrams (or ocr): TF-IDF of character 1-3-grams; words: word counts; "
+        "phrases: presence of words and short phrases",
     )
     group.add(
         "--language",
@@ -139,35 +143,63 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_model_options(parser: argparse.ArgumentParser) -> None:
-    """Add ``--model``, and the options that say what its output means."""
-    group = parser.add_argument_group("your own model")
-    group.add_argument(
+def add_model_options(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    """Add ``--model``, and the options that say how to ask it and what its output means.
+
+    Unless the model is ``required``, saved predictions or a network that the job trains can take its place.
+    """
+    group = _DataOptionGroup(parser, "your own model")
+    add = partial(group.section.add_argument, action=StoreOnce)
+    add(
         "--model",
-        action=StoreOnce,
-        metavar="FILE",
-        help="explain this ONNX, skops or safetensors model instead of training one",
+        required=required,
+        help="a model's file, an MLflow URI (models:/... or runs:/...), or a Hugging Face folder or name",
     )
-    group.add_argument(
-        "--output",
-        action=StoreOnce,
-        choices=OUTPUTS,
-        help="what the model returns; needed only if its output is ambiguous",
-    )
-    group.add_argument(
+    add("--output", choices=OUTPUTS, help="what the model returns; needed only if its output is ambiguous")
+    add(
         "--threshold",
-        action=StoreOnce,
         type=float,
         metavar="X",
-        help="with --output number: the smallest value that means the second class",
+        help="the least probability (with --output number, the least value) that gives the second class",
     )
-    group.add_argument(
-        "--classes",
-        action=StoreOnce,
+    add(
+        "--label",
+        type=_name_or_position,
+        metavar="NAME",
+        help="which label of a multi-label model to explain, by name or position from 0",
+    )
+    add("--max-queries", type=positive_integer, metavar="N", help="ask the model about at most N rows or texts")
+    add("--trust-pickle", action="store_const", const=True, help="load a pickled model, which can run any code")
+    if required:
+        return
+    add("--classes", type=_name_list, metavar="A,B", help="the names of the model's classes, in its outputs' order")
+    group.add(
+        "--predictions",
+        "predictions",
+        action="extend",
         type=_name_list,
-        metavar="A,B",
-        help="the names of the model's classes, in the order of its outputs",
+        metavar="COLUMN",
+        help="explain a model's saved labels or probabilities, without the model; A,B,C for a column per class",
     )
+
+
+def add_steering_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that limit what the rules may say, and that name the columns to look into."""
+    group = parser.add_argument_group("reviewing")
+    add_names_option(group, "--exclude", "keep these columns out of the rules, though the model still gets them")
+    group.add_argument(
+        "--monotone",
+        action="append",
+        type=_column_and_direction,
+        metavar="COLUMN=up|down",
+        help="a larger value may move the answer only to a later class (up), or only to an earlier one (down)",
+    )
+    add_names_option(group, "--sensitive", "measure how far the model relies on these columns, and on stand-ins")
+
+
+def add_names_option(parser: Any, flag: str, help_text: str) -> None:
+    """Add to a parser, or to a group of its options, an option that lists columns and may be repeated."""
+    parser.add_argument(flag, action="extend", type=_name_list, metavar="A,B", help=help_text)
 
 
 def add_keep_option(parser: argparse.ArgumentParser, help_text: str) -> None:
@@ -220,6 +252,24 @@ def _name_or_path(given: str) -> dict[str, str | None]:
     if given in NAMES and not path.exists():
         return {"name": given, "path": None}
     return {"name": None, "path": str(path.absolute())}
+
+
+def _column_and_direction(text: str) -> tuple[str, str]:
+    column, _, direction = text.rpartition("=")
+    if not column or direction not in DIRECTIONS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=up or COLUMN=down")
+    return column, direction
+
+
+def positive_integer(text: str) -> int:
+    """Read an option's value as a whole number of at least 1."""
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
+    return int(text)
+
+
+def _name_or_position(text: str) -> str | int:
+    return int(text) if text.isdecimal() else text
 
 
 def _separator(text: str) -> str:

@@ -10,8 +10,8 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rulelens.cli.jobs import add_force_option, job_parser, parse_job_arguments
-from rulelens.cli.options import add_model_options
+from rulelens.cli.jobs import add_force_option, job_parser, load_and_show, parse_job_arguments
+from rulelens.cli.options import add_model_options, add_steering_options
 from rulelens.cli.out import prepare_analysis, replacing_rules
 from rulelens.errors import InputError
 from rulelens.experiment.tracking import artifact_names
@@ -53,6 +53,7 @@ def main(argv: list[str]) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = job_parser("run", "Cross-validate a network and its rules, and track the run in MLflow.", _EXAMPLES)
     add_model_options(parser)
+    add_steering_options(parser)
     add_force_option(parser)
     parser.add_argument("--out", type=Path, metavar="DIR", help="also write the rules and the reports here")
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
@@ -69,15 +70,12 @@ def _show_configs(composer: Composer, overrides_of_jobs: list[list[str]]) -> Non
 
 
 def _run_one_job(composer: Composer, out: Path | None) -> None:
-    from rulelens.data.load import load
     from rulelens.experiment.config.job_settings import Job
-    from rulelens.experiment.printout import Printout
 
     job = composer.settings(Job)
     if job.tune is not None or job.analyse is not None:
         raise InputError("the keys tune and analyse belong to a sweep; add -m")
-    dataset = load(job.dataset)
-    Printout().text(dataset.summary).gap().show()
+    dataset = load_and_show(job)
 
     from rulelens.experiment.jobs.artifacts import fetch
     from rulelens.experiment.jobs.extraction import run_job, stored_summary

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from rulelens.cli.jobs import add_force_option, job_parser, parse_job_arguments
-from rulelens.cli.options import add_model_options
+from rulelens.cli.jobs import add_force_option, job_parser, load_and_show, parse_job_arguments
+from rulelens.cli.options import add_model_options, add_steering_options
 from rulelens.cli.out import replacing_rules
 from rulelens.errors import InputError
 
@@ -25,14 +25,11 @@ def main(argv: list[str]) -> int:
     args, config_values = parse_job_arguments(_parser(), argv)
     _refuse_extractor_overrides(args.overrides)
 
-    from rulelens.data.load import load
     from rulelens.experiment.config.composition import compose
     from rulelens.experiment.jobs.method_choice import SelectionJob, choose_method
-    from rulelens.experiment.printout import Printout
 
     job = compose("run", args.overrides, SelectionJob, config_values, args.config_dir)
-    dataset = load(job.dataset)
-    Printout().text(dataset.summary).gap().show()
+    dataset = load_and_show(job)
     with replacing_rules(args.out, selection=True):
         _, report = choose_method(job, dataset, args.out)
     report.show()
@@ -42,6 +39,7 @@ def main(argv: list[str]) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = job_parser("select", "Compare the extraction methods and return the rules of the most suitable.", _EPILOG)
     add_model_options(parser)
+    add_steering_options(parser)
     add_force_option(parser)
     parser.add_argument("--out", type=Path, metavar="DIR", help="also write rules.json and the evidence here")
     return parser

@@ -1,6 +1,6 @@
 """``rulelens tune``: search for an architecture."""
 
-from rulelens.cli.jobs import job_parser, parse_job_arguments
+from rulelens.cli.jobs import job_parser, load_and_show, parse_job_arguments
 
 _EPILOG = """examples:
   rulelens tune dataset=digits tuning.trials=60 tuning.workers=2
@@ -13,14 +13,12 @@ def main(argv: list[str]) -> int:
     parser = job_parser("tune", "Search MLP architectures with Optuna. Repeat a command to resume it.", _EPILOG)
     args, config_values = parse_job_arguments(parser, argv)
 
-    from rulelens.data.load import load
     from rulelens.experiment.config.composition import compose
     from rulelens.experiment.config.job_settings import TuningJob
     from rulelens.experiment.printout import Printout
 
     job = compose("tune", args.overrides, TuningJob, config_values, args.config_dir)
-    dataset = load(job.dataset)
-    Printout().text(dataset.summary).gap().show()
+    dataset = load_and_show(job)
 
     # The tuner is slow to import, so a mistake in the data is reported first.
     from rulelens.experiment.tuning.tuner import Tuner

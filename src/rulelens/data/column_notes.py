@@ -12,6 +12,7 @@ from rulelens.data.preparation.text import TextFeatureSpec
 from rulelens.data.readers.categories import similar_categories
 from rulelens.data.readers.columns import FEATURE_KINDS, LEFT_OUT_KINDS, TypedColumn
 from rulelens.errors import counted, quote_some
+from rulelens.schema import Feature
 
 _MAX_LISTED_OUTLIERS = 3
 _MAX_LISTED_CATEGORIES = 6
@@ -20,11 +21,17 @@ _MAX_LISTED_COLUMNS = 64
 _LEADING_COLUMNS = 8
 
 
-def describe_columns(columns: Mapping[str, TypedColumn], text_specs: Mapping[str, TextFeatureSpec]) -> list[str]:
+def describe_columns(
+    columns: Mapping[str, TypedColumn], text_specs: Mapping[str, TextFeatureSpec], dummies: Sequence[Feature]
+) -> list[str]:
     """Return a line for each kind of column, and then one for each column whose cells look suspicious."""
     descriptions = defaultdict(list)
+    dummy_columns = {column for feature in dummies for column in feature.columns}
     for name, column in columns.items():
-        descriptions[column.kind].append(_describe_column(name, column, text_specs))
+        if name not in dummy_columns:
+            descriptions[column.kind].append(_describe_column(name, column, text_specs))
+    for feature in dummies:
+        descriptions["category"].append(f"{feature.name} (from {len(feature.columns):,} dummy columns)")
 
     notes = []
     for kind in (*FEATURE_KINDS, *LEFT_OUT_KINDS):

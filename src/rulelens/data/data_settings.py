@@ -16,6 +16,7 @@ TEXT_PRESETS = {
     "stems": TextPreset(unit="word", stem=True, weighting="tfidf"),
     "ngrams": TextPreset(unit="characters", stem=False, weighting="tfidf"),
     "words": TextPreset(unit="word", stem=False, weighting="count"),
+    "phrases": TextPreset(unit="word", stem=False, weighting="presence"),
 }
 # Fanta, Pulc and Holeňa (2019) name two presets after the data that they used them on: speech, and text on slides.
 PRESET_ALIASES = {"audio": "stems", "ocr": "ngrams"}
@@ -25,6 +26,8 @@ COLUMN_TYPES = ("number", "category", "text", *PRESET_NAMES)
 DECIMAL_MARKS = (".", ",")
 # What may be done with the numbers in a text.
 NUMBER_TREATMENTS = ("keep", "delete", "replace")
+# Which way a larger value of a monotone column may move the answer, as the sign that `rulelens.extract` takes.
+DIRECTIONS = {"up": 1, "down": -1}
 SELECTION_METHODS = ("all", "fsen", "fsdt")
 
 
@@ -70,9 +73,9 @@ class TextSettings:
 
     Parameters
     ----------
-    preset : {"stems", "ngrams", "words"}
-        TF-IDF of stemmed words, TF-IDF of character 1- to 3-grams, or word counts. ``"audio"`` is another name for
-        the first and ``"ocr"`` for the second.
+    preset : {"stems", "ngrams", "words", "phrases"}
+        TF-IDF of stemmed words, TF-IDF of character 1- to 3-grams, word counts, or the presence of words and short
+        phrases. ``"audio"`` is another name for the first and ``"ocr"`` for the second.
     language : str
         The language of the Snowball stemmer, or its code.
     numbers : {"keep", "delete", "replace"}
@@ -83,7 +86,7 @@ class TextSettings:
         A term in fewer training texts is rare.
     stem : bool, optional
         Whether to stem words. By default, the preset decides.
-    weighting : {"tfidf", "count"}, optional
+    weighting : {"tfidf", "count", "presence"}, optional
         The features' values. By default, the preset decides.
 
     Examples

@@ -147,6 +147,14 @@ class Dataset:
         return digest.hexdigest()[:_FINGERPRINT_CHARACTERS]
 
     @property
+    def predictions_hash(self) -> str:
+        """A hash of the saved predictions, and of the names of their columns, which may name the classes."""
+        assert self.predictions is not None
+        digest = hashlib.sha256(repr(self.predictions.columns.tolist()).encode())
+        digest.update(pd.util.hash_pandas_object(self.predictions, index=False).to_numpy().data)
+        return digest.hexdigest()
+
+    @property
     def summary(self) -> str:
         """A summary of what was loaded and how, for the user to check."""
         sizes = [counted(len(self), "row"), counted(self.X.shape[1], "column")]

@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 from mlflow.exceptions import BAD_REQUEST, MlflowException
 from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, Schema, TensorSpec
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
 from rulelens import __version__
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
+from rulelens.experiment.answers import explained_answers
 from rulelens.experiment.tracking import artifact_names
 from rulelens.ruleset import RuleSet, load
 
@@ -24,6 +25,8 @@ from rulelens.ruleset import RuleSet, load
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 # How a tensor's shape says that any number of rows will do.
 _ANY_ROW_COUNT = -1
+# The parameter of a request that asks for the deciding rule beside each label.
+_EXPLAIN = "explain"
 
 
 def save_model(rules: RuleSet, folder: str | Path) -> None:
@@ -44,6 +47,8 @@ def save_model(rules: RuleSet, folder: str | Path) -> None:
     >>> save_model(rules, "model")
     >>> mlflow.pyfunc.load_model("model").predict(people).tolist()
     ['young', 'young', 'old', 'old']
+    >>> mlflow.pyfunc.load_model("model").predict(people[:1], params={"explain": True}).to_dict("records")
+    [{'label': 'young', 'number': ..., 'rule': 'age <= ...'}]
     """
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         # An input example would put a row of the user's data into the model.
@@ -62,23 +67,28 @@ def save_model(rules: RuleSet, folder: str | Path) -> None:
 def signature(rules: RuleSet) -> ModelSignature:
     """Name the columns that the rules read, or give the shape of a matrix that has no column names."""
     label_type = _LABEL_TYPES.get(rules.classes_.dtype.kind, "string")
-    return ModelSignature(_input_schema(rules), Schema([ColSpec(label_type)]))
+    params = ParamSchema([ParamSpec(_EXPLAIN, "boolean", default=False)])
+    return ModelSignature(_input_schema(rules), Schema([ColSpec(label_type)]), params)
 
 
-def _input_schema(rules: RuleSet) -> Schema:
+def _input_schema(rules: RuleSet) -> Schema | None:
     schema = rules.schema
     is_sparse = schema[0].kind == "word" and not schema[0].source
     is_table = schema.named or schema.is_category.any()
     if is_sparse or not is_table:
         return Schema([TensorSpec(np.dtype("float64"), (_ANY_ROW_COUNT, len(schema)))])
 
+    if len(schema.columns) == 1 and schema.vocabularies:
+        # With a named column, MLflow would refuse a bare list of texts.
+        return None
+
     # MLflow's "double" refuses int64 and its "string" a Categorical, so the rules check the types themselves.
     # Only text that a CSV reader would take for something else, such as the category "007", must be declared.
     column_types = {}
     for index in rules.graph.features or [0]:  # A signature needs at least one column.
         feature = schema[index]
-        column = feature.source or feature.name
-        column_types[column] = "string" if _is_misread_from_csv(feature.categories) else AnyType()
+        needs_strings = not feature.levels and _is_misread_from_csv(feature.categories)
+        column_types |= dict.fromkeys(feature.columns, "string" if needs_strings else AnyType())
     return Schema([ColSpec(column_type, column) for column, column_type in column_types.items()])
 
 
@@ -108,8 +118,10 @@ class _ServedRules:
     def get_raw_model(self) -> RuleSet:
         return self._rules
 
-    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Array:
+    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Array | pd.DataFrame:
         try:
+            if params and params.get(_EXPLAIN):
+                return explained_answers(self._rules, self._rules.encode(model_input))
             return self._rules.predict(model_input)
         except InputError as error:
             raise BadRequestError(str(error)) from None

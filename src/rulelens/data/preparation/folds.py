@@ -91,7 +91,7 @@ def small_classes_note(dataset: Dataset, count: int) -> str:
     )
 
 
-def majority_by_group(values: Array, groups: Array) -> Array:
+def majority_by_group(values: Array, groups: Array, weights: Array | None = None) -> Array:
     """Return the commonest class of each group.
 
     Parameters
@@ -100,6 +100,8 @@ def majority_by_group(values: Array, groups: Array) -> Array:
         Each row's class, as a number from 0.
     groups : ndarray
         Each row's group.
+    weights : ndarray, optional
+        The weight of each row's vote.
 
     Returns
     -------
@@ -112,10 +114,11 @@ def majority_by_group(values: Array, groups: Array) -> Array:
     [0, 2]
     """
     _, group_codes = np.unique(groups, return_inverse=True)
-    votes = _count_by_group_and_class(group_codes, values)
+    votes = _count_by_group_and_class(group_codes, values, weights)
     return votes.toarray().argmax(axis=1)
 
 
-def _count_by_group_and_class(groups: Array, classes: Array) -> sparse.csr_array:
+def _count_by_group_and_class(groups: Array, classes: Array, weights: Array | None = None) -> sparse.csr_array:
     """Return a table of row counts, with a row for each group and a column for each class."""
-    return sparse.csr_array((np.ones(len(classes)), (groups, classes)))
+    counts = np.ones(len(classes)) if weights is None else weights
+    return sparse.csr_array((counts, (groups, classes)))

@@ -97,7 +97,14 @@ def _read_stored_categories(cells: CellReader, name: str) -> TypedColumn:
     distinct = cells.distinct(name)
     if are_documents(distinct.strings, distinct.filled_rows):
         return TypedColumn("text", cells.texts(name))
-    return TypedColumn("category", read_categories(cells, name))
+    categories = read_categories(cells, name)
+    column = cells.columns[name]
+    if pa.types.is_dictionary(column.type) and column.type.ordered:
+        stored_order = column.combine_chunks().dictionary.to_pylist()
+        in_order = [value for value in stored_order if value in categories.categories]
+        if len(in_order) == len(categories.categories):
+            categories = categories.reorder_categories(in_order, ordered=True)
+    return TypedColumn("category", categories)
 
 
 def _read_inferred_numbers(cells: CellReader, name: str, parsed: ParsedNumbers) -> TypedColumn:

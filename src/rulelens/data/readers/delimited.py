@@ -22,7 +22,7 @@ from rulelens.data.readers.file_access import SAMPLE_BYTES, is_gzipped, open_tex
 from rulelens.data.readers.header import FileHeader, TextRows, find_header, rows_to_search
 from rulelens.data.readers.limits import check_memory, check_table_size
 from rulelens.errors import InputError, counted, quote_some
-from rulelens.schema.matching import folded
+from rulelens.schema.matching import folded, number_in
 
 # Of separators that fit equally well, the first wins. The comma comes late, because it may be a decimal mark.
 _SEPARATORS = ("\t", ";", ",", "|")
@@ -171,7 +171,12 @@ def _is_clearly_aligned(rows: TextRows, rating: _SeparatorRating, best_other: _S
     is_even = rating.rows_of_usual_width >= _MIN_SHARE_OF_ALIGNED_ROWS * filled_row_count
     if not is_even or not rating.gives_several_columns or best_other.finds_expected_name:
         return False
-    return rating.finds_expected_name or not best_other.gives_several_columns
+    if rating.finds_expected_name:
+        return True
+    # One column of texts may be even too, but its header is narrower, or it has no numbers.
+    has_one_width = rating.rows_of_usual_width == filled_row_count
+    has_numbers = any(number_in(cell) is not None for row in rows for cell in row)
+    return has_one_width and has_numbers and not best_other.gives_several_columns
 
 
 def _rate_separator(rows: TextRows, expected: set[str]) -> _SeparatorRating:

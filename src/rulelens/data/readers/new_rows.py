@@ -12,7 +12,7 @@ from scipy import sparse
 
 from rulelens.data.data_settings import FileSettings
 from rulelens.data.readers.arff_file import read_sparse_arff
-from rulelens.data.readers.categories import categorical_from_codes
+from rulelens.data.readers.categories import categorical_from_codes, integers_if_whole, read_categories
 from rulelens.data.readers.cells import MISSING_CODE, CellReader
 from rulelens.data.readers.column_names import find_column, missing_column_error
 from rulelens.data.readers.file_access import reporting_read_errors
@@ -23,7 +23,7 @@ from rulelens.data.readers.text_folder import FILE_COLUMN
 from rulelens.data.readers.text_lines import LINE_COLUMN, has_document_on_each_line, read_text_lines
 from rulelens.errors import InputError, quote_some
 from rulelens.schema import Feature, Schema, Spelling
-from rulelens.schema.matching import match_columns
+from rulelens.schema.matching import CategoryMatcher, match_columns
 
 # What `pandas.Index.get_indexer` gives for a name that the index lacks.
 _NOT_FOUND = -1
@@ -78,10 +78,10 @@ def read_rows(
     feature_of_column = {}
     for position in needed:
         feature = schema[position]
-        # All the word features of a text column have that column as their source.
-        feature_of_column[feature.source or feature.name] = feature
+        feature_of_column |= dict.fromkeys(feature.columns, feature)
 
     table, naming_columns = _read_cells(path, schema, settings, list(feature_of_column), keep)
+    feature_of_column = _with_undivided_columns(feature_of_column, table.column_names)
     name_in_file = _match_file_columns(schema, table.column_names, required=feature_of_column)
     spelling = schema.spelling.with_missing(settings.missing)
     cells = CellReader(
@@ -103,6 +103,25 @@ def read_rows(
     # The numbers are parsed by now, so the rules must not apply the training data's decimal marks to them.
     parsed_spelling = replace(spelling, decimal_marks={})
     return NewRows(pd.DataFrame(columns, index), parsed_spelling, pd.DataFrame(kept_columns, index))
+
+
+def read_rows_for_model(path: Path, schema: Schema, settings: FileSettings, keep: Sequence[str]) -> NewRows:
+    """Read new rows as `read_rows` does, but with all the model's columns, and with its own value for each category."""
+    rows = read_rows(path, schema, range(len(schema)), settings, keep)
+    if not isinstance(rows.X, pd.DataFrame):
+        return rows
+    absent = [name for name in schema.columns if name not in rows.X]
+    if absent:
+        raise InputError(f"the model takes the dummy columns {quote_some(absent)}, which {path} lacks; add them")
+    table = rows.X.copy(deep=False)
+    for feature in schema.features[: schema.tabular_count]:
+        if feature.kind == "integer":
+            table[feature.name] = integers_if_whole(table[feature.name].to_numpy())
+        elif feature.categories and not feature.levels:
+            matcher = CategoryMatcher(feature.categories, rows.spelling.missing, has_missing=True)
+            written = table[feature.name].cat
+            table[feature.name] = categorical_from_codes(written.codes, list(map(matcher.match, written.categories)))
+    return rows._replace(X=table[schema.columns])
 
 
 def _read_cells(
@@ -127,9 +146,22 @@ def _read_cells(
     return table, [FILE_COLUMN] if file_format is FileFormat.TEXT_FOLDER else []
 
 
+def _with_undivided_columns(feature_of_column: dict[str, Feature], file_columns: list[str]) -> dict[str, Feature]:
+    """Where a file lacks a category's dummy columns but has the category as one column, read that one instead."""
+    present = set(file_columns)
+    columns = {}
+    for name, feature in feature_of_column.items():
+        lacks_dummies = feature.levels and len(match_columns(feature.columns, present)) < len(feature.columns)
+        if lacks_dummies and match_columns([feature.name], present):
+            columns[feature.name] = feature._replace(levels=())
+        else:
+            columns[name] = feature
+    return columns
+
+
 def _match_file_columns(schema: Schema, file_columns: list[str], required: Collection[str]) -> dict[str, str]:
     """Return the file's name for each of the schema's columns that it has. Rules without names match by position."""
-    name_in_file = match_columns(schema.columns, set(file_columns))
+    name_in_file = match_columns(dict.fromkeys([*schema.columns, *required]), set(file_columns))
     if not name_in_file and not schema.named and len(file_columns) == len(schema):
         name_in_file = dict(zip(schema.names, file_columns, strict=True))
     for name in required:
@@ -146,6 +178,8 @@ def _with_renamed_columns(spelling: Spelling, new_names: dict[str, str]) -> Spel
 def _read_feature_column(cells: CellReader, name: str, feature: Feature) -> Any:
     if feature.source:
         return cells.texts(name)
+    if feature.levels:
+        return np.asarray(read_categories(cells, name))  # Booleans or whole numbers, as the file has them.
     if feature.kind != "category":
         return cells.numbers(name)
 

@@ -38,7 +38,7 @@ def setting_labels(records: Sequence[Record]) -> dict[str, str]:
         records,
         lambda record: record.problem,
         groups=["feature_selection", "architecture"],
-        prefixes=("architecture.", "training.", "folds"),
+        prefixes=("architecture.", "training.", "folds", "threshold", "label", "max_queries"),
         within_data=True,
     )
 

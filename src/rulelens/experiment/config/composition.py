@@ -34,6 +34,7 @@ Settings = TypeVar("Settings")
 _DEFAULT_DATASET = "breast_cancer"
 # Composing is slow, and a sweep needs each job's config twice: for the sweeper's check and for the job's settings.
 _CACHED_CONFIGS = 1000
+_URI_SCHEME = re.compile(r"[a-z-]{2,}:/")
 
 
 class Composer:
@@ -287,7 +288,11 @@ def _option_names(values: Mapping[str, Any], choices: Mapping[str, str]) -> dict
         names["feature_selection"] = f"{selection['method']}_{selection.get('k', 0)}"
 
     if values.get("model"):
-        names["architecture"] = Path(str(values["model"])).name
+        model = str(values["model"])
+        # The end of an MLflow URI, such as a version's number, says too little.
+        names["architecture"] = redact(model) if _URI_SCHEME.match(model) else Path(model).name
+    elif dataset.get("predictions"):
+        names["architecture"] = "saved predictions"
     elif re.fullmatch(r"[\d-]+", names["architecture"]):
         names["architecture"] = typed(Architecture, values["architecture"], "architecture.").shape
     return names

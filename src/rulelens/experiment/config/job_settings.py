@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 from hydra.utils import instantiate
 
-from rulelens._core.validation import require, require_choice
-from rulelens.data.data_settings import DataSettings, SelectionSettings
+from rulelens._core.validation import require, require_choice, require_whole
+from rulelens.data.data_settings import DIRECTIONS, DataSettings, SelectionSettings
 from rulelens.errors import InputError
 from rulelens.experiment.config.credentials import redact
 from rulelens.networks.training.training_settings import ACTIVATIONS, Architecture, Training
@@ -20,6 +20,8 @@ GROUPS = ("dataset", "feature_selection", "architecture", "extractor")
 MAX_FOLDS = 1000
 # The largest signed 32-bit integer.
 MAX_SEED = 2**31 - 1
+# Stored runs may be from before an extractor had these settings, and must keep their identity.
+_OMITTED_IF_UNSET = ("exclude", "monotone")
 
 
 @dataclass
@@ -54,9 +56,19 @@ class Job:
     extractor : dict
         The extractor's class as ``_target_``, and all its parameters except the seed.
     model : str or None
-        The file of a model to explain, in place of a network that rulelens trains.
-    output, threshold, classes
-        What that model returns, where its answer is cut into a decision, and the names of its classes.
+        The file, folder, MLflow URI or Hugging Face name of a model to explain, in place of a network that rulelens
+        trains.
+    output, classes, label, max_queries, trust_pickle
+        What that model returns, the names of its classes, which of its labels to explain, the most rows to ask it
+        about in the whole job, and whether it may be unpickled.
+    threshold : float or None
+        Where the answer of that model, or of the trained network, is cut into a decision.
+    exclude : list of str
+        The columns that the rules must not mention.
+    monotone : dict of str to str
+        ``"up"`` or ``"down"`` for each column in which the rules must be monotone.
+    sensitive : list of str
+        The columns on which to measure the network's reliance.
     seed : int
         Seeds the folds, the networks and the extractor.
     folds : int
@@ -86,6 +98,12 @@ class Job:
     output: str | None = None
     threshold: float | None = None
     classes: list[str] = field(default_factory=list)
+    label: int | str | None = None
+    max_queries: int | None = None
+    trust_pickle: bool = False
+    exclude: list[str] = field(default_factory=list)
+    monotone: dict[str, str] = field(default_factory=dict)
+    sensitive: list[str] = field(default_factory=list)
     seed: int = 0
     folds: int = 5
     consistency_seeds: int = 1
@@ -101,10 +119,54 @@ class Job:
         require(2 <= self.folds <= MAX_FOLDS, "folds", self.folds, f"from 2 to {MAX_FOLDS}")
         require(self.consistency_seeds >= 0, "consistency_seeds", self.consistency_seeds, "0 or more")
         check_output(self.output, self.threshold)
-        if not self.model and (self.output or self.classes):
-            raise InputError("--output and --classes describe a --model, and none is given")
-        if self.model and self.feature_selection.method != "all":
+        require_whole("max_queries", self.max_queries, optional=True)
+        for column, direction in self.monotone.items():
+            require_choice(f"the direction of {column!r} in monotone", direction, tuple(DIRECTIONS))
+        for name, value in self.steering.items():
+            if self.extractor.get(name) and self.extractor[name] != value:
+                raise InputError(f"both --{name} and extractor.{name} are set; give all the columns to one of them")
+        if self.sensitive and not self.final_fit:
+            raise InputError("--sensitive is measured on the fit on all rows, so leave out final_fit=false")
+        self._check_source_of_answers()
+
+    def _check_source_of_answers(self) -> None:
+        if self.model and self.dataset.predictions:
+            raise InputError("--predictions takes the place of a --model; give only one of them")
+        if self.trains_network and (self.output or self.classes or self.label is not None):
+            raise InputError("--output, --classes and --label describe a --model or --predictions, and none is given")
+        if not self.model and (self.max_queries or self.trust_pickle):
+            raise InputError("--max-queries and --trust-pickle apply to a --model, and none is given")
+        if not self.trains_network and self.feature_selection.method != "all":
             raise InputError("feature_selection applies to networks that rulelens trains; --model fixes the features")
+
+    @property
+    def trains_network(self) -> bool:
+        """Whether the job explains networks of its own, and not a given model or its saved predictions."""
+        return not self.model and not self.dataset.predictions
+
+    @property
+    def fitted_folds(self) -> int:
+        """The number of folds in which rules are fitted."""
+        return self.folds
+
+    @property
+    def total_time_limit(self) -> float | None:
+        """The seconds for all fits together, if the extractor has a time limit."""
+        time_limit = self.extractor.get("time_limit")
+        fit_count = self.folds * (1 + self.consistency_seeds) + self.final_fit
+        return None if time_limit is None else time_limit * fit_count
+
+    @property
+    def steering(self) -> dict[str, Any]:
+        """Those of ``exclude`` and ``monotone`` that are set, as an extractor takes them."""
+        signs = {column: DIRECTIONS[direction] for column, direction in self.monotone.items()}
+        return {name: value for name, value in {"exclude": self.exclude, "monotone": signs}.items() if value}
+
+    @property
+    def method_settings(self) -> dict[str, Any]:
+        """The extractor's class and settings, with the `steering`. They identify the method in the store."""
+        settings = self.extractor | self.steering
+        return {name: value for name, value in settings.items() if value or name not in _OMITTED_IF_UNSET}
 
     @property
     def title(self) -> str:
@@ -119,7 +181,7 @@ class Job:
         """Return an unfitted extractor, with the job's seed unless another is given."""
         if seed is None:
             seed = self.seed
-        return instantiate(self.extractor, seed=seed, _convert_="all")
+        return instantiate(self.extractor, seed=seed, _convert_="all").set_params(**self.steering)
 
 
 @dataclass
@@ -205,3 +267,5 @@ class TuningJob(Job):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.model is None, "model", self.model, "unset, since tuning trains its own networks")
+        predictions = self.dataset.predictions
+        require(not predictions, "dataset.predictions", predictions, "empty, since tuning trains its own networks")

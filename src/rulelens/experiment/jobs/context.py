@@ -14,7 +14,7 @@ from filelock import Timeout
 from rulelens import __version__
 from rulelens._core.atomic_files import create_once, digest, lock, replacing
 from rulelens._core.matrix import Array, Matrix
-from rulelens.data.dataset import Dataset
+from rulelens.data.dataset import Dataset, at_rows
 from rulelens.data.load import load
 from rulelens.data.preparation.fold_features import fit_features
 from rulelens.data.preparation.folds import folds
@@ -24,9 +24,12 @@ from rulelens.experiment.jobs.given_model import GivenModel
 from rulelens.experiment.jobs.source_hash import source_key
 from rulelens.experiment.jobs.tuning_rows import find_tuning_rows
 from rulelens.experiment.tracking.records import Identity
+from rulelens.networks.adapters.dispatch import at_threshold
 from rulelens.networks.base import MLPNetwork
+from rulelens.networks.options import ModelOptions
 from rulelens.networks.problem import Problem
 from rulelens.networks.storage import DamagedNetworkError, load_mlp, save_network
+from rulelens.networks.thresholds import require_two_classes
 from rulelens.schema import Schema
 
 
@@ -45,7 +48,7 @@ class Fold:
     validation_groups : array or None
         The group of each validation row, if the data has groups.
     file : Path or None
-        The cached network, unless the job has a ``--model``.
+        The cached network, if the job trains its own.
     """
 
     train: Problem
@@ -68,23 +71,32 @@ class JobContext:
 
     Attributes
     ----------
+    loaded : Dataset
+        The job's data.
     given : GivenModel or None
-        The job's ``--model``, or None if rulelens trains the networks.
+        The job's ``--model`` or ``--predictions``, or None if rulelens trains the networks.
     """
 
     def __init__(self, job: Job, dataset: Dataset | None = None) -> None:
         self.job = job
-        self.dataset = load(job.dataset) if dataset is None else dataset
+        self.loaded = load(job.dataset) if dataset is None else dataset
         self.cache = job.tracking.folder / "cache"
-        self.given = GivenModel(job, self.dataset) if job.model else None
+        self.given = None if job.trains_network else GivenModel(job, self.loaded)
         if self.given is None:
-            self.dataset.require_labels()
+            self.loaded.require_labels()
+            if job.threshold is not None:
+                require_two_classes(len(self.loaded.classes), job.threshold)
+
+    @property
+    def dataset(self) -> Dataset:
+        """The rows that take part, which a given model is asked about. Folds hold positions among them."""
+        return self.loaded if self.given is None else self.given.dataset
 
     @cached_property
     def is_tuning_row(self) -> Array:
         """A mask of the rows on which the architecture was tuned. They may train its networks, but never score them."""
         chosen_on = self.job.architecture.chosen_on
-        if self.job.model or not chosen_on:
+        if self.given is not None or not chosen_on:
             return np.zeros(len(self.dataset), bool)
         return find_tuning_rows(self.dataset, self.job.tracking.folder / chosen_on)
 
@@ -118,12 +130,18 @@ class JobContext:
     def identity(self) -> Identity:
         """The hashes that identify the job in the store."""
         job = self.job
-        data = self.dataset.fingerprint
-        tuning_rows = _hash_rows(np.flatnonzero(self.is_tuning_row))
-        problem = digest(data, self._network_key, job.folds, tuning_rows)
+        data = self.loaded.fingerprint
+        # A given model has no tuning rows, and must not be loaded only to find that out.
+        tuning_rows = _hash_rows(np.flatnonzero(self.is_tuning_row if self.given is None else []))
+        # These two are left out unless they are set, so that jobs without them keep their identity.
+        threshold = [] if job.threshold is None or self.given is not None else [job.threshold]
+        sensitive = [job.sensitive] if job.sensitive else []
+        problem = digest(data, self._network_key, job.folds, tuning_rows, *threshold)
         block = digest(problem, job.seed)
-        method = digest(job.extractor, source_key(job.extractor["_target_"]), __version__)
-        whole_job = digest(block, method, job.consistency_seeds, job.final_fit, self.dataset.spelling.to_dict())
+        method = method_key(job)
+        whole_job = digest(
+            block, method, job.consistency_seeds, job.final_fit, self.loaded.spelling.to_dict(), *sensitive
+        )
         return Identity(job=whole_job, data=data, block=block, problem=problem, method=method)
 
     @cached_property
@@ -187,13 +205,15 @@ class JobContext:
             train_problem = self._load_or_train(train, file, wait)
             if validation is not None:
                 validation_rows = self.encode(train_problem.schema, validation)
-                validation_problem = Problem(train_problem.network, validation_rows)
+                validation_problem = Problem(
+                    train_problem.network, validation_rows, weights=at_rows(self.dataset.weights, validation)
+                )
         return Fold(
             train=train_problem,
             validation=validation_problem,
-            train_y=_take(self.dataset.labels, train),
-            validation_y=_take(self.dataset.labels, validation),
-            validation_groups=_take(self.dataset.groups, validation),
+            train_y=at_rows(self.dataset.labels, train),
+            validation_y=at_rows(self.dataset.labels, validation),
+            validation_groups=at_rows(self.dataset.groups, validation),
             file=file,
         )
 
@@ -205,6 +225,7 @@ class JobContext:
     def _load_or_train(self, rows: Array, file: Path, wait: bool) -> Problem:
         job = self.job
         classes = self.dataset.classes
+        weights = at_rows(self.dataset.weights, rows)
 
         @cache
         def fitted_features() -> tuple[Schema, Matrix]:
@@ -215,7 +236,8 @@ class JobContext:
             from rulelens.networks.training.trainer import train
 
             schema, matrix = fitted_features()
-            network = train(schema, matrix, self.dataset.y[rows], classes, job.architecture, job.training, job.seed)
+            y = self.dataset.y[rows]
+            network = train(schema, matrix, y, classes, job.architecture, job.training, job.seed, weights)
             save_network(network, draft)
 
         create_once(file, train_into, wait)
@@ -227,7 +249,7 @@ class JobContext:
             mlp = load_mlp(file)
         schema, matrix = fitted_features()
         network = MLPNetwork(schema, classes, replace(mlp, device=self._query_device))
-        return Problem(network, matrix)
+        return Problem(at_threshold(network, ModelOptions(threshold=job.threshold)), matrix, weights=weights)
 
     @cached_property
     def _query_device(self) -> str:
@@ -242,11 +264,10 @@ class JobContext:
         return pick_device(name)
 
 
+def method_key(job: Job) -> str:
+    """Return a hash of the job's extractor and all its settings."""
+    return digest(job.method_settings, source_key(job.extractor["_target_"]), __version__)
+
+
 def _hash_rows(rows: Array) -> str:
     return hashlib.sha256(rows.astype("<i8").tobytes()).hexdigest()
-
-
-def _take(values: Array | None, rows: Array | None) -> Array | None:
-    if values is None or rows is None:
-        return None
-    return values[rows]

@@ -6,6 +6,7 @@ from itertools import combinations
 from statistics import fmean
 
 import numpy as np
+import pandas as pd
 
 from rulelens.data.preparation.folds import majority_by_group
 from rulelens.evaluation.metrics import NO_LABEL, Evaluation, evaluate_problem, true_indices
@@ -45,8 +46,10 @@ def score(job: Job, fold: Fold) -> FoldScore:
     """Extract rules on a fold's training rows, and measure them on those and on its validation rows."""
     assert fold.validation is not None
     extractor = job.make_extractor()
+    queries_per_fit = fold.train.queries_left / (1 + job.consistency_seeds)
     start = time.perf_counter()
-    rules = extractor.fit_problem(fold.train).rules_
+    # Without a fit on all rows, a fold's rules are saved, and so must be complete.
+    rules = extractor.fit_problem(fold.train.with_queries(queries_per_fit), is_trial=job.final_fit).rules_
     seconds = time.perf_counter() - start
 
     on_training = evaluate_problem(rules, fold.train, fold.train_y)
@@ -58,7 +61,7 @@ def score(job: Job, fold: Fold) -> FoldScore:
         "network_val_accuracy": on_validation.network_accuracy,
         **_group_accuracies(rules, fold),
         "worst_class_fidelity": float(on_validation.per_class["fidelity"].min()),
-        **_likeness_of_seeds(job, rules, fold.train, fold.validation),
+        **_likeness_of_seeds(job, rules, fold.train, fold.validation, queries_per_fit),
         "fidelity": on_training.fidelity,
         "accuracy": on_training.accuracy,
         **{name: getattr(rules.size, name) for name in _SIZE_MEASURES},
@@ -71,16 +74,21 @@ def score(job: Job, fold: Fold) -> FoldScore:
     return FoldScore(rules, applicable, extractor.details_, on_validation)
 
 
-def _likeness_of_seeds(job: Job, rules: RuleSet, train: Problem, validation: Problem) -> dict[str, float]:
+def _likeness_of_seeds(
+    job: Job, rules: RuleSet, train: Problem, validation: Problem, queries_per_fit: float
+) -> dict[str, float]:
     """Extract rules with further seeds, and return how alike two of them are in their answers and in their tests."""
     if job.consistency_seeds == 0:
         return {}
     rule_sets = [rules]
     for offset in range(1, job.consistency_seeds + 1):
-        rule_sets.append(job.make_extractor(job.seed + offset).fit_problem(train).rules_)
+        extractor = job.make_extractor(job.seed + offset)
+        rule_sets.append(extractor.fit_problem(train.with_queries(queries_per_fit), is_trial=True).rules_)
     answers = [rule_set.decide(validation.rows) for rule_set in rule_sets]
     return {
-        "consistency": fmean(np.mean(one == other) for one, other in combinations(answers, 2)),
+        "consistency": fmean(
+            np.average(one == other, weights=validation.weights) for one, other in combinations(answers, 2)
+        ),
         "overlap": fmean(overlap(one, other, train.rows) for one, other in combinations(rule_sets, 2)),
     }
 
@@ -93,10 +101,13 @@ def _group_accuracies(rules: RuleSet, fold: Fold) -> dict[str, float]:
         return {}
     row_truth = true_indices(rules.classes_, fold.validation_y, len(validation))
     # The vote needs indices from 0, but a class that the model lacks has a negative one.
-    group_truth = majority_by_group(row_truth - NO_LABEL, groups) + NO_LABEL
-    rule_votes = majority_by_group(rules.decide(validation.rows), groups)
-    network_votes = majority_by_group(validation.labels, groups)
+    weights = validation.weights
+    group_truth = majority_by_group(row_truth - NO_LABEL, groups, weights) + NO_LABEL
+    rule_votes = majority_by_group(rules.decide(validation.rows), groups, weights)
+    network_votes = majority_by_group(validation.labels, groups, weights)
+    # A group counts as much as its average row, since without weights a large group counts no more than a small one.
+    group_weights = None if weights is None else pd.Series(weights).groupby(groups).mean()
     return {
-        "group_val_accuracy": float(np.mean(rule_votes == group_truth)),
-        "network_group_val_accuracy": float(np.mean(network_votes == group_truth)),
+        "group_val_accuracy": float(np.average(rule_votes == group_truth, weights=group_weights)),
+        "network_group_val_accuracy": float(np.average(network_votes == group_truth, weights=group_weights)),
     }

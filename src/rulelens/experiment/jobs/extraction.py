@@ -1,5 +1,6 @@
 """One extraction job, from the data to a tracked run."""
 
+import json
 import platform
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -12,14 +13,16 @@ from rulelens._core.atomic_files import lock
 from rulelens._core.progress import progress
 from rulelens.data.data_settings import DataSettings
 from rulelens.data.dataset import Dataset
+from rulelens.errors import NotApplicableError
 from rulelens.evaluation.agreement import Agreement
 from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.config.tuned_names import data_source
 from rulelens.experiment.jobs.artifacts import fetch_rules, fetch_text
 from rulelens.experiment.jobs.context import JobContext
 from rulelens.experiment.jobs.cross_validation import FoldScore, score
-from rulelens.experiment.jobs.run_files import log_files
-from rulelens.experiment.jobs.summary import run_summary
+from rulelens.experiment.jobs.review import check_named_columns, find_reliance, for_fitting
+from rulelens.experiment.jobs.run_files import FinalFit, log_files, log_model_use
+from rulelens.experiment.jobs.summary import RunNotes, run_notes, run_summary
 from rulelens.experiment.printout import Printout
 from rulelens.experiment.tracking import artifact_names
 from rulelens.experiment.tracking.class_results import parse_classes
@@ -30,8 +33,18 @@ from rulelens.experiment.tracking.store import Store, tag_filter
 # The libraries whose versions a run records.
 _LIBRARIES = ("rulelens", "numpy", "scipy", "pandas", "scikit-learn", "numba", "torch", "mlflow", "hydra-core")
 # The settings of the job and of its data that become params.
-_JOB_PARAMS = ("seed", "folds", "consistency_seeds", "output", "threshold", "classes")
-_DATA_PARAMS = ("target", "group", "columns", "drop", "types", "binary", "merge_below")
+_JOB_PARAMS = (
+    "seed",
+    "folds",
+    "consistency_seeds",
+    "output",
+    "threshold",
+    "classes",
+    "label",
+    "max_queries",
+    "sensitive",
+)
+_DATA_PARAMS = ("target", "group", "weight", "predictions", "columns", "drop", "types", "binary", "merge_below")
 # The sizes of the saved rules that become the metrics ``final/NAME``.
 _FINAL_SIZES = ("length", "rule_count", "index_count", "term_count")
 
@@ -78,29 +91,38 @@ def run_job(job: Job, dataset: Dataset | None = None) -> TrackedJob:
 
 
 def stored_summary(job: Job, dataset: Dataset, tracked: TrackedJob) -> Printout:
-    """Return the rules and the headline figures of a finished job, from its run."""
+    """Return the rules and the headline figures of a finished job, from its run. The model is not asked again."""
     store = Store.open(job.tracking)
     rules = fetch_rules(store, tracked.run_id)
     agreement = parse_classes(fetch_text(store, tracked.run_id, artifact_names.CLASSES), rules.classes_)
-    return run_summary(JobContext(job, dataset), rules, tracked.folds, agreement)
+    if store.has_file(tracked.run_id, artifact_names.NOTES):
+        notes = RunNotes(**json.loads(fetch_text(store, tracked.run_id, artifact_names.NOTES)))
+    else:
+        notes = run_notes(JobContext(job, dataset), rules, reliance=None)
+    return run_summary(rules, tracked.folds, agreement, notes)
 
 
 def _extract_and_log(context: JobContext, store: Store, run_id: str) -> Folds:
     job = context.job
+    extractor = job.make_extractor()
+    if context.loaded.weights is not None and not extractor.takes_weights:
+        raise NotApplicableError(f"{extractor.name} cannot take --weight; use another method, or --drop that column")
+    check_named_columns(context, [extractor])
+
     fit_count = job.folds + 1 if job.final_fit else job.folds
+    final_fit = None
     with progress(job.title, fit_count, "fit") as bar:
         score_of_fold = {}
         for index, fold in context.each_fold():
             score_of_fold[index] = score(job, fold)
             bar.update()
         scores = [score_of_fold[index] for index in range(job.folds)]
+        rules = scores[0].rules
         if job.final_fit:
             all_rows = context.fold(None)
-            rules = job.make_extractor().fit_problem(all_rows.train).rules_
-            network_file = all_rows.file
-        else:
-            rules = scores[0].rules
-            network_file = None
+            rules = extractor.fit_problem(for_fitting(all_rows.train)).rules_
+            held_out = [fold_score.validation for fold_score in scores]
+            final_fit = FinalFit(held_out, find_reliance(context, rules, all_rows.train), all_rows.file)
 
     folds = {}
     for name in scores[0].measures:
@@ -110,8 +132,11 @@ def _extract_and_log(context: JobContext, store: Store, run_id: str) -> Folds:
     metrics = _mean_details(scores) | _rare_class_metrics(agreement)
     if job.final_fit:
         metrics |= {f"final/{name}": getattr(rules.size, name) for name in _FINAL_SIZES}
+    if rules.exclusion_cost is not None:
+        metrics["exclusion_cost"] = rules.exclusion_cost.loss
     store.log(run_id, metrics=metrics)
-    log_files(store, run_id, context, rules, folds, agreement, network_file)
+    log_model_use(store, run_id, context)
+    log_files(store, run_id, context, rules, folds, agreement, final_fit)
     return folds
 
 
@@ -130,8 +155,8 @@ def _rare_class_metrics(agreement: Agreement) -> dict[str, float]:
 
 def _params(job: Job) -> dict[str, Any]:
     """Return the job's labels and the settings that decide its result. The config artifact holds the rest."""
-    groups = {"dataset": _data_params(job.dataset), "extractor": job.extractor}
-    if not job.model:
+    groups = {"dataset": _data_params(job.dataset), "extractor": job.method_settings}
+    if job.trains_network:
         groups["architecture"] = asdict(job.architecture)
         groups["training"] = job.training.results
 

@@ -1,6 +1,6 @@
-"""A job's ``--model``: matching its columns and classes to the data, and checking what had to be assumed."""
+"""A job's ``--model`` or ``--predictions``: matching its columns and classes to the data, and checking assumptions."""
 
-import hashlib
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,100 +10,191 @@ from scipy.optimize import linear_sum_assignment
 
 from rulelens._core.atomic_files import digest
 from rulelens._core.matrix import Array
-from rulelens.data.dataset import Dataset
-from rulelens.errors import InputError, quote_some
+from rulelens.data.data_settings import TextSettings
+from rulelens.data.dataset import Dataset, at_rows
+from rulelens.errors import InputError, counted, quote_some
 from rulelens.evaluation.metrics import true_indices
 from rulelens.experiment.config.job_settings import Job
+from rulelens.experiment.jobs.model_source import ModelSource
+from rulelens.experiment.jobs.query_budget import QueryBudget
 from rulelens.method_selection.race import DROP_LEVEL, mcnemar_p_value
-from rulelens.networks.adapters.model_files import files_of
+from rulelens.networks import text
+from rulelens.networks.adapters.dispatch import open_model
 from rulelens.networks.classes import are_positions, name_classes, respelled
+from rulelens.networks.options import ModelOptions
 from rulelens.networks.problem import Problem
 from rulelens.schema.matching import CategoryMatcher
 
 # The most columns or classes that a note or a message lists.
 _LISTED = 64
 _CLASSES_HINT = "name the model's classes in the order of its outputs with --classes A,B"
+_NAMELESS_MODEL = "The model's file names no classes, so its outputs"
 _COLUMNS_HINT = "give the columns in the order of the model's training with --columns A,B,C"
 
 
 class GivenModel:
-    """The model that a job's ``--model`` names, applied to the job's data."""
+    """The model that a job's ``--model`` names, or its saved predictions, applied to the job's data.
+
+    The model is loaded once, and asked about each of the data's rows once.
+
+    Parameters
+    ----------
+    job : Job
+        The settings.
+    dataset : Dataset
+        The job's data.
+
+    Attributes
+    ----------
+    source : ModelSource or None
+        Where the model comes from. Saved predictions have none.
+    """
 
     def __init__(self, job: Job, dataset: Dataset) -> None:
         self._job = job
-        self._dataset = dataset
-        self._path = Path(str(job.model)).expanduser()
+        self._loaded = dataset
         self._assumes_class_order = False
+        self.source = ModelSource(job.model, job.tracking) if job.model else None
 
     @cached_property
     def key(self) -> str:
-        """A hash of all the model's files, and of how its answers are read."""
-        if not self._path.is_file():
-            raise InputError(f"the model file {self._path} does not exist")
-        hashes = []
-        for path in files_of(self._path):
-            with path.open("rb") as file:
-                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
-        return digest(hashes, self._job.output, self._job.threshold, self._job.classes)
+        """A hash of the model or the predictions, and of how the answers are read."""
+        job = self._job
+        contents = self._loaded.predictions_hash if self.source is None else self.source.contents
+        # These are left out unless they are set, so that jobs without them keep their identity.
+        optional = {"label": job.label, "max_queries": job.max_queries}
+        given = [(name, value) for name, value in optional.items() if value is not None]
+        return digest(contents, job.output, job.threshold, job.classes, *given)
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The rows that the model has answered. They are a sample if a text model is too slow for all."""
+        origins = self._answered.network.origins
+        if origins is None or len(origins) == len(self._loaded):
+            return self._loaded
+        return self._loaded.take(origins)
 
     @cached_property
     def whole(self) -> Problem:
-        """The model on all rows, with its classes named as in the data."""
-        problem = self._adapt(self._dataset.X, classes=self._listed_classes())
-        if self._dataset.labels is not None:
+        """The model on the rows of `dataset`, with its classes named as in the data."""
+        problem = self._answered
+        if self.dataset.labels is not None:
             if not self._job.classes:
                 names = self._names_in_target(problem)
                 problem.network.classes = name_classes(None, len(names), names)
             self._check_assumptions(problem)
         return problem
 
+    @cached_property
+    def budget(self) -> QueryBudget:
+        """The queries that the job may make, and those that it has made."""
+        return QueryBudget(self._answered.network, self._job.fitted_folds, self._job.final_fit)
+
     @property
     def notes(self) -> list[str]:
-        """What was assumed, for the user to check."""
+        """What was assumed, for the user to check, and how often the model was asked."""
         problem = self.whole
         notes = []
         if problem.network.assumes_column_order:
-            columns = quote_some(problem.schema.names, _LISTED)
+            columns = quote_some(problem.schema.columns, _LISTED)
             notes.append(f"The model's file names no columns, so it was given them in this order: {columns}.")
         if self._assumes_class_order:
             classes = quote_some(problem.classes.tolist(), _LISTED)
-            notes.append(f"The model's file names no classes, so its outputs were taken in this order: {classes}.")
+            subject = "The predictions name no classes, so they" if self.source is None else _NAMELESS_MODEL
+            notes.append(f"{subject} were taken in this order: {classes}.")
+        if len(self.dataset) < len(self._loaded):
+            notes.append(f"Only the {len(self.dataset):,} rows that the model answered were used.")
+        if isinstance(problem.network, text.TextNetwork) and self._job.dataset.text != TextSettings():
+            notes.append("The model reads raw text, so --text, --language, --numbers and --min-documents did nothing.")
+        if self.budget.limit is not None:
+            note = f"The model was asked {counted(self.budget.used or 0, 'time')} in all"
+            repeat = "" if self._job.max_queries else f"; --max-queries {self.budget.limit} repeats this run"
+            notes.append(f"{note}{repeat}.")
         return notes
 
     def split(self, train: Array, validation: Array | None) -> tuple[Problem, Problem | None]:
-        """Return the model on the training rows and on the validation rows.
+        """Return the model on some training rows and on validation rows, which are positions in `dataset`.
 
         The features are described from the training rows alone, since their ranges and categories guide the extractor.
         """
         whole = self.whole
-        problem = whole
-        if len(train) < len(whole):
-            rows = self._dataset.rows(train)
-            problem = self._adapt(rows, classes=whole.classes.tolist(), remembered=whole.network.output)
+        adapted = whole if len(train) == len(whole) else self._adapt_again(train)
+        network = copy(adapted.network)
+        network.classes = whole.classes
+        probabilities = whole.probabilities[train]
+        network.remember(adapted.rows, probabilities)
+        self.budget.grant(network, is_final_fit=validation is None)
+        weights = self.dataset.weights
+        problem = Problem(network, adapted.rows, probabilities, at_rows(weights, train), adapted.origins)
         if validation is None:
             return problem, None
         # The model must see a category that the training rows lack, though the rules cannot.
-        rows = problem.schema.encode(self._dataset.rows(validation))
-        return problem, Problem(problem.network, rows, whole.probabilities[validation])
+        rows = problem.schema.encode(self.dataset.rows(validation))
+        return problem, Problem(network, rows, whole.probabilities[validation], at_rows(weights, validation))
 
-    def _adapt(self, X: Any, **options: Any) -> Problem:
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        """The fields of `ModelOptions` that hold for all fits."""
         job = self._job
-        dataset = self._dataset
+        return {
+            "feature_names": self._loaded.feature_names,
+            "output": job.output,
+            "threshold": job.threshold,
+            "label": job.label,
+            "trust_pickle": job.trust_pickle,
+            "spelling": self._loaded.spelling,
+        }
+
+    @cached_property
+    def _model(self) -> Any:
+        """The loaded model, or the predictions for all rows."""
+        dataset = self._loaded
+        if self.source is None:
+            assert dataset.predictions is not None
+            return dataset.predictions.squeeze(axis="columns")
+        options = ModelOptions(classes=self._listed_classes(), **self._settings)
+        with self.source.named_in_errors():
+            model = open_model(self.source.location, options)
+        if isinstance(model, str | Path):  # A Hugging Face model must be told which column is its text.
+            return text.remembering(model, dataset.X, options, list(dataset.text_specs))
+        return model
+
+    @cached_property
+    def _answered(self) -> Problem:
         return Problem.of(
-            self._path,
-            X,
-            dataset.feature_names,
-            output=job.output,
-            threshold=job.threshold,
-            spelling=dataset.spelling,
-            **options,
+            self._model,
+            self._loaded.X,
+            classes=self._listed_classes(),
+            max_queries=self._job.max_queries,
+            time_limit=self._job.total_time_limit,
+            **self._settings,
+        )
+
+    def _adapt_again(self, rows: Array) -> Problem:
+        """Return the model with the features of some rows, which it has answered already."""
+        network = self.whole.network
+        model = self._model
+        max_queries = None
+        if self.source is None:
+            model = model.iloc[rows]
+        elif isinstance(network, text.TextNetwork):
+            # This model holds all the answers so far. With a number of queries, it is not timed again.
+            model = network.model
+            max_queries = self.budget.limit
+        return Problem.of(
+            model,
+            self.dataset.rows(rows),
+            classes=network.classes.tolist(),
+            max_queries=max_queries,
+            remembered=network.output,
+            **self._settings,
         )
 
     def _listed_classes(self) -> list[Any] | None:
         """Return the names from ``--classes``, as the target spells them."""
-        if not self._job.classes or self._dataset.labels is None:
+        if not self._job.classes or self._loaded.labels is None:
             return self._job.classes or None
-        matcher = CategoryMatcher(self._dataset.classes.tolist(), markers=(), has_missing=True)
+        matcher = CategoryMatcher(self._loaded.classes.tolist(), markers=(), has_missing=True)
         classes = []
         for name in self._job.classes:
             label = matcher.match(name)
@@ -113,7 +204,7 @@ class GivenModel:
     def _names_in_target(self, problem: Problem) -> list[Any]:
         """Return the target's label for each of the model's classes."""
         own = problem.classes.tolist()
-        labels = self._dataset.classes.tolist()
+        labels = self._loaded.classes.tolist()
         matching_labels = respelled(own, labels)
         if matching_labels is not None:
             return matching_labels
@@ -128,18 +219,18 @@ class GivenModel:
 
     def _check_assumptions(self, problem: Problem) -> None:
         """Stop where the true labels speak against the order in which the columns or the classes were taken."""
-        truth = true_indices(problem.classes, self._dataset.labels, len(problem))
+        truth = true_indices(problem.classes, self.dataset.labels, len(problem))
         is_right = problem.labels == truth
         accuracy = f"the model is right on {is_right.mean():.1%} of the rows"
         assumes_columns = problem.network.assumes_column_order and not self._job.dataset.columns
-        columns = quote_some(problem.schema.names, _LISTED)
+        columns = quote_some(problem.schema.columns, _LISTED)
         if self._assumes_class_order and _fits_another_order(problem.labels, truth, len(problem.classes)):
             classes = quote_some(problem.classes.tolist(), _LISTED)
             message = f"with its outputs taken as {classes}, {accuracy}, and another order fits better; {_CLASSES_HINT}"
             if assumes_columns:
                 message += f". Or else it takes its columns in another order than {columns}; {_COLUMNS_HINT}"
             raise InputError(message)
-        largest_class_size = np.bincount(self._dataset.y).max()
+        largest_class_size = np.bincount(self.dataset.y).max()
         if assumes_columns and is_right.sum() <= largest_class_size:
             raise InputError(
                 f"the model's file names no columns, so it was given them in the order {columns}. Then {accuracy}, "

@@ -12,10 +12,13 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.progress import progress
 from rulelens._core.safe_csv import csv_text
 from rulelens.data.dataset import Dataset
+from rulelens.evaluation.reliance import Reliance
 from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.config.type_checking import typed_extractor
 from rulelens.experiment.jobs.artifacts import fetch, fetch_text
-from rulelens.experiment.jobs.context import JobContext
+from rulelens.experiment.jobs.context import JobContext, method_key
+from rulelens.experiment.jobs.review import check_named_columns, find_reliance, for_fitting
+from rulelens.experiment.jobs.run_files import log_model_use
 from rulelens.experiment.jobs.summary import selection_summary
 from rulelens.experiment.printout import Printout
 from rulelens.experiment.tracking import artifact_names
@@ -24,7 +27,8 @@ from rulelens.experiment.tracking.records import Record
 from rulelens.experiment.tracking.store import Store, tag_filter
 from rulelens.extractors import METHODS
 from rulelens.extractors.base import Extractor
-from rulelens.method_selection.candidates import MaxLength, candidates
+from rulelens.extractors.distill.narrowing import is_mostly_text
+from rulelens.method_selection.candidates import MaxLength, candidates, ruled_out
 from rulelens.method_selection.race import DROP_LEVEL, FoldFit, Race, mcnemar_p_value
 from rulelens.method_selection.selector import Selection, race_and_fit
 
@@ -43,6 +47,16 @@ class SelectionJob(Job):
     time_limit: float | None = None
     methods: list[str] = field(default_factory=list)
     tolerance: float = 0.01
+
+    @property
+    def fitted_folds(self) -> int:
+        """The race takes place within one fold."""
+        return 1
+
+    @property
+    def total_time_limit(self) -> float | None:
+        """The seconds for the race and the fits after it."""
+        return self.time_limit
 
 
 def choose_method(job: SelectionJob, dataset: Dataset, out: Path | None = None) -> tuple[Selection, Printout]:
@@ -66,6 +80,7 @@ def choose_method(job: SelectionJob, dataset: Dataset, out: Path | None = None) 
     """
     context = JobContext(job, dataset)
     race = _new_race(job, context)
+    check_named_columns(context, race.candidates.values())
     store = Store.open(job.tracking)
     race_key = digest(context.identity.block, __version__)
     earlier_run_count = 0
@@ -74,9 +89,13 @@ def choose_method(job: SelectionJob, dataset: Dataset, out: Path | None = None) 
         earlier_run_count = _rule_out_earlier_losers(race, context, store)
 
     with store.run(f"select {job.names['dataset']}", "selection", {"rulelens.race": race_key}) as run_id:
-        selection = _select(job, race, context)
-        report = _report(selection, context, earlier_run_count, race.reused)
+        selection, reliance = _select(job, race, context)
+        report = selection_summary(context, selection, reliance)
+        if earlier_run_count or race.reused:
+            reused = f"{earlier_run_count} cross-validated runs, {race.reused} fits of earlier races"
+            report.gap().aside(f"Reused from the store: {reused}.")
         _log_choice(store, run_id, job, selection)
+        log_model_use(store, run_id, context)
         _log_files(store, run_id, selection, report.to_text(), race)
 
     report.gap()
@@ -88,7 +107,12 @@ def choose_method(job: SelectionJob, dataset: Dataset, out: Path | None = None) 
 
 
 def _new_race(job: SelectionJob, context: JobContext) -> Race:
-    classes = context.dataset.classes if context.given is None else context.given.whole.classes
+    if context.given is None:
+        classes = context.dataset.classes
+        schema, _ = context.features(np.arange(len(context.dataset)))
+    else:
+        classes = context.given.whole.classes
+        schema = context.given.whole.schema
     extractors = candidates(
         job.methods,
         len(classes),
@@ -98,8 +122,11 @@ def _new_race(job: SelectionJob, context: JobContext) -> Race:
         max_rules=job.max_rules,
         max_conditions=job.max_conditions,
         max_terms=job.max_terms,
+        is_text=is_mostly_text(schema),
+        **job.steering,
     )
-    return Race(extractors, job.tolerance, job.seed)
+    outcomes = ruled_out(extractors, schema, not job.methods, job.steering.get("monotone"))
+    return Race(extractors, job.tolerance, job.seed, outcomes=outcomes)
 
 
 def _earlier_fits(store: Store, race_key: str) -> dict[str, FoldFit]:
@@ -118,11 +145,13 @@ def _earlier_fits(store: Store, race_key: str) -> dict[str, FoldFit]:
 
 def _rule_out_earlier_losers(race: Race, context: JobContext, store: Store) -> int:
     """Take out of the race the candidates that clearly lost in earlier runs, and return how many runs were compared."""
+    if context.dataset.weights is not None:
+        return 0  # A weighted fidelity gives no count of missed rows to test.
     records = Record.load(store, block=context.identity.block)
     folds_of_method = {record.method: record.folds for record in records}
     misses = {}
     for name, extractor in race.candidates.items():
-        folds = folds_of_method.get(_method_hash(extractor, context))
+        folds = None if name in race.outcomes else folds_of_method.get(_method_hash(extractor, context))
         if folds:
             misses[name] = _count_misses(folds)
     if not misses:
@@ -141,7 +170,7 @@ def _method_hash(extractor: Extractor, context: JobContext) -> str:
     settings = {name: value for name, value in extractor.get_params().items() if name != "seed"}
     config = typed_extractor({"_target_": METHODS[extractor.name], **settings})
     job = replace(context.job, extractor=config)
-    return JobContext(job, context.dataset).identity.method
+    return method_key(job)
 
 
 def _count_misses(folds: Folds) -> int:
@@ -151,7 +180,7 @@ def _count_misses(folds: Folds) -> int:
     return round(np.dot(miss_rates, folds["val_rows"][:-1]))
 
 
-def _select(job: SelectionJob, race: Race, context: JobContext) -> Selection:
+def _select(job: SelectionJob, race: Race, context: JobContext) -> tuple[Selection, Reliance | None]:
     fold = context.fold(job.folds - 1)
     all_rows = context.fold(None).train
     assert fold.validation is not None
@@ -163,18 +192,12 @@ def _select(job: SelectionJob, race: Race, context: JobContext) -> Selection:
 
         race.announce = show_step
         selection = race_and_fit(
-            race, fold.train, fold.validation, all_rows, Deadline(job.time_limit), fold.validation_y
+            race, fold.train, fold.validation, for_fitting(all_rows), Deadline(job.time_limit), fold.validation_y
         )
+    is_asked_for = job.sensitive or job.exclude
+    reliance = find_reliance(context, selection.rules, all_rows) if is_asked_for else None
     # A given model may have been trained on the validation rows.
-    return replace(selection, is_held_out=context.given is None)
-
-
-def _report(selection: Selection, context: JobContext, earlier_run_count: int, reused_fit_count: int) -> Printout:
-    report = selection_summary(context, selection)
-    if earlier_run_count or reused_fit_count:
-        reused = f"{earlier_run_count} cross-validated runs, {reused_fit_count} fits of earlier races"
-        report.gap().aside(f"Reused from the store: {reused}.")
-    return report
+    return replace(selection, is_held_out=context.given is None), reliance
 
 
 def _log_choice(store: Store, run_id: str, job: SelectionJob, selection: Selection) -> None:

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
 from rulelens.data.preparation.folds import small_classes_note
 from rulelens.evaluation.agreement import Agreement
+from rulelens.evaluation.reliance import Reliance
 from rulelens.experiment.jobs.context import JobContext
 from rulelens.experiment.printout import Figure, Printout
 from rulelens.experiment.tracking.fold_results import Folds, mean_and_deviation
@@ -20,32 +22,53 @@ _EVIDENCE_FORMATS = {"fidelity": ".1%", "length": ",.0f", "folds": ",.0f"}
 _LENGTH_REMARK = "comparisons, listed values and weights to read"
 
 
-def run_summary(context: JobContext, rules: RuleSet, folds: Folds, agreement: Agreement) -> Printout:
+class RunNotes(NamedTuple):
+    """What a run says above and below its figures. It is stored, since working it out again would need the model."""
+
+    heading: str
+    remarks: list[str]
+
+
+def run_notes(context: JobContext, rules: RuleSet, reliance: Reliance | None) -> RunNotes:
+    """Return what to say about a run's rules, given what they and their network were found to depend on."""
+    job = context.job
+    remarks = _decision_notes(context, rules, reliance)
+    if context.dataset.labels is not None:
+        remarks.append(small_classes_note(context.dataset, job.folds))
+    remarks += _given_model_notes(context)
+    tuning_row_count = context.is_tuning_row.sum()
+    if tuning_row_count:
+        remarks.append(f"The {tuning_row_count:,} rows that chose the architecture are not among those scored.")
+    remarks += _budget_advice(job.make_extractor(), rules, key_prefix="extractor.")
+    return RunNotes(_run_heading(context), [remark for remark in remarks if remark])
+
+
+def run_summary(rules: RuleSet, folds: Folds, agreement: Agreement, notes: RunNotes) -> Printout:
     """Return the rules, and the cross-validated figures of the method that gave them.
 
     Parameters
     ----------
-    context : JobContext
-        The job and its data.
     rules : RuleSet
         The rules that the run saves.
     folds : mapping
         Each measure's value in each fold.
     agreement : Agreement
         The figures for each class, on the validation rows of all folds together.
+    notes : RunNotes
+        The result of `run_notes`.
     """
+    fold_count = len(folds["val_fidelity"])
     printout = Printout()
-    printout.heading(_run_heading(context)).gap()
+    printout.heading(notes.heading).gap()
     printout.rules(rules).gap()
-    printout.heading(f"Cross-validated: mean ± deviation over {context.job.folds} folds, each with rules of its own")
+    printout.heading(f"Cross-validated: mean ± deviation over {fold_count} folds, each with rules of its own")
     printout.figures(_run_figures(folds, agreement))
-    notes = _run_notes(context, rules)
-    if notes:
-        printout.gap().text(*notes)
+    if notes.remarks:
+        printout.gap().text(*notes.remarks)
     return printout
 
 
-def selection_summary(context: JobContext, selection: Selection) -> Printout:
+def selection_summary(context: JobContext, selection: Selection, reliance: Reliance | None) -> Printout:
     """Return the chosen method's rules, its figures on rows that took no part in the race, and how the others did."""
     rules = selection.rules
     printout = Printout()
@@ -55,7 +78,9 @@ def selection_summary(context: JobContext, selection: Selection) -> Printout:
     printout.figures(_selection_figures(selection)).gap()
     printout.heading("The candidates, as they stood when they left the race")
     printout.table(_evidence_cells(selection.evidence), numeric=_EVIDENCE_FORMATS)
-    notes = _given_model_notes(context) + _budget_advice(selection.extractor, rules, key_prefix="")
+    notes = _decision_notes(context, rules, reliance)
+    notes += _given_model_notes(context)
+    notes += _budget_advice(selection.extractor, rules, key_prefix="")
     if notes:
         printout.gap().text(*notes)
     return printout
@@ -63,7 +88,7 @@ def selection_summary(context: JobContext, selection: Selection) -> Printout:
 
 def _run_heading(context: JobContext) -> str:
     job = context.job
-    network = job.names["architecture"] if job.model else f"the network {job.architecture.shape}"
+    network = f"the network {job.architecture.shape}" if job.trains_network else job.names["architecture"]
     rows = f"all {len(context.dataset):,} rows" if job.final_fit else "the first fold's training rows"
     return f"Rules by {job.names['extractor']} for {network}, fitted on {rows}:"
 
@@ -89,16 +114,15 @@ def _share(values: Sequence[float]) -> str:
     return f"{mean:.1%} ± {deviation:.1%}"
 
 
-def _run_notes(context: JobContext, rules: RuleSet) -> list[str]:
+def _decision_notes(context: JobContext, rules: RuleSet, reliance: Reliance | None) -> list[str]:
+    """Return what the reviewer has asked about, and a given model's decision unless the rules' own notes state it."""
     notes = []
-    if context.dataset.labels is not None:
-        notes.append(small_classes_note(context.dataset, context.job.folds))
-    notes += _given_model_notes(context)
-    tuning_row_count = context.is_tuning_row.sum()
-    if tuning_row_count:
-        notes.append(f"The {tuning_row_count:,} rows that chose the architecture are not among those scored.")
-    notes += _budget_advice(context.job.make_extractor(), rules, key_prefix="extractor.")
-    return [note for note in notes if note]
+    output = rules.model_output
+    if context.given is not None and output is not None and output.is_plain:
+        notes.append(output.describe([value_text(label) for label in rules.classes_.tolist()]))
+    if reliance is not None and (context.job.sensitive or rules.excluded):
+        notes += reliance.to_text().splitlines()
+    return notes
 
 
 def _selection_figures(selection: Selection) -> Iterator[Figure]:

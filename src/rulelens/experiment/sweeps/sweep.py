@@ -105,7 +105,7 @@ class Sweep:
     def _tune_architectures(self, task: SweepTask) -> None:
         """Give each job with ``tune`` settings the best architecture of a search on its own data and features."""
         for number, job in enumerate(task.jobs):
-            if job.tune is None or job.model:
+            if job.tune is None or not job.trains_network:
                 continue
             key = digest(repr((job.dataset, job.feature_selection, job.training, job.seed, job.tune)))
             if key not in self._searches:

@@ -26,7 +26,8 @@ from rulelens._core.intervals import wilson_interval
 from rulelens._core.matrix import Array, Matrix
 from rulelens._core.progress import watching
 from rulelens._core.threads import thread_count
-from rulelens.data.dataset import Dataset
+from rulelens._core.weights import effective_count
+from rulelens.data.dataset import Dataset, at_rows
 from rulelens.errors import InputError
 from rulelens.experiment.config.job_settings import TuningJob
 from rulelens.experiment.config.tuned_names import data_source, option_file, tuned_name
@@ -55,6 +56,8 @@ class _EncodedFold(NamedTuple):
     train_y: Array
     validation_rows: Matrix
     validation_y: Array
+    train_weights: Array | None
+    validation_weights: Array | None
 
 
 class Tuner:
@@ -194,11 +197,22 @@ class Tuner:
     def _encode_folds(self) -> list[_EncodedFold]:
         context = JobContext(self._job, self._dataset)
         y = self._dataset.y
+        weights = self._dataset.weights
         folds = []
         for training, validation in self.split.folds:
             schema, train_rows = context.features(training)
             validation_rows = context.encode(schema, validation)
-            folds.append(_EncodedFold(schema, train_rows, y[training], validation_rows, y[validation]))
+            folds.append(
+                _EncodedFold(
+                    schema,
+                    train_rows,
+                    y[training],
+                    validation_rows,
+                    y[validation],
+                    at_rows(weights, training),
+                    at_rows(weights, validation),
+                )
+            )
         return folds
 
     def _run_trial(self, trial: optuna.Trial, folds: list[_EncodedFold], store: Store, search_run_id: str) -> None:
@@ -225,18 +239,26 @@ class Tuner:
     def _fold_accuracy(self, architecture: Architecture, fold: _EncodedFold) -> float:
         job = self._job
         classes = self._dataset.classes
-        network = train(fold.schema, fold.train_rows, fold.train_y, classes, architecture, job.training, job.seed)
+        network = train(
+            fold.schema,
+            fold.train_rows,
+            fold.train_y,
+            classes,
+            architecture,
+            job.training,
+            job.seed,
+            fold.train_weights,
+        )
         predicted = network.probabilities(fold.validation_rows).argmax(axis=1)
-        return float(np.mean(predicted == fold.validation_y))
+        return float(np.average(predicted == fold.validation_y, weights=fold.validation_weights))
 
     def _conclude(self, study: optuna.Study, store: Store, run_id: str) -> tuple[Architecture, str]:
         """Measure, save and log the winner, and return it with the report."""
         winner = self._winner(study)
         default = Architecture()
         row_count = len(self.split.held_out)
-        correct_count = self._count_correct_on_held_out(winner)
-        accuracy = correct_count / row_count
-        default_accuracy = self._count_correct_on_held_out(default) / row_count
+        accuracy = self._held_out_accuracy(winner)
+        default_accuracy = self._held_out_accuracy(default)
         option_path = self._save(winner)
 
         metrics = {
@@ -250,7 +272,9 @@ class Tuner:
             store.client.log_artifacts(run_id, folder)
         store.client.log_artifact(run_id, str(option_path))
 
-        low, high = wilson_interval(correct_count, row_count)
+        weights = at_rows(self._dataset.weights, self.split.held_out)
+        sample_size = row_count if weights is None else effective_count(weights)
+        low, high = wilson_interval(accuracy * sample_size, sample_size)
         lines = [
             _describe_best_trial(study, winner),
             f"Accuracy on the {row_count:,} rows that took no part in the search: {accuracy:.1%} "
@@ -274,12 +298,13 @@ class Tuner:
         winner.tuned_for = data_source(self._job.dataset, self._home)
         return winner
 
-    def _count_correct_on_held_out(self, architecture: Architecture) -> int:
-        """Train on all searched rows, and count the held-out rows that the network classifies correctly."""
-        job = replace(self._job, architecture=architecture)
-        fold = JobContext(job, self._dataset).on_rows(self.split.searched, self.split.held_out)
-        assert fold.validation is not None
-        return int(np.sum(fold.validation.labels == self._dataset.y[self.split.held_out]))
+    def _held_out_accuracy(self, architecture: Architecture) -> float:
+        """Train on all searched rows, and return the network's accuracy on the held-out rows."""
+        # As in the trials, the network gives its most probable class.
+        job = replace(self._job, architecture=architecture, threshold=None)
+        held_out = JobContext(job, self._dataset).on_rows(self.split.searched, self.split.held_out).validation
+        assert held_out is not None
+        return float(np.average(held_out.labels == self._dataset.y[self.split.held_out], weights=held_out.weights))
 
     def _save(self, winner: Architecture) -> Path:
         """Write the winner as a config option, with the list of searched rows, and return the option's path."""
