@@ -283,11 +283,8 @@ def _dtype_for(dtype: Any, new_cells: pd.Series, exact: bool) -> Any:
     numbers = pd.to_numeric(new_cells)
     if _can_hold(dtype, numbers):
         return dtype
-    return (
-        np.int64
-        if dtype.kind != "f" and _can_hold(np.dtype(np.int64), numbers) and isinstance(dtype, np.dtype)
-        else np.float64
-    )
+    is_plain_whole_type = isinstance(dtype, np.dtype) and dtype.kind != "f"
+    return np.int64 if is_plain_whole_type and _can_hold(np.dtype(np.int64), numbers) else np.float64
 
 
 def _can_hold(dtype: Any, numbers: pd.Series) -> bool:
