@@ -137,7 +137,8 @@ def test_an_object_takes_several_inputs():
 
 def test_a_failure_on_queries_is_not_put_down_to_the_users_rows():
     def model(rows):
-        assert np.isin(rows, X).all(), "unknown value"
+        if not np.isin(rows, X).all():
+            raise KeyError("unknown value")
         return shares(rows)
 
     with pytest.raises(InputError, match=r"unknown value.*not your rows, but queries"):

@@ -126,12 +126,13 @@ def test_a_models_own_threshold_is_stated_and_reaches_its_layers(model):
 @pytest.mark.parametrize(
     "model",
     [
-        FixedThresholdClassifier(LogisticRegression(), threshold=0.2, pos_label=0),
+        FixedThresholdClassifier(LogisticRegression(), threshold=0.2, pos_label=1),
+        TunedThresholdClassifierCV(LogisticRegression(), scoring="f1", cv=2, thresholds=[0.2, 0.3]),
         FixedThresholdClassifier(LogisticRegression(), threshold=0.7, response_method="decision_function"),
     ],
 )
 def test_other_decisions_of_a_model_follow_its_predict(model):
-    assert Problem.of(model.fit(X, Y), X).labels.tolist() == model.predict(X).tolist()
+    assert (Problem.of(model.fit(X, Y + 1), X).labels + 1).tolist() == model.predict(X).tolist()
 
 
 def test_a_score_of_a_classifier_can_be_cut():

@@ -52,12 +52,12 @@ class ModelOutput(NamedTuple):
         kind = stored["kind"]
         if kind not in OUTPUTS:
             raise ValueError(f"{kind!r} is not a kind of model output")
-        check_output(kind, stored["threshold"])
+        check_output(kind, stored.get("threshold"))
         check_label(stored.get("label"))
         return cls(
             kind=kind,
             width=int(stored["width"]),
-            threshold=_converted(float, stored["threshold"]),
+            threshold=_converted(float, stored.get("threshold")),
             labels=_converted(tuple, stored["labels"]),
             label=stored.get("label"),
             label_position=_converted(int, stored.get("label_position")),

@@ -185,7 +185,7 @@ def _part_widths(answer: Any, row_count: int) -> dict[Any, int]:
         return {}
     widths = {}
     for key, part in _parts(answer).items():
-        shape = getattr(part, "shape", ())
+        shape: tuple[int, ...] = getattr(part, "shape", ())
         if isinstance(answer, Mapping) and isinstance(part, list):
             shape = np.array(part, object).shape
         if len(shape) in (1, 2) and shape[0] == row_count:
@@ -197,7 +197,7 @@ def _is_list_of_rows(answer: list[Any], row_count: int) -> bool:
     """Return whether a list has an entry for each row, and not a table for each of the model's outputs."""
     if len(answer) != row_count:
         return False
-    shape = getattr(answer[0], "shape", ())
+    shape: tuple[int, ...] = getattr(answer[0], "shape", ())
     return len(shape) < 2 or shape[0] != row_count
 
 

@@ -57,7 +57,7 @@ def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
         return adapted
     if options.max_queries is None:
         return _adapt_table(model, X, options)
-    return _adapt_within_budget(model, X, options, options.max_queries)
+    return _adapt_within_budget(model, X, options, int(options.max_queries))
 
 
 def ask(model: Any, X: Any, options: ModelOptions) -> Answers:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -77,10 +78,11 @@ class Estimator(Classifier):
 
     def preprocessed(self, rows: Any) -> Any:
         """Return rows as the final step gets them."""
-        return self._transform(self._as_taken(rows))
+        return _transformed(self.preprocessing, self._as_taken(rows))
 
     def _as_taken(self, rows: Any) -> Any:
-        if self.takes_array and isinstance(rows, pd.DataFrame):
+        # A table whose columns are numbered leaves no names in a model either, so it may be what the model took.
+        if self.takes_array and isinstance(rows, pd.DataFrame) and rows.columns.inferred_type == "string":
             return rows.to_numpy()
         return super()._as_taken(rows)
 
@@ -91,20 +93,8 @@ class Estimator(Classifier):
         # The types must match exactly, because a subclass may predict in its own way.
         is_plain_mlp = type(self.final_step) is MLPClassifier and type(self._model) in (MLPClassifier, Pipeline)
         if is_plain_mlp and self._method == "predict_proba":
-            return self._mlp_probabilities
+            return partial(_mlp_probabilities, self.preprocessing, self.final_step)
         return InputCaller(getattr(self._model, self._method))
-
-    def _transform(self, rows: Any) -> Any:
-        for step in self.preprocessing:
-            rows = step.transform(rows)
-        return rows
-
-    def _mlp_probabilities(self, rows: Any) -> Array:
-        inputs = self._transform(rows)
-        if not isinstance(inputs, np.ndarray):
-            return self.final_step.predict_proba(inputs)
-        starts = range(0, len(inputs), _MLP_BATCH_ROWS)
-        return np.concatenate([self.final_step.predict_proba(inputs[at : at + _MLP_BATCH_ROWS]) for at in starts])
 
     def _learn_reading(self, answer: Any, row_count: int) -> OutputReader:
         if isinstance(self._model, BoosterEstimator):
@@ -131,7 +121,9 @@ class Estimator(Classifier):
         label = self.reader.place.label
         if label is not None and predicted.shape[1] == label.total:
             predicted = predicted[:, [label.position]]
-        if is_first_call and _are_scores(predicted):
+        was_told_highest_wins = self._options.output == "probabilities" or self._options.remembered is not None
+        is_no_decision = _are_scores(predicted) or (predicted.shape[1] > 1 and was_told_highest_wins)
+        if is_first_call and is_no_decision:
             self._follows_predict = False
             return probabilities
         if predicted.shape[1] > 1:
@@ -185,6 +177,20 @@ def column_names(model: Any, own_columns: Iterable[Any] = ()) -> list[Any]:
     return []
 
 
+def _transformed(steps: list[Any], rows: Any) -> Any:
+    for step in steps:
+        rows = step.transform(rows)
+    return rows
+
+
+def _mlp_probabilities(preprocessing: list[Any], mlp: MLPClassifier, rows: Any) -> Array:
+    inputs = _transformed(preprocessing, rows)
+    if not isinstance(inputs, np.ndarray):
+        return mlp.predict_proba(inputs)
+    starts = range(0, len(inputs), _MLP_BATCH_ROWS)
+    return np.concatenate([mlp.predict_proba(inputs[start : start + _MLP_BATCH_ROWS]) for start in starts])
+
+
 def _library(step: Any) -> str:
     return type(step).__module__.partition(".")[0]
 
@@ -214,8 +220,8 @@ def _own_threshold(step: Any) -> float | None:
         is_for_second = step.pos_label in (None, step.classes_[-1])
     elif type(step) is TunedThresholdClassifierCV:
         threshold = step.best_threshold_
-        # A scorer of the user's may take the first class for the positive one.
-        is_for_second = isinstance(step.scoring, str)
+        # A scorer of the user's may take the first class for the positive one, and "f1" takes the label 1 for it.
+        is_for_second = isinstance(step.scoring, str) and step.classes_[0] != 1
     else:
         return None
     cuts_probability = step.response_method != "decision_function" and hasattr(step, "predict_proba")

@@ -6,12 +6,14 @@ Keras is no requirement of rulelens, so it is imported only where it is used.
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from rulelens._core.matrix import Matrix, dense
+from rulelens._core.matrix import Matrix
 from rulelens.errors import InputError, quote_some
 from rulelens.networks.adapters.columns import select_model_columns
 from rulelens.networks.adapters.function import Classifier, FunctionNetwork
@@ -19,7 +21,6 @@ from rulelens.networks.adapters.outputs import OutputReader
 from rulelens.networks.base import Network
 from rulelens.networks.options import ModelOptions
 from rulelens.schema.inputs import as_array
-from rulelens.schema.tables import as_table
 
 
 def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
@@ -36,27 +37,8 @@ def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
 
 class _KerasClassifier(Classifier):
     def __init__(self, model: Any, options: ModelOptions) -> None:
-        super().__init__(self._call, options)
+        super().__init__(partial(_call, model), options)
         self._model = model
-
-    def _call(self, rows: Any) -> Any:
-        # ``predict`` would print a progress bar, and leave a torch model in evaluation mode.
-        with _without_gradients():
-            return self._model(self._as_inputs(rows), training=False)
-
-    def _as_inputs(self, rows: Any) -> Any:
-        """Return rows in the list or dict that the model was built from."""
-        import keras
-
-        inputs = _inputs(self._model)
-        if len(inputs) <= 1:
-            return rows if isinstance(rows, Mapping | tuple) else dense(as_table(rows))
-        parts = [column for _, column in rows.items()] if isinstance(rows, pd.DataFrame | Mapping) else rows
-        arrays = []
-        for part, tensor in zip(parts, inputs.values(), strict=True):
-            array = as_array(part)
-            arrays.append(array.reshape(len(array), *tensor.shape[1:]))
-        return keras.tree.pack_sequence_as(self._model.input, arrays)
 
     def _learn_reading(self, answer: Any, row_count: int) -> OutputReader:
         import keras
@@ -64,6 +46,29 @@ class _KerasClassifier(Classifier):
         last = self._model.layers[-1] if self._model.layers else None
         ends_linear = isinstance(last, keras.layers.Dense) and last.activation is keras.activations.linear
         return OutputReader(answer, row_count, self._options, ends_linear=ends_linear)
+
+
+def _call(model: Any, rows: Any) -> Any:
+    # ``predict`` would print a progress bar, and leave a torch model in evaluation mode.
+    with _without_gradients():
+        return model(_as_inputs(model, rows), training=False)
+
+
+def _as_inputs(model: Any, rows: Any) -> Any:
+    """Return rows in the list or dict that the model was built from."""
+    import keras
+
+    inputs = _inputs(model)
+    if len(inputs) <= 1:
+        if sparse.issparse(rows):
+            return rows.toarray()
+        return rows if isinstance(rows, Mapping | tuple) else as_array(rows)
+    parts = [column for _, column in rows.items()] if isinstance(rows, pd.DataFrame | Mapping) else rows
+    arrays = []
+    for part, tensor in zip(parts, inputs.values(), strict=True):
+        array = as_array(part)
+        arrays.append(array.reshape(len(array), *tensor.shape[1:]))
+    return keras.tree.pack_sequence_as(model.input, arrays)
 
 
 def _inputs(model: Any) -> dict[str, Any]:

@@ -42,7 +42,7 @@ def call_model(function: Callable[[Any], Any], rows: Any) -> Any:
 
 
 def _described(rows: Any) -> str:
-    shape = getattr(rows, "shape", ())
+    shape: tuple[int, ...] = getattr(rows, "shape", ())
     if len(shape) == 2:
         return f"data of {counted(shape[0], 'row')} and {counted(shape[1], 'column')}"
     if shape:
