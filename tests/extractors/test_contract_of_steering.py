@@ -53,7 +53,9 @@ def test_the_one_test_that_fits_serves_the_heavy_rows(method):
 @pytest.mark.parametrize("method", sorted(LOOK_INSIDE))
 def test_a_method_without_weights_says_so_first(method, people):
     with pytest.raises(rulelens.NotApplicableError, match=f"{method} cannot take sample_weight.*cart.*cn2$"):
-        rulelens.extract(people.model, people.X, method, sample_weight=people.X["age"])
+        rulelens.extract(
+            lambda rows: pytest.fail("the model was asked"), people.X, method, sample_weight=people.X["age"]
+        )
 
 
 @methods_but("hypinv", "bdt")

@@ -1,5 +1,6 @@
-"""Progress bars, which show only on a terminal."""
+"""Progress bars, which show only on a terminal unless the work is long."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from rulelens._core.process import in_worker
 
 _DELAY_SECONDS = 0.5  # Work of unknown length is often over at once, so its bar waits this long before it shows.
 _POLL_SECONDS = 0.5  # Between two updates of a bar for work in other processes.
+_LOG_SECONDS = 20  # Between two updates of a bar that is not on a terminal, and before the first.
 
 
 def progress(description: str, total: int | None, unit: str) -> Any:
@@ -34,6 +36,13 @@ def progress(description: str, total: int | None, unit: str) -> Any:
     # With None, tqdm shows the bar if the output is a terminal.
     disable = True if in_worker() else None
     return tqdm(desc=description, total=total, unit=unit, leave=False, delay=delay, smoothing=0, disable=disable)
+
+
+def lasting_progress(description: str, total: int | None, unit: str) -> Any:
+    """Return a `progress` bar for work that may take minutes. After a while it shows in notebooks and logs too."""
+    if in_worker() or sys.stderr.isatty():
+        return progress(description, total, unit)
+    return tqdm(desc=description, total=total, unit=unit, delay=_LOG_SECONDS, mininterval=_LOG_SECONDS, smoothing=0)
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from rulelens.extractors import METHODS, method_class
 from rulelens.extractors.exclusion.cost import measure_cost
 from rulelens.extractors.exclusion.narrowing import NarrowProblem
 from rulelens.induction.thresholds import ThresholdPlacer
-from rulelens.networks.base import Access
+from rulelens.networks.base import Access, Network
 from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.problem import Problem
 from rulelens.rules.budgets import broken_budget
@@ -192,17 +192,22 @@ class Extractor(BaseEstimator, ABC):
     def check(self, problem: Problem) -> None:
         """Raise `NotApplicableError` if the method cannot work on this problem within its budgets."""
         self._validate()
-        reason = self._obstacle(problem, self.exclude)
+        self._refuse_obstacle(problem.network, is_weighted=problem.weights is not None)
+
+    def _refuse_obstacle(self, network: Network | None, is_weighted: bool) -> None:
+        """Raise `NotApplicableError` if the method has an `_obstacle`, and name the methods that have none."""
+        task = (network, is_weighted, self.exclude)
+        reason = self._obstacle(*task)
         if reason:
-            fitting = [method for method in METHODS if not method_class(method)()._obstacle(problem, self.exclude)]
+            fitting = [method for method in METHODS if not method_class(method)()._obstacle(*task)]
             raise NotApplicableError(f"{self.name} {reason}. These methods fit: {', '.join(fitting)}")
 
-    def _obstacle(self, problem: Problem, exclude: Sequence[str] | None) -> str | None:
-        """Return why the method cannot take this model, these weights or this ``exclude``, or None if it can."""
-        lack = problem.network.lacks(self.access)
+    def _obstacle(self, network: Network | None, is_weighted: bool, exclude: Sequence[str] | None) -> str | None:
+        """Return why the method cannot take this network, weights or this ``exclude``, or None if it can."""
+        lack = None if network is None else network.lacks(self.access)
         if lack:
             return f"needs the model's {self.access.name.lower()}, but {lack}"
-        if problem.weights is not None and not self.takes_weights:
+        if is_weighted and not self.takes_weights:
             return "cannot take sample_weight (--weight)"
         if listed_names(exclude) and not self.takes_exclude:
             return f"cannot take exclude, since its rules come from the model's {self.access.name.lower()}"
@@ -261,6 +266,9 @@ class Extractor(BaseEstimator, ABC):
         """
         self._validate()
         refuse_unknown("fit", model_settings, AnswerSettings)
+        if sample_weight is not None and not self.takes_weights:
+            # Adapting a model may take long, and is not needed to know this.
+            self._refuse_obstacle(None, is_weighted=True)
         # The time that the model takes to label the rows counts towards the limit.
         deadline = Deadline(self.time_limit)
         problem = Problem.of(
