@@ -94,7 +94,7 @@ def test_weights_count_as_repeated_rows(rules, applicants):
     assert weighted.to_frame()["network"].to_dict() == pytest.approx(repeated.to_frame()["network"].to_dict(), abs=0.04)
 
 
-@pytest.mark.parametrize("max_queries", [200, 260, 1500])
+@pytest.mark.parametrize("max_queries", [200, 240, 1500])
 def test_the_model_is_asked_no_more_than_it_may_be(rules, applicants, max_queries):
     asked = []
 
@@ -119,7 +119,7 @@ def test_rules_remember_their_own_effects(rules, applicants):
     rules.save("rules.json")
     ((feature, share, favours),) = rulelens.load("rules.json").record.effects
     assert (rules.schema[feature].name, rules.classes_[favours]) == ("income", "yes")
-    assert share == pytest.approx(reliance(rules, None, applicants).features[0].rules, abs=1e-4)
+    assert share == pytest.approx(reliance(rules, None, applicants).features[0].rules, abs=0.03)
 
 
 def test_of_35000_words_those_that_decide_lead_and_a_common_one_does_not():
@@ -141,6 +141,21 @@ def test_of_35000_words_those_that_decide_lead_and_a_common_one_does_not():
     ]
     assert [word.network for word in found.drivers] == pytest.approx([(goal & ~coach).mean(), (coach & ~goal).mean()])
     assert found.drivers[0].rules == pytest.approx(goal.mean())
+
+
+def test_few_queries_suffice_to_rank_a_rare_word_above_common_ones_that_tip_close_decisions():
+    rng = np.random.default_rng(0)
+    names = ["goal", *(f"common{number}" for number in range(20)), *(f"w{number}" for number in range(100))]
+    X = sparse.csr_array(rng.random((2000, 121)) < [0.08] + [0.8] * 20 + [0.1] * 100, dtype=float)
+    points = np.concatenate([[20], rng.choice([-0.1, 0.1], 20), rng.normal(size=100)])
+
+    def model(rows):
+        return rows @ points > 0
+
+    rules = rulelens.extract(model, X, feature_names=names, method="cart", max_rules=2)
+    leader = reliance(rules, model, X, max_queries=6000).features[0]
+    without_goal = X[:, 1:] @ points[1:] > 0
+    assert (leader.name, leader.network) == ('"goal"', pytest.approx((model(X) != without_goal).mean(), abs=0.01))
 
 
 def test_a_text_model_is_asked_about_texts_without_the_word():

@@ -1,54 +1,58 @@
 """Each feature's effect on decisions, found by editing one cell of a row and deciding it again.
 
 A column takes its value from another row, as in the permutation importance of Breiman, "Random forests" (2001), but
-what is counted is changed decisions and not lost accuracy. A word is deleted.
+what is counted is changed decisions and not lost accuracy. A word is deleted. A small budget is shared out as in the
+successive halving of Karnin, Koren and Somekh, "Almost optimal exploration in multi-armed bandits" (2013).
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from rulelens._core.matrix import Array
 from rulelens.evaluation.reliance.association import associate, category_target
+from rulelens.evaluation.reliance.probe import Probe
 from rulelens.evaluation.reliance.trials import Decide, Edits, Trials
 from rulelens.rules.effect import Effect
 from rulelens.rules.model import RuleModel
 from rulelens.schema import Schema
-from rulelens.schema.user_rows import differs
 
 # The most features whose effect is measured.
 _MAX_FEATURES = 300
-# Fewer features are measured if each would otherwise get fewer trials than this.
-_MIN_TRIALS = 300
+# Fewer features are measured if each would otherwise get fewer edits than this on average.
+_MIN_EDITS = 30
 # The values that may be copied and read to measure one set of rules or one network.
 MAX_VALUES = 2**24
-# A number favours a class if this share of the changes that it causes, net of the opposite ones, lead there.
-_ONE_DIRECTION = 0.8
 
 
-class MeasuredEffects(NamedTuple):
-    """The effects of some features, largest first, and the number of distinct rows that they were measured on."""
+class _Round(NamedTuple):
+    """The share of the unfinished features that a round edits, and the share of the remaining budget that it spends."""
 
-    effects: list[Effect]
-    row_count: int
+    features: float
+    budget: float
 
 
-def rule_effects(rules: RuleModel, trials: Trials) -> MeasuredEffects:
-    """Measure the effects of the features that rules mention on the rules' own decisions."""
+# Where not all edits can be tried, the later ones go to the features that lead so far, so that none leads by chance.
+_ROUNDS = (_Round(1, 0.5), _Round(0.25, 0.5), _Round(0.1, 1))
+
+
+def rule_effects(rules: RuleModel, trials: Trials) -> list[Effect]:
+    """Measure the effects of the features that rules mention on the rules' own decisions, largest first."""
     sample = trials.rows[trials.distinct_origins]
     labels = np.zeros(trials.rows.shape[0], np.intp)
     labels[trials.distinct_origins] = rules.decide(sample)
     budget = MAX_VALUES // int(trials.values_per_row + rules.terms_read(sample).mean())
     features = np.array(rules.graph.features, np.intp)
-    if len(features) * _MIN_TRIALS > budget or len(features) > _MAX_FEATURES:
+    if len(features) > _feature_limit(budget):
         features = _most_associated(trials, rules.schema, features, labels)
     return _measure(trials, rules.schema, features, labels, lambda _, rows: rules.decide(rows), budget)
 
 
 def network_effects(
     trials: Trials, schema: Schema, labels: Array, decide: Decide, budget: int, of_rules: list[Effect]
-) -> MeasuredEffects:
-    """Measure the effects of features on a network's decisions.
+) -> list[Effect]:
+    """Measure the effects of features on a network's decisions, largest first.
 
     Parameters
     ----------
@@ -64,8 +68,8 @@ def network_effects(
         The effects on the rules. If not all features can be measured, the leading ones of these take turns with those
         that are most associated with the network's classes.
     """
-    if budget == 0:
-        return MeasuredEffects([], 0)
+    if _feature_limit(budget) == 0:
+        return []
     associated = _most_associated(trials, schema, np.arange(len(schema)), labels)
     in_rules = np.array([effect.feature for effect in of_rules], np.intp)
     turns = np.concatenate([np.arange(len(in_rules)), np.arange(len(associated))])
@@ -80,60 +84,42 @@ def _most_associated(trials: Trials, schema: Schema, features: Array, labels: Ar
     return features[np.argsort(-explained, kind="stable")[:_MAX_FEATURES]]
 
 
+def _feature_limit(budget: int) -> int:
+    return min(budget // _MIN_EDITS, _MAX_FEATURES)
+
+
 def _measure(
     trials: Trials, schema: Schema, features: Array, labels: Array, decide: Decide, budget: int
-) -> MeasuredEffects:
-    """Measure as many of the features as the budget allows, from the first, all on the same trials."""
-    features = features[:_MAX_FEATURES]
-    is_word = np.array([schema[feature].kind == "word" for feature in features], bool)
-    old_values = trials.cells(trials.origins, features)
-    new_values = np.where(is_word, 0.0, trials.cells(trials.donors, features))
-    is_edit = differs(old_values, new_values)
-    # Deleting a word from the same row again would tell nothing new.
-    is_edit[trials.distinct_count :, is_word] = False
-
-    feature_count, trial_count = _affordable(is_edit, budget)
-    columns, edited_trials = np.nonzero(is_edit[:trial_count, :feature_count].T)
-    edits = Edits(trials.origins[edited_trials], features[columns], new_values[edited_trials, columns])
-    classes_before = labels[edits.origins]
-    classes_after = trials.classes_after(edits, decide)
-    is_changed = classes_after != classes_before
-    rises = edits.values > old_values[edited_trials, columns]
-
-    row_count = min(trial_count, trials.distinct_count)
-    effects = []
-    for column, feature in enumerate(features[:feature_count].tolist()):
-        changed = np.flatnonzero(is_changed & (columns == column))
-        total_weight = trials.weights[: row_count if is_word[column] else trial_count].sum()
-        shares = trials.weights[edited_trials[changed]] / total_weight
-        with_larger = np.where(rises[changed], classes_after[changed], classes_before[changed])
-        with_smaller = np.where(rises[changed], classes_before[changed], classes_after[changed])
-        effects.append(_effect(schema, feature, shares, with_larger, with_smaller))
-    effects.sort(key=lambda effect: -effect.share)
-    return MeasuredEffects(effects, row_count if effects else 0)
+) -> list[Effect]:
+    """Measure as many of the features as the budget allows, from the first."""
+    features = features[: _feature_limit(budget)]
+    probes = [
+        Probe(trials, feature, schema[feature].kind, column, labels)
+        for feature, column in zip(features.tolist(), trials.columns(features), strict=True)
+    ]
+    unfinished = [probe for probe in probes if probe.edits_left]
+    for this_round in _ROUNDS:
+        if sum(probe.edits_left for probe in unfinished) <= budget:
+            _try(unfinished, budget, trials, decide)
+            break
+        leading = unfinished[: math.ceil(this_round.features * len(unfinished))]
+        budget -= _try(leading, int(this_round.budget * budget), trials, decide)
+        unfinished = [probe for probe in unfinished if probe.edits_left]
+        unfinished.sort(key=lambda probe: -probe.estimate().share)
+    return sorted((probe.effect() for probe in probes), key=lambda effect: -effect.share)
 
 
-def _affordable(is_edit: Array, budget: int) -> tuple[int, int]:
-    """Return how many of the first features (across) and trials (down) hold no more edits than the budget."""
-    least_costs = is_edit[:_MIN_TRIALS].sum(axis=0)
-    feature_count = np.searchsorted(np.cumsum(least_costs), budget, "right")
-    trial_costs = is_edit[:, :feature_count].sum(axis=1)
-    trial_count = np.searchsorted(np.cumsum(trial_costs), budget, "right")
-    return int(feature_count), int(trial_count)
-
-
-def _effect(schema: Schema, feature: int, shares: Array, with_larger: Array, with_smaller: Array) -> Effect:
-    """Sum up the trials that changed class, given their weights and their classes with either value of the feature."""
-    if len(shares) == 0:
-        return Effect(feature, 0.0, None)
-    class_count = max(with_larger.max(), with_smaller.max()) + 1
-    gains = np.bincount(with_larger, shares, class_count) - np.bincount(with_smaller, shares, class_count)
-    favoured = int(gains.argmax())
-    gain = float(gains[favoured])
-    kind = schema[feature].kind
-    if kind == "word":
-        # A common word tips close decisions in all directions, and those changes cancel out.
-        return Effect(feature, gain, favoured) if gain > shares.min() / 2 else Effect(feature, 0.0, None)
-    share = float(shares.sum())
-    has_direction = kind != "category" and gain >= _ONE_DIRECTION * share
-    return Effect(feature, share, favoured if has_direction else None)
+def _try(probes: list[Probe], budget: int, trials: Trials, decide: Decide) -> int:
+    """Share out a budget evenly, as far as the probes have edits left. Try those edits, and return their number."""
+    if not probes:
+        return 0
+    probes = sorted(probes, key=lambda probe: probe.edits_left)
+    counts = []
+    for place, probe in enumerate(probes):
+        counts.append(min(probe.edits_left, budget // (len(probes) - place)))
+        budget -= counts[-1]
+    edits = Edits.joined([probe.next_edits(count) for probe, count in zip(probes, counts, strict=True)])
+    classes = np.split(trials.classes_after(edits, decide), np.cumsum(counts)[:-1])
+    for probe, own_classes in zip(probes, classes, strict=True):
+        probe.record(own_classes)
+    return sum(counts)

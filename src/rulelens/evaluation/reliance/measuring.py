@@ -4,13 +4,17 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, TypeVar, Unpack
 
-from rulelens._core.matrix import Array, Matrix
+import numpy as np
+
+from rulelens._core.matrix import Array, Matrix, canonical
 from rulelens._core.validation import require_whole
 from rulelens.evaluation.metrics import checked_rows
 from rulelens.evaluation.reliance.effects import MAX_VALUES, network_effects, rule_effects
 from rulelens.evaluation.reliance.result import Reliance, side_by_side
 from rulelens.evaluation.reliance.sensitive import SensitiveColumns
 from rulelens.evaluation.reliance.trials import Trials
+from rulelens.networks.base import MLPNetwork
+from rulelens.networks.edited_rows import text_columns
 from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.oracle import Oracle
 from rulelens.networks.weighted_rows import weighted_rows
@@ -21,6 +25,10 @@ from rulelens.schema.user_rows import UserRows
 _MAX_QUERIES = 40_000
 # The share of a slow model's remaining queries that is used. An audit needs the rest.
 _SHARE_OF_QUERIES_LEFT = 0.5
+# The words in all edited texts together. Editing and reading texts is slow, whatever the model.
+_MAX_EDITED_WORDS = 2_000_000
+# The effects that rules remember are measured at every extraction, so they rest on fewer trials.
+_REMEMBERED_TRIALS = 2000
 
 _Rules = TypeVar("_Rules", bound=RuleModel)
 
@@ -87,7 +95,17 @@ def reliance(
     else:
         oracle = Oracle(rules, given.model, **model_settings)
         labels = oracle.probabilities(given.X).argmax(axis=1)
-    return measure_reliance(rules, oracle, rows, labels, sensitive=sensitive, weights=given.weights, seed=seed)
+    takes_features = isinstance(model, MLPNetwork) and model.schema.features == rules.schema.features
+    return measure_reliance(
+        rules,
+        oracle,
+        rows,
+        labels,
+        sensitive=sensitive,
+        weights=given.weights,
+        seed=seed,
+        takes_features=takes_features,
+    )
 
 
 def measure_reliance(
@@ -99,6 +117,7 @@ def measure_reliance(
     sensitive: Collection[str] = (),
     weights: Array | None = None,
     seed: int = 0,
+    takes_features: bool = False,
 ) -> Reliance:
     """Do the work of `reliance` on rows that the model has already answered.
 
@@ -114,21 +133,25 @@ def measure_reliance(
         The model's class index for each of them.
     weights : ndarray, optional
         Their checked weights.
+    takes_features : bool
+        Whether the model is a network over the rules' own features, so that no text needs to be edited for it.
     """
 
     def decide(origins: Array, edits: Matrix) -> Array:
         assert oracle is not None
-        _, probabilities = oracle.on_edits(rows, origins, edits)
+        _, probabilities = oracle.on_edits(asked_rows, origins, edits)
         return probabilities.argmax(axis=1)
 
+    asked_rows = UserRows(rows.matrix, rules.schema, rows.matrix) if takes_features else rows
     columns = SensitiveColumns.find(rules, rows, sensitive)
     trials = Trials.draw(rows.matrix, weights, seed)
-    budget = _query_budget(oracle, trials)
+    budget = _query_budget(oracle, trials, edits_texts=bool(text_columns(asked_rows)))
     sensitive_budget = budget // 2 if columns.features else 0
 
-    of_rules = rule_effects(rules, trials).effects
+    of_rules = rule_effects(rules, trials)
     varied = columns.vary(trials, labels, decide, sensitive_budget)
-    of_network, row_count = network_effects(trials, rules.schema, labels, decide, budget - sensitive_budget, of_rules)
+    of_network = network_effects(trials, rules.schema, labels, decide, budget - sensitive_budget, of_rules)
+    row_count = trials.distinct_count if of_network else 0
     findings = [found._replace(stand_ins=columns.stand_ins(found.column, trials, of_network)) for found in varied]
     return Reliance(
         features=side_by_side(rules, of_rules, of_network, row_count),
@@ -143,7 +166,7 @@ def measure_reliance(
 
 def with_effects(rules: _Rules, rows: Matrix, weights: Array | None = None) -> _Rules:
     """Return rules that remember each feature's effect on their decisions, measured on their encoded training rows."""
-    effects = rule_effects(rules, Trials.draw(rows, weights, seed=0)).effects
+    effects = rule_effects(rules, Trials.draw(rows, weights, seed=0, count=_REMEMBERED_TRIALS))
     return type(rules)(replace(rules.record, effects=tuple(effects)))
 
 
@@ -160,8 +183,13 @@ def remembered_reliance(rules: RuleModel) -> Reliance:
     )
 
 
-def _query_budget(oracle: Oracle | None, trials: Trials) -> int:
+def _query_budget(oracle: Oracle | None, trials: Trials, edits_texts: bool) -> int:
     """Return how many edited rows the model may be asked about."""
     if oracle is None:
         return 0
-    return int(min(_MAX_QUERIES, MAX_VALUES / trials.values_per_row, _SHARE_OF_QUERIES_LEFT * oracle.queries_left))
+    limits = [_MAX_QUERIES, MAX_VALUES / trials.values_per_row, _SHARE_OF_QUERIES_LEFT * oracle.queries_left]
+    if edits_texts:
+        word_counts = np.diff(canonical(trials.rows).indptr) + 1.0
+        # A text is edited the more often the more words it has.
+        limits.append(_MAX_EDITED_WORDS / np.average(word_counts, weights=word_counts))
+    return int(min(limits))

@@ -106,7 +106,7 @@ class SensitiveColumns:
     def _vary(
         self, unmeasured: Sensitivity, feature: int, trials: Trials, labels: Array, decide: Decide, budget: int
     ) -> Sensitivity:
-        own_values = trials.cells(trials.distinct_origins, np.array([feature])).ravel()
+        (own_values,) = trials.columns(np.array([feature]))
         values = _values_to_try(own_values, self.rules.schema, feature)
         is_edit = own_values[:, None] != values
         row_count = int(np.searchsorted(np.cumsum(is_edit.sum(axis=1)), budget, "right"))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -27,6 +28,11 @@ class Edits(NamedTuple):
     features: Array
     values: Array
 
+    @classmethod
+    def joined(cls, parts: Sequence[Edits]) -> Edits:
+        """Return several lists of edits as one."""
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 @dataclass(frozen=True, eq=False)
 class Trials:
@@ -36,8 +42,10 @@ class Trials:
     ----------
     rows : Matrix
         All the encoded rows.
-    origins, donors : ndarray
-        For each trial, the positions of its two rows. If there are few rows, each is the origin of several trials.
+    origins : ndarray
+        For each trial, the position of the row to edit. If there are few rows, each is the origin of several trials.
+    donors : ndarray
+        For each trial, the row that lends values, by its place among the `distinct_origins`.
     weights : ndarray
         The weight of each trial's origin.
     distinct_count : int
@@ -51,14 +59,14 @@ class Trials:
     distinct_count: int
 
     @classmethod
-    def draw(cls, rows: Matrix, weights: Array | None, seed: int) -> Trials:
-        """Return trials on these rows. A row of weight 0 takes no part."""
+    def draw(cls, rows: Matrix, weights: Array | None, seed: int, count: int = _TRIAL_COUNT) -> Trials:
+        """Return up to ``count`` trials on these rows. A row of weight 0 takes no part."""
         rng = np.random.default_rng(seed)
         weights = np.ones(rows.shape[0]) if weights is None else weights
-        distinct = rng.permutation(np.flatnonzero(weights))[:_TRIAL_COUNT]
-        origins = np.tile(distinct, _TRIAL_COUNT // len(distinct))
+        distinct = rng.permutation(np.flatnonzero(weights))[:count]
+        origins = np.tile(distinct, count // len(distinct))
         donor_odds = weights[distinct] / weights[distinct].sum()
-        donors = rng.choice(distinct, len(origins), p=donor_odds)
+        donors = rng.choice(len(distinct), len(origins), p=donor_odds)
         return cls(rows, origins, donors, weights[origins], len(distinct))
 
     @property
@@ -82,6 +90,17 @@ class Trials:
         if isinstance(self.rows, np.ndarray):
             return self.rows[np.ix_(positions, features)]
         return dense(self.rows[positions][:, features])
+
+    def columns(self, features: Array) -> Iterator[Array]:
+        """Yield the values of each feature in the distinct rows. Sparse ones are made dense one at a time."""
+        if isinstance(self.rows, np.ndarray):
+            yield from self.cells(self.distinct_origins, features).T
+            return
+        by_feature = sparse.csc_array(self.rows[self.distinct_origins][:, features])
+        for start, stop in pairwise(by_feature.indptr):
+            column = np.zeros(self.distinct_count)
+            column[by_feature.indices[start:stop]] = by_feature.data[start:stop]
+            yield column
 
     def classes_after(self, edits: Edits, decide: Decide) -> Array:
         """Return the class index of the row that each edit makes."""
