@@ -150,11 +150,11 @@ def test_few_queries_suffice_to_rank_a_rare_word_above_common_ones_that_tip_clos
     points = np.concatenate([[20], rng.choice([-0.1, 0.1], 20), rng.normal(size=100)])
 
     def model(rows):
-        return rows @ points > 0
+        return rows @ points > 4
 
     rules = rulelens.extract(model, X, feature_names=names, method="cart", max_rules=2)
     leader = reliance(rules, model, X, max_queries=6000).features[0]
-    without_goal = X[:, 1:] @ points[1:] > 0
+    without_goal = X[:, 1:] @ points[1:] > 4
     assert (leader.name, leader.network) == ('"goal"', pytest.approx((model(X) != without_goal).mean(), abs=0.01))
 
 
