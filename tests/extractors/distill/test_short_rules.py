@@ -10,6 +10,7 @@ from scipy import sparse
 
 import rulelens
 from rulelens.data.catalogue.builtin import BUILT_IN, LABEL
+from rulelens.exports.printout.bends import bend_of
 from rulelens.extractors import Distill
 from rulelens.rules.budgets import screen_length
 from rulelens.rules.conditions import Literal
@@ -278,7 +279,9 @@ def test_a_score_added_up_in_decimals_gives_the_predicted_class(model, seed):
     rules = rulelens.extract(model, uniform(800, 4, seed, decimals=1), form="score", effort=QUICK, seed=seed)
     score = rules.graph.score
     printed = {abs(Decimal(number)) for number in re.findall(r"\d+(?:\.\d+)?", rules.to_text())}
-    numbers = [line.points for line in score.all_lines()] + [total.base for total in score.totals]
+    # A line with a bend prints the points at its threshold, which the tests of the printout check.
+    bent = [line for line in score.all_lines() if bend_of(line, rules.schema)]
+    numbers = [line.points for line in score.all_lines() if line not in bent] + [total.base for total in score.totals]
     assert {abs(decimal(number)) for number in numbers if number} <= printed
 
     def winner(row):

@@ -61,6 +61,7 @@ class HeldBack:
     def __init__(self, source: QuerySource, real: Problem, queries: Queries, query_worth: float) -> None:
         self._schema = source.space.schema
         self._real_count = len(real)
+        self._max_added_error = tuning.MAX_ADDED_TEXT_ERROR if source.space.is_text else tuning.MAX_ADDED_ERROR
         self._parts = [source.space.narrow(real.rows), queries.rows]
         self._labels = np.concatenate([real.labels, queries.labels])
         self._rare_classes = np.flatnonzero(source.class_weights > source.class_weights.min())
@@ -99,7 +100,7 @@ class HeldBack:
         disagreement = float(self._weights @ (other.is_wrong != best.is_wrong))
         standard_error = math.sqrt(disagreement / self._real_count)
         tolerance = max(tuning.STANDARD_ERRORS * standard_error, tuning.NEGLIGIBLE_ERROR * best.error)
-        tolerance = min(tolerance, tuning.MAX_ADDED_ERROR, (tuning.MAX_ERROR_FACTOR - 1) * best.error)
+        tolerance = min(tolerance, self._max_added_error, (tuning.MAX_ERROR_FACTOR - 1) * best.error)
         if other.error > best.error + tolerance:
             return True
         for label in self._rare_classes:

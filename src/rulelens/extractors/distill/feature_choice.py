@@ -11,6 +11,7 @@ from rulelens.extractors.distill.words.features import class_information, is_mos
 from rulelens.induction.grower import root_of
 from rulelens.induction.pool import Pool
 from rulelens.induction.splits import FeatureSearch
+from rulelens.induction.teacher import Teacher
 from rulelens.networks.base import Access, spread_sample
 from rulelens.networks.problem import Problem
 from rulelens.schema.vocabulary import RARE
@@ -22,7 +23,7 @@ _MAX_PROBE_VALUES = 2**22  # In one call of the model.
 _ROUNDING_ERROR = 1e-6  # A float32 model's outputs differ by less with the size of the batch.
 
 
-def choose_features(problem: Problem) -> Array:
+def choose_features(problem: Problem, teacher: Teacher) -> Array:
     """Return the features to search, ascending. There is always at least one."""
     schema = problem.schema
     is_sparse = sparse.issparse(problem.rows)
@@ -33,8 +34,8 @@ def choose_features(problem: Problem) -> Array:
     limit = tuning.MAX_WORDS if is_sparse else tuning.MAX_COLUMNS
     if len(features) > limit:
         features = _most_useful(problem, features, limit)
-    if not is_sparse and len(features) > 1 and math.isinf(problem.queries_left):
-        used = np.setdiff1d(features, ColumnProbe(problem).ignored(features))
+    if not is_sparse and len(features) > 1 and math.isinf(teacher.left):
+        used = np.setdiff1d(features, ColumnProbe(problem, teacher).ignored(features))
         features = used if len(used) else features
     return features if len(features) else np.arange(1)
 
@@ -75,8 +76,8 @@ class ColumnProbe:
     tell the reader something false about the model.
     """
 
-    def __init__(self, problem: Problem) -> None:
-        self._network = problem.network.for_queries()
+    def __init__(self, problem: Problem, teacher: Teacher) -> None:
+        self._teacher = teacher
         self._rows = problem.rows
         rng = np.random.default_rng(0)
         # Every class is drawn equally often, so that a column which matters only to a rare class shows.
@@ -106,14 +107,14 @@ class ColumnProbe:
             return matters
         bases = self._rows[self._bases[:row_count]]
         donors = self._rows[self._donors[:row_count]]
-        usual = self._network.probabilities(bases)
+        usual = self._teacher.probabilities(bases)
         groups_per_call = max(_MAX_PROBE_VALUES // bases.size, 1)
         for start in range(0, len(groups), groups_per_call):
             batch = groups[start : start + groups_per_call]
             changed = np.tile(bases, (len(batch), 1, 1))
             for rows, group in zip(changed, batch, strict=True):
                 rows[:, group] = donors[:, group]
-            outputs = self._network.probabilities(changed.reshape(-1, bases.shape[1]))
+            outputs = self._teacher.probabilities(changed.reshape(-1, bases.shape[1]))
             differences = np.abs(outputs.reshape(len(batch), *usual.shape) - usual)
             matters[start : start + len(batch)] = differences.max(axis=(1, 2)) > _ROUNDING_ERROR
         return matters

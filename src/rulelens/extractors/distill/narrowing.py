@@ -10,6 +10,7 @@ from rulelens._core.matrix import Array, Matrix, canonical, dense
 from rulelens.extractors.distill.binned_rows import RARE_CODE
 from rulelens.extractors.distill.feature_choice import choose_features
 from rulelens.extractors.distill.words.features import is_mostly_text, word_mask
+from rulelens.induction.teacher import Teacher
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.graph import Graph, Leaf, Step
@@ -36,8 +37,8 @@ class NarrowSchema:
         For each feature of the narrow schema, whether it is a word.
     """
 
-    def __init__(self, problem: Problem) -> None:
-        self.features = choose_features(problem)
+    def __init__(self, problem: Problem, teacher: Teacher) -> None:
+        self.features = choose_features(problem, teacher)
         self.is_text = is_mostly_text(problem.schema)
         self.is_word = word_mask(problem.schema)[self.features]
         # For each feature with too many categories, the narrow code of each.

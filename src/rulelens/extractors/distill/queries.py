@@ -20,6 +20,7 @@ from rulelens.extractors.distill.neighbours import nearest_neighbours
 from rulelens.extractors.distill.words.blending import TextBlender, text_partners
 from rulelens.induction.binning import fit_bins
 from rulelens.induction.samplers import Interpolator
+from rulelens.induction.teacher import Teacher
 from rulelens.networks.base import MLPNetwork, spread_sample
 from rulelens.networks.problem import Problem
 
@@ -76,6 +77,8 @@ class QuerySource:
     ----------
     space : NarrowSchema
         The features that the queries have.
+    query_count : int
+        The new rows that the network has been asked about.
     bins : Bins
         The ranges and categories that a search tells apart.
     """
@@ -89,7 +92,9 @@ class QuerySource:
     ) -> None:
         self.problem = problem
         self.class_weights = class_weights
-        self.space = NarrowSchema(problem)
+        prober = Teacher(problem)
+        self.space = NarrowSchema(problem, prober)
+        self.query_count = prober.count
         self._rng = rng
 
         schema = self.space.schema
@@ -174,6 +179,7 @@ class QuerySource:
         """Put edited texts in place of the bases in a mask. If there are too few edits, some of those are left out."""
         edited = part.take(bases[is_new])
         rows, probabilities = edited.edits(len(edited), self._rng, deadline)
+        self.query_count += len(probabilities)
         real_count = len(bases) - len(edited)
         # The first of the repeated bases fill up the last batch.
         kept = np.append(bases[~is_new], bases[is_new][: -(real_count + rows.shape[0]) % BATCH_ROWS])
@@ -187,6 +193,7 @@ class QuerySource:
         network = part.network.for_queries()
         interpolate = Interpolator(part.rows, part.schema, self._rng)
         blend = TextBlender(part, interpolate) if self.space.is_text else interpolate
+        is_blend = bases != partners
         seed = int(self._rng.integers(2**63))
         rows_in_cache = _CHUNK_VALUES // (part.rows.size // len(part) + _ROW_OVERHEAD // 2)
         chunk_rows = BATCH_ROWS * max(rows_in_cache // BATCH_ROWS, _MIN_BATCHES)
@@ -197,8 +204,7 @@ class QuerySource:
             span = slice(start, start + chunk_rows)
             rows = blend(bases[span], partners[span], rng=np.random.default_rng([seed, start]))
             labels = part.labels[bases[span]]
-            is_blend = bases[span] != partners[span]
-            labels[is_blend] = network.labels(rows[is_blend])
+            labels[is_blend[span]] = network.labels(rows[is_blend[span]])
             return Queries(self.space.narrow(rows), labels)
 
         starts = range(0, len(bases), chunk_rows)
@@ -206,4 +212,6 @@ class QuerySource:
             chunks = in_threads(labelled_chunk, starts)
         else:  # A user's own model may not be safe to call from two threads.
             chunks = [labelled_chunk(start) for start in starts]
+        labelled_starts = [start for start, chunk in zip(starts, chunks, strict=True) if chunk is not None]
+        self.query_count += sum(int(is_blend[start : start + chunk_rows].sum()) for start in labelled_starts)
         return Queries.joined([chunk for chunk in chunks if chunk is not None])

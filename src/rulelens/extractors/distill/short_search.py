@@ -76,12 +76,11 @@ def find_short_rules(source: QuerySource, request: Request, rng: np.random.Gener
         refitted = chosen.candidate.search.refit(chosen.candidate, chosen.point.length, material, deadline)
         graph = min(refitted, graph, key=lambda each: (material.queries.errors(each), tuning.READING_EFFORT[each.form]))
     graph = source.space.widen_graph(_arranged(graph, material))
-    query_count = len(fitted_queries.labels) + len(held_queries.labels)
     if held is problem:
-        return Found(graph, [], None, query_count)
+        return Found(graph, [], None, source.query_count)
     point = curve_point(graph, chosen.point.fidelity)
     others = [each for each in tested if each is not chosen]
-    return Found(graph, curve_of(others, point), point, query_count)
+    return Found(graph, curve_of(others, point), point, source.query_count)
 
 
 def _arranged(graph: Graph, material: Material) -> Graph:

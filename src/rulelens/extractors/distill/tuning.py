@@ -105,6 +105,8 @@ NEGLIGIBLE_ERROR = 0.05
 MAX_ERROR_FACTOR = 8
 MAX_ADDED_ERROR = 0.08
 """But so many times the errors, or so much more error, always is, however few rows there are."""
+MAX_ADDED_TEXT_ERROR = 0.01
+"""The same for text, where each word gains little and a list of words is quickly read."""
 MIN_GAIN_PER_LENGTH = 0.002
 TINY_TABLE_ROWS = 25
 """Rules are also clearly worse than longer ones that gain this share of the rows for each added unit. On a small table

@@ -65,11 +65,11 @@ class ListSearch:
         wanted = _wanted_queries(len(problem), self._source.max_count, effort)
         wanted = min(wanted, len(problem) + problem.queries_left)
         self._queries = self._source.draw(problem, wanted, blend, deadline.share(tuning.LIST_QUERY_TIME))
-        self.query_count = len(self._queries.labels)
+        self.query_count = self._source.query_count
 
         self._has_few_rows = not blend and len(problem) < tuning.LIST_FEW_ROWS
         if not self._has_few_rows:
-            held_back_count = int(tuning.LIST_HELD_BACK_SHARE * self.query_count)
+            held_back_count = int(tuning.LIST_HELD_BACK_SHARE * len(self._queries.labels))
             self._queries, self._held_back = self._queries.split(held_back_count)
             self._table = self._source.binned(self._queries)
 
