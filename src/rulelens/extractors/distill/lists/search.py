@@ -45,7 +45,7 @@ class ListSearch:
     Attributes
     ----------
     query_count : int
-        The number of labelled rows that lists are found on.
+        The number of new rows that the network was asked about.
     """
 
     def __init__(
