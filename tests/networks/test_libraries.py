@@ -80,6 +80,13 @@ def test_a_booster_and_its_file_decide_as_their_library_does(train, options, dec
     assert rulelens.evaluate(rules, path, FROM_FILE, decide(own) * 1).network_accuracy == 1
 
 
+def test_a_booster_of_numbers_gets_its_columns_by_name_with_their_gaps():
+    rows = NUMBERS.assign(debt=NUMBERS["debt"].round().astype("Int64").mask(Y == 1))
+    booster = xgboost.train({"objective": "binary:logistic", "nthread": 1}, xgboost.DMatrix(rows, OLD & Y), 3)
+    problem = Problem.of(booster, rows.iloc[:, ::-1])
+    assert problem.probabilities[:, 1] == pytest.approx(booster.predict(xgboost.DMatrix(rows)))
+
+
 def test_boosters_whose_output_has_two_readings_or_whose_file_is_cut_short():
     with pytest.raises(InputError, match="output='number'"):
         Problem.of(light("regression")[0], X)

@@ -156,6 +156,11 @@ class XGBoostEstimator(BoosterEstimator):
         return cls(xgboost.Booster(model_file=bytearray(path.read_bytes())))
 
     def predict(self, rows: Any) -> Array:
-        if isinstance(rows, pd.DataFrame):
+        if isinstance(rows, pd.DataFrame) and self.is_categorical_.any():
             rows = self._with_categories(rows)
-        return self._booster.inplace_predict(rows, iteration_range=self._rounds, predict_type=self._predict_type)
+        elif isinstance(rows, pd.DataFrame):
+            # The columns are in the booster's order already, and it would take milliseconds to inspect a table.
+            rows = rows.to_numpy(np.float32, na_value=np.nan)
+        return self._booster.inplace_predict(
+            rows, iteration_range=self._rounds, predict_type=self._predict_type, validate_features=False
+        )
