@@ -40,8 +40,8 @@ def private_columns_error(names: Sequence[str]) -> InputError:
     """Return the error for a model that reads these columns of text or identifiers, but not word by word."""
     return InputError(
         f"the model's answers depend on whole texts or identifiers, in {quote_some(names)}. Rules would have to store "
-        "them, and would say nothing about new ones. If they are free text, give a model that takes them as strings, "
-        "such as a pipeline with a vectoriser. If they are categories, give the column pandas' type 'category' "
+        "them, and would say nothing about new ones. If they are free text, give them as a list or in a DataFrame, "
+        "with a model that cuts them into words. If they are categories, give the column pandas' type 'category' "
         "(--type COLUMN=category in a command)"
     )
 

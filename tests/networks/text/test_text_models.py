@@ -195,6 +195,7 @@ def test_the_classes_of_labels_come_from_all_batches(reviews):
         (Spy(), ["", None], "no word recurs"),
         (lambda texts: [0.2 for _ in texts], pd.DataFrame({"t": ["a b c", "a b d"]}), r"give X\['t'\]"),
         (make_pipeline(CountVectorizer(), LinearSVC()), ["a b", "a c"], "not fitted"),
+        (lambda text: "a" in text.split(), ["a b", "a c"], "if it takes one, give lambda texts"),
         (LinearSVC().fit(np.eye(2), [0, 1]), ["a b", "a c"], "texts alone.*make_pipeline"),
         (Spy(), pd.DataFrame([["a b c", "a b d"]], columns=["t", "t"]), "more than one column is named 't'"),
     ],

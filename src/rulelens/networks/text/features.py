@@ -59,7 +59,7 @@ def schema_with_words(
     if not has_other_features and not any(vocabulary.terms for vocabulary in vocabularies):
         raise InputError(
             f"no word recurs in the {counted(len(table), 'text')} of {quote_some(text_columns)}, so rules would have "
-            "nothing to test. Give more texts, with spaces between their words"
+            "nothing to test. Give more texts, with spaces between their words, and a max_queries that allows them"
         )
     return Schema.infer(
         table, categorical=categorical, hidden=hidden, vocabularies=vocabularies, spelling=options.spelling

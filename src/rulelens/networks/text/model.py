@@ -200,11 +200,14 @@ class TextModel:
         return True
 
     def _with_hint(self, error: InputError) -> InputError:
-        """Add the likely cause to the error of a function that was given a table, and has yet to answer."""
-        may_take_strings = isinstance(self.scorer, FunctionScorer) and self.layout.form == "table"
-        if self._scores or not may_take_strings or not self.layout.text_columns:
+        """Add the likely cause to the error of a function that has yet to answer."""
+        is_own_function = isinstance(self.scorer, FunctionScorer) and self._classifier is None
+        if self._scores or not is_own_function or not self.layout.text_columns:
             return error
-        column = self.layout.text_columns[0]
-        hinted = InputError(f"{error}. The model gets a table, as X is one; if it takes strings, give X[{column!r}]")
+        if self.layout.form == "table":
+            hint = f"It gets a table, as X is one; if it takes strings, give X[{self.layout.text_columns[0]!r}]"
+        else:
+            hint = "It gets many texts at a time; if it takes one, give lambda texts: [model(text) for text in texts]"
+        hinted = InputError(f"{error}. {hint}")
         hinted.__cause__ = error.__cause__
         return hinted
