@@ -9,7 +9,7 @@ import pandas as pd
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Matrix
-from rulelens._core.progress import progress
+from rulelens._core.progress import lasting_progress
 from rulelens.errors import InputError, counted, warn
 from rulelens.networks.base import Answers, Network
 from rulelens.networks.options import ModelOptions
@@ -62,7 +62,7 @@ def ask(model: Any, X: Any, options: ModelOptions) -> Answers:
     text_model = remembering(model, X, options)
     table = text_model.layout.table(X)
     new_count = len(text_model.unasked(text_model.layout.keys(table)))
-    with progress("Asking about texts", new_count, "text") as bar:
+    with lasting_progress("Asking about texts", new_count, "text") as bar:
         text_model.ask(table, Allowance(math.inf, new_count, bar=bar))
     text_model.warn_of_cut_texts()
     probabilities = text_model.all_answers(table)
@@ -114,7 +114,7 @@ def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix] |
 def _ask_rows(model: TextModel, table: pd.DataFrame, queries: int, planned: int, deadline: Deadline) -> pd.DataFrame:
     """Ask about as many of the user's rows as the queries and the time allow, and return those with an answer."""
     new_count = len(model.unasked(model.layout.keys(table)))
-    with progress("Asking about texts", min(new_count, queries), "text") as bar:
+    with lasting_progress("Asking about texts", min(new_count, queries), "text") as bar:
         model.ask(shuffled(table), Allowance(queries, planned, deadline, bar))
     answered, _ = model.answers(table)
     return table.iloc[answered]

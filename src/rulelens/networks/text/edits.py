@@ -1,14 +1,26 @@
 """Editing one text, so that it lacks some features and has others."""
 
 import re
+import unicodedata
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from rulelens.schema.vocabulary import Vocabulary
-from rulelens.schema.words import DIGITS, NUMBER, RARE, SPACE, WORD_OR_BREAK, normalised, phrases_in
+from rulelens.schema.words import (
+    BREAK,
+    DIGITS,
+    NUMBER,
+    RARE,
+    SPACE,
+    WORD_OR_BREAK,
+    normalised,
+    phrases_in,
+    words_and_breaks,
+)
 
 _CHUNK = re.compile(r"\S+")
+_CHUNK_OR_SPACE = re.compile(r"\S+|\s")
 # A model may read only the start of a text of more words than this, so new words go in front of it.
 _LONG_TEXT_WORDS = 100
 _ANY_NUMBER = "1"
@@ -81,6 +93,8 @@ def _terms_in(text: str, vocabulary: Vocabulary) -> set[str]:
 
 def _lacking(text: str, vocabulary: Vocabulary, wanted: dict[str, str]) -> list[str]:
     """Return the fewest spellings that give a text all the wanted terms."""
+    if not wanted:
+        return []
     present = _terms_in(text, vocabulary)
     spellings = []
     # A phrase brings its words along, so the longest go first.
@@ -93,53 +107,62 @@ def _lacking(text: str, vocabulary: Vocabulary, wanted: dict[str, str]) -> list[
 
 def _spans_to_drop(text: str, vocabulary: Vocabulary, unwanted: set[str], wanted: Collection[str]) -> list[_Span]:
     """Return, in order, the unwanted words of a text, and one word of each unwanted phrase."""
-    present = unwanted & _terms_in(text, vocabulary) if unwanted else set()
-    if not present:
-        return []
-    if vocabulary.analyser.unit != "word":
-        chunks = _CHUNK.finditer(text)
-        return [_Span(*chunk.span()) for chunk in chunks if present & _terms_in(chunk[0], vocabulary)]
-
-    words, spans = zip(*_words_and_breaks(text), strict=True)
     analyser = vocabulary.analyser
-    if not analyser.keeps_words or analyser.numbers != "keep" or RARE in present:
-        dropped = {word for word in set(words) if present & _terms_in(word, vocabulary)}
+    plain = normalised(text)
+    has_plain_terms = analyser.keeps_words and analyser.numbers == "keep" and RARE not in unwanted
+    if has_plain_terms:
+        # This rules out most terms much faster than cutting the text into words does.
+        suspects = {term for term in unwanted if all(word in plain for word in term.split(" "))}
     else:
-        dropped = present
+        suspects = unwanted & _terms_in(text, vocabulary)
+    if not suspects:
+        return []
+    if analyser.unit != "word":
+        chunks = _CHUNK.finditer(text)
+        return [_Span(*chunk.span()) for chunk in chunks if suspects & _terms_in(chunk[0], vocabulary)]
+
+    matches = list(WORD_OR_BREAK.finditer(plain))
+    words = [match[1] or BREAK for match in matches]
+    dropped = suspects if has_plain_terms else {word for word in set(words) if suspects & _terms_in(word, vocabulary)}
     places = {place for place, word in enumerate(words) if word in dropped}
+    if analyser.numbers == "replace":
+        words = words_and_breaks(text, analyser.numbers)
+    _add_words_of_phrases(places, words, sorted(term for term in suspects if " " in term), wanted)
+    return _written_spans(text, plain, [matches[place].span(1) for place in sorted(places)])
 
+
+def _add_words_of_phrases(places: set[int], words: list[str], phrases: list[str], wanted: Collection[str]) -> None:
+    """Add to the places of dropped words one in each phrase: its first word that no wanted term needs."""
     needed_words = {word for term in wanted for word in term.split(" ")}
-    for phrase in sorted(term for term in present if " " in term):
-        length = phrase.count(" ") + 1
-        for start in range(len(words) - length + 1):
-            run = range(start, start + length)
-            if places.isdisjoint(run) and _is_phrase(words[start : start + length], phrase, vocabulary):
+    for phrase in phrases:
+        phrase_words = phrase.split(" ")
+        for start in (place for place, word in enumerate(words) if word == phrase_words[0]):
+            run = range(start, start + len(phrase_words))
+            if words[start : run.stop] == phrase_words and places.isdisjoint(run):
                 places.add(min(run, key=lambda place: words[place] in needed_words))
-    return [spans[place] for place in sorted(places)]
 
 
-def _is_phrase(words: tuple[str, ...], phrase: str, vocabulary: Vocabulary) -> bool:
-    joined = " ".join(words)
-    if NUMBER not in phrase:
-        return joined == phrase
-    return all(words) and phrase in _terms_in(joined, vocabulary)
+def _written_spans(text: str, plain: str, plain_spans: list[tuple[int, int]]) -> list[_Span]:
+    """Return the places in a text of some spans of its normalised form, in which "…" has become "...", say."""
+    plain_lengths: Sequence[int] = range(len(text) + 1)
+    is_aligned = len(plain) == len(text) and unicodedata.is_normalized("NFKC", text)
+    if plain_spans and not is_aligned:
+        plain_lengths = _plain_lengths(text)
+    spans = []
+    for plain_start, plain_stop in plain_spans:
+        start = bisect_right(plain_lengths, plain_start) - 1
+        stop = bisect_right(plain_lengths, plain_stop) - 1
+        spans.append(_Span(start, max(stop, start + 1)))
+    return spans
 
 
-def _words_and_breaks(text: str) -> Iterator[tuple[str, _Span]]:
-    """Yield what `words.words_and_breaks` returns, each with its place in the text as it was written."""
-    for chunk in _CHUNK.finditer(text):
-        written = chunk[0]
-        plain = normalised(written)
-        # Normalising may change the number of characters, as from "…" to "...".
-        if written.isascii():
-            plain_lengths = list(range(len(written) + 1))
-        else:
-            plain_lengths = [len(normalised(written[:stop])) for stop in range(len(written) + 1)]
-        for match in WORD_OR_BREAK.finditer(plain):
-            word = match[1] or ""
-            start = bisect_right(plain_lengths, match.start()) - 1
-            stop = max(bisect_right(plain_lengths, match.start() + len(word)) - 1, start + 1)
-            yield word, _Span(chunk.start() + start, chunk.start() + stop)
+def _plain_lengths(text: str) -> list[int]:
+    """Return, for each number of characters from the start of a text, how many they are once normalised."""
+    lengths = [0]
+    for piece in _CHUNK_OR_SPACE.findall(text):
+        before = lengths[-1]
+        lengths += [before + len(normalised(piece[: last + 1])) for last in range(len(piece))]
+    return lengths
 
 
 def _replaced(text: str, spans: list[_Span], replacements: list[str]) -> str:

@@ -26,7 +26,7 @@ def text_schema(X: Any, options: ModelOptions) -> tuple[Schema, Matrix]:
     ['text:film', 'text:good']
     """
     table = as_table(X)
-    text_columns = []
+    text_columns: list[Any] = []
     if isinstance(table, pd.DataFrame):
         text_columns = table.columns.tolist() if are_texts(X) else text_columns_of(table, None)
     if not text_columns:

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array, Matrix, canonical, dense, stack
-from rulelens._core.progress import progress
+from rulelens._core.progress import lasting_progress
 from rulelens.errors import counted
 from rulelens.networks.adapters.decoding import RowDecoder
 from rulelens.networks.base import Network
@@ -93,7 +93,7 @@ class TextNetwork(Network):
         sources = self._table.index.get_indexer(pd.Index(origins))
         matrices = [self._rows[:0]]
         probabilities = [np.empty((0, len(self.classes)))]
-        with progress("Asking about edited texts", int(min(count, self.queries_left)), "text") as bar:
+        with lasting_progress("Asking about edited texts", int(min(count, self.queries_left)), "text") as bar:
             allowance = Allowance(self.queries_left, self._max_queries, deadline, bar)
             for edits in self._rounds_of_edits(sources, count, rng):
                 self.model.ask(edits, allowance)
@@ -120,7 +120,7 @@ class TextNetwork(Network):
         new_count = len(self.model.unasked(self.model.layout.keys(table)))
         available = self.queries_left
         self._spend_queries(new_count)
-        with progress("Asking about edited texts", None, "text") as bar:
+        with lasting_progress("Asking about edited texts", None, "text") as bar:
             allowance = Allowance(available, self._max_queries, bar=bar)
             self.model.ask(table, allowance)
         self.queries_left = allowance.queries
