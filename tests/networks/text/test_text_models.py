@@ -176,6 +176,14 @@ def test_a_model_that_goes_down_keeps_what_it_has_answered(reviews):
     assert rows.shape[0] == len(spy.answered) - 200 > 200 and spy.calls < 40
 
 
+def test_a_query_that_fails_keeps_the_answer_of_its_real_text(reviews):
+    problem = Problem.of(Spy(lambda texts, call: not set(texts) <= set(reviews)), reviews)
+    queries = problem.rows[:4].toarray()
+    queries[:, problem.schema.names.index("text:the")] = 1 - queries[:, problem.schema.names.index("text:the")]
+    with pytest.warns(RulesWarning, match="answer of the text that they were made from, because .*out of memory"):
+        np.testing.assert_array_equal(problem.network.labels(queries), problem.labels[:4])
+
+
 def test_an_edit_of_a_class_that_no_real_text_has_is_left_out(reviews):
     problem = Problem.of(lambda texts: [str(likes(text)) if "name" in text else "unsure" for text in texts], reviews)
     rows, probabilities = edits(problem, 200)

@@ -37,11 +37,14 @@ class NearestRows:
         self._word_counts = np.diff(words.indptr)
         self._rows_of_word = words.T.tocsr()
 
-    def equal(self, queries: sparse.csr_array) -> Array:
-        """Return the position of a real row that equals each query, or -1."""
-        return np.array([self._positions.get(key, -1) for key in _keys(queries)], dtype=np.intp)
+    def find(self, queries: sparse.csr_array) -> Array:
+        """Return the position of a real row that equals each query, or else of the nearest."""
+        positions = np.array([self._positions.get(key, -1) for key in _keys(queries)], dtype=np.intp)
+        is_new = positions < 0
+        positions[is_new] = self._nearest(queries[is_new])
+        return positions
 
-    def nearest(self, queries: sparse.csr_array) -> Array:
+    def _nearest(self, queries: sparse.csr_array) -> Array:
         """Return the real row that has most of each query's rare words. Of several, it is the closest in length."""
         words = queries[:, self._words]
         word_counts = np.diff(words.indptr)

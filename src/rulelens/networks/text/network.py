@@ -113,10 +113,13 @@ class TextNetwork(Network):
         """Return the model's probabilities for the real text nearest to each encoded row, edited to match it.
 
         A row that no text can match, such as one with a phrase but without its words, gets the nearest that can.
+        An edit that the model cannot answer keeps the answer of the real text, so that the search is not lost.
         """
         if matrix is self._known_rows or matrix.shape[0] == 0:
             return super().probabilities(matrix)
-        table = self._as_texts(_without_zeros(matrix))
+        queries = _without_zeros(matrix)
+        sources = self._index.find(queries)
+        table = self._as_texts(queries, sources)
         new_count = len(self.model.unasked(self.model.layout.keys(table)))
         available = self.queries_left
         self._spend_queries(new_count)
@@ -124,7 +127,12 @@ class TextNetwork(Network):
             allowance = Allowance(available, self._max_queries, bar=bar)
             self.model.ask(table, allowance)
         self.queries_left = allowance.queries
-        return self.model.all_answers(table)
+        probabilities = self._known_probabilities[sources]
+        answered, answers = self.model.answers(table)
+        probabilities[answered] = answers
+        if len(answered) < len(table):
+            self.model.warn_of_failure("some edited texts take the answer of the text that they were made from")
+        return probabilities
 
     def _probabilities(self, matrix: Matrix) -> Array:
         return self.probabilities(matrix)
@@ -166,11 +174,8 @@ class TextNetwork(Network):
     def _index(self) -> NearestRows:
         return NearestRows(self._rows, self.schema)
 
-    def _as_texts(self, queries: sparse.csr_array) -> pd.DataFrame:
-        """Return a row of the user's table for each encoded row."""
-        sources = self._index.equal(queries)
-        is_new = sources < 0
-        sources[is_new] = self._index.nearest(queries[is_new])
+    def _as_texts(self, queries: sparse.csr_array, sources: Array) -> pd.DataFrame:
+        """Return the user's rows at the positions ``sources``, each edited to match an encoded row."""
         table = self._table.iloc[sources].reset_index(drop=True)
         start = self.schema.tabular_count
         if start:
