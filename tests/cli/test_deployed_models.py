@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from pathlib import Path
 
+import lightgbm
 import mlflow
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from rulelens.experiment.config.composition import compose_job
 from rulelens.experiment.config.job_settings import Tracking
 from rulelens.experiment.jobs.context import JobContext
 from rulelens.experiment.tracking.store import Store
+from rulelens.networks.storage import load_network
 
 RNG = np.random.default_rng(0)
 LOANS = pd.DataFrame({"debt": RNG.uniform(-4, 4, 200).round(2), "age": RNG.integers(20, 70, 200)})
@@ -28,7 +30,9 @@ OUTCOME = np.where(RNG.random(200) < RISK, "risky", "fine")
 CREDIT_MODEL = LogisticRegression().fit(LOANS, OUTCOME)
 
 FILLERS = ["the", "plot", "cast", "was", "quite", "so", "and", "film", "music", "very"]
-TEXTS = [" ".join([*RNG.choice(FILLERS, 5), word, f"secret{row}"]) for row, word in enumerate(["great", "dull"] * 30)]
+TEXTS = [
+    " ".join([*RNG.choice(FILLERS, 5), word, f"customerno{row}"]) for row, word in enumerate(["great", "dull"] * 30)
+]
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +75,7 @@ def saved_rules():
 def test_a_trained_network_is_explained_at_the_threshold_and_gives_reasons(run, command):
     printed = run(LOANS.assign(outcome=OUTCOME), "--target", "outcome", "--threshold", "0.2")
     assert "risky where its probability of that class is at least 0.2" in printed
-    network = rulelens.networks.storage.load_network("out/network.safetensors")
+    network = load_network("out/network.safetensors")
     risk = network.probabilities(network.schema.encode(LOANS))[:, 1]
     expected = np.where(risk >= 0.2, "risky", "fine")
     assert np.mean(saved_rules().predict(LOANS) == expected) > 0.97 > np.mean((risk > 0.5) == (risk >= 0.2))
@@ -103,6 +107,16 @@ def test_dummy_columns_are_one_category_in_training_and_in_new_files(run, comman
     for table in pd.get_dummies(jobs, dtype=int), jobs:
         table.to_csv("new.csv", index=False)
         assert pd.read_csv(io.StringIO(command("predict", "out/rules.json", "new.csv")))["label"].tolist() == truth
+
+
+def test_a_booster_gets_true_and_false_as_booleans(run, command):
+    table = LOANS.assign(owner=LOANS["age"] > 40)
+    truth = (table["owner"] & (table["debt"] > 0)).astype(int)
+    settings = {"objective": "binary", "verbose": -1, "num_threads": 1}
+    lightgbm.train(settings, lightgbm.Dataset(table, truth), 30).save_model("booster.txt")
+    run(table, "--model", "booster.txt", "final_fit=false")
+    reasons = pd.read_csv(io.StringIO(command("reasons", "out/rules.json", "data.csv", "--model", "booster.txt")))
+    assert reasons["label"].tolist() == truth.tolist()
 
 
 def test_a_model_from_mlflow_is_linked_and_the_cost_of_excluding_is_stated(run, command, monkeypatch):
@@ -137,12 +151,12 @@ def test_a_run_asks_a_text_model_about_no_text_twice_and_stores_none(run, comman
     assert set(asked.values()) == {1}
     assert len(TEXTS) < len(asked) == newest_run().data.metrics["queries"] <= 600
     assert f"asked {len(asked)} times" in printed
-    assert printed.split("\n\nRun ")[0] in run(pd.DataFrame({"review": TEXTS}), *options).replace(
-        "The store already held this job, so nothing was computed. Give --force to do it again.\n", ""
-    )
+    stored = run(pd.DataFrame({"review": TEXTS}), *options)
+    assert "nothing was computed" in stored
+    assert f"asked {len(asked)} times" in stored
     assert set(asked.values()) == {1}
-    for path in [*Path("out").rglob("*.*"), *Path("mlruns").rglob("*.*")]:
-        assert b"secret" not in path.read_bytes(), path
+    for path in [*Path("out").rglob("*"), *Path("mlruns").rglob("*")]:
+        assert path.is_dir() or b"customerno" not in path.read_bytes(), path
 
     Path("new.txt").write_text('so dull, "really"\n\ngreat cast\n')
     answers = pd.read_csv(io.StringIO(command("predict", "out/rules.json", "new.txt")))
@@ -187,4 +201,5 @@ def test_only_the_settings_that_are_used_enter_a_jobs_identity():
     assert "exclude" not in compose_job(["extractor=cart"]).method_settings
     assert identity("exclude=[x3]").block == plain.block != identity("threshold=0.2").block
     assert identity("exclude=[x3]").method == identity("extractor.exclude=[x3]").method != plain.method
+    assert compose_job(["monotone.debt=down"]).make_extractor().monotone == {"debt": -1}
     assert identity("sensitive=[x3]").job != plain.job

@@ -2,6 +2,7 @@ import argparse
 
 import pytest
 
+from rulelens.cli import console
 from rulelens.cli.options import add_data_options, data_overrides, data_settings
 from rulelens.data.data_settings import DataSettings, FileSettings, TextSettings
 
@@ -37,3 +38,13 @@ def test_an_unknown_type_lists_the_known_ones(capsys):
     with pytest.raises(SystemExit):
         parse("--type", "a=float")
     assert "number, category, text" in capsys.readouterr().err
+
+
+def test_an_unexpected_error_is_one_line_unless_its_traceback_is_asked_for(monkeypatch, capsys):
+    monkeypatch.setattr("rulelens.cli.main", lambda: {}["key"])
+    monkeypatch.setattr("rulelens.cli.reduce_garbage_collection", lambda: None)
+    assert console() == 1
+    assert capsys.readouterr().err.startswith("rulelens: unexpected error: KeyError")
+    monkeypatch.setenv("RULELENS_TRACEBACK", "1")
+    with pytest.raises(KeyError):
+        console()

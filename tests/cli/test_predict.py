@@ -124,3 +124,11 @@ def test_no_heavy_library_is_imported(predict):
 def test_one_column_with_decimal_commas(predict):
     rulelens.extract(lambda X: (X["age"] > 40).astype(int), FRAME[["age"]], method="cart").save("rules.json")
     assert predict("age\n20,5\n60,25\n61,5\n")["label"].tolist() == ["0", "1", "1"]
+
+
+def test_sparse_arff_columns_match_by_name(predict):
+    rows = sparse.csr_array(np.eye(2))
+    rulelens.extract(lambda X: X.toarray(), rows, method="cart", feature_names=["tea", "win"]).save("rules.json")
+    header = "@relation r\n@attribute id {a,b}\n@attribute win real\n@attribute tea real\n@data\n"
+    answers = predict(header + "{0 b, 1 1}\n{2 1}\n", "--keep", "id", name="new.arff")
+    assert answers[["id", "label"]].to_numpy().tolist() == [["b", "1"], ["a", "0"]]

@@ -79,5 +79,5 @@ def test_text_data_has_the_fingerprint_under_which_its_runs_are_stored(read, typ
 
 
 def test_an_unknown_preset_lists_the_plain_names(corpus):
-    with pytest.raises(InputError, match="'stems', 'ngrams', 'words', not 'video'"):
+    with pytest.raises(InputError, match="'stems', 'ngrams', 'words', 'phrases', not 'video'"):
         corpus(["a", "b"], "video")

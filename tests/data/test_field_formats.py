@@ -149,3 +149,9 @@ def test_arff_keeps_the_limits(read, monkeypatch, content):
     monkeypatch.setattr("rulelens.schema.tables.MAX_ROWS", 2)
     with pytest.raises(InputError, match="at most 2"):
         read(content, "a.arff")
+
+
+def test_ordered_categories_keep_their_order(read, tmp_path):
+    sizes = pd.Categorical(["large", "small", "large"], ["small", "medium", "large"], ordered=True)
+    pd.DataFrame({"size": sizes, "label": ["x", "y", "x"]}).to_parquet(tmp_path / "a.parquet")
+    assert read(None, "a.parquet").X["size"].dtype == pd.CategoricalDtype(["small", "large"], ordered=True)

@@ -83,6 +83,11 @@ def test_every_form_is_served_from_the_columns_that_it_reads(form, case, tmp_pat
     assert model.metadata.get_input_schema().input_names() == ["věk", "job"]
     expected = np.where((X["job"] == "cook") & (X["věk"] > 40), "b", "a").tolist()
     assert answers(model, X.to_csv(index=False), "text/csv") == expected
+    explained = model.predict(X, params={"explain": True})
+    assert explained["label"].tolist() == expected
+    assert explained["rule"].tolist() == model.get_raw_model().explain(X)["rule"].tolist()
+    if form == "score":
+        assert explained["total"].tolist() == pytest.approx(np.where(X["job"] == "cook", 2 + 0.1 * X["věk"], 0))
 
 
 @pytest.mark.parametrize(("form", "names"), [(np.asarray, None), (sparse.csr_matrix, ["tea", "prize"])])

@@ -6,6 +6,7 @@ called, and imports slow libraries only after parsing its arguments, so that ``-
 
 import argparse
 import io
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -32,6 +33,8 @@ COMMANDS = {
 # The status with which argparse ends on a bad argument, and the one that shells report after Ctrl+C.
 _EXIT_BAD_INPUT = 2
 _EXIT_INTERRUPTED = 130
+_EXIT_FAILED = 1
+_TRACEBACK_VARIABLE = "RULELENS_TRACEBACK"
 
 
 def console() -> int:
@@ -41,7 +44,18 @@ def console() -> int:
         # On Windows, a pipe's own code page lacks most letters.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    return main()
+    try:
+        return main()
+    except Exception as error:
+        if os.environ.get(_TRACEBACK_VARIABLE):
+            raise
+        from rulelens.experiment.config.credentials import describe
+
+        print(
+            f"rulelens: unexpected error: {describe(error)}. Set {_TRACEBACK_VARIABLE}=1 to see where it arose",
+            file=sys.stderr,
+        )
+        return _EXIT_FAILED
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -70,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="N",
         help="the most reasons for a row (default: %(default)s)",
     )
-    add_names_option(parser, "--exclude", "columns that must not be given as reasons")
+    add_names_option(parser, "--exclude", "columns not to give as reasons, or '' (default: those the rules exclude)")
     add_keep_option(parser, "columns to copy to the output")
     add_model_options(parser, required=True)
     add_file_options(parser)

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -12,12 +11,12 @@ from rulelens.data.data_settings import TEXT_PRESETS, DataSettings
 from rulelens.data.dataset import Dataset
 from rulelens.data.preparation.text import TextFeatureSpec
 from rulelens.data.readers.arff_file import SparseArff
+from rulelens.data.readers.categories import as_model_takes
 from rulelens.data.readers.cells import CellReader
 from rulelens.data.readers.column_names import find_column
 from rulelens.data.readers.columns import FEATURE_KINDS, TypedColumn, read_column
 from rulelens.data.special_columns import read_special_columns
 from rulelens.errors import InputError
-from rulelens.schema import Feature
 from rulelens.schema.dummy_groups import dummy_features
 
 
@@ -43,20 +42,18 @@ def dataset_from_table(name: str, table: pa.Table, settings: DataSettings) -> Da
     notes = list(roles.notes)
 
     columns = _read_other_columns(cells, settings)
-    dummies = _find_dummies(columns)
-    for column in (column for feature in dummies for column in feature.columns):
-        columns[column] = TypedColumn("number", np.asarray(columns[column].values))
+    features = {key: as_model_takes(column.values) for key, column in columns.items() if column.kind in FEATURE_KINDS}
+    X = pd.DataFrame(features)
     text_specs = _text_specs(columns, settings)
-    notes += describe_columns(columns, text_specs, dummies)
+    notes += describe_columns(columns, text_specs, dummy_features(X))
     if settings.drop:
         notes.append(f"dropped: {list_names(settings.drop)}")
 
-    features = {key: column.values for key, column in columns.items() if column.kind in FEATURE_KINDS}
     if not features:
         raise InputError(f"no column is left to learn from ({'; '.join(notes)})")
     number_columns = [key for key, column in columns.items() if column.kind == "number"]
     spelling = cells.spelling(number_columns)
-    return replace(roles, X=pd.DataFrame(features), text_specs=text_specs, notes=tuple(notes), spelling=spelling)
+    return replace(roles, X=X, text_specs=text_specs, notes=tuple(notes), spelling=spelling)
 
 
 def dataset_from_sparse_arff(name: str, file: SparseArff, settings: DataSettings) -> Dataset:
@@ -95,16 +92,6 @@ def _read_other_columns(cells: CellReader, settings: DataSettings) -> dict[str, 
     """Read the columns that may become features."""
     names = _feature_names(cells.columns, settings)
     return {name: read_column(cells, name, settings.types.get(name)) for name in names}
-
-
-def _find_dummies(columns: dict[str, TypedColumn]) -> list[Feature]:
-    """Return the categories that the table spreads over columns of 0 and 1, or of true and false."""
-    values = {}
-    for name, column in columns.items():
-        holds_booleans = column.kind == "category" and column.values.categories.dtype == bool
-        if column.kind in FEATURE_KINDS:
-            values[name] = np.asarray(column.values) if holds_booleans else column.values
-    return dummy_features(pd.DataFrame(values, copy=False))
 
 
 def _feature_names(columns: Collection[str], settings: DataSettings) -> list[str]:

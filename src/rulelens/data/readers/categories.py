@@ -67,6 +67,13 @@ def categorical_from_codes(codes: Array, values: Sequence[Any]) -> pd.Categorica
     return pd.Categorical.from_codes(category_of_row, pd.Index(categories.tolist()))
 
 
+def as_model_takes(values: Any) -> Any:
+    """Return a full column of true and false as plain booleans, as pandas would read it, and any other unchanged."""
+    if isinstance(values, pd.Categorical) and values.categories.dtype == bool and not values.isna().any():
+        return np.asarray(values)
+    return values
+
+
 def integers_if_whole(numbers: Array) -> Array:
     """Return floats as integers if every one of them is whole, and otherwise unchanged."""
     is_whole = numbers == np.rint(numbers)

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from rulelens.data.data_settings import FileSettings
 from rulelens.data.readers.arff_file import read_sparse_arff
-from rulelens.data.readers.categories import categorical_from_codes, integers_if_whole, read_categories
+from rulelens.data.readers.categories import as_model_takes, categorical_from_codes, integers_if_whole, read_categories
 from rulelens.data.readers.cells import MISSING_CODE, CellReader
 from rulelens.data.readers.column_names import find_column, missing_column_error
 from rulelens.data.readers.file_access import reporting_read_errors
@@ -120,7 +120,8 @@ def read_rows_for_model(path: Path, schema: Schema, settings: FileSettings, keep
         elif feature.categories and not feature.levels:
             matcher = CategoryMatcher(feature.categories, rows.spelling.missing, has_missing=True)
             written = table[feature.name].cat
-            table[feature.name] = categorical_from_codes(written.codes, list(map(matcher.match, written.categories)))
+            categories = [matcher.match(cell) for cell in written.categories]
+            table[feature.name] = as_model_takes(categorical_from_codes(written.codes, categories))
     return rows._replace(X=table[schema.columns])
 
 
