@@ -198,7 +198,7 @@ def test_a_sentence_on_a_number_is_true(value, contrast, fill, thresholds, is_wh
     feature = Feature("x", "integer" if is_whole else "number", low=-1e7, high=1e7, fill=fill)
     contrast = value + 1 if contrast == value else contrast
     sentence = number_sentence(feature, value, contrast, sorted(thresholds))
-    pattern = r"x is (?:only |as high as )?(\S+?)(?:, (below|above|not above) (?:the typical )?(\S+))?"
+    pattern = r"x is (\S+?)(?:, (below|above|not above) (?:the typical )?(\S+))?"
     shown, side, bound = re.fullmatch(pattern, sentence).groups()
     assert float(shown) == pytest.approx(value, rel=1e-5)
     for number in (value, float(shown)) if side else ():

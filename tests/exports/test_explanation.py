@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
-from hypothesis import given
+import pytest
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+import rulelens
 from rulelens.rules.conditions import InSet, Literal, Threshold, mentions
 from rulelens.rules.graph import Graph, Leaf, Rule
 
@@ -67,3 +69,23 @@ def test_dummy_columns_are_given_back_as_they_came(make):
     assert rules.explain(X[1:2])["values"].tolist() == [{"job": "nurse"}]
     pd.testing.assert_frame_equal(rules.feature_values(X), X)
     pd.testing.assert_frame_equal(rules.feature_values({"job": "cook"}), X[:1])
+
+
+@settings(max_examples=20, phases=[Phase.generate])
+@given(data=st.data())
+@pytest.mark.filterwarnings("ignore::rulelens.RulesWarning")
+def test_any_rules_give_true_reasons_for_their_own_answers(make, data):
+    rules, X = data.draw(make.random)
+    found = rulelens.reasons(rules, rules.predict, X[:30], output="labels")
+    assert found["label"].tolist() == rules.predict(X[:30]).tolist() and found["rules_agree"].all()
+    rows = X.astype(object).where(X.notna(), None).to_dict("records")
+    changed = []
+    old_labels = []
+    for row, label, evidence in zip(rows, found["label"], found["evidence"], strict=False):
+        for facts in evidence:
+            assert facts["value"] == row[facts["column"]]
+            if facts["verdict"] == "decides":
+                changed.append(row | {facts["column"]: facts["compared_with"]})
+                old_labels.append(label)
+    changed = pd.DataFrame(changed, columns=X.columns, dtype=object).astype(X.dtypes)
+    assert (rules.predict(changed) != old_labels).all()

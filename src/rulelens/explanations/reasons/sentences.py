@@ -77,11 +77,9 @@ def number_sentence(feature: Feature, value: float | None, contrast: float, thre
         if is_whole:
             bound = math.floor(bound) + is_low
         bound_text = number_text(bound)
-    elif contrast == feature.fill:
-        bound = contrast
-        bound_text = f"the typical {number_text(bound)}"
     else:
-        return f"{name} is {'only' if is_low else 'as high as'} {number_text(_shortened(value))}"
+        bound = contrast
+        bound_text = f"the typical {number_text(bound)}" if bound == feature.fill else number_text(bound)
 
     # A value that looks like its bound when it is shortened is shown in full.
     shown = _shortened(value)
