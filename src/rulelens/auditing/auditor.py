@@ -252,7 +252,7 @@ def audit(
 
     return Audit(
         rules=rules,
-        decision=oracle.output.describe(rules.classes_),
+        decision=oracle.output.describe(rules.classes_.tolist()),
         evaluation=evaluate_rows(rules, rows.matrix, rows.labels, y, given.weights, oracle.output),
         agreement=by_rule.agreement_by_rule(reached, rule_of_row, agrees, rows.weights),
         regions=region_table(rules, rows.matrix, ~agrees, rows.weights, rng),

@@ -81,8 +81,9 @@ def _stops(schema: Schema, feature: int, column: Array) -> Array:
     step = 1.0 if is_category else step_sizes(schema)[feature]
     even = np.clip(round_to_steps(np.linspace(low, high, _EVEN_STOPS), np.array(step)), low, high)
     known = column[_is_ordered(column, is_category)]
-    quantiles = np.quantile(known, _QUANTILES, method="nearest") if len(known) else []
-    return np.union1d(even, quantiles)
+    if len(known) == 0:
+        return np.unique(even)
+    return np.union1d(even, np.quantile(known, _QUANTILES, method="nearest"))
 
 
 def _is_ordered(values: Array, is_category: bool) -> Array:
@@ -105,7 +106,7 @@ def _finding(
     values = np.sort(np.hstack([own, np.tile(stops, (len(swept), 1))]), axis=1)
     labels = _labels_along(rows, swept, feature, values)
     goes_wrong = direction * np.diff(labels, axis=1) < 0
-    is_broken = goes_wrong.any(axis=1)
+    is_broken = goes_wrong.sum(axis=1) > 0
 
     rate = Rate.of(is_broken, rows.weights[swept])
     low, high = rate.interval()

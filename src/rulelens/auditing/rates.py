@@ -30,7 +30,12 @@ class Rate(NamedTuple):
             return cls(np.nan, 0.0)
         return cls(float(weights[is_hit].sum() / weights.sum()), effective_count(weights))
 
-    def interval(self, **level: float) -> tuple[float, float]:
-        """Return the ends of Wilson's interval, at 95% unless its ``z`` is given."""
-        low, high = wilson_interval(np.nan_to_num(self.share) * self.effective_rows, self.effective_rows, **level)
+    @property
+    def effective_hits(self) -> float:
+        """How many of the ``effective_rows`` are hits."""
+        return self.share * self.effective_rows if self.effective_rows else 0.0
+
+    def interval(self) -> tuple[float, float]:
+        """Return the ends of Wilson's 95% interval."""
+        low, high = wilson_interval(self.effective_hits, self.effective_rows)
         return float(low), float(high)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelens._core.bitsets import pack, set_sizes
+from rulelens._core.intervals import wilson_interval
 from rulelens._core.matrix import Array, Matrix, dense
 from rulelens._core.splitting import copy_groups, hold_back
 from rulelens.auditing.rates import Rate
@@ -113,7 +114,8 @@ def concentrations(
         uncovered &= ~inside[searched]
 
         held_back = inside & is_held_back
-        lowest_rate, _ = Rate.of(marked[held_back], weights[held_back]).interval(z=_CONFIRMING_Z)
+        rate = Rate.of(marked[held_back], weights[held_back])
+        lowest_rate, _ = wilson_interval(rate.effective_hits, rate.effective_rows, z=_CONFIRMING_Z)
         if lowest_rate > Rate.of(marked[is_held_back], weights[is_held_back]).share:
             yield Subgroup(merged, inside, held_back)
 

@@ -1,1 +1,1 @@
-"""Why one row got its answer, and what would change it."""
+"""Why a row got its answer from the rules or from the model, and what would change it."""

@@ -52,7 +52,7 @@ def feature_values(rules: RuleModel, rows: UserRows) -> pd.DataFrame:
     """Return the features that the rules mention as columns, with categories and dummies as the user gave them."""
     features = rules.graph.features
     encoded = dense(_submatrix(rows.matrix, np.arange(len(rows.index)), features))
-    columns = {}
+    columns: dict[str, Any] = {}
     for index, values in zip(features, encoded.T, strict=True):
         feature = rules.schema[index]
         if feature.levels:

@@ -142,7 +142,8 @@ def _without_excluded(ranked: pd.DataFrame, excluded: set[int], count: int, sche
         names = dict.fromkeys(schema[index].name for index in hidden["feature"].unique())
         warn(
             f"the model's decision rests on the excluded {quote_some(names)} in "
-            f"{counted(hidden['row'].nunique(), 'row')}, whose reasons are thus incomplete; exclude=() shows them all"
+            f"{counted(hidden['row'].nunique(), 'row')}, whose reasons are thus incomplete; "
+            "exclude=() (--exclude '') shows them all"
         )
     return ranked[~is_excluded]
 
