@@ -94,7 +94,7 @@ def test_weights_count_as_repeated_rows(rules, applicants):
     assert weighted.to_frame()["network"].to_dict() == pytest.approx(repeated.to_frame()["network"].to_dict(), abs=0.04)
 
 
-@pytest.mark.parametrize("max_queries", [200, 240, 1500])
+@pytest.mark.parametrize("max_queries", [200, 260, 1500])
 def test_the_model_is_asked_no_more_than_it_may_be(rules, applicants, max_queries):
     asked = []
 
@@ -139,8 +139,8 @@ def test_of_35000_words_those_that_decide_lead_and_a_common_one_does_not():
         ('"goal"', "sport", True),
         ('"coach"', "sport", False),
     ]
-    assert [word.network for word in found.drivers] == pytest.approx([(goal & ~coach).mean(), (coach & ~goal).mean()])
-    assert found.drivers[0].rules == pytest.approx(goal.mean())
+    assert [word.network for word in found.drivers] == pytest.approx([1 - coach.mean(), 1 - goal.mean()], abs=0.05)
+    assert found.drivers[0].rules == pytest.approx(1)
 
 
 def test_few_queries_suffice_to_rank_a_rare_word_above_common_ones_that_tip_close_decisions():
@@ -154,11 +154,12 @@ def test_few_queries_suffice_to_rank_a_rare_word_above_common_ones_that_tip_clos
 
     rules = rulelens.extract(model, X, feature_names=names, method="cart", max_rules=2)
     leader = reliance(rules, model, X, max_queries=6000).features[0]
-    without_goal = X[:, 1:] @ points[1:] > 4
-    assert (leader.name, leader.network) == ('"goal"', pytest.approx((model(X) != without_goal).mean(), abs=0.01))
+    without_goal = X[:, 1:] @ points[1:]
+    effect = ((without_goal + 20 > 4) & (without_goal <= 4)).mean()
+    assert (leader.name, leader.network) == ('"goal"', pytest.approx(effect, abs=0.06))
 
 
-def test_a_text_model_is_asked_about_texts_without_the_word():
+def test_a_text_model_is_asked_about_texts_with_and_without_the_word():
     texts = [f"{opinion} film {filler}" for opinion in ("great", "dull", "a", "the") for filler in "uvwxyz"] * 2
     texts += ["Ermintrude saw it"]
 
@@ -168,7 +169,7 @@ def test_a_text_model_is_asked_about_texts_without_the_word():
     rules = rulelens.extract(model, texts, method="cart", max_rules=2)
     found = reliance(rules, model, texts)
     assert [(word.name, word.favours) for word in found.drivers] == [('"great"', "liked")]
-    assert found.drivers[0].network == pytest.approx(12 / 49)
+    assert found.drivers[0].network == pytest.approx(48 / 49)
     assert "ermintrude" not in rules.to_html(reliance=found).lower()
 
 

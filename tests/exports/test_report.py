@@ -183,10 +183,10 @@ def test_a_score_over_words_is_a_list_of_words_for_each_class(show, make, mails)
     ]
 
 
-def test_words_are_ranked_by_the_decisions_that_their_class_loses(show, mails):
+def test_words_are_ranked_by_the_decisions_that_they_sway(show, mails):
     rules, X = mails
     page = show(with_effects(rules, rules.schema.encode(X)).to_html())
-    assert rows_of(page, "#words tbody") == ['ham "lunch" 25.0%', 'spam "prize" 25.0%']
+    assert rows_of(page, "#words tbody") == ['ham "lunch" 50%', 'spam "prize" 50%']
 
 
 def default_risk(rows):

@@ -8,7 +8,7 @@ from rulelens.evaluation.reliance import FeatureReliance, Reliance
 
 # How many columns the report ranks, and how many words for each class.
 _MAX_COLUMNS = 25
-_MAX_WORDS = 10
+_MAX_WORDS = 8
 
 
 class Ranking(NamedTuple):

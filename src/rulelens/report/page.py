@@ -16,7 +16,7 @@ from rulelens.evaluation.reliance import Reliance, remembered_reliance
 from rulelens.exports.notes import missing_value_notes, notes
 from rulelens.exports.picture import Picture, class_colour
 from rulelens.exports.svg import to_svg
-from rulelens.exports.wording import percent
+from rulelens.exports.wording import percent, short_percent
 from rulelens.report.curve import fidelity_chart
 from rulelens.report.drivers import rank
 from rulelens.report.facts import facts
@@ -134,7 +134,7 @@ def _page_template() -> jinja2.Template:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters.update(percent=percent, whole=_whole, compact=_compact, class_colour=class_colour)
-    environment.filters.update(number=_number, counted=counted)
+    environment.filters.update(number=_number, counted=counted, short_percent=short_percent)
     environment.tests.update(nan=math.isnan)
     return environment.get_template("page.html")
 

@@ -65,7 +65,7 @@ def _mentioned(rules: RuleModel) -> str:
     """Say why no feature is ranked."""
     if not rules.graph.features:
         return "The rules give every row the same class."
-    return "These rules do not record how much each feature matters, as they were edited or saved by an older version."
+    return "It is not recorded how much each feature matters to these rules."
 
 
 def _trust(rules: RuleModel, measurement: Measurement, estimates: Mapping[str, Sequence[float]]) -> Iterator[str]:

@@ -12,7 +12,7 @@ class Effect(NamedTuple):
         The feature's index.
     share : float
         For a column, the share of rows whose class changes when the row takes the column's value from another row.
-        For a word, the share of all rows that the class ``favours`` loses when the word is deleted from every text.
+        For a word, how much larger a share of rows get the class ``favours`` when all texts have the word than none.
     favours : int or None
         The class index that the word, or a larger number, leads to. It is None if there is no such class.
     """

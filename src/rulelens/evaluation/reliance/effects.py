@@ -1,8 +1,10 @@
 """Each feature's effect on decisions, found by editing one cell of a row and deciding it again.
 
 A column takes its value from another row, as in the permutation importance of Breiman, "Random forests" (2001), but
-what is counted is changed decisions and not lost accuracy. A word is deleted. A small budget is shared out as in the
-successive halving of Karnin, Koren and Somekh, "Almost optimal exploration in multi-armed bandits" (2013).
+what is counted is changed decisions and not lost accuracy. A word is put into the texts that lack it, and deleted
+from the others. Deleting alone would rank common, weak words first, since a text seldom hangs on one of its strong
+words. A small budget is shared out as in the successive halving of Karnin, Koren and Somekh, "Almost optimal
+exploration in multi-armed bandits" (2013).
 """
 
 import math
@@ -21,9 +23,15 @@ from rulelens.schema import Schema
 # The most features whose effect is measured.
 _MAX_FEATURES = 300
 # Fewer features are measured if each would otherwise get fewer edits than this on average.
-_MIN_EDITS = 30
+_MIN_EDITS = 40
+# Many words have similar effects, so it takes more edits to tell them apart.
+_MIN_EDITS_OF_WORD = 100
 # The values that may be copied and read to measure one set of rules or one network.
 MAX_VALUES = 2**24
+# A word in a smaller share of the texts drives few decisions, however strong it is.
+_MIN_SHARE_OF_TEXTS = 0.005
+# A word outside the rules is tried only if so many texts have it. Naming a rarer one could give a text away.
+_MIN_TEXTS = 3
 
 
 class _Round(NamedTuple):
@@ -43,8 +51,8 @@ def rule_effects(rules: RuleModel, trials: Trials) -> list[Effect]:
     labels = np.zeros(trials.rows.shape[0], np.intp)
     labels[trials.distinct_origins] = rules.decide(sample)
     budget = MAX_VALUES // int(trials.values_per_row + rules.terms_read(sample).mean())
-    features = np.array(rules.graph.features, np.intp)
-    if len(features) > _feature_limit(budget):
+    features = _without_rare_words(trials, rules.schema, np.array(rules.graph.features, np.intp), least_count=1)
+    if len(features) > _feature_limit(rules.schema, budget):
         features = _most_associated(trials, rules.schema, features, labels)
     return _measure(trials, rules.schema, features, labels, lambda _, rows: rules.decide(rows), budget)
 
@@ -68,14 +76,24 @@ def network_effects(
         The effects on the rules. If not all features can be measured, the leading ones of these take turns with those
         that are most associated with the network's classes.
     """
-    if _feature_limit(budget) == 0:
+    if _feature_limit(schema, budget) == 0:
         return []
-    associated = _most_associated(trials, schema, np.arange(len(schema)), labels)
+    candidates = _without_rare_words(trials, schema, np.arange(len(schema)), _MIN_TEXTS)
+    associated = _most_associated(trials, schema, candidates, labels)
     in_rules = np.array([effect.feature for effect in of_rules], np.intp)
     turns = np.concatenate([np.arange(len(in_rules)), np.arange(len(associated))])
     in_turn = np.concatenate([in_rules, associated])[np.argsort(turns, kind="stable")]
     features = np.array(list(dict.fromkeys(in_turn.tolist())), np.intp)
     return _measure(trials, schema, features, labels, decide, budget)
+
+
+def _without_rare_words(trials: Trials, schema: Schema, features: Array, least_count: int) -> Array:
+    is_word = np.array([schema[feature].kind == "word" for feature in features.tolist()], bool)
+    if not is_word.any():
+        return features
+    text_counts = (trials.rows[trials.distinct_origins][:, features] != 0).sum(axis=0)
+    is_common = text_counts >= max(_MIN_SHARE_OF_TEXTS * trials.distinct_count, least_count)
+    return features[~is_word | is_common]
 
 
 def _most_associated(trials: Trials, schema: Schema, features: Array, labels: Array) -> Array:
@@ -84,15 +102,17 @@ def _most_associated(trials: Trials, schema: Schema, features: Array, labels: Ar
     return features[np.argsort(-explained, kind="stable")[:_MAX_FEATURES]]
 
 
-def _feature_limit(budget: int) -> int:
-    return min(budget // _MIN_EDITS, _MAX_FEATURES)
+def _feature_limit(schema: Schema, budget: int) -> int:
+    # Words, if there are any, are the last features.
+    least_edits = _MIN_EDITS_OF_WORD if schema[-1].kind == "word" else _MIN_EDITS
+    return min(budget // least_edits, _MAX_FEATURES)
 
 
 def _measure(
     trials: Trials, schema: Schema, features: Array, labels: Array, decide: Decide, budget: int
 ) -> list[Effect]:
     """Measure as many of the features as the budget allows, from the first."""
-    features = features[: _feature_limit(budget)]
+    features = features[: _feature_limit(schema, budget)]
     probes = [
         Probe(trials, feature, schema[feature].kind, column, labels)
         for feature, column in zip(features.tolist(), trials.columns(features), strict=True)
@@ -105,7 +125,7 @@ def _measure(
         leading = unfinished[: math.ceil(this_round.features * len(unfinished))]
         budget -= _try(leading, int(this_round.budget * budget), trials, decide)
         unfinished = [probe for probe in unfinished if probe.edits_left]
-        unfinished.sort(key=lambda probe: -probe.estimate().share)
+        unfinished.sort(key=lambda probe: -probe.effect().share)
     return sorted((probe.effect() for probe in probes), key=lambda effect: -effect.share)
 
 

@@ -4,9 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, TypeVar, Unpack
 
-import numpy as np
-
-from rulelens._core.matrix import Array, Matrix, canonical
+from rulelens._core.matrix import Array, Matrix
 from rulelens._core.validation import require_whole
 from rulelens.evaluation.metrics import checked_rows
 from rulelens.evaluation.reliance.effects import MAX_VALUES, network_effects, rule_effects
@@ -151,12 +149,11 @@ def measure_reliance(
     of_rules = rule_effects(rules, trials)
     varied = columns.vary(trials, labels, decide, sensitive_budget)
     of_network = network_effects(trials, rules.schema, labels, decide, budget - sensitive_budget, of_rules)
-    row_count = trials.distinct_count if of_network else 0
     findings = [found._replace(stand_ins=columns.stand_ins(found.column, trials, of_network)) for found in varied]
     return Reliance(
-        features=side_by_side(rules, of_rules, of_network, row_count),
+        features=side_by_side(rules, of_rules, of_network),
         sensitive=tuple(findings),
-        row_count=row_count,
+        row_count=trials.distinct_count if of_network else 0,
         measured_count=len(of_network),
         feature_count=len(rules.schema),
         is_weighted=weights is not None,
@@ -189,7 +186,5 @@ def _query_budget(oracle: Oracle | None, trials: Trials, edits_texts: bool) -> i
         return 0
     limits = [_MAX_QUERIES, MAX_VALUES / trials.values_per_row, _SHARE_OF_QUERIES_LEFT * oracle.queries_left]
     if edits_texts:
-        word_counts = np.diff(canonical(trials.rows).indptr) + 1.0
-        # A text is edited the more often the more words it has.
-        limits.append(_MAX_EDITED_WORDS / np.average(word_counts, weights=word_counts))
+        limits.append(_MAX_EDITED_WORDS / trials.values_per_row)
     return int(min(limits))

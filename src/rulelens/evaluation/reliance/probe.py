@@ -10,8 +10,6 @@ from rulelens.schema.user_rows import differs
 
 # A number favours a class if this share of the changes that it causes, net of the opposite ones, lead there.
 _ONE_DIRECTION = 0.8
-# If a word was deleted from only some of its texts, fewer changed decisions than this are put down to chance.
-_MIN_SAMPLED_CHANGES = 2
 
 
 class Probe:
@@ -24,7 +22,7 @@ class Probe:
     feature, kind
         The feature's index and its kind.
     column : ndarray
-        Its value in each of the trials' distinct rows.
+        Its value in each of the trials' distinct rows. A word must occur in some of them.
     labels : ndarray
         The class index of each of all the rows, before any edit.
     """
@@ -33,9 +31,10 @@ class Probe:
         self._feature = feature
         self._kind = kind
         if kind == "word":
-            # Deleting a word from the same row again would tell nothing new.
+            # A text loses the word or gains it. Doing so twice to one text would tell nothing new.
+            is_present = column != 0
             old_values = column
-            new_values = np.zeros(len(column))
+            new_values = np.where(is_present, 0, np.median(column[is_present]))
         else:
             old_values = np.resize(column, len(trials.origins))
             new_values = column[trials.donors]
@@ -62,12 +61,13 @@ class Probe:
         """Note the class indices that the `next_edits` led to."""
         self._classes_after = np.concatenate([self._classes_after, classes])
 
-    def estimate(self) -> Effect:
+    def effect(self) -> Effect:
         """Return the effect if the edits that are left did as those that were tried."""
-        changed = self._changed()
+        tried_count = len(self._classes_after)
+        changed = np.flatnonzero(self._classes_after != self._labels[self._origins[:tried_count]])
         if len(changed) == 0:
             return Effect(self._feature, 0.0, None)
-        tried_share = self._shares[: len(self._classes_after)].sum()
+        tried_share = self._shares[:tried_count].sum()
         shares = self._shares[changed] * (self._shares.sum() / tried_share)
         before = self._labels[self._origins[changed]]
         after = self._classes_after[changed]
@@ -79,21 +79,10 @@ class Probe:
         favoured = int(gains.argmax())
         gain = float(gains[favoured])
         if self._kind == "word":
-            # A common word tips close decisions in all directions, and those changes cancel out.
+            # A weak word tips close decisions in all directions, and those changes cancel out.
             return (
                 Effect(self._feature, gain, favoured) if gain > shares.min() / 2 else Effect(self._feature, 0.0, None)
             )
         share = float(shares.sum())
         has_direction = self._kind != "category" and gain >= _ONE_DIRECTION * share
         return Effect(self._feature, share, favoured if has_direction else None)
-
-    def effect(self) -> Effect:
-        """Return the `estimate`, unless it rests on one text that would stand for many."""
-        if self._kind == "word" and self.edits_left and len(self._changed()) < _MIN_SAMPLED_CHANGES:
-            return Effect(self._feature, 0.0, None)
-        return self.estimate()
-
-    def _changed(self) -> Array:
-        """Return the positions of the edits that changed the class."""
-        tried_origins = self._origins[: len(self._classes_after)]
-        return np.flatnonzero(self._classes_after != self._labels[tried_origins])

@@ -18,8 +18,10 @@ from rulelens.rules.size import Size
 
 # An effect matters if it is at least this share of the largest. A fixed limit would miss all that decides a rare class.
 _NOTABLE_SHARE = 0.05
-# A word outside the rules is named only if it decides so many texts. Fewer are chance, and could give a text away.
-_MIN_TEXTS_OF_WORD = 3
+# Hundreds of words have some effect, so a word must have more of the largest among them.
+_NOTABLE_SHARE_OF_WORD = 0.5
+# A phrase says nothing new if its words together have this share of its effect.
+_ECHO_SHARE = 0.5
 
 
 class FeatureReliance(NamedTuple):
@@ -33,8 +35,8 @@ class FeatureReliance(NamedTuple):
         Whether it is a word, and whether the rules mention it.
     network, rules : float
         The effects, or NaN where one was not measured. A column's effect is the share of rows whose class changes when
-        the row takes the column's value from another row. A word's is the share of all rows that the class which it
-        favours loses when the word is deleted.
+        the row takes the column's value from another row. A word's is how much larger a share of the rows get the class
+        that it favours when every text has the word than when none has.
     network_favours, rules_favour : class label or None
         The class that the word, or a larger number, leads to, if there is one.
     """
@@ -143,10 +145,15 @@ class Reliance:
 
     @property
     def drivers(self) -> list[FeatureReliance]:
-        """The features with at least a twentieth of the largest effect on the network, or without it on the rules."""
+        """The features that matter to the network, or without it to the rules.
+
+        They are the columns with at least a twentieth of the largest effect of a column, and the words with at least
+        half of the largest effect of a word.
+        """
         measured = [feature for feature in self.features if not (self.has_network and math.isnan(feature.network))]
-        largest = max((feature.effect for feature in measured), default=0)
-        return [feature for feature in measured if feature.effect > 0 and feature.effect >= _NOTABLE_SHARE * largest]
+        columns = [feature for feature in measured if not feature.is_word]
+        words = [feature for feature in measured if feature.is_word]
+        return _notable(columns, _NOTABLE_SHARE) + _notable(words, _NOTABLE_SHARE_OF_WORD)
 
     @property
     def unshown(self) -> list[FeatureReliance]:
@@ -195,10 +202,15 @@ class Reliance:
         return self.to_text()
 
 
+def _notable(features: Sequence[FeatureReliance], share_of_largest: float) -> list[FeatureReliance]:
+    least = share_of_largest * max((feature.effect for feature in features), default=0)
+    return [feature for feature in features if feature.effect > 0 and feature.effect >= least]
+
+
 def side_by_side(
-    rules: RuleModel, of_rules: Sequence[Effect], of_network: Sequence[Effect] = (), row_count: int = 0
+    rules: RuleModel, of_rules: Sequence[Effect], of_network: Sequence[Effect] = ()
 ) -> tuple[FeatureReliance, ...]:
-    """Join the effects on the rules with those on the network, which were measured on ``row_count`` rows."""
+    """Join the effects on the rules with those on the network."""
     labels = rules.classes_.tolist()
     mentioned = set(rules.graph.features)
     rule_effects = {effect.feature: effect for effect in of_rules}
@@ -210,10 +222,8 @@ def side_by_side(
         in_rules = index in mentioned
         on_network = network_effects.get(index, Effect(index, math.nan, None))
         on_rules = rule_effects.get(index, Effect(index, math.nan if in_rules else 0.0, None))
-        if is_word and not in_rules:
-            is_rare = round(on_network.share * row_count) < _MIN_TEXTS_OF_WORD
-            if is_rare or _echoes_a_word(rules.schema[index].word, word_effects):
-                continue
+        if is_word and not in_rules and _echoes_its_words(rules.schema[index].word, word_effects):
+            continue
         feature = FeatureReliance(
             name=feature_text(rules.schema, index),
             is_word=is_word,
@@ -228,8 +238,9 @@ def side_by_side(
     return tuple(features)
 
 
-def _echoes_a_word(phrase: str, effects: Mapping[str, Effect]) -> bool:
-    """Say whether one word of a phrase does as much as the phrase. Deleting a phrase deletes one of its words."""
+def _echoes_its_words(phrase: str, effects: Mapping[str, Effect]) -> bool:
+    """Say whether a phrase does little more than its words. A text that gains a phrase gains its words."""
     whole = effects[phrase]
     parts = [effects[word] for word in phrase.split() if word != phrase and word in effects]
-    return any(part.favours == whole.favours and part.share >= whole.share for part in parts)
+    of_words = sum(part.share for part in parts if part.favours == whole.favours)
+    return bool(parts) and of_words >= _ECHO_SHARE * whole.share

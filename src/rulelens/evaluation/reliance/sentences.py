@@ -13,30 +13,33 @@ if TYPE_CHECKING:
 
 # A sentence names at most so many columns, or words.
 _NAMED_COLUMNS = 3
-_NAMED_WORDS = 6
+_NAMED_WORDS = 5
 # What the rules do not show is named more fully, since a reader cannot look it up in them.
 _NAMED_UNSHOWN = 6
 
 
 def drivers(reliance: Reliance) -> str:
     """Say what the model's decisions mainly depend on, or the rules' if the model could not be asked."""
-    subject = "The model's" if reliance.has_network else "The rules'"
-    leading = _leading(reliance.drivers)
-    if not leading:
-        return f"No single feature changed {subject.lower()} decisions." if reliance.features else ""
-    columns = [feature for feature in leading if not feature.is_word]
-    words = [feature for feature in leading if feature.is_word]
-    names = [_with_direction(column) for column in columns]
+    subject = "model's" if reliance.has_network else "rules'"
+    columns = [feature for feature in reliance.drivers if not feature.is_word][:_NAMED_COLUMNS]
+    words = [feature for feature in reliance.drivers if feature.is_word][:_NAMED_WORDS]
+    parts = []
+    if columns:
+        top = columns[0]
+        opening = f"Of the columns, the {subject}" if words else f"The {subject}"
+        parts.append(f"{opening} decisions depend most on {_with_directions(columns)}.")
+        parts.append(f"Giving each row the {top.name} of another row changes {short_percent(top.effect)} of them.")
     if words:
-        noun = "the word" if len(words) == 1 else "the words"
-        names.append(f"{noun} {joined_names([_with_direction(word) for word in words])}")
-    top = leading[0]
-    share = short_percent(top.effect)
-    if top.is_word:
-        scale = f"Deleting {top.name} from every text changes {share} of them."
-    else:
-        scale = f"Giving each row the {top.name} of another row changes {share} of them."
-    return f"{subject} decisions depend most on {joined_names(names)}. {scale}"
+        top = words[0]
+        noun = "word" if len(words) == 1 else "words"
+        parts.append(f"The {subject} decisions are swayed most by the {noun} {_with_directions(words)}.")
+        parts.append(
+            f"In {short_percent(top.effect)} of texts, the answer is {value_text(top.favours)} with {top.name} "
+            "but not without it."
+        )
+    if reliance.features and not parts:
+        return f"No single feature changed the {subject} decisions."
+    return " ".join(parts)
 
 
 def unshown(reliance: Reliance) -> str:
@@ -84,10 +87,8 @@ def _stand_ins(found: Sensitivity, name: str) -> str:
     return f"{sentence} The rules use {joined_names(used)}." if used else sentence
 
 
-def _leading(features: Sequence[FeatureReliance]) -> list[FeatureReliance]:
-    """Return as many of the first features as a sentence can name."""
-    count = _NAMED_WORDS if features and features[0].is_word else _NAMED_COLUMNS
-    return list(features[:count])
+def _with_directions(features: Sequence[FeatureReliance]) -> str:
+    return joined_names([_with_direction(feature) for feature in features])
 
 
 def _with_direction(feature: FeatureReliance) -> str:
