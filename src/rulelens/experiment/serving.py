@@ -84,7 +84,7 @@ def _input_schema(rules: RuleSet) -> Schema | None:
 
     # MLflow's "double" refuses int64 and its "string" a Categorical, so the rules check the types themselves.
     # Only text that a CSV reader would take for something else, such as the category "007", must be declared.
-    column_types = {}
+    column_types: dict[str, Any] = {}
     for index in rules.graph.features or [0]:  # A signature needs at least one column.
         feature = schema[index]
         needs_strings = not feature.levels and _is_misread_from_csv(feature.categories)

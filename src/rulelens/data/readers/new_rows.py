@@ -75,7 +75,7 @@ def read_rows(
         matrix = _read_sparse_rows(path, schema)
         return NewRows(matrix, schema.spelling, kept=pd.DataFrame(index=range(matrix.shape[0])))
 
-    feature_of_column = {}
+    feature_of_column: dict[str, Feature] = {}
     for position in needed:
         feature = schema[position]
         feature_of_column |= dict.fromkeys(feature.columns, feature)
