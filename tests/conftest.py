@@ -1,4 +1,6 @@
 import json
+import math
+import operator
 import os
 import re
 import unicodedata
@@ -19,7 +21,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 QUOTED = r'"(?:[^"\\]|\\.)*"'
-TOKEN = re.compile(rf"{QUOTED}|\d+(?:\.\d+)?(?:e[-+]?\d+)?|[^\W\d][\w./-]*(?:\[[\d,]+\])?|<=|!=|\S")
+TOKEN = re.compile(rf"{QUOTED}|\d+(?:\.\d+)?(?:e[-+]?\d+)?|[^\W\d][\w./-]*(?:\[[\d,]+\])?|<=|>=|!=|\S")
+COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 RULE_LINE = re.compile(r"( *(?:\d+\.)? *)((?:IF|ELSE|OTHERWISE|ALWAYS)\b.*)")
 
 WORD = r"[^\W\d_]+(?:'[^\W\d_]+)*"
@@ -297,7 +300,7 @@ class Reader:
             least = self.value()
             self.take("of")
             return (sum(self.items(read)) >= least) == holds
-        is_range = after_sign[1] == "<"
+        is_range = after_sign[0][0].isdigit() and after_sign[1] in ("<", "<=")
         after_name = self.tokens[self.tokens.index(")") + 1 if self.tokens[1] == "(" else 1]
         if not is_range and (self.tokens[0] in ("-", "[", "(") or after_name in ("*", "+", "-")):
             return self.compare(self.total())
@@ -307,14 +310,15 @@ class Reader:
         return self.holds_word(self.column, self.value())
 
     def test_of_one_feature(self):
-        lower = self.value() if self.tokens[1 + (self.tokens[0] == "-")] == "<" else None
-        self.take("<")
+        lower = self.value() if self.tokens[self.tokens[0] == "-"][0].isdigit() else None
+        if lower is not None and not self.take("<") and self.take("<="):
+            lower = math.nextafter(lower, -math.inf)
         cell = self.cell()
         is_missing = pd.isna(cell)
         if (holds := self.take("is missing")) or self.take("is not missing"):
             self.length += 1
             return is_missing == holds
-        lists_values = self.tokens[0] not in (">", "<=")
+        lists_values = self.tokens[0] not in COMPARISONS
         if lists_values:
             holds = self.take("=") or self.take("in") or not (self.take("!=") or self.take("not in"))
             listed = self.items(self.value) if self.tokens[0] == "{" else [self.value()]
@@ -331,12 +335,11 @@ class Reader:
         return admits_missing if is_missing else met
 
     def compare(self, number):
-        holds = self.take(">") or not self.take("<=")
-        return (number > self.value()) == holds
+        return COMPARISONS[self.tokens.pop(0)](number, self.value())
 
     def total(self):
         total = 0.0
-        while self.tokens[0] not in (">", "<="):
+        while self.tokens[0] not in COMPARISONS:
             weight = -1.0 if self.take("-") else 1.0
             self.take("+")
             if self.tokens[1] == "*":

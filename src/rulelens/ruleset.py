@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from rulelens._core.safe_csv import csv_text
+from rulelens.errors import InputError
 from rulelens.explanations import deciding_rule
 from rulelens.explanations.counterfactual import TIME_LIMIT, Counterfactual, find
 from rulelens.explanations.freedom import Freedom
@@ -442,4 +444,13 @@ def load(path: str | os.PathLike[str]) -> RuleSet:
     >>> rulelens.load("rules.json")
     <RuleSet of 2 rules by cart>
     """
-    return RuleSet(storage.read(path))
+    try:
+        return RuleSet(storage.read(path))
+    except InputError as error:
+        if Path(path).suffix.lower() != ".txt" or not isinstance(error.__cause__, ValueError):
+            raise
+        raise InputError(
+            f"{path} is text, which must first be counted against the model and its data. Run "
+            f"'rulelens parse {path} --model MODEL --data DATA --out edited.json' and give that file, "
+            "or in Python call rulelens.parse(text, model, X)"
+        ) from None

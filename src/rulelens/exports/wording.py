@@ -22,13 +22,16 @@ _PLAIN_NAME = re.compile(r"[^\W\d][\w./-]*(?:\[[0-9]+(?:,[0-9]+)*\])?")
 # In a word list, points follow each word, so any word of letters and apostrophes can go without quotes.
 _PLAIN_WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
 # Printed rules give these words a meaning of their own, so a name that equals one is quoted.
-_KEYWORDS = frozenset(
+KEYWORDS = frozenset(
     {"if", "then", "else", "otherwise", "and", "or", "not", "in", "is", "missing", "true", "false"}
     | {"at", "fewer", "of", "contains", "does", "mentions"}
 )
 
 # Follows a test that a missing value meets although it does not say so. A note under the rules explains it.
 MISSING_MARK = "*"
+
+# A bound is written with >= or < only if that saves this many digits, which hardly happens by chance.
+_LEAST_SAVED_DIGITS = 6
 
 # With one decimal, a percentage below the first share would read as 0%, and one from the second up as 100%.
 _ROUNDS_TO_NONE = 0.0005
@@ -54,7 +57,7 @@ def value_text(value: Any) -> str:
         return number_text(value)
     if not isinstance(value, str):
         return str(value)
-    if _PLAIN_NAME.fullmatch(value) and value.lower() not in _KEYWORDS:
+    if _PLAIN_NAME.fullmatch(value) and value.lower() not in KEYWORDS:
         return value
     return quoted(value)
 
@@ -240,7 +243,7 @@ def literal_text(literal: Literal, schema: Schema, marked: bool = False) -> str:
     """
     condition, holds = literal
     if isinstance(condition, WeightedSum):
-        return f"{sum_text(condition.sum, schema, marked)} {comparison_sign(holds)} {number_text(condition.value)}"
+        return f"{sum_text(condition.sum, schema, marked)} {' '.join(_bound(condition.value, holds))}"
     if isinstance(condition, MofN):
         return _m_of_n_text(condition, holds, schema, marked)
     return _atom_text(condition, holds, schema, marked)
@@ -295,7 +298,12 @@ def _range_text(bounds: Sequence[Literal], schema: Schema, marked: bool) -> str:
     lower, upper = (bound.condition for bound in bounds)
     assert isinstance(lower, Threshold) and isinstance(upper, Threshold)
     feature = schema[lower.feature]
-    text = f"{_limit_text(lower, schema)} < {quantity_text(schema, lower.feature)} <= {_limit_text(upper, schema)}"
+    name = quantity_text(schema, lower.feature)
+    lower_sign, low = _bound(_limit(lower, schema), is_lower=True)
+    upper_sign, high = _bound(_limit(upper, schema), is_lower=False)
+    text = f"{low} {lower_sign.replace('>', '<')} {name} {upper_sign} {high}"
+    if (low, lower_sign, upper_sign) == (high, ">=", "<="):
+        text = f"{name} = {low}"
     admits_missing = lower.missing and not upper.missing
     by_default = not feature.has_missing and lower.value < feature.fill <= upper.value
     if admits_missing != by_default:
@@ -303,11 +311,20 @@ def _range_text(bounds: Sequence[Literal], schema: Schema, marked: bool) -> str:
     return text + MISSING_MARK if marked and admits_missing and feature.kind != "word" else text
 
 
-def _limit_text(test: Threshold, schema: Schema) -> str:
-    """Write a threshold in the units of its feature's `quantity_text`."""
+def _limit(test: Threshold, schema: Schema) -> float:
+    """Return a threshold in the units of its feature's `quantity_text`."""
     if schema[test.feature].kind == "word":
-        return number_text(word_at(schema, test.feature).limit(test.value))
-    return number_text(test.value)
+        return word_at(schema, test.feature).limit(test.value)
+    return test.value
+
+
+def _bound(threshold: float, is_lower: bool) -> tuple[str, str]:
+    """Return the operator and the number of a bound. To exceed the float just below 40 is to be ``>= 40``."""
+    text = number_text(threshold)
+    next_up = math.nextafter(threshold, math.inf)
+    if math.isfinite(next_up) and len(number_text(next_up)) + _LEAST_SAVED_DIGITS <= len(text):
+        return ">=" if is_lower else "<", number_text(next_up)
+    return comparison_sign(is_lower), text
 
 
 def _sum_input_text(item: int | Atom, schema: Schema, marked: bool) -> str:
@@ -375,7 +392,7 @@ def _comparison_text(atom: Atom, holds: bool, schema: Schema) -> str | None:
     if isinstance(atom, Threshold):
         if atom.value == math.inf:
             return None
-        return f"{comparison_sign(holds)} {_limit_text(atom, schema)}"
+        return " ".join(_bound(_limit(atom, schema), holds))
     categories = [value_text(schema[atom.feature].categories[code]) for code in atom.codes]
     if not categories:
         return None

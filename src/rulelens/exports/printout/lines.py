@@ -14,6 +14,8 @@ from rulelens.exports.wording import ConditionWriter
 from rulelens.rules.graph import Branch, Leaf
 from rulelens.rules.model import RuleModel
 
+FALLING_THROUGH = "Read from the top until a line gives a class. If none in a block does, read on below the block."
+
 # A way out of a test: the test's node and its outcome.
 _Edge = tuple[int, bool]
 
@@ -110,7 +112,7 @@ class RuleLines:
         if len(self._outline.sections) > 1:
             return f"Start in part 1. Each of the {self._graph.rule_count:,} ways through the parts is a rule."
         if any(block.falls_through for block in self._outline.blocks.values()):
-            return "Read from the top until a line gives a class. If none in a block does, read on below the block."
+            return FALLING_THROUGH
         return ""
 
     def _add_parts(self, limit: int) -> None:

@@ -16,7 +16,7 @@ from rulelens.rules.graph import Leaf
 from rulelens.rules.model import RuleModel
 from rulelens.rules.score import ScoreLine
 
-_ONE_TOTAL = "Add up the points of the lines that apply."
+ONE_TOTAL = "Add up the points of the lines that apply."
 _SEVERAL_TOTALS = "Add up each class's points. The highest total wins, and of equal totals the first."
 _WORD_LISTS = "For each class, add the points of its words that the text contains. A repeated word counts once."
 _OTHER_LINES = "Then add the points of those lines under the class that apply."
@@ -24,6 +24,7 @@ _STARTS_AND_TIES = (
     "A class starts at 0 unless it says otherwise. The highest total wins, and of equal totals the first."
 )
 _INNER_LINES = "An indented line counts only if the last unindented line above it applies."
+INSTRUCTIONS = (ONE_TOTAL, _SEVERAL_TOTALS, _WORD_LISTS, _OTHER_LINES, _STARTS_AND_TIES, _INNER_LINES)
 # Weights down to this one are written as 0.00002 and not as 2e-05.
 _SMALLEST_IN_FULL = 1e-9
 
@@ -82,7 +83,7 @@ class Scorecard(NamedTuple):
     def instructions(self) -> list[str]:
         """The sentences that say how to use the scorecard."""
         if not self.has_word_lists:
-            sentences = [_ONE_TOTAL if self.has_one_total else _SEVERAL_TOTALS]
+            sentences = [ONE_TOTAL if self.has_one_total else _SEVERAL_TOTALS]
         elif any(card.lines for card in self.cards):
             sentences = [_WORD_LISTS, _OTHER_LINES, _STARTS_AND_TIES]
         else:

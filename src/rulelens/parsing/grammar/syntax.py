@@ -1,0 +1,226 @@
+"""The syntax tree: rules as they were written, with names that have not yet been looked up."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from rulelens.parsing.grammar.tokens import Token
+
+
+class Value(NamedTuple):
+    """A column, category, class, word or number: its place, and its text without quotes."""
+
+    token: Token
+    text: str
+
+
+class Word(NamedTuple):
+    """A word or phrase, and its text column if that is named."""
+
+    value: Value
+    column: Value | None = None
+
+
+class Measure(NamedTuple):
+    """A number that is measured of a word, such as ``count("win")``."""
+
+    token: Token
+    word: Word
+
+
+Quantity: TypeAlias = Value | Measure
+
+
+class Bound(NamedTuple):
+    """One of ``>``, ``>=``, ``<`` and ``<=``, and what stands to its right."""
+
+    operator: str
+    limit: Value
+
+
+class Comparison(NamedTuple):
+    """One or two bounds on a number or an ordered category."""
+
+    token: Token
+    quantity: Quantity
+    bounds: tuple[Bound, ...]
+
+
+class Membership(NamedTuple):
+    """A test with ``=`` or ``in``, or if ``holds`` is false, with ``!=`` or ``not in``."""
+
+    token: Token
+    quantity: Quantity
+    values: tuple[Value, ...]
+    holds: bool
+
+
+class IsMissing(NamedTuple):
+    """``age is missing``."""
+
+    token: Token
+    quantity: Quantity
+
+
+class Contains(NamedTuple):
+    """``text contains "orbit"``."""
+
+    token: Token
+    word: Word
+
+
+class Never(NamedTuple):
+    """``false``."""
+
+    token: Token
+
+
+class Term(NamedTuple):
+    """A weight, times a number or a test in square brackets."""
+
+    weight: float
+    item: Quantity | Test
+
+
+class SumTest(NamedTuple):
+    """A bound on a weighted sum."""
+
+    token: Token
+    terms: tuple[Term, ...]
+    bound: Bound
+
+
+class AtLeast(NamedTuple):
+    """``at least 2 of {...}``."""
+
+    token: Token
+    least: int
+    tests: tuple[Test, ...]
+
+
+class Not(NamedTuple):
+    """The exact opposite of a test."""
+
+    token: Token
+    test: Test
+
+
+class AllOf(NamedTuple):
+    """Tests joined by AND."""
+
+    token: Token
+    tests: tuple[Test, ...]
+
+
+class AnyOf(NamedTuple):
+    """Tests joined by OR."""
+
+    token: Token
+    tests: tuple[Test, ...]
+
+
+class OnMissing(NamedTuple):
+    """A test that says whether a missing value meets it, in words or by the mark ``*``."""
+
+    token: Token
+    test: Test
+    is_met: bool
+    is_mark: bool = False
+
+
+Test: TypeAlias = (
+    Comparison | Membership | IsMissing | Contains | Never | SumTest | AtLeast | Not | AllOf | AnyOf | OnMissing
+)
+
+
+@dataclass(eq=False)
+class RuleLine:
+    """A line of a list, tree or graph. It has a ``label``, a ``jump`` to a part, or else a ``block`` of deeper lines.
+
+    Attributes
+    ----------
+    token : Token
+        Its first keyword.
+    number : str
+        The number before it, or nothing.
+    test : Test or None
+        None for ELSE.
+    claims_no_rows : bool
+        Whether its figures say that it covers no row.
+    """
+
+    token: Token
+    number: str
+    test: Test | None = None
+    label: Value | None = None
+    jump: Value | None = None
+    block: list[RuleLine] = field(default_factory=list)
+    claims_no_rows: bool = False
+
+
+class Part(NamedTuple):
+    """Lines that are read from the top. Only a graph has several parts."""
+
+    number: Value
+    lines: list[RuleLine]
+
+
+class Slope(NamedTuple):
+    """``per unit of age``, perhaps counted from a threshold, as in ``below 39``."""
+
+    quantity: Quantity
+    side: Bound | None
+
+
+class PointsLine(NamedTuple):
+    """A line of a score, with the lines under it that start with "and"."""
+
+    token: Token
+    points: float
+    item: Test | Slope
+    inner: list[PointsLine]
+
+
+class Total(NamedTuple):
+    """A class, the points that it starts at, and its lines."""
+
+    label: Value
+    base: float
+    lines: list[PointsLine]
+
+
+class Fill(NamedTuple):
+    """What a missing number counts as in a sum or a slope."""
+
+    quantity: Quantity
+    number: float
+
+
+@dataclass
+class Document:
+    """All that a text says.
+
+    Attributes
+    ----------
+    parts, totals
+        The rules: a score has totals, and any other form has parts.
+    words : list of Word
+        Each mention of a word.
+    fills : list of Fill
+        The values that are stated for missing numbers.
+    other_fill : float or None
+        The value that a note gives to all other missing numbers in sums.
+    marks_missing : bool
+        Whether the text has the mark ``*`` or its note. A missing value then meets only the tests that say so.
+    notes : str
+        The sentences under the rules, on one line.
+    """
+
+    parts: list[Part] = field(default_factory=list)
+    totals: list[Total] = field(default_factory=list)
+    words: list[Word] = field(default_factory=list)
+    fills: list[Fill] = field(default_factory=list)
+    other_fill: float | None = None
+    marks_missing: bool = False
+    notes: str = ""

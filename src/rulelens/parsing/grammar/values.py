@@ -1,0 +1,107 @@
+"""Reading names, numbers, and the figures that follow an answer."""
+
+import math
+
+from rulelens.exports.wording import KEYWORDS
+from rulelens.parsing.grammar.syntax import Value
+from rulelens.parsing.grammar.tokens import Cursor
+
+SIGNS = ("+", "-")
+_BOOLEANS = ("true", "false")
+# A name of several words without quotes ends before any of these.
+_NAME_ENDS = KEYWORDS | {"above", "below", "starts", "always"}
+_FIGURE_KEYS = frozenset(
+    {"covers", "agrees", "no", "row", "rule", "rules", "to", "proven", "estimated"} | {"%", "<", ">", ",", "-"}
+)
+_MOST_FIGURE_TOKENS = 16  # In one pair of brackets.
+
+
+def number_length(cursor: Cursor, distance: int = 0) -> int:
+    """Return how many tokens the next number has with its sign, or 0 if no number comes next."""
+    sign_length = int(cursor.peek(distance).key in SIGNS)
+    return sign_length + 1 if cursor.peek(distance + sign_length).kind == "number" else 0
+
+
+def name_length(cursor: Cursor, distance: int = 0) -> int:
+    """Return how many tokens the next name or number has, or 0 if none comes next."""
+    first = cursor.peek(distance)
+    if first.kind == "quoted" or first.key in _BOOLEANS:
+        return 1
+    if first.key in SIGNS and cursor.peek(distance + 1).key == "inf":
+        return 2
+    if first.kind != "word" or first.key in KEYWORDS:
+        return number_length(cursor, distance)
+    length = 1
+    while (token := cursor.peek(distance + length)).kind == "word" and token.line == first.line:
+        if token.key in _NAME_ENDS:
+            break
+        length += 1
+    return length
+
+
+def read_value(cursor: Cursor, expected: str) -> Value:
+    """Read a name or a number. ``expected`` says what it stands for."""
+    length = name_length(cursor)
+    if not length:
+        if cursor.peek().kind == "word" and not cursor.is_at_new_line:
+            raise cursor.peek().error(f"expected {expected}; if that is its name, put it in double quotes")
+        raise cursor.unfinished(expected)
+    tokens = [cursor.read() for _ in range(length)]
+    first = tokens[0]
+    if first.kind == "quoted":
+        return Value(first, first.unquoted())
+    if first.key in SIGNS:
+        text = first.key.strip("+") + tokens[1].text
+        return Value(first._replace(kind="number", text=text), text)
+    text = " ".join(token.text for token in tokens)
+    return Value(first._replace(text=text), text)
+
+
+def as_number(value: Value) -> float:
+    """Return the finite number that a value must be."""
+    if value.token.kind != "number":
+        raise value.token.error("expected a number such as 1234.5, without quotes or a unit")
+    number = float(value.text)
+    if not math.isfinite(number):
+        raise value.token.error("the number is too large")
+    return number
+
+
+def read_number(cursor: Cursor) -> float:
+    """Read a number with any sign."""
+    return as_number(read_value(cursor, "a number"))
+
+
+def take_numbering(cursor: Cursor) -> str:
+    """Read the number of a rule or a class, such as ``3.``, and return its digits, or nothing if there is none."""
+    if cursor.peek().kind != "number" or cursor.peek(1).key not in (".", ")"):
+        return ""
+    number = cursor.read()
+    cursor.read()
+    return number.text
+
+
+def skip_figures(cursor: Cursor) -> bool:
+    """Read past the coverage, agreement and proof of an answer, and say whether they claim that it covers no row."""
+    figures: list[str] = []
+    while length := _figure_length(cursor):
+        figures += [cursor.read().text for _ in range(length)]
+    return "%" in figures and figures[figures.index("%") - 1] == "0"
+
+
+def _figure_length(cursor: Cursor) -> int:
+    """Return how many tokens the next share or remark in brackets has, or 0 if something else comes next."""
+    if cursor.sees("("):
+        for distance in range(1, _MOST_FIGURE_TOKENS):
+            token = cursor.peek(distance)
+            if token.key == ")":
+                return distance + 1
+            if token.kind != "number" and token.key not in _FIGURE_KEYS:
+                break
+        return 0
+    if cursor.is_at_new_line:
+        return 0
+    start = int(cursor.peek().key in ("<", ">"))
+    if cursor.peek(start).kind == "number" and cursor.sees("%", start + 1):
+        return start + 2
+    return int(cursor.sees("-"))

@@ -1,0 +1,106 @@
+"""The score that lines of points stand for."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from rulelens._core.decimals import number_text
+from rulelens.errors import warn
+from rulelens.parsing.grammar.syntax import Bound, PointsLine, Slope, Total
+from rulelens.parsing.grammar.values import as_number
+from rulelens.parsing.meaning.literals import LiteralMaker, Literals, finite
+from rulelens.parsing.meaning.names import Names
+from rulelens.parsing.meaning.reach import narrowed
+from rulelens.rules.conditions import Atom, Literal, Threshold
+from rulelens.rules.region import Region
+from rulelens.rules.score import ClassScore, Score, ScoreLine
+
+_MOST_TESTS = 2  # An outer line and an inner one.
+
+
+def score_of(totals: Sequence[Total], maker: LiteralMaker, classes: Names) -> Score:
+    """Return the score with some written totals."""
+    by_label: dict[int, ClassScore] = {}
+    for total in totals:
+        label = classes.position(total.label)
+        if label in by_label:
+            raise total.label.token.error("this class is named twice; a score has one total for each class")
+        lines = tuple(_outer_line(line, maker) for line in total.lines)
+        by_label[label] = ClassScore(label, finite(total.base, total.label.token), lines)
+    return Score(tuple(by_label.values()))
+
+
+def _outer_line(line: PointsLine, maker: LiteralMaker) -> ScoreLine:
+    if isinstance(line.item, Slope):
+        _refuse_inner_lines(line)
+        if line.item.side is None:
+            return _slope(line, maker)
+        index = maker.features.number_index(line.item.quantity)
+        operator = ">" if line.item.side.operator == ">" else "<="
+        return _with_inner_lines(maker.bound(index, Bound(operator, line.item.side.limit)), 0.0, [line], maker)
+
+    outer, *inner = _literals(line, maker, outer=())
+    if inner:
+        _refuse_inner_lines(line)
+        return ScoreLine(outer, 0.0, (ScoreLine(inner[0], line.points),))
+    return _with_inner_lines(outer, line.points, line.inner, maker)
+
+
+def _refuse_inner_lines(line: PointsLine) -> None:
+    if line.inner:
+        raise line.inner[0].token.error("a line that starts with 'and' must stand under a line with one test")
+
+
+def _with_inner_lines(outer: Literal, points: float, lines: Sequence[PointsLine], maker: LiteralMaker) -> ScoreLine:
+    inner = []
+    for line in lines:
+        if not isinstance(line.item, Slope):
+            inner.append(ScoreLine(_literals(line, maker, (outer,))[0], line.points))
+            continue
+        inner.append(_slope(line, maker))
+        side = line.item.side
+        if side is not None:
+            _check_side(outer, inner[-1].feature, side, maker)
+            # A score counts a slope from 0. Decimals give back exactly the points from which a bend was printed.
+            at_threshold = Decimal(number_text(_signed_slope(line))) * Decimal(number_text(as_number(side.limit)))
+            points = finite(float(Decimal(number_text(points)) - at_threshold), line.token)
+    return ScoreLine(outer, points, tuple(inner))
+
+
+def _signed_slope(line: PointsLine) -> float:
+    """Return what a slope adds for each unit that its number rises."""
+    assert isinstance(line.item, Slope)
+    counts_down = line.item.side is not None and line.item.side.operator == "<"
+    return -line.points if counts_down else line.points
+
+
+def _slope(line: PointsLine, maker: LiteralMaker) -> ScoreLine:
+    assert isinstance(line.item, Slope)
+    index = maker.features.number_index(line.item.quantity)
+    return ScoreLine(index, finite(_signed_slope(line) / maker.unit(index), line.token))
+
+
+def _check_side(outer: Literal, index: int, side: Bound, maker: LiteralMaker) -> None:
+    """Refuse a slope that is counted from a threshold, if its line also applies on the other side of that."""
+    test, is_above = outer
+    start = as_number(side.limit) * maker.unit(index)
+    if isinstance(test, Threshold) and test.feature == index and is_above == (side.operator == ">"):
+        own_side = maker.bound(index, Bound(">=", side.limit)).condition
+        assert isinstance(own_side, Threshold)
+        if test.value >= own_side.value if is_above else test.value <= start:
+            return
+    raise side.limit.token.error(
+        "the test above this line lets in values on the other side of this number; use the same threshold in both"
+    )
+
+
+def _literals(line: PointsLine, maker: LiteralMaker, outer: Literals) -> Literals:
+    """Return the literals of a line that stands under the ``outer`` ones, and warn if no row can meet them."""
+    assert not isinstance(line.item, Slope)
+    literals = maker.literals(line.item)
+    if not all(isinstance(literal.condition, Atom) for literal in literals):
+        raise line.item.token.error("a test in a score is about one column or word; give each a line of its own")
+    if len(outer) + len(literals) > _MOST_TESTS:
+        raise line.item.token.error(f"points can depend on at most {_MOST_TESTS} comparisons, with the line above")
+    if narrowed(Region(), outer + literals) is None:
+        warn(f"{line.token.place}: no row can meet this line, because its tests contradict each other")
+    return literals
