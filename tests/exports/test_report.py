@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -218,7 +219,7 @@ def test_the_first_page_stands_alone(show, credit):
     assert "Changing only sex changes 20% of the model's decisions" in page.inner_text("#summary .note")
     facts = dict(zip(*(page.locator(f"#facts {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True))
     assert (facts["Model"], facts["Decision"]) == ("<v7>", decision)
-    assert facts["Data"].startswith("loans: 200 training rows") and rulelens.__version__ in facts["Version"]
+    assert facts["Data"].startswith("loans: 200 training rows") and version("rulelens") in facts["Version"]
     assert "sex" in facts["Excluded"] and rules.exclusion_cost.describe() in facts["Excluded"]
     assert (datetime.date.today() - datetime.date.fromisoformat(facts["Date"])).days in (0, 1)
     assert page.locator("#features td.text").all_inner_texts() == ["debt", "sex", "age"]

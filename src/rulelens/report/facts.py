@@ -1,8 +1,8 @@
 """What a reviewer records about rules: the model, data, decision, steering, date and version."""
 
 import datetime
+from importlib.metadata import version
 
-import rulelens
 from rulelens.errors import counted
 from rulelens.exports.notes import exclusion_notes, monotone_notes
 from rulelens.exports.wording import joined_names
@@ -29,7 +29,7 @@ def facts(rules: RuleModel, measurement: Measurement, model_name: str | None, da
         "Excluded": " ".join(exclusion_notes(rules)),
         "Monotone": " ".join(monotone_notes(rules)),
         "Date": datetime.date.today().isoformat(),
-        "Version": f"rulelens {rulelens.__version__}",
+        "Version": f"rulelens {version('rulelens')}",
     }
     return {name: text for name, text in found.items() if text}
 

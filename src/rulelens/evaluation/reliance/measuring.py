@@ -144,11 +144,10 @@ def measure_reliance(
     columns = SensitiveColumns.find(rules, rows, sensitive)
     trials = Trials.draw(rows.matrix, weights, seed)
     budget = _query_budget(oracle, trials, edits_texts=bool(text_columns(asked_rows)))
-    sensitive_budget = budget // 2 if columns.features else 0
 
     of_rules = rule_effects(rules, trials)
-    varied = columns.vary(trials, labels, decide, sensitive_budget)
-    of_network = network_effects(trials, rules.schema, labels, decide, budget - sensitive_budget, of_rules)
+    varied, spent = columns.vary(trials, labels, decide, budget // 2)
+    of_network = network_effects(trials, rules.schema, labels, decide, budget - spent, of_rules)
     findings = [found._replace(stand_ins=columns.stand_ins(found.column, trials, of_network)) for found in varied]
     return Reliance(
         features=side_by_side(rules, of_rules, of_network),

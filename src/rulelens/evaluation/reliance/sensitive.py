@@ -91,27 +91,38 @@ class SensitiveColumns:
             features[name if index is None else schema[index].name] = index
         return cls(rules, rows, features)
 
-    def vary(self, trials: Trials, labels: Array, decide: Decide, budget: int) -> list[Sensitivity]:
-        """Ask the network about at most ``budget`` rows with other values. The results still lack their stand-ins."""
-        found = []
+    def vary(self, trials: Trials, labels: Array, decide: Decide, budget: int) -> tuple[list[Sensitivity], int]:
+        """Ask the network about at most ``budget`` rows with other values.
+
+        Returns
+        -------
+        findings : list of Sensitivity
+            One for each column. They still lack their stand-ins.
+        query_count : int
+            The number of rows that were asked about.
+        """
+        findings = []
+        query_count = 0
         for name, feature in self.features.items():
             in_rules = feature in self.rules.graph.features
-            unmeasured = Sensitivity(name, feature is not None, in_rules, math.nan, 0, pd.DataFrame(), ())
+            found = Sensitivity(name, feature is not None, in_rules, math.nan, 0, pd.DataFrame(), ())
             if feature is None:
-                found.append(unmeasured._replace(changed=0.0))
-            else:
-                found.append(self._vary(unmeasured, feature, trials, labels, decide, budget // len(self.features)))
-        return found
+                findings.append(found._replace(changed=0.0))
+                continue
+            found, spent = self._vary(found, feature, trials, labels, decide, budget // len(self.features))
+            findings.append(found)
+            query_count += spent
+        return findings, query_count
 
     def _vary(
         self, unmeasured: Sensitivity, feature: int, trials: Trials, labels: Array, decide: Decide, budget: int
-    ) -> Sensitivity:
+    ) -> tuple[Sensitivity, int]:
         (own_values,) = trials.columns(np.array([feature]))
         values = _values_to_try(own_values, self.rules.schema, feature)
         is_edit = own_values[:, None] != values
         row_count = int(np.searchsorted(np.cumsum(is_edit.sum(axis=1)), budget, "right"))
         if len(values) < 2 or row_count < min(_MIN_ROWS, trials.distinct_count):
-            return unmeasured
+            return unmeasured, 0
 
         origins = trials.origins[:row_count]
         weights = trials.weights[:row_count]
@@ -124,11 +135,12 @@ class SensitiveColumns:
         class_count = len(self.rules.classes_)
         shares = [np.bincount(column, weights, class_count) / weights.sum() for column in classes.T]
         shown_values = self.rows.shown(feature, np.zeros(len(values), np.intp), values)
-        return unmeasured._replace(
+        measured = unmeasured._replace(
             changed=float(np.average((classes != own_classes).any(axis=1), weights=weights)),
             row_count=row_count,
             class_shares=pd.DataFrame(shares, pd.Index(shown_values, dtype=object), self.rules.classes_),
         )
+        return measured, len(edited_rows)
 
     def stand_ins(self, name: str, trials: Trials, of_network: Sequence[Effect]) -> tuple[StandIn, ...]:
         """Return the features that tell most about one of the columns, with their effects on the network."""
