@@ -24,6 +24,7 @@ from rulelens.rules.conditions import InSet, Literal, Sum, Threshold, WeightedSu
 from rulelens.rules.graph import Graph, Leaf, Rule
 from rulelens.rules.record import CurvePoint
 from rulelens.rules.score import ClassScore, Score, ScoreLine
+from rulelens.rules.support import Support
 
 QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
 # The elements that reach past the window, or whose contents reach past them.
@@ -378,3 +379,10 @@ def test_64_rules_of_dense_sums_take_under_a_megabyte(make):
     listed = [Rule(tuple(Literal(WeightedSum(next(sums), 0.0)) for _ in range(4)), Leaf(i % 2)) for i in range(63)]
     page = make.counted(Graph.from_list([*listed, Rule((), Leaf(0))]), X).to_html()
     assert len(page.encode()) < 1_000_000 and "smaller terms" in page
+
+
+def test_thousands_of_rules_that_all_decide_rows_take_under_a_megabyte(make):
+    rules, _ = make.long_list(6000)
+    every_rule = Support.count(np.arange(6000), np.zeros(6000, int), class_count=2)
+    page = rulelens.RuleSet(replace(rules.record, support=every_rule)).to_html()
+    assert len(page.encode()) < 1_000_000 and "most used of 6,000 rules" in page

@@ -14,8 +14,10 @@ from rulelens.rules.model import RuleModel
 
 # The table of rules has this many bytes, which keeps the page under 1 MB.
 _TABLE_BYTES = 850_000
-# What a rule takes beside its conditions and class, and a condition beside its feature's name.
-_RULE_OVERHEAD_BYTES = 125
+# What the figures of a rule take if any row reaches it, a rule beside those and its conditions and class, and a
+# condition beside its feature's name.
+_FIGURES_BYTES = 120
+_RULE_OVERHEAD_BYTES = 65
 _CONDITION_OVERHEAD_BYTES = 35
 # Long rules are listed in smaller numbers, but never fewer than this.
 _MIN_RULES = 20
@@ -94,7 +96,9 @@ def _choose_rules(rules: RuleModel, byte_count: int) -> tuple[Array, list[Rule]]
     """Return the ascending positions of the rules that fit into so many bytes, and those rules."""
     graph = rules.graph
     support = rules.support
-    limit = max(int(byte_count / _bytes_per_rule(rules)), _MIN_RULES)
+    rule_bytes = _bytes_per_rule(rules)
+    count_with_figures = min(len(support.positions), byte_count / (rule_bytes + _FIGURES_BYTES))
+    limit = max(int((byte_count - count_with_figures * _FIGURES_BYTES) / rule_bytes), _MIN_RULES)
     if graph.rule_count <= limit or not support.is_known:
         first_rules = list(islice(graph.rules(), limit))
         return np.arange(len(first_rules)), first_rules
@@ -104,7 +108,7 @@ def _choose_rules(rules: RuleModel, byte_count: int) -> tuple[Array, list[Rule]]
 
 
 def _bytes_per_rule(rules: RuleModel) -> float:
-    """Estimate what a rule takes if its conditions are as short as they may be made."""
+    """Estimate what a rule takes without its figures, if its conditions are as short as they may be made."""
     size = rules.size
     label_bytes = np.mean([len(str(label).encode()) for label in rules.classes_.tolist()])
     terms_per_test = min(size.length / max(size.node_count, 1), _MIN_TERMS)
