@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from rulelens.errors import counted
 from rulelens.exports.wording import joined_names, short_percent, value_text
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def _dependence(found: Sensitivity, name: str) -> str:
         return f"The model does not take {name}."
     if math.isnan(found.changed):
         return f"The model takes {name}, but could not be asked how many decisions change with it."
-    rows = f"{found.row_count:,} rows tried"
+    rows = f"{counted(found.row_count, 'row')} tried"
     if found.changed == 0:
         return f"Changing only {name} changed none of the model's decisions on the {rows}."
     although = "" if found.in_rules else ", although the rules never mention it"
