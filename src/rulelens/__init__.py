@@ -2,7 +2,7 @@
 
 `extract` makes the rules, and `select` also chooses the method. `evaluate` and `audit` measure how closely rules
 follow the model. `reasons`, `explain` and `counterfactual` account for single decisions.
-`load` reads saved rules.
+`compare` finds where two models differ, and `load` reads saved rules.
 """
 
 from importlib import import_module
@@ -13,6 +13,7 @@ from rulelens.errors import InputError, NotApplicableError, RulesWarning
 if TYPE_CHECKING:
     from rulelens.api import extract
     from rulelens.auditing.auditor import audit
+    from rulelens.comparison.comparer import compare
     from rulelens.evaluation.metrics import evaluate
     from rulelens.explanations.reasons import reasons
     from rulelens.explanations.verified import counterfactual, explain
@@ -26,6 +27,7 @@ __all__ = [
     "RuleSet",
     "RulesWarning",
     "audit",
+    "compare",
     "counterfactual",
     "evaluate",
     "explain",
@@ -39,6 +41,7 @@ __all__ = [
 _MODULE_OF = {
     "RuleSet": "ruleset",
     "audit": "auditing.auditor",
+    "compare": "comparison.comparer",
     "counterfactual": "explanations.verified",
     "evaluate": "evaluation.metrics",
     "explain": "explanations.verified",

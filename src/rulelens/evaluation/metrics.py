@@ -1,7 +1,7 @@
 """How well rules agree with a network, and with the true labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,6 +12,7 @@ from rulelens._core.matrix import Array, Matrix
 from rulelens._core.weights import effective_count, weights_at
 from rulelens.errors import InputError, quote_some
 from rulelens.evaluation.agreement import Agreement, RareClass
+from rulelens.evaluation.drift import Drift, measure_drift
 from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.oracle import Oracle
 from rulelens.networks.problem import Problem
@@ -68,6 +69,9 @@ class Evaluation:
         How the model's answers were turned into the classes that the rules are compared with, in one sentence.
     is_plain_decision : bool
         Whether that is simply the model's best class, with no threshold or label chosen.
+    drift : Drift or None
+        Which rules' coverage or agreement has moved beyond chance since they were counted. It is None if they have no
+        counts, as after an edit of their file.
     """
 
     row_count: int
@@ -86,6 +90,7 @@ class Evaluation:
     is_weighted: bool
     decision: str
     is_plain_decision: bool
+    drift: Drift | None = None
 
     @property
     def fidelity_interval(self) -> tuple[float, float]:
@@ -102,6 +107,8 @@ class Evaluation:
             figures.append(f"effective_rows={self.effective_count:.0f}")
         if not self.is_plain_decision:
             figures.append(f"decision={self.decision!r}")
+        if self.drift is not None and not self.drift.moved.empty:
+            figures.append(f"moved_rules={len(self.drift.moved)}")
         return f"Evaluation({', '.join(figures)})"
 
 
@@ -136,6 +143,7 @@ def evaluate(
     -------
     Evaluation
         Fidelity beside its trivial baseline, accuracy and size, with figures for each class and a confusion matrix.
+        Its ``drift`` says which rules have moved since they were counted.
 
     Examples
     --------
@@ -153,7 +161,8 @@ def evaluate(
     rows = checked_rows(rules, given.X, y)
     oracle = Oracle(rules, given.model, **model_settings)
     network_classes = oracle.probabilities(given.X).argmax(axis=1)
-    return evaluate_rows(rules, rows, network_classes, y, given.weights, oracle.output)
+    evaluation = evaluate_rows(rules, rows, network_classes, y, given.weights, oracle.output)
+    return replace(evaluation, drift=measure_drift(rules, rows, network_classes, given.weights))
 
 
 def evaluate_problem(rules: RuleModel, problem: Problem, y: Any = None) -> Evaluation:

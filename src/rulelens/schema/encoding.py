@@ -270,6 +270,11 @@ class Schema:
             matches = match_columns([*self.columns, *undivided], positions)
         return {name: positions[match] for name, match in matches.items()}
 
+    def encodes_like(self, other: Schema) -> bool:
+        """Return whether an encoded row means the same in both schemas."""
+        own = [(feature.name, feature.categories) for feature in self.features]
+        return own == [(feature.name, feature.categories) for feature in other.features]
+
     def reader(self, index: int) -> NumberColumn | CategoryColumn:
         """Return the object that encodes the cells of a feature. Words from a text column have none."""
         if index not in self._reader_cache:

@@ -1,0 +1,89 @@
+"""A comparison of two models in words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from rulelens.comparison.pair import Pair
+from rulelens.errors import counted
+from rulelens.exports.wording import joined_names, percent, value_text
+
+if TYPE_CHECKING:
+    from rulelens.comparison.result import ModelComparison
+
+_MOST_TRANSITIONS = 8
+# Below this precision or recall, the rules are more often wrong about a change than right.
+_WEAK_SHARE = 0.5
+_NO_RULES = "No short rule tells these rows from the others: the changes are too few, or too scattered."
+
+
+def summary(comparison: ModelComparison) -> str:
+    """Return how many decisions change and how, the rules for where, and how far to trust them."""
+    notes = "\n".join(comparison.notes)
+    if not comparison.is_changed.any():
+        rows = counted(len(comparison.is_changed), "row")
+        paragraphs = [f"No decision changes: the two models agree on all {rows}.", notes]
+    elif comparison.rules.size.length == 0 and not comparison.is_changed.all():
+        paragraphs = [_changes(comparison), notes, _NO_RULES]
+    else:
+        paragraphs = [_changes(comparison), notes, _trust(comparison), str(comparison.rules)]
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def notes_on(pair: Pair) -> Iterator[str]:
+    """Yield what a reader must know of how the two decisions were made and counted."""
+    for side, other in (pair.old, pair.new), (pair.new, pair.old):
+        labels = [value_text(pair.classes[index]) for index in side.shared_index]
+        if not side.network.output.is_plain:
+            yield side.network.output.describe(labels).replace("The model's", f"The {side.name} model's", 1)
+        own = [label for label, index in zip(labels, side.shared_index, strict=True) if index not in other.shared_index]
+        if own:
+            yield f"Only the {side.name} model gives {joined_names(own)}."
+    if pair.weights is not None:
+        yield "Each share counts a row by its weight."
+
+
+def _changes(comparison: ModelComparison) -> str:
+    changed_count = int(comparison.is_changed.sum())
+    rows = counted(len(comparison.is_changed), "row")
+    lines = [f"The decision changes on {changed_count:,} of {rows} ({percent(comparison.changed)})."]
+
+    shown = comparison.transitions.head(_MOST_TRANSITIONS)
+    names = [f"{value_text(old)} -> {value_text(new)}" for old, new in zip(shown["old"], shown["new"], strict=True)]
+    cells = list(zip(names, shown["rows"], shown["share"], strict=True))
+    rest = comparison.transitions.iloc[_MOST_TRANSITIONS:]
+    if len(rest):
+        cells.append((counted(len(rest), "other kind"), rest["rows"].sum(), rest["share"].sum()))
+    name_width = max(len(name) for name, _, _ in cells)
+    count_width = len(f"{changed_count:,}")
+    lines += [f"  {name:{name_width}}  {count:{count_width},}  {percent(share):>6}" for name, count, share in cells]
+    return "\n".join(lines)
+
+
+def _trust(comparison: ModelComparison) -> str:
+    held_count = int(comparison.is_held_back.sum())
+    changed_count = int(comparison.is_changed[comparison.is_held_back].sum())
+    if changed_count == 0:
+        return "Too few rows changed to hold any of them back, so the rules below are untested."
+
+    held_rows = counted(held_count, "held-back row")
+    lines = [f"The rules below were tested on {held_rows}, of which {changed_count:,} changed."]
+    if not math.isnan(comparison.precision):
+        precision = _with_interval(comparison.precision, comparison.precision_interval)
+        lines.append(f"  Precision: {precision} of the rows that they mark did change.")
+    recall = _with_interval(comparison.recall, comparison.recall_interval)
+    lines.append(f"  Recall: {recall} of the changed rows are marked.")
+    if len(comparison.by_rule) > 1:
+        for number, rule in comparison.by_rule.iterrows():
+            figures = f"precision {percent(rule['precision'])}, recall {percent(rule['recall'])}"
+            lines.append(f"    Rule {number} marks {counted(rule['rows'], 'row')}: {figures}")
+    if min(comparison.recall, comparison.precision) < _WEAK_SHARE:
+        lines.append("So the rules are only a rough guide to where the models differ.")
+    return "\n".join(lines)
+
+
+def _with_interval(share: float, interval: tuple[float, float]) -> str:
+    low, high = interval
+    return f"{percent(share)} ({percent(low)} to {percent(high)})"
