@@ -2,7 +2,7 @@
 
 `extract` makes the rules, and `select` also chooses the method. `evaluate` and `audit` measure how closely rules
 follow the model. `reasons`, `explain` and `counterfactual` account for single decisions.
-`compare` finds where two models differ, and `load` reads saved rules.
+`compare` finds where two models differ, and `load` reads saved rules, and `parse` reads printed, edited or hand-written ones.
 """
 
 from importlib import import_module
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rulelens.explanations.reasons import reasons
     from rulelens.explanations.verified import counterfactual, explain
     from rulelens.method_selection.selector import select
+    from rulelens.parsing.parser import parse
     from rulelens.ruleset import RuleSet, load
 
 __version__ = "0.3.0"
@@ -33,6 +34,7 @@ __all__ = [
     "explain",
     "extract",
     "load",
+    "parse",
     "reasons",
     "select",
 ]
@@ -47,6 +49,7 @@ _MODULE_OF = {
     "explain": "explanations.verified",
     "extract": "api",
     "load": "ruleset",
+    "parse": "parsing.parser",
     "reasons": "explanations.reasons",
     "select": "method_selection.selector",
 }
