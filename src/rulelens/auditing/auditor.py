@@ -19,6 +19,7 @@ from rulelens.auditing.regions import region_table
 from rulelens.auditing.sections import audit_sections, headline
 from rulelens.evaluation.metrics import NO_LABEL, Evaluation, checked_rows, evaluate_rows, kept_labels, true_indices
 from rulelens.evaluation.reliance import Reliance, measure_reliance
+from rulelens.evaluation.rule_table import rule_table
 from rulelens.explanations.edits import described_change
 from rulelens.networks.edited_rows import edited_rows
 from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
@@ -242,7 +243,7 @@ def audit(
     rule_labels = rules.decide(rows.matrix)
     agrees = rule_labels == rows.labels
     rule_of_row, positions = pd.factorize(rules.evaluator.positions(rows.matrix))
-    reached = by_rule.rule_table(rules, positions)
+    reached = rule_table(rules, positions)
     shared_errors = None
     if y is not None:
         true_labels = true_indices(rules.classes_, y, len(rows))

@@ -6,21 +6,8 @@ from scipy import special
 
 from rulelens._core.matrix import Array
 from rulelens.auditing.rates import Rate
-from rulelens.exports.wording import ConditionWriter
-from rulelens.rules.model import RuleModel
 
 _SIGNIFICANCE_LEVEL = 0.05  # For the shared errors of all rules together.
-
-
-def rule_table(rules: RuleModel, positions: Array) -> pd.DataFrame:
-    """Return the text and class of the rules at these positions, indexed by their numbers."""
-    listed = [rules.graph.rule(position) for position in positions.tolist()]
-    writer = ConditionWriter(rules.schema)
-    columns = {
-        "rule": [writer.rule_text(rule, rules.graph) for rule in listed],
-        "label": rules.classes_[[rule.leaf.label for rule in listed]],
-    }
-    return pd.DataFrame(columns, index=pd.Index(positions + 1, name="number"))
 
 
 def agreement_by_rule(table: pd.DataFrame, rule_of_row: Array, agrees: Array, weights: Array) -> pd.DataFrame:

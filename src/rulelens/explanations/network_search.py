@@ -124,7 +124,7 @@ class NetworkSearch:
         """
         self._climb(self._try([start], with_rules), with_rules, deadline)
         for _ in range(_RESTARTS):
-            if self._successes(with_rules) or deadline.passed:
+            if self._successes(with_rules) or deadline.passed or self._queries_left() < 1:
                 break
             drawn = [self._joined(start, changes) for changes in self._moves.random(self._batch_size)]
             self._climb(self._try(drawn, with_rules), with_rules, deadline)
