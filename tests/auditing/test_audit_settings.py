@@ -51,6 +51,17 @@ def test_directions_come_from_the_rules_and_hold_over_several_classes():
     assert rulelens.audit(rules, model([2, 1, 0]), grades, monotone={"level": -1}).monotone["breaks"].tolist() == [0]
 
 
+def test_categories_that_are_numbers_are_in_their_order():
+    cars = pd.DataFrame({"doors": pd.Categorical([10, 2, 4] * 5), "is_new": [True, False, False, True, True] * 3})
+
+    def model(rows):
+        return (rows["doors"] == 4) & rows["is_new"]
+
+    rules = rulelens.extract(model, cars, "cart")
+    found = rulelens.audit(rules, model, cars, monotone={"doors": 1, "is_new": 1}).monotone
+    assert (found["breaks"].tolist(), found.loc["doors", "change"]) == ([cars["is_new"].sum(), 0], (4, 10))
+
+
 def test_weights_count_as_repeated_rows_in_every_share(rules):
     weights = np.where(X["age"] > 60, 3, np.arange(400) % 2)
     repeated = X.loc[X.index.repeat(weights)]

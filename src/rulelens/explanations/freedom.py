@@ -67,6 +67,6 @@ def directions_by_feature(schema: Schema, directions: Mapping[str, int] | None, 
 
 
 def _has_order(feature: Feature) -> bool:
-    """Return whether a larger encoded value means more."""
-    is_boolean = feature.categories == (False, True) and not feature.levels
-    return feature.kind != "category" or feature.ordered or is_boolean
+    """Return whether a larger encoded value means more. Categories that are numbers or booleans are in order."""
+    has_strings = any(isinstance(category, str) for category in feature.categories)
+    return feature.ordered or not has_strings
