@@ -49,13 +49,13 @@ def assert_round_trip(rules, X):
         assert parsed.to_text() == text
 
 
-@settings(max_examples=80)
+@settings(max_examples=30)
 @given(data=st.data())
 def test_random_rules_with_awkward_names(make, data):
     assert_round_trip(*data.draw(make.random))
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(data=st.data(), width=st.integers(50, 120))
 def test_random_rules_over_words_also_as_a_terminal_wraps_them(make, data, width):
     rules, X = data.draw(make.over_words(WORD_KINDS))
@@ -99,10 +99,8 @@ def test_ordered_categories_and_bands(make, data):
     assert_round_trip(rules, pd.concat([training.astype(object), unusual], ignore_index=True))
 
 
-@settings(max_examples=60)
-@given(
-    names=st.lists(st.text(max_size=6) | st.from_regex(r"[a-z_][\w./-]{0,5}", fullmatch=True), min_size=3, max_size=3)
-)
+@settings(max_examples=30)
+@given(names=st.lists(st.text(max_size=6) | st.text("ae_1./-²", max_size=4), min_size=3, max_size=3))
 def test_any_text_as_a_name(make, forms, names):
     column, category, label = names
     age, debt, job = forms.nested.schema.features

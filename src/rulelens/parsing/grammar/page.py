@@ -15,7 +15,7 @@ from rulelens.parsing.grammar.score_lines import ScoreReader
 from rulelens.parsing.grammar.syntax import Document, Fill, Value
 from rulelens.parsing.grammar.tokens import Cursor, Token
 from rulelens.parsing.grammar.values import number_length, read_number, take_numbering
-from rulelens.parsing.limits import MAX_CHARACTERS
+from rulelens.parsing.limits import MAX_CHARACTERS, MAX_LINES
 
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 _INVISIBLE = "\ufeff"  # The byte order mark, which some editors put first.
@@ -26,11 +26,29 @@ _THRESHOLD_LINE = re.compile(r"\s*above\s*[-+−–]?[0-9.][0-9.e+-]*\s*:", re.I
 _SCORE_INSTRUCTION = re.compile(r"\s*(add\s+up\s|for\s+each\s+class,)", re.IGNORECASE)
 _CUT_SHORT = re.compile(r"\s*(\.\.\.|…)\s*cut short")
 # The lines with which the curve and the notes start.
-_NOTES_START = re.compile(r"\s*(length[ \d,\[\]]+$|a missing value|a word (is|here)|a text contains)", re.IGNORECASE)
+_NOTES_START = re.compile(
+    r"\s*(length[ \d,\[\]]++$|a missing value|a word (is|here)|a text contains|no rule gives|cross-validated:)",
+    re.IGNORECASE,
+)
 
 # Signs of a rule on a line that is not read as one. The notes have some of the weaker signs too.
 _QUOTED_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"?|#.*')
-_SURELY_A_RULE = re.compile(r"\S\s+(?i:then)\s+\S|^\s*+([0-9]+[.)]\s*)?(IF|ELSE|OTHERWISE)\b|^\s*+(?i:else)\s")
+_SURELY_A_RULE = re.compile(
+    r"""
+    \bTHEN\b
+    | ^\s*+ ([0-9]++[.)]\s*+)? ( (IF|ELSE|OTHERWISE)\b | (?i: else\s | if\s.*\sthen\s ) )
+    """,
+    re.VERBOSE,
+)
+_SURELY_POINTS = re.compile(
+    r"""
+    ^\s*+ [-+][0-9.]++ \s++ (?!for\s)                              # +3  job = nurse
+    | ^\s*+ ([0-9]++[.)]\s++)? \S++ \s++ \(?starts\s+at\s          # 2. yes starts at 0
+    | ^[^:]*+: \s*+ ([\w'’]++|"") \s++ -?[0-9.]++ \s*+ (,|$)       # sport: match 3
+    | ^[^:]*+: \s*+ [-+][0-9.]++ \s*+ $                            # job = nurse: +3
+    """,
+    re.VERBOSE,
+)
 _PERHAPS_A_RULE = re.compile(r"[<>=≤≥≠{]|^\s*+([0-9]+[.)]\s|[-+][0-9])|\bis (not )?missing|\b(contains?|mentions) \"")
 _POINTS_AT_END = re.compile(r"[\s:][-+]?[0-9.]++\s*+(,|\(|$)")
 
@@ -48,7 +66,9 @@ def read_document(text: str) -> Document:
     """
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"the text has more than {MAX_CHARACTERS:,} characters, which is the most that is read")
-    rows = [row.expandtabs() for row in _LINE_BREAK.split(text.lstrip(_INVISIBLE).rstrip())]
+    rows = [row.expandtabs() for row in _LINE_BREAK.split(text.lstrip(_INVISIBLE).rstrip(), maxsplit=MAX_LINES)]
+    if len(rows) > MAX_LINES:
+        raise InputError(f"the text has more than {MAX_LINES:,} lines, which is the most that is read")
     top = _first_row_after_heading(rows)
     document = Document()
     first_rule = next((index for index in range(top, len(rows)) if _starts_rules(rows, index)), None)
@@ -56,13 +76,13 @@ def read_document(text: str) -> Document:
     has_threshold = any(map(_THRESHOLD_LINE.match, rows))
 
     if instruction is not None and (first_rule is None or instruction < first_rule):
-        _refuse_rules_among(rows, range(top, instruction), _PERHAPS_A_RULE)
+        _refuse_rules_among(rows, range(top, instruction))
         has_threshold |= _is_part_of(rows[instruction], [ONE_TOTAL]) and "points" in rows[instruction].lower()
         cursor = _read_score(rows, _after_instructions(rows, instruction), has_threshold, document)
     elif first_rule is None or has_threshold:
         cursor = _read_score(rows, top, has_threshold, document)
     else:
-        _refuse_rules_among(rows, range(top, first_rule), _PERHAPS_A_RULE)
+        _refuse_rules_among(rows, range(top, first_rule))
         cursor = Cursor(rows, first_rule)
         read_parts(cursor, document)
     _check_the_rest(rows, cursor, document)
@@ -123,17 +143,22 @@ def _continues_cards(rows: Sequence[str], cursor: Cursor, reader: ScoreReader) -
     has_points = _looks_like(row, _POINTS_AT_END) and ":" in row
     if token.key == "in":
         return has_points and token.offset > 0
-    return has_points or row.rstrip().endswith(":") or (reader.sees_heading() and "starts" in row.lower())
+    return has_points or row.rstrip().endswith(":") or reader.sees_heading()
 
 
 def _looks_like(row: str, pattern: re.Pattern[str]) -> bool:
     return pattern.search(_QUOTED_OR_COMMENT.sub(lambda found: '""' * (found[0][0] == '"'), row)) is not None
 
 
-def _refuse_rules_among(rows: Sequence[str], indices: range, pattern: re.Pattern[str]) -> None:
-    for index in indices:
-        if _looks_like(rows[index], pattern) or _looks_like(rows[index], _SURELY_A_RULE):
-            raise _not_a_rule(Cursor(rows, index))
+def _first_like(rows: Sequence[str], indices: range, *patterns: re.Pattern[str]) -> int | None:
+    """Return the first of some lines that has one of the patterns outside its quotes and its comment."""
+    return next((index for index in indices if any(_looks_like(rows[index], each) for each in patterns)), None)
+
+
+def _refuse_rules_among(rows: Sequence[str], indices: range) -> None:
+    stray = _first_like(rows, indices, _PERHAPS_A_RULE, _SURELY_A_RULE)
+    if stray is not None:
+        raise _not_a_rule(Cursor(rows, stray))
 
 
 def _not_a_rule(cursor: Cursor) -> InputError:
@@ -148,7 +173,7 @@ def _check_the_rest(rows: Sequence[str], cursor: Cursor, document: Document) -> 
     if token.kind != "end" and _CUT_SHORT.match(rows[token.line - 1]):
         raise token.error("the printout was cut short; write all rules with to_text(limit=...) or export --limit")
     if document.totals:
-        stray = next((index for index in later if _looks_like(rows[index], _SURELY_A_RULE)), None)
+        stray = _first_like(rows, later, _SURELY_POINTS, _SURELY_A_RULE)
         if stray is not None or number_length(cursor):
             start = token if stray is None else Cursor(rows, stray).peek()
             raise start.error("the score has ended above this line; move it among the lines of points, or delete it")
@@ -158,7 +183,7 @@ def _check_the_rest(rows: Sequence[str], cursor: Cursor, document: Document) -> 
     row = rows[token.line - 1]
     if is_adjacent and not _NOTES_START.match(row) and (is_unfinished or _looks_like(row, _PERHAPS_A_RULE)):
         raise _not_a_rule(cursor)
-    stray = next((index for index in later if _looks_like(rows[index], _SURELY_A_RULE)), None)
+    stray = _first_like(rows, later, _SURELY_A_RULE)
     if stray is not None and is_unfinished:
         raise _not_a_rule(cursor)
     if stray is not None:

@@ -3,7 +3,7 @@
 from rulelens.parsing.grammar.conditions import ConditionReader
 from rulelens.parsing.grammar.syntax import Document, Part, RuleLine, Value
 from rulelens.parsing.grammar.tokens import Cursor, Token
-from rulelens.parsing.grammar.values import read_value, skip_figures, take_numbering
+from rulelens.parsing.grammar.values import CONNECTIVES, read_value, skip_figures, take_numbering
 from rulelens.parsing.limits import MAX_BLOCK_DEPTH
 
 _TEST_KEYWORDS = ("if", "else if", "otherwise if", "elif", "elseif")
@@ -54,7 +54,7 @@ def _read_line(cursor: Cursor, conditions: ConditionReader) -> RuleLine:
     if cursor.take(*_TEST_KEYWORDS):
         line.test = conditions.tests()
         if not cursor.take("then :", "then", ":", ", then"):
-            raise cursor.unfinished("AND or THEN", ["AND", "THEN"])
+            raise cursor.unfinished("AND or THEN", CONNECTIVES)
         # A class may be wrapped onto the next line, but no class starts like a rule.
         if cursor.is_at_new_line and (cursor.previous.key == ":" or (sees_rule(cursor) and not cursor.sees("always"))):
             return line
@@ -69,7 +69,8 @@ def _read_line(cursor: Cursor, conditions: ConditionReader) -> RuleLine:
     else:
         line.label = read_value(cursor, "a class")
     line.claims_no_rows = skip_figures(cursor)
-    cursor.take(";", ",", ".")
+    if not cursor.is_at_new_line:
+        cursor.take(";", ",")
     if not cursor.is_at_new_line and not sees_rule(cursor):
         raise cursor.unexpected("the end of the rule")
     return line

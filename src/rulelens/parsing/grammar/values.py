@@ -4,9 +4,11 @@ import math
 
 from rulelens.exports.wording import KEYWORDS
 from rulelens.parsing.grammar.syntax import Value
-from rulelens.parsing.grammar.tokens import Cursor
+from rulelens.parsing.grammar.tokens import Cursor, Token, closest
+from rulelens.parsing.limits import MAX_WORDS_IN_NAME
 
 SIGNS = ("+", "-")
+CONNECTIVES = ("AND", "THEN")
 _BOOLEANS = ("true", "false")
 # A name of several words without quotes ends before any of these.
 _NAME_ENDS = KEYWORDS | {"above", "below", "starts", "always"}
@@ -32,11 +34,17 @@ def name_length(cursor: Cursor, distance: int = 0) -> int:
     if first.kind != "word" or first.key in KEYWORDS:
         return number_length(cursor, distance)
     length = 1
-    while (token := cursor.peek(distance + length)).kind == "word" and token.line == first.line:
-        if token.key in _NAME_ENDS:
-            break
+    while length < MAX_WORDS_IN_NAME and _continues_name(first, cursor.peek(distance + length)):
         length += 1
     return length
+
+
+def _continues_name(first: Token, token: Token) -> bool:
+    if token.kind != "word" or token.line != first.line or token.key in _NAME_ENDS:
+        return False
+    # In "job = nurse THNE yes", the error is to point at the misspelt keyword.
+    stands_out = token.text.isupper() and not first.text.isupper()
+    return not (stands_out and closest(token.text, CONNECTIVES))
 
 
 def read_value(cursor: Cursor, expected: str) -> Value:
