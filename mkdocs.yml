@@ -73,11 +73,18 @@ nav:
       - methods/c45.md
       - methods/cn2.md
   - Using rules:
-      - exports.md
+      - report.md
       - audit.md
+      - editing.md
+      - reasons.md
+      - changes.md
+      - exports.md
   - Inputs:
       - data.md
       - text.md
+      - models.md
+      - inputs.md
+      - text-models.md
       - model-files.md
       - lectures.md
   - Experiments:

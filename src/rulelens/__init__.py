@@ -1,8 +1,9 @@
 """Turn trained neural classifiers into rules that people can read.
 
-`extract` makes the rules, and `select` also chooses the method. `evaluate` and `audit` measure how closely rules
-follow the model. `reasons`, `explain` and `counterfactual` account for single decisions.
-`compare` finds where two models differ, and `load` reads saved rules, and `parse` reads printed, edited or hand-written ones.
+`extract` makes the rules, and `select` also chooses the method. `load` reads saved rules, and `parse` edited or
+hand-written ones. `evaluate` and `audit` measure how closely rules follow the model, and `reliance` what both
+depend on. `reasons`, `explain` and `counterfactual` account for single decisions. `compare` finds where two models
+differ.
 """
 
 from importlib import import_module
@@ -15,13 +16,14 @@ if TYPE_CHECKING:
     from rulelens.auditing.auditor import audit
     from rulelens.comparison.comparer import compare
     from rulelens.evaluation.metrics import evaluate
+    from rulelens.evaluation.reliance import reliance
     from rulelens.explanations.reasons import reasons
     from rulelens.explanations.verified import counterfactual, explain
     from rulelens.method_selection.selector import select
     from rulelens.parsing.parser import parse
     from rulelens.ruleset import RuleSet, load
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "InputError",
     "NotApplicableError",
@@ -36,6 +38,7 @@ __all__ = [
     "load",
     "parse",
     "reasons",
+    "reliance",
     "select",
 ]
 
@@ -51,6 +54,7 @@ _MODULE_OF = {
     "load": "ruleset",
     "parse": "parsing.parser",
     "reasons": "explanations.reasons",
+    "reliance": "evaluation.reliance",
     "select": "method_selection.selector",
 }
 # These work as attributes without an import of their own, as in ``rulelens.extractors.Cart``.
