@@ -19,13 +19,15 @@ from rulelens.networks.base import Network
 from rulelens.networks.text.layout import with_texts
 from rulelens.networks.text.model import Allowance, TextModel
 from rulelens.networks.text.nearest import NearestRows, edit_to_rows
-from rulelens.networks.text.random_edits import TextEditor, draw_pairs
+from rulelens.networks.text.random_edits import TextEditor, draw_own_class, draw_pairs
 from rulelens.schema import Schema
 
 # Edits are made this many at a time, which bounds their memory.
 _ROUND_EDITS = 25_000
 # When no more than this share of a round's edits are new, the texts have few other edits left.
 _MIN_NEW_SHARE = 0.05
+# Splices within a class are like new texts, and those of two classes show where the boundary lies.
+_OWN_CLASS_SHARE = 0.5
 
 
 class TextNetwork(Network):
@@ -154,6 +156,8 @@ class TextNetwork(Network):
         self, sources: Array, editors: dict[Any, TextEditor], count: int, rng: np.random.Generator
     ) -> pd.DataFrame:
         bases, partners = draw_pairs(self._labels[sources], count, rng)
+        has_own_class = rng.random(count) < _OWN_CLASS_SHARE
+        partners = np.where(has_own_class, draw_own_class(self._labels[sources], bases, rng), partners)
         texts = {label: editor.edit(bases, partners, rng) for label, editor in editors.items()}
         # Half of the edits take their other cells from the partner, which tells the effect of those from the text's.
         cell_rows = np.where(rng.random(count) < 0.5, bases, partners)

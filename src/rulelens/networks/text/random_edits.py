@@ -11,11 +11,11 @@ from rulelens._core.matrix import Array
 from rulelens.schema.phrases import span_positions
 from rulelens.schema.vocabulary import list_strings
 
-# The shares of the kinds of edit. A short span shows what a few words do alone, and a splice of two classes shows
-# which words outweigh which. Both teach a word list more for their cost than the other two.
+# The shares of the kinds of edit. A short span shows what a few words do alone, and a splice shows which words
+# outweigh which. Both teach a word list more for their cost than the other two.
 _KINDS = {"span": 0.35, "splice": 0.35, "drop": 0.2, "swap": 0.1}
 _MAX_SPAN_WORDS = 6
-_MAX_SPLICED_WORDS = 20  # Of each of the two texts.
+_MAX_SPLICED_WORDS = 40  # Of each of the two texts.
 # Words are dropped or swapped in an extract of this length, which bounds the cost of an edit of a long document.
 _MAX_EXTRACT_WORDS = 60
 # The range of the share of an extract's words that are dropped or swapped.
@@ -90,3 +90,11 @@ def draw_pairs(labels: Array, count: int, rng: np.random.Generator) -> tuple[Arr
     steps = rng.integers(len(labels) - class_sizes[own_classes])
     ranks = (np.cumsum(class_sizes)[own_classes] + steps) % len(labels)
     return bases, np.argsort(labels, kind="stable")[ranks]
+
+
+def draw_own_class(labels: Array, bases: Array, rng: np.random.Generator) -> Array:
+    """Return for each of some rows the position of a random row of its class."""
+    class_sizes = np.bincount(labels)
+    class_starts = np.cumsum(class_sizes) - class_sizes
+    own_classes = labels[bases]
+    return np.argsort(labels, kind="stable")[class_starts[own_classes] + rng.integers(class_sizes[own_classes])]

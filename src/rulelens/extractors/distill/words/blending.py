@@ -8,17 +8,14 @@ from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.words.features import word_mask
 from rulelens.induction.samplers import Interpolator
 from rulelens.networks.problem import Problem
+from rulelens.networks.text.random_edits import draw_own_class
 
 _TEXTS_PER_MEMORISED = 200  # Among few texts every word is rare, so fewer of them are dropped.
 
 
 def text_partners(problem: Problem, bases: Array, rng: np.random.Generator) -> Array:
     """Return for each of some rows another to blend it with: mostly one of its own class, and sometimes any."""
-    by_class = np.argsort(problem.labels, kind="stable")
-    class_sizes = np.bincount(problem.labels)
-    class_starts = np.cumsum(class_sizes) - class_sizes
-    labels = problem.labels[bases]
-    of_own_class = by_class[class_starts[labels] + rng.integers(class_sizes[labels])]
+    of_own_class = draw_own_class(problem.labels, bases, rng)
     is_distant = rng.random(len(bases)) < tuning.TEXT_DISTANT_SHARE
     return np.where(is_distant, rng.integers(len(problem), size=len(bases)), of_own_class)
 
