@@ -25,8 +25,11 @@ COMMANDS = {
     "select": "find the most suitable extraction method and return its rules",
     "ui": "open the MLflow UI on the tracked runs",
     "ingest": "turn recorded lectures into a table of slide text and speech",
+    "parse": "read edited or hand-written rules, and count them against the model",
     "predict": "apply saved rules to a data file",
     "reasons": "give each row of a file the model's decision and its main reasons",
+    "evaluate": "measure saved rules against their model on new rows, and show which have moved",
+    "compare": "find short rules for where two models decide differently",
     "export": "write saved rules as text, SQL, Python, DOT, SVG, HTML or CSV",
 }
 
@@ -99,7 +102,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    listing = "\n".join(f"  {name:9}{purpose}" for name, purpose in COMMANDS.items())
+    listing = "\n".join(f"  {name:10}{purpose}" for name, purpose in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="rulelens",
         description="Turn trained neural classifiers into rules that people can read.",

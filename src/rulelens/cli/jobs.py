@@ -36,12 +36,17 @@ def job_parser(command: str, description: str, examples: str = "") -> argparse.A
         epilog=examples,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    add_job_options(parser)
+    return parser
+
+
+def add_job_options(parser: argparse.ArgumentParser) -> None:
+    """Add Hydra's overrides and the data options."""
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides, such as dataset=iris")
     parser.add_argument(
         "--config-dir", action=StoreOnce, metavar="DIR", help="a folder of your own configs, which is searched first"
     )
     add_data_options(parser)
-    return parser
 
 
 def add_force_option(parser: argparse.ArgumentParser) -> None:

@@ -52,6 +52,21 @@ class _DataOptionGroup:
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that choose a data set, its columns, its text features and the task."""
+    group = _add_column_options(parser)
+    group.add("--group", "group", metavar="COLUMN", help="rows that share this column's value stay within one fold")
+    group.add("--binary", "binary", action="store_true", help="set the largest class against as many other rows")
+    group.add("--merge-below", "merge_below", type=int, metavar="N", help="merge the classes of fewer than N rows")
+    _add_text_options(parser)
+    add_file_options(parser)
+
+
+def add_table_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that choose a data set and its columns, for a subcommand that trains nothing."""
+    _add_column_options(parser)
+    add_file_options(parser)
+
+
+def _add_column_options(parser: argparse.ArgumentParser) -> _DataOptionGroup:
     group = _DataOptionGroup(parser, "data")
     group.add(
         "--data",
@@ -60,7 +75,6 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
         help=f"{FORMAT_NAMES}, or a data set's name",
     )
     group.add("--target", "target", metavar="COLUMN", help="the column that holds the class")
-    group.add("--group", "group", metavar="COLUMN", help="rows that share this column's value stay within one fold")
     group.add("--weight", "weight", metavar="COLUMN", help="how much each row counts, in fitting and in every figure")
     group.add(
         "--columns", "columns", action="extend", type=_name_list, metavar="A,B", help="learn from these columns only"
@@ -74,10 +88,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN=TYPE",
         help=f"read a column as number, category or text, or as text with a preset: {', '.join(TEXT_PRESETS)}",
     )
-    group.add("--binary", "binary", action="store_true", help="set the largest class against as many other rows")
-    group.add("--merge-below", "merge_below", type=int, metavar="N", help="merge the classes of fewer than N rows")
-    _add_text_options(parser)
-    add_file_options(parser)
+    return group
 
 
 def _add_text_options(parser: argparse.ArgumentParser) -> None:

@@ -9,6 +9,7 @@ from rulelens.data.preparation.fold_features import fit_features
 from rulelens.evaluation.reliance import Reliance, check_sensitive, measure_reliance
 from rulelens.experiment.jobs.context import JobContext
 from rulelens.extractors.base import Extractor
+from rulelens.networks.base import MLPNetwork
 from rulelens.networks.oracle import Oracle
 from rulelens.networks.problem import Problem
 from rulelens.ruleset import RuleSet
@@ -50,5 +51,12 @@ def find_reliance(context: JobContext, rules: RuleSet, all_rows: Problem) -> Rel
     rows = UserRows(X if context.dataset.feature_names is None else all_rows.rows, rules.schema, all_rows.rows)
     job = context.job
     return measure_reliance(
-        rules, oracle, rows, all_rows.labels, sensitive=job.sensitive, weights=all_rows.weights, seed=job.seed
+        rules,
+        oracle,
+        rows,
+        all_rows.labels,
+        sensitive=job.sensitive,
+        weights=all_rows.weights,
+        seed=job.seed,
+        takes_features=context.given is None or isinstance(all_rows.network, MLPNetwork),
     )

@@ -8,13 +8,16 @@ import pandas as pd
 
 from rulelens.data.preparation.folds import small_classes_note
 from rulelens.evaluation.agreement import Agreement
+from rulelens.evaluation.metrics import evaluate_problem
 from rulelens.evaluation.reliance import Reliance
 from rulelens.experiment.jobs.context import JobContext
+from rulelens.experiment.jobs.given_model import GivenModel
 from rulelens.experiment.printout import Figure, Printout
 from rulelens.experiment.tracking.fold_results import Folds, mean_and_deviation
 from rulelens.exports.wording import value_text
 from rulelens.extractors.base import Extractor, tightest_budget
 from rulelens.method_selection.result import Selection
+from rulelens.networks.problem import Problem
 from rulelens.ruleset import RuleSet
 
 # The columns of a selection's evidence that are printed beside the outcome, with their formats.
@@ -83,6 +86,24 @@ def selection_summary(context: JobContext, selection: Selection, reliance: Relia
     notes += _budget_advice(selection.extractor, rules, key_prefix="")
     if notes:
         printout.gap().text(*notes)
+    return printout
+
+
+def parsed_summary(file_name: str, rules: RuleSet, problem: Problem, given: GivenModel) -> Printout:
+    """Return rules that were read from a text, and their figures on a problem that their schema has encoded."""
+    evaluation = evaluate_problem(rules, problem, given.dataset.labels)
+    agreement = Agreement(evaluation.per_class)
+    figures = [_fidelity_figure(f"{evaluation.fidelity:.1%}", agreement), *_rare_class_figures(agreement)]
+    if evaluation.accuracy is not None and evaluation.network_accuracy is not None:
+        figures.append(Figure("Accuracy", f"{evaluation.accuracy:.1%}", _accuracy_remark(evaluation.network_accuracy)))
+    figures.append(Figure("Length", f"{evaluation.size.length:,}", _LENGTH_REMARK))
+    printout = Printout()
+    printout.heading(f"Rules read from {file_name}:").gap()
+    printout.rules(rules).gap()
+    printout.heading(f"On these {evaluation.row_count:,} rows, which flatter rules that were fitted or edited on them")
+    printout.figures(figures)
+    if given.notes:
+        printout.gap().text(*given.notes)
     return printout
 
 
