@@ -5,8 +5,6 @@ evaluated as it is; without half the rows of the second largest rule; and with t
 of that rule's rows. A false alarm is a batch in which any rule is said to have moved.
 """
 
-import warnings
-
 import numpy as np
 import pandas as pd
 from harness import data_file, data_parser, print_header, print_row
@@ -83,7 +81,6 @@ def main() -> None:
     parser = data_parser(__doc__)
     parser.add_argument("--seeds", type=int, default=3, help="the number of random splits of each table")
     args = parser.parse_args()
-    warnings.simplefilter("ignore")
     results = []
     for name in TABLES:
         table = pd.read_csv(data_file(args.data, name)).dropna()

@@ -1,6 +1,7 @@
 """`compare`: short rules for the rows on which two models decide differently."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens._core.splitting import copy_groups_of_hashes, stratified_parts
 from rulelens.comparison.naming import with_named_changes
+from rulelens.comparison.ordering import changes_first
 from rulelens.comparison.pair import Pair, naming_model
 from rulelens.comparison.question import change_problem
 from rulelens.comparison.result import ModelComparison, measure
@@ -16,6 +18,7 @@ from rulelens.errors import InputError
 from rulelens.extractors import make_extractor
 from rulelens.extractors.base import Extractor
 from rulelens.networks.options import ModelOptions
+from rulelens.rules.budgets import broken_budget
 
 # The settings that may differ between the models, and then have the prefix old_ or new_.
 _OWN_SETTINGS = ("classes", "output", "threshold", "label")
@@ -109,7 +112,12 @@ def compare(
     is_held_back = _held_back(pair, extractor.seed)
     searched = pair.take(np.flatnonzero(~is_held_back))
     problem = change_problem(searched, feature_names)
-    found = extractor.fit_problem(problem, deadline, is_trial=True).rules_
+    found = extractor.fit_problem(problem, deadline, is_trial=True).rules_.record
+    reordered = changes_first(found.graph)
+    if not broken_budget(
+        reordered, extractor.max_rules, extractor.max_conditions, extractor.max_terms, extractor.max_length
+    ):
+        found = replace(found, graph=reordered)
     rules = with_named_changes(found, searched.take(problem.origins), problem.rows)
     return measure(rules, pair, is_held_back)
 

@@ -14,7 +14,9 @@ from rulelens._core.matrix import Array, Matrix
 from rulelens.comparison.pair import Pair
 from rulelens.comparison.question import CHANGED, UNCHANGED
 from rulelens.evaluation.reliance import with_effects
+from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Leaf
+from rulelens.rules.record import RuleRecord
 from rulelens.rules.score import Score
 from rulelens.ruleset import RuleSet
 
@@ -54,12 +56,12 @@ class Change(NamedTuple):
         return f"{classes[self.before]} {arrow} {classes[self.after]}"
 
 
-def with_named_changes(found: RuleSet, pair: Pair, rows: Matrix) -> RuleSet:
+def with_named_changes(found: RuleRecord, pair: Pair, rows: Matrix) -> RuleSet:
     """Return rules of the classes ``unchanged`` and ``changed`` with each change named, and counted on these rows."""
-    leaf_of_row = found.evaluator.leaves(rows)
+    leaf_of_row = Evaluator(found.graph, found.schema).leaves(rows)
     change_of_leaf = {}
     for index, node in enumerate(found.graph.nodes):
-        if isinstance(node, Leaf) and found.classes_[node.label] == CHANGED:
+        if isinstance(node, Leaf) and found.classes[node.label] == CHANGED:
             change_of_leaf[index] = _common_change(pair, pair.is_changed & (leaf_of_row == index))
     changes = list(dict.fromkeys(change_of_leaf.values()))
     class_of_leaf = {index: 1 + changes.index(change) for index, change in change_of_leaf.items()}
@@ -75,8 +77,9 @@ def with_named_changes(found: RuleSet, pair: Pair, rows: Matrix) -> RuleSet:
         names.append(_OTHER_CHANGE if changes else CHANGED)
 
     graph = _relabelled(found.graph, class_of_leaf)
-    known = {"excluded": found.record.excluded, "weights": pair.weights}
-    named = RuleSet.with_support(graph, found.schema, np.array(names), rows, labels, found.method, **known)
+    named = RuleSet.with_support(
+        graph, found.schema, np.array(names), rows, labels, found.method, weights=pair.weights, excluded=found.excluded
+    )
     return with_effects(named, rows, pair.weights)
 
 

@@ -30,8 +30,8 @@ def change_problem(pair: Pair, feature_names: Any) -> Problem:
     X = _columns_of_either(pair)
     probabilities = both_classes(pair.is_changed.astype(np.float64))
     options = ModelOptions(feature_names=feature_names)
-    reads_text = any(schema.vocabularies for schema in pair.schemas) and not _is_encoded(X)
-    if not reads_text:
+    text_columns = sorted({vocabulary.column for schema in pair.schemas for vocabulary in schema.vocabularies})
+    if not text_columns or _is_encoded(X):
         schema, rows = options.infer_schema(X, categorical=_category_positions(X, pair))
         return Problem(ChangeNetwork(pair, X, schema, rows), rows, probabilities, pair.weights)
     if pair.queries_left == 0:
@@ -43,9 +43,8 @@ def change_problem(pair: Pair, feature_names: Any) -> Problem:
         return both_classes((pair.old.on_rows(rows) != pair.new.on_rows(rows)).astype(np.float64))
 
     max_queries = len(pair.before) + int(min(pair.queries_left, _MAX_EDITS))
-    return Problem.of(
-        changes, X, classes=_CLASSES, sample_weight=pair.weights, output="probabilities", max_queries=max_queries
-    )
+    model = text.remembering(changes, X, ModelOptions(classes=_CLASSES, output="probabilities"), text_columns)
+    return Problem.of(model, X, sample_weight=pair.weights, max_queries=max_queries)
 
 
 class ChangeNetwork(Network):

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 _MOST_TRANSITIONS = 8
 # Below this precision or recall, the rules are more often wrong about a change than right.
 _WEAK_SHARE = 0.5
-_NO_RULES = "No short rule tells these rows from the others: the changes are too few, or too scattered."
+_ALL_CHANGED = "The models never agree. Check that they name their classes alike, and in the same order."
+_NO_RULES = "No short rule tells these rows from the others. They are too few, or too scattered over the features."
 
 
 def summary(comparison: ModelComparison) -> str:
@@ -25,7 +26,9 @@ def summary(comparison: ModelComparison) -> str:
     if not comparison.is_changed.any():
         rows = counted(len(comparison.is_changed), "row")
         paragraphs = [f"No decision changes: the two models agree on all {rows}.", notes]
-    elif comparison.rules.size.length == 0 and not comparison.is_changed.all():
+    elif comparison.is_changed.all():
+        paragraphs = [_changes(comparison), notes, _ALL_CHANGED]
+    elif comparison.rules.size.length == 0:
         paragraphs = [_changes(comparison), notes, _NO_RULES]
     else:
         paragraphs = [_changes(comparison), notes, _trust(comparison), str(comparison.rules)]
