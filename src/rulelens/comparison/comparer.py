@@ -1,5 +1,6 @@
 """`compare`: short rules for the rows on which two models decide differently."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,13 +13,16 @@ from rulelens._core.splitting import copy_groups_of_hashes, stratified_parts
 from rulelens.comparison.naming import with_named_changes
 from rulelens.comparison.ordering import changes_first
 from rulelens.comparison.pair import Pair, naming_model
-from rulelens.comparison.question import change_problem
+from rulelens.comparison.question import CHANGED, change_problem
 from rulelens.comparison.result import ModelComparison, measure
 from rulelens.errors import InputError
 from rulelens.extractors import make_extractor
 from rulelens.extractors.base import Extractor
+from rulelens.extractors.distill import Distill
 from rulelens.networks.options import ModelOptions
+from rulelens.networks.problem import Problem
 from rulelens.rules.budgets import broken_budget
+from rulelens.rules.record import RuleRecord
 
 # The settings that may differ between the models, and then have the prefix old_ or new_.
 _OWN_SETTINGS = ("classes", "output", "threshold", "label")
@@ -112,14 +116,26 @@ def compare(
     is_held_back = _held_back(pair, extractor.seed)
     searched = pair.take(np.flatnonzero(~is_held_back))
     problem = change_problem(searched, feature_names)
+    found = _search(extractor, problem, deadline)
+    rules = with_named_changes(found, searched.take(problem.origins), problem.rows)
+    return measure(rules, pair, is_held_back)
+
+
+def _search(extractor: Extractor, problem: Problem, deadline: Deadline) -> RuleRecord:
+    """Return rules of the two classes ``unchanged`` and ``changed``."""
+    changed_share = float(np.average(problem.labels, weights=problem.weights))
+    if isinstance(extractor, Distill) and extractor.class_weight is None and changed_share > 0:
+        # A region is worth showing even if most of its rows stay. The root of the odds weighs finding the changes
+        # against marking too much, halfway between counting rows and counting the two classes alike.
+        odds = (1 - changed_share) / changed_share
+        extractor.set_params(class_weight={CHANGED: max(math.sqrt(odds), 1)})
     found = extractor.fit_problem(problem, deadline, is_trial=True).rules_.record
     reordered = changes_first(found.graph)
     if not broken_budget(
         reordered, extractor.max_rules, extractor.max_conditions, extractor.max_terms, extractor.max_length
     ):
-        found = replace(found, graph=reordered)
-    rules = with_named_changes(found, searched.take(problem.origins), problem.rows)
-    return measure(rules, pair, is_held_back)
+        return replace(found, graph=reordered)
+    return found
 
 
 def _pop_own_settings(settings: dict[str, Any]) -> dict[str, dict[str, Any]]:

@@ -28,16 +28,19 @@ _OTHER_CHANGE = "other change"
 class Change(NamedTuple):
     """A kind of change: from the class ``before`` to the class ``after``, of which None stands for any other.
 
-    If it goes ``both_ways``, it includes the change back.
+    If it goes ``both_ways``, it includes the change back. If it is only ``mostly`` so, it includes any other change.
     """
 
     before: int | None = None
     after: int | None = None
     both_ways: bool = False
+    mostly: bool = False
 
     def describes(self, pair: Pair) -> Array:
         """Return a mask of the rows that change in this way."""
         is_described = pair.is_changed
+        if self.mostly:
+            return is_described
         if self.before is not None:
             is_described &= pair.before == self.before
         if self.after is not None:
@@ -53,7 +56,8 @@ class Change(NamedTuple):
         if self.after is None:
             return f"changed from {classes[self.before]}"
         arrow = "<->" if self.both_ways else "->"
-        return f"{classes[self.before]} {arrow} {classes[self.after]}"
+        name = f"{classes[self.before]} {arrow} {classes[self.after]}"
+        return f"mostly {name}" if self.mostly else name
 
 
 def with_named_changes(found: RuleRecord, pair: Pair, rows: Matrix) -> RuleSet:
@@ -100,7 +104,8 @@ def _common_change(pair: Pair, is_counted: Array) -> Change:
     for change in candidates:
         if np.average(change.describes(pair), weights=weights) >= _DOMINANT_SHARE:
             return change
-    return Change()
+    has_majority = np.average(candidates[0].describes(pair), weights=weights) > 0.5
+    return Change(before, after, mostly=True) if has_majority else Change()
 
 
 def _relabelled(graph: Graph, class_of_leaf: dict[int, int]) -> Graph:

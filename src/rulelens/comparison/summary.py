@@ -82,7 +82,10 @@ def _trust(comparison: ModelComparison) -> str:
         for number, rule in comparison.by_rule.iterrows():
             figures = f"precision {percent(rule['precision'])}, recall {percent(rule['recall'])}"
             lines.append(f"    Rule {number} marks {counted(rule['rows'], 'row')}: {figures}")
-    if min(comparison.recall, comparison.precision) < _WEAK_SHARE:
+    lowest_precision, _ = comparison.precision_interval
+    if lowest_precision <= comparison.changed:
+        lines.append("So the rules may be no better than marking rows at random.")
+    elif min(comparison.recall, comparison.precision) < _WEAK_SHARE:
         lines.append("So the rules are only a rough guide to where the models differ.")
     return "\n".join(lines)
 

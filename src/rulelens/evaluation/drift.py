@@ -29,9 +29,9 @@ from rulelens.rules.model import RuleModel
 # The chance of any false finding among all rules and both measures.
 _SIGNIFICANCE_LEVEL = 0.05
 # Each term on the way to a rule may have been placed so as to win this many rows, which fresh rows will not repeat.
-_FITTED_ROWS_PER_TERM = 1.0
+_FITTED_ROWS_PER_TERM = 0.5
 # Among disagreements that are noise, a search wins more: this multiple of the root of their number times the terms.
-_FITTED_NOISE = 1.0
+_FITTED_NOISE = 0.5
 _MOST_PRINTED_RULES = 20
 
 

@@ -13,7 +13,7 @@ from rulelens._core.weights import checked_weights
 from rulelens.errors import InputError
 from rulelens.networks.adapters.saved_predictions import check_alignment, is_saved
 from rulelens.schema.inputs import are_inputs
-from rulelens.schema.tables import as_table, is_foreign, like, to_pandas
+from rulelens.schema.tables import as_table, is_foreign, is_foreign_column, like, to_pandas
 
 
 class WeightedRows(NamedTuple):
@@ -71,6 +71,8 @@ def rows_at(X: Any, positions: Array) -> Any:
         return X.iloc[positions]
     if is_foreign(X):
         return like(X, to_pandas(X).iloc[positions])
+    if is_foreign_column(X):
+        return np.asarray(X)[positions].tolist()
     if sparse.issparse(X):
         return X.tocsr()[positions]
     return X[positions]

@@ -44,6 +44,12 @@ def is_foreign(X: Any) -> bool:
     return isinstance(wrapped, narwhals.DataFrame | narwhals.LazyFrame)
 
 
+def is_foreign_column(X: Any) -> bool:
+    """Return whether rows are a single column of polars or Arrow."""
+    is_arrow = hasattr(X, "__arrow_c_stream__") or hasattr(X, "__arrow_c_array__")
+    return is_arrow and not isinstance(X, pd.Series) and not hasattr(X, "columns")
+
+
 def to_pandas(X: Any) -> Any:
     """Return a foreign table as a DataFrame, and any other rows as they are."""
     if not is_foreign(X):
@@ -108,6 +114,8 @@ def are_texts(X: Any) -> bool:
     """
     if isinstance(X, str):
         return True
+    if is_foreign_column(X):
+        X = np.asarray(X)
     is_flat_array = isinstance(X, np.ndarray | pd.Series | pd.Index) and X.ndim == 1 and X.dtype.kind in "OUT"
     if not (is_flat_array or isinstance(X, list | tuple)) or len(X) == 0:
         return False
@@ -153,6 +161,8 @@ def plain(value: Any) -> Any:
 def _text_table(texts: Any) -> pd.DataFrame:
     if isinstance(texts, pd.Series):
         return texts.to_frame(TEXT_COLUMN if texts.name is None else texts.name)
+    if is_foreign_column(texts):
+        texts = np.asarray(texts)
     cells = [texts] if isinstance(texts, str) else list(map(plain, texts))
     return pd.DataFrame({TEXT_COLUMN: pd.Series(cells, dtype=object)})
 
