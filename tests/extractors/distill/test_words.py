@@ -103,6 +103,15 @@ def test_a_measurement_among_the_words_keeps_its_values():
     assert rules.size.length == 2
 
 
+def test_a_number_beside_many_words_gets_its_exact_threshold():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{word}" for word in rng.integers(1000, size=30)) for _ in range(600)]
+    table = pd.DataFrame({"text": texts, "amount": rng.integers(100, size=600)})
+    rules = rulelens.extract((table["amount"] > 80).to_numpy(), table, form="list", effort=QUICK)
+    assert rules.size.length == 1
+    assert (rules.predict(table) == (table["amount"] > 80)).all()
+
+
 def test_a_phrase_is_one_item():
     rng = np.random.default_rng(0)
     fillers = ["the", "film", "was", "not", "good", "long", "plot", "and", "cast", "very"]

@@ -28,7 +28,6 @@ BATCH_ROWS = 256  # Queries come in multiples of this, so that they fill whole w
 _MIN_BATCHES = 2
 _BATCHES_WHEN_LATE = 16  # Enough for a rough answer, once the time is up.
 _BINNING_ROWS = 16_384
-_WORD_BINS = 2  # The fewest bins of a word: absent and present.
 _CHUNK_VALUES = 2**20  # The values that are blended and labelled at once, so that they stay in the cache.
 _ROW_OVERHEAD = 64  # What a row costs beside its values, in values.
 _SPARSE_VALUE_COST = 3  # A sparse value comes with an index, and is copied more often.
@@ -99,9 +98,10 @@ class QuerySource:
 
         schema = self.space.schema
         self._directions = direction_of_features(monotone or {}, schema)
-        fewest_bins = _WORD_BINS if self.space.is_text else tuning.MIN_BINS
+        # A word is only present or absent, so the other features share the bins.
+        sharing_count = max(np.count_nonzero(~self.space.is_word), 1)
         # One bin is kept free for missing values.
-        max_bins = int(np.clip(tuning.TOTAL_BINS // len(schema), fewest_bins, MAX_BINS - 1))
+        max_bins = int(np.clip(tuning.TOTAL_BINS // sharing_count, tuning.MIN_BINS, MAX_BINS - 1))
         sample = spread_sample(problem.rows, _BINNING_ROWS)
         self.bins = fit_bins(self.space.narrow(sample), schema, max_bins)
 
