@@ -28,14 +28,6 @@ def test_every_option_instantiates(group, option):
     extractor.check_settings()
 
 
-@pytest.mark.parametrize("name", [path.stem for path in sorted((CONF / "experiment").glob("*.yaml"))])
-def test_every_experiment_composes(name):
-    composer = Composer("run", [f"experiment={name}"])
-    jobs = composer.expand(composer.master())
-    for overrides in (jobs[0], jobs[-1]):
-        assert isinstance(composer.settings(Job, overrides).make_extractor(), Extractor)
-
-
 def test_the_search_composes():
     search = compose("tune", ["search_space.depth=[2,2]", "tuning.folds=2"], TuningJob)
     assert (search.search_space.depth, search.tuning.folds, search.tuning.storage) == ((2, 2), 2, None)

@@ -6,12 +6,19 @@ from rulelens.data.catalogue.builtin import BUILT_IN
 from rulelens.experiment.analysis import AnalysisConfig
 from rulelens.experiment.config.composition import Composer
 from rulelens.experiment.config.job_settings import Job
-from rulelens.extractors import METHODS
+from rulelens.extractors import METHODS, Extractor
 
 
 def swept(experiment):
     composer = Composer("run", [f"experiment={experiment}"])
-    return composer, [dict(line.split("=") for line in lines) for lines in composer.expand(composer.master())]
+    jobs = composer.expand(composer.master())
+    for overrides in (jobs[0], jobs[-1]):
+        assert isinstance(composer.settings(Job, overrides).make_extractor(), Extractor)
+    return composer, [dict(line.split("=") for line in lines) for lines in jobs]
+
+
+def test_every_experiment_is_tested_here():
+    assert {path.stem for path in (Path(__file__).parents[3] / "conf/experiment").iterdir()} == {"paper", "quick"}
 
 
 def test_quick_covers_every_method_on_every_built_in_set():

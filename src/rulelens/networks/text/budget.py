@@ -51,7 +51,7 @@ def default_max_queries(model: TextModel, table: pd.DataFrame, time_limit: float
     model : TextModel
         The model. It keeps the answers that it gives while it is timed, and they count towards the result.
     table : DataFrame
-        The user's rows, as `Layout.table` returns them.
+        The user's rows, as `TextLayout.table` returns them.
     time_limit : float or None
         The seconds for the whole extraction.
     """

@@ -21,7 +21,7 @@ Form = Literal["list", "series", "array", "table"]
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     """The columns that a model gets.
 
     Attributes
@@ -45,7 +45,7 @@ class Layout:
     categories: Mapping[int, list[Any]] = field(default_factory=dict)
 
     @classmethod
-    def of_strings(cls, table: pd.DataFrame, named: Sequence[str] | None, form: Form = "list") -> Layout:
+    def of_strings(cls, table: pd.DataFrame, named: Sequence[str] | None, form: Form = "list") -> TextLayout:
         """Return the layout of a model that takes strings, and so gets one column of a table.
 
         ``named`` are the table's text columns, if the caller knows them.

@@ -15,7 +15,7 @@ from rulelens._core.matrix import Array
 from rulelens.errors import InputError, counted, warn
 from rulelens.networks.base import NOT_FINITE
 from rulelens.networks.text.huggingface import TextClassifier
-from rulelens.networks.text.layout import Layout
+from rulelens.networks.text.layout import TextLayout
 from rulelens.networks.text.scorers import FunctionScorer, Scorer
 
 # The first batch has this many texts and each next one twice as many, so that a very slow model is timed soon.
@@ -70,7 +70,7 @@ class TextModel:
     ----------
     scorer : Scorer
         Calls the model.
-    layout : Layout
+    layout : TextLayout
         The columns that it gets.
     classifier : TextClassifier, optional
         The Hugging Face model behind the scorer, which may cut texts short.
@@ -83,7 +83,7 @@ class TextModel:
         How many texts the model was given, those on which it failed included.
     """
 
-    def __init__(self, scorer: Scorer, layout: Layout, classifier: TextClassifier | None = None) -> None:
+    def __init__(self, scorer: Scorer, layout: TextLayout, classifier: TextClassifier | None = None) -> None:
         self.scorer = scorer
         self.layout = layout
         self.asked = 0

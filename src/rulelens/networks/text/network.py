@@ -38,7 +38,7 @@ class TextNetwork(Network):
     model
         The model, which has answered these rows.
     table
-        The user's rows as `Layout.table` returns them, or a sample. The index holds their positions in ``X``.
+        The user's rows as `TextLayout.table` returns them, or a sample. The index holds their positions in ``X``.
     text_columns
         The label in ``table`` of each vocabulary's column.
     schema, matrix

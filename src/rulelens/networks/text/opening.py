@@ -14,13 +14,13 @@ from rulelens.networks.base import Network
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.private_columns import holds_strings
 from rulelens.networks.text import huggingface
-from rulelens.networks.text.layout import Layout, form_of, text_columns_of
+from rulelens.networks.text.layout import TextLayout, form_of, text_columns_of
 from rulelens.networks.text.model import TextModel
 from rulelens.networks.text.scorers import EstimatorScorer, FunctionScorer
 from rulelens.schema.tables import are_texts, as_table, is_foreign
 
 
-def find_layout(model: Any, X: Any, named: Sequence[str] | None) -> Layout | None:
+def find_layout(model: Any, X: Any, named: Sequence[str] | None) -> TextLayout | None:
     """Return the columns that a model gets of these rows, or None if it gets no raw text.
 
     ``named`` are the text columns, if the caller knows them.
@@ -30,10 +30,10 @@ def find_layout(model: Any, X: Any, named: Sequence[str] | None) -> Layout | Non
         return None
     table = as_table(X)
     if huggingface.is_loaded(model) or huggingface.is_folder(model):
-        return Layout.of_strings(table, named or None)
+        return TextLayout.of_strings(table, named or None)
     if huggingface.is_name(model):
         # Without texts, it is more likely the name of a file that is not there.
-        return Layout.of_strings(table, named or None) if is_bare or text_columns_of(table, named or None) else None
+        return TextLayout.of_strings(table, named or None) if is_bare or text_columns_of(table, named or None) else None
     if not (callable(model) or _has_predict(model)):
         return None
     if is_bare and getattr(model, "n_features_in_", 1) > 1:
@@ -42,7 +42,7 @@ def find_layout(model: Any, X: Any, named: Sequence[str] | None) -> Layout | Non
             "was fitted on, or put its vectoriser in front of it with make_pipeline(vectoriser, model)"
         )
     if is_bare and not hasattr(model, "feature_names_in_"):
-        return Layout.of_strings(table, None, form_of(X))
+        return TextLayout.of_strings(table, None, form_of(X))
     if not named and not any(dtype.kind in "OU" for dtype in table.dtypes):
         return None
     if hasattr(model, "__sklearn_tags__"):
@@ -50,7 +50,7 @@ def find_layout(model: Any, X: Any, named: Sequence[str] | None) -> Layout | Non
     return None if _is_torch_module(model) else _table_layout(table, text_columns_of(table, named), {})
 
 
-def open_model(model: Any, layout: Layout, options: ModelOptions) -> TextModel:
+def open_model(model: Any, layout: TextLayout, options: ModelOptions) -> TextModel:
     """Return a model, loaded if it is a folder or a name, ready to be asked."""
     if huggingface.lacks_tokeniser(model):
         raise InputError(
@@ -87,14 +87,14 @@ def _has_predict(model: Any) -> bool:
     return hasattr(model, "predict_proba") or hasattr(model, "predict")
 
 
-def _table_layout(table: pd.DataFrame, text_columns: list[Any], categories: dict[int, list[Any]]) -> Layout | None:
+def _table_layout(table: pd.DataFrame, text_columns: list[Any], categories: dict[int, list[Any]]) -> TextLayout | None:
     """Return the layout of a model that takes a whole table, and does not show what it does with the text columns."""
     if not text_columns:
         return None
-    return Layout(tuple(table.columns), tuple(text_columns), "table", table.shape[1] > 1, categories)
+    return TextLayout(tuple(table.columns), tuple(text_columns), "table", table.shape[1] > 1, categories)
 
 
-def _scikit_layout(model: Any, table: pd.DataFrame, is_bare: bool, named: Sequence[str] | None) -> Layout | None:
+def _scikit_layout(model: Any, table: pd.DataFrame, is_bare: bool, named: Sequence[str] | None) -> TextLayout | None:
     """Return the layout of a scikit-learn model, by following the columns to its vectorisers."""
     # Imported here, because scikit-learn is slow to import.
     from rulelens.networks.adapters import scikit_steps
@@ -109,7 +109,7 @@ def _scikit_layout(model: Any, table: pd.DataFrame, is_bare: bool, named: Sequen
         table = table if is_bare and len(names) == 1 else select_model_columns(table, names)
         table = table.set_axis(names, axis=1)
     elif not hasattr(model, "n_features_in_") and scikit_steps.text_columns(model, 1):
-        return Layout.of_strings(table, named or None)
+        return TextLayout.of_strings(table, named or None)
 
     if getattr(model, "n_features_in_", table.shape[1]) != table.shape[1]:
         return None
@@ -122,7 +122,7 @@ def _scikit_layout(model: Any, table: pd.DataFrame, is_bare: bool, named: Sequen
         candidates = {*text_columns_of(table, named), *(label for label in vectorised if holds_strings(table[label]))}
         unencoded = [label for position, label in enumerate(table.columns) if position not in categories]
         return _table_layout(table, [label for label in unencoded if label in candidates], categories)
-    return Layout(tuple(table.columns), tuple(vectorised), "table", categories=categories)
+    return TextLayout(tuple(table.columns), tuple(vectorised), "table", categories=categories)
 
 
 def _has_own_steps(model: Any) -> bool:
