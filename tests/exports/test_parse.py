@@ -12,11 +12,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import rulelens
-from rulelens import InputError, RulesWarning
+from rulelens import InputError, RulesWarning, parse
 from rulelens.parsing import limits
 from rulelens.parsing.grammar.page import read_document
 from rulelens.parsing.meaning.reading import reading_of
-from rulelens.parsing.parser import parse
 
 X = pd.DataFrame(
     {
@@ -172,6 +171,7 @@ def test_words_of_a_sparse_matrix():
         ("IF age > 4,5 THEN accept\nELSE refuse", 1, ",", "with a decimal point"),
         ("IF age > old THEN accept\nELSE refuse", 1, "old", "expected a number"),
         ("IF age > 1e999 THEN accept\nELSE refuse", 1, "1e999", "too large"),
+        ("IF age > 4 THEN >50K\nELSE refuse", 1, ">", "in double quotes"),
         ("IF age > 4 THEN\n", 1, "THEN", "expected a class"),
         ('IF job = "cook THEN accept\nELSE refuse', 1, '"cook THEN accept', "not closed"),
         ("IF job > cook THEN accept\nELSE refuse", 1, "job", "no order"),

@@ -17,7 +17,6 @@ from rulelens.exports.terminal import terminal_view
 from rulelens.extractors import METHODS
 from rulelens.parsing.grammar.page import read_document
 from rulelens.parsing.meaning.reading import reading_of
-from rulelens.parsing.parser import parse
 from rulelens.rules.conditions import InSet, Literal
 from rulelens.rules.graph import Graph, Leaf, Rule
 from rulelens.ruleset import RuleSet
@@ -139,7 +138,7 @@ def test_every_method(network, method):
     model, X = network
     settings = {"max_queries": 600} if method == "distill" else {}
     rules = rulelens.extract(model, X, method=method, max_length=10, **settings)
-    parsed = parse(rules.to_text(), model, X)
+    parsed = rulelens.parse(rules.to_text(), model, X)
     new_rows = pd.concat([X, 1.5 * X[::-1], X.mask(X > 0.8)], ignore_index=True)
     assert parsed.predict(new_rows).tolist() == rules.predict(new_rows).tolist()
     assert parsed.curve.empty and not parsed.marks_proofs

@@ -42,10 +42,12 @@ _SURELY_A_RULE = re.compile(
 )
 _SURELY_POINTS = re.compile(
     r"""
-    ^\s*+ [-+][0-9.]++ \s++ (?!for\s)                              # +3  job = nurse
-    | ^\s*+ ([0-9]++[.)]\s++)? \S++ \s++ \(?starts\s+at\s          # 2. yes starts at 0
-    | ^[^:]*+: \s*+ ([\w'’]++|"") \s++ -?[0-9.]++ \s*+ (,|$)       # sport: match 3
-    | ^[^:]*+: \s*+ [-+][0-9.]++ \s*+ $                            # job = nurse: +3
+    ^\s*+ [-+][0-9.]++ \s++ (?!for\s)                      # +3  job = nurse
+    | :\s*+ [-+][0-9]++(\.[0-9]++)? \s*+ $                 # job = nurse: +3
+    | ^\s*+ ([0-9]++[.)]\s++)? [^\s:]++ (
+        \s++ \(?starts\s+at\s                              # 2. yes starts at 0
+        | :\s*+ ([\w'’]++|"") \s++ -?[0-9.]++ \s*+ (,|$)   # sport: match 3
+    )
     """,
     re.VERBOSE,
 )

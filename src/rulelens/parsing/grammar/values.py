@@ -51,8 +51,8 @@ def read_value(cursor: Cursor, expected: str) -> Value:
     """Read a name or a number. ``expected`` says what it stands for."""
     length = name_length(cursor)
     if not length:
-        if cursor.peek().kind == "word" and not cursor.is_at_new_line:
-            raise cursor.peek().error(f"expected {expected}; if that is its name, put it in double quotes")
+        if not cursor.is_at_new_line:
+            raise cursor.peek().error(f"expected {expected}; if this starts its name, put the name in double quotes")
         raise cursor.unfinished(expected)
     tokens = [cursor.read() for _ in range(length)]
     first = tokens[0]
