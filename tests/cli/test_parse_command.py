@@ -50,6 +50,14 @@ def test_hand_written_rules_are_counted_and_saved_for_the_other_commands(command
         assert "rulelens parse policy.txt" in command(arguments[0], "policy.txt", *arguments[1:], fails=True)
 
 
+def test_rows_count_by_their_weights(command):
+    weights = np.arange(len(X)) % 4
+    X.assign(decision=DECISIONS, exposure=weights).to_csv("data.csv", index=False)
+    Path("policy.txt").write_text("ALWAYS refuse")
+    printed = command("parse", "policy.txt", *SAVED, "--weight", "exposure")
+    assert f"Fidelity  {np.average(DECISIONS == 'refuse', weights=weights):.1%}" in printed
+
+
 def test_mistakes_are_named(command):
     Path("policy.txt").write_text("IF age > 40 THEN accept\nELSE refuze")
     assert "policy.txt: line 2, at 'refuze'" in command("parse", "policy.txt", *SAVED, fails=True)

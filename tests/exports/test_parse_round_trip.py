@@ -34,7 +34,7 @@ def read_back(text, rules):
 
 def on_terminal(rules, width):
     page = io.StringIO()
-    Console(file=page, width=width, color_system=None).print(terminal_view(rules))
+    Console(file=page, width=width, force_terminal=True, color_system="standard").print(terminal_view(rules))
     return page.getvalue()
 
 

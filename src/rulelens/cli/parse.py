@@ -24,6 +24,7 @@ def main(argv: list[str]) -> int:
     from rulelens.experiment.config.job_settings import Job
     from rulelens.experiment.jobs.given_model import GivenModel
     from rulelens.experiment.jobs.summary import parsed_summary
+    from rulelens.networks.problem import Problem
     from rulelens.parsing.grammar.page import read_document
     from rulelens.parsing.parser import counted_rules
 
@@ -38,7 +39,8 @@ def main(argv: list[str]) -> int:
         )
     dataset = load_and_show(job)
     given = GivenModel(job, dataset)
-    problem = given.whole
+    whole = given.whole
+    problem = Problem(whole.network, whole.rows, whole.probabilities, given.dataset.weights, whole.origins)
     with _named_in_errors(args.rules):
         rules, problem = counted_rules(document, problem, dataset.X)
     if args.out:

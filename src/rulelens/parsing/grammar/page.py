@@ -18,7 +18,10 @@ from rulelens.parsing.grammar.values import number_length, read_number, take_num
 from rulelens.parsing.limits import MAX_CHARACTERS, MAX_LINES
 
 _LINE_BREAK = re.compile(r"\r\n?|\n")
-_INVISIBLE = "\ufeff"  # The byte order mark, which some editors put first.
+# The byte order mark that some editors put first, and the colour codes of a recorded terminal.
+_INVISIBLE = re.compile(r"\A\ufeff|\x1b\[[0-9;]*+m")
+# A printed sentence is known by so many of its first characters, whatever was added to it.
+_OPENING_LENGTH = 24
 
 # The commands print one of these above the rules, and a description of the data above that.
 _COMMAND_HEADING = re.compile(r"\s*(Rules by |Chosen: |Rules read from )")
@@ -68,7 +71,7 @@ def read_document(text: str) -> Document:
     """
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"the text has more than {MAX_CHARACTERS:,} characters, which is the most that is read")
-    rows = [row.expandtabs() for row in _LINE_BREAK.split(text.lstrip(_INVISIBLE).rstrip(), maxsplit=MAX_LINES)]
+    rows = [row.expandtabs() for row in _LINE_BREAK.split(_INVISIBLE.sub("", text).rstrip(), maxsplit=MAX_LINES)]
     if len(rows) > MAX_LINES:
         raise InputError(f"the text has more than {MAX_LINES:,} lines, which is the most that is read")
     top = _first_row_after_heading(rows)
@@ -109,9 +112,11 @@ def _starts_rules(rows: Sequence[str], index: int) -> bool:
 
 
 def _is_part_of(row: str, sentences: Sequence[str]) -> bool:
-    """Say whether a line is one of some sentences, or a piece of one that was wrapped."""
+    """Say whether a line starts like one of some sentences, or is a piece of one that was wrapped."""
     words = " ".join(row.lower().replace("’", "'").split())
-    return any(words in sentence.lower() for sentence in sentences)
+    return any(
+        words in sentence or words.startswith(sentence[:_OPENING_LENGTH]) for sentence in map(str.lower, sentences)
+    )
 
 
 def _after_instructions(rows: Sequence[str], first: int) -> int:
