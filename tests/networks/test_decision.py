@@ -245,3 +245,33 @@ def test_a_label_is_chosen_by_name_and_remembered(model, options, tmp_path):
 def test_a_decision_that_does_not_fit_the_model_is_named(model, options, cause):
     with pytest.raises(InputError, match=cause):
         rulelens.extract(model, X, "cart", **options)
+
+
+class Referrer:
+    """Decides at a threshold of its own, and counts the rows that each method is asked about."""
+
+    def __init__(self):
+        self.asked = {"predict": 0, "predict_proba": 0}
+
+    def predict_proba(self, rows):
+        self.asked["predict_proba"] += len(rows)
+        return special.expit(rows[:, 0])
+
+    def predict(self, rows):
+        self.asked["predict"] += len(rows)
+        return (rows[:, 0] > -1) * 1
+
+
+@pytest.mark.parametrize("exclude", [None, ["x2"]])
+def test_queries_for_labels_call_only_predict(exclude):
+    rules = rulelens.extract(model := Referrer(), X, "trepan", max_rules=2, max_queries=5000, exclude=exclude)
+    assert model.asked["predict_proba"] == len(X) < model.asked["predict"] <= 5000
+    assert rules.predict(np.array([[-1.5, 0, 0], [-0.5, 0, 0]])).tolist() == [0, 1]
+
+
+def test_an_onnx_file_is_read_once_for_all_questions(tmp_path):
+    path = exported(model := LogisticRegression().fit(X, Y), tmp_path)
+    oracle = Oracle(rulelens.extract(path, X, "cart"), path)
+    path.unlink()
+    for rows in X, X[:3]:
+        assert oracle.probabilities(rows) == pytest.approx(model.predict_proba(rows), abs=1e-6)

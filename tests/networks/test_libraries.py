@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import skl2onnx
 import skops.io
+import torch
 import xgboost
 from scipy import stats
 from sklearn.calibration import CalibratedClassifierCV
@@ -212,3 +213,28 @@ def test_a_model_that_would_run_code_needs_trust():
     assert not Path("ran").exists()
     rules = rulelens.extract("coded", NUMBERS, "cart", trust_pickle=True)
     assert rulelens.evaluate(rules, mlflow.pyfunc.load_model("coded"), NUMBERS, OLD == 1).accuracy == 1
+
+
+def test_a_keras_file_opens_only_if_it_is_trusted():
+    os.environ.setdefault("KERAS_BACKEND", "torch")
+    import keras
+
+    model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1, "sigmoid")])
+    model.save("model.keras")
+    with pytest.raises(InputError, match=r"can run code.*trust_pickle=True.*keras\.saving"):
+        Problem.of("model.keras", NUMBERS)
+    own = model(NUMBERS.to_numpy()).detach().numpy().ravel()
+    assert Problem.of("model.keras", NUMBERS, trust_pickle=True).probabilities[:, 1] == pytest.approx(own, abs=1e-6)
+
+
+@pytest.mark.parametrize("stored_as", ["pickle", "pt2"])
+def test_a_logged_torch_module_needs_trust_and_gives_its_layers(stored_as):
+    module = torch.nn.Sequential(torch.nn.Linear(2, 4), torch.nn.ReLU(), torch.nn.Linear(4, 2))
+    rows = NUMBERS.to_numpy("float32")
+    mlflow.pytorch.save_model(module, "net", input_example=rows[:2], serialization_format=stored_as, **QUICK)
+    with pytest.raises(InputError, match=r"net is a pytorch model.*--trust-pickle"):
+        Problem.of("net", NUMBERS)
+    own = module(torch.tensor(rows)).softmax(1).detach().numpy()
+    for problem in Problem.of("net", NUMBERS, trust_pickle=True), Problem.of(mlflow.pyfunc.load_model("net"), NUMBERS):
+        assert problem.probabilities == pytest.approx(own, abs=1e-6)
+        assert len(problem.network.mlp.layers) == 2

@@ -239,3 +239,34 @@ def test_an_onnx_model_gets_its_dummy_columns(tmp_path):
     problem = Problem.of(path, X)
     assert problem.schema.names == ["debt", "age", "floor", "job"]
     assert from_layers(problem) == pytest.approx(special.softmax(X.to_numpy(float) @ weights, axis=1), abs=1e-4)
+
+
+class ChangesItsInput(nn.Linear):
+    def forward(self, rows):
+        return super().forward(rows.mul_(2))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("drop_first", [None, False, True])
+def test_queries_over_several_calls_get_the_modules_own_answers(dtype, drop_first):
+    table = pd.DataFrame({"job": TABLES[1]["job"].where(NUMBERS[:, 1] < 1), "debt": NUMBERS[:, 0]})
+    X = table[["debt"]] if drop_first is None else pd.get_dummies(table, dummy_na=True, drop_first=drop_first)
+    # The dummies of one category need not be neighbours.
+    X = X.iloc[:, np.roll(np.arange(X.shape[1]), 2)]
+    module = ChangesItsInput(X.shape[1], 3, dtype=dtype)
+    own = module(torch.tensor(X.to_numpy(float), dtype=dtype)).softmax(1).detach().numpy()
+    problem = Problem.of(module, X)
+    # The last call has a single row.
+    asked = np.arange(2 * 4096 + 1) % len(X)
+    queries = problem.rows[asked]
+    np.testing.assert_allclose(problem.network.probabilities(queries), own[asked], atol=1e-6)
+    np.testing.assert_array_equal(queries, problem.rows[asked])
+    assert module.training
+
+
+def test_a_pt2_file_opens_only_if_it_is_trusted(tmp_path):
+    module = Tabular().eval()
+    torch.export.save(torch.export.export(module, TENSORS), path := tmp_path / "model.pt2")
+    with pytest.raises(InputError, match=r"can run code.*trust_pickle=True.*torch\.export\.load"):
+        Problem.of(path, TENSORS)
+    assert Problem.of(path, TENSORS, trust_pickle=True).labels.tolist() == module(*TENSORS).argmax(1).tolist()

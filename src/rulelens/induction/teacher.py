@@ -48,7 +48,8 @@ class Teacher:
 
     def labels(self, queries: Matrix) -> Array:
         """Return the network's class index for each query."""
-        return self.probabilities(queries).argmax(axis=1)
+        self.count += queries.shape[0]
+        return self._network.labels(queries)
 
     def edits(self, rows: Array, count: int, rng: np.random.Generator) -> tuple[Matrix, Array]:
         """Return up to ``count`` edits of the problem's rows at these indices, and the probabilities on them."""

@@ -129,7 +129,10 @@ class Network(ABC):
 
     def labels(self, matrix: Matrix) -> Array:
         """Return each encoded row's class index."""
-        return self.probabilities(matrix).argmax(axis=1)
+        if matrix is self._known_rows or matrix.shape[0] == 0:
+            return self.probabilities(matrix).argmax(axis=1)
+        self._spend_queries(matrix.shape[0])
+        return np.concatenate([self._labels(batch) for batch in row_batches(matrix, self._batch_rows(matrix))])
 
     @cached_property
     def design(self) -> Design:
@@ -170,12 +173,16 @@ class Network(ABC):
     def _probabilities(self, matrix: Matrix) -> Array:
         """Return the model's class probabilities for one batch of encoded rows."""
 
+    def _labels(self, matrix: Matrix) -> Array:
+        """Return the class indices for one batch. An adapter may have a faster way than through the probabilities."""
+        return self._checked_batch(matrix).argmax(axis=1)
+
     def _read_layers(self) -> MLP:
         """Return the model's layers over `design` inputs, or raise `UnreadableError`."""
         raise UnreadableError("it shows only its outputs")
 
     def _batch_rows(self, matrix: Matrix) -> int:
-        """Return how many rows of this matrix go to the model in one call."""
+        """Return how many rows of this matrix are answered together."""
         row_count, values_per_row = matrix.shape
         if not isinstance(matrix, np.ndarray):
             values_per_row = matrix.nnz // max(row_count, 1)
@@ -200,7 +207,7 @@ class Network(ABC):
         if mlp.input_count != self.design.width or mlp.class_count != len(self.classes):
             return "its first or last layer does not match the data's columns or the classes"
         logits = mlp.logits(self.design.expand(self._check_rows))
-        difference = special.softmax(logits, axis=1) - self._in_batches(self._check_rows)
+        difference = softmax(logits) - self._in_batches(self._check_rows)
         gap = np.abs(difference).max()
         if np.isnan(gap) or gap > _LAYER_TOLERANCE:
             return f"the layers that were read from it miss its own probabilities by {gap:.2g}"
@@ -236,8 +243,7 @@ class MLPNetwork(Network):
         return super()._batch_rows(matrix)
 
     def _probabilities(self, matrix: Matrix) -> Array:
-        logits = self.logits(self.design.expand(matrix))
-        return special.softmax(logits, axis=1)
+        return softmax(self.logits(self.design.expand(matrix)))
 
 
 class ThresholdNetwork(Network):
@@ -299,6 +305,18 @@ def too_many_queries_error(count: int, queries_left: float, max_queries: int | N
         f"the model would be asked about {counted(count, 'more row')}, but max_queries={max_queries} leaves "
         f"{queries_left:,.0f}; raise max_queries (--max-queries)"
     )
+
+
+def row_batches(matrix: Matrix, batch_rows: int) -> Iterator[Matrix]:
+    """Yield the rows in order, at most ``batch_rows`` at a time."""
+    for start in range(0, matrix.shape[0], batch_rows):
+        yield matrix[start : start + batch_rows]
+
+
+def softmax(logits: Array) -> Array:
+    """Return the probabilities for a row of logits each."""
+    # NumPy sums and compares a few long columns many times faster than as many short rows.
+    return special.softmax(np.asfortranarray(logits, np.float64), axis=1)
 
 
 def spread_sample(matrix: Matrix, count: int = 512) -> Matrix:

@@ -5,6 +5,7 @@
 a URI into one of those. To support another kind of model, subclass `function.Classifier` or
 `rulelens.networks.base.Network` in a new module here, and add it to `dispatch`. The adapters share these:
 
+- `libraries` : telling which library a model is from
 - `columns`, `categories`, `decoding`, `calling` : rows in the order, spelling and container that the model takes
 - `answers`, `labels`, `output_kinds`, `outputs` : whatever the model returns, as the probabilities of its decision
 - `layer_stack`, `folding` : the model's steps, as plain dense layers

@@ -16,6 +16,7 @@ from rulelens.networks.adapters.labels import ChosenLabel, choose_label, has_lab
 from rulelens.networks.base import NOT_FINITE
 from rulelens.networks.classes import are_positions
 from rulelens.networks.options import ModelOptions
+from rulelens.schema.inputs import as_array, is_tensor
 from rulelens.schema.tables import to_pandas
 
 # The names that models give to their class scores, with the most telling first.
@@ -23,8 +24,6 @@ _SCORE_NAMES = (
     *("probabilities", "probability", "probs", "prob", "proba", "logits", "logit"),
     *("scores", "score", "predictions", "prediction", "preds", "pred", "outputs", "output", "out"),
 )
-# NumPy lacks some floats with fewer bytes than this, such as bfloat16.
-_FLOAT32_BYTES = 4
 
 
 @dataclass(frozen=True)
@@ -115,17 +114,15 @@ def as_rows(scores: Any, row_count: int) -> Array:
             "it must return one value, or one value per class, for each row"
         )
     # Minus infinity is allowed, because it is the logarithm of the probability 0.
-    has_infinity = values.dtype.kind == "f" and np.isposinf(values).any()
-    if has_infinity or pd.isna(values).any():
+    is_known = values < np.inf if values.dtype.kind == "f" else pd.notna(values)
+    if not is_known.all():
         raise InputError(NOT_FINITE)
     return values.reshape(row_count, -1)
 
 
 def _as_array(scores: Any) -> Array:
-    if hasattr(scores, "detach"):  # A torch tensor.
-        scores = scores.detach().cpu()
-        if scores.is_floating_point() and scores.element_size() < _FLOAT32_BYTES:
-            scores = scores.float()
+    if is_tensor(scores):
+        return as_array(scores)
     if sparse.issparse(scores):
         return scores.toarray()
     values = np.asarray(_as_frame_if_records(scores))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import sys
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ import pandas as pd
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
 from rulelens.networks.adapters.labels import several_labels_error
+from rulelens.networks.adapters.libraries import is_instance
 from rulelens.networks.adapters.outputs import OutputReader
 from rulelens.networks.options import ModelOptions
 
@@ -38,9 +38,7 @@ _XGBOOST_OUTPUTS = {
 def as_estimator(model: Any) -> BoosterEstimator | None:
     """Return a booster as an estimator, or None if the model is something else."""
     for library, estimator_type in ("lightgbm", LightGbmEstimator), ("xgboost", XGBoostEstimator):
-        # Whoever holds a booster has imported its library already.
-        module = sys.modules.get(library)
-        if module is not None and isinstance(model, module.Booster):
+        if is_instance(model, library, "Booster"):
             return estimator_type(model)
     return None
 

@@ -1,18 +1,21 @@
 """Encoded rows back in the form that the user's model takes."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rulelens._core.matrix import Array, Matrix
+from rulelens._core.kernels import kernel
+from rulelens._core.matrix import UNSEEN, Array, Matrix
 from rulelens.errors import InputError
 from rulelens.schema import Schema
 from rulelens.schema.inputs import are_inputs, as_array, is_tensor
 from rulelens.schema.tables import are_texts, as_table, in_form_of
 
 _LAST_ENTRY = -1
+# The column of a category that has no dummy, such as the one that ``drop_first`` leaves out.
+_NO_COLUMN = -1
 
 
 def lookup_positions(codes: Array) -> Array:
@@ -20,15 +23,56 @@ def lookup_positions(codes: Array) -> Array:
     return np.nan_to_num(codes, nan=_LAST_ENTRY).astype(np.intp)
 
 
-def by_column(schema: Schema, matrix: Array) -> Array:
-    """Return encoded rows with a column for each of the user's: a category held as dummies is spread over them."""
-    if not schema.dummies:
-        return matrix
-    columns = np.empty((len(matrix), len(schema.columns)), order="F")
-    for index, positions in enumerate(schema.column_positions):
-        codes = matrix[:, index]
-        columns[:, positions] = schema.dummies[index].flags(codes) if index in schema.dummies else codes[:, None]
-    return columns
+class ColumnSpreader:
+    """Gives encoded rows a column for each of the user's: a category that is held as dummies is spread over them.
+
+    Examples
+    --------
+    >>> schema, matrix = Schema.infer(pd.DataFrame({"job_cook": [1, 0], "age": [30, 40], "job_nurse": [0, 1]}))
+    >>> ColumnSpreader(schema)(matrix).tolist()
+    [[1.0, 30.0, 0.0], [0.0, 40.0, 1.0]]
+    """
+
+    def __init__(self, schema: Schema) -> None:
+        self._has_dummies = bool(schema.dummies)
+        if not self._has_dummies:
+            return
+        self._width = len(schema.columns)
+        targets = []
+        for feature, positions in zip(schema.features, schema.column_positions, strict=True):
+            position_of = dict(zip(feature.columns, positions, strict=True))
+            columns = (*feature.levels, feature.missing_level) if feature.levels else feature.columns
+            targets.append([position_of.get(column, _NO_COLUMN) for column in columns])
+        self._targets = np.concatenate(targets)
+        self._starts = np.cumsum([0, *map(len, targets)])
+
+    def __call__(self, matrix: Array, dtype: Any = np.float64, order: Literal["C", "F"] = "C") -> Array:
+        """Return a new array of this type and order, or the matrix itself if there are no dummies."""
+        if not self._has_dummies:
+            return matrix
+        columns = np.zeros((len(matrix), self._width), dtype, order)
+        _spread(np.ascontiguousarray(matrix, np.float64), self._starts, self._targets, columns)
+        return columns
+
+
+@kernel
+def _spread(matrix: Array, starts: Array, targets: Array, columns: Array) -> None:
+    """Fill columns of zeros from encoded rows.
+
+    A feature's entries of ``targets`` run from its start to the next. They are its one column, or else the dummy of
+    each category and then that of a missing value.
+    """
+    for row in range(matrix.shape[0]):
+        for feature in range(matrix.shape[1]):
+            value = matrix[row, feature]
+            first = starts[feature]
+            last = starts[feature + 1] - 1
+            if first == last:
+                columns[row, targets[first]] = value
+            elif value != UNSEEN:
+                target = targets[last if np.isnan(value) else first + int(value)]
+                if target != _NO_COLUMN:
+                    columns[row, target] = 1
 
 
 def plain_category_columns(schema: Schema) -> dict[int, int]:
@@ -76,7 +120,7 @@ class RowDecoder:
     """
 
     def __init__(self, X: Any, schema: Schema, matrix: Matrix) -> None:
-        self._schema = schema
+        self._spread = ColumnSpreader(schema)
         # For each categorical column, a lookup table from a code to a row of X that holds it.
         self._example_rows: dict[int, Array] = {}
         for index, column in plain_category_columns(schema).items():
@@ -100,7 +144,7 @@ class RowDecoder:
         """Return encoded rows in the form of ``X``."""
         if not isinstance(matrix, np.ndarray):
             return self._as_sparse(matrix)
-        matrix = by_column(self._schema, matrix)
+        matrix = self._spread(matrix, order="F")
         if isinstance(self._template, pd.DataFrame):
             return in_form_of(self._given, self._as_frame(matrix))
         rows = self._as_array(matrix)

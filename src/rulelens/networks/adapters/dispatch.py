@@ -4,7 +4,6 @@ An adapter imports its library, which is slow, so each is itself imported only w
 """
 
 import os
-import sys
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +17,7 @@ from rulelens.errors import InputError, counted
 from rulelens.networks import text
 from rulelens.networks.adapters import boosters, function, mlflow_models, model_files, saved_predictions
 from rulelens.networks.adapters.columns import WithColumns
+from rulelens.networks.adapters.libraries import is_instance
 from rulelens.networks.base import Answers, Network, ThresholdNetwork
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.private_columns import private_columns_error
@@ -102,17 +102,14 @@ def _is_function(model: Any) -> bool:
 
 def _is_keras_model(model: Any) -> bool:
     """Return whether a model needs the Keras adapter. As a torch module, one with a single input gives gradients."""
-    keras = sys.modules.get("keras")
-    if keras is None or not isinstance(model, keras.Model):
+    if not is_instance(model, "keras", "Model"):
         return False
     has_several_inputs = len(getattr(model, "inputs", None) or ()) > 1
     return has_several_inputs or not _is_torch_model(model)
 
 
 def _is_torch_model(model: Any) -> bool:
-    # Whoever holds such a model has imported torch already.
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(model, torch.nn.Module | torch.export.ExportedProgram)
+    return is_instance(model, "torch.nn", "Module") or is_instance(model, "torch.export", "ExportedProgram")
 
 
 def _in_pandas(X: Any, options: ModelOptions) -> tuple[Any, ModelOptions]:
@@ -174,7 +171,11 @@ def _make_network(model: Any, X: Any, options: ModelOptions) -> tuple[Network, M
     if isinstance(model, Network):
         return model, model.schema.encode(X)
     if isinstance(model, str | os.PathLike):
-        return _adapt_onnx(Path(model).expanduser(), X, options)
+        raise _no_file_error(Path(model).expanduser())
+    if is_instance(model, "rulelens.networks.adapters.onnx.file", "OnnxFile"):
+        from rulelens.networks.adapters.onnx import loading
+
+        return loading.adapt(model, X, options)
     if _is_keras_model(model):
         from rulelens.networks.adapters import keras_models
 
@@ -196,17 +197,13 @@ def _make_network(model: Any, X: Any, options: ModelOptions) -> tuple[Network, M
     )
 
 
-def _adapt_onnx(path: Path, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
-    """Adapt what `open_model` has left a path."""
+def _no_file_error(path: Path) -> InputError:
+    """Return the error for what `open_model` has left a path."""
     if path.is_dir():
-        raise InputError(
+        return InputError(
             f"{path} is a folder, and holds no model of MLflow or Hugging Face; name the model's file in it"
         )
-    if not path.is_file():
-        raise InputError(f"the model file {path} does not exist")
-    from rulelens.networks.adapters.onnx import loading
-
-    return loading.adapt(path, X, options)
+    return InputError(f"the model file {path} does not exist")
 
 
 def _reads_hidden_columns(model: Any, X: Any, options: ModelOptions, network: Network, rows: Matrix) -> bool:

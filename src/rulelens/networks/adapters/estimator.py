@@ -23,6 +23,7 @@ from rulelens.networks.adapters.function import Classifier
 from rulelens.networks.adapters.labels import several_labels_error
 from rulelens.networks.adapters.outputs import OutputReader, call_model, positions_in, unknown_label_error
 from rulelens.networks.adapters.scikit_steps import steps_of
+from rulelens.networks.base import row_batches
 from rulelens.networks.options import ModelOptions
 from rulelens.schema import plain
 
@@ -80,6 +81,12 @@ class Estimator(Classifier):
         """Return rows as the final step gets them."""
         return _transformed(self.preprocessing, self._as_taken(rows))
 
+    def decisions(self, rows: Any, row_count: int) -> Array:
+        """Return each row's class index, from one call of the model."""
+        if not self._follows_predict:
+            return super().decisions(rows, row_count)
+        return self._known_positions(self._predicted(self._as_taken(rows), row_count))
+
     def _as_taken(self, rows: Any) -> Any:
         # A table whose columns are numbered leaves no names in a model either, so it may be what the model took.
         if self.takes_array and isinstance(rows, pd.DataFrame) and rows.columns.inferred_type == "string":
@@ -117,26 +124,27 @@ class Estimator(Classifier):
         if not self._follows_predict:
             return probabilities
 
+        predicted = self._predicted(rows, row_count)
+        if is_first_call:
+            was_told_highest_wins = self._options.output == "probabilities" or self._options.remembered is not None
+            if _are_scores(predicted) or (predicted.shape[1] > 1 and was_told_highest_wins):
+                self._follows_predict = False
+                return probabilities
+            if (self._positions_of(predicted) < 0).any():
+                return self._by_labels_alone(rows, row_count)
+
+        # A vote or a rule of the model's own can overrule its probabilities. Those rows get a bare label.
+        decided = self._known_positions(predicted)
+        agrees = probabilities.argmax(axis=1) == decided
+        return np.where(agrees[:, None], probabilities, np.eye(len(self.classes))[decided])
+
+    def _predicted(self, rows: Any, row_count: int) -> Array:
+        """Return the result of ``predict`` as a table, of which only the chosen label's column is kept."""
         predicted = as_rows(call_model(InputCaller(self._model.predict), rows), row_count)
         label = self.reader.place.label
         if label is not None and predicted.shape[1] == label.total:
-            predicted = predicted[:, [label.position]]
-        was_told_highest_wins = self._options.output == "probabilities" or self._options.remembered is not None
-        is_no_decision = _are_scores(predicted) or (predicted.shape[1] > 1 and was_told_highest_wins)
-        if is_first_call and is_no_decision:
-            self._follows_predict = False
-            return probabilities
-        if predicted.shape[1] > 1:
-            raise several_labels_error(predicted.shape[1])
-
-        decided = self._positions_of(predicted.ravel())
-        if (decided >= 0).all():
-            # A vote or a rule of the model's own can overrule its probabilities. Those rows get a bare label.
-            agrees = probabilities.argmax(axis=1) == decided
-            return np.where(agrees[:, None], probabilities, np.eye(len(self.classes))[decided])
-        if not is_first_call:
-            raise unknown_label_error(predicted.ravel()[decided < 0], self.classes)
-        return self._by_labels_alone(rows, row_count)
+            return predicted[:, [label.position]]
+        return predicted
 
     def _may_decide_otherwise(self) -> bool:
         """Return whether ``predict`` decides, and may give another class than the most probable."""
@@ -149,10 +157,17 @@ class Estimator(Classifier):
 
     def _positions_of(self, predicted: Array) -> Array:
         """Return the class of each result of ``predict``, which is negative if it is not known to be any."""
-        own_labels = self.output.labels
-        positions = positions_in(pd.Index(own_labels or self.classes), predicted)
+        if predicted.shape[1] > 1:
+            raise several_labels_error(predicted.shape[1])
+        positions = positions_in(pd.Index(self.output.labels or self.classes), predicted.ravel())
         if (positions < 0).any():
-            return positions_in(pd.RangeIndex(len(self.classes)), predicted)
+            return positions_in(pd.RangeIndex(len(self.classes)), predicted.ravel())
+        return positions
+
+    def _known_positions(self, predicted: Array) -> Array:
+        positions = self._positions_of(predicted)
+        if (positions < 0).any():
+            raise unknown_label_error(predicted.ravel()[positions < 0], self.classes)
         return positions
 
     def _by_labels_alone(self, rows: Any, row_count: int) -> Array:
@@ -187,8 +202,7 @@ def _mlp_probabilities(preprocessing: list[Any], mlp: MLPClassifier, rows: Any) 
     inputs = _transformed(preprocessing, rows)
     if not isinstance(inputs, np.ndarray):
         return mlp.predict_proba(inputs)
-    starts = range(0, len(inputs), _MLP_BATCH_ROWS)
-    return np.concatenate([mlp.predict_proba(inputs[start : start + _MLP_BATCH_ROWS]) for start in starts])
+    return np.concatenate([mlp.predict_proba(batch) for batch in row_batches(inputs, _MLP_BATCH_ROWS)])
 
 
 def _library(step: Any) -> str:

@@ -67,6 +67,10 @@ class Classifier:
         probabilities = self._probabilities(self._as_taken(rows), row_count)
         return checked_probabilities(probabilities, row_count, len(self.classes))
 
+    def decisions(self, rows: Any, row_count: int) -> Array:
+        """Return each row's class index. The model must have given `probabilities` before."""
+        return self.probabilities(rows, row_count).argmax(axis=1)
+
     def answers(self, rows: Any) -> Answers:
         """Return `probabilities` together with the classes and the reading."""
         return Answers(self.probabilities(rows, rows.shape[0]), self.classes, self.output)
@@ -102,6 +106,11 @@ class FunctionNetwork(Network):
         probabilities = classifier.probabilities(self._decode(matrix), matrix.shape[0])
         super().__init__(schema, classifier.classes, spread_sample(matrix), classifier.output)
         self.remember(matrix, probabilities)
+
+    def _labels(self, matrix: Matrix) -> Array:
+        rows = self._decode(matrix)
+        with noting_queries():
+            return self._classifier.decisions(rows, matrix.shape[0])
 
     def _probabilities(self, matrix: Matrix) -> Array:
         rows = self._decode(matrix)

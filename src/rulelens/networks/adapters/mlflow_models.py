@@ -6,7 +6,6 @@ trusts, and the file of a safe flavour is opened as any other model file is.
 
 import atexit
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ import pandas as pd
 from rulelens.errors import InputError
 from rulelens.networks.adapters import model_files
 from rulelens.networks.adapters.columns import WithColumns
+from rulelens.networks.adapters.libraries import is_instance
 from rulelens.networks.options import TRUST_HINT, ModelOptions
 
 _URI_SCHEMES = ("models:/", "runs:/")
@@ -62,9 +62,7 @@ def is_model_folder(path: Path) -> bool:
 
 def is_pyfunc(model: Any) -> bool:
     """Return whether a model is what ``mlflow.pyfunc.load_model`` returns."""
-    # Whoever holds one has imported its module already.
-    pyfunc = sys.modules.get("mlflow.pyfunc")
-    return pyfunc is not None and isinstance(model, pyfunc.PyFuncModel)
+    return is_instance(model, "mlflow.pyfunc", "PyFuncModel")
 
 
 def locate(uri: str) -> LoggedModel:

@@ -47,7 +47,7 @@ _SKOPS_MEMBER = "schema.json"
 
 
 def load(path: Path, options: ModelOptions, name: str | None = None) -> Any:
-    """Return the model in a file. An ONNX model stays a path, since it is opened together with its rows.
+    """Return the model in a file.
 
     ``name`` is what the user calls the model, if that is not the path.
     """
@@ -64,7 +64,12 @@ def load(path: Path, options: ModelOptions, name: str | None = None) -> Any:
         from rulelens.networks.adapters import skops_files
 
         return skops_files.load(path, name or str(path), options.trust_pickle)
-    return boosters.load(path) or path
+    booster = boosters.load(path)
+    if booster is not None:
+        return booster
+    from rulelens.networks.adapters.onnx.file import OnnxFile
+
+    return OnnxFile(path)
 
 
 def files_of(path: Path) -> list[Path]:

@@ -7,7 +7,12 @@ import pandas as pd
 from scipy import sparse
 
 from rulelens._core.matrix import Array, Matrix, dense
-from rulelens.networks.adapters.decoding import by_column, category_numbers, lookup_positions, plain_category_columns
+from rulelens.networks.adapters.decoding import (
+    ColumnSpreader,
+    category_numbers,
+    lookup_positions,
+    plain_category_columns,
+)
 from rulelens.networks.design import Design
 from rulelens.rules.conditions import InSet
 from rulelens.schema import Schema
@@ -33,6 +38,7 @@ class NumberRows:
 
     def __init__(self, table: Any, schema: Schema) -> None:
         self._schema = schema
+        self._spread = ColumnSpreader(schema)
         self._numbers: dict[int, Array] = {}
         for index, position in plain_category_columns(schema).items():
             column = pd.DataFrame(table, copy=False).iloc[:, position]
@@ -44,9 +50,9 @@ class NumberRows:
             if not np.array_equal(numbers[:-1], np.arange(len(numbers) - 1))
         }
 
-    def __call__(self, matrix: Matrix) -> Array:
-        """Return the numbers of encoded rows. The result may be the matrix itself."""
-        rows = by_column(self._schema, dense(matrix))
+    def __call__(self, matrix: Matrix, dtype: Any = np.float64) -> Array:
+        """Return the numbers of encoded rows, as ``dtype`` if that saves a copy. They may be the matrix itself."""
+        rows = self._spread(dense(matrix), dtype)
         if self._recoded and rows is matrix:
             rows = rows.copy(order="K")
         for position, numbers in self._recoded.items():

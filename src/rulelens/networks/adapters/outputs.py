@@ -18,6 +18,7 @@ from rulelens.networks.adapters.output_kinds import (
     kind_of_class_outputs,
     kind_of_single_output,
 )
+from rulelens.networks.base import softmax
 from rulelens.networks.classes import name_classes
 from rulelens.networks.mlp import MLP, Layer, UnreadableError
 from rulelens.networks.options import ModelOptions
@@ -210,11 +211,11 @@ class OutputReader:
         return cut_at(self._threshold, self._own_probabilities(values)[:, 1])
 
     def _own_probabilities(self, values: Array) -> Array:
-        values = values.astype(np.float64)
+        values = values.astype(np.float64, order="F")  # The order in which sums over a row are fastest.
         if self.kind == "probabilities":
             return _normalised(values)
         if values.shape[1] > 1:
-            return special.softmax(values, axis=1)
+            return softmax(values)
         return both_classes(special.expit(values))
 
     def _check_threshold(self) -> None:

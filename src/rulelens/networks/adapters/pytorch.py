@@ -21,17 +21,21 @@ from rulelens.networks.adapters.outputs import OutputReader, call_model
 from rulelens.networks.adapters.pytorch_layers import Chain, as_float64
 from rulelens.networks.adapters.pytorch_runner import ModuleRunner, evaluation_mode
 from rulelens.networks.adapters.pytorch_watch import dense_outputs, first_dense_input, looked_up_columns
-from rulelens.networks.base import Access, Network, spread_sample
+from rulelens.networks.base import Access, Network, row_batches, spread_sample
 from rulelens.networks.mlp import MLP, UnreadableError
 from rulelens.networks.options import ModelOptions
 from rulelens.schema import Schema, as_table
 from rulelens.schema.inputs import Inputs, are_inputs, as_array
 
-# The values in one batch. A module takes dense tensors, so wide sparse rows reach it a few at a time.
-_BATCH_VALUES = 2**22
-# Added to the values of each row, so that narrow rows do not make a huge batch.
+# The values in one call. A module takes dense tensors, so wide sparse rows reach it a few at a time.
+_CALL_VALUES = 2**22
+# Added to the values of each row, so that narrow rows do not make a huge call.
 _ROW_OVERHEAD = 256
-_MIN_BATCH_ROWS = 2
+_MIN_CALL_ROWS = 2
+# On a CPU, the activations of this many rows stay in the cache. With fewer, the time goes to Python.
+_MAX_CPU_CALL_ROWS = 4096
+# This many scores, from several calls, are turned into probabilities together.
+_BATCH_SCORES = 2**18
 # The kind of output is judged, and the layers are checked, on at most this many rows.
 _SAMPLE_ROWS = 2048
 # Columns are compared with the codes that the module looks up on this many rows, in which none agrees by chance.
@@ -109,9 +113,9 @@ class TorchNetwork(Network):
         self.device = str(runner.device) if runner.device.type == "cuda" else "cpu"
 
         positions = np.arange(matrix.shape[0])
-        sampled = spread_sample(positions, min(_SAMPLE_ROWS, self._batch_rows(matrix)))
+        sampled = spread_sample(positions, min(_SAMPLE_ROWS, self._call_rows(matrix)))
         sample = matrix[sampled]
-        answer = self._answer(sample)
+        answer = call_model(runner.answer, numbers(sample))
         ends_linear = self._ends_linear(sample, answer, options)
         self._reader = OutputReader(answer, len(sampled), options, ends_linear=ends_linear)
         super().__init__(schema, self._reader.classes, sample, self._reader.description)
@@ -120,9 +124,7 @@ class TorchNetwork(Network):
         others = np.delete(positions, sampled)
         probabilities = np.empty((len(positions), len(self.classes)))
         probabilities[sampled] = self._reader.probabilities(answer, len(sampled))
-        batch_rows = self._batch_rows(matrix)
-        for start in range(0, len(others), batch_rows):
-            batch = others[start : start + batch_rows]
+        for batch in row_batches(others, self._call_rows(matrix)):
             probabilities[batch] = self._checked_batch(matrix[batch])
         self.remember(matrix, probabilities)
 
@@ -146,11 +148,10 @@ class TorchNetwork(Network):
         """Return a logit for each row and class."""
         if self._prefers_layers():
             return super().logits(inputs)
-        batch_rows = self._batch_rows(inputs)
         batches = []
-        with evaluation_mode(self._runner.module), torch.no_grad():
-            for start in range(0, inputs.shape[0], batch_rows):
-                batches.append(as_float64(self._module_logits(self._tensors(inputs[start : start + batch_rows]))))
+        with self._runner.answering():
+            for batch in row_batches(inputs, self._call_rows(inputs)):
+                batches.append(as_float64(self._module_logits(self._tensors(batch))))
         return np.concatenate(batches)
 
     def gradient(self, inputs: Matrix, direction: Array) -> Array:
@@ -173,13 +174,23 @@ class TorchNetwork(Network):
         return self
 
     def _batch_rows(self, matrix: Matrix) -> int:
-        return max(_BATCH_VALUES // (matrix.shape[1] + _ROW_OVERHEAD), _MIN_BATCH_ROWS)
+        return max(_BATCH_SCORES // len(self.classes), self._call_rows(matrix))
 
-    def _answer(self, matrix: Matrix) -> Any:
-        return call_model(self._runner.answer, self._numbers(matrix))
+    def _call_rows(self, matrix: Matrix) -> int:
+        """Return how many rows of this matrix the module gets at a time."""
+        row_count = max(_CALL_VALUES // (matrix.shape[1] + _ROW_OVERHEAD), _MIN_CALL_ROWS)
+        return min(row_count, _MAX_CPU_CALL_ROWS) if self._runner.device.type == "cpu" else row_count
 
     def _probabilities(self, matrix: Matrix) -> Array:
-        return self._reader.probabilities(self._answer(matrix), matrix.shape[0])
+        with self._runner.answering():
+            scores = [self._scores(rows) for rows in row_batches(matrix, self._call_rows(matrix))]
+        return self._reader.read(np.concatenate(scores))
+
+    def _scores(self, matrix: Matrix) -> Array:
+        rows = self._numbers(matrix, self._runner.number_type)
+        tensors = self._runner.tensors(rows, copy=rows is matrix)
+        answer = call_model(lambda _: self._runner.run(tensors), rows)
+        return self._reader.place.values(answer, len(rows))
 
     def _read_layers(self) -> MLP:
         chain = Chain(self._runner, self._reader.place)

@@ -15,6 +15,7 @@ from rulelens.networks.adapters.answers import ScorePlace
 from rulelens.networks.adapters.layer_stack import LayerStack
 from rulelens.networks.adapters.pytorch_runner import ModuleRunner, evaluation_mode, operator_name
 from rulelens.networks.mlp import UnreadableError
+from rulelens.schema.inputs import as_array
 
 # An operation is named in lower case without underscores, so that ``nn.LeakyReLU``, ``leaky_relu`` and
 # ``leaky_relu_`` are all "leakyrelu".
@@ -42,9 +43,7 @@ _NO_EFFECT = {
 
 def as_float64(value: Any) -> Array:
     """Return a copy of a tensor on any device, or of a plain number, as a float64 array."""
-    if isinstance(value, torch.Tensor):
-        value = value.detach().cpu().double().numpy()
-    return np.array(value, np.float64)
+    return as_array(value).astype(np.float64)
 
 
 class _Root(nn.Module):

@@ -76,6 +76,11 @@ class ModuleRunner:
         """Whether every input is a tensor of floats."""
         return all(dtype.is_floating_point for dtype in self._types)
 
+    @property
+    def number_type(self) -> Any:
+        """The narrowest of NumPy's floats that holds the values of every input."""
+        return np.result_type(*map(_carrier, self._types))
+
     def argument_names(self) -> list[str] | None:
         """Return the names that ``forward`` has for the inputs of a tuple, if it has one for each."""
         if not self._inputs.are_several or self._inputs.are_keyed or isinstance(self.module, torch.jit.ScriptModule):
@@ -108,23 +113,26 @@ class ModuleRunner:
 
     def answer(self, rows: Array) -> Any:
         """Return what the module gives for any number of rows, without gradients."""
-        with evaluation_mode(self.module), torch.no_grad():
+        with self.answering():
             return self.run(self.tensors(rows))
 
-    def tensors(self, rows: Array) -> list[torch.Tensor]:
-        """Return a new tensor for each input."""
+    @contextmanager
+    def answering(self) -> Iterator[None]:
+        """Hold the module in evaluation mode and without gradients, for any number of calls of `run`."""
+        with evaluation_mode(self.module), torch.no_grad():
+            yield
+
+    def tensors(self, rows: Array, copy: bool = True) -> list[torch.Tensor]:
+        """Return a tensor for each input. Without ``copy``, the module may get the rows' memory and change it."""
         tensors = []
         for part, dtype in zip(self._inputs.parts, self._types, strict=True):
-            values = rows[:, part.span]
+            values = rows[:, part.span].astype(_carrier(dtype), order="C", copy=copy)
             if not dtype.is_floating_point and np.isnan(values).any():
                 raise InputError(
                     f"the module takes {part.name!r} as whole numbers, but a value is missing; "
                     "fill it with the code or category that the module knows for that"
                 )
-            # NumPy converts and reorders in one pass. It has no floats shorter than 32 bits that torch shares.
-            carrier = np.float32 if dtype.is_floating_point and dtype != torch.float64 else np.float64
-            tensor = torch.from_numpy(values.astype(carrier, order="C")).to(dtype)
-            tensors.append(tensor.reshape(len(rows), *part.row_shape).to(self.device))
+            tensors.append(torch.from_numpy(values.reshape(len(rows), *part.row_shape)).to(self.device, dtype))
         return tensors
 
     def run(self, tensors: Sequence[torch.Tensor]) -> Any:
@@ -172,6 +180,11 @@ def evaluation_mode(module: nn.Module) -> Iterator[None]:
 def operator_name(target: Any) -> str:
     """Return the name of a function, method or ATen operator, such as ``linear`` for ``linear.default``."""
     return getattr(target, "__name__", str(target)).partition(".")[0]
+
+
+def _carrier(dtype: torch.dtype) -> Any:
+    """Return the NumPy floats in which a type's values reach torch. The two share no floats shorter than 32 bits."""
+    return np.float32 if dtype.is_floating_point and dtype != torch.float64 else np.float64
 
 
 def _own_type(part: Input) -> torch.dtype | None:

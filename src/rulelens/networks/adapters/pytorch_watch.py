@@ -12,7 +12,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from rulelens._core.matrix import Array
-from rulelens.networks.adapters.pytorch_runner import ModuleRunner, evaluation_mode, operator_name
+from rulelens.networks.adapters.pytorch_runner import ModuleRunner, operator_name
+from rulelens.networks.base import row_batches
 from rulelens.schema.inputs import as_array
 
 _LOOKUPS = ("embedding", "embedding_bag", "one_hot")
@@ -67,7 +68,7 @@ def first_dense_input(runner: ModuleRunner, rows: Array) -> Array:
 def dense_outputs(runner: ModuleRunner, rows: Array) -> tuple[Any, list[Array]]:
     """Return the module's answer for rows that fit in one batch, and each dense layer's output, flattened."""
     recorder = _Recorder()
-    with evaluation_mode(runner.module), torch.no_grad():
+    with runner.answering():
         tensors = runner.tensors(np.resize(rows, (runner.batch_rows(len(rows)), rows.shape[1])))
         with recorder:
             answer = runner.call(tensors)
@@ -77,10 +78,10 @@ def dense_outputs(runner: ModuleRunner, rows: Array) -> tuple[Any, list[Array]]:
 def _record(runner: ModuleRunner, rows: Array) -> list[_Recorder]:
     batch_rows = runner.batch_rows(len(rows))
     recorders = []
-    for start in range(0, len(rows), batch_rows):
+    for batch in row_batches(rows, batch_rows):
         recorders.append(_Recorder())
         with recorders[-1]:
-            runner.answer(rows[start : start + batch_rows])
+            runner.answer(batch)
     return recorders
 
 

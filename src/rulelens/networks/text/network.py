@@ -111,6 +111,10 @@ class TextNetwork(Network):
             self.model.warn_of_failure(f"the rules learn from only {counted(rows.shape[0], 'edited text')}")
         return rows, np.concatenate(probabilities)
 
+    def labels(self, matrix: Matrix) -> Array:
+        """Return the class index for each of `probabilities`, which count only new texts as queries."""
+        return self.probabilities(matrix).argmax(axis=1)
+
     def probabilities(self, matrix: Matrix) -> Array:
         """Return the model's probabilities for the real text nearest to each encoded row, edited to match it.
 

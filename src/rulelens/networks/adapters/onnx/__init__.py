@@ -1,5 +1,5 @@
 """The adapter for ONNX models.
 
-`loading` opens a file and matches it to the data, and `network` answers queries through a `session` of ONNX Runtime.
+`file` opens a model, `loading` matches it to the data, and `network` answers queries through a `session`.
 `graph`, `layers` and `encoders` read the model's structure.
 """

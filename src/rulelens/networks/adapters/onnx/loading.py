@@ -1,10 +1,9 @@
-"""Open an ONNX file, and match its inputs to the user's columns."""
+"""Match the inputs of an ONNX model to the user's columns."""
 
 import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from rulelens.networks.adapters.categories import model_spellings
 from rulelens.networks.adapters.columns import COLUMNS_IN_MESSAGE, select_model_columns
 from rulelens.networks.adapters.decoding import category_numbers, plain_category_columns
 from rulelens.networks.adapters.onnx.encoders import encoded_columns, missing_category
-from rulelens.networks.adapters.onnx.graph import OnnxGraph
+from rulelens.networks.adapters.onnx.file import OnnxFile
 from rulelens.networks.adapters.onnx.network import OnnxNetwork
 from rulelens.networks.adapters.onnx.session import InputSpec
 from rulelens.networks.base import Network
@@ -30,18 +29,17 @@ from rulelens.schema.inputs import Inputs, are_inputs
 _QUOTED_LENGTH = 40
 
 
-def adapt(path: Path, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
+def adapt(file: OnnxFile, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     """Return the network in an ONNX file, and the encoded rows, in the model's column order if it names one."""
-    model, graph = _load(path)
-    inputs = _input_specs(model, graph, X)
-    stored_names = _metadata_list(model, "feature_names")
+    inputs = _input_specs(file, X)
+    stored_names = _metadata_list(file.model, "feature_names")
     matches_by_name = isinstance(X, pd.DataFrame) and options.feature_names is None
     if matches_by_name:
         X = _in_model_order(X, inputs, stored_names)
     column_inputs = _input_of_each_column(X, inputs)
     width = len(column_inputs)
 
-    encoder_categories = encoded_columns(graph, [spec.name for spec in column_inputs])
+    encoder_categories = encoded_columns(file.graph, [spec.name for spec in column_inputs])
     text_columns = [position for position, spec in enumerate(column_inputs) if spec.takes_text]
     schema, matrix = _infer_schema(X, {*encoder_categories, *text_columns}, options)
     category_values = {}
@@ -55,34 +53,21 @@ def adapt(path: Path, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
         else:
             category_values[position] = _numeric_values(schema[index])
 
-    own_labels = _metadata_list(model, "classes") or graph.class_labels()
-    network = OnnxNetwork(model, inputs, category_values, own_labels, schema, matrix, options)
+    own_labels = _metadata_list(file.model, "classes") or file.graph.class_labels()
+    network = OnnxNetwork(file, inputs, category_values, own_labels, schema, matrix, options)
     names_its_columns = len(inputs) > 1 or stored_names is not None
     network.assumes_column_order = matches_by_name and width > 1 and not names_its_columns
     return network, matrix
 
 
-def _load(path: Path) -> tuple[onnx.ModelProto, OnnxGraph]:
-    unreadable = f"{path} is damaged, or not a model file of ONNX, skops, LightGBM or XGBoost"
-    try:
-        model = onnx.load(path, format="protobuf")
-    except Exception as error:
-        raise InputError(f"{unreadable}: {error}") from error
-    graph = OnnxGraph(model.graph)
-    if not graph.inputs or not model.graph.output:
-        raise InputError(f"{unreadable}: it has no input or no output")
-    if any(node.op_type == "TfIdfVectorizer" for node in graph.nodes):
-        raise InputError(f"the model in {path} takes raw text; export it without its vectoriser")
-    return model, graph
-
-
-def _input_specs(model: onnx.ModelProto, graph: OnnxGraph, X: Any) -> list[InputSpec]:
-    inputs = [InputSpec.of(value) for value in model.graph.input if value.name in graph.inputs]
+def _input_specs(file: OnnxFile, X: Any) -> list[InputSpec]:
+    inputs = [InputSpec.of(value) for value in file.model.graph.input if value.name in file.graph.inputs]
     if are_inputs(X):
         return _matched_inputs(inputs, X)
     if len(inputs) > 1 and any(spec.width != 1 for spec in inputs):
+        names = quote_some(file.graph.inputs)
         raise InputError(
-            f"the model has the inputs {quote_some(graph.inputs)}; a table fits one input for all columns, or one for "
+            f"the model has the inputs {names}; a table fits one input for all columns, or one for "
             "each. Give X as a tuple of an array for each input, or as a dict with their names"
         )
     return inputs

@@ -13,7 +13,7 @@ from rulelens.errors import InputError, quote_some
 from rulelens.networks.adapters.folding import fold_preprocessing
 from rulelens.networks.adapters.labels import choose_label, has_label
 from rulelens.networks.adapters.layer_stack import LayerStack
-from rulelens.networks.adapters.onnx.graph import OnnxGraph
+from rulelens.networks.adapters.onnx.file import OnnxFile
 from rulelens.networks.adapters.onnx.layers import DENSE, add_step, dense_parameters, find_chain
 from rulelens.networks.adapters.onnx.session import InputSpec, OnnxSession
 from rulelens.networks.adapters.outputs import OutputReader, call_model
@@ -31,7 +31,7 @@ class OnnxNetwork(Network):
 
     Parameters
     ----------
-    model, inputs, category_values
+    file, inputs, category_values
         As for `OnnxSession`.
     own_labels
         The class labels that the file stores, if there are any.
@@ -43,7 +43,7 @@ class OnnxNetwork(Network):
 
     def __init__(
         self,
-        model: onnx.ModelProto,
+        file: OnnxFile,
         inputs: Sequence[InputSpec],
         category_values: Mapping[int, Array],
         own_labels: list[Any] | None,
@@ -51,9 +51,9 @@ class OnnxNetwork(Network):
         matrix: Matrix,
         options: ModelOptions,
     ) -> None:
-        self._graph = OnnxGraph(model.graph)
-        self._open_session = partial(OnnxSession, model, inputs, schema, category_values)
-        output_names = _output_names(model)
+        self._graph = file.graph
+        self._open_session = partial(OnnxSession, file, inputs, schema, category_values)
+        output_names = _output_names(file.model)
         self._session = self._open_session(output_names)
 
         sample = spread_sample(matrix)

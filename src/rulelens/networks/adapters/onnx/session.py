@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 import math
-import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import onnx
 import pandas as pd
 
 from rulelens._core.matrix import Array, Matrix, dense
-from rulelens._core.threads import thread_count
 from rulelens.errors import InputError
-from rulelens.networks.adapters.decoding import by_column, lookup_positions
+from rulelens.networks.adapters.decoding import ColumnSpreader, lookup_positions
+from rulelens.networks.adapters.onnx.file import OnnxFile
+from rulelens.networks.base import row_batches
 from rulelens.schema import Schema
 
 # The size of a dimension that the model leaves open. It is what ``reshape`` takes for a size that it must work out.
 _ANY_SIZE = -1
 # The values in one batch. ONNX Runtime takes dense tensors, so wide sparse rows reach it a few at a time.
 _BATCH_VALUES = 2**22
-# The level at which ONNX Runtime logs only fatal errors. It reports the others as exceptions too.
-_LOG_FATAL_ONLY = 4
 
 
 class InputSpec(NamedTuple):
@@ -79,7 +77,7 @@ class OnnxSession:
 
     Parameters
     ----------
-    model
+    file
         The model.
     inputs
         Its inputs, in the order of the columns that they take. Of several, each has a fixed width.
@@ -94,22 +92,22 @@ class OnnxSession:
 
     def __init__(
         self,
-        model: onnx.ModelProto,
+        file: OnnxFile,
         inputs: Sequence[InputSpec],
         schema: Schema,
         category_values: Mapping[int, Array],
         tensors: Sequence[str],
     ) -> None:
         self._inputs = inputs
-        self._schema = schema
+        self._spread = ColumnSpreader(schema)
         self._category_values = category_values
         self._tensors = list(tensors)
         self._fixed_batch_size = inputs[0].batch_size
-        self._session = _start_runtime(model, inputs, tensors)
+        self._session = file.runtime(tensors)
 
     def run(self, matrix: Matrix) -> dict[str, Array]:
         """Return the tensors for one batch, which is padded with repeated rows if the model fixes its size."""
-        rows = by_column(self._schema, dense(matrix))
+        rows = self._spread(dense(matrix))
         if self._fixed_batch_size is not None and len(rows) < self._fixed_batch_size:
             rows = np.resize(rows, (self._fixed_batch_size, rows.shape[1]))
         values = self._with_category_values(rows)
@@ -126,8 +124,7 @@ class OnnxSession:
         row_count, width = matrix.shape
         batch_rows = self._fixed_batch_size or _BATCH_VALUES // width + 1
         results = []
-        for start in range(0, row_count, batch_rows):
-            batch = matrix[start : start + batch_rows]
+        for batch in row_batches(matrix, batch_rows):
             padded_row_count = self._fixed_batch_size or batch.shape[0]
             results.append(self.run(batch)[tensor].reshape(padded_row_count, -1))
         return np.concatenate(results)[:row_count]
@@ -139,31 +136,6 @@ class OnnxSession:
         for column, lookup in self._category_values.items():
             values[:, column] = lookup[lookup_positions(rows[:, column])]
         return values
-
-
-def _start_runtime(model: onnx.ModelProto, inputs: Sequence[InputSpec], tensors: Sequence[str]) -> Any:
-    # The variable must be set before the import.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = thread_count()
-    options.log_severity_level = _LOG_FATAL_ONLY
-
-    # ONNX Runtime returns only declared outputs, so the other tensors are declared while it loads the model.
-    outputs = model.graph.output
-    declared = [value.name for value in outputs]
-    outputs.extend(onnx.ValueInfoProto(name=name) for name in tensors if name not in declared)
-    try:
-        return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    except Exception as error:
-        message = f"ONNX Runtime cannot load the model: {error}"
-        if any(spec.dtype == np.float64 for spec in inputs):
-            message += " Try exporting it with float32 inputs."
-        raise InputError(message) from error
-    finally:
-        del outputs[len(declared) :]
 
 
 def _as_input(values: Array, spec: InputSpec) -> Array:
