@@ -264,9 +264,41 @@ class Referrer:
 
 @pytest.mark.parametrize("exclude", [None, ["x2"]])
 def test_queries_for_labels_call_only_predict(exclude):
-    rules = rulelens.extract(model := Referrer(), X, "trepan", max_rules=2, max_queries=5000, exclude=exclude)
+    rules = rulelens.extract(model := Referrer(), X, max_length=1, max_queries=5000, exclude=exclude)
     assert model.asked["predict_proba"] == len(X) < model.asked["predict"] <= 5000
     assert rules.predict(np.array([[-1.5, 0, 0], [-0.5, 0, 0]])).tolist() == [0, 1]
+
+
+def test_a_decision_that_predict_makes_is_not_stated_as_the_highest_probability(tmp_path):
+    rulelens.extract(Referrer(), X, "cart").save(tmp_path / "rules.json")
+    rules = rulelens.load(tmp_path / "rules.json")
+    stated = "The model's answer is the class that its predict method returns."
+    assert rules.model_output.describe(rules.classes_) == rulelens.evaluate(rules, Referrer(), X).decision == stated
+
+
+def test_a_label_that_is_also_the_class_is_named_once():
+    model = LogisticRegression().fit(X, np.where(Y, "bad", "good"))
+    rules = rulelens.extract(model, X, "cart", label="bad", threshold=0.2, classes=["good", "bad"])
+    assert "The model's answer is bad where its probability of that class is at least 0.2." in rules.to_text()
+
+
+def test_a_table_of_a_score_and_a_label_is_read_by_the_chosen_column():
+    def served(rows):
+        risk = special.expit(2 * rows[:, 0])
+        return pd.DataFrame({"action": np.where(risk > 0.7, "refer", "pass"), "score": risk})
+
+    with pytest.raises(InputError, match=r"the parts 'action', 'score'.*label="):
+        Problem.of(served, X)
+    assert Problem.of(served, X, label="score", threshold=0.2).labels.tolist() == (RISK >= 0.2).tolist()
+    rules = rulelens.extract(served, X, "cart", label="action")
+    assert rulelens.evaluate(rules, served, X, np.where(RISK > 0.7, "refer", "pass")).accuracy == 1
+
+
+def test_saved_predictions_must_be_taken_out_of_the_rows():
+    table = pd.DataFrame({"debt": X[:, 0], "risk": RISK})
+    for model in table["risk"], "risk":
+        with pytest.raises(InputError, match=r"X\.drop\(columns=\[?'risk'"):
+            Problem.of(model, table)
 
 
 def test_an_onnx_file_is_read_once_for_all_questions(tmp_path):

@@ -88,6 +88,11 @@ def test_a_booster_of_numbers_gets_its_columns_by_name_with_their_gaps():
     assert problem.probabilities[:, 1] == pytest.approx(booster.predict(xgboost.DMatrix(rows)))
 
 
+def test_a_lightgbm_classifier_finds_its_columns_whose_names_have_spaces():
+    model = lightgbm.LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1).fit(X, Y)
+    assert Problem.of(model, X).probabilities == pytest.approx(model.predict_proba(X))
+
+
 def test_boosters_whose_output_has_two_readings_or_whose_file_is_cut_short():
     with pytest.raises(InputError, match="output='number'"):
         Problem.of(light("regression")[0], X)
@@ -144,6 +149,12 @@ def test_keras_inputs_match_by_name(container):
         assert [feature.categories for feature in problem.schema.features if feature.categories] == [(0, 1, 2)]
         rules = rulelens.extract(model, rows, "cart")
         assert rulelens.evaluate(rules, model, rows, (own > 0.5) * 1).network_accuracy == 1
+    named = table.assign(job=pd.Categorical.from_codes(table["job"], ["pilot", "cook", "nurse"]))
+    assert Problem.of(model, named).probabilities[:, 1] == pytest.approx(own, abs=1e-6)
+    with pytest.raises(InputError, match="the model fails") as failure:
+        Problem.of(model, named.astype({"job": str}))
+    assert str(failure.value).isprintable()
+    assert len(str(failure.value)) < 500
     assert model.training
     with pytest.raises(InputError, match=r"inputs '\w+', '\w+', but the data is a dict of 'age', 'work'"):
         Problem.of(model, {"age": arrays["age"], "work": arrays["job"]})

@@ -270,3 +270,17 @@ def test_a_pt2_file_opens_only_if_it_is_trusted(tmp_path):
     with pytest.raises(InputError, match=r"can run code.*trust_pickle=True.*torch\.export\.load"):
         Problem.of(path, TENSORS)
     assert Problem.of(path, TENSORS, trust_pickle=True).labels.tolist() == module(*TENSORS).argmax(1).tolist()
+
+
+@pytest.mark.parametrize(
+    ("X", "given"),
+    [(TENSORS[0], "150 rows and 2 columns"), ({"a": TENSORS[0], "b": TENSORS[1]}, r"a \(150, 2\), b \(150, 2\)")],
+)
+def test_wrong_inputs_are_set_against_those_of_forward(X, given):
+    with pytest.raises(InputError, match=rf"{given}.*Give X as the tuple \(x_num, x_cat\)"):
+        Problem.of(Tabular(), X)
+
+
+def test_missing_values_that_give_nan_are_named():
+    with pytest.raises(InputError, match=r"missing values in column 'age'.*fill them"):
+        Problem.of(nn.Linear(2, 2), TABLES[0].assign(age=TABLES[0]["age"].where(CODES[:, 0] > 0)))

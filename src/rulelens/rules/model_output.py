@@ -34,6 +34,8 @@ class ModelOutput(NamedTuple):
         Whether the threshold is part of the model, and so is not applied to any other.
     max_queries : int or None
         The most rows that the model could be asked about, if there was a limit.
+    follows_predict : bool
+        Whether the model's ``predict`` decides, even where its probabilities favour another class.
     """
 
     kind: str
@@ -45,6 +47,7 @@ class ModelOutput(NamedTuple):
     label_count: int | None = None
     has_own_threshold: bool = False
     max_queries: int | None = None
+    follows_predict: bool = False
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> ModelOutput:
@@ -64,6 +67,7 @@ class ModelOutput(NamedTuple):
             label_count=_converted(int, stored.get("label_count")),
             has_own_threshold=bool(stored.get("has_own_threshold")),
             max_queries=_converted(int, stored.get("max_queries")),
+            follows_predict=bool(stored.get("follows_predict")),
         )
 
     @property
@@ -90,10 +94,13 @@ class ModelOutput(NamedTuple):
         "The model's answer is default where its probability of that class is at least 0.2."
         """
         subject = "The model's answer"
-        if self.label is not None:
+        is_named_class = isinstance(self.label, str) and self.label == classes[-1]
+        if self.label is not None and not is_named_class:
             subject += f" for its label {self.label!r}"
         if self.kind == "labels":
             return f"{subject} is the class that it returns."
+        if self.follows_predict:
+            return f"{subject} is the class that its predict method returns."
         if self.threshold is None and self.width > 1:
             return f"{subject} is the class that it ranks highest."
 

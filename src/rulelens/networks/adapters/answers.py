@@ -164,7 +164,9 @@ def _is_ranked_label(entry: Any) -> bool:
 
 
 def _parts(answer: Any) -> dict[Any, Any]:
-    """Return the parts of an answer by name or position. An array or a table has none."""
+    """Return the parts of an answer by name or position. An array has none, nor has a table of one kind of value."""
+    if _is_mixed_table(answer):
+        return dict(answer.items())
     if isinstance(answer, Mapping):
         return dict(answer)
     if hasattr(answer, "_asdict"):
@@ -174,6 +176,13 @@ def _parts(answer: Any) -> dict[Any, Any]:
     if hasattr(answer, "logits") and not hasattr(answer, "shape"):
         return {"logits": answer.logits}
     return {}
+
+
+def _is_mixed_table(answer: Any) -> bool:
+    """Return whether an answer is a table with both numbers and other columns, such as a score beside a label."""
+    if not isinstance(answer, pd.DataFrame):
+        return False
+    return {pd.api.types.is_numeric_dtype(dtype) for dtype in answer.infer_objects().dtypes} == {False, True}
 
 
 def _part_widths(answer: Any, row_count: int) -> dict[Any, int]:
@@ -210,6 +219,9 @@ def _find_part(answer: Any, row_count: int, options: ModelOptions) -> ScorePlace
         return ScorePlace()
     if len(keys) == 1:
         return ScorePlace(part=keys[0])
+    if isinstance(answer, pd.DataFrame):
+        # A score beside a label may be that of the second class or of the chosen one, so its name settles nothing.
+        return _chosen_part(keys, options)
     if isinstance(answer, Mapping) or isinstance(keys[0], str):
         return _find_named_part(keys, options)
 
@@ -229,6 +241,10 @@ def _find_named_part(names: list[Any], options: ModelOptions) -> ScorePlace:
     score_names = [by_folded_name[name] for name in _SCORE_NAMES if name in by_folded_name]
     if score_names and not has_label(names, options):
         return ScorePlace(part=score_names[0])
+    return _chosen_part(names, options)
+
+
+def _chosen_part(names: list[Any], options: ModelOptions) -> ScorePlace:
     label = choose_label(names, len(names), options)
     if label is None:
         raise InputError(

@@ -94,7 +94,8 @@ def category_numbers(schema: Schema, index: int, column: pd.Series) -> Array:
         raise InputError(
             f"the model takes numbers, but column {feature.name!r} holds strings. "
             "If it takes their codes, list them in the order of the codes with pd.Categorical(column, categories); "
-            "otherwise pass a function that encodes the rows and calls the model"
+            "otherwise give the columns that it was trained on, such as pd.get_dummies(X), or a function that "
+            "encodes the rows and calls the model"
         )
     numbers = np.full(len(feature.categories) + 1, np.nan)
     own_codes = schema.reader(index).encode(pd.Series(column.cat.categories), check=False)

@@ -4,6 +4,8 @@ An adapter imports its library, which is slow, so each is itself imported only w
 """
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +13,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from rulelens._core.matrix import Matrix
-from rulelens.errors import InputError, counted
+from rulelens.errors import InputError, counted, quote_some
 from rulelens.networks import text
 from rulelens.networks.adapters import boosters, function, mlflow_models, model_files, saved_predictions
 from rulelens.networks.adapters.columns import WithColumns
 from rulelens.networks.adapters.libraries import is_instance
-from rulelens.networks.base import Answers, Network, ThresholdNetwork
+from rulelens.networks.base import NOT_FINITE, Answers, Network, ThresholdNetwork
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.private_columns import private_columns_error
 from rulelens.networks.thresholds import require_two_classes
@@ -168,10 +171,33 @@ def _adapt_table(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Ma
 
 
 def _make_network(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
+    with _noting_gaps(X):
+        return _by_kind(model, X, options)
+
+
+@contextmanager
+def _noting_gaps(X: Any) -> Iterator[None]:
+    """Name the rows' missing values if the model returns NaN in the block, since they are the likely cause."""
+    try:
+        yield
+    except InputError as error:
+        if str(error) != NOT_FINITE or sparse.issparse(X):
+            raise
+        table = pd.DataFrame(as_table(X))
+        names = table.columns[table.isna().any()].tolist()
+        if not names:
+            raise
+        raise InputError(
+            f"the data has missing values in column {quote_some(names)}, and {NOT_FINITE}; "
+            "fill them as was done in training, or leave out those rows"
+        ) from error
+
+
+def _by_kind(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     if isinstance(model, Network):
         return model, model.schema.encode(X)
     if isinstance(model, str | os.PathLike):
-        raise _no_file_error(Path(model).expanduser())
+        raise _no_file_error(model, X)
     if is_instance(model, "rulelens.networks.adapters.onnx.file", "OnnxFile"):
         from rulelens.networks.adapters.onnx import loading
 
@@ -197,8 +223,14 @@ def _make_network(model: Any, X: Any, options: ModelOptions) -> tuple[Network, M
     )
 
 
-def _no_file_error(path: Path) -> InputError:
+def _no_file_error(name: str | os.PathLike[str], X: Any) -> InputError:
     """Return the error for what `open_model` has left a path."""
+    if isinstance(X, pd.DataFrame) and name in X:
+        return InputError(
+            f"the model {name!r} is the name of a column; for saved predictions, "
+            f"give the column itself and the other columns: X[{name!r}], X.drop(columns={name!r})"
+        )
+    path = Path(name).expanduser()
     if path.is_dir():
         return InputError(
             f"{path} is a folder, and holds no model of MLflow or Hugging Face; name the model's file in it"

@@ -25,6 +25,7 @@ from rulelens.networks.adapters.outputs import OutputReader, call_model, positio
 from rulelens.networks.adapters.scikit_steps import steps_of
 from rulelens.networks.base import row_batches
 from rulelens.networks.options import ModelOptions
+from rulelens.rules.model_output import ModelOutput
 from rulelens.schema import plain
 
 # The libraries whose estimators keep all of scikit-learn's conventions. A subclass of the user's may not.
@@ -76,6 +77,11 @@ class Estimator(Classifier):
             # The method's name says what it returns.
             options = replace(options, output=None)
         super().__init__(self._scoring_function(), options)
+
+    @property
+    def output(self) -> ModelOutput:
+        """How the answers are read, for the rules to remember."""
+        return super().output._replace(follows_predict=self._follows_predict)
 
     def preprocessed(self, rows: Any) -> Any:
         """Return rows as the final step gets them."""
@@ -188,7 +194,7 @@ def column_names(model: Any, own_columns: Iterable[Any] = ()) -> list[Any]:
             continue
         is_lightgbm = _library(holder) == "lightgbm" or isinstance(holder, LightGbmEstimator)
         spaced = {str(column).replace(" ", "_"): column for column in own_columns} if is_lightgbm else {}
-        return [spaced.get(name, name) for name in holder.feature_names_in_]
+        return [spaced.get(name, plain(name)) for name in holder.feature_names_in_]
     return []
 
 

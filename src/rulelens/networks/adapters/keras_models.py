@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rulelens._core.matrix import Matrix
+from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, quote_some
 from rulelens.networks.adapters.columns import select_model_columns
 from rulelens.networks.adapters.function import Classifier, FunctionNetwork
@@ -66,9 +66,22 @@ def _as_inputs(model: Any, rows: Any) -> Any:
     parts = [column for _, column in rows.items()] if isinstance(rows, pd.DataFrame | Mapping) else rows
     arrays = []
     for part, tensor in zip(parts, inputs.values(), strict=True):
-        array = as_array(part)
+        array = _as_numbers(part, tensor)
         arrays.append(array.reshape(len(array), *tensor.shape[1:]))
     return keras.tree.pack_sequence_as(model.input, arrays)
+
+
+def _as_numbers(part: Any, tensor: Any) -> Array:
+    """Return one input's values. Named categories are given as their codes, unless the input takes strings."""
+    if not isinstance(part, pd.Series | pd.DataFrame) or tensor.dtype == "string":
+        return as_array(part)
+    columns = []
+    for name, column in pd.DataFrame(part).items():
+        has_names = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind not in "biuf"
+        if has_names and column.isna().any():
+            raise InputError(f"the model takes the codes of column {name!r}, but a value is missing; fill it in")
+        columns.append(column.cat.codes if has_names else column)
+    return np.column_stack(columns)
 
 
 def _inputs(model: Any) -> dict[str, Any]:

@@ -73,8 +73,8 @@ def locate(uri: str) -> LoggedModel:
         folder = Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(_scratch_folder())))
     except Exception as error:  # Each kind of store has errors of its own.
         raise InputError(
-            f"MLflow cannot fetch {uri}: {error}. Check the name, and that MLFLOW_TRACKING_URI names the store "
-            "that holds it"
+            f"MLflow cannot fetch {uri}: {str(error).rstrip('.')}. Name it as models:/NAME/VERSION, models:/NAME@ALIAS "
+            "or runs:/RUN_ID/NAME, and check that MLFLOW_TRACKING_URI names the store that holds it"
         ) from error
     if not is_model_folder(folder):
         raise InputError(f"{uri} is not a model, as it has no {_DESCRIPTION_FILE} file; name one as runs:/RUN_ID/NAME")

@@ -1,5 +1,7 @@
 """Call a model, and convert whatever it returns into class probabilities."""
 
+import re
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -25,21 +27,27 @@ from rulelens.networks.options import ModelOptions
 from rulelens.networks.thresholds import agreeing_with, both_classes, cut_at, require_two_classes
 from rulelens.rules.model_output import ModelOutput
 from rulelens.schema import plain
+from rulelens.schema.inputs import Inputs, are_inputs
 
 # Scales a number to a logit. A number one standard deviation past its threshold then has a probability of 98%.
 _LOGITS_PER_DEVIATION = 4
 # Probabilities whose sum is this close to 1 stay exactly as the model gave them.
 _ROUNDING_ERROR = 1e-12
+# A model's own error may colour its text and print whole arrays, as those of Keras do. A message keeps one plain line.
+_TERMINAL_STYLE = re.compile(r"\x1b\[[\d;]*m")
+_MAX_CAUSE_LENGTH = 400
 
 
-def call_model(function: Callable[[Any], Any], rows: Any) -> Any:
+def call_model(function: Callable[[Any], Any], rows: Any, remedy: str = "") -> Any:
     """Return ``function(rows)``. If the user's model fails, raise an `InputError` that names the rows' shape."""
     try:
         return function(rows)
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"the model fails on {_described(rows)}: {type(error).__name__}: {error}") from error
+        cause = textwrap.shorten(_TERMINAL_STYLE.sub("", str(error)), _MAX_CAUSE_LENGTH)
+        message = f"the model fails on {_described(rows)}: {type(error).__name__}: {cause}"
+        raise InputError(f"{message.rstrip('.')}. {remedy}" if remedy else message) from error
 
 
 def _described(rows: Any) -> str:
@@ -48,6 +56,8 @@ def _described(rows: Any) -> str:
         return f"data of {counted(shape[0], 'row')} and {counted(shape[1], 'column')}"
     if shape:
         return f"data of the shape {tuple(shape)}"
+    if are_inputs(rows):
+        return f"the inputs {', '.join(f'{part.name} {tuple(part.given.shape)}' for part in Inputs(rows).parts)}"
     return f"a {type(rows).__name__} of length {len(rows):,}"
 
 

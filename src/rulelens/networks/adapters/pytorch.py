@@ -65,7 +65,8 @@ def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     schema, matrix = options.infer_schema(rows)
     numbers = NumberRows(table, schema)
     trial_rows = numbers(matrix[:_TRIAL_ROWS])
-    call_model(lambda _: runner.settle_types(trial_rows), table)  # A failure is described by the whole table.
+    # A failure is described by all the user's rows.
+    call_model(lambda _: runner.settle_types(trial_rows), X if are_inputs(X) else table, runner.expected_inputs())
     codes = _code_columns(runner, table, schema, numbers, matrix)
 
     argument_names = runner.argument_names() if options.feature_names is None else None

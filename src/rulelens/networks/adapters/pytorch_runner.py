@@ -83,11 +83,16 @@ class ModuleRunner:
 
     def argument_names(self) -> list[str] | None:
         """Return the names that ``forward`` has for the inputs of a tuple, if it has one for each."""
-        if not self._inputs.are_several or self._inputs.are_keyed or isinstance(self.module, torch.jit.ScriptModule):
+        if not self._inputs.are_several or self._inputs.are_keyed:
             return None
-        parameters = inspect.signature(self.module.forward).parameters.values()
-        names = [parameter.name for parameter in parameters if parameter.kind == parameter.POSITIONAL_OR_KEYWORD]
+        names = [parameter.name for parameter in _named_parameters(self.module)]
         return names[: self.input_count] if self._caller.spreads and len(names) >= self.input_count else None
+
+    def expected_inputs(self) -> str:
+        """Say how to give the inputs, if ``forward`` needs several. Otherwise the result is empty."""
+        parameters = _named_parameters(self.module)
+        names = [parameter.name for parameter in parameters if parameter.default is parameter.empty]
+        return f"Give X as the tuple ({', '.join(names)}), or as a dict with those keys" if len(names) > 1 else ""
 
     def settle_types(self, rows: Array) -> None:
         """Find the types that the module takes, or raise the error that it gives on those nearest to the user's.
@@ -180,6 +185,14 @@ def evaluation_mode(module: nn.Module) -> Iterator[None]:
 def operator_name(target: Any) -> str:
     """Return the name of a function, method or ATen operator, such as ``linear`` for ``linear.default``."""
     return getattr(target, "__name__", str(target)).partition(".")[0]
+
+
+def _named_parameters(module: nn.Module) -> list[inspect.Parameter]:
+    """Return the arguments of ``forward`` that can be given by place or by name. TorchScript does not show them."""
+    if isinstance(module, torch.jit.ScriptModule):
+        return []
+    parameters = inspect.signature(module.forward).parameters.values()
+    return [parameter for parameter in parameters if parameter.kind == parameter.POSITIONAL_OR_KEYWORD]
 
 
 def _carrier(dtype: torch.dtype) -> Any:

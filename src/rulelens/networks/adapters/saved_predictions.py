@@ -8,7 +8,7 @@ from scipy import sparse
 
 from rulelens._core.alignment import has_other_order
 from rulelens._core.matrix import Array, Matrix
-from rulelens.errors import InputError, NotApplicableError, counted
+from rulelens.errors import InputError, NotApplicableError, counted, quote_some
 from rulelens.networks.adapters.outputs import OutputReader
 from rulelens.networks.base import Answers, Network, checked_probabilities
 from rulelens.networks.mlp import MLP, UnreadableError
@@ -26,6 +26,7 @@ def is_saved(model: Any) -> bool:
 def adapt(predictions: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     """Return the predictions as a network that takes no queries, and the encoded rows."""
     answers = ask(predictions, X, options)
+    _refuse_own_columns(to_pandas(predictions), X)
     schema, matrix = text_schema(X, options)
     return SavedNetwork(answers, schema, matrix), matrix
 
@@ -73,6 +74,19 @@ class SavedNetwork(Network):
 
     def _read_layers(self) -> MLP:
         raise UnreadableError("saved predictions hold only its answers")
+
+
+def _refuse_own_columns(predictions: Any, X: Any) -> None:
+    """Refuse rows that still hold the predictions, since the rules would only repeat that column."""
+    if not isinstance(predictions, pd.Series | pd.DataFrame) or not isinstance(X, pd.DataFrame):
+        return
+    saved = pd.DataFrame(predictions)
+    names = [name for name, column in saved.items() if name in X and np.array_equal(X[name], column)]
+    if names:
+        raise InputError(
+            f"the data's column {quote_some(names)} holds the saved predictions themselves; "
+            f"give the rows as the model got them, with X.drop(columns={names!r})"
+        )
 
 
 def check_alignment(predictions: Any, X: Any, row_count: int) -> None:

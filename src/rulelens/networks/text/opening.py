@@ -98,13 +98,14 @@ def _scikit_layout(model: Any, table: pd.DataFrame, is_bare: bool, named: Sequen
     """Return the layout of a scikit-learn model, by following the columns to its vectorisers."""
     # Imported here, because scikit-learn is slow to import.
     from rulelens.networks.adapters import scikit_steps
+    from rulelens.networks.adapters.estimator import column_names
 
     steps = scikit_steps.steps_of(model)
     is_unfitted = any(hasattr(step, "transformers") and not hasattr(step, "transformers_") for step in steps)
     if is_unfitted:
         return None
 
-    names = list(getattr(model, "feature_names_in_", ()))
+    names = column_names(model, table.columns)
     if names:
         table = table if is_bare and len(names) == 1 else select_model_columns(table, names)
         table = table.set_axis(names, axis=1)
