@@ -8,13 +8,10 @@ from rulelens.parsing.grammar.syntax import (
     AllOf,
     AnyOf,
     AtLeast,
-    Bound,
-    Comparison,
     Contains,
     Document,
     Fill,
     IsMissing,
-    Measure,
     Membership,
     Never,
     Not,
@@ -24,7 +21,10 @@ from rulelens.parsing.grammar.syntax import (
     Term,
     Test,
     Value,
-    Word,
+    WrittenBound,
+    WrittenComparison,
+    WrittenMeasure,
+    WrittenWord,
 )
 from rulelens.parsing.grammar.tokens import Cursor, Token
 from rulelens.parsing.grammar.values import SIGNS, name_length, number_length, read_number, read_value
@@ -82,14 +82,14 @@ class ConditionReader:
             cursor.expect(":")
         word = self.word(column)
         cursor.expect(")")
-        return Measure(token, word)
+        return WrittenMeasure(token, word)
 
-    def word(self, column: Value | None) -> Word:
+    def word(self, column: Value | None) -> WrittenWord:
         """Read a word, or a phrase in quotes."""
         if self._cursor.peek().kind in ("symbol", "end"):
             raise self._cursor.unfinished("a word")
         token = self._cursor.read()
-        word = Word(Value(token, token.unquoted()), column)
+        word = WrittenWord(Value(token, token.unquoted()), column)
         self._document.words.append(word)
         return word
 
@@ -185,7 +185,7 @@ class ConditionReader:
             raise quantity.token.error(f"expected a column, and then {expected}")
         raise cursor.unfinished(expected)
 
-    def _comparison(self, start: Token, first: Quantity) -> Comparison:
+    def _comparison(self, start: Token, first: Quantity) -> WrittenComparison:
         """Read the rest of ``age > 30``, ``30 < age`` or ``30 < age <= 40``."""
         cursor = self._cursor
         operator = cursor.read().key
@@ -195,18 +195,18 @@ class ConditionReader:
         quantity, limit = (second, first) if is_reversed else (first, second)
         if not isinstance(limit, Value):
             raise limit.token.error("expected a number")
-        bounds = [Bound(MIRRORED[operator] if is_reversed else operator, limit)]
+        bounds = [WrittenBound(MIRRORED[operator] if is_reversed else operator, limit)]
         if is_range:
             if cursor.peek().key[0] != operator[0]:
                 raise cursor.peek().error("both signs of a range must point the same way, as in 30 < age <= 40")
             bounds.append(self._bound())
-        return Comparison(start, quantity, tuple(bounds))
+        return WrittenComparison(start, quantity, tuple(bounds))
 
-    def _bound(self) -> Bound:
+    def _bound(self) -> WrittenBound:
         cursor = self._cursor
         if cursor.peek().key not in MIRRORED:
             raise cursor.unfinished(">, >=, < or <=")
-        return Bound(cursor.read().key, read_value(cursor, "a number or a category"))
+        return WrittenBound(cursor.read().key, read_value(cursor, "a number or a category"))
 
     def _sum(self, terms: list[Term], start: Token) -> SumTest:
         """Read the terms after the first, and the bound."""

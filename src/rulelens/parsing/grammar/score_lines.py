@@ -1,7 +1,7 @@
 """Reading a score: one total and its threshold, a total for each class, or word lists."""
 
 from rulelens.parsing.grammar.conditions import MIRRORED, ConditionReader
-from rulelens.parsing.grammar.syntax import Bound, Contains, Document, PointsLine, Slope, Test, Total, Value
+from rulelens.parsing.grammar.syntax import Contains, Document, Slope, Test, Total, Value, WrittenBound, WrittenPoints
 from rulelens.parsing.grammar.tokens import Cursor
 from rulelens.parsing.grammar.values import (
     name_length,
@@ -27,7 +27,7 @@ class ScoreReader:
         """Read lines of points, and the classes above and below a threshold."""
         cursor = self._cursor
         base = 0.0
-        lines: list[PointsLine] = []
+        lines: list[WrittenPoints] = []
         while not self._sees_threshold():
             if cursor.peek().kind == "end" or cursor.sees("otherwise"):
                 raise cursor.unexpected("a line such as 'Above 6: yes', and then one such as 'Otherwise: no'")
@@ -109,14 +109,14 @@ class ScoreReader:
                 cursor.expect(")")
             if not number_length(cursor) or cursor.sees(".", 1):
                 raise start.error("expected points after this word, as in: match 3. Put a phrase in double quotes")
-            self._totals[-1].lines.append(PointsLine(start, read_number(cursor), Contains(start, word), []))
+            self._totals[-1].lines.append(WrittenPoints(start, read_number(cursor), Contains(start, word), []))
             # Deleting the last item may leave its comma behind.
             if not cursor.take(",") or cursor.peek().kind in ("symbol", "end") or self.sees_heading():
                 break
         skip_figures(cursor)
         self._end_line("',' or the end of the line")
 
-    def _read_points(self, lines: list[PointsLine]) -> None:
+    def _read_points(self, lines: list[WrittenPoints]) -> None:
         """Read a line whose points stand before it or after its colon, or one that only heads its inner lines."""
         cursor = self._cursor
         start = cursor.peek()
@@ -133,7 +133,7 @@ class ScoreReader:
         self._end_line("AND or the end of the line")
         if is_inner and not lines:
             raise start.error("a line that starts with 'and' needs a line above it to depend on")
-        (lines[-1].inner if is_inner else lines).append(PointsLine(start, points, item, []))
+        (lines[-1].inner if is_inner else lines).append(WrittenPoints(start, points, item, []))
 
     def _read_item(self) -> Test | Slope:
         cursor = self._cursor
@@ -143,7 +143,7 @@ class ScoreReader:
         side = None
         is_next_line = cursor.is_at_new_line and (self._sees_threshold() or not number_length(cursor, 1))
         if not is_next_line and (word := cursor.take(*_OPERATOR_OF_SIDE)):
-            side = Bound(_OPERATOR_OF_SIDE[word], read_value(cursor, "a number"))
+            side = WrittenBound(_OPERATOR_OF_SIDE[word], read_value(cursor, "a number"))
         if cursor.sees("(") and cursor.sees("if", 1 + number_length(cursor, 1)):
             cursor.read()
             self._conditions.fill(quantity)

@@ -15,36 +15,36 @@ class Value(NamedTuple):
     text: str
 
 
-class Word(NamedTuple):
+class WrittenWord(NamedTuple):
     """A word or phrase, and its text column if that is named."""
 
     value: Value
     column: Value | None = None
 
 
-class Measure(NamedTuple):
+class WrittenMeasure(NamedTuple):
     """A number that is measured of a word, such as ``count("win")``."""
 
     token: Token
-    word: Word
+    word: WrittenWord
 
 
-Quantity: TypeAlias = Value | Measure
+Quantity: TypeAlias = Value | WrittenMeasure
 
 
-class Bound(NamedTuple):
+class WrittenBound(NamedTuple):
     """One of ``>``, ``>=``, ``<`` and ``<=``, and what stands to its right."""
 
     operator: str
     limit: Value
 
 
-class Comparison(NamedTuple):
+class WrittenComparison(NamedTuple):
     """One or two bounds on a number or an ordered category."""
 
     token: Token
     quantity: Quantity
-    bounds: tuple[Bound, ...]
+    bounds: tuple[WrittenBound, ...]
 
 
 class Membership(NamedTuple):
@@ -67,7 +67,7 @@ class Contains(NamedTuple):
     """``text contains "orbit"``."""
 
     token: Token
-    word: Word
+    word: WrittenWord
 
 
 class Never(NamedTuple):
@@ -88,7 +88,7 @@ class SumTest(NamedTuple):
 
     token: Token
     terms: tuple[Term, ...]
-    bound: Bound
+    bound: WrittenBound
 
 
 class AtLeast(NamedTuple):
@@ -130,7 +130,7 @@ class OnMissing(NamedTuple):
 
 
 Test: TypeAlias = (
-    Comparison | Membership | IsMissing | Contains | Never | SumTest | AtLeast | Not | AllOf | AnyOf | OnMissing
+    WrittenComparison | Membership | IsMissing | Contains | Never | SumTest | AtLeast | Not | AllOf | AnyOf | OnMissing
 )
 
 
@@ -170,16 +170,16 @@ class Slope(NamedTuple):
     """``per unit of age``, perhaps counted from a threshold, as in ``below 39``."""
 
     quantity: Quantity
-    side: Bound | None
+    side: WrittenBound | None
 
 
-class PointsLine(NamedTuple):
+class WrittenPoints(NamedTuple):
     """A line of a score, with the lines under it that start with "and"."""
 
     token: Token
     points: float
     item: Test | Slope
-    inner: list[PointsLine]
+    inner: list[WrittenPoints]
 
 
 class Total(NamedTuple):
@@ -187,7 +187,7 @@ class Total(NamedTuple):
 
     label: Value
     base: float
-    lines: list[PointsLine]
+    lines: list[WrittenPoints]
 
 
 class Fill(NamedTuple):
@@ -205,7 +205,7 @@ class Document:
     ----------
     parts, totals
         The rules: a score has totals, and any other form has parts.
-    words : list of Word
+    words : list of WrittenWord
         Each mention of a word.
     fills : list of Fill
         The values that are stated for missing numbers.
@@ -219,7 +219,7 @@ class Document:
 
     parts: list[Part] = field(default_factory=list)
     totals: list[Total] = field(default_factory=list)
-    words: list[Word] = field(default_factory=list)
+    words: list[WrittenWord] = field(default_factory=list)
     fills: list[Fill] = field(default_factory=list)
     other_fill: float | None = None
     marks_missing: bool = False

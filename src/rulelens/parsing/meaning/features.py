@@ -6,7 +6,7 @@ from functools import cached_property
 
 from rulelens.exports.wording import quantity_text, value_text
 from rulelens.exports.words import word_at
-from rulelens.parsing.grammar.syntax import Fill, Measure, Quantity, Value, Word
+from rulelens.parsing.grammar.syntax import Fill, Quantity, Value, WrittenMeasure, WrittenWord
 from rulelens.parsing.meaning.names import Names
 from rulelens.schema import Schema
 from rulelens.schema.inference import word_features
@@ -27,7 +27,7 @@ class Features:
 
     def index(self, quantity: Quantity) -> int:
         """Return the feature of a column, or of a measure of a word."""
-        if isinstance(quantity, Measure):
+        if isinstance(quantity, WrittenMeasure):
             index = self.word_index(quantity.word)
             if word_at(self.schema, index).measure != quantity.token.key:
                 own = quantity_text(self.schema, index)
@@ -57,14 +57,14 @@ class Features:
             self._categories[index] = Names(feature.categories, kind)
         return self._categories[index].position(category)
 
-    def word_index(self, word: Word) -> int:
+    def word_index(self, word: WrittenWord) -> int:
         """Return the feature of a word that the schema has."""
         if not self.schema.vocabularies:
             return self._matrix_word_index(word)
         position = self._vocabulary_position(word)
         return self._word_indices[position][self._term(word.value, position)]
 
-    def with_words(self, words: Iterable[Word]) -> Schema:
+    def with_words(self, words: Iterable[WrittenWord]) -> Schema:
         """Return the schema with each word that its vocabularies lack. Their features have no statistics yet."""
         if not self.schema.vocabularies:
             return self.schema
@@ -113,7 +113,7 @@ class Features:
     def _terms_of_shown_words(self) -> list[dict[str, str]]:
         return [dict(zip(each.words, each.terms, strict=True)) for each in self.schema.vocabularies]
 
-    def _vocabulary_position(self, word: Word) -> int:
+    def _vocabulary_position(self, word: WrittenWord) -> int:
         if word.column is not None:
             return self._text_columns.position(word.column)
         if len(self.schema.vocabularies) > 1:
@@ -127,7 +127,7 @@ class Features:
         shown = self._terms_of_shown_words[position]
         return shown[word.text] if word.text in shown else _term_of(word, self.schema.vocabularies[position])
 
-    def _matrix_word_index(self, word: Word) -> int:
+    def _matrix_word_index(self, word: WrittenWord) -> int:
         if "word" not in self.schema.field("kind"):
             token = (word.column or word.value).token
             raise token.error("the model reads no text, so rules cannot test words; test a category with = or in")

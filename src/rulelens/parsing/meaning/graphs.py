@@ -11,33 +11,33 @@ from rulelens.parsing.meaning.names import Names
 from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Step
 
 
-class Line(NamedTuple):
+class ResolvedLine(NamedTuple):
     """A written line whose names have been looked up. It has a ``label``, a ``block``, or else it jumps."""
 
     written: RuleLine
     literals: Literals
     label: int | None
-    block: list["Line"]
+    block: list["ResolvedLine"]
 
 
-def looked_up(lines: Sequence[RuleLine], maker: LiteralMaker, classes: Names) -> list[Line]:
+def looked_up(lines: Sequence[RuleLine], maker: LiteralMaker, classes: Names) -> list[ResolvedLine]:
     """Return written lines with their literals and class indices."""
     found = []
     for line in lines:
         literals = () if line.test is None else maker.literals(line.test)
         label = None if line.label is None else classes.position(line.label)
-        found.append(Line(line, literals, label, looked_up(line.block, maker, classes)))
+        found.append(ResolvedLine(line, literals, label, looked_up(line.block, maker, classes)))
     return found
 
 
-def graph_of(parts: Sequence[Part], lines: Sequence[list[Line]]) -> tuple[Graph, list[Line]]:
+def graph_of(parts: Sequence[Part], lines: Sequence[list[ResolvedLine]]) -> tuple[Graph, list[ResolvedLine]]:
     """Return the graph of some parts, given the `looked_up` lines of each.
 
     Returns
     -------
     graph : Graph
         A list or nested list, unless the text has jumps or is numbered as a tree is.
-    answers : list of Line
+    answers : list of ResolvedLine
         The line of each rule, in the graph's order. It is empty if several rules may end at one line.
     """
     builder = GraphBuilder()
@@ -61,13 +61,13 @@ def graph_of(parts: Sequence[Part], lines: Sequence[list[Line]]) -> tuple[Graph,
     return Graph.from_steps(list(_steps(first, depth=0))), in_reading_order
 
 
-def _endings(lines: Sequence[Line]) -> Iterator[Line]:
+def _endings(lines: Sequence[ResolvedLine]) -> Iterator[ResolvedLine]:
     """Yield the lines that give a class or jump, from the top."""
     for line in lines:
         yield from _endings(line.block) if line.block else [line]
 
 
-def _steps(lines: Sequence[Line], depth: int) -> Iterator[Step]:
+def _steps(lines: Sequence[ResolvedLine], depth: int) -> Iterator[Step]:
     for line in lines:
         yield from (Step(level, literal) for level, literal in enumerate(line.literals, depth))
         inner_depth = depth + len(line.literals)
@@ -77,7 +77,7 @@ def _steps(lines: Sequence[Line], depth: int) -> Iterator[Step]:
             yield Step(inner_depth, Leaf(line.label))
 
 
-def _is_tree(lines: Sequence[Line]) -> bool:
+def _is_tree(lines: Sequence[ResolvedLine]) -> bool:
     """Say whether each line makes one test, and each block ends in ELSE."""
     *tests, default = lines
     return not default.literals and all(
@@ -85,7 +85,7 @@ def _is_tree(lines: Sequence[Line]) -> bool:
     )
 
 
-def _in_tree_order(lines: Sequence[Line]) -> list[Line]:
+def _in_tree_order(lines: Sequence[ResolvedLine]) -> list[ResolvedLine]:
     """Return the answers as a tree numbers them: those on the true side of each test first."""
     true_sides = [line for line in lines if not line.literals or line.literals[0].holds]
     false_sides = [line for line in reversed(lines) if line.literals and not line.literals[0].holds]
@@ -95,7 +95,7 @@ def _in_tree_order(lines: Sequence[Line]) -> list[Line]:
     return ordered
 
 
-def _add_parts(builder: GraphBuilder, parts: Sequence[Part], lines: Sequence[list[Line]]) -> int:
+def _add_parts(builder: GraphBuilder, parts: Sequence[Part], lines: Sequence[list[ResolvedLine]]) -> int:
     """Build the parts from the last to the first, and return the handle of the first."""
     handles: dict[str, int] = {}
     for part, own_lines in zip(reversed(parts), reversed(lines), strict=True):
@@ -110,7 +110,9 @@ def _add_parts(builder: GraphBuilder, parts: Sequence[Part], lines: Sequence[lis
     return handles[parts[0].number.text]
 
 
-def _add_lines(builder: GraphBuilder, lines: Sequence[Line], later_parts: dict[str, int], undecided: int) -> int:
+def _add_lines(
+    builder: GraphBuilder, lines: Sequence[ResolvedLine], later_parts: dict[str, int], undecided: int
+) -> int:
     """Return the handle of some lines. Rows that none of them decides go on to the handle ``undecided``."""
     following = undecided
     for line in reversed(lines):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from rulelens.exports.ranges import treats_unseen_as_missing
 from rulelens.exports.words import word_at
 from rulelens.parsing.grammar import syntax
-from rulelens.parsing.grammar.syntax import Bound, Test
+from rulelens.parsing.grammar.syntax import Test, WrittenBound
 from rulelens.parsing.grammar.tokens import Token
 from rulelens.parsing.grammar.values import as_number
 from rulelens.parsing.meaning.features import Features
@@ -56,12 +56,12 @@ class LiteralMaker:
                 return self._meeting_missing((Literal(self._never(index)),), is_met=True)
             case syntax.Never():
                 return (Literal(self._never(0)),)
-            case syntax.Comparison():
+            case syntax.WrittenComparison():
                 return self._comparison(test)
             case syntax.Membership():
                 return self._membership(test)
 
-    def bound(self, index: int, bound: Bound) -> Literal:
+    def bound(self, index: int, bound: WrittenBound) -> Literal:
         """Return the literal for a bound on a number. A missing one meets it if the column's typical value does."""
         feature = self._schema[index]
         limit = as_number(bound.limit) * self.unit(index)
@@ -76,7 +76,7 @@ class LiteralMaker:
     def _never(self, index: int) -> Atom:
         return InSet(index, ()) if self._schema.is_category[index] else replace(is_missing(index), missing=False)
 
-    def _comparison(self, test: syntax.Comparison) -> Literals:
+    def _comparison(self, test: syntax.WrittenComparison) -> Literals:
         index = self.features.index(test.quantity)
         if self._schema.is_category[index]:
             return (Literal(InSet(index, codes_within(test, index, self.features))),)
@@ -92,7 +92,7 @@ class LiteralMaker:
         literals: list[Literal] = []
         for value in test.values:
             operators = (">=", "<=") if test.holds else ("<", ">")
-            sides = [self.bound(index, Bound(operator, value)) for operator in operators]
+            sides = [self.bound(index, WrittenBound(operator, value)) for operator in operators]
             if test.holds:
                 literals += self._unmarked(tuple(sides))
             else:
@@ -116,7 +116,7 @@ class LiteralMaker:
             if self._substitute(condition.feature) is not None:
                 # The mark only repeats that the category which a missing value counts as is in the set.
                 return literals
-            is_range = feature.ordered and isinstance(test.test, syntax.Comparison | syntax.AnyOf)
+            is_range = feature.ordered and isinstance(test.test, syntax.WrittenComparison | syntax.AnyOf)
             if is_range and holds and treats_unseen_as_missing(feature, self._schema.spelling):
                 # A marked range holds unseen categories too, so it is the opposite of the other categories.
                 others = sorted(set(range(len(feature.categories))) - set(condition.codes))
@@ -178,7 +178,7 @@ class LiteralMaker:
         weights = []
         limit = as_number(test.bound.limit)
         for weight, item in test.terms:
-            if isinstance(item, syntax.Value | syntax.Measure):
+            if isinstance(item, syntax.Value | syntax.WrittenMeasure):
                 index = self.features.number_index(item)
                 inputs.append(index)
                 weights.append(finite(weight / self.unit(index), test.token))
@@ -193,7 +193,7 @@ class LiteralMaker:
         return Literal(WeightedSum(Sum(tuple(inputs), tuple(weights)), threshold), holds)
 
 
-def _as_threshold(bound: Bound, limit: float) -> tuple[float, bool]:
+def _as_threshold(bound: WrittenBound, limit: float) -> tuple[float, bool]:
     """Return a threshold, and whether a number must exceed it. ``x >= 40`` exceeds the float just below 40."""
     if bound.operator in (">=", "<"):
         limit = math.nextafter(limit, -math.inf)

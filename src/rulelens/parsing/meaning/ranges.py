@@ -5,7 +5,7 @@ import operator
 
 from rulelens._core.decimals import number_text
 from rulelens.exports.wording import value_text
-from rulelens.parsing.grammar.syntax import Bound, Comparison
+from rulelens.parsing.grammar.syntax import WrittenBound, WrittenComparison
 from rulelens.parsing.grammar.values import as_number
 from rulelens.parsing.meaning.features import Features
 from rulelens.schema.matching import Range
@@ -13,7 +13,7 @@ from rulelens.schema.matching import Range
 _COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
 
-def codes_within(test: Comparison, index: int, features: Features) -> tuple[int, ...]:
+def codes_within(test: WrittenComparison, index: int, features: Features) -> tuple[int, ...]:
     """Return the positions of the categories of a feature that meet all bounds of a comparison."""
     feature = features.schema[index]
     if not feature.ordered:
@@ -30,7 +30,7 @@ def codes_within(test: Comparison, index: int, features: Features) -> tuple[int,
     return tuple(codes)
 
 
-def _is_within(interval: Range, bound: Bound) -> bool:
+def _is_within(interval: Range, bound: WrittenBound) -> bool:
     """Say whether all numbers of an interval meet a bound, and refuse a bound that only some of them meet."""
     is_infinite = bound.limit.text in ("inf", "-inf")
     limit = float(bound.limit.text) if is_infinite else as_number(bound.limit)

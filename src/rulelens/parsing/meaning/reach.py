@@ -12,7 +12,7 @@ from rulelens.rules.conditions import Literal
 from rulelens.rules.region import Region
 
 if TYPE_CHECKING:
-    from rulelens.parsing.meaning.graphs import Line
+    from rulelens.parsing.meaning.graphs import ResolvedLine
 
 # A rule is compared with this many of the rules just before it, so that a long list takes no more than linear time.
 _MOST_COMPARED_RULES = 50
@@ -28,14 +28,14 @@ def narrowed(region: Region, literals: Sequence[Literal]) -> Region | None:
     return region
 
 
-def warn_of_idle_rules(parts: Sequence[list[Line]], without_rows: Sequence[Line]) -> None:
+def warn_of_idle_rules(parts: Sequence[list[ResolvedLine]], without_rows: Sequence[ResolvedLine]) -> None:
     """Warn of the rules that no possible row can meet or reach, and of those that no row of the data does.
 
     Parameters
     ----------
-    parts : sequence of list of Line
+    parts : sequence of list of ResolvedLine
         The lines of each part.
-    without_rows : sequence of Line
+    without_rows : sequence of ResolvedLine
         The lines that decide none of the data's rows. One whose own figures say so needs no warning.
     """
     reasons = {line.written: reason for lines in parts for line, reason in _impossible(lines, Region(), ())}
@@ -49,7 +49,9 @@ def warn_of_idle_rules(parts: Sequence[list[Line]], without_rows: Sequence[Line]
         warn(f"and no row is decided by {counted(len(in_order) - _MOST_WARNINGS, 'further rule')}")
 
 
-def _impossible(lines: Sequence[Line], remaining: Region, outer: Sequence[Line]) -> Iterator[tuple[Line, str]]:
+def _impossible(
+    lines: Sequence[ResolvedLine], remaining: Region, outer: Sequence[ResolvedLine]
+) -> Iterator[tuple[ResolvedLine, str]]:
     """Yield the lines of a block that no row can meet or reach, each with the reason.
 
     ``remaining`` holds all rows that enter the block, and ``outer`` are earlier lines that have taken their own.
@@ -72,7 +74,7 @@ def _impossible(lines: Sequence[Line], remaining: Region, outer: Sequence[Line])
                 remaining &= line.literals[0].negated()
 
 
-def _first_taker(earlier: Sequence[Line], region: Region) -> Line | None:
+def _first_taker(earlier: Sequence[ResolvedLine], region: Region) -> ResolvedLine | None:
     """Return the first of some lines that every row of a region meets."""
     for line in earlier:
         if all(region.decides(condition) == holds for condition, holds in line.literals):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from rulelens._core.matrix import Array
 from rulelens.parsing.grammar.syntax import Document
 from rulelens.parsing.meaning.features import Features
-from rulelens.parsing.meaning.graphs import Line, graph_of, looked_up
+from rulelens.parsing.meaning.graphs import ResolvedLine, graph_of, looked_up
 from rulelens.parsing.meaning.literals import LiteralMaker
 from rulelens.parsing.meaning.names import Names
 from rulelens.parsing.meaning.scores import score_of
@@ -25,16 +25,16 @@ class Reading(NamedTuple):
         The rules.
     schema : Schema
         Their features, in which a missing number counts as the document says.
-    parts : list of list of Line
+    parts : list of list of ResolvedLine
         The lines of each part. A score has none.
-    answers : list of Line
+    answers : list of ResolvedLine
         The line of each rule, as `graph_of` gives them.
     """
 
     graph: Graph
     schema: Schema
-    parts: list[list[Line]]
-    answers: list[Line]
+    parts: list[list[ResolvedLine]]
+    answers: list[ResolvedLine]
 
 
 def reading_of(document: Document, schema: Schema, classes: Array) -> Reading:
@@ -43,7 +43,7 @@ def reading_of(document: Document, schema: Schema, classes: Array) -> Reading:
     maker = LiteralMaker(Features(features.with_fills(document.fills, {})), document.marks_missing)
     class_names = Names(classes.tolist(), "class of the model", _CLASSES_ADVICE)
     parts = [looked_up(part.lines, maker, class_names) for part in document.parts]
-    answers: list[Line] = []
+    answers: list[ResolvedLine] = []
     if document.totals:
         graph = Graph.from_score(score_of(document.totals, maker, class_names))
     else:

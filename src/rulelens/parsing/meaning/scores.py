@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from rulelens._core.decimals import number_text
 from rulelens.errors import warn
-from rulelens.parsing.grammar.syntax import Bound, PointsLine, Slope, Total
+from rulelens.parsing.grammar.syntax import Slope, Total, WrittenBound, WrittenPoints
 from rulelens.parsing.grammar.values import as_number
 from rulelens.parsing.meaning.literals import LiteralMaker, Literals, finite
 from rulelens.parsing.meaning.names import Names
@@ -29,14 +29,14 @@ def score_of(totals: Sequence[Total], maker: LiteralMaker, classes: Names) -> Sc
     return Score(tuple(by_label.values()))
 
 
-def _outer_line(line: PointsLine, maker: LiteralMaker) -> ScoreLine:
+def _outer_line(line: WrittenPoints, maker: LiteralMaker) -> ScoreLine:
     if isinstance(line.item, Slope):
         _refuse_inner_lines(line)
         if line.item.side is None:
             return _slope(line, maker)
         index = maker.features.number_index(line.item.quantity)
         operator = ">" if line.item.side.operator == ">" else "<="
-        return _with_inner_lines(maker.bound(index, Bound(operator, line.item.side.limit)), 0.0, [line], maker)
+        return _with_inner_lines(maker.bound(index, WrittenBound(operator, line.item.side.limit)), 0.0, [line], maker)
 
     outer, *inner = _literals(line, maker, outer=())
     if inner:
@@ -45,12 +45,12 @@ def _outer_line(line: PointsLine, maker: LiteralMaker) -> ScoreLine:
     return _with_inner_lines(outer, line.points, line.inner, maker)
 
 
-def _refuse_inner_lines(line: PointsLine) -> None:
+def _refuse_inner_lines(line: WrittenPoints) -> None:
     if line.inner:
         raise line.inner[0].token.error("a line that starts with 'and' must stand under a line with one test")
 
 
-def _with_inner_lines(outer: Literal, points: float, lines: Sequence[PointsLine], maker: LiteralMaker) -> ScoreLine:
+def _with_inner_lines(outer: Literal, points: float, lines: Sequence[WrittenPoints], maker: LiteralMaker) -> ScoreLine:
     inner = []
     for line in lines:
         if not isinstance(line.item, Slope):
@@ -66,25 +66,25 @@ def _with_inner_lines(outer: Literal, points: float, lines: Sequence[PointsLine]
     return ScoreLine(outer, points, tuple(inner))
 
 
-def _signed_slope(line: PointsLine) -> float:
+def _signed_slope(line: WrittenPoints) -> float:
     """Return what a slope adds for each unit that its number rises."""
     assert isinstance(line.item, Slope)
     counts_down = line.item.side is not None and line.item.side.operator == "<"
     return -line.points if counts_down else line.points
 
 
-def _slope(line: PointsLine, maker: LiteralMaker) -> ScoreLine:
+def _slope(line: WrittenPoints, maker: LiteralMaker) -> ScoreLine:
     assert isinstance(line.item, Slope)
     index = maker.features.number_index(line.item.quantity)
     return ScoreLine(index, finite(_signed_slope(line) / maker.unit(index), line.token))
 
 
-def _check_side(outer: Literal, index: int, side: Bound, maker: LiteralMaker) -> None:
+def _check_side(outer: Literal, index: int, side: WrittenBound, maker: LiteralMaker) -> None:
     """Refuse a slope that is counted from a threshold, if its line also applies on the other side of that."""
     test, is_above = outer
     start = as_number(side.limit) * maker.unit(index)
     if isinstance(test, Threshold) and test.feature == index and is_above == (side.operator == ">"):
-        own_side = maker.bound(index, Bound(">=", side.limit)).condition
+        own_side = maker.bound(index, WrittenBound(">=", side.limit)).condition
         assert isinstance(own_side, Threshold)
         if test.value >= own_side.value if is_above else test.value <= start:
             return
@@ -93,7 +93,7 @@ def _check_side(outer: Literal, index: int, side: Bound, maker: LiteralMaker) ->
     )
 
 
-def _literals(line: PointsLine, maker: LiteralMaker, outer: Literals) -> Literals:
+def _literals(line: WrittenPoints, maker: LiteralMaker, outer: Literals) -> Literals:
     """Return the literals of a line that stands under the ``outer`` ones, and warn if no row can meet them."""
     assert not isinstance(line.item, Slope)
     literals = maker.literals(line.item)
