@@ -16,8 +16,9 @@ from rulelens.auditing.rates import Rate
 from rulelens.auditing.regions import region_table
 from rulelens.errors import InputError
 from rulelens.explanations.edits import with_cells
-from rulelens.explanations.freedom import directions_by_feature
 from rulelens.explanations.steps import round_to_steps, step_sizes
+from rulelens.rules.column_names import features_named
+from rulelens.rules.directions import directions_by_feature
 from rulelens.rules.model import RuleModel
 from rulelens.schema import Schema
 
@@ -45,9 +46,10 @@ _COLUMNS = {
 
 def monotone_features(schema: Schema, monotone: Mapping[str, int]) -> dict[int, int]:
     """Check the setting ``monotone``, and return the direction of each feature."""
-    directions = directions_by_feature(schema, monotone, "monotone")
+    directions = directions_by_feature(monotone, schema, "monotone")
+    named = features_named(list(monotone), schema, "monotone").names
     for vocabulary in schema.vocabularies:
-        if vocabulary.column in monotone:
+        if vocabulary.column in named:
             raise InputError(
                 f"monotone names the text column {vocabulary.column!r}, which has no larger or smaller values; "
                 f"name one of its words, as in '{vocabulary.column}:{vocabulary.words[0]}'"

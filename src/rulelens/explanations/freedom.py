@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulelens.errors import InputError
 from rulelens.rules.column_names import features_named
-from rulelens.schema import Feature, Schema
+from rulelens.rules.directions import directions_by_feature
+from rulelens.schema import Schema
 
 
 class Freedom(NamedTuple):
@@ -38,35 +38,9 @@ class Freedom(NamedTuple):
         kept = named_indices(fixed, schema, "fixed")
         if changeable is not None:
             kept |= set(range(len(schema))) - named_indices(changeable, schema, "changeable")
-        return cls(frozenset(kept), directions_by_feature(schema, directions, "directions"))
+        return cls(frozenset(kept), directions_by_feature(directions, schema, "directions"))
 
 
 def named_indices(names: Any, schema: Schema, setting: str) -> set[int]:
     """Return the indices of the `features_named` in a setting."""
     return set(np.flatnonzero(features_named(names, schema, setting).mask).tolist())
-
-
-def directions_by_feature(schema: Schema, directions: Mapping[str, int] | None, setting: str) -> dict[int, int]:
-    """Check a setting that gives 1 or -1 for some columns, and return it for their features."""
-    if directions is None:
-        return {}
-    if not isinstance(directions, Mapping):
-        raise InputError(f"{setting} must be a dict such as {{'income': 1, 'debt': -1}}, not {directions!r}")
-    by_feature = {}
-    for name, direction in directions.items():
-        if isinstance(direction, bool) or direction not in (1, -1):
-            raise InputError(f"{setting} gives {direction!r} for {name!r}; write 1 for upwards, or -1 for downwards")
-        for index in sorted(named_indices([name], schema, setting)):
-            if not _has_order(schema[index]):
-                raise InputError(
-                    f"{setting} names {name!r}, whose categories have no order; leave it out, "
-                    "or extract the rules with that column as an ordered pandas.Categorical"
-                )
-            by_feature[index] = int(direction)
-    return by_feature
-
-
-def _has_order(feature: Feature) -> bool:
-    """Return whether a larger encoded value means more. Categories that are numbers or booleans are in order."""
-    has_strings = any(isinstance(category, str) for category in feature.categories)
-    return feature.ordered or not has_strings
