@@ -148,6 +148,35 @@ def test_missing_values_and_dummy_columns_are_reasons_as_the_user_knows_them():
     assert set(found["reasons"].explode()) == {"income is missing", "job is none"}
 
 
+def test_a_dropped_level_is_told_by_the_level_that_would_do_better():
+    jobs = pd.Series(["actor", "baker", "baker", "cook", "diver", "editor"] * 10, name="job")
+    X = pd.get_dummies(jobs.to_frame(), drop_first=True)
+
+    def model(rows):
+        return np.where(rows["job_baker"], "approve", "decline")
+
+    rules = rulelens.extract(model, X, "cart")
+    assert rulelens.reasons(rules, model, X[:1])["reasons"].tolist() == [["job is not baker"]]
+
+
+@pytest.mark.parametrize(
+    ("function", "order"),
+    [
+        (rulelens.reasons, "model, X"),
+        (rulelens.audit, "model, X"),
+        (rulelens.counterfactual, "row, model"),
+        (rulelens.explain, "row, model"),
+    ],
+)
+def test_arguments_in_the_wrong_place_are_named(function, order):
+    rules = rulelens.extract(lender, PEOPLE, "cart", classes=CLASSES, max_rules=2)
+    arguments = [lender, PEOPLE[:1]] if order == "model, X" else [PEOPLE[:1], lender]
+    with pytest.raises(rulelens.InputError, match=r"takes rules first, but was given a str.*rulelens.load"):
+        function("rules.json", *arguments)
+    with pytest.raises(rulelens.InputError, match=rf"function was given in the place of the rows.*\(rules, {order}\)"):
+        function(rules, *reversed(arguments))
+
+
 def test_an_excluded_column_is_no_reason_but_the_user_is_told():
     rules = rulelens.extract(lender, PEOPLE, "cart", classes=CLASSES, exclude=["job"], max_rules=4)
     row = applicant(income=30, job="none")
@@ -209,6 +238,6 @@ def test_a_sentence_on_a_number_is_true(value, contrast, fill, thresholds, is_wh
 
 def test_categories_read_as_plain_words():
     dummies = Feature("job", "category", ("cook", "nurse", "other"), levels=("job_cook", "job_nurse", ""))
-    assert category_sentence(dummies, "other") == "job is not cook or nurse"
-    assert category_sentence(Feature("age", "category", ordered=True), "[65, inf)") == "age is at least 65"
-    assert category_sentence(Feature("home town", "category"), "a\nb") == 'home town is "a\\nb"'
+    assert category_sentence(dummies, "other", "nurse") == "job is not nurse"
+    assert category_sentence(Feature("age", "category", ordered=True), "[65, inf)", "[0, 65)") == "age is at least 65"
+    assert category_sentence(Feature("home town", "category"), "a\nb", "c") == 'home town is "a\\nb"'

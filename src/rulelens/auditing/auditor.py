@@ -26,6 +26,7 @@ from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.oracle import Oracle
 from rulelens.networks.weighted_rows import weighted_rows
 from rulelens.report import page as report
+from rulelens.rules.arguments import check_arguments
 from rulelens.ruleset import RuleSet
 
 _FINDINGS_IN_REPORT = 10  # Of each kind.
@@ -223,6 +224,7 @@ def audit(
     1        age > 40    40       0.75
     2       age <= 40    40       1.00
     """
+    check_arguments("audit(rules, model, X)", rules, X)
     require_whole("searched_rules", searched_rules, least=0)
     refuse_unknown("audit", settings, AnswerSettings)
     directions = monotone_features(rules.schema, rules.monotone if monotone is None else monotone)

@@ -60,7 +60,8 @@ def audit_sections(audit: Audit, limit: int, with_rows: bool) -> list[AuditSecti
 def _weakest_rules(audit: Audit, limit: int) -> AuditSection:
     reached = audit.agreement
     imperfect = reached[reached["agreement"] < 1]
-    caption = f"The network disagrees with {len(imperfect):,} of the {len(reached):,} rules that these rows reach."
+    reached_rules = counted(len(reached), "rule")
+    caption = f"The network disagrees with {len(imperfect):,} of the {reached_rules} that these rows reach."
     unreached_count = audit.rules.graph.rule_count - len(reached)
     if unreached_count:
         caption += f" {counted(unreached_count, 'other rule')} could not be tested, for lack of rows."

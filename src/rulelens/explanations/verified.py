@@ -17,6 +17,7 @@ from rulelens.explanations.freedom import Freedom
 from rulelens.networks.edited_rows import text_columns
 from rulelens.networks.model_settings import AnswerSettings
 from rulelens.networks.oracle import Oracle
+from rulelens.rules.arguments import check_arguments
 from rulelens.rules.model import RuleModel
 from rulelens.schema.user_rows import UserRows
 
@@ -79,6 +80,7 @@ def counterfactual(
     >>> found.change, found.label, found.confirmed
     ({'age': (30, 46)}, 'yes', True)
     """
+    check_arguments("counterfactual(rules, row, model)", rules, row)
     rules, rows = in_full(rules, row)
     freedom = Freedom.of(rules.schema, fixed, changeable, directions)
     oracle = live_oracle("counterfactual", rules, model, settings)
@@ -116,6 +118,7 @@ def explain(rules: RuleModel, row: Any, model: Any, **settings: Unpack[AnswerSet
             rule label             change network_label
     0  age <= 40    no  {'age': (30, 41)}           yes
     """
+    check_arguments("explain(rules, row, model)", rules, row)
     rules, rows = in_full(rules, row)
     oracle = live_oracle("explain", rules, model, settings)
     found = _find(rules, rows, oracle, None, Freedom.of(rules.schema), TIME_LIMIT)

@@ -36,12 +36,12 @@ class SentenceWriter:
             texts = [self._texts[feature.source][row] if self._texts else None for row in origins.tolist()]
             words = zip(values, texts, strict=True)
             return [word_sentence(self._schema, index, weight != 0, text) for weight, text in words]
-        if feature.kind == "category":
-            by_value = {value: category_sentence(feature, value) for value in set(values)}
-            return [by_value[value] for value in values]
-        thresholds = self._contrasts.thresholds(index).tolist()
         pairs = list(zip(values, compared, strict=True))
-        by_pair = {pair: number_sentence(feature, *pair, thresholds) for pair in set(pairs)}
+        if feature.kind == "category":
+            by_pair = {pair: category_sentence(feature, *pair) for pair in set(pairs)}
+        else:
+            thresholds = self._contrasts.thresholds(index).tolist()
+            by_pair = {pair: number_sentence(feature, *pair, thresholds) for pair in set(pairs)}
         return [by_pair[pair] for pair in pairs]
 
 
@@ -89,12 +89,19 @@ def number_sentence(feature: Feature, value: float | None, contrast: float, thre
     return f"{name} is {number_text(shown)}, {side} {bound_text}"
 
 
-def category_sentence(feature: Feature, value: Any) -> str:
-    """Say what a category is. ``value`` is as the user gave it, or None if it is missing.
+def category_sentence(feature: Feature, value: Any, contrast: Any) -> str:
+    """Say what a category is.
+
+    Parameters
+    ----------
+    feature : Feature
+        The category's feature.
+    value, contrast : object
+        The row's value as the user gave it, or None if it is missing, and the one that weakened the decision.
 
     Examples
     --------
-    >>> category_sentence(Feature("age", "category", ordered=True), "(30, 50]")
+    >>> category_sentence(Feature("age", "category", ordered=True), "(30, 50]", "(50, 70]")
     'age is above 30 and at most 50'
     """
     name = _plain(feature.name)
@@ -105,8 +112,7 @@ def category_sentence(feature: Feature, value: Any) -> str:
         return f"{name} is {_range_words(bounds)}"
     if feature.levels and value in feature.categories and not feature.levels[feature.categories.index(value)]:
         # The dummy columns do not say what this category is called.
-        named = [_plain(category) for category in feature.categories if category != value]
-        return f"{name} is not {' or '.join(named)}"
+        return f"{name} is not {_plain(contrast)}"
     return f"{name} is {_plain(value)}"
 
 

@@ -17,6 +17,7 @@ from rulelens.explanations.reasons.joint import joint_checks
 from rulelens.explanations.reasons.sentences import SentenceWriter
 from rulelens.explanations.reasons.single import CONTRIBUTES, single_checks
 from rulelens.networks.model_settings import AnswerSettings
+from rulelens.rules.arguments import check_arguments
 from rulelens.rules.model import RuleModel
 from rulelens.schema import Schema
 from rulelens.schema.user_rows import UserRows
@@ -81,6 +82,7 @@ def reasons(
     0  decline               [age is 20, below 26]
     1  decline  [job is none, age is 24, below 26]
     """
+    check_arguments("reasons(rules, model, X)", rules, X)
     require_whole("count", count)
     rules, rows = in_full(rules, X)
     excluded = named_indices(rules.excluded if exclude is None else exclude, rules.schema, "exclude")
