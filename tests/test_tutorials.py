@@ -1,4 +1,6 @@
 import re
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -22,16 +24,52 @@ def follow(tmp_path, monkeypatch):
     return run
 
 
-def test_auditing_a_tabular_network(follow):
+def test_reviewing_a_tabular_network(follow):
+    """Each paragraph below checks what one section of the tutorial says."""
     done = follow("tutorial-tabular.md")
-    rules, changed = done["rules"], done["changed"]
-    assert done["result"].fidelity > 0.97 and rules.form == "score"
-    assert rules.size.length < done["as_list"].size.length <= 12
-    assert rulelens.evaluate(done["as_list"], done["model"], done["X_test"]).fidelity < done["result"].fidelity
-    assert len(changed) and (rules.predict(changed) != done["model"].predict(changed)).all()
-    assert done["found"].label == "approve" and set(done["found"].change) <= {"income", "debt"}
-    assert done["decisions"] == rules.predict(done["X_test"]).tolist()
-    assert "Where not to trust" in Path("audit.html").read_text(encoding="utf-8")
+    model, X = done["model"], done["X_test"]
+
+    def columns_of(rules):
+        return set(rules.feature_values(X).columns)
+
+    def is_declined(rows):
+        return model.predict_proba(rows)[:, 1] >= 0.3
+
+    rules, audit = done["rules"], done["audit"]
+    assert rules.form == "score" and columns_of(rules) == {"income", "debt", "job"}
+    assert "job = student" in rules.to_text()
+    assert audit.evaluation.fidelity > 0.9 and audit.evaluation.baseline_fidelity < 0.6
+
+    changed = (is_declined(X.assign(sex="female")) != is_declined(X.assign(sex="male"))).mean()
+    assert audit.reliance.sensitive[0].changed == pytest.approx(changed) and changed > 0.1
+    assert "guessed from hours" in str(audit.reliance)
+    assert "Changing only sex" in Path("review.html").read_text(encoding="utf-8")
+
+    steered, breaks = done["steered"], done["steered_audit"].monotone
+    assert steered.form == "score" and columns_of(steered) == {"income", "debt", "job", "hours"}
+    assert steered.exclusion_cost.loss > 0 and "points of fidelity" in str(steered)
+    assert breaks.loc["debt", "labels"] == ("decline", "approve")
+
+    edited = done["edited"]
+    assert columns_of(edited) == {"income", "debt", "job"} and not edited.excluded and not edited.monotone
+    assert rulelens.evaluate(edited, model, X).fidelity < done["steered_audit"].evaluation.fidelity
+    with closing(sqlite3.connect(":memory:")) as database:
+        X.to_sql("loans", database)
+        decided = database.execute(f"SELECT {Path('signed.sql').read_text(encoding='utf-8')} FROM loans").fetchall()
+    assert [label for (label,) in decided] == rulelens.load("signed.json").predict(X).tolist()
+
+    declined, found = done["declined"], done["found"]
+    assert declined.index.equals(X.index[is_declined(X)])
+    assert "sex is female" in declined["reasons"].head().explode().tolist()
+    assert found.confirmed and not is_declined(found.row)[0] and set(found.change) <= {"income", "debt"}
+
+    declining = done["drift"].moved.set_index("label").loc["decline"]
+    assert declining["coverage_moved"] and declining["coverage"] > declining["coverage_before"]
+    comparison, X_new = done["comparison"], done["X_new"]
+    is_declined_now = done["new_model"].predict_proba(X_new)[:, 1] >= 0.3
+    assert (is_declined_now & ~is_declined(X_new)).mean() > comparison.changed / 2
+    is_marked = comparison.rules.predict(X_new) == "approve -> decline"
+    assert (X_new["job"][is_marked] == "self-employed").mean() > 0.9
 
 
 def test_explaining_a_text_classifier(follow):
