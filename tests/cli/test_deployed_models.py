@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from mlflow.pyfunc import scoring_server
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -166,7 +167,7 @@ def test_a_run_asks_a_text_model_about_no_text_twice_and_stores_none(run, comman
         assert served.predict(texts).tolist() == ["bad", "good"]
     for inputs in ["dull", "great"], {"review": ["dull", "great"]}:
         body = json.dumps({"inputs": inputs, "params": {"explain": True}})
-        response = mlflow.pyfunc.scoring_server.invocations(body, "application/json", served, None)
+        response = scoring_server.invocations(body, "application/json", served, None)
         explained = json.loads(response.response)["predictions"]
         assert [row["rule"] for row in explained] == answers["rule"].tolist()
 
