@@ -195,7 +195,7 @@ def test_classes_are_matched_by_label_or_refused():
     def as_flag(rows):
         return rows["age"] > 40
 
-    with pytest.raises(InputError, match="'accept', 'refuse' and the new one False, True.*new_classes="):
+    with pytest.raises(InputError, match=r"'accept', 'refuse' and the new one False, True.*new_classes="):
         rulelens.compare(over(40), as_flag, X)
     assert rulelens.compare(over(40), as_flag, X, new_classes=["refuse", "accept"]).changed == 0
     assert rulelens.compare(over(40)(X), np.char.upper(over(40)(X)), X).changed == 0

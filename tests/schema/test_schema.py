@@ -1,5 +1,7 @@
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
@@ -85,3 +87,16 @@ def test_texts_are_a_column_and_a_row_of_categories_is_a_row():
     assert as_table(pd.Series(texts, name="review")).columns.tolist() == ["review"]
     assert as_table(pd.DataFrame({"job": ["cook"], "city": ["Brno"]}).iloc[0]).shape == (1, 2)
     assert as_table(pd.DataFrame([["cook", "Brno"]]).iloc[0]).shape == (1, 2)
+
+
+@pytest.mark.parametrize("constructor", [pl.Series, pa.array])
+def test_a_foreign_column_of_strings_is_texts(constructor):
+    texts = ["good film", "bad film"]
+    column = constructor(texts)
+
+    assert as_table(column).to_dict("list") == {"text": texts}
+
+
+def test_an_object_that_holds_no_rows_is_named():
+    with pytest.raises(InputError, match="not a generator; give the rows themselves"):
+        as_table(row for row in [[1, 2]])

@@ -91,9 +91,9 @@ def _is_encoded(X: Any) -> bool:
 
 def _category_positions(X: Any, pair: Pair) -> set[int]:
     """Return the positions of the columns that either model treats as categories, though they may hold numbers."""
-    positions = set()
+    positions: set[int] = set()
     for schema in pair.schemas:
-        own_positions = plain_category_columns(schema).values()
+        own_positions = list(plain_category_columns(schema).values())
         if schema.named and isinstance(X, pd.DataFrame):
             found = schema.find_columns(X)
             own_positions = [found[schema.columns[position]] for position in own_positions]

@@ -26,8 +26,8 @@ from rulelens.evaluation.significance import holm
 from rulelens.exports.wording import percent, value_text
 from rulelens.rules.model import RuleModel
 
-# The chance of any false finding among all rules and both measures.
-_SIGNIFICANCE_LEVEL = 0.05
+# The chance of any false finding among all rules and both measures. It is low because rules are checked many times.
+_SIGNIFICANCE_LEVEL = 0.01
 # Each term on the way to a rule may have been placed so as to win this many rows, which fresh rows will not repeat.
 _FITTED_ROWS_PER_TERM = 0.5
 # Among disagreements that are noise, a search wins more: this multiple of the root of their number times the terms.

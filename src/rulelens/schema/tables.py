@@ -5,6 +5,7 @@ which is imported only when it may be needed.
 """
 
 from collections.abc import Mapping
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -174,6 +175,11 @@ def _one_row(row: dict[Any, Any]) -> pd.DataFrame:
 
 
 def _from_array(X: Any) -> Any:
+    if not (isinstance(X, list | tuple | Number) or hasattr(X, "__array__")):
+        raise InputError(
+            f"the data must be a table, an array or a tuple of the model's inputs, not a {type(X).__name__}; "
+            "give the rows themselves, such as the DataFrame or the tensors that it was made from"
+        )
     # Without the type object, NumPy would turn the numbers of a list that also holds strings into strings.
     array = np.asarray(X, dtype=object) if isinstance(X, list | tuple) else as_array(X)
     if array.ndim != 2:
