@@ -14,6 +14,10 @@ from sklearn.preprocessing import OneHotEncoder
 import rulelens
 from rulelens import InputError
 from rulelens.comparison.ordering import changes_first
+from rulelens.networks.base import MLPNetwork
+from rulelens.networks.mlp import MLP, Layer
+from rulelens.networks.options import ModelOptions
+from rulelens.networks.text import text_schema
 from rulelens.rules.conditions import Literal, Threshold
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Leaf, Rule
@@ -156,6 +160,20 @@ def test_both_text_models_get_the_same_edited_texts():
 
     assert listed(comparison) == [['text contains "refund"', "False <-> True"]]
     assert (comparison.precision, comparison.recall) == (1, 1)
+
+
+def test_networks_with_words_of_their_own_stay_within_max_queries():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(rng.choice(["good", "bad", "plot", "cast", "slow", "long", "end"], 4)) for _ in range(200)]
+    schema, _ = text_schema(texts, ModelOptions())
+
+    def likes(*words):
+        weights = np.outer(np.isin(schema.names, [f"text:{word}" for word in words]), [0.0, 2.0])
+        return MLPNetwork(schema, np.array(["no", "yes"]), MLP([Layer(weights, np.array([1.0, 0.0]))]))
+
+    comparison = rulelens.compare(likes("good"), likes("good", "cast"), texts, max_queries=600, effort=0.1)
+
+    assert (comparison.precision, comparison.recall, comparison.rules.size.length) == (1, 1, 2)
 
 
 @pytest.mark.parametrize(

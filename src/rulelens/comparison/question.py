@@ -33,18 +33,28 @@ def change_problem(pair: Pair, feature_names: Any) -> Problem:
     text_columns = sorted({vocabulary.column for schema in pair.schemas for vocabulary in schema.vocabularies})
     if not text_columns or _is_encoded(X):
         schema, rows = options.infer_schema(X, categorical=_category_positions(X, pair))
-        return Problem(ChangeNetwork(pair, X, schema, rows), rows, probabilities, pair.weights)
-    if pair.queries_left == 0:
+        return Problem(ChangeNetwork(pair, X, schema, rows, pair.queries_left), rows, probabilities, pair.weights)
+    edit_count = _edit_count(pair)
+    if edit_count == 0:
         schema, rows = text.text_schema(X, options)
-        return Problem(ChangeNetwork(pair, X, schema, rows), rows, probabilities, pair.weights)
+        return Problem(ChangeNetwork(pair, X, schema, rows, queries_left=0), rows, probabilities, pair.weights)
 
     # Both models must get the very same edited text, so together they are one model of raw text.
     def changes(rows: Any) -> Array:
         return both_classes((pair.old.on_rows(rows) != pair.new.on_rows(rows)).astype(np.float64))
 
-    max_queries = len(pair.before) + int(min(pair.queries_left, _MAX_EDITS))
     model = text.remembering(changes, X, ModelOptions(classes=_CLASSES, output="probabilities"), text_columns)
-    return Problem.of(model, X, sample_weight=pair.weights, max_queries=max_queries)
+    return Problem.of(model, X, sample_weight=pair.weights, max_queries=len(pair.before) + edit_count)
+
+
+def _edit_count(pair: Pair) -> int:
+    """Return how many edited texts both models may be asked about."""
+    counts = []
+    for side in pair.old, pair.new:
+        # Only a model of raw text keeps its answers. Any other is asked about the user's rows once more.
+        repeated = 0 if isinstance(side.network, text.TextNetwork) else len(pair.before)
+        counts.append(side.network.queries_left - repeated)
+    return int(np.clip(min(counts), 0, _MAX_EDITS))
 
 
 class ChangeNetwork(Network):
@@ -56,11 +66,13 @@ class ChangeNetwork(Network):
         The models.
     X, schema, rows
         The user's rows with the columns of both models, their features, and the same rows encoded.
+    queries_left : float
+        How many new rows the models may be asked about.
     """
 
-    def __init__(self, pair: Pair, X: Any, schema: Schema, rows: Matrix) -> None:
+    def __init__(self, pair: Pair, X: Any, schema: Schema, rows: Matrix, queries_left: float) -> None:
         super().__init__(schema, np.array(_CLASSES))
-        self.queries_left = pair.queries_left
+        self.queries_left = queries_left
         self._pair = pair
         if self.queries_left > 0:
             self._decode = RowDecoder(X, schema, rows)
