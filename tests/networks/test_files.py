@@ -102,3 +102,9 @@ def test_a_runs_own_network_opens_with_its_columns_and_labels():
     problem = Problem.of("network.safetensors", FRAME[["job", "age"]], classes=[3, 1, 2])
     np.testing.assert_allclose(problem.probabilities, original.probabilities, atol=1e-6)
     assert problem.classes.tolist() == [1, 2, 3]
+
+
+def test_a_trusted_pickle_whose_code_is_absent_names_the_module():
+    Path("model.pkl").write_bytes(b"cabsent_training_code\nModel\n.")
+    with pytest.raises(InputError, match=r"No module named 'absent_training_code'.*PYTHONPATH"):
+        Problem.of("model.pkl", np.zeros((5, 2)), trust_pickle=True)

@@ -209,6 +209,15 @@ def test_an_onnx_model_takes_wide_inputs_by_place_or_name(tmp_path):
     for X in TENSORS, TABLES, {"codes": CODES, "numbers": NUMBERS}:
         problem = Problem.of(path, X, output="logits")
         assert problem.labels.tolist() == (NUMBERS * table[CODES]).argmax(axis=1).tolist()
+
+    # A data file gives one table, whose columns fill the inputs in turn.
+    from_file = TABLES[0].assign(job=CODES[:, 0], floor=CODES[:, 1])
+    problem = Problem.of(path, from_file, output="logits")
+    assert problem.labels.tolist() == (NUMBERS * table[CODES]).argmax(axis=1).tolist()
+    assert problem.schema.is_category.tolist() == [False, False, True, True]
+    assert problem.network.assumes_column_order
+    with pytest.raises(InputError, match=r"4 columns \(2 for 'numbers', then 2 for 'codes'\), but the data has 2"):
+        Problem.of(path, TABLES[0])
     with pytest.raises(InputError, match="inputs 'numbers', 'codes', but X has 'a', 'b'"):
         Problem.of(path, {"a": NUMBERS, "b": CODES})
 

@@ -132,7 +132,7 @@ class Network(ABC):
         if matrix is self._known_rows or matrix.shape[0] == 0:
             return self.probabilities(matrix).argmax(axis=1)
         self._spend_queries(matrix.shape[0])
-        return np.concatenate([self._labels(batch) for batch in row_batches(matrix, self._batch_rows(matrix))])
+        return np.concatenate([self._batch_labels(batch) for batch in row_batches(matrix, self._batch_rows(matrix))])
 
     @cached_property
     def design(self) -> Design:
@@ -173,7 +173,7 @@ class Network(ABC):
     def _probabilities(self, matrix: Matrix) -> Array:
         """Return the model's class probabilities for one batch of encoded rows."""
 
-    def _labels(self, matrix: Matrix) -> Array:
+    def _batch_labels(self, matrix: Matrix) -> Array:
         """Return the class indices for one batch. An adapter may have a faster way than through the probabilities."""
         return self._checked_batch(matrix).argmax(axis=1)
 

@@ -27,7 +27,7 @@ class NarrowNetwork(Network):
         """Return the same view of the model's fastest form."""
         return NarrowNetwork(self._network.for_queries(), self.schema, self._donors)
 
-    def _labels(self, matrix: Matrix) -> Array:
+    def _batch_labels(self, matrix: Matrix) -> Array:
         return self._network.labels(self._donors.complete(matrix))
 
     def _probabilities(self, matrix: Matrix) -> Array:

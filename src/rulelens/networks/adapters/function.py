@@ -107,7 +107,7 @@ class FunctionNetwork(Network):
         super().__init__(schema, classifier.classes, spread_sample(matrix), classifier.output)
         self.remember(matrix, probabilities)
 
-    def _labels(self, matrix: Matrix) -> Array:
+    def _batch_labels(self, matrix: Matrix) -> Array:
         rows = self._decode(matrix)
         with noting_queries():
             return self._classifier.decisions(rows, matrix.shape[0])

@@ -166,7 +166,12 @@ def _load_trusted(path: Path, conversion: tuple[str, str]) -> Any:
 
             model = joblib.load(path)
     except Exception as error:  # Unpickling can raise anything.
-        raise InputError(f"cannot load {path}: {type(error).__name__}: {error}") from error
+        message = f"cannot load {path}: {type(error).__name__}: {error}"
+        if isinstance(error, ModuleNotFoundError):
+            is_backend = conversion is _CONVERT_KERAS and error.name in ("tensorflow", "jax")
+            remedy = "set KERAS_BACKEND=torch" if is_backend else "add the folder of your own code to PYTHONPATH"
+            message += f"; install it, or {remedy}"
+        raise InputError(message) from error
     if isinstance(model, dict):
         raise InputError(f"{path} holds a dict, such as a model's weights, and no model; save the whole model")
     return model

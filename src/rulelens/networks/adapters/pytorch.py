@@ -18,7 +18,7 @@ from rulelens.networks.adapters.folding import fold_preprocessing
 from rulelens.networks.adapters.layer_stack import LayerStack
 from rulelens.networks.adapters.number_rows import NumberRows
 from rulelens.networks.adapters.outputs import OutputReader, call_model
-from rulelens.networks.adapters.pytorch_layers import Chain, as_float64
+from rulelens.networks.adapters.pytorch_layers import ModuleChain, as_float64
 from rulelens.networks.adapters.pytorch_runner import ModuleRunner, evaluation_mode
 from rulelens.networks.adapters.pytorch_watch import dense_outputs, first_dense_input, looked_up_columns
 from rulelens.networks.base import Access, Network, row_batches, spread_sample
@@ -194,7 +194,7 @@ class TorchNetwork(Network):
         return self._reader.place.values(answer, len(rows))
 
     def _read_layers(self) -> MLP:
-        chain = Chain(self._runner, self._reader.place)
+        chain = ModuleChain(self._runner, self._reader.place)
         if not self._takes_design or self._runner.input_count > 1:
             return self._folded_layers(chain)
         stack = LayerStack()
@@ -207,7 +207,7 @@ class TorchNetwork(Network):
             raise
         return self._reader.decision_layers(stack)
 
-    def _folded_layers(self, chain: Chain) -> MLP:
+    def _folded_layers(self, chain: ModuleChain) -> MLP:
         """Return the layers, with all that comes before the first dense layer folded into it."""
         if self.design.width > _MAX_FOLDED_INPUTS:
             raise UnreadableError(f"it has more than {_MAX_FOLDED_INPUTS:,} inputs, and steps before its first layer")

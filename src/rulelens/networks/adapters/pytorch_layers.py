@@ -64,7 +64,7 @@ class _Root(nn.Module):
         return self._place.part_of(answer)
 
 
-class Chain:
+class ModuleChain:
     """The steps from a module's inputs to its scores, in evaluation mode.
 
     Its methods raise `UnreadableError` unless the steps that they add are one chain of dense layers, batch

@@ -1,4 +1,4 @@
-"""Follow an ONNX model's input columns to its encoders of categories."""
+"""Follow an ONNX model's input columns to its encoders and embeddings of categories."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -41,6 +41,10 @@ def encoded_columns(graph: OnnxGraph, column_inputs: Sequence[str]) -> dict[int,
                 categories = found.get(position, []) + _encoder_categories(node)
                 found[position] = list(dict.fromkeys(categories))
             continue
+        if node.op_type == "Gather" and not graph.depends_on_rows(node.input[0]):
+            # An embedding: the columns pick rows of a stored table.
+            for position in columns_by_tensor.get(node.input[1], ()):
+                found.setdefault(position, [])
         output_columns = _output_columns(node, columns_by_tensor, graph)
         if output_columns:
             columns_by_tensor[node.output[0]] = output_columns

@@ -55,7 +55,7 @@ def adapt(file: OnnxFile, X: Any, options: ModelOptions) -> tuple[Network, Matri
 
     own_labels = _metadata_list(file.model, "classes") or file.graph.class_labels()
     network = OnnxNetwork(file, inputs, category_values, own_labels, schema, matrix, options)
-    names_its_columns = len(inputs) > 1 or stored_names is not None
+    names_its_columns = _has_input_for_each_column(inputs) or stored_names is not None
     network.assumes_column_order = matches_by_name and width > 1 and not names_its_columns
     return network, matrix
 
@@ -64,11 +64,10 @@ def _input_specs(file: OnnxFile, X: Any) -> list[InputSpec]:
     inputs = [InputSpec.of(value) for value in file.model.graph.input if value.name in file.graph.inputs]
     if are_inputs(X):
         return _matched_inputs(inputs, X)
-    if len(inputs) > 1 and any(spec.width != 1 for spec in inputs):
-        names = quote_some(file.graph.inputs)
+    if len(inputs) > 1 and any(spec.width is None for spec in inputs):
         raise InputError(
-            f"the model has the inputs {names}; a table fits one input for all columns, or one for "
-            "each. Give X as a tuple of an array for each input, or as a dict with their names"
+            f"the model has the inputs {quote_some(file.graph.inputs)}, and does not say how many columns each takes. "
+            "Give X as a tuple of an array for each input, or as a dict with their names"
         )
     return inputs
 
@@ -112,12 +111,16 @@ def _metadata_list(model: onnx.ModelProto, key: str) -> list[Any] | None:
 
 def _in_model_order(frame: pd.DataFrame, inputs: Sequence[InputSpec], stored_names: list[Any] | None) -> pd.DataFrame:
     """Return the columns that the model's inputs or metadata name, or the whole table if they name none."""
-    if len(inputs) > 1:
+    if _has_input_for_each_column(inputs):
         columns = [str(column) for column in frame.columns]
         return select_model_columns(frame, [_column_name(spec, columns) for spec in inputs])
     if stored_names is not None:
         return select_model_columns(frame, [str(name) for name in stored_names])
     return frame
+
+
+def _has_input_for_each_column(inputs: Sequence[InputSpec]) -> bool:
+    return len(inputs) > 1 and all(spec.width == 1 for spec in inputs)
 
 
 def _column_name(spec: InputSpec, columns: Sequence[str]) -> str:
@@ -134,7 +137,9 @@ def _input_of_each_column(X: Any, inputs: list[InputSpec]) -> list[InputSpec]:
     width = as_table(X).shape[1]
     model_width = sum(spec.width or 0 for spec in inputs) or None
     if model_width is not None and model_width != width:
-        message = f"the model takes {counted(model_width, 'column')}, but the data has {width}"
+        shares = ", then ".join(f"{spec.width} for {spec.name!r}" for spec in inputs)
+        taken = counted(model_width, "column") + (f" ({shares})" if len(inputs) > 1 else "")
+        message = f"the model takes {taken}, but the data has {width}"
         if isinstance(X, pd.DataFrame):
             message += f": {quote_some(X.columns, COLUMNS_IN_MESSAGE)}; see --target, --drop and --columns"
         raise InputError(message)
