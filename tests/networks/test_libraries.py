@@ -249,3 +249,16 @@ def test_a_logged_torch_module_needs_trust_and_gives_its_layers(stored_as):
     for problem in Problem.of("net", NUMBERS, trust_pickle=True), Problem.of(mlflow.pyfunc.load_model("net"), NUMBERS):
         assert problem.probabilities == pytest.approx(own, abs=1e-6)
         assert len(problem.network.mlp.layers) == 2
+
+
+def test_a_pyfunc_gets_a_files_columns_in_the_types_of_its_signature():
+    def predict(model_input):
+        return (model_input["job"] == "nurse") & (model_input["floor"] > 10)
+
+    signature = mlflow.models.infer_signature(X.astype({"loan size": "float32", "job": object, "floor": "int32"}))
+    mlflow.pyfunc.save_model("typed", python_model=predict, signature=signature, **QUICK)
+    model = mlflow.pyfunc.load_model("typed")
+    for rows in X, FROM_FILE, FROM_FILE.astype({"floor": float}):
+        assert Problem.of(model, rows).labels.tolist() == predict(FROM_FILE).tolist()
+    with pytest.raises(InputError, match=r"(?s)the model fails.*Incompatible input types for column floor"):
+        Problem.of(model, FROM_FILE.assign(floor=FROM_FILE["floor"] + 0.5))

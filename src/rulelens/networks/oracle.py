@@ -22,7 +22,6 @@ from rulelens.networks.options import ModelOptions
 from rulelens.networks.thresholds import before_cut
 from rulelens.rules.model import RuleModel
 from rulelens.rules.model_output import ModelOutput
-from rulelens.schema import Schema
 from rulelens.schema.tables import as_table, is_foreign, to_pandas
 from rulelens.schema.user_rows import UserRows
 
@@ -148,7 +147,7 @@ class Oracle:
         if self.is_saved:
             raise no_model_error()
         has_texts = bool(text_columns(rows))
-        if isinstance(self._model, Network) and not has_texts and _encoding(self._model.schema) == _encoding(schema):
+        if isinstance(self._model, Network) and not has_texts and self._model.schema.encodes_like(schema):
             self._spend_queries(edits.shape[0])
             self._output = self._model.output
             return edits, self._model.probabilities(edits)
@@ -224,8 +223,3 @@ class Oracle:
             # Rules of format version 1 remember nothing, so the user may have renamed the model's classes.
             return remembered is None or are_positions(model_labels) or are_positions(rule_labels)
         return in_rule_spelling == rule_labels
-
-
-def _encoding(schema: Schema) -> list[tuple[str, tuple[Any, ...]]]:
-    """Return all that decides how a schema encodes a row."""
-    return [(feature.name, feature.categories) for feature in schema.features]

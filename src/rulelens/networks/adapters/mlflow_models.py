@@ -111,12 +111,11 @@ def unwrap(pyfunc: Any) -> Any:
     description = pyfunc.metadata
     if any(flavour in description.flavors for flavour in _NATIVE_FLAVOURS):
         return _with_columns(pyfunc.get_raw_model(), description)
-    float_types = {spec.name: spec.type.to_pandas() for spec in _columns(description) if _is_float(spec)}
+    types = {spec.name: spec.type for spec in _columns(description)}
 
     def predict(rows: Any) -> Any:
         if isinstance(rows, pd.DataFrame):
-            # A data file does not keep the width of its numbers, and MLflow refuses to narrow them.
-            rows = rows.astype({name: dtype for name, dtype in float_types.items() if name in rows})
+            rows = rows.apply(lambda column: _as_declared(column, types.get(column.name)))
         return pyfunc.predict(rows)
 
     return _with_columns(predict, description)
@@ -180,10 +179,23 @@ def _columns(description: Any) -> list[Any]:
     return list(schema.inputs)
 
 
-def _is_float(spec: Any) -> bool:
+def _as_declared(column: pd.Series, declared: Any) -> pd.Series:
+    """Return a column in the type that the signature declares, where that keeps its meaning.
+
+    A data file does not keep the types of its columns, and MLflow refuses to narrow numbers or to unpack categories.
+    """
     from mlflow.types import DataType
 
-    return spec.type in (DataType.float, DataType.double)
+    if declared is None:
+        return column
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object).infer_objects()
+    if declared in (DataType.float, DataType.double):
+        return column.astype(declared.to_pandas())
+    if declared in (DataType.integer, DataType.long, DataType.boolean) and column.notna().all():
+        converted = column.astype(declared.to_pandas())
+        return converted if (converted == column).all() else column
+    return column
 
 
 def _with_columns(model: Any, description: Any) -> Any:

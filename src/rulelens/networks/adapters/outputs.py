@@ -1,7 +1,6 @@
 """Call a model, and convert whatever it returns into class probabilities."""
 
 import re
-import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -35,7 +34,7 @@ _LOGITS_PER_DEVIATION = 4
 _ROUNDING_ERROR = 1e-12
 # A model's own error may colour its text and print whole arrays, as those of Keras do. A message keeps one plain line.
 _TERMINAL_STYLE = re.compile(r"\x1b\[[\d;]*m")
-_MAX_CAUSE_LENGTH = 400
+_CAUSE_END_LENGTH = 200
 
 
 def call_model(function: Callable[[Any], Any], rows: Any, remedy: str = "") -> Any:
@@ -45,9 +44,16 @@ def call_model(function: Callable[[Any], Any], rows: Any, remedy: str = "") -> A
     except InputError:
         raise
     except Exception as error:
-        cause = textwrap.shorten(_TERMINAL_STYLE.sub("", str(error)), _MAX_CAUSE_LENGTH)
-        message = f"the model fails on {_described(rows)}: {type(error).__name__}: {cause}"
+        message = f"the model fails on {_described(rows)}: {type(error).__name__}: {_in_one_line(error)}"
         raise InputError(f"{message.rstrip('.')}. {remedy}" if remedy else message) from error
+
+
+def _in_one_line(error: Exception) -> str:
+    """Return the start and the end of an error's text, where libraries put the cause."""
+    text = " ".join(_TERMINAL_STYLE.sub("", str(error)).split())
+    if len(text) <= 2 * _CAUSE_END_LENGTH:
+        return text
+    return f"{text[:_CAUSE_END_LENGTH]} [...] {text[-_CAUSE_END_LENGTH:]}"
 
 
 def _described(rows: Any) -> str:
