@@ -97,6 +97,7 @@ def test_the_figures_are_those_of_the_held_back_rows_by_their_weights():
     assert comparison.transitions["share"].sum() == pytest.approx(comparison.changed)
     assert comparison.precision == pytest.approx(np.average(is_changed, weights=held_weights * is_marked))
     assert comparison.recall == pytest.approx(np.average(is_marked, weights=held_weights * is_changed))
+    assert comparison.rules.classes_without_rules and "No rule gives" not in str(comparison)
     assert comparison.by_rule["recall"].sum() == pytest.approx(comparison.recall)
 
 
@@ -144,6 +145,7 @@ def test_one_model_at_two_thresholds():
     comparison = rulelens.compare(risk, risk, X, classes=["repaid", "default"], new_threshold=0.2, effort=0.1)
 
     assert listed(comparison) == [["20 < age <= 50", "repaid -> default"]]
+    assert "The old model's answer is default where its probability of that class is over 0.5." in str(comparison)
     assert "The new model's answer is default where its probability of that class is at least 0.2." in str(comparison)
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from rulelens.comparison.pair import Pair
+from rulelens.comparison.pair import Pair, Side
 from rulelens.errors import counted
 from rulelens.exports.wording import joined_names, percent, value_text
 
@@ -31,21 +31,37 @@ def summary(comparison: ModelComparison) -> str:
     elif comparison.rules.size.length == 0:
         paragraphs = [_changes(comparison), notes, _NO_RULES]
     else:
-        paragraphs = [_changes(comparison), notes, _trust(comparison), str(comparison.rules)]
+        paragraphs = [_changes(comparison), notes, _trust(comparison), _rules_text(comparison)]
     return "\n\n".join(filter(None, paragraphs))
 
 
 def notes_on(pair: Pair) -> Iterator[str]:
     """Yield what a reader must know of how the two decisions were made and counted."""
-    for side, other in (pair.old, pair.new), (pair.new, pair.old):
-        labels = [value_text(pair.classes[index]) for index in side.shared_index]
-        if not side.network.output.is_plain:
-            yield side.network.output.describe(labels).replace("The model's", f"The {side.name} model's", 1)
+    old, new = pair.old, pair.new
+    if not (old.network.output.is_plain and new.network.output.is_plain):
+        decisions = [side.network.output.describe(_labels(side, pair)) for side in (old, new)]
+        if decisions[0] == decisions[1]:
+            yield decisions[0].replace("The model's", "Each model's", 1)
+        else:
+            for side, decision in zip((old, new), decisions, strict=True):
+                yield decision.replace("The model's", f"The {side.name} model's", 1)
+    for side, other in (old, new), (new, old):
+        labels = _labels(side, pair)
         own = [label for label, index in zip(labels, side.shared_index, strict=True) if index not in other.shared_index]
         if own:
             yield f"Only the {side.name} model gives {joined_names(own)}."
     if pair.weights is not None:
         yield "Each share counts a row by its weight."
+
+
+def _labels(side: Side, pair: Pair) -> list[str]:
+    return [value_text(pair.classes[index]) for index in side.shared_index]
+
+
+def _rules_text(comparison: ModelComparison) -> str:
+    """Return the printed rules without their note on classes that have no rule, of which the recall says more."""
+    lines = str(comparison.rules).splitlines()
+    return "\n".join(line for line in lines if not line.startswith("No rule gives these classes")).rstrip()
 
 
 def _changes(comparison: ModelComparison) -> str:

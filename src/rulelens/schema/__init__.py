@@ -13,6 +13,10 @@
 ``spelling``    how the training data wrote missing values and decimals
 ``kinds``       telling categories from free text, identifiers and measurements
 ``vocabulary``  turning a text column into word features
+``words``       which words, phrases and n-grams one text holds
+``phrases``     counting phrases in many texts at once
+``common_terms``
+                choosing the words and phrases that rules may test
 ``user_rows``   the way back, from encoded values to the user's own table
 """
 
