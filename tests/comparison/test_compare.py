@@ -187,7 +187,7 @@ def test_networks_with_words_of_their_own_stay_within_max_queries():
 )
 def test_with_many_classes_one_rule_holds_many_changes(change, label):
     new = X["job"].where(X["age"] <= 60, change(X["job"]))
-    comparison = rulelens.compare(X["job"], new, X, "cart")
+    comparison = rulelens.compare(X["job"], new, X.drop(columns="job"), "cart")
 
     assert listed(comparison) == [["age > 60", label]]
     assert len(comparison.transitions) == 4
