@@ -164,6 +164,8 @@ def test_a_dropped_level_is_told_by_the_level_that_would_do_better():
     [
         (rulelens.reasons, "model, X"),
         (rulelens.audit, "model, X"),
+        (rulelens.evaluate, "model, X"),
+        (rulelens.reliance, "model, X"),
         (rulelens.counterfactual, "row, model"),
         (rulelens.explain, "row, model"),
     ],

@@ -386,3 +386,12 @@ def test_thousands_of_rules_that_all_decide_rows_take_under_a_megabyte(make):
     every_rule = Support.count(np.arange(6000), np.zeros(6000, int), class_count=2)
     page = rulelens.RuleSet(replace(rules.record, support=every_rule)).to_html()
     assert len(page.encode()) < 1_000_000 and "most used of 6,000 rules" in page
+
+
+def test_the_first_page_names_a_class_that_the_rules_never_get_right():
+    def model(rows):
+        return np.where(rows["age"] > 40, "old", "young")
+
+    X = pd.DataFrame({"age": range(60)})
+    rules = rulelens.parse("ALWAYS young", model, X)
+    assert "Where the model answers old, the rules never agree." in rules.to_html(rulelens.evaluate(rules, model, X))

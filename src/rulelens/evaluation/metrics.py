@@ -17,6 +17,7 @@ from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.oracle import Oracle
 from rulelens.networks.problem import Problem
 from rulelens.networks.weighted_rows import WeightedRows, weighted_rows
+from rulelens.rules.arguments import check_arguments
 from rulelens.rules.model import RuleModel
 from rulelens.rules.model_output import ModelOutput
 from rulelens.rules.size import Size
@@ -155,6 +156,7 @@ def evaluate(
     >>> rulelens.evaluate(rules, model, X_test, y=["young", "old", "old", "old"])
     Evaluation(fidelity=1.0000, baseline=0.5000, accuracy=0.7500, length=1, rules=2, rows=4)
     """
+    check_arguments("evaluate(rules, model, X)", rules, X)
     refuse_unknown("evaluate", model_settings, AnswerSettings)
     given = weighted_rows(model, X, sample_weight)
     y = kept_labels(y, given)

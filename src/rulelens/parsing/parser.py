@@ -153,6 +153,6 @@ def _warn_of_other_decision(document: Document, rules: RuleSet) -> None:
     decision = output.describe([value_text(label) for label in rules.classes_.tolist()])
     if " ".join(decision.translate(STRAIGHT_QUOTES).split()) not in notes:
         warn(
-            f"the text states another decision than the one that the rules are now counted against: {decision} "
-            "To change that, give threshold=, output= or label= (--threshold, --output, --label)"
+            "the text states another decision than the settings give. To count the rules against the text's, give its "
+            f"threshold=, output= or label= (--threshold, --output, --label). They are now counted against: {decision}"
         )

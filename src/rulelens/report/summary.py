@@ -109,7 +109,8 @@ def _weakest_class(labels: Sequence[str], measurement: Measurement) -> Iterator[
     # By the upper end of the interval, so that a class of a few rows is not named for one miss.
     fidelity, label = min((pair for pair in given if pair[0].has_interval), key=lambda pair: pair[0].high)
     if fidelity.value < measurement.fidelity.value - _NOTABLE_GAP:
-        yield f"Where the model answers {label}, the rules agree on only {percent(fidelity.value)}."
+        agreement = f"agree on only {percent(fidelity.value)}" if fidelity.value else "never agree"
+        yield f"Where the model answers {label}, the rules {agreement}."
 
 
 def _shortfalls(rules: RuleModel) -> Iterator[str]:

@@ -16,6 +16,7 @@ from rulelens.networks.edited_rows import text_columns
 from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.oracle import Oracle
 from rulelens.networks.weighted_rows import weighted_rows
+from rulelens.rules.arguments import check_arguments
 from rulelens.rules.model import RuleModel
 from rulelens.schema.user_rows import UserRows
 
@@ -79,6 +80,7 @@ def reliance(
     >>> [feature.name for feature in found.unshown], found.sensitive[0].changed
     (['sex'], 0.1)
     """
+    check_arguments("reliance(rules, model, X)", rules, X)
     refuse_unknown("reliance", model_settings, AnswerSettings)
     require_whole("seed", seed, least=0)
     given = weighted_rows(model, X, sample_weight)
