@@ -9,6 +9,7 @@ import numpy as np
 from rulelens.errors import InputError
 from rulelens.rules.column_names import features_named
 from rulelens.schema import Feature, Schema
+from rulelens.schema.matching import folded
 
 
 def check_directions(given: Any, setting: str) -> None:
@@ -55,3 +56,5 @@ def _require_order(feature: Feature, name: str, setting: str) -> None:
             f"{setting} names {name!r}, whose categories have no order. Leave it out, or extract the rules with that "
             "column as numbers or as pd.Categorical(values, categories=[...], ordered=True)"
         )
+    if feature.levels and folded(name) != folded(feature.name):
+        raise InputError(f"{setting} names {name!r}, which is one level of a category; name {feature.name!r} itself")

@@ -71,7 +71,7 @@ def test_the_opposite_direction_leaves_the_column_out(form):
 @pytest.mark.parametrize(
     ("monotone", "message"),
     [
-        ({"debts": 1}, "names 'debts', but the columns are"),
+        ({"debts": 1}, "has 'debts', which is none of the model's columns"),
         ({"debt": "up"}, "1 or -1"),
         (["debt"], "1 or -1"),
         ({"job": 1}, "'job', whose categories have no order"),
@@ -81,3 +81,9 @@ def test_bad_directions_are_refused(monotone, message):
     rows = ROWS.assign(job=np.resize(["nurse", "pilot"], len(ROWS)))
     with pytest.raises(rulelens.InputError, match=message):
         rulelens.extract(two_classes, rows, monotone=monotone)
+
+
+def test_one_dummy_column_has_no_direction():
+    rows = pd.get_dummies(ROWS[["debt", "age"]], columns=["age"])
+    with pytest.raises(rulelens.InputError, match="monotone names 'age_2'"):
+        rulelens.extract(lambda rows: rows["debt"] > 5, rows, monotone={"age_2": 1})

@@ -18,13 +18,14 @@ from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.choice import Found
 from rulelens.extractors.distill.lists.annealing import Budget
 from rulelens.extractors.distill.long_search import ListCurve, find_list
-from rulelens.extractors.distill.monotone import check_directions, monotone_columns
+from rulelens.extractors.distill.monotone import monotone_columns
 from rulelens.extractors.distill.narrowing import NarrowSchema
 from rulelens.extractors.distill.queries import QuerySource
 from rulelens.extractors.distill.short_search import Request, find_short_rules
 from rulelens.extractors.distill.words.features import is_mostly_text
 from rulelens.networks.problem import Problem
 from rulelens.rules.budgets import screen_length
+from rulelens.rules.directions import check_directions
 from rulelens.rules.graph import Graph, Leaf
 from rulelens.schema import Schema
 
@@ -120,7 +121,7 @@ class Distill(Extractor):
         require_choice("curve", self.curve, (False, True))
         if not isinstance(self.class_weight, Mapping):
             require_choice("class_weight", self.class_weight, (None, "balanced"))
-        check_directions(self.monotone)
+        check_directions(self.monotone, "monotone")
         self._refuse_contradictions()
 
     def _monotone_columns(self, schema: Schema) -> dict[str, int]:

@@ -13,9 +13,10 @@ import numpy as np
 from rulelens._core.bitsets import ONE
 from rulelens._core.kernels import kernel
 from rulelens._core.matrix import Array
-from rulelens.errors import InputError, quote_some
+from rulelens.errors import InputError
 from rulelens.extractors.distill.binned_rows import RARE_CODE, BinnedRows
 from rulelens.extractors.distill.words.features import word_mask
+from rulelens.rules.directions import directions_by_feature
 from rulelens.schema import Schema
 from rulelens.schema.matching import match_columns
 
@@ -23,44 +24,17 @@ RISING = 1
 FALLING = -1
 
 
-def check_directions(monotone: Any) -> None:
-    """Refuse a setting that is not a direction for each of some columns."""
-    is_mapping = isinstance(monotone, Mapping)
-    if monotone is not None and not (is_mapping and all(direction in (1, -1) for direction in monotone.values())):
-        raise InputError(
-            f"monotone must give each column 1 or -1, as in monotone={{'debt': 1}}, and is {monotone!r}. "
-            "With 1, a larger value never moves the answer to an earlier class"
-        )
-
-
 def monotone_columns(monotone: Mapping[Any, int] | None, schema: Schema) -> dict[str, int]:
-    """Return the directions by the schema's own names, and refuse a column that is absent or has no order."""
-    directions = {str(name): int(direction) for name, direction in (monotone or {}).items()}
-    if not directions:
-        return {}
-    own_names = match_columns(list(directions), schema.names)
-    absent = [name for name in directions if name not in own_names]
-    if absent:
-        raise InputError(f"monotone names {quote_some(absent)}, but the columns are {quote_some(schema.names)}")
-    for name in own_names.values():
-        _require_order(schema, schema.names.index(name))
-    return {own_names[name]: direction for name, direction in directions.items()}
-
-
-def _require_order(schema: Schema, index: int) -> None:
-    feature = schema[index]
-    if word_mask(schema)[index]:
-        raise InputError(f"monotone names the word {feature.name!r}, but takes only numbers and ordered categories")
-    if feature.kind != "category":
-        return
-    are_numbers = not any(isinstance(category, str) for category in feature.categories)
-    if not (feature.ordered or are_numbers):
-        raise InputError(
-            f"monotone names {feature.name!r}, whose categories have no order. Give them one, as in "
-            "pd.Categorical(values, categories=[...], ordered=True), or turn them into numbers"
-        )
-    if len(feature.categories) > RARE_CODE:
-        raise InputError(f"monotone takes up to {RARE_CODE} categories, and {feature.name!r} has more; use numbers")
+    """Return the directions by the schema's own names, and refuse a column in which the search cannot keep one."""
+    directions = {}
+    for index, direction in directions_by_feature(monotone, schema, "monotone").items():
+        name = schema[index].name
+        if word_mask(schema)[index]:
+            raise InputError(f"monotone names the word {name!r}, but takes only numbers and ordered categories")
+        if len(schema[index].categories) > RARE_CODE:
+            raise InputError(f"monotone takes up to {RARE_CODE} categories, and {name!r} has more; use numbers")
+        directions[name] = direction
+    return directions
 
 
 def direction_of_features(monotone: Mapping[str, int], schema: Schema) -> Array:
