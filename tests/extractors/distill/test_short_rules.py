@@ -436,3 +436,18 @@ def test_many_classes_get_the_balanced_tree_that_no_single_test_pays_for():
 
     rules = rulelens.extract(octant, uniform(1000, 12), max_length=7, form="tree", effort=0.01)
     assert fidelity(rules, octant, uniform(2000, 12, 9)) > 0.99
+
+
+def test_a_score_on_whole_thousands_has_its_bound_between_their_totals():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"income": rng.integers(10, 100, 1500) * 1000, "debt": rng.integers(0, 40, 1500) * 1000})
+    X["age"] = rng.integers(18, 80, 1500)
+
+    def model(rows):
+        return rows["income"] - 2 * rows["debt"] + 200 * rows["age"] > 27_000
+
+    rules = rulelens.extract(model, X, form="score", max_length=2, effort=QUICK)
+    bound = re.search(r"Above (\S+):", rules.to_text())[1]
+    assert len(bound.lstrip("-0.")) <= 5
+    totals = pd.DataFrame(rules.explain(X)["totals"].tolist())
+    assert (totals[True] - totals[False]).abs().min() > 1e-6

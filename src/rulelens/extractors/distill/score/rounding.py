@@ -24,6 +24,7 @@ _MAX_SLOPE_ERROR = 2.5  # The points that one step in a slope's last digit may a
 _GRID_ROWS = 2000
 _FLOAT32_ERROR = 2.0**-22
 _MAX_TIE_DECIMALS = 2  # Totals with more decimals hardly ever tie.
+_MAX_PLACES = 9  # A slope's or a number's last digit is sought this far on either side of the decimal point.
 
 
 class Rounder:
@@ -151,8 +152,8 @@ class Rounder:
 
 
 def _decimals(numbers: Array) -> float:
-    """Return the decimals that numbers need, or infinity if that is more than `_MAX_TIE_DECIMALS`."""
-    for decimals in range(_MAX_TIE_DECIMALS + 1):
+    """Return the decimals that numbers need, such as -3 for whole thousands, or infinity if they need very many."""
+    for decimals in range(-_MAX_PLACES, _MAX_PLACES + 1):
         if (np.abs(np.round(numbers, decimals) - numbers) <= _FLOAT32_ERROR * np.abs(numbers)).all():
             return decimals
     return math.inf
