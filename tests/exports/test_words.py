@@ -79,7 +79,12 @@ def test_words_keep_their_place_after_points_that_may_be_rounded(make):
 def test_a_stem_shows_its_forms_and_an_ngram_a_word(make, analyser, term, forms, shown):
     vocabulary = Vocabulary("text", analyser, (term,), (term,), (1.5,), forms=(forms,))
     score = Score((ClassScore(0, 1.0, ()), ClassScore(1, 0.0, listed((0, 2)))))
-    assert f"sport: {term} {shown} 2" in over(make, vocabulary, Graph.from_score(score)).to_text()
+    word_list = over(make, vocabulary, Graph.from_score(score)).to_text()
+    if analyser.language:
+        assert f"sport: {term} 2" in word_list
+        assert f'Other forms: "{term}" {shown}.' in word_list
+    else:
+        assert f"sport: {term} {shown} 2" in word_list
     assert f': "{term}" {shown}.' in over(make, vocabulary, if_any(Threshold(0, 0.0))).to_text()
 
 

@@ -73,7 +73,7 @@ def _about_a_column(vocabulary: Vocabulary, words: Sequence[Word]) -> Iterator[s
 
 
 def _glossary(rules: RuleModel, words: Mapping[int, Word]) -> Iterator[str]:
-    """Give the forms of the words that no word list shows."""
+    """Give, in alphabetical order, the forms of each stem, and a word for each n-gram that no word list shows."""
     listed: set[int] = set()
     for total in rules.graph.score.totals if rules.graph.score is not None else ():
         word_lines, _ = split_words(total, rules.schema)
@@ -81,8 +81,8 @@ def _glossary(rules: RuleModel, words: Mapping[int, Word]) -> Iterator[str]:
     for heading, is_ngram in ("Other forms", False), ("Examples", True):
         entries = [
             f"{feature_text(rules.schema, index)} {forms_text(word)}"
-            for index, word in words.items()
-            if word.forms and word.is_ngram == is_ngram and index not in listed
+            for index, word in sorted(words.items(), key=lambda pair: pair[1].term)
+            if word.forms and word.is_ngram == is_ngram and not (is_ngram and index in listed)
         ]
         if entries:
             yield f"{heading}: {', '.join(entries)}."

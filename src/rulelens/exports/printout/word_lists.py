@@ -22,7 +22,7 @@ class WordEntry(NamedTuple):
     word : str
         The word or phrase, in quotes unless it is a plain word.
     forms : str
-        A stem's other forms or a word that holds an n-gram, in brackets; or nothing.
+        A word that holds an n-gram, in brackets; or nothing. A stem's forms would bury the list, so a note has them.
     points : str
         What the word adds, with a sign only if that is negative.
     """
@@ -33,7 +33,7 @@ class WordEntry(NamedTuple):
 
     @property
     def text(self) -> str:
-        """The item as it is printed, such as ``win (wins, winning) 3``."""
+        """The item as it is printed, such as ``atc (as in match) 3``."""
         return " ".join(filter(None, self))
 
 
@@ -80,7 +80,7 @@ def word_lists(word_lines: Sequence[ScoreLine], schema: Schema) -> list[WordList
     entries_by_column: dict[str, list[WordEntry]] = {vocabulary.column: [] for vocabulary in schema.vocabularies}
     for line in sorted(word_lines, key=lambda line: -line.points):
         word = word_at(schema, line.feature)
-        entry = WordEntry(word_text(word.shown), forms_text(word), number_text(line.points))
+        entry = WordEntry(word_text(word.shown), forms_text(word) if word.is_ngram else "", number_text(line.points))
         entries_by_column.setdefault(schema[line.feature].source, []).append(entry)
     names_columns = len(schema.vocabularies) > 1
     return [
