@@ -188,3 +188,9 @@ def test_steering_survives_sorted_keys_but_not_an_edit(X, tmp_path):
     path.write_text(rules.to_json().replace('"age": 1', '"age": 2'))
     with pytest.raises(rulelens.InputError, match="damaged"):
         rulelens.load(path)
+
+
+def test_an_unknown_name_suggests_the_dummy_that_was_made_from_it():
+    rows = pd.DataFrame({"age": [30, 50, 40], "sex_Male": [0, 1, 1]})
+    with pytest.raises(rulelens.InputError, match="write 'sex_Male' if you mean that"):
+        rulelens.extract(lambda rows: rows["age"] > 35, rows, "cart", exclude=["sex"])

@@ -1,6 +1,7 @@
 """Which features the names in a setting such as ``exclude`` stand for."""
 
 from collections.abc import Iterable, Set
+from difflib import get_close_matches
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from rulelens.schema.matching import match_columns
 from rulelens.schema.vocabulary import Vocabulary
 
 _LISTED_COLUMNS = 20
+# A column this like an unknown name is suggested. It is low enough for ``sex`` to find the dummy ``sex_Female``.
+_MIN_LIKENESS = 0.45
 
 
 class NamedFeatures(NamedTuple):
@@ -130,7 +133,9 @@ def _unknown_name(name: str, schema: Schema, setting: str) -> InputError:
     columns = quote_some(schema.columns, _LISTED_COLUMNS)
     message = f"{setting} has {name!r}, which is none of the model's columns {columns}"
     if not schema.vocabularies:
-        return InputError(f"{message}; correct it, or take it out")
+        close = get_close_matches(name, schema.columns, n=1, cutoff=_MIN_LIKENESS)
+        remedy = f"write {close[0]!r} if you mean that" if close else "correct it"
+        return InputError(f"{message}; {remedy}, or take it out")
     vocabulary = schema.vocabularies[0]
     if vocabulary.analyser.unit != "word":
         return InputError(f"{message}, nor one of their character n-grams; list n-grams, or the whole text column")
