@@ -148,6 +148,20 @@ def test_missing_values_and_dummy_columns_are_reasons_as_the_user_knows_them():
     assert set(found["reasons"].explode()) == {"income is missing", "job is none"}
 
 
+def test_the_effects_on_a_number_are_in_one_unit_for_any_rows():
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 21, (200, 3)), columns=["a", "b", "c"])
+
+    def points(rows):
+        return 300 * rows["a"] + 200 * rows["b"] + 100 * rows["c"]
+
+    rules = rulelens.extract(points, X, "cart", output="number", threshold=5000, max_rules=2)
+    rows = pd.concat([pd.DataFrame({"a": [0], "b": [0], "c": [0]}), X], ignore_index=True)
+    alone = rulelens.reasons(rules, points, rows[:1])["evidence"][0]
+    assert alone == rulelens.reasons(rules, points, rows)["evidence"][0]
+    drops = {facts["column"]: facts["effect"] / facts["compared_with"] for facts in alone}
+    assert drops == pytest.approx({"a": 3 * drops["c"], "b": 2 * drops["c"], "c": drops["c"]}, rel=0.01)
+
+
 def test_a_dropped_level_is_told_by_the_level_that_would_do_better():
     jobs = pd.Series(["actor", "baker", "baker", "cook", "diver", "editor"] * 10, name="job")
     X = pd.get_dummies(jobs.to_frame(), drop_first=True)

@@ -29,6 +29,8 @@ class ModelOptions:
     remembered
         How existing rules read their model's output. It decides where the output has two readings, and gives
         the threshold and the label unless the caller does.
+    unit
+        How much of a number counts as one logit. By default it follows from the spread of the first answers.
     spelling
         How the file that the rows come from wrote its cells. None if the rows are as the model takes them.
     foreign
@@ -48,6 +50,7 @@ class ModelOptions:
     time_limit: float | None = None
     trust_pickle: bool = False
     remembered: ModelOutput | None = None
+    unit: float | None = None
     spelling: Spelling | None = None
     foreign: Any = None
     hides_private_columns: bool = True

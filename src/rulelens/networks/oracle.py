@@ -75,6 +75,7 @@ class Oracle:
             max_queries=max_queries,
             trust_pickle=trust_pickle,
             remembered=remembered,
+            unit=None if remembered is None else remembered.unit,
         )
         self.is_saved = is_saved(model)
         self._model = open_model(model, self._options)
@@ -120,7 +121,9 @@ class Oracle:
         # Keep this reading of the output, because a few edited rows could later suggest another.
         self._output = answers.output
         threshold = None if answers.output.has_own_threshold else answers.output.threshold
-        self._options = replace(self._options, output=answers.output.kind, threshold=threshold)
+        self._options = replace(
+            self._options, output=answers.output.kind, threshold=threshold, unit=answers.output.unit
+        )
         return answers.probabilities
 
     def on_edits(self, rows: UserRows, origins: Array, edits: Matrix) -> tuple[Matrix, Array]:

@@ -36,6 +36,8 @@ class ModelOutput(NamedTuple):
         The most rows that the model could be asked about, if there was a limit.
     follows_predict : bool
         Whether the model's ``predict`` decides, even where its probabilities favour another class.
+    unit : float or None
+        How much of a ``number`` counts as one logit, so that answers on different rows can be compared.
     """
 
     kind: str
@@ -48,6 +50,7 @@ class ModelOutput(NamedTuple):
     has_own_threshold: bool = False
     max_queries: int | None = None
     follows_predict: bool = False
+    unit: float | None = None
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> ModelOutput:
@@ -68,6 +71,7 @@ class ModelOutput(NamedTuple):
             has_own_threshold=bool(stored.get("has_own_threshold")),
             max_queries=_converted(int, stored.get("max_queries")),
             follows_predict=bool(stored.get("follows_predict")),
+            unit=_converted(float, stored.get("unit")),
         )
 
     @property

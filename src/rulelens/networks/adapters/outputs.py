@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from rulelens._core.decimals import rounded
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError, counted, quote_some
 from rulelens.networks.adapters.answers import as_rows, find_scores
@@ -30,6 +31,7 @@ from rulelens.schema.inputs import Inputs, are_inputs
 
 # Scales a number to a logit. A number one standard deviation past its threshold then has a probability of 98%.
 _LOGITS_PER_DEVIATION = 4
+_UNIT_DIGITS = 3  # Rules store the unit, and their bytes must not depend on a model's rounding errors.
 # Probabilities whose sum is this close to 1 stay exactly as the model gave them.
 _ROUNDING_ERROR = 1e-12
 # A model's own error may colour its text and print whole arrays, as those of Keras do. A message keeps one plain line.
@@ -162,8 +164,9 @@ class OutputReader:
             check_independent(as_rows(self.place.part_of(answer), row_count), self.kind)
         # A number becomes the logit (value - threshold) / unit.
         self._unit = 1.0
-        if self.kind == "number" and values.std() > 0:
-            self._unit = float(values.std()) / _LOGITS_PER_DEVIATION
+        if self.kind == "number":
+            own_unit = rounded(float(values.std()) / _LOGITS_PER_DEVIATION, _UNIT_DIGITS)
+            self._unit = options.unit or own_unit or 1.0
 
         self.description = ModelOutput(
             kind=self.kind,
@@ -171,6 +174,7 @@ class OutputReader:
             threshold=self._threshold,
             labels=None if own_labels is None else tuple(own_labels),
             has_own_threshold=given_threshold is None and own_threshold is not None,
+            unit=self._unit if self.kind == "number" else None,
         )
         if label is not None:
             self.description = label.noted_in(self.description)
