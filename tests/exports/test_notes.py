@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from rulelens.rules.exclusion import ExclusionCost
 
 from rulelens.rules.conditions import InSet, Literal, Sum, Threshold, WeightedSum
+from rulelens.rules.exclusion import ExclusionCost
 from rulelens.rules.graph import Graph, Leaf, Rule
 from rulelens.rules.model_output import ModelOutput
 from rulelens.ruleset import RuleSet

@@ -72,7 +72,7 @@ class WordSequence(NamedTuple):
         is_chosen = np.zeros(self.text_count, bool)
         is_chosen[texts] = True
         words = self.words.to_numpy()
-        frequencies = {}
+        frequencies: dict[str, int] = {}
         for length in PHRASE_LENGTHS:
             starts = self._starts(length, is_allowed)
             starts = starts[is_chosen[self.texts[starts]]]

@@ -99,7 +99,7 @@ class QuerySource:
         schema = self.space.schema
         self._directions = direction_of_features(monotone or {}, schema)
         # A word is only present or absent, so the other features share the bins.
-        sharing_count = max(np.count_nonzero(~self.space.is_word), 1)
+        sharing_count = max(int(np.count_nonzero(~self.space.is_word)), 1)
         # One bin is kept free for missing values.
         max_bins = int(np.clip(tuning.TOTAL_BINS // sharing_count, tuning.MIN_BINS, MAX_BINS - 1))
         sample = spread_sample(problem.rows, _BINNING_ROWS)

@@ -43,7 +43,7 @@ class MentionSearch:
         """Try the commonest classes as the answer for texts without any of the words."""
         commonest = np.argsort(-np.bincount(self._table.targets), kind="stable")
         tries = tuning.MENTION_DEFAULTS if len(commonest) <= tuning.MENTION_FEW_CLASSES else 1
-        found = []
+        found: list[MentionList] = []
         for default in commonest[:tries]:
             # Rare classes come first, since their texts often have the words of common ones too.
             others = commonest[commonest != default][::-1]
