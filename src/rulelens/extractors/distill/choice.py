@@ -61,6 +61,7 @@ class HeldBack:
     def __init__(self, source: QuerySource, real: Problem, queries: Queries, query_worth: float) -> None:
         self._schema = source.space.schema
         self._real_count = len(real)
+        self._same_error = tuning.SAME_TEXT_ERROR if source.space.is_text else tuning.SAME_ERROR
         self._max_added_error = tuning.MAX_ADDED_TEXT_ERROR if source.space.is_text else tuning.MAX_ADDED_ERROR
         self._parts = [source.space.narrow(real.rows), queries.rows]
         self._labels = np.concatenate([real.labels, queries.labels])
@@ -81,7 +82,7 @@ class HeldBack:
     def most_faithful(self, tested: list[Tested]) -> Tested:
         """Return the candidate with the least error, or an easier one with practically the same."""
         least = min(each.error for each in tested)
-        as_good = [each for each in tested if each.error <= least * (1 + tuning.SAME_ERROR)]
+        as_good = [each for each in tested if each.error <= least * (1 + self._same_error)]
         return min(as_good, key=lambda each: (each.reading_effort, each.error))
 
     def shortest_good(self, tested: list[Tested], row_count: int) -> Tested:

@@ -72,7 +72,7 @@ class Distill(Extractor):
         Scales the work.
     class_weight : "balanced" or mapping, optional
         A weight by class label, for the rows to which the network gives that class. By default, rare classes weigh a
-        little more in the search within a length.
+        little more, except in a long list and on text with ``max_length``.
     curve : bool
         Measure ``rules.curve`` also for a list within ``max_rules``. The search within a length always does.
     target_fidelity : float, optional
@@ -145,7 +145,9 @@ class Distill(Extractor):
             raise InputError(f"a fidelity curve needs rows to hold back, and {len(problem)} rows are too few")
         # The search for long lists cannot keep a direction.
         is_long = self.max_length is None and self._has_list_budget and not self.monotone
-        weights = self._class_weights(problem, favour_rare=not is_long)
+        # Words that are spent on a rare class cost the others much, so a given length goes to fidelity alone.
+        is_text_of_length = self.max_length is not None and is_mostly_text(problem.schema)
+        weights = self._class_weights(problem, favour_rare=not (is_long or is_text_of_length))
         if self.max_rules == 1 and not needs_held_back_rows:
             class_totals = weights * np.bincount(problem.labels, problem.weights, len(weights))
             return Graph((Leaf(int(class_totals.argmax())),))

@@ -62,7 +62,8 @@ def find_short_rules(source: QuerySource, request: Request, rng: np.random.Gener
     held_queries = source.draw(held, wanted / (tuning.PARTS - 1), blend, drawing)
 
     material = Material(source, fitted, fitted_queries, blend)
-    held_back = HeldBack(source, held, held_queries, tuning.HELD_BACK_QUERY_WORTH)
+    query_worth = tuning.HELD_BACK_TEXT_QUERY_WORTH if source.space.is_text else tuning.HELD_BACK_QUERY_WORTH
+    held_back = HeldBack(source, held, held_queries, query_worth)
     if is_worth_blending and not blend and not request.chooses_size:
         blends = source.draw(held, tuning.TIE_BREAKING_QUERIES, True, drawing)
         held_back = HeldBack(source, held, blends, tuning.TIE_BREAKING_WORTH)

@@ -90,6 +90,8 @@ length the choice may always fall, since there one unit more or less changes muc
 
 HELD_BACK_QUERY_WORTH = 2000
 """All held-back queries together count as much as this many held-back real rows."""
+HELD_BACK_TEXT_QUERY_WORTH = 10_000
+"""The same for text, where a network knows its real rows by heart."""
 TIE_BREAKING_QUERIES = 2000
 TIE_BREAKING_WORTH = 20
 """Where blends mislead, this many still count as so many real rows within a given length. The network has learnt the
@@ -98,6 +100,8 @@ READING_EFFORT = {"list": 1.0, "score": 1.25, "tree": 1.3, "nested": 1.4}
 """What a unit of length counts in each form, when rules of like fidelity compete. Plain rules are read most easily."""
 SAME_ERROR = 0.01
 """Within a given length, rules with this share more errors than the best count as equally faithful."""
+SAME_TEXT_ERROR = 0.002
+"""The same for text, where errors are many and both forms are easy to read."""
 STANDARD_ERRORS = 1.5
 """When the size is chosen, rules are clearly worse than the best if they trail it by this many standard errors."""
 NEGLIGIBLE_ERROR = 0.05
@@ -279,7 +283,7 @@ MAX_SCORE_LENGTH = 1000
 # ---- Word lists, and lists of "mentions any of" ----
 
 QUERIES_PER_TEXT = 20
-MAX_TEXT_QUERIES = 200_000
+MAX_TEXT_QUERIES = 160_000
 """The queries on text, as for tables. There are more, since each word is in few of them."""
 WORD_SEARCH_ROWS = 49_152
 MENTION_ROWS = 32_768
@@ -287,7 +291,7 @@ MENTION_ROWS = 32_768
 WORD_GROWTH = 0.4
 """The share of its length that a list gains in one step."""
 WORD_OVERSHOOT = 0.25
-WORD_DROPPED_SHARE = 0.06
+WORD_DROPPED_SHARE = 0.08
 WORD_EXCHANGES = 3
 """An exchange adds this share of the length, and drops this share at a time. The last fit makes so many."""
 WORD_TRUST_POWER = 0.5

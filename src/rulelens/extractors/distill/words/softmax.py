@@ -8,21 +8,24 @@ This is the generalised cross-entropy of Zhang and Sabuncu (2018), which comes c
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from rulelens._core.kernels import as_index, simd_kernel
 from rulelens._core.matrix import Array
+from rulelens._core.threads import in_spans, in_threads
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.words.table import ENTRY, WordTable
 
 _RIDGE = 0.5  # Keeps the weight of a word finite if all its texts have one class.
 _MAX_STEP = 1.5  # In logits. Newton's method overshoots where a class's chance is near 0 or 1.
 _LEAST_LOGIT = -40  # Relative to a text's highest, so that no odds become 0.
-_NEWTON_STEPS = 4  # For the weight of a new word.
+_NEWTON_STEPS = 3  # For the weight of a new word.
 _SCREENED_PER_WORD = 3  # The candidates whose gain is worked out exactly, for each word that is wanted.
 _SPARE_CANDIDATES = 10
+_ENTRIES_PER_THREAD = 50
 # The base takes over some of the work of a frequent word. This is the least share that counts as the word's own.
 _MIN_OWN_SHARE = 0.1
 # A candidate is passed over once the words added before it leave it less than this share of the gain that is asked for.
@@ -77,7 +80,7 @@ class SoftmaxFitter:
         """Add up to this many of the words that lower the loss most."""
         self._refresh()
         candidates = self._promising(_SCREENED_PER_WORD * count + _SPARE_CANDIDATES)
-        gains = np.array([_fit_new(self._state, candidate) for candidate in candidates])
+        gains = self._for_each(_gains_with, candidates)
         order = np.argsort(-gains, kind="stable")
         asked_gain = _STILL_GOOD * gains[order[count]] if count < len(order) else 0.0
         added = _add_while_good(self._state, candidates[order], count, max(asked_gain, self._table.min_gain))
@@ -88,7 +91,7 @@ class SoftmaxFitter:
         """Drop the words that are missed least, a few at a time, since of two words that say the same one must stay."""
         while self.length > length:
             count = min(int(tuning.WORD_DROPPED_SHARE * self.length) + 1, self.length - length)
-            losses = _losses_without(self._state, self.entries[self._class_count :])
+            losses = self._for_each(_losses_without, self.entries[self._class_count :])
             dropped = self._class_count + np.argsort(losses, kind="stable")[:count]
             for entry in self.entries[dropped]:
                 _shift(self._state, int(entry["word"]), int(entry["owner"]), -float(entry["weight"]))
@@ -114,6 +117,14 @@ class SoftmaxFitter:
         bases["weight"] = np.log1p(np.bincount(self._table.targets, minlength=self._class_count))
         bases["weight"] -= bases["weight"].mean()
         return bases
+
+    def _for_each(self, measure: Callable[[_State, Array], Array], entries: Array) -> Array:
+        """Return a kernel's figure for each entry, from several threads. The kernel must leave the state as it is."""
+
+        def measure_span(start: int, stop: int) -> Array:
+            return measure(self._state, entries[start:stop])
+
+        return np.concatenate(in_spans(measure_span, len(entries), _ENTRIES_PER_THREAD))
 
     def _sweep(self, count: int) -> None:
         for _ in range(count):
@@ -141,8 +152,7 @@ class SoftmaxFitter:
         trusted_chances = chances * state.trust[:, None].astype(np.float32)
         residuals = -trusted_chances
         residuals[np.arange(len(table)), table.targets] += state.trust
-        gradients = table.presence @ residuals
-        curvatures = table.presence @ (trusted_chances * (1 - chances))
+        gradients, curvatures = in_threads(table.presence.dot, [residuals, trusted_chances * (1 - chances)])
 
         own_curvatures = curvatures * np.maximum(1 - curvatures / state.class_curvatures, _MIN_OWN_SHARE)
         promise = gradients**2 / (own_curvatures + _GRADIENT_DAMPING * np.abs(gradients) + _RIDGE)
@@ -229,6 +239,15 @@ def _fit_new(state: _State, entry: np.record) -> float:
         weight += _newton_step(gradient, curvature, weight)
     entry["weight"] = weight
     return (_gain(state, word, owner, weight) - _RIDGE * weight**2 / 2) / _own_share(state, word, owner)
+
+
+@simd_kernel
+def _gains_with(state: _State, candidates: Array) -> Array:
+    """Return for each candidate what it would gain."""
+    gains = np.empty(len(candidates))
+    for position, candidate in enumerate(candidates):
+        gains[position] = _fit_new(state, candidate)
+    return gains
 
 
 @simd_kernel
