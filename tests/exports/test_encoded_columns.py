@@ -24,12 +24,14 @@ def test_python_reads_dummy_columns_or_the_plain_one(dummies):
         assert list(map(module["predict"], rows.to_dict("records"))) == rules.predict(rows).tolist()
 
 
-def test_dummies_print_as_their_category(dummies):
+def test_dummies_print_as_their_category(dummies, make):
     rules, X = dummies
     text = rules.to_text()
     assert "IF job = nurse " in text
     note = "job = other means that none of its dummy columns (job_cook, job_nurse, job_pilot) is set."
     assert (note in text) == ("job_clerk" not in X)
+    only_nurse = Graph.from_list([rules.graph.rule(0), Rule((), Leaf(1))])
+    assert "dummy columns" not in make.counted(only_nurse, (rules.schema, rules.schema.encode(X[:2]))).to_text()
 
 
 @pytest.mark.parametrize(

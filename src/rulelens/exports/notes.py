@@ -6,7 +6,7 @@ from rulelens._core.decimals import number_text
 from rulelens.exports.ranges import known_ranges, treats_unseen_as_missing
 from rulelens.exports.word_notes import word_notes
 from rulelens.exports.wording import MISSING_MARK, feature_text, joined_names, value_text
-from rulelens.rules.conditions import WeightedSum
+from rulelens.rules.conditions import InSet, WeightedSum, atoms
 from rulelens.rules.model import RuleModel
 from rulelens.schema import Feature
 
@@ -27,8 +27,10 @@ _PROOFS_NOTE = (
 def notes(rules: RuleModel) -> list[str]:
     """Return the notes that stand under the rules, other than `context_notes` and those on missing values."""
     sentences = [*_about_the_model(rules), *word_notes(rules)]
+    tests = [atom for condition in rules.graph.conditions for atom in atoms(condition) if isinstance(atom, InSet)]
     for index in rules.graph.features:
-        sentences += _about_categories(rules.schema[index])
+        named_codes = {code for test in tests if test.feature == index for code in test.codes}
+        sentences += _about_categories(rules.schema[index], named_codes)
     if rules.marks_proofs and rules.support.is_known:
         sentences.append(_PROOFS_NOTE)
     if rules.classes_without_rules:
@@ -45,10 +47,10 @@ def _about_the_model(rules: RuleModel) -> Iterator[str]:
         yield f"The model gives the class {label} to every training row, so there is no decision to explain."
 
 
-def _about_categories(feature: Feature) -> Iterator[str]:
-    """Say what the category of no dummy column is, and give the order behind a range of categories."""
+def _about_categories(feature: Feature, named_codes: set[int]) -> Iterator[str]:
+    """Explain the category of no dummy column if a rule names it, and the order behind a range of categories."""
     name = value_text(feature.name)
-    if "" in feature.levels:
+    if any(feature.levels[code] == "" for code in named_codes if feature.levels):
         category = value_text(feature.categories[feature.levels.index("")])
         columns = [value_text(column) for column in feature.columns]
         listed = ", ".join(columns) if len(columns) <= _MOST_NAMED_DUMMIES else f"{columns[0]}, …, {columns[-1]}"

@@ -149,7 +149,7 @@ class QuerySource:
         if not blend or count <= len(part) or len(part) < 2 or deadline.passed or not is_new.any():
             return Queries(self.space.narrow(part.rows[bases]), part.labels[bases])
         if part.takes_edits:
-            return self._edit_and_label(part, bases, is_new, deadline)
+            return self._edit_and_label(part, bases[is_new], deadline)
         partners = np.where(is_new, self._draw_partners(part, bases), bases)
         return self._blend_and_label(part, bases, partners, deadline)
 
@@ -175,14 +175,14 @@ class QuerySource:
         is_distant = rng.random(count) < distant_share
         return np.where(is_distant, rng.integers(len(part), size=count), nearest[bases, ranks])
 
-    def _edit_and_label(self, part: Problem, bases: Array, is_new: Array, deadline: Deadline) -> Queries:
-        """Put edited texts in place of the bases in a mask. If there are too few edits, some of those are left out."""
-        edited = part.take(bases[is_new])
-        rows, probabilities = edited.edits(len(edited), self._rng, deadline)
-        self.query_count += len(probabilities)
-        real_count = len(bases) - len(edited)
-        # The first of the repeated bases fill up the last batch.
-        kept = np.append(bases[~is_new], bases[is_new][: -(real_count + rows.shape[0]) % BATCH_ROWS])
+    def _edit_and_label(self, part: Problem, bases: Array, deadline: Deadline) -> Queries:
+        """Return an edit of each of these rows, as far as the model answers, among repeats of all real rows."""
+        rows, probabilities = part.take(bases).edits(len(bases), self._rng, deadline)
+        edit_count = len(probabilities)
+        self.query_count += edit_count
+        real_count = np.clip(tuning.REAL_TEXTS_PER_EDIT * edit_count, len(part), tuning.MAX_TEXT_REPEATS * len(part))
+        batch_count = max(math.ceil((real_count + edit_count) / BATCH_ROWS), _MIN_BATCHES)
+        kept, _ = self._draw_bases(part, BATCH_ROWS * batch_count - edit_count)
         real = Queries(self.space.narrow(part.rows[kept]), part.labels[kept])
         queries = Queries.joined([real, Queries(self.space.narrow(rows), probabilities.argmax(axis=1))])
         order = self._rng.permutation(len(queries.labels))

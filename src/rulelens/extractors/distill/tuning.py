@@ -38,6 +38,10 @@ TEXT_PARTNER_SHARE = 0.35
 MEMORISED_TEXTS = 6
 """A word that is in this many texts is dropped from half of the blends, and a rarer one from more. A network knows its
 training texts by their rare words, which say much less about a new text."""
+REAL_TEXTS_PER_EDIT = 3
+MAX_TEXT_REPEATS = 6
+"""Beside each edit of a raw text stand this many real ones, each of which is repeated up to so many times. An edit is
+less like a new text than a real one is, and at equal weight edits gave less faithful words than none."""
 MAX_QUERY_VALUES = 120e6
 """The most values in all queries together, which bounds time and memory on wide data."""
 

@@ -70,7 +70,7 @@ def _rounded(entries: Array, is_word: Array, points_per_logit: float) -> Array:
 def _tune(
     starts: Array, texts: Array, targets: Array, totals: Array, points: Array, is_word: Array, max_points: int
 ) -> None:
-    """Give each entry in turn a point more or less if that clearly helps, and a word none if it gains nothing.
+    """Give each entry a point more or less, or none, if that clearly helps. A word that no text needs gets none.
 
     ``totals`` has a row for each text, and is kept up to date.
     """
@@ -82,13 +82,13 @@ def _tune(
         won, lost = _outcomes(own_texts, targets, totals, owner, changes)
 
         change = 0
-        if is_word[position] and weight != 0 and lost[-1] <= won[-1]:
+        for index in range(len(changes)):
+            is_clear = won[index] - lost[index] > _STANDARD_ERRORS * np.sqrt(won[index] + lost[index])
+            if is_clear and (abs(weight + changes[index]) <= max_points or not is_word[position]):
+                change = changes[index]
+        is_idle = is_word[position] and lost[-1] == 0
+        if is_idle:
             change = -weight
-        else:
-            for index in range(2):
-                is_clear = won[index] - lost[index] > _STANDARD_ERRORS * np.sqrt(won[index] + lost[index])
-                if is_clear and (abs(weight + changes[index]) <= max_points or not is_word[position]):
-                    change = changes[index]
         if change:
             entry.weight += change
             for text in own_texts:
