@@ -6,7 +6,8 @@ from rulelens.data.catalogue.builtin import BUILT_IN
 from rulelens.experiment.analysis import AnalysisConfig
 from rulelens.experiment.config.composition import Composer
 from rulelens.experiment.config.job_settings import Job
-from rulelens.extractors import METHODS, Extractor
+from rulelens.extractors import METHODS
+from rulelens.extractors.base import Extractor
 
 
 def swept(experiment):
