@@ -115,9 +115,9 @@ def test_without_a_model_nothing_is_claimed_about_it(rules, applicants, has_pred
     assert "was not probed" in found.to_text() and "could not be asked" in found.to_text()
 
 
-def test_rules_remember_their_own_effects(rules, applicants):
-    rules.save("rules.json")
-    ((feature, share, favours),) = rulelens.load("rules.json").record.effects
+def test_rules_remember_their_own_effects(rules, applicants, tmp_path):
+    rules.save(tmp_path / "rules.json")
+    ((feature, share, favours),) = rulelens.load(tmp_path / "rules.json").record.effects
     assert (rules.schema[feature].name, rules.classes_[favours]) == ("income", "yes")
     assert share == pytest.approx(reliance(rules, None, applicants).features[0].rules, abs=0.03)
 
