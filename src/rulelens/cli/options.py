@@ -53,6 +53,12 @@ class _DataOptionGroup:
 def add_data_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that choose a data set, its columns, its text features and the task."""
     group = _add_column_options(parser)
+    group.add(
+        "--task",
+        "task",
+        choices=("classification", "regression"),
+        help="whether the target is a class or a number; needed only if it could be either",
+    )
     group.add("--group", "group", metavar="COLUMN", help="rows that share this column's value stay within one fold")
     group.add("--binary", "binary", action="store_true", help="set the largest class against as many other rows")
     group.add("--merge-below", "merge_below", type=int, metavar="N", help="merge the classes of fewer than N rows")
@@ -74,7 +80,7 @@ def _add_column_options(parser: argparse.ArgumentParser) -> _DataOptionGroup:
         metavar="FILE",
         help=f"{FORMAT_NAMES}, or a data set's name",
     )
-    group.add("--target", "target", metavar="COLUMN", help="the column that holds the class")
+    group.add("--target", "target", metavar="COLUMN", help="the column that holds the class or the number to predict")
     group.add("--weight", "weight", metavar="COLUMN", help="how much each row counts, in fitting and in every figure")
     group.add(
         "--columns", "columns", action="extend", type=_name_list, metavar="A,B", help="learn from these columns only"
@@ -166,31 +172,41 @@ def add_model_options(parser: argparse.ArgumentParser, required: bool = False) -
         required=required,
         help="a model's file, an MLflow URI (models:/... or runs:/...), or a Hugging Face folder or name",
     )
-    add("--output", choices=OUTPUTS, help="what the model returns; needed only if its output is ambiguous")
+    add(
+        "--output",
+        choices=OUTPUTS,
+        help="what the model returns, if that is ambiguous; number explains the number itself, or with --threshold "
+        "the decision made from it",
+    )
     add(
         "--threshold",
         type=float,
         metavar="X",
-        help="the least probability (with --output number, the least value) that gives the second class",
+        help="explain a decision: the least probability (with --output number, value) that gives the second class",
     )
     add(
         "--label",
         type=_name_or_position,
         metavar="NAME",
-        help="which label of a multi-label model to explain, by name or position from 0",
+        help="which of a model's several labels or numbers to explain, by name or position from 0",
     )
     add("--max-queries", type=positive_integer, metavar="N", help="ask the model about at most N rows or texts")
     add("--trust-pickle", action="store_const", const=True, help="load a pickled model, which can run any code")
     if required:
         return
-    add("--classes", type=_name_list, metavar="A,B", help="the names of the model's classes, in its outputs' order")
+    add(
+        "--classes",
+        type=_name_list,
+        metavar="A,B",
+        help="the names of the model's classes, in its outputs' order, or the name of its number",
+    )
     group.add(
         "--predictions",
         "predictions",
         action="extend",
         type=_name_list,
         metavar="COLUMN",
-        help="explain a model's saved labels or probabilities, without the model; A,B,C for a column per class",
+        help="explain a model's saved labels, probabilities or numbers; A,B,C for a column per class",
     )
 
 
@@ -203,7 +219,7 @@ def add_steering_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         type=_column_and_direction,
         metavar="COLUMN=up|down",
-        help="a larger value may move the answer only to a later class (up), or only to an earlier one (down)",
+        help="a larger value may only raise the number or move to a later class (up), or only the reverse (down)",
     )
     add_names_option(group, "--sensitive", "measure how far the model relies on these columns, and on stand-ins")
 
