@@ -71,6 +71,8 @@ class Extractor(BaseEstimator, ABC):
         Whether the method tries to prove its rules. If so, each rule is shown as proven or as estimated.
     takes_weights : bool
         Whether the method uses ``Problem.weights``. If not, it refuses rows with weights.
+    takes_numbers : bool
+        Whether the method can imitate a model that predicts a number. If not, it refuses such a model.
     rules_ : RuleSet
         The extracted rules.
     classes_ : ndarray
@@ -98,6 +100,7 @@ class Extractor(BaseEstimator, ABC):
     name: ClassVar[str]
     seeks_proofs: ClassVar[bool] = False
     takes_weights: ClassVar[bool] = False
+    takes_numbers: ClassVar[bool] = False
 
     max_length: int | None = None
     max_rules: int | None = None
