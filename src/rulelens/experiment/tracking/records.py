@@ -59,6 +59,8 @@ class Record:
         The run's params.
     folds : dict
         For each measure, its value in each fold.
+    task : str
+        ``"classification"``, or ``"regression"`` if the network gives a number.
     """
 
     run_id: str
@@ -70,6 +72,7 @@ class Record:
     names: dict[str, str]
     params: dict[str, str]
     folds: dict[str, list[float]]
+    task: str = "classification"
 
     @classmethod
     def load(cls, store: Store, everywhere: bool = False, **hashes: str) -> list[Record]:
@@ -103,4 +106,5 @@ class Record:
         params = run.data.params
         hashes = {name: run.data.tags[f"rulelens.{name}"] for name in Identity._fields}
         names = {group: params.get(group, "") for group in GROUPS}
-        return cls(run.info.run_id, **hashes, names=names, params=params, folds=folds)
+        task = run.data.tags.get("rulelens.task", cls.task)  # Runs of layouts 1 and 2 lack the tag.
+        return cls(run.info.run_id, **hashes, names=names, params=params, folds=folds, task=task)
