@@ -173,7 +173,7 @@ def test_the_shortest_decimal_separates_any_two_floats(pair):
     ("damage", "cause"),
     [
         (lambda text: text[: len(text) // 2], "truncated"),
-        (lambda text: text.replace('"version": 4', '"version": 5'), "format version 5"),
+        (lambda text: text.replace('"version": 5', '"version": 6'), "format version 6"),
         (lambda text: "[1]", "not a rulelens rules file"),
         (lambda text: text.replace('"feature": 0', '"feature": 99'), "feature 99 is out of range"),
         (lambda text: text.replace('"true": 1', '"true": 0'), "node 0 is out of range"),

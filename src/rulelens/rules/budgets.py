@@ -36,7 +36,7 @@ def broken_budget(
         The rules to check.
     max_rules, max_conditions, max_terms, max_length : int or None
         The most rules, conditions in a rule and terms in a condition, and the greatest length. None sets no limit.
-        Each total of a score counts as one condition, with a term for each line.
+        Each total of a score counts as one condition, with a term for each line. A formula keeps to ``max_terms`` too.
 
     Returns
     -------
@@ -66,7 +66,9 @@ def broken_budget(
 def _most_terms(graph: Graph) -> int:
     if graph.score is not None:
         return max(len(list(total.all_lines())) for total in graph.score.totals)
-    return max((len(mentions(condition)) for condition in graph.conditions), default=0)
+    term_counts = [len(mentions(condition)) for condition in graph.conditions]
+    term_counts += [len(formula.sum.inputs) for formula in graph.formulas.values()]
+    return max(term_counts, default=0)
 
 
 def _depth(graph: Graph) -> int:

@@ -1,4 +1,6 @@
-"""Which leaf, class and rule each encoded row gets. Every prediction, count and explanation comes from here."""
+"""Which leaf, rule and answer each encoded row gets. Every prediction, count and explanation comes from here."""
+
+from functools import cached_property
 
 import numpy as np
 
@@ -64,6 +66,37 @@ class Evaluator:
         """Return each row's class index."""
         return self.node_labels[self.leaves(matrix)]
 
+    def numbers(self, matrix: Matrix) -> Array:
+        """Return each row's answer, for rules that give a number."""
+        if self._graph.bounds is None:
+            raise ValueError("these rules give a class, not a number")
+        return self._graph.bounds.clip(self.unbounded_numbers(matrix))
+
+    def unbounded_numbers(self, matrix: Matrix) -> Array:
+        """Return each row's total, or the value of its rule's formula, before the bounds are applied."""
+        if self._graph.score is not None:
+            return self.totals(matrix)[:, 0]
+        leaves = self.leaves(matrix)
+        numbers = self._node_constants[leaves]
+        for index, program in self._formula_programs.items():
+            rows = np.flatnonzero(leaves == index)
+            numbers[rows] += _sum_values(program, matrix[rows])
+        return numbers
+
+    @cached_property
+    def _node_constants(self) -> Array:
+        """The constant of each leaf's formula."""
+        constants = np.zeros(len(self._graph.nodes))
+        for index, formula in self._graph.formulas.items():
+            constants[index] = formula.constant
+        return constants
+
+    @cached_property
+    def _formula_programs(self) -> dict[int, Program]:
+        """The compiled sum of each leaf whose formula has terms."""
+        sums = {index: formula.sum for index, formula in self._graph.formulas.items()}
+        return {index: _compile_sum(total, self._schema) for index, total in sums.items() if total.inputs}
+
     def positions(self, matrix: Matrix) -> Array:
         """Return the position of each row's rule, counted from 0, as `Graph.position_type`."""
         if self._graph.shape == "dag":
@@ -73,15 +106,18 @@ class Evaluator:
         return position_of_leaf[self.leaves(matrix)]
 
     def terms_read(self, matrix: Matrix) -> Array:
-        """Return the number of terms in the tests that each row meets on its way to its leaf."""
+        """Return the number of terms in the tests that each row meets on its way to its leaf, and in its formula."""
         if self._graph.score is not None:
             counter = Graph.from_score(_line_counter(self._graph.score))
             return Evaluator(counter, self._schema).totals(matrix)[:, 0].astype(np.int64)
         edge_weights = self._zero_edge_weights(1)
         for index, node in self._graph.branches():
             edge_weights[index] = len(mentions(node.condition))
-        _, path_sums = self._traverse(matrix, edge_weights)
-        return path_sums[:, 0]
+        formula_terms = np.zeros(len(self._graph.nodes), np.int64)
+        for index, formula in self._graph.formulas.items():
+            formula_terms[index] = len(formula.sum.inputs)
+        leaves, path_sums = self._traverse(matrix, edge_weights)
+        return path_sums[:, 0] + formula_terms[leaves]
 
     def _path_positions(self, matrix: Matrix) -> Array:
         """Count the paths that come before each row's own: a false edge passes over all those of the true side."""
@@ -136,7 +172,14 @@ def holds(condition: Condition, matrix: Matrix, schema: Schema) -> Array:
 
 def sum_values(total: Sum, matrix: Matrix, schema: Schema) -> Array:
     """Return a sum's value on each encoded row, to the last bit as rules compute it."""
-    program = compile_graph(_graph_of(WeightedSum(total, 0.0)), schema)
+    return _sum_values(_compile_sum(total, schema), matrix)
+
+
+def _compile_sum(total: Sum, schema: Schema) -> Program:
+    return compile_graph(_graph_of(WeightedSum(total, 0.0)), schema)
+
+
+def _sum_values(program: Program, matrix: Matrix) -> Array:
     view = _checked_view(matrix, program)
     sums = np.empty(matrix.shape[0])
     in_spans(lambda start, stop: find_sums(program, view, start, stop, sums), len(sums), _rows_per_thread(program))

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from rulelens.rules.conditions import Condition, Literal, mentions
+from rulelens.rules.formula import Bounds, Formula
 from rulelens.rules.region import Region
 from rulelens.rules.score import Score
 
@@ -28,13 +29,16 @@ class Leaf:
     Attributes
     ----------
     label : int
-        The class index.
+        The class index, or 0 in rules that give a number.
     proven : bool
         Whether the network is proven to give that class on every row that reaches the leaf.
+    formula : Formula or None
+        The number that the rule gives. A score's leaf has none, since its total is the number.
     """
 
     label: int
     proven: bool = False
+    formula: Formula | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +89,9 @@ class Graph:
         it has a node for each `Step`. A score has no tests among its nodes, only a leaf for each of its totals.
     score : Score or None
         If the shape is "score", what chooses among the leaves.
+    bounds : Bounds or None
+        The range of the answers, if they are numbers. A score then has one total, which is the answer. In any other
+        shape, each leaf has a formula.
 
     Examples
     --------
@@ -97,6 +104,7 @@ class Graph:
     nodes: tuple[Node, ...]
     shape: Shape = "tree"
     score: Score | None = None
+    bounds: Bounds | None = None
 
     @classmethod
     def from_list(cls, rules: Sequence[Rule]) -> Graph:
@@ -163,13 +171,35 @@ class Graph:
         return steps
 
     def with_conditions(self, new_condition: Callable[[Condition], Condition]) -> Graph:
-        """Return the graph with each test replaced by the function's result."""
+        """Return the graph with each test, except those within formulas, replaced by the function's result."""
         if self.score is not None:
-            return Graph.from_score(self.score.with_conditions(new_condition))
+            return replace(self, score=self.score.with_conditions(new_condition))
         nodes = list(self.nodes)
         for index, node in self.branches():
             nodes[index] = Branch(new_condition(node.condition), node.if_true, node.if_false)
         return replace(self, nodes=tuple(nodes))
+
+    def with_formulas(self, new_formula: Callable[[Formula], Formula]) -> Graph:
+        """Return the graph with each leaf's formula replaced by the function's result."""
+        nodes = list(self.nodes)
+        for index, formula in self.formulas.items():
+            nodes[index] = Leaf(0, formula=new_formula(formula))
+        return replace(self, nodes=tuple(nodes))
+
+    def with_bounds(self, bounds: Bounds | None) -> Graph:
+        """Return the same rules as ones that give a number within these bounds, or a class if there are none."""
+        return replace(self, bounds=bounds)
+
+    @property
+    def gives_number(self) -> bool:
+        """Whether the answer is a number, and not a class."""
+        return self.bounds is not None
+
+    @cached_property
+    def formulas(self) -> dict[int, Formula]:
+        """The formula of each leaf that has one, by the leaf's index."""
+        leaves = ((index, node) for index, node in enumerate(self.nodes) if isinstance(node, Leaf))
+        return {index: leaf.formula for index, leaf in leaves if leaf.formula is not None}
 
     @property
     def is_ordered(self) -> bool:
@@ -195,7 +225,7 @@ class Graph:
 
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:
-        """The distinct tests, in order of first use."""
+        """The distinct tests, except those within formulas, in order of first use."""
         if self.score is not None:
             items = [line.item for line in self.score.all_lines()]
             return tuple(dict.fromkeys(item.condition for item in items if isinstance(item, Literal)))
@@ -203,10 +233,11 @@ class Graph:
 
     @cached_property
     def features(self) -> list[int]:
-        """The features that any test or line mentions, ascending."""
+        """The features that any test, line or formula mentions, ascending."""
         if self.score is not None:
             return sorted({line.feature for line in self.score.all_lines()})
         distinct_mentions = set(map(mentions, self.conditions))
+        distinct_mentions.update(formula.sum.features for formula in self.formulas.values())
         return sorted(set().union(*distinct_mentions))
 
     @cached_property
@@ -347,9 +378,9 @@ class GraphBuilder:
         self.nodes: list[Node] = []
         self._handles: dict[tuple[Any, ...], int] = {}
 
-    def leaf(self, label: int, proven: bool = False) -> int:
+    def leaf(self, label: int, proven: bool = False, formula: Formula | None = None) -> int:
         """Return the handle of a leaf."""
-        return self._add(Leaf, int(label), bool(proven))
+        return self._add(Leaf, int(label), bool(proven), formula)
 
     def branch(self, condition: Condition, if_true: int, if_false: int) -> int:
         """Return the handle of a test that leads to two earlier handles."""

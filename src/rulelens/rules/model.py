@@ -1,4 +1,4 @@
-"""Rules as a fitted classifier over the user's own columns and class labels."""
+"""Rules as a fitted classifier or regressor, over the user's own columns, class labels and units."""
 
 from __future__ import annotations
 
@@ -8,12 +8,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from rulelens._core.atomic_files import write_text
 from rulelens._core.matrix import Array, Matrix
+from rulelens.errors import InputError
 from rulelens.rules import storage
-from rulelens.rules.estimator import FittedClassifier
+from rulelens.rules.estimator import FittedEstimator
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Form, Graph, Leaf
 from rulelens.rules.model_output import ModelOutput
@@ -23,7 +25,7 @@ from rulelens.rules.support import Support
 from rulelens.schema import Schema, Spelling
 
 
-class RuleModel(FittedClassifier):
+class RuleModel(FittedEstimator):
     """Rules that predict, measure and save themselves. They never change, and do not need the network.
 
     Exports and explanations are built on this class, and `RuleSet` adds them as methods.
@@ -39,8 +41,8 @@ class RuleModel(FittedClassifier):
         As given.
     graph, schema, support, method, model_output, seeks_proofs, exclusion_cost
         The record's fields of the same names.
-    classes_ : ndarray
-        The class labels.
+    gives_number : bool
+        Whether the answer is a number, and not a class.
     excluded : list of str
         The columns and words that ``exclude`` kept out of the rules.
     monotone : dict of str to int
@@ -51,7 +53,7 @@ class RuleModel(FittedClassifier):
         self.record = record
         self.graph = record.graph
         self.schema = record.schema
-        self.classes_ = record.classes
+        self.gives_number = record.graph.gives_number
         self.support = record.support
         self.method = record.method
         self.model_output = record.model_output
@@ -82,18 +84,23 @@ class RuleModel(FittedClassifier):
         rows : Matrix
             The encoded training rows.
         labels : ndarray
-            The network's class index for each of them.
+            The network's class index for each of them, or its number if the graph gives one.
         weights : ndarray, optional
             The positive weight of each of them.
         graph, schema, classes, method, curve, model_output, seeks_proofs, **known
             The fields of `RuleRecord`.
         """
-        positions = Evaluator(graph, schema).positions(rows)
+        evaluator = Evaluator(graph, schema)
+        positions = evaluator.positions(rows)
+        if graph.gives_number:
+            support = Support.of_gaps(positions, np.abs(evaluator.numbers(rows) - labels), weights)
+        else:
+            support = Support.count(positions, labels, len(classes), weights)
         record = RuleRecord(
             graph=graph,
             schema=schema,
             classes=classes,
-            support=Support.count(positions, labels, len(classes), weights),
+            support=support,
             method=method,
             curve=tuple(curve),
             model_output=model_output,
@@ -102,8 +109,20 @@ class RuleModel(FittedClassifier):
         )
         return cls(record)
 
+    @property
+    def classes_(self) -> Array:
+        """The class labels. Like scikit-learn's regressors, rules that give a number have no such attribute."""
+        if self.gives_number:
+            raise AttributeError("these rules give a number, so they have no classes_")
+        return self.record.classes
+
+    @property
+    def target(self) -> str | None:
+        """The name of the number that the rules give, or None if they give a class."""
+        return str(self.record.classes[0]) if self.gives_number else None
+
     def predict(self, X: Any) -> Array:
-        """Return the class label of each row.
+        """Return the class label or the number of each row.
 
         Parameters
         ----------
@@ -113,7 +132,7 @@ class RuleModel(FittedClassifier):
         Returns
         -------
         ndarray of shape (rows,)
-            Labels out of ``classes_``.
+            Labels out of ``classes_``, or floats.
 
         Examples
         --------
@@ -123,8 +142,10 @@ class RuleModel(FittedClassifier):
         >>> rules.predict(pd.DataFrame({"age": [25, 60]})).tolist()
         ['no', 'yes']
         """
-        leaves = self.evaluator.leaves(self.encode(X))
-        return self._class_of_node.take(leaves)
+        matrix = self.encode(X)
+        if self.gives_number:
+            return self.numbers(matrix)
+        return self._class_of_node.take(self.evaluator.leaves(matrix))
 
     def predict_proba(self, X: Any) -> Array:
         """Return for each row the shares of the network's classes among the training rows of its rule.
@@ -150,7 +171,8 @@ class RuleModel(FittedClassifier):
         [[1.0, 0.0]]
         """
         matrix = self.encode(X)
-        return self.support.probabilities(self.evaluator.positions(matrix), self.decide(matrix))
+        labels = self.decide(matrix)
+        return self.support.probabilities(self.evaluator.positions(matrix), labels)
 
     def to_json(self) -> str:
         """Return the text that `save` writes.
@@ -200,15 +222,19 @@ class RuleModel(FittedClassifier):
     @property
     def classes_without_rules(self) -> list[Any]:
         """The classes that the network gave on the training rows and that no rule gives."""
+        if self.gives_number:
+            return []
         rule_labels = {node.label for node in self.graph.nodes if isinstance(node, Leaf)}
         left_out = [label for label in self.support.labels if label not in rule_labels]
         return self.classes_[left_out].tolist()
 
     @property
     def only_class(self) -> Any:
-        """The class that the network gave to every training row, or None if it gave several."""
+        """The class that the network gave to every training row, or None if it gave several, or numbers."""
         network_labels = self.support.labels
-        return self.classes_[network_labels].item() if len(network_labels) == 1 else None
+        if self.gives_number or len(network_labels) != 1:
+            return None
+        return self.classes_[network_labels].item()
 
     @property
     def marks_proofs(self) -> bool:
@@ -231,7 +257,17 @@ class RuleModel(FittedClassifier):
 
     def decide(self, matrix: Matrix) -> Array:
         """Return the class index of each encoded row."""
+        if self.gives_number:
+            raise InputError(f"these rules give a number, {self.target}, and no classes; predict returns that number")
         return self.evaluator.labels(matrix)
+
+    def numbers(self, matrix: Matrix) -> Array:
+        """Return the number of each encoded row."""
+        return self.evaluator.numbers(matrix)
+
+    def answers(self, matrix: Matrix) -> Array:
+        """Return each encoded row's class index or number, whichever the rules give."""
+        return self.numbers(matrix) if self.gives_number else self.decide(matrix)
 
     def terms_read(self, matrix: Matrix) -> Array:
         """Return how many terms a reader checks for each encoded row, leaving a rule at its first failed test."""

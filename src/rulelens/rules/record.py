@@ -14,7 +14,7 @@ from rulelens.schema import Schema
 
 
 class CurvePoint(NamedTuple):
-    """The fidelity of one size of rule set, on rows that its search did not fit."""
+    """The fidelity of one size of rule set, on rows that its search did not fit. For a number it is R²."""
 
     rule_count: int
     term_count: int
@@ -34,7 +34,7 @@ class RuleRecord:
     schema : Schema
         The features, and how the user's rows are encoded.
     classes : ndarray
-        The label of each class index.
+        The label of each class index. Rules that give a number have one entry, which is the number's name.
     support : Support
         The network's answers on the training rows, by rule.
     method : str
@@ -53,7 +53,7 @@ class RuleRecord:
         The fidelity that this cost, if it was measured.
     monotone : mapping of str to int
         The columns in which the rules are monotone by construction. With 1, a larger value never moves the answer to
-        an earlier class, and with -1 never to a later one.
+        an earlier class or a smaller number, and with -1 never to a later class or a larger number.
     """
 
     graph: Graph

@@ -44,6 +44,7 @@ def renumbered(graph: Graph, positions: Sequence[int]) -> Graph:
         return ScoreLine(item, line.points, tuple(map(new_line, line.inner)))
 
     if graph.score is None:
-        return graph.with_conditions(new_condition)
+        renumbered_tests = graph.with_conditions(new_condition)
+        return renumbered_tests.with_formulas(lambda formula: replace(formula, sum=new_sum(formula.sum)))
     totals = [replace(total, lines=tuple(map(new_line, total.lines))) for total in graph.score.totals]
-    return Graph.from_score(Score(tuple(totals)))
+    return replace(graph, score=Score(tuple(totals)))

@@ -32,10 +32,10 @@ def simplify(graph: Graph, max_nodes: int | None = None, deadline: Deadline | No
         If either limit is passed.
     """
     if graph.shape == "list":
-        return Graph.from_list(_simplify_list(graph.rules()))
+        return Graph.from_list(_simplify_list(graph.rules())).with_bounds(graph.bounds)
     if not graph.rules_are_paths:
         return graph
-    return _simplify_paths(graph, max_nodes, deadline)
+    return _simplify_paths(graph, max_nodes, deadline).with_bounds(graph.bounds)
 
 
 def _simplify_paths(graph: Graph, max_nodes: int | None, deadline: Deadline | None) -> Graph:
@@ -55,7 +55,7 @@ def _simplify_paths(graph: Graph, max_nodes: int | None, deadline: Deadline | No
         index, region, context = pending.pop()
         node = graph.nodes[index]
         if isinstance(node, Leaf):
-            handles.append(builder.leaf(node.label, node.proven))
+            handles.append(builder.leaf(node.label, node.proven, node.formula))
             continue
 
         if context is not None:
@@ -151,10 +151,10 @@ def without_unreached(tree: Graph, reached_leaves: Array) -> Graph:
         node = tree.nodes[index]
         if isinstance(node, Leaf):
             if index in reached:
-                handles[index] = builder.leaf(node.label, node.proven)
+                handles[index] = builder.leaf(node.label, node.proven, node.formula)
             continue
         sides = [handles[child] for child in (node.if_true, node.if_false) if child in handles]
         if sides:
             # With a single side, both outcomes lead to it, and the builder drops the test.
             handles[index] = builder.branch(node.condition, sides[0], sides[-1])
-    return builder.tree(handles[0])
+    return builder.tree(handles[0]).with_bounds(tree.bounds)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from rulelens.rules.conditions import Atom, Condition, InSet, Literal, WeightedSum, atoms, mentions
-from rulelens.rules.graph import Graph
+from rulelens.rules.formula import Formula
+from rulelens.rules.graph import Graph, Rule
 from rulelens.rules.region import merge_key
 from rulelens.rules.score import Score
 
@@ -17,7 +18,7 @@ class Size:
 
     The first four are the measures of comprehensibility of Fanta, Pulc and Holeňa, "Rules Extraction from Neural
     Networks Trained on Multimedia Data" (ITAT 2019). In a score, a class's total counts as a rule, and each of its
-    lines as a condition, a term and a test.
+    lines as a condition, a term and a test. A formula's terms count as terms and towards the length.
 
     Attributes
     ----------
@@ -52,6 +53,7 @@ def measure(graph: Graph) -> Size:
     if graph.score is not None:
         return _measure_score(graph, graph.score)
     condition_count, term_count = _count_conditions_and_terms(graph)
+    term_count += sum(len(formula.sum.inputs) for formula in graph.formulas.values())
     return Size(
         rule_count=graph.rule_count,
         index_count=len(graph.features),
@@ -67,7 +69,13 @@ def length(graph: Graph) -> int:
     """Return `Size.length`, which takes less time than the other measures."""
     if graph.score is not None:
         return sum(_term_length(line.input) for line in graph.score.all_lines())
-    return sum(condition_length(node.condition) for _, node in graph.branches())
+    tests_length = sum(condition_length(node.condition) for _, node in graph.branches())
+    return tests_length + sum(map(formula_length, graph.formulas.values()))
+
+
+def formula_length(formula: Formula) -> int:
+    """Return how many comparisons, listed values and weighted features a formula has. Its constant is free."""
+    return sum(map(_term_length, formula.sum.inputs))
 
 
 def condition_length(condition: Condition) -> int:
@@ -124,6 +132,8 @@ def _count_distinct_features(graph: Graph) -> int:
     Features that the same tests mention occur in the same rules. They are counted as one group, so that a sum over
     thousands of words costs no more than a threshold.
     """
+    if graph.formulas:
+        return sum(len(_features_of(rule)) for rule in graph.rules())
     feature_lists = list(dict.fromkeys(map(mentions, graph.conditions)))
     lists_with_feature: dict[int, list[int]] = defaultdict(list)
     for list_number, features in enumerate(feature_lists):
@@ -142,6 +152,13 @@ def _count_distinct_features(graph: Graph) -> int:
     rules_per_group = _count_rules_per_key(graph, lambda literal: groups_in_test(literal.condition))
     group_sizes = list(groups.values())
     return sum(group_sizes[group] * rule_count for group, rule_count in rules_per_group.items())
+
+
+def _features_of(rule: Rule) -> set[int]:
+    """Return the features in a rule's tests and in its formula."""
+    assert rule.leaf.formula is not None
+    tested = {feature for literal in rule.literals for feature in mentions(literal.condition)}
+    return tested.union(rule.leaf.formula.sum.features)
 
 
 def _count_rules_per_key(graph: Graph, keys_of: Callable[[Literal], Iterable[int]]) -> Counter[int]:

@@ -19,6 +19,7 @@ from rulelens.errors import InputError
 from rulelens.rules.conditions import Atom, Condition, InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.effect import Effect
 from rulelens.rules.exclusion import ExclusionCost
+from rulelens.rules.formula import Bounds, Formula
 from rulelens.rules.graph import Branch, Form, Graph, Leaf, Node, Shape
 from rulelens.rules.model_output import ModelOutput
 from rulelens.rules.record import CurvePoint, RuleRecord
@@ -27,12 +28,24 @@ from rulelens.rules.support import Support, Weighting
 from rulelens.schema import Schema
 
 FORMAT = "rulelens-rules"
-VERSION = 4
+VERSION = 5
 
 JsonObject: TypeAlias = dict[str, Any]
 
 # The rules and the figures that were measured for them. A change to any of these makes the figures stale.
-_CHECKSUM_KEYS = ("classes", "shape", "nodes", "sums", "score", "support", "curve", "schema", "effects", "steering")
+_CHECKSUM_KEYS = (
+    "classes",
+    "shape",
+    "nodes",
+    "sums",
+    "score",
+    "support",
+    "curve",
+    "schema",
+    "effects",
+    "steering",
+    "bounds",
+)
 _FIRST_VERSION_WITH_CHECKSUM = 2
 # Before this version, a point of the curve had only its first three fields, and described a list.
 _FIRST_VERSION_WITH_LENGTHS = 3
@@ -102,6 +115,8 @@ def _to_document(record: RuleRecord) -> JsonObject:
     }
     if score is not None:
         document["score"] = [_total_to_json(total) for total in score.totals]
+    if record.graph.bounds is not None:
+        document["bounds"] = list(map(float, record.graph.bounds))
     if record.seeks_proofs:
         document["seeks_proofs"] = True
     if record.effects:
@@ -115,6 +130,8 @@ def _support_to_json(support: Support) -> JsonObject:
     stored = {"rules": support.positions.tolist(), "counts": support.counts.tolist()}
     if support.weighting is not None:
         stored["weighting"] = support.weighting._asdict()
+    if support.gaps is not None:
+        stored["gaps"] = support.gaps.tolist()
     return stored
 
 
@@ -131,7 +148,10 @@ def _steering_to_json(record: RuleRecord) -> JsonObject:
 def _node_to_json(node: Node, sum_numbers: dict[Sum, int]) -> JsonObject:
     """Return a node as JSON. A sum is stored apart, under the number that it has or gets in ``sum_numbers``."""
     if isinstance(node, Leaf):
-        return {"label": node.label, "proven": node.proven}
+        if node.formula is None:
+            return {"label": node.label, "proven": node.proven}
+        sum_number = sum_numbers.setdefault(node.formula.sum, len(sum_numbers))
+        return {"sum": sum_number, "constant": float(node.formula.constant)}
     condition = node.condition
     test: JsonObject
     if isinstance(condition, WeightedSum):
@@ -226,10 +246,20 @@ def _from_document(document: JsonObject) -> RuleRecord:
 
 def _read_support(stored: JsonObject, graph: Graph) -> Support:
     positions: Array = np.array(stored["rules"], graph.position_type)
+    gaps = np.array(list(map(_finite, stored["gaps"]))) if "gaps" in stored else None
     if "weighting" not in stored:
-        return Support(positions, np.array(stored["counts"], np.int64))
+        return Support(positions, np.array(stored["counts"], np.int64), gaps=gaps)
     weighting = Weighting(int(stored["weighting"]["row_count"]), _finite(stored["weighting"]["effective_count"]))
-    return Support(positions, np.array(stored["counts"], np.float64), weighting)
+    return Support(positions, np.array(stored["counts"], np.float64), weighting, gaps)
+
+
+def _read_bounds(stored: Sequence[Any] | None) -> Bounds | None:
+    if stored is None:
+        return None
+    bounds = Bounds(*map(_finite, stored))
+    if bounds.low > bounds.high:
+        raise ValueError(f"the lower bound {bounds.low} is above the upper bound {bounds.high}")
+    return bounds
 
 
 def _read_effect(stored: Sequence[Any], schema: Schema, classes: Array) -> Effect:
@@ -267,8 +297,14 @@ class _GraphReader:
         self._stored_nodes = document["nodes"]
         self._stored_score: Any = document.get("score")
         self._sums = [self._sum(stored) for stored in document["sums"]]
+        self._bounds = _read_bounds(document.get("bounds"))
 
     def graph(self) -> Graph:
+        if self._bounds is not None and (self._class_count != 1 or self._shape == "dag"):
+            raise ValueError("rules that give a number have its name as their only class, and are no DAG")
+        return self._unbounded_graph().with_bounds(self._bounds)
+
+    def _unbounded_graph(self) -> Graph:
         if self._shape == "score":
             if self._stored_nodes:
                 raise ValueError("a score has no nodes")
@@ -283,14 +319,22 @@ class _GraphReader:
 
     def _node(self, index: int, stored: JsonObject) -> Node:
         if "test" not in stored:
-            label = _checked_index("class", stored["label"], range(self._class_count))
-            return Leaf(label, bool(stored["proven"]))
+            return self._leaf(stored)
         later_nodes = range(index + 1, len(self._stored_nodes))
         return Branch(
             self._condition(stored["test"]),
             if_true=_checked_index("node", stored["true"], later_nodes),
             if_false=_checked_index("node", stored["false"], later_nodes),
         )
+
+    def _leaf(self, stored: JsonObject) -> Leaf:
+        if self._bounds is not None:
+            return Leaf(0, formula=Formula(_finite(stored["constant"]), self._numbered_sum(stored["sum"])))
+        label = _checked_index("class", stored["label"], range(self._class_count))
+        return Leaf(label, bool(stored["proven"]))
+
+    def _numbered_sum(self, number: Any) -> Sum:
+        return self._sums[_checked_index("sum", number, range(len(self._sums)))]
 
     def _total(self, stored: JsonObject) -> ClassScore:
         label = _checked_index("class", stored["label"], range(self._class_count))
@@ -306,8 +350,7 @@ class _GraphReader:
 
     def _condition(self, stored: JsonObject) -> Condition:
         if "sum" in stored:
-            number = _checked_index("sum", stored["sum"], range(len(self._sums)))
-            return WeightedSum(self._sums[number], _finite(stored["above"]))
+            return WeightedSum(self._numbered_sum(stored["sum"]), _finite(stored["above"]))
         if "at_least" in stored:
             literals = tuple(Literal(self._atom(atom), bool(holds)) for atom, holds in stored["of"])
             return MofN(int(stored["at_least"]), literals)
@@ -375,6 +418,8 @@ def _support_fits(record: RuleRecord) -> bool:
     counts = record.support.counts
     if not record.support.is_known or counts.shape != (len(positions), len(record.classes)):
         return False
+    if record.support.gaps is not None and len(record.support.gaps) != len(positions):
+        return False
     are_rules = positions[0] >= 0 and positions[-1] < record.graph.rule_count
     are_ascending = (np.diff(positions) > 0).all()
     return bool(are_rules and are_ascending and (counts >= 0).all())
@@ -393,7 +438,7 @@ def _is_edited(document: JsonObject, record: RuleRecord) -> bool:
 
 def _without_measurements(record: RuleRecord) -> RuleRecord:
     """Return edited rules without the measurements, proofs and steering, which were those of other rules."""
-    nodes = tuple(Leaf(node.label) if isinstance(node, Leaf) else node for node in record.graph.nodes)
+    nodes = tuple(replace(node, proven=False) if isinstance(node, Leaf) else node for node in record.graph.nodes)
     unproven = replace(record.graph, nodes=nodes)
     support = Support.unknown(len(record.classes))
     return replace(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,14 +32,17 @@ class Support:
         The positions of the rules that any row reached, ascending.
     counts : ndarray of shape (reached rules, classes)
         How many of each rule's rows the network gave each class. Where rows have weights, these are added up in
-        place of the rows, so that the counts are floats.
+        place of the rows, so that the counts are floats. Rules that give a number have one column.
     weighting : Weighting or None
         None unless the rows had weights.
+    gaps : ndarray of shape (reached rules,) or None
+        If the rules give a number, each one's mean absolute gap from the network.
     """
 
     positions: Array
     counts: Array
     weighting: Weighting | None = None
+    gaps: Array | None = None
 
     @classmethod
     def count(cls, positions: Array, labels: Array, class_count: int, weights: Array | None = None) -> Support:
@@ -54,6 +57,14 @@ class Support:
         is_reached = counts.any(axis=1)
         weighting = None if weights is None else Weighting(len(weights), effective_count(weights))
         return cls(counted_positions[is_reached], counts[is_reached], weighting)
+
+    @classmethod
+    def of_gaps(cls, positions: Array, gaps: Array, weights: Array | None = None) -> Support:
+        """Count the rows of rules that give a number, given each row's rule and its absolute gap from the network."""
+        support = cls.count(positions, np.zeros(len(positions), np.intp), 1, weights)
+        weighted_gaps = gaps if weights is None else gaps * weights
+        gap_sums = np.bincount(np.searchsorted(support.positions, positions), weighted_gaps)
+        return replace(support, gaps=gap_sums / support.counts[:, 0])
 
     @classmethod
     def unknown(cls, class_count: int) -> Support:
@@ -88,9 +99,20 @@ class Support:
         """Return the counts by class of the rules at these positions. A rule that no row reached has zeros."""
         if not self.is_known:
             return np.zeros((len(positions), self.counts.shape[1]), np.int64)
-        nearest = np.minimum(np.searchsorted(self.positions, positions), len(self.positions) - 1)
-        is_reached = self.positions[nearest] == positions
+        nearest, is_reached = self._look_up(positions)
         return np.where(is_reached[:, None], self.counts[nearest], 0)
+
+    def mean_gaps(self, positions: Array) -> Array:
+        """Return the mean absolute gap from the network of the rules at these positions; NaN for one without rows."""
+        if self.gaps is None:
+            return np.full(len(positions), np.nan)
+        nearest, is_reached = self._look_up(positions)
+        return np.where(is_reached, self.gaps[nearest], np.nan)
+
+    def _look_up(self, positions: Array) -> tuple[Array, Array]:
+        """Return for each position an index into `positions`, and whether the position is really there."""
+        nearest = np.minimum(np.searchsorted(self.positions, positions), len(self.positions) - 1)
+        return nearest, self.positions[nearest] == positions
 
     def shares(self, positions: Array, labels: Array) -> tuple[Array, Array]:
         """Return two shares for the rules at these positions, whose class indices are ``labels``.
