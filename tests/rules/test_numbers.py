@@ -83,6 +83,18 @@ def test_each_rule_knows_its_mean_gap():
     assert weighted.support.mean_gaps(np.arange(2)).tolist() == [9, 5]
 
 
+@pytest.mark.parametrize("weights", [None, np.array([1.0, 0.5, 4.0, 1.0, 1.0])])
+def test_rules_remember_how_closely_they_follow_the_network(weights, tmp_path):
+    rules = rules_of(FORMULAS, weights)
+    rules.save(tmp_path / "rules.json")
+    support = rulelens.load(tmp_path / "rules.json").support
+    answers = rules.predict(HOUSES)
+    assert support.overall == Gaps.between(answers, PRICES, weights)
+    expected, *_ = np.histogram2d(PRICES, answers, bins=30, range=[(90, 305)] * 2, weights=weights)
+    assert support.grid.span == (90, 305)
+    assert np.array_equal(support.grid.counts, expected)
+
+
 @pytest.mark.parametrize("graph", [FORMULAS, POINTS])
 def test_rules_come_back_from_their_file(graph, tmp_path):
     rules = rules_of(graph)

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from rulelens._core.atomic_files import write_text
@@ -93,7 +92,7 @@ class RuleModel(FittedEstimator):
         evaluator = Evaluator(graph, schema)
         positions = evaluator.positions(rows)
         if graph.gives_number:
-            support = Support.of_gaps(positions, np.abs(evaluator.numbers(rows) - labels), weights)
+            support = Support.of_numbers(positions, evaluator.numbers(rows), labels, weights)
         else:
             support = Support.count(positions, labels, len(classes), weights)
         record = RuleRecord(

@@ -14,6 +14,7 @@ from typing import Any, TypeAlias, get_args
 
 import numpy as np
 
+from rulelens._core.gaps import Gaps
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
 from rulelens.rules.conditions import Atom, Condition, InSet, Literal, MofN, Sum, Threshold, WeightedSum
@@ -21,6 +22,7 @@ from rulelens.rules.effect import Effect
 from rulelens.rules.exclusion import ExclusionCost
 from rulelens.rules.formula import Bounds, Formula
 from rulelens.rules.graph import Branch, Form, Graph, Leaf, Node, Shape
+from rulelens.rules.grid import Grid
 from rulelens.rules.model_output import ModelOutput
 from rulelens.rules.record import CurvePoint, RuleRecord
 from rulelens.rules.score import ClassScore, Score, ScoreLine
@@ -132,6 +134,10 @@ def _support_to_json(support: Support) -> JsonObject:
         stored["weighting"] = support.weighting._asdict()
     if support.gaps is not None:
         stored["gaps"] = support.gaps.tolist()
+    if support.overall is not None:
+        stored["overall"] = list(support.overall)
+    if support.grid is not None:
+        stored["grid"] = [list(support.grid.span), support.grid.counts.tolist()]
     return stored
 
 
@@ -246,11 +252,20 @@ def _from_document(document: JsonObject) -> RuleRecord:
 
 def _read_support(stored: JsonObject, graph: Graph) -> Support:
     positions: Array = np.array(stored["rules"], graph.position_type)
-    gaps = np.array(list(map(_finite, stored["gaps"]))) if "gaps" in stored else None
-    if "weighting" not in stored:
-        return Support(positions, np.array(stored["counts"], np.int64), gaps=gaps)
-    weighting = Weighting(int(stored["weighting"]["row_count"]), _finite(stored["weighting"]["effective_count"]))
-    return Support(positions, np.array(stored["counts"], np.float64), weighting, gaps)
+    weighting = None
+    if "weighting" in stored:
+        weighting = Weighting(int(stored["weighting"]["row_count"]), _finite(stored["weighting"]["effective_count"]))
+    count_type = np.int64 if weighting is None else np.float64
+    support = Support(positions, np.array(stored["counts"], count_type), weighting)
+    if "gaps" not in stored:
+        return support
+    span, grid_counts = stored["grid"]
+    return replace(
+        support,
+        gaps=np.array(list(map(_finite, stored["gaps"]))),
+        overall=Gaps(*map(_finite, stored["overall"])),
+        grid=Grid(Bounds(*map(_finite, span)), np.array(grid_counts, count_type)),
+    )
 
 
 def _read_bounds(stored: Sequence[Any] | None) -> Bounds | None:

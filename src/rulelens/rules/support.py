@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulelens._core.gaps import Gaps
 from rulelens._core.matrix import Array
 from rulelens._core.weights import effective_count
+from rulelens.rules.grid import Grid
 from rulelens.schema.tables import MAX_ROWS
 
 # With more rules than this for each row, only the rules that were reached get a counter.
@@ -37,12 +39,18 @@ class Support:
         None unless the rows had weights.
     gaps : ndarray of shape (reached rules,) or None
         If the rules give a number, each one's mean absolute gap from the network.
+    overall : Gaps or None
+        If they do, their R² and gaps on all the rows.
+    grid : Grid or None
+        If they do, the rows counted by their number and by the network's.
     """
 
     positions: Array
     counts: Array
     weighting: Weighting | None = None
     gaps: Array | None = None
+    overall: Gaps | None = None
+    grid: Grid | None = None
 
     @classmethod
     def count(cls, positions: Array, labels: Array, class_count: int, weights: Array | None = None) -> Support:
@@ -59,12 +67,20 @@ class Support:
         return cls(counted_positions[is_reached], counts[is_reached], weighting)
 
     @classmethod
-    def of_gaps(cls, positions: Array, gaps: Array, weights: Array | None = None) -> Support:
-        """Count the rows of rules that give a number, given each row's rule and its absolute gap from the network."""
+    def of_numbers(
+        cls, positions: Array, rule_numbers: Array, network_numbers: Array, weights: Array | None = None
+    ) -> Support:
+        """Count the rows of rules that give a number, given the position of each row's rule and both numbers."""
+        gaps = np.abs(rule_numbers - network_numbers)
         support = cls.count(positions, np.zeros(len(positions), np.intp), 1, weights)
         weighted_gaps = gaps if weights is None else gaps * weights
         gap_sums = np.bincount(np.searchsorted(support.positions, positions), weighted_gaps)
-        return replace(support, gaps=gap_sums / support.counts[:, 0])
+        return replace(
+            support,
+            gaps=gap_sums / support.counts[:, 0],
+            overall=Gaps.between(rule_numbers, network_numbers, weights),
+            grid=Grid.of(rule_numbers, network_numbers, weights),
+        )
 
     @classmethod
     def unknown(cls, class_count: int) -> Support:
