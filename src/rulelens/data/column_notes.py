@@ -45,7 +45,7 @@ def describe_columns(
         if column.kind == "category":
             notes += notes_on_similar_categories(name, column.values)
         elif column.kind == "number":
-            notes += _notes_on_outliers(name, column.values)
+            notes += notes_on_outliers(name, column.values)
     return notes
 
 
@@ -81,7 +81,7 @@ def _describe_column(name: str, column: TypedColumn, text_specs: Mapping[str, Te
     return f"{name} ({', '.join(details)})" if details else name
 
 
-def _notes_on_outliers(name: str, numbers: Array) -> list[str]:
+def notes_on_outliers(name: str, numbers: Array) -> list[str]:
     """Return a note on the cells that may be codes for a missing value, such as -9999, or no note."""
     usual = usual_range(numbers.astype(float))
     if usual is None:

@@ -29,6 +29,9 @@ NUMBER_TREATMENTS = ("keep", "delete", "replace")
 # Which way a larger value of a monotone column may move the answer, as the sign that `rulelens.extract` takes.
 DIRECTIONS = {"up": 1, "down": -1}
 SELECTION_METHODS = ("all", "fsen", "fsdt")
+CLASSIFICATION = "classification"
+REGRESSION = "regression"
+TASKS = (CLASSIFICATION, REGRESSION)
 
 
 def resolve_preset_alias(name: str) -> str:
@@ -119,7 +122,9 @@ class DataSettings:
     path : str, optional
         A data file or a folder.
     target : str, optional
-        The column that holds the class.
+        The column that holds the class or the number to predict.
+    task : {"classification", "regression"}, optional
+        Whether the target holds classes or numbers. It is needed only where the target's values allow both.
     group : str, optional
         Rows that share this column's value stay within one fold.
     weight : str, optional
@@ -145,6 +150,7 @@ class DataSettings:
     name: str | None = None
     path: str | None = None
     target: str | None = None
+    task: str | None = None
     group: str | None = None
     weight: str | None = None
     predictions: list[str] = field(default_factory=list)

@@ -13,11 +13,14 @@ import pandas as pd
 
 from rulelens._core.matrix import Array
 from rulelens._core.splitting import copy_groups_of_hashes, is_common_case, row_hashes
+from rulelens.data.data_settings import CLASSIFICATION, REGRESSION
 from rulelens.data.preparation.text import TextColumn, TextFeatureSpec
 from rulelens.errors import InputError, counted
 from rulelens.schema import Spelling
 
 _FINGERPRINT_CHARACTERS = 16
+# With this many ranges, each fold gets its share of a skewed target's tail.
+_FOLD_STRATA = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,7 @@ class Dataset:
     X : pandas.DataFrame or sparse matrix
         The rows, without the columns of the target, the group, the weight and the predictions.
     labels : ndarray, optional
-        Each row's class.
+        Each row's class, or its number.
     groups : ndarray, optional
         Each row's group, as a number from 0. A group stays within one fold.
     feature_names : list of str, optional
@@ -46,6 +49,8 @@ class Dataset:
         How much each row counts.
     predictions : pandas.DataFrame, optional
         A model's saved answers for each row.
+    number_name : str, optional
+        The target's name, if the labels are numbers to predict and not classes.
 
     Examples
     --------
@@ -64,6 +69,7 @@ class Dataset:
     spelling: Spelling = field(default_factory=Spelling)
     weights: Array | None = None
     predictions: pd.DataFrame | None = None
+    number_name: str | None = None
 
     def __len__(self) -> int:
         return int(self.X.shape[0])
@@ -93,22 +99,37 @@ class Dataset:
         """Return the labels, and raise `InputError` if there are none."""
         if self.labels is None:
             raise InputError(
-                f"name the column of {self.name!r} that holds the class with --target, "
+                f"name the column of {self.name!r} that holds the class or the number with --target, "
                 "or give a --model or --predictions"
             )
         return self.labels
 
     @property
+    def gives_number(self) -> bool:
+        """Whether the target is a number to predict."""
+        return self.number_name is not None
+
+    @property
+    def task(self) -> str:
+        """The task that the target sets: ``"classification"`` or ``"regression"``."""
+        return REGRESSION if self.gives_number else CLASSIFICATION
+
+    @property
     def y(self) -> Array:
-        """Each row's class, as a position in `classes`."""
+        """What a network learns for each row: its class as a position in `classes`, or its number."""
         codes, _ = self._encoded_labels
         return codes
 
     @property
     def classes(self) -> Array:
-        """The distinct labels, sorted."""
+        """The distinct labels, sorted. For a number there is one entry, its name, as in a network."""
         _, classes = self._encoded_labels
         return classes
+
+    @cached_property
+    def strata(self) -> Array:
+        """What folds spread evenly, numbered from 0: each row's class, or the range in which its number lies."""
+        return quantile_ranges(self.y) if self.gives_number else self.y
 
     @cached_property
     def copies(self) -> Array | None:
@@ -141,6 +162,8 @@ class Dataset:
 
         text_keys = ", ".join(f"{name!r}: {spec.key}" for name, spec in self.text_specs.items())
         description = f"({names!r}, {{{text_keys}}})"
+        if self.gives_number:
+            description += f" for the number {self.number_name!r}"
         digest = hashlib.sha256(description.encode())
         for array in arrays:
             digest.update(np.ascontiguousarray(array).data)
@@ -158,7 +181,9 @@ class Dataset:
     def summary(self) -> str:
         """A summary of what was loaded and how, for the user to check."""
         sizes = [counted(len(self), "row"), counted(self.X.shape[1], "column")]
-        if self.labels is not None:
+        if self.gives_number:
+            sizes.append(REGRESSION)
+        elif self.labels is not None:
             sizes.append(f"{len(self.classes):,} classes")
         if self.groups is not None:
             sizes.append(counted(len(np.unique(self.groups)), "group"))
@@ -167,6 +192,8 @@ class Dataset:
 
     @cached_property
     def _encoded_labels(self) -> tuple[Array, Array]:
+        if self.gives_number:
+            return self.require_labels(), np.array([self.number_name], dtype=object)
         return pd.factorize(self.require_labels(), sort=True)
 
     @cached_property
@@ -193,3 +220,29 @@ def at_rows(values: Array | None, indices: Array | None) -> Array | None:
     if values is None or indices is None:
         return None
     return values[indices]
+
+
+def quantile_ranges(numbers: Array, count: int = _FOLD_STRATA) -> Array:
+    """Cut numbers into ranges of about equal size, which can stand in for classes.
+
+    Parameters
+    ----------
+    numbers : ndarray
+        A number for each row.
+    count : int
+        The most ranges. There are fewer if many numbers are equal, since those share a range.
+
+    Returns
+    -------
+    ndarray
+        Each row's range, counted from 0 for the lowest.
+
+    Examples
+    --------
+    >>> quantile_ranges(np.array([0.5, 900.0, 0.7, 3.0]), count=2).tolist()
+    [0, 1, 0, 1]
+    """
+    ranks = pd.Series(numbers).rank().to_numpy()
+    shares_below = (ranks - 0.5) / len(ranks)
+    ranges, _ = pd.factorize(np.floor(shares_below * count), sort=True)
+    return ranges

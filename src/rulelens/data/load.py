@@ -3,24 +3,22 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from rulelens._core.validation import require_choice
 from rulelens.data.catalogue.builtin import BUILT_IN, LABEL
 from rulelens.data.catalogue.public import PUBLIC, download
-from rulelens.data.data_settings import COLUMN_TYPES, DataSettings
+from rulelens.data.data_settings import COLUMN_TYPES, TASKS, DataSettings
 from rulelens.data.dataset import Dataset
 from rulelens.data.from_table import dataset_from_sparse_arff, dataset_from_table
-from rulelens.data.preparation.tasks import balanced_binary, check_classes, merge_rare_classes
+from rulelens.data.preparation.tasks import balanced_binary, check_classes, check_numbers, merge_rare_classes
 from rulelens.data.preparation.text import TextFeatureSpec
 from rulelens.data.readers.arff_file import read_sparse_arff
-from rulelens.data.readers.cells import CellReader
 from rulelens.data.readers.format_list import FileFormat
 from rulelens.data.readers.formats import format_of, read_table, table_from_frame
-from rulelens.data.readers.labels import read_labels
 from rulelens.data.readers.svmlight import read_svmlight
 from rulelens.data.readers.text_folder import LABEL_COLUMN, TEXT_COLUMN
+from rulelens.data.special_columns import read_special_columns
 from rulelens.errors import InputError
 
 # The data sets that can be loaded by name.
@@ -57,6 +55,9 @@ def load(settings: DataSettings) -> Dataset:
     task_needs_labels = settings.binary or settings.merge_below
     if dataset.labels is None and not task_needs_labels:
         return dataset
+    if dataset.gives_number:
+        check_numbers(dataset, settings)
+        return dataset
     dataset = merge_rare_classes(dataset, settings.merge_below)
     check_classes(dataset)
     if settings.binary:
@@ -67,6 +68,8 @@ def load(settings: DataSettings) -> Dataset:
 def _check_settings(settings: DataSettings) -> None:
     """Refuse a mistyped setting before a large file is read."""
     TextFeatureSpec.from_settings(settings.text)
+    if settings.task is not None:
+        require_choice("--task", settings.task, TASKS)
     for column, column_type in settings.types.items():
         require_choice(f"the type of {column!r}", column_type, COLUMN_TYPES)
 
@@ -100,6 +103,6 @@ def _load_svmlight(name: str, path: Path, settings: DataSettings) -> Dataset:
     if names_role or settings.columns or settings.drop or retypes_features:
         raise InputError("an svmlight file has no named columns to keep, drop, retype or give a role")
     data = read_svmlight(path)
-    label_cells = CellReader(pa.table({LABEL: data.labels}), settings.file)
-    labels = read_labels(label_cells, LABEL, settings.types.get(LABEL))
-    return Dataset(name, data.matrix, np.asarray(labels), feature_names=data.feature_names, notes=("sparse numbers",))
+    cells, roles = read_special_columns(name, pa.table({LABEL: data.labels}), replace(settings, target=LABEL))
+    matrix = data.matrix[cells.row_numbers - 1]
+    return replace(roles, X=matrix, feature_names=data.feature_names, notes=(*roles.notes, "sparse numbers"))

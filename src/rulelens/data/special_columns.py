@@ -1,29 +1,19 @@
 """Reading the columns that are no features: the target, the weight, the group and saved predictions."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from rulelens._core.decimals import number_text
 from rulelens._core.matrix import Array
-from rulelens.data.column_notes import list_names, notes_on_similar_categories
+from rulelens.data.column_notes import list_names
 from rulelens.data.data_settings import DataSettings
 from rulelens.data.dataset import Dataset, at_rows
 from rulelens.data.readers.categories import read_categories
 from rulelens.data.readers.cells import MISSING_CODE, CellReader
 from rulelens.data.readers.columns import read_column
-from rulelens.data.readers.labels import read_labels
+from rulelens.data.target import read_target
 from rulelens.errors import InputError, counted
-
-
-class _LabelledRows(NamedTuple):
-    """The rows that have a label, their labels, and notes for the user on both."""
-
-    cells: CellReader
-    labels: Array
-    notes: list[str]
 
 
 def read_special_columns(name: str, table: pa.Table, settings: DataSettings) -> tuple[CellReader, Dataset]:
@@ -33,9 +23,13 @@ def read_special_columns(name: str, table: pa.Table, settings: DataSettings) -> 
     groups = None
     weights = None
     predictions = None
+    number_name = None
     notes: list[str] = []
     if settings.target:
-        cells, labels, notes = _read_target(cells, settings.target, settings.types.get(settings.target))
+        given_type = settings.types.get(settings.target)
+        is_filled, labels, notes, number_name = read_target(cells, settings.target, given_type, settings.task)
+        if not is_filled.all():
+            cells = cells.filter(is_filled)
     if settings.weight:
         weights = _read_weights(cells, settings.weight)
         notes.append(f"weight: {settings.weight}")
@@ -51,27 +45,16 @@ def read_special_columns(name: str, table: pa.Table, settings: DataSettings) -> 
     if settings.predictions:
         predictions = _read_predictions(cells, settings)
         notes.append(f"predictions: {list_names(settings.predictions)}")
-    return cells, Dataset(name, None, labels, groups, notes=tuple(notes), weights=weights, predictions=predictions)
-
-
-def _read_target(cells: CellReader, target: str, given_type: str | None) -> _LabelledRows:
-    column = read_labels(cells, target, given_type)
-    has_label = column.notna()
-    if not has_label.any():
-        raise InputError(f"the target column {target!r} is empty")
-
-    notes = []
-    if not has_label.all():
-        unlabelled_rows = counted(int(np.count_nonzero(~has_label)), "row")
-        notes.append(f"left out: {unlabelled_rows} without a label")
-        cells = cells.filter(has_label)
-    notes.append(f"target: {target}")
-    notes += notes_on_similar_categories(target, column)
-
-    # Strings stay Python objects, where NumPy would pad them to one width. Numbers and booleans get their own type.
-    are_objects = column.categories.dtype.kind == "O"
-    classes = np.array(column.categories.tolist(), dtype=object if are_objects else None)
-    return _LabelledRows(cells, classes[column.codes[has_label]], notes)
+    return cells, Dataset(
+        name,
+        None,
+        labels,
+        groups,
+        notes=tuple(notes),
+        weights=weights,
+        predictions=predictions,
+        number_name=number_name,
+    )
 
 
 def _read_groups(cells: CellReader, group: str) -> Array:

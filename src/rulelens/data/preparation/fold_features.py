@@ -11,13 +11,15 @@ from rulelens._core.atomic_files import lock, write_text
 from rulelens._core.matrix import Array, Matrix, canonical
 from rulelens._core.validation import require_choice
 from rulelens.data.data_settings import SELECTION_METHODS, SelectionSettings
-from rulelens.data.dataset import Dataset
+from rulelens.data.dataset import Dataset, quantile_ranges
 from rulelens.errors import InputError
 from rulelens.schema import Schema
 
 # Part of each cached selection's key. Raise it when the same rows would give another selection.
 _CACHE_VERSION = 1
 _KEY_CHARACTERS = 20
+# Features are selected for a number by its quartiles. Finer ranges would leave a rare word too few rows in each.
+_SELECTION_RANGES = 4
 
 
 def fit_features(
@@ -61,7 +63,9 @@ def fit_features(
         # The tree grower is slow to import, and a cached selection does not need it.
         from rulelens.data.preparation.feature_selection import select
 
-        return select(schema, matrix, dataset.y[rows], selection).tolist()
+        y = dataset.y[rows]
+        classes = quantile_ranges(y, _SELECTION_RANGES) if dataset.gives_number else y
+        return select(schema, matrix, classes, selection).tolist()
 
     if cache is None:
         selected = select_features()

@@ -19,7 +19,7 @@ def folds(
     Parameters
     ----------
     strata : ndarray
-        Each row's class. Every class is spread over the folds as evenly as its size allows.
+        Each row's class, as in `Dataset.strata`. Every class is spread over the folds as evenly as its size allows.
     count : int
         The number of folds.
     seed : int
@@ -74,6 +74,8 @@ def _check_fold_count(count: int, row_count: int, groups: Array | None, copies: 
 
 def small_classes_note(dataset: Dataset, count: int) -> str:
     """Return a note on the classes that are too small to be in each of ``count`` folds, or "" if there are none."""
+    if dataset.gives_number:
+        return ""
     if dataset.groups is None:
         unit = "rows"
         class_sizes = np.bincount(dataset.y)

@@ -1,10 +1,12 @@
-"""The task to learn: all classes, rare classes merged into one, or the largest class against the rest."""
+"""The task to learn: a number, all classes, rare classes merged into one, or the largest class against the rest."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from rulelens._core.decimals import number_text
 from rulelens._core.matrix import Array
+from rulelens.data.data_settings import DataSettings
 from rulelens.data.dataset import Dataset
 from rulelens.errors import InputError, quote_some
 
@@ -60,7 +62,23 @@ def check_classes(dataset: Dataset) -> None:
         raise InputError(
             f"the target has {len(classes):,} different values in {len(dataset):,} rows ({quote_some(classes)}), "
             f"but a classifier needs at most {MAX_CLASSES:,} classes, with two rows each on average; "
-            "choose another --target, or merge rare classes with --merge-below"
+            "choose another --target, merge rare classes with --merge-below, or give --task regression for amounts"
+        )
+
+
+def check_numbers(dataset: Dataset, settings: DataSettings) -> None:
+    """Raise `InputError` if a target of numbers is constant, or if the settings treat it as classes."""
+    name = dataset.number_name
+    if settings.binary or settings.merge_below:
+        option = "--binary" if settings.binary else "--merge-below"
+        raise InputError(
+            f"{option} regroups classes, but the target {name!r} is a number to predict; leave it out, "
+            "or give --task classification if each number is a class"
+        )
+    if np.ptp(dataset.y) == 0:
+        raise InputError(
+            f"the target {name!r} is {number_text(dataset.y[0])} in every row, so there is nothing to predict; "
+            "choose another --target"
         )
 
 

@@ -38,7 +38,7 @@ _MIN_SHARE_OF_NUMBERS = 0.8
 
 # How many further bad cells a message lists after the first, and how much of each.
 _MAX_LISTED_CELLS = 8
-_QUOTED_CHARACTERS = 40
+QUOTED_CHARACTERS = 40
 
 
 class DistinctStrings(NamedTuple):
@@ -151,14 +151,14 @@ class CellReader:
             values = np.where(np.isin(values, numeric_markers), np.nan, values)
         return ParsedNumbers(values, is_non_numeric)
 
-    def require_finite(self, name: str, parsed: ParsedNumbers) -> None:
+    def require_finite(self, name: str, parsed: ParsedNumbers, role: str = "column") -> None:
         """Raise an `InputError` that lists a parsed column's non-numeric and infinite cells, if it has any."""
         bad_rows = np.flatnonzero(parsed.is_non_numeric | np.isinf(parsed.values))
         if len(bad_rows) == 0:
             return
         first_row = bad_rows[0]
         bad_cells = pc.unique(self.strings(name).take(bad_rows)).to_pylist()
-        first_cell, *other_cells = [cell[:_QUOTED_CHARACTERS] for cell in bad_cells]
+        first_cell, *other_cells = [cell[:QUOTED_CHARACTERS] for cell in bad_cells]
 
         found = repr(first_cell) if parsed.is_non_numeric[first_row] else f"the infinite value {first_cell!r}"
         remedy = "correct the cell"
@@ -168,7 +168,7 @@ class CellReader:
         listed_cells = [first_cell, *other_cells[:_MAX_LISTED_CELLS]]
         options = " ".join(f"--missing={cell!r}" for cell in listed_cells)
         raise InputError(
-            f"column {name!r} must hold numbers, but data row {self.row_numbers[first_row]} holds {found}; "
+            f"{role} {name!r} must hold numbers, but data row {self.row_numbers[first_row]} holds {found}; "
             f"{remedy}, or give {options}"
         )
 

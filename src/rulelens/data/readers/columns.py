@@ -87,7 +87,7 @@ def _infer_column(cells: CellReader, name: str) -> TypedColumn:
         return _read_inferred_strings(cells, name)
 
     parsed = cells.parse_numbers(name)
-    if _is_mostly_numbers(cells, name, parsed) and not _is_digit_codes(cells, name, parsed.values):
+    if _is_mostly_numbers(cells, name, parsed) and not is_digit_codes(cells, name, parsed.values):
         return _read_inferred_numbers(cells, name, parsed)
     return _read_inferred_strings(cells, name)
 
@@ -166,7 +166,7 @@ def _distinct_words(cells: CellReader, name: str, is_non_numeric: Array) -> list
     return [string for string in non_numeric if not string.startswith(_INEXACT_SIGNS)]
 
 
-def _is_digit_codes(cells: CellReader, name: str, values: Array) -> bool:
+def is_digit_codes(cells: CellReader, name: str, values: Array) -> bool:
     """Return whether a column's numbers are codes such as 007, which never have fractions beside them."""
     has_fractions = (values > np.floor(values)).any()
     return not has_fractions and cells.has_digit_strings(name)

@@ -1,19 +1,17 @@
 """Reading the target column as class labels."""
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from rulelens.data.readers.categories import read_categories, read_numbers_as_categories
-from rulelens.data.readers.cells import MISSING_CODE, CellReader
+from rulelens.data.readers.cells import CellReader
 from rulelens.errors import InputError, quote_some
-from rulelens.schema.kinds import looks_continuous
 from rulelens.schema.matching import number_in
 from rulelens.schema.numbers import read_numbers
 
 
 def read_labels(cells: CellReader, name: str, given_type: str | None) -> pd.Categorical:
-    """Read the target column.
+    """Read a target column that holds classes.
 
     Parameters
     ----------
@@ -33,23 +31,15 @@ def read_labels(cells: CellReader, name: str, given_type: str | None) -> pd.Cate
     Raises
     ------
     InputError
-        If the labels look like measurements or write one number in several ways, and the type does not settle it.
+        If the labels write one number in several ways, and the type does not settle it.
     """
     if given_type == "number":
-        labels = read_numbers_as_categories(cells, name)
-    else:
-        labels = read_categories(cells, name)
-        if given_type is not None:
-            return labels
+        return read_numbers_as_categories(cells, name)
+    labels = read_categories(cells, name)
+    if given_type is not None:
+        return labels
 
-    class_numbers = _number_of_each_class(labels, name)
-    if _looks_like_measurement(labels, class_numbers) and not cells.has_digit_strings(name):
-        raise InputError(
-            f"the target {name!r} holds {class_numbers.nunique():,} different numbers, from {class_numbers.min():g} "
-            f"to {class_numbers.max():g}, so it looks like a measurement, and rulelens explains classifiers. "
-            f"Cut it into classes, or give --type {name}=category if each number is a class"
-        )
-    equal_classes = _classes_of_equal_number(labels, class_numbers)
+    equal_classes = _classes_of_equal_number(labels, _number_of_each_class(labels, name))
     if equal_classes and not cells.has_digit_strings(name):
         raise InputError(
             f"the target {name!r} writes one number in several ways: {quote_some(equal_classes)}. Give "
@@ -63,14 +53,6 @@ def _number_of_each_class(labels: pd.Categorical, name: str) -> pd.Series:
     written = pa.array(labels.categories.astype(str).tolist(), pa.large_string())
     numbers, _ = read_numbers(written, name, lambda: ".")
     return pd.Series(numbers)
-
-
-def _looks_like_measurement(labels: pd.Categorical, class_numbers: pd.Series) -> bool:
-    codes = labels.codes[labels.codes != MISSING_CODE]
-    number_of_row = class_numbers.to_numpy()[codes]
-    numbers = number_of_row[~np.isnan(number_of_row)]
-    are_mostly_numbers = len(numbers) > len(codes) / 2
-    return are_mostly_numbers and looks_continuous(numbers)
 
 
 def _classes_of_equal_number(labels: pd.Categorical, class_numbers: pd.Series) -> list[str]:

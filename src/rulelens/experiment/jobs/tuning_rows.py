@@ -41,7 +41,7 @@ def save_tuning_rows(dataset: Dataset, rows: Array, path: Path) -> None:
             keys=keys[rows],
             other_keys=np.delete(keys, rows),
             positions=rows,
-            classes=dataset.y,
+            classes=dataset.strata,
             columns=_column_names(dataset),
             numbers=_numeric_column_names(dataset),
             orders=_column_orders(dataset),
@@ -68,11 +68,11 @@ def find_tuning_rows(dataset: Dataset, path: Path) -> Array:
 
 def _has_the_same_rows(dataset: Dataset, stored: Mapping[str, Array]) -> bool:
     """Return whether every row is still at its recorded position."""
-    if not np.array_equal(stored["classes"], dataset.y):
+    if not np.array_equal(stored["classes"], dataset.strata):
         return False
     # In a table that is sorted by class, the classes alone would not show a shuffle within each class.
-    class_changes = np.count_nonzero(np.diff(dataset.y))
-    is_sorted_by_class = class_changes < len(dataset.classes)
+    class_changes = np.count_nonzero(np.diff(dataset.strata))
+    is_sorted_by_class = class_changes <= dataset.strata.max()
     if is_sorted_by_class and "orders" in stored:
         return not set(stored["orders"]).isdisjoint(_column_orders(dataset))
     return True
@@ -81,8 +81,8 @@ def _has_the_same_rows(dataset: Dataset, stored: Mapping[str, Array]) -> bool:
 def _is_other_data(dataset: Dataset, stored: Mapping[str, Array]) -> bool:
     """Return whether the table shares no column with the recorded one, and is not that one with renamed columns."""
     columns = _column_names(dataset)
-    stored_class_count = stored["classes"].max() + 1
-    has_the_same_shape = len(columns) == len(stored["columns"]) and len(dataset.classes) == stored_class_count
+    has_as_many_classes = dataset.strata.max() == stored["classes"].max()
+    has_the_same_shape = len(columns) == len(stored["columns"]) and has_as_many_classes
     return set(columns).isdisjoint(stored["columns"]) and not has_the_same_shape
 
 

@@ -32,12 +32,12 @@ class TuningSplit:
 
 def split_rows(job: TuningJob, dataset: Dataset, copies: Array | None) -> TuningSplit:
     """Split a data set for a search. Its groups stay together, and so do the rows that share a number in ``copies``."""
-    outer_folds = folds(dataset.y, job.tuning.holdout, job.seed, dataset.groups, copies)
+    outer_folds = folds(dataset.strata, job.tuning.holdout, job.seed, dataset.groups, copies)
     searched, held_out = outer_folds[0]
 
     searched_groups = None if dataset.groups is None else dataset.groups[searched]
     searched_copies = None if copies is None else copies[searched]
-    inner_folds = folds(dataset.y[searched], job.tuning.folds, job.seed, searched_groups, searched_copies)
+    inner_folds = folds(dataset.strata[searched], job.tuning.folds, job.seed, searched_groups, searched_copies)
     in_dataset = [(searched[train], searched[validation]) for train, validation in inner_folds]
     return TuningSplit(searched, held_out, in_dataset)
 

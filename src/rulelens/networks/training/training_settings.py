@@ -1,10 +1,12 @@
 """The settings of a network and of its training. Hydra takes these dataclasses as schemas."""
 
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from rulelens._core.validation import require, require_choice
 
 ACTIVATIONS = ("relu", "tanh", "sigmoid")
+PENALTIES = ("weight_penalty", "column_penalty")
 
 
 @dataclass
@@ -36,6 +38,11 @@ class Architecture:
         require(0 <= self.dropout < 1, "architecture.dropout", self.dropout, "at least 0 and below 1")
         require(0 < self.learning_rate <= 1, "architecture.learning_rate", self.learning_rate, "above 0, at most 1")
         require(0 <= self.weight_decay <= 1, "architecture.weight_decay", self.weight_decay, "from 0 to 1")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The fields, as runs record them and networks are found by them. A penalty that is off is left out."""
+        return {name: value for name, value in asdict(self).items() if value or name not in PENALTIES}
 
     @property
     def shape(self) -> str:
