@@ -106,6 +106,7 @@ def test_the_account_says_how_each_column_was_read(read):
         "data: 59 rows, 2 columns, 3 classes",
         "  left out: 1 row without a label",
         "  target: label",
+        "  each of its 3 numbers is a class; to predict it as a number, give --task regression",
         "  number: zip",
         "  category: job (2 values)",
         "  left out as identifier: id",

@@ -90,11 +90,6 @@ def test_rare_classes_merge_without_joining_a_class_named_other(read):
     assert sizes(read(table(other=5, b=2, c=1), merge_below=3)) == {"other": 5, "other (merged)": 3}
 
 
-def test_a_target_that_is_a_measurement_is_refused(read):
-    with pytest.raises(InputError, match=r"50 different numbers.*measurement"):
-        read(table(x=25, y=25), target="a")
-
-
 def test_without_a_target_there_are_no_labels(read):
     dataset = read(table(x=2, y=2), target=None)
     assert dataset.labels is None

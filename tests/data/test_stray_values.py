@@ -1,4 +1,4 @@
-"""Far cells, remarks among numbers, and targets that are no classes."""
+"""Far cells, and remarks among numbers."""
 
 import numpy as np
 import pandas as pd
@@ -77,27 +77,6 @@ def test_one_number_is_one_class(read):
         read(content)
     assert read(content, types={"label": "number"}).classes.tolist() == [0.5, 1]
     assert len(read(content, types={"label": "category"}).classes) == 4
-
-
-@pytest.mark.parametrize(
-    "labels",
-    [
-        RNG.normal(20, 2, 300).round(1),
-        RNG.integers(18, 80, 300),
-        [f"${n * 25:,}.50" for n in range(60)] * 5,
-        [f"{n / 10}".replace(".", ",") for n in range(60)] * 5,
-    ],
-)
-def test_a_continuous_target_is_refused_unless_it_is_called_a_category(read, labels):
-    for types in {}, {"label": "number"}:
-        with pytest.raises(InputError, match=r"looks like a measurement.*--type label=category"):
-            read(table(label=labels), types=types)
-    assert len(read(table(label=labels), types={"label": "category"}).classes) == len(set(labels))
-
-
-def test_many_numbered_classes_and_a_few_ratings_are_classes(read):
-    assert len(read(table(label=np.arange(300) % 26 + 1)).classes) == 26
-    assert len(read(table(label=np.arange(300) % 10 / 2)).classes) == 10
 
 
 def test_documents_are_text_even_if_they_recur_or_are_stored_as_categories(read, tmp_path):

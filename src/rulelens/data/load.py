@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from rulelens._core.validation import require_choice
-from rulelens.data.catalogue.builtin import BUILT_IN, LABEL
+from rulelens.data.catalogue.builtin import BUILT_IN, BUILT_IN_NUMBERS, LABEL
 from rulelens.data.catalogue.public import PUBLIC, download
 from rulelens.data.data_settings import COLUMN_TYPES, TASKS, DataSettings
 from rulelens.data.dataset import Dataset
@@ -21,8 +21,9 @@ from rulelens.data.readers.text_folder import LABEL_COLUMN, TEXT_COLUMN
 from rulelens.data.special_columns import read_special_columns
 from rulelens.errors import InputError
 
+_MAKERS = BUILT_IN | BUILT_IN_NUMBERS
 # The data sets that can be loaded by name.
-NAMES = (*BUILT_IN, *PUBLIC)
+NAMES = (*_MAKERS, *PUBLIC)
 
 
 def load(settings: DataSettings) -> Dataset:
@@ -76,7 +77,7 @@ def _check_settings(settings: DataSettings) -> None:
 
 def _load_named(name: str, settings: DataSettings) -> Dataset:
     require_choice("the data set", name, NAMES)
-    frame = BUILT_IN[name]() if name in BUILT_IN else download(name)
+    frame = _MAKERS[name]() if name in _MAKERS else download(name)
     settings = replace(settings, target=settings.target or LABEL)
     return dataset_from_table(name, table_from_frame(frame), settings)
 

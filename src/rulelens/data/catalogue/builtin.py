@@ -1,4 +1,4 @@
-"""Data sets that need no download: four that ship with scikit-learn, and five that are generated."""
+"""Data sets that need no download: those that ship with scikit-learn, and generated ones."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-# The column that holds the class in every data set of the catalogue.
+# The column that holds the class or the number in every data set of the catalogue.
 LABEL = "label"
 
 # A tic-tac-toe board is a string with a character for each of these squares.
@@ -33,6 +33,9 @@ _ROBOT_ATTRIBUTES = {
 _XOR_ROWS = 1000
 _XOR_FEATURES = 10
 _XOR_SEED = 0
+
+_FRIEDMAN_ROWS = 2000
+_FRIEDMAN_SEED = 0
 
 
 def _from_scikit_learn(name: str) -> pd.DataFrame:
@@ -110,6 +113,23 @@ def _xor() -> pd.DataFrame:
     return _with_binary_label(features, (features["x0"] > 0.5) ^ (features["x1"] > 0.5))
 
 
+def _diabetes() -> pd.DataFrame:
+    """Return the patients of Efron et al. (2004), in the units in which they were measured."""
+    from sklearn.datasets import load_diabetes
+
+    bunch = load_diabetes(as_frame=True, scaled=False)
+    return bunch.data.assign(**{LABEL: bunch.target})
+
+
+def _friedman(problem: int, noise: float) -> pd.DataFrame:
+    """Return one of the problems of Friedman (1991), with normal noise of this standard deviation."""
+    from sklearn import datasets
+
+    generate = getattr(datasets, f"make_friedman{problem}")
+    values, numbers = generate(_FRIEDMAN_ROWS, noise=noise, random_state=_FRIEDMAN_SEED)
+    return pd.DataFrame(values).add_prefix("x").assign(**{LABEL: numbers})
+
+
 BUILT_IN: dict[str, Callable[[], pd.DataFrame]] = {
     "iris": partial(_from_scikit_learn, "iris"),
     "wine": partial(_from_scikit_learn, "wine"),
@@ -120,4 +140,12 @@ BUILT_IN: dict[str, Callable[[], pd.DataFrame]] = {
     "monks2": _monks2,
     "monks3": _monks3,
     "xor": _xor,
+}
+# The sets whose label is a number to predict.
+BUILT_IN_NUMBERS: dict[str, Callable[[], pd.DataFrame]] = {
+    "diabetes": _diabetes,
+    "friedman1": partial(_friedman, 1, noise=1),
+    # In these two, the noise has about a third of the signal's standard deviation.
+    "friedman2": partial(_friedman, 2, noise=125),
+    "friedman3": partial(_friedman, 3, noise=0.1),
 }
