@@ -53,6 +53,13 @@ class Abridger(ConditionWriter):
         self.has_shortened = True
         return text
 
+    def terms_text(self, total: Sum, marked: bool) -> str:
+        """Write at most ``limit`` terms of a formula."""
+        if len(total.inputs) <= self._limit:
+            return super().terms_text(total, marked)
+        self.has_shortened = True
+        return self._largest_terms(total, marked)
+
     def _is_ordered(self, test: InSet) -> bool:
         """Say whether a set may be written as ranges, whose ends must not be cut."""
         return self.schema[test.feature].ordered

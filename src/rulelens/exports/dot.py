@@ -19,6 +19,8 @@ def to_dot(picture: Picture | ScorePicture) -> str:
         '  node [shape=box, fontname="Helvetica"];',
         '  edge [fontname="Helvetica"];',
     ]
+    if picture.caption:
+        lines.append(_caption(picture.caption))
     for index, box in sorted(picture.boxes.items()):
         lines.append(f"  n{index} [{_node_attributes(box, is_left_aligned=box.is_test)}];")
         if box.is_test:
@@ -32,7 +34,7 @@ def _cards(picture: ScorePicture) -> str:
     """Return a graph without edges, which Graphviz packs into rows. A monospaced font keeps the points aligned."""
     lines = [
         "digraph rules {",
-        f'  graph [{_label(picture.caption, _END_LEFT_ALIGNED)}, labelloc=t, labeljust=l, fontname="Helvetica"];',
+        _caption(picture.caption),
         f'  graph [pack=16, packmode="array_it{_CARDS_IN_A_ROW}"];',
         '  node [shape=box, fontname="Courier"];',
     ]
@@ -42,6 +44,10 @@ def _cards(picture: ScorePicture) -> str:
         lines.append(f"  n{index} [{_node_attributes(unbreakable, is_left_aligned=True)}];")
     lines.append("}")
     return "\n".join(lines) + "\n"
+
+
+def _caption(lines: list[str]) -> str:
+    return f'  graph [{_label(lines, _END_LEFT_ALIGNED)}, labelloc=t, labeljust=l, fontname="Helvetica"];'
 
 
 def _label(lines: list[str], line_end: str) -> str:

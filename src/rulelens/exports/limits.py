@@ -30,6 +30,7 @@ def check_listable(graph: Graph, limit: int | None) -> None:
 def check_code_size(graph: Graph, language: str) -> None:
     """Refuse to write a graph as code if its tests hold too many terms. The message names the ``language``."""
     term_count = sum(len(mentions(node.condition)) for node in graph.nodes if isinstance(node, Branch))
+    term_count += sum(len(formula.sum.inputs) for formula in graph.formulas.values())
     if graph.score is not None:
         term_count = len(list(graph.score.all_lines()))
     if term_count > MAX_TERMS:

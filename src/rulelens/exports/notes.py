@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from rulelens._core.decimals import number_text
 from rulelens.exports.ranges import known_ranges, treats_unseen_as_missing
 from rulelens.exports.word_notes import word_notes
-from rulelens.exports.wording import MISSING_MARK, feature_text, joined_names, value_text
+from rulelens.exports.wording import MISSING_MARK, amount_text, feature_text, joined_names, measured_text, value_text
+from rulelens.exports.words import tests_and_formulas
 from rulelens.rules.conditions import InSet, WeightedSum, atoms
 from rulelens.rules.model import RuleModel
 from rulelens.schema import Feature
@@ -16,6 +17,10 @@ _STANDARD_MARKERS = ("", "?")
 # A note names up to this many of a category's dummy columns.
 _MOST_NAMED_DUMMIES = 6
 
+# How the sentences start that give a number's name and its bounds.
+TARGET_OPENING = "These rules predict"
+BOUNDS_OPENING = "The answer stays between"
+
 _PROOFS_NOTE = (
     "Proven: the network gives the class to every row that meets the rule, as long as the row is like the training "
     "data. That means that its numbers are within their training range, and whole in columns of whole numbers; its "
@@ -24,10 +29,35 @@ _PROOFS_NOTE = (
 )
 
 
+def target_notes(rules: RuleModel) -> list[str]:
+    """Name the number that the rules give, if they give one."""
+    return [f"{TARGET_OPENING} {value_text(rules.target)}."] if rules.gives_number else []
+
+
+def bounds_notes(rules: RuleModel) -> list[str]:
+    """Say how a number stays bounded, if the rules give one."""
+    if rules.graph.bounds is None:
+        return []
+    low, high = map(amount_text, rules.graph.bounds)
+    return [f"{BOUNDS_OPENING} {low} and {high}, even outside the training range: beyond a limit, take the limit."]
+
+
+def gap_notes(rules: RuleModel) -> list[str]:
+    """Say what a typical gap is, and for a score, which has no column for it, how large it is."""
+    gaps = rules.support.gaps
+    if gaps is None:
+        return []
+    meaning = "the mean distance from the model's answer on the training rows"
+    if rules.graph.score is None:
+        return [f"The typical gap is {meaning}."]
+    return [f"The typical gap, {meaning}, is {measured_text(gaps.item())}."]
+
+
 def notes(rules: RuleModel) -> list[str]:
-    """Return the notes that stand under the rules, other than `context_notes` and those on missing values."""
+    """Return the notes that stand under the rules, other than `context_notes` and those on gaps and missing values."""
     sentences = [*_about_the_model(rules), *word_notes(rules)]
-    tests = [atom for condition in rules.graph.conditions for atom in atoms(condition) if isinstance(atom, InSet)]
+    conditions = tests_and_formulas(rules.graph)
+    tests = [atom for condition in conditions for atom in atoms(condition) if isinstance(atom, InSet)]
     for index in rules.graph.features:
         named_codes = {code for test in tests if test.feature == index for code in test.codes}
         sentences += _about_categories(rules.schema[index], named_codes)
@@ -41,7 +71,8 @@ def notes(rules: RuleModel) -> list[str]:
 
 def _about_the_model(rules: RuleModel) -> Iterator[str]:
     if not rules.support.is_known:
-        yield "These rules were edited, so their coverage and their agreement with the model are not known."
+        closeness = "their gap from" if rules.gives_number else "their agreement with"
+        yield f"These rules were edited, so their coverage and {closeness} the model are not known."
     if rules.only_class is not None:
         label = value_text(rules.only_class)
         yield f"The model gives the class {label} to every training row, so there is no decision to explain."
@@ -63,7 +94,7 @@ def decision_notes(rules: RuleModel) -> list[str]:
     """State the model's decision, unless it is simply the largest output."""
     if rules.model_output is None or rules.model_output.is_plain:
         return []
-    return [rules.model_output.describe([value_text(label) for label in rules.classes_.tolist()])]
+    return [rules.model_output.describe([value_text(label) for label in rules.record.classes.tolist()])]
 
 
 def context_notes(rules: RuleModel) -> list[str]:
@@ -95,6 +126,8 @@ def monotone_notes(rules: RuleModel) -> list[str]:
 
 def _move_against(direction: int, rules: RuleModel) -> str:
     """Name the change of answer that a monotone column rules out."""
+    if rules.gives_number:
+        return f"{'lowers' if direction == 1 else 'raises'} the {value_text(rules.target)} that the rules give"
     labels = [value_text(label) for label in rules.classes_.tolist()][::direction]
     if len(labels) == 2:
         return f"changes the rules' answer from {labels[1]} to {labels[0]}"
@@ -142,10 +175,14 @@ def _has_order(feature: Feature) -> bool:
 
 
 def _about_sums(rules: RuleModel) -> Iterator[str]:
-    """Give the typical values of the numbers in weighted sums, unless the sums state them."""
+    """Give the typical values of weighted numbers, unless the rules state them."""
     schema = rules.schema
-    sums = {condition.sum for condition in rules.graph.conditions if isinstance(condition, WeightedSum)}
-    numbers = sorted({item for total in sums for item in total.inputs if isinstance(item, int)})
+    graph = rules.graph
+    sums = {condition.sum for condition in tests_and_formulas(graph) if isinstance(condition, WeightedSum)}
+    inputs = {item for total in sums for item in total.inputs}
+    if graph.score is not None and graph.gives_number:
+        inputs.update(line.input for line in graph.score.all_lines())
+    numbers = sorted(item for item in inputs if isinstance(item, int))
     unstated = [index for index in numbers if schema[index].kind != "word" and not schema[index].has_missing]
     if not unstated:
         return

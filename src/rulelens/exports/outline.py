@@ -137,7 +137,7 @@ class Outline:
 
 def flattened(graph: Graph) -> Graph:
     """Return a nested list as a flat one, in which each rule repeats the tests that it shared."""
-    return Graph.from_list(list(graph.rules()))
+    return Graph.from_list(list(graph.rules())).with_bounds(graph.bounds)
 
 
 def _blocks(graph: Graph) -> tuple[dict[int, Chain], int]:

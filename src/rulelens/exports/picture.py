@@ -10,10 +10,10 @@ from rulelens._core.decimals import number_text
 from rulelens._core.matrix import Array
 from rulelens.exports.abridging import Abridger
 from rulelens.exports.limits import check_limit
+from rulelens.exports.notes import bounds_notes, target_notes
 from rulelens.exports.outline import ROOT, Clause, Outline
 from rulelens.exports.printout.scorecard import ClassCard, scorecard
 from rulelens.exports.printout.spans import Span, plain_text, wrapped
-from rulelens.exports.wording import value_text
 from rulelens.rules.graph import Leaf
 from rulelens.rules.model import RuleModel
 
@@ -21,13 +21,14 @@ from rulelens.rules.model import RuleModel
 _MAX_LINE_LENGTH = 56
 _MAX_LINES = 40
 _MAX_TERMS = 12
+_MAX_CAPTION_LENGTH = 80
 
 # Pale enough for dark text to be read on them. Red, amber and green are left out, since they would read as a verdict.
 _CLASS_COLOURS = ("#c7dff5", "#e2d0f2", "#dcdfe3", "#bfeaf2", "#c5c9f0", "#eed9ee", "#b9cbd9")
 
 
 class PictureBox(NamedTuple):
-    """A test, a class, or a remark such as "… 12 more rules".
+    """A test, an answer, or a remark such as "… 12 more rules".
 
     Attributes
     ----------
@@ -76,11 +77,14 @@ class Picture:
         The boxes, by the node at which each starts.
     is_partial : bool
         Whether the limit left any test out.
+    caption : list of str
+        The lines that name any number that the rules give, and its bounds.
     """
 
     def __init__(self, rules: RuleModel, limit: int | None) -> None:
         check_limit(limit)
         self._rules = rules
+        self.caption = _caption(rules, instructions=[])
         self.outline = Outline(rules.graph)
         self._graph = self.outline.graph
         self._abridger = Abridger(rules.schema, _MAX_TERMS)
@@ -164,8 +168,7 @@ class Picture:
         return _wrapped([first, *(f"AND {text}" for text in others)])
 
     def _leaf_box(self, index: int, leaf: Leaf) -> PictureBox:
-        label = self._rules.classes_.item(leaf.label)
-        lines = _wrapped([value_text(label)])
+        lines = _wrapped([self._abridger.answer_text(leaf, self._rules.record.classes)])
         # A leaf of a DAG ends many rules, so it has no number.
         if self._graph.shape != "dag":
             position = self._first_rule[index]
@@ -201,6 +204,7 @@ class ScorePicture:
         The lines that say how to use the cards.
     cards : list of PictureBox
         A card for each class. If there is only one total to add up, its points come first, on a card of their own.
+        A number has only that card.
     """
 
     def __init__(self, rules: RuleModel, limit: int | None) -> None:
@@ -208,8 +212,11 @@ class ScorePicture:
         self._rules = rules
         self._limit = limit
         content = scorecard(rules, Abridger(rules.schema, _MAX_TERMS))
-        self.caption = content.instructions
-        if content.has_one_total:
+        self.caption = _caption(rules, content.instructions)
+        if content.gives_number:
+            (card,) = content.cards
+            self.cards = [PictureBox([_start_text(card), *self._points_lines(card)])]
+        elif content.has_one_total:
             below, above = content.cards
             start = [_start_text(above)] if above.base else []
             self.cards = [
@@ -225,11 +232,10 @@ class ScorePicture:
 
     def _class_card(self, card: ClassCard, premise: str, points: list[str]) -> PictureBox:
         answer = card.answer
-        label = value_text(self._rules.classes_.item(answer.leaf.label))
         caption = f"rule {answer.number}"
         if self._rules.support.is_known:
             caption += f", {self._rules.support.share_of_rows(answer.row_count):.1%} of rows"
-        return PictureBox([*_wrapped([premise + label]), caption, *points], class_index=answer.leaf.label)
+        return PictureBox([*_wrapped([premise + answer.text]), caption, *points], class_index=answer.leaf.label)
 
     def _word_lines(self, card: ClassCard) -> list[str]:
         lines: list[str] = []
@@ -259,6 +265,11 @@ class ScorePicture:
 def picture_of(rules: RuleModel, limit: int | None) -> Picture | ScorePicture:
     """Return what a drawing of any rules shows."""
     return Picture(rules, limit) if rules.graph.score is None else ScorePicture(rules, limit)
+
+
+def _caption(rules: RuleModel, instructions: list[str]) -> list[str]:
+    bounds = [row for note in bounds_notes(rules) for row in textwrap.wrap(note, _MAX_CAPTION_LENGTH)]
+    return [*target_notes(rules), *instructions, *bounds]
 
 
 def _start_text(card: ClassCard) -> str:

@@ -53,6 +53,7 @@ def to_python(rules: RuleModel) -> str:
 
     return Template(_template("python_module.txt")).substitute(
         decision="".join(f"DECISION = {sentence!r}\n\n" for sentence in decision_notes(rules)),
+        **_result_fields(rules),
         numbers=_names(numbers),
         texts=pformat(texts, width=_LINE_WIDTH, compact=True, sort_dicts=False),
         dummies={feature.name: (feature.levels, feature.missing_level) for feature in categorical if feature.levels},
@@ -69,6 +70,19 @@ def to_python(rules: RuleModel) -> str:
         functions="\n\n\n".join(_PythonWriter(rules).functions()),
         copied_code="\n\n\n".join(copied_code),
     )
+
+
+def _result_fields(rules: RuleModel) -> dict[str, str]:
+    """Return the parts of the module that differ between a class and a number."""
+    if rules.graph.bounds is None:
+        return {"bounds": "", "noun": "class", "result": "answer"}
+    low, high = map(float, rules.graph.bounds)
+    constants = [
+        f"TARGET = {rules.target!r}",
+        f"LOW = {low!r}  # The answer stays between these two, even outside the training range.",
+        f"HIGH = {high!r}",
+    ]
+    return {"bounds": "\n".join(constants) + "\n\n", "noun": "number", "result": "min(max(answer, LOW), HIGH)"}
 
 
 @cache
@@ -151,13 +165,14 @@ class _PythonWriter:
         self._score = rules.graph.score
         self._outline = Outline(rules.graph)
         self._nodes = self._outline.graph.nodes
-        self._labels = [_constant(label) for label in rules.classes_.tolist()]
+        self._gives_number = rules.gives_number
+        self._labels = [_constant(label) for label in rules.record.classes.tolist()]
         self._long_sum_numbers: dict[Sum, int] = {}
 
     def functions(self) -> Iterator[str]:
         """Yield a function for each section of the outline, and then one for each long sum that those use.
 
-        A section returns a class, or else the function of the next section. It does not call that function,
+        A section returns an answer, or else the function of the next section. It does not call that function,
         because a deep DAG would then exceed the recursion limit.
         """
         if self._score is not None:
@@ -170,7 +185,10 @@ class _PythonWriter:
             yield _function(f"_sum_{number}", ["total = 0.0", *additions, "return total"])
 
     def _score_functions(self, score: Score) -> Iterator[str]:
-        """Yield the function that chooses the class, and then one for each total that it needs."""
+        """Yield the function that gives the answer, and then one for each total that it needs to choose a class."""
+        if self._gives_number:
+            yield _function("_part_1", self._additions(score.totals[0]))
+            return
         labels = [self._labels[total.label] for total in score.totals]
         if has_one_total(score):
             fixed, added_up = score.totals
@@ -219,9 +237,12 @@ class _PythonWriter:
 
     def _result(self, index: int) -> str:
         node = self._nodes[index]
-        if isinstance(node, Leaf):
+        if not isinstance(node, Leaf):
+            return f"_part_{self._outline.sections[index]}"
+        if node.formula is None:
             return self._labels[node.label]
-        return f"_part_{self._outline.sections[index]}"
+        constant = repr(float(node.formula.constant))
+        return f"{self._sum(node.formula.sum)} + {constant}" if node.formula.sum.inputs else constant
 
     def _test(self, literal: Literal) -> str:
         condition, holds = literal

@@ -84,11 +84,11 @@ class _FlowChartLayout:
         self.headings: list[tuple[int, int]] = []
         self.height = self._place_parts() + _MARGIN
         self.column_lefts = self._column_lefts()
-        self.width = self.column_lefts[-1] - _COLUMN_GAP + _MARGIN
+        self.width = max(self.column_lefts[-1] - _COLUMN_GAP, _caption_right(picture.caption)) + _MARGIN
 
     def _place_parts(self) -> int:
         """Place all boxes, and return their lower edge."""
-        top = _MARGIN
+        top = _top_below(self._picture.caption)
         for start, number in self._part_numbers.items():
             if len(self._part_numbers) > 1:
                 self.headings.append((number, top + _LINE_HEIGHT))
@@ -138,6 +138,7 @@ def _flow_chart(picture: Picture) -> str:
     arrow_paths = "".join(path for path, _ in arrows)
     arrow_labels = "".join(label for _, label in arrows)
     elements = [
+        *_caption_elements(picture.caption),
         f'<path d="{arrow_paths}" fill="none" stroke="{_LINE_COLOUR}"/>',
         f'<g fill="{_ARROW_LABEL_COLOUR}" font-size="11">{arrow_labels}</g>',
     ]
@@ -150,16 +151,10 @@ def _flow_chart(picture: Picture) -> str:
 
 def _cards(picture: ScorePicture) -> str:
     """Draw the caption, and below it the cards in rows."""
-    elements = []
-    top = _MARGIN
-    for line in picture.caption:
-        top += _LINE_HEIGHT
-        elements.append(_text_element(_MARGIN, top, line))
-    right = _MARGIN + round(max(map(len, picture.caption)) * _CHARACTER_WIDTH)
-    bottom = top
-
+    elements = _caption_elements(picture.caption)
     left = _MARGIN
-    top += _CARD_GAP
+    right = _caption_right(picture.caption)
+    top = bottom = _top_below(picture.caption)
     for card in picture.cards:
         placed = _PlacedBox(card, column=0, top=top)
         if left > _MARGIN and left + placed.width > _CARD_ROW_WIDTH:
@@ -171,6 +166,20 @@ def _cards(picture: ScorePicture) -> str:
         bottom = max(bottom, placed.bottom)
         left += placed.width + _CARD_GAP
     return _image(elements, right + _MARGIN, bottom + _MARGIN)
+
+
+def _caption_elements(caption: list[str]) -> list[str]:
+    rows = enumerate(caption, start=1)
+    return [_text_element(_MARGIN, _MARGIN + number * _LINE_HEIGHT, line) for number, line in rows]
+
+
+def _caption_right(caption: list[str]) -> int:
+    return _MARGIN + round(max(map(display_length, caption), default=0) * _CHARACTER_WIDTH)
+
+
+def _top_below(caption: list[str]) -> int:
+    """Return the y at which the boxes start."""
+    return _MARGIN + len(caption) * _LINE_HEIGHT + _CARD_GAP if caption else _MARGIN
 
 
 def _image(elements: Iterable[str], width: int, height: int) -> str:

@@ -1,6 +1,7 @@
 """The rules as a table, from which the CSV export is written."""
 
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,20 +31,31 @@ def to_frame(rules: RuleModel, limit: int | None = None) -> pd.DataFrame:
         The ``rule`` as text, its ``label``, its numbers of ``conditions`` and ``terms``, and its ``coverage`` and
         ``confidence`` on the training rows. If the method sought proofs, there is also the column ``proven``.
         A score has a rule for each class, with a condition and a term for each line, and those lines as ``points``.
+        Rules that give a number have a ``formula``, unless they are a score, in place of the label. They have a
+        ``mean_gap`` in place of the confidence, and their bounds as ``low`` and ``high``.
     """
     check_listable(rules.graph, limit)
     listed = list(islice(rules.graph.rules(), limit))
+    positions = np.arange(len(listed))
     class_indices = np.array([rule.leaf.label for rule in listed], dtype=int)
-    coverage, confidence = rules.support.shares(np.arange(len(listed)), class_indices)
+    coverage, confidence = rules.support.shares(positions, class_indices)
     writer = ConditionWriter(rules.schema)
+    answers: dict[str, Any] = {}
+    if rules.graph.bounds is None:
+        answers["label"] = rules.classes_[class_indices]
+        figures = {"confidence": confidence}
+    else:
+        if rules.graph.formulas:
+            answers["formula"] = [writer.answer_text(rule.leaf, rules.record.classes) for rule in listed]
+        figures = {"mean_gap": rules.support.mean_gaps(positions), **rules.graph.bounds._asdict()}
     table = pd.DataFrame(
         {
             "rule": [writer.rule_text(rule, rules.graph) for rule in listed],
-            "label": rules.classes_[class_indices],
+            **answers,
             "conditions": [len(rule.literals) for rule in listed],
             "terms": [_term_count(rule) for rule in listed],
             "coverage": coverage,
-            "confidence": confidence,
+            **figures,
         },
         index=pd.RangeIndex(1, len(listed) + 1, name="number"),
     )
@@ -58,7 +70,9 @@ def to_frame(rules: RuleModel, limit: int | None = None) -> pd.DataFrame:
 
 
 def _term_count(rule: Rule) -> int:
-    return sum(len(mentions(literal.condition)) for literal in rule.literals)
+    formula = rule.leaf.formula
+    in_formula = 0 if formula is None else len(formula.sum.inputs)
+    return in_formula + sum(len(mentions(literal.condition)) for literal in rule.literals)
 
 
 def _points_text(card: ClassCard) -> str:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.text import Text
 
-from rulelens.exports.notes import context_notes, notes
+from rulelens.exports.notes import context_notes, gap_notes, notes
 from rulelens.exports.printout.content import content_of
 from rulelens.exports.printout.layout import Layout
 from rulelens.exports.printout.lines import RuleLines
 from rulelens.exports.printout.scorecard import Scorecard
-from rulelens.exports.printout.spans import Role
+from rulelens.exports.printout.spans import Role, paragraphs_joined
 from rulelens.exports.wording import ConditionWriter
 from rulelens.rules.model import RuleModel
 
@@ -42,11 +42,8 @@ class _TerminalView:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         layout = Layout(self.rules, options.max_width)
-        lines = layout.body(self.content)
-        for paragraph in layout.curve(), layout.sentences([*notes(self.rules), *context_notes(self.rules)]):
-            if paragraph:
-                lines += [[], *paragraph]
-        for line in lines:
+        sentences = layout.sentences([*gap_notes(self.rules), *notes(self.rules), *context_notes(self.rules)])
+        for line in paragraphs_joined([layout.body(self.content), layout.curve(), sentences]):
             # A `Text` is never searched for markup or emoji codes, so the user's names are shown as they are.
             text = Text.assemble(*((span.text, _STYLES[span.role]) for span in line), overflow="fold")
             text.rstrip()

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from rulelens.exports.notes import context_notes, missing_value_notes, notes
+from rulelens.exports.notes import context_notes, gap_notes, missing_value_notes, notes
 from rulelens.exports.printout.content import content_of
+from rulelens.exports.printout.figures import figures_of
 from rulelens.exports.printout.layout import Density, Layout
 from rulelens.exports.printout.spans import Spans, plain_text
 from rulelens.exports.wording import ConditionWriter
@@ -15,29 +16,40 @@ from rulelens.rules.size import length
 _DENSITIES: tuple[Density, ...] = ("aligned", "narrow", "compact", "bare")
 _CHARACTERS_PER_UNIT = 55
 _CHARACTER_ALLOWANCE = 400
+# For a number, the limit is on the whole text, since its name, bounds and gaps take sentences of their own.
+_WHOLE_CHARACTERS_PER_UNIT = 60
+_WHOLE_CHARACTER_ALLOWANCE = 800
 # Rules over words list many items in one condition, so they are wrapped. Any other rule takes one row.
 _WIDTH_FOR_WORDS = 100
-
-_BARE_NOTE = "Each rule's coverage and agreement are in to_frame()."
 
 
 def to_text(rules: RuleModel, limit: int) -> str:
     """Return at most ``limit`` rules, then the curve, and then the notes that are needed to apply the rules."""
     writer = ConditionWriter(rules.schema, marked=True)
     content = content_of(rules, writer, limit)
-    most_characters = _CHARACTERS_PER_UNIT * length(rules.graph) + _CHARACTER_ALLOWANCE
+    sentences = [*missing_value_notes(rules, writer.has_marks), *notes(rules), *context_notes(rules)]
     has_words = any(rules.schema[index].kind == "word" for index in rules.graph.features)
     for density in _DENSITIES:
         layout = Layout(rules, _WIDTH_FOR_WORDS if has_words else None, density)
         body = _plain(layout.body(content))
-        if len(body) <= most_characters:
+        all_sentences = layout.sentences([*sentences, *_about_the_figures(rules, density)])
+        text = "\n\n".join(filter(None, [body, _plain(layout.curve()), _plain(all_sentences)]))
+        if _is_in_proportion(rules, body, text):
             break
+    return text
 
-    sentences = [*missing_value_notes(rules, writer.has_marks), *notes(rules), *context_notes(rules)]
+
+def _about_the_figures(rules: RuleModel, density: Density) -> list[str]:
     if density == "bare" and rules.support.is_known:
-        sentences.append(_BARE_NOTE)
-    paragraphs = [body, _plain(layout.curve()), _plain(layout.sentences(sentences))]
-    return "\n\n".join(filter(None, paragraphs))
+        return [f"Each rule's coverage and {figures_of(rules).noun} are in to_frame()."]
+    return gap_notes(rules)
+
+
+def _is_in_proportion(rules: RuleModel, body: str, text: str) -> bool:
+    units = length(rules.graph)
+    if rules.gives_number:
+        return len(text) < _WHOLE_CHARACTERS_PER_UNIT * units + _WHOLE_CHARACTER_ALLOWANCE
+    return len(body) <= _CHARACTERS_PER_UNIT * units + _CHARACTER_ALLOWANCE
 
 
 def _plain(lines: Iterable[Spans]) -> str:

@@ -3,15 +3,19 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 from unicodedata import east_asian_width
 
-from rulelens._core.decimals import number_text
+import numpy as np
+
+from rulelens._core.decimals import number_text, rounded
+from rulelens._core.matrix import Array
 from rulelens.exports.ranges import set_as_ranges, treats_unseen_as_missing
 from rulelens.exports.words import Word, tests_presence, word_at
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
-from rulelens.rules.graph import Graph, Rule
+from rulelens.rules.formula import Formula
+from rulelens.rules.graph import Graph, Leaf, Rule
 from rulelens.rules.score import Score
 from rulelens.schema import Feature, Schema
 from rulelens.schema.columns import CategoryColumn
@@ -38,6 +42,11 @@ _ROUNDS_TO_NONE = 0.0005
 _ROUNDS_TO_ALL = 0.9995
 # Shares are first rounded to this many decimals, so that 0.9999999999999999 from a sum of floats counts as 1.
 _SHARE_DECIMALS = 12
+
+# Amounts down to this one are written as 0.00002 and not as 2e-05.
+_SMALLEST_IN_FULL = 1e-9
+# A measured amount is an estimate, of which more digits would say nothing.
+_MEASURED_DIGITS = 3
 
 
 def quoted(text: str) -> str:
@@ -96,6 +105,46 @@ def short_percent(share: float) -> str:
         return percent(share)
     whole = f"{share:.0%}"
     return ">99%" if whole == "100%" else whole
+
+
+def r_squared_text(r_squared: float) -> str:
+    """Write R² with three decimals, but never rounded to 1. NaN is written as a dash.
+
+    Examples
+    --------
+    >>> r_squared_text(0.9124), r_squared_text(0.9999), r_squared_text(1.0)
+    ('0.912', '>0.999', '1.000')
+    """
+    if math.isnan(r_squared):
+        return "–"
+    return ">0.999" if _ROUNDS_TO_ALL <= round(r_squared, _SHARE_DECIMALS) < 1 else f"{r_squared:.3f}"
+
+
+def amount_text(amount: float) -> str:
+    """Write points, a weight or an answer with all its digits, and a small one without an exponent.
+
+    Examples
+    --------
+    >>> amount_text(250000.0), amount_text(-0.00002)
+    ('250000', '-0.00002')
+    """
+    if _SMALLEST_IN_FULL <= abs(amount) < 1:
+        return np.format_float_positional(float(amount))
+    return number_text(amount)
+
+
+def measured_text(amount: float) -> str:
+    """Write a gap, or another measured amount that no rule runs on, with three digits. NaN is written as a dash.
+
+    Examples
+    --------
+    >>> measured_text(12345.6), measured_text(0.004123), measured_text(3.1e-12)
+    ('12,300', '0.00412', '3.1e-12')
+    """
+    if math.isnan(amount):
+        return "–"
+    amount = rounded(amount, _MEASURED_DIGITS)
+    return f"{amount:,}".removesuffix(".0") if abs(amount) >= 1 else amount_text(amount)
 
 
 def display_length(text: str) -> int:
@@ -197,12 +246,36 @@ class ConditionWriter:
     def rule_text(self, rule: Rule, graph: Graph) -> str:
         """Write what a row must meet for one of a graph's rules to decide it."""
         if graph.score is not None:
-            return _winning_text(graph.score, rule.leaf.label)
+            return "total of the points" if graph.gives_number else _winning_text(graph.score, rule.leaf.label)
         return " AND ".join(self.texts(rule.literals)) or "otherwise"
+
+    def answer_text(self, leaf: Leaf, classes: Array) -> str:
+        """Write what a rule gives: its formula, or else its label among the ``classes``."""
+        if leaf.formula is None:
+            return value_text(classes.item(leaf.label))
+        text = self.formula_text(leaf.formula, self.marked)
+        if self.marked and not self.has_marks:
+            self.has_marks = any(
+                self.literal_text(Literal(atom), True).endswith(MISSING_MARK) for atom in leaf.formula.atoms
+            )
+        return text
 
     def literal_text(self, literal: Literal, marked: bool) -> str:
         """Write one literal. A subclass may shorten it."""
         return literal_text(literal, self.schema, marked)
+
+    def formula_text(self, formula: Formula, marked: bool) -> str:
+        """Write a formula, such as ``3*age - 2*[job = nurse] + 40``."""
+        if not formula.sum.inputs:
+            return amount_text(formula.constant)
+        terms = self.terms_text(formula.sum, marked)
+        if formula.constant == 0:
+            return terms
+        return f"{terms} {'-' if formula.constant < 0 else '+'} {amount_text(abs(formula.constant))}"
+
+    def terms_text(self, total: Sum, marked: bool) -> str:
+        """Write the terms of a formula. A subclass may shorten them."""
+        return sum_text(total, self.schema, marked, amount_text)
 
     def _text(self, group: tuple[Literal, ...]) -> str:
         if group not in self._texts:
@@ -249,7 +322,9 @@ def literal_text(literal: Literal, schema: Schema, marked: bool = False) -> str:
     return _atom_text(condition, holds, schema, marked)
 
 
-def sum_text(total: Sum, schema: Schema, marked: bool = False) -> str:
+def sum_text(
+    total: Sum, schema: Schema, marked: bool = False, weight_text: Callable[[float], str] = number_text
+) -> str:
     """Write a weighted sum. A test in square brackets counts 1 where it holds, and 0 elsewhere."""
     # A sum of one term must not pass for a threshold, since the two treat a missing value differently.
     needs_factor = marked and len(total.inputs) == 1
@@ -257,7 +332,7 @@ def sum_text(total: Sum, schema: Schema, marked: bool = False) -> str:
     for item, coefficient in zip(total.inputs, total.weights, strict=True):
         weight = per_unit(schema, item, coefficient)
         sign = "-" if weight < 0 else "+"
-        factor = "" if abs(weight) == 1 and not needs_factor else f"{number_text(abs(weight))}*"
+        factor = "" if abs(weight) == 1 and not needs_factor else f"{weight_text(abs(weight))}*"
         terms.append(f"{sign} {factor}{_sum_input_text(item, schema, marked)}")
     text = " ".join(terms)
     if text.startswith("- "):

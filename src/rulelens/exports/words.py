@@ -110,12 +110,17 @@ def tests_presence(condition: Condition, schema: Schema) -> bool:
     return condition.value == 0
 
 
+def tests_and_formulas(graph: Graph) -> list[Condition]:
+    """Return a graph's tests, and each formula's terms as a test on their sum, so that all can be searched alike."""
+    return [*graph.conditions, *(WeightedSum(formula.sum, 0.0) for formula in graph.formulas.values())]
+
+
 def measured_features(graph: Graph, schema: Schema) -> set[int]:
     """Return the features of which rules ask more than whether a word occurs."""
     items: list[Atom | int] = []
     if graph.score is not None:
         items += [line.input for line in graph.score.all_lines()]
-    for condition in graph.conditions:
+    for condition in tests_and_formulas(graph):
         items += condition.sum.inputs if isinstance(condition, WeightedSum) else atoms(condition)
     numbers = {item for item in items if not isinstance(item, Atom)}
     tests = {item for item in items if isinstance(item, Atom)}

@@ -2,5 +2,6 @@
 
 ``lines`` arranges a list, tree or graph as IF and ELSE lines, and ``scorecard`` a score as lines of points and
 ``word_lists``, with its ``bends`` made plain. ``content`` chooses between rules and a score, and ``curve`` picks a few
-points of the curve. ``layout`` aligns them all in a monospaced font, as ``spans`` that are wrapped to a width.
+points of the curve. ``figures`` has the words that differ between a class and a number. ``layout`` aligns them all in a
+monospaced font, as ``spans`` that are wrapped to a width.
 """

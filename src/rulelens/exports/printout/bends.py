@@ -58,3 +58,13 @@ def bend_of(line: ScoreLine, schema: Schema) -> Bend | None:
     if is_above:
         return Bend(slope, float(points), slope.points, f"above {threshold}")
     return Bend(slope, float(points), -slope.points, f"below {threshold}")
+
+
+def hinge_of(line: ScoreLine, schema: Schema) -> Bend | None:
+    """Return a bend whose slope says all: it has no jump and no other inner line, and a missing value is filled in."""
+    bend = bend_of(line, schema)
+    if bend is None or bend.points != 0 or len(line.inner) > 1:
+        return None
+    test = line.input
+    assert isinstance(test, Threshold)
+    return bend if test.missing == (schema[test.feature].fill > test.value) else None

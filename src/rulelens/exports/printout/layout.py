@@ -5,15 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, TypeAlias
 
 from rulelens._core.decimals import number_text
+from rulelens.exports.notes import bounds_notes, target_notes
 from rulelens.exports.printout.curve import own_point, shown_points
+from rulelens.exports.printout.figures import figures_of
 from rulelens.exports.printout.lines import Answer, Line, RuleLines
 from rulelens.exports.printout.scorecard import ClassCard, PointsLine, Scorecard
-from rulelens.exports.printout.spans import Role, Span, Spans, padded, width_of, wrapped
+from rulelens.exports.printout.spans import Role, Span, Spans, padded, paragraphs_joined, width_of, wrapped
 from rulelens.exports.printout.word_lists import WordList
-from rulelens.exports.wording import display_length, percent, short_percent, value_text
+from rulelens.exports.wording import amount_text, display_length, short_percent
 from rulelens.rules.model import RuleModel
 
-# "aligned" has columns for the classes and figures, and "narrow" lets the longest lines run past those. "compact" pads
+# "aligned" has columns for the answers and figures, and "narrow" lets the longest lines run past those. "compact" pads
 # nothing, and "bare" also leaves the figures out.
 Density: TypeAlias = Literal["aligned", "narrow", "compact", "bare"]
 
@@ -21,16 +23,13 @@ _INDENT = 2  # For each enclosing block.
 _HANGING_INDENT = 4  # For the rest of a wrapped line. It is larger, so that the rest is not taken for a block.
 _GAP = "  "
 _THEN = "THEN "
-_FIGURE_NAMES = ("covers", "agrees")
-_FIGURE_WIDTH = 8
+_COVERAGE_NAME = "covers"
 # Without a width to wrap at, longer conditions than this run past their column and do not widen it.
 _WIDEST_CONDITIONS = 100
 # With the density "narrow", the column holds this share of the lines.
 _SHARE_IN_NARROW_COLUMN = 0.7
 # If the other columns leave less than this for the conditions, there are no columns.
 _NARROWEST_CONDITIONS = 28
-_CURVE_NAMES = ("Length", "Held-back fidelity")
-_SHORT_CURVE_NAMES = ("Length", "Fidelity")
 _WIDTH_FOR_CURVE_NAMES = 60
 _CURVE_CELL_WIDTH = 8
 _MOST_CURVE_POINTS = 7
@@ -51,14 +50,19 @@ class Layout:
 
     def __init__(self, rules: RuleModel, width: int | None = None, density: Density = "aligned") -> None:
         self._rules = rules
-        self._labels = [value_text(label) for label in rules.classes_.tolist()]
+        self._figures = figures_of(rules)
+        self._figure_names = (_COVERAGE_NAME, self._figures.column)
         self._width = width
         self._density = density
         self._has_figures = rules.support.is_known and density != "bare"
 
     def body(self, content: RuleLines | Scorecard) -> list[Spans]:
-        """Return the rules themselves."""
-        return list(self._scorecard(content) if isinstance(content, Scorecard) else self._rule_lines(content))
+        """Return the rules themselves, between the name and the bounds of any number that they give."""
+        instructions = content.instructions if isinstance(content, Scorecard) else [content.instruction]
+        above = self.sentences([*target_notes(self._rules), *instructions], "plain")
+        rules = list(self._scorecard(content) if isinstance(content, Scorecard) else self._rule_lines(content))
+        below = self.sentences(bounds_notes(self._rules), "plain")
+        return paragraphs_joined([above, rules, below])
 
     def sentences(self, sentences: Iterable[str], role: Role = "quiet") -> list[Spans]:
         """Return sentences, each of which starts a line. Empty ones are skipped."""
@@ -70,7 +74,7 @@ class Layout:
     def curve(self) -> list[Spans]:
         """Return a line of lengths above a line of fidelities, with the rules' own in square brackets."""
         is_narrow = self._width is not None and self._width < _WIDTH_FOR_CURVE_NAMES
-        names = _SHORT_CURVE_NAMES if is_narrow else _CURVE_NAMES
+        names = ("Length", self._figures.short_fidelity_name if is_narrow else self._figures.fidelity_name)
         name_width = max(map(len, names))
         count = _MOST_CURVE_POINTS
         if self._width is not None:
@@ -80,8 +84,9 @@ class Layout:
             return []
         own = own_point(self._rules)
         lines = []
-        cells_by_line = [f"{point.length:,}" for point in points], [percent(point.fidelity) for point in points]
-        for name, cells in zip(names, cells_by_line, strict=True):
+        lengths = [f"{point.length:,}" for point in points]
+        fidelities = [self._figures.fidelity_text(point.fidelity) for point in points]
+        for name, cells in zip(names, (lengths, fidelities), strict=True):
             line = [Span(name.ljust(name_width), "quiet")]
             for point, cell in zip(points, cells, strict=True):
                 text = f"[{cell}]" if point is own else f"{cell} "
@@ -90,9 +95,6 @@ class Layout:
         return lines
 
     def _rule_lines(self, content: RuleLines) -> Iterator[Spans]:
-        if content.instruction:
-            yield from self.sentences([content.instruction], "plain")
-            yield []
         all_lines = [line for part in content.parts for line in part]
         number_width = max((len(_number(line.answer)) for line in all_lines), default=0)
         columns = self._column_widths(all_lines, number_width)
@@ -109,7 +111,7 @@ class Layout:
         yield from self.sentences([content.omission], "plain")
 
     def _column_widths(self, lines: Sequence[Line], number_width: int) -> tuple[int, int] | None:
-        """Return the widths of the columns for conditions and for classes, or None if there are to be no columns."""
+        """Return the widths of the columns for conditions and for answers, or None if there are to be no columns."""
         if self._density not in ("aligned", "narrow"):
             return None
         ended_lines = [line for line in lines if not line.opens_block]
@@ -117,7 +119,7 @@ class Layout:
         outcome_width = max(map(width_of, outcomes), default=0)
         room = _WIDEST_CONDITIONS
         if self._width is not None:
-            figures_width = len(_FIGURE_NAMES) * _FIGURE_WIDTH if self._has_figures else 0
+            figures_width = len(self._in_columns(self._figure_names)) if self._has_figures else 0
             room = self._width - len(_GAP) - outcome_width - figures_width
             if room < _NARROWEST_CONDITIONS:
                 return None
@@ -129,17 +131,19 @@ class Layout:
 
     def _figure_heading(self, columns: tuple[int, int] | None) -> Spans:
         if columns is None:
-            return [Span("In brackets: coverage, agreement.", "quiet")]
-        names = "".join(name.rjust(_FIGURE_WIDTH) for name in _FIGURE_NAMES)
-        return [Span(" " * (sum(columns) + len(_GAP)) + names, "quiet")]
+            return [Span(f"In brackets: coverage, {self._figures.noun}.", "quiet")]
+        return [Span(" " * (sum(columns) + len(_GAP)) + self._in_columns(self._figure_names), "quiet")]
+
+    def _in_columns(self, cells: Sequence[str]) -> str:
+        """Set a cell under the right end of each figure's name."""
+        return "".join(_GAP + cell.rjust(len(name)) for cell, name in zip(cells, self._figure_names, strict=True))
 
     def _aligned_line(self, line: Line, number_width: int, premise_width: int, outcome_width: int) -> list[Spans]:
         *rows, last_row = _premise_rows(line, number_width, None if self._width is None else premise_width)
         outcome = self._outcome(line, is_aligned=True)
         last_row = [*padded(last_row, premise_width), Span(_GAP), *padded(outcome, outcome_width)]
         if self._has_figures and line.answer is not None:
-            figures = "".join(figure.rjust(_FIGURE_WIDTH) for figure in self._figures(line.answer))
-            last_row.append(Span(figures, "quiet"))
+            last_row.append(Span(self._in_columns(self._figure_texts(line.answer)), "quiet"))
         return [*rows, last_row]
 
     def _flowing_line(self, line: Line, number_width: int) -> list[Spans]:
@@ -149,29 +153,30 @@ class Layout:
         else:
             pieces.append(self._outcome(line, is_aligned=False))
         if self._has_figures and line.answer is not None:
-            pieces.append([Span(f"({', '.join(self._figures(line.answer))})", "quiet")])
+            pieces.append([Span(f"({', '.join(self._figure_texts(line.answer))})", "quiet")])
         return wrapped(pieces, self._width, _hanging_indent(line, number_width))
 
     def _outcome(self, line: Line, is_aligned: bool) -> Spans:
-        """Write THEN and the class or jump. A line without conditions has no THEN, but in a column leaves its room."""
+        """Write THEN and the answer or jump. A line without conditions has no THEN, but in a column leaves its room."""
         blank = " " * len(_THEN) if is_aligned and line.keyword != "ALWAYS" else ""
         spans = [Span(_THEN if line.conditions else blank, "keyword")]
         if line.answer is None:
             return [*spans, Span(line.jump)]
-        spans.append(Span(self._labels[line.answer.leaf.label], "strong"))
+        spans.append(Span(line.answer.text, "strong"))
         if self._rules.marks_proofs and self._rules.support.is_known:
             spans.append(Span(" (proven)" if line.answer.leaf.proven else " (estimated)", "quiet"))
         return spans
 
-    def _figures(self, answer: Answer) -> list[str]:
+    def _figure_texts(self, answer: Answer) -> list[str]:
         coverage = short_percent(self._rules.support.share_of_rows(answer.row_count))
         if answer.row_count == 0:
             return [coverage, "-"]
-        return [coverage, short_percent(answer.agreeing_count / answer.row_count)]
+        return [coverage, self._figures.closeness_text(answer)]
 
     def _scorecard(self, scorecard: Scorecard) -> Iterator[Spans]:
-        yield from self.sentences(scorecard.instructions, "plain")
-        yield []
+        if scorecard.gives_number:
+            yield from self._added_up(scorecard.cards[0])
+            return
         if scorecard.has_one_total:
             yield from self._one_total(*scorecard.cards)
             return
@@ -182,7 +187,7 @@ class Layout:
             return
         for card in scorecard.cards:
             number = Span(_number(card.answer).rjust(number_width), "quiet")
-            heading = [number, Span(self._labels[card.answer.leaf.label], "strong")]
+            heading = [number, Span(card.answer.text, "strong")]
             pieces = [heading, [Span(f"starts at {number_text(float(card.base))}")], *self._remark(card.answer, [])]
             yield from wrapped(pieces, self._width, number_width + _HANGING_INDENT)
             yield from self._points(card.lines, points_width if self._density == "aligned" else 0)
@@ -191,15 +196,12 @@ class Layout:
         """Yield a paragraph for each class. Blank rows part them, unless each takes only one row."""
         paragraphs = [[*self._word_card(card, number_width), *self._points(card.lines, points_width)] for card in cards]
         is_spaced = any(len(paragraph) > 1 for paragraph in paragraphs)
-        for position, paragraph in enumerate(paragraphs):
-            if is_spaced and position > 0:
-                yield []
-            yield from paragraph
+        yield from paragraphs_joined(paragraphs) if is_spaced else (row for (row,) in paragraphs)
 
     def _word_card(self, card: ClassCard, number_width: int) -> Iterator[Spans]:
         heading = [
             Span(_number(card.answer).rjust(number_width), "quiet"),
-            Span(self._labels[card.answer.leaf.label], "strong"),
+            Span(card.answer.text, "strong"),
             Span(f" (starts at {number_text(float(card.base))}):" if card.base else ":"),
         ]
         indent = number_width + _INDENT
@@ -213,13 +215,18 @@ class Layout:
                 lead = [Span(" " * indent), Span(word_list.heading, "keyword")]
                 yield from wrapped([lead, *_word_pieces(word_list)], self._width, indent + _INDENT)
 
-    def _one_total(self, below: ClassCard, above: ClassCard) -> Iterator[Spans]:
-        start = [PointsLine(number_text(float(above.base)), ["to start with"])] if above.base else []
-        lines = [*start, *above.lines]
+    def _added_up(self, card: ClassCard) -> Iterator[Spans]:
+        """Yield the only total that there is to add up. A number shows its start even if that is 0."""
+        has_start = card.base or self._rules.gives_number
+        start = [PointsLine(amount_text(card.base), ["to start with"])] if has_start else []
+        lines = [*start, *card.lines]
         yield from self._points(lines, _INDENT + _points_width(lines))
+
+    def _one_total(self, below: ClassCard, above: ClassCard) -> Iterator[Spans]:
+        yield from self._added_up(above)
         yield []
         premises = [f"Above {number_text(float(below.base))}:", "Otherwise:"]
-        labels = [self._labels[card.answer.leaf.label] for card in (above, below)]
+        labels = [card.answer.text for card in (above, below)]
         for premise, label, card in zip(premises, labels, (above, below), strict=True):
             pieces = [
                 padded([Span(premise, "keyword")], max(map(len, premises))),
@@ -231,7 +238,7 @@ class Layout:
     def _remark(self, answer: Answer, remarks: list[str]) -> list[Spans]:
         """Return a piece with the remarks and the answer's figures in brackets, or none if there are neither."""
         if self._has_figures:
-            coverage, agreement = self._figures(answer)
+            coverage, agreement = self._figure_texts(answer)
             remarks = [*remarks, f"covers {coverage}, agrees {agreement}" if answer.row_count else "covers no row"]
         return [[Span(f" ({', '.join(remarks)})", "quiet")]] if remarks else []
 

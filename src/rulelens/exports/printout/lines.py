@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,36 +14,51 @@ from rulelens.exports.outline import ROOT, Clause, Outline
 from rulelens.exports.wording import ConditionWriter
 from rulelens.rules.graph import Branch, Leaf
 from rulelens.rules.model import RuleModel
+from rulelens.rules.support import Support
 
 FALLING_THROUGH = "Read from the top until a line gives a class. If none in a block does, read on below the block."
+FALLING_THROUGH_TO_NUMBER = FALLING_THROUGH.replace("a class", "a number")
 
 # A way out of a test: the test's node and its outcome.
 _Edge = tuple[int, bool]
 
 
 class Answer(NamedTuple):
-    """A class that the rules give, and how it fares on the training rows.
+    """A class or formula that the rules give, and how it fares on the training rows.
 
     Attributes
     ----------
     leaf : Leaf
-        The class.
+        The class or formula.
+    text : str
+        The same as it is printed. For points that add up to a number, it is the number's name.
     number : int or None
         The rule's number as in `RuleSet.explain`. It is None in a shared part of a graph, where several rules end.
     row_count, agreeing_count : float
         The training rows that get the answer here, and those of them on which the network agrees. Rows that have
         weights count by those.
+    mean_gap : float
+        The mean absolute gap between a number and the network's on those rows. It is NaN for a class.
     """
 
     leaf: Leaf
+    text: str
     number: int | None
     row_count: float
     agreeing_count: float
+    mean_gap: float = math.nan
 
     @classmethod
-    def of(cls, leaf: Leaf, number: int | None, class_counts: Array) -> Answer:
+    def of_rule(cls, leaf: Leaf, text: str, position: int, support: Support) -> Answer:
+        """Return the answer of the rule at a position, counted from 0."""
+        positions = np.array([position])
+        answer = cls.of_counts(leaf, text, position + 1, support.of(positions)[0])
+        return answer._replace(mean_gap=support.mean_gaps(positions).item())
+
+    @classmethod
+    def of_counts(cls, leaf: Leaf, text: str, number: int | None, class_counts: Array) -> Answer:
         """Return the answer for rows that are counted by the network's class."""
-        return cls(leaf, number, class_counts.sum().item(), class_counts[leaf.label].item())
+        return cls(leaf, text, number, class_counts.sum().item(), class_counts[leaf.label].item())
 
 
 class Line(NamedTuple):
@@ -100,6 +116,7 @@ class RuleLines:
         self._outline = Outline(rules.graph, keep_order=True)
         self._graph = self._outline.graph
         self._support = rules.support
+        self._classes = rules.record.classes
         self._writer = writer
         self._leaves_up_to = np.cumsum([isinstance(node, Leaf) for node in self._graph.nodes])
         self._edge_counts = _edge_counts(rules) if rules.graph.shape == "dag" else {}
@@ -112,7 +129,7 @@ class RuleLines:
         if len(self._outline.sections) > 1:
             return f"Start in part 1. Each of the {self._graph.rule_count:,} ways through the parts is a rule."
         if any(block.falls_through for block in self._outline.blocks.values()):
-            return FALLING_THROUGH
+            return FALLING_THROUGH_TO_NUMBER if self._graph.gives_number else FALLING_THROUGH
         return ""
 
     def _add_parts(self, limit: int) -> None:
@@ -186,13 +203,13 @@ class RuleLines:
         return line._replace(jump=jump)
 
     def _answer(self, leaf: Leaf, index: int, edge: _Edge, position: int | None) -> Answer:
+        text = self._writer.answer_text(leaf, self._classes)
         if self._graph.shape != "dag" or index == ROOT:
-            number = int(self._leaves_up_to[index])
-            return Answer.of(leaf, number, self._support.of(np.array([number - 1]))[0])
+            return Answer.of_rule(leaf, text, int(self._leaves_up_to[index]) - 1, self._support)
         dag_number = None if position is None else position + 1
         if edge not in self._edge_counts:
-            return Answer(leaf, dag_number, row_count=0, agreeing_count=0)
-        return Answer.of(leaf, dag_number, self._edge_counts[edge])
+            return Answer(leaf, text, dag_number, row_count=0, agreeing_count=0)
+        return Answer.of_counts(leaf, text, dag_number, self._edge_counts[edge])
 
 
 def _edge_counts(rules: RuleModel) -> dict[_Edge, Array]:

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from rulelens.exports.wording import display_length
@@ -38,6 +38,14 @@ def plain_text(row: Spans) -> str:
 def padded(spans: Spans, width: int) -> Spans:
     """Return spans with enough spaces after them to fill a width."""
     return [*spans, Span(" " * (width - width_of(spans)))]
+
+
+def paragraphs_joined(paragraphs: Iterable[Sequence[Spans]]) -> list[Spans]:
+    """Return the rows of paragraphs with a blank row between any two. Empty paragraphs are skipped."""
+    rows: list[Spans] = []
+    for paragraph in filter(None, paragraphs):
+        rows += [[], *paragraph]
+    return rows[1:]
 
 
 def wrapped(pieces: Sequence[Spans], width: int | None, hanging_indent: int) -> list[Spans]:
