@@ -34,10 +34,13 @@ class Tracking:
         The name of the MLflow experiment.
     home : str
         The folder of the default store, the cached networks and the tuned architectures.
+    parent_run : str or None
+        The id of the MLflow run under which new runs are grouped. A sweep sets it to its own.
     """
 
     experiment: str = "rulelens"
     home: str = "mlruns"
+    parent_run: str | None = None
 
     @property
     def folder(self) -> Path:
