@@ -26,6 +26,7 @@ _MIN_DISTINCT_ROWS = 10
 # 3. The row has more than `_MANY_COPIES` copies, and they are over this share of the table: one of five folds.
 _FOLD_SHARE = 0.2
 
+_FOLD_STRATA = 20  # With this many ranges, each fold gets its share of a skewed number's tail.
 _VALUES_PER_BLOCK = 2**18  # Dense rows are hashed in blocks that stay in the processor's cache.
 _TIE_BREAK_WEIGHT = 1e-9  # Small enough to count only where all else is equal.
 
@@ -103,6 +104,32 @@ def _in_common_group(groups: Array) -> Array:
         return sizes[groups] > 1
     rows_in_a_fold = _FOLD_SHARE * len(groups)
     return sizes[groups] > max(_MANY_COPIES, rows_in_a_fold)
+
+
+def quantile_ranges(numbers: Array, count: int = _FOLD_STRATA) -> Array:
+    """Cut numbers into ranges of about equal size, which can stand in for classes.
+
+    Parameters
+    ----------
+    numbers : array
+        A number for each row.
+    count : int
+        The most ranges. There are fewer if many numbers are equal, since those share a range.
+
+    Returns
+    -------
+    array
+        Each row's range, counted from 0 for the lowest.
+
+    Examples
+    --------
+    >>> quantile_ranges(np.array([0.5, 900.0, 0.7, 3.0]), count=2).tolist()
+    [0, 1, 0, 1]
+    """
+    ranks = pd.Series(numbers).rank().to_numpy()
+    shares_below = (ranks - 0.5) / len(ranks)
+    ranges, _ = pd.factorize(np.floor(shares_below * count), sort=True)
+    return ranges
 
 
 def stratified_parts(

@@ -12,15 +12,13 @@ import numpy as np
 import pandas as pd
 
 from rulelens._core.matrix import Array
-from rulelens._core.splitting import copy_groups_of_hashes, is_common_case, row_hashes
+from rulelens._core.splitting import copy_groups_of_hashes, is_common_case, quantile_ranges, row_hashes
 from rulelens.data.data_settings import CLASSIFICATION, REGRESSION
 from rulelens.data.preparation.text import TextColumn, TextFeatureSpec
 from rulelens.errors import InputError, counted
 from rulelens.schema import Spelling
 
 _FINGERPRINT_CHARACTERS = 16
-# With this many ranges, each fold gets its share of a skewed target's tail.
-_FOLD_STRATA = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,29 +218,3 @@ def at_rows(values: Array | None, indices: Array | None) -> Array | None:
     if values is None or indices is None:
         return None
     return values[indices]
-
-
-def quantile_ranges(numbers: Array, count: int = _FOLD_STRATA) -> Array:
-    """Cut numbers into ranges of about equal size, which can stand in for classes.
-
-    Parameters
-    ----------
-    numbers : ndarray
-        A number for each row.
-    count : int
-        The most ranges. There are fewer if many numbers are equal, since those share a range.
-
-    Returns
-    -------
-    ndarray
-        Each row's range, counted from 0 for the lowest.
-
-    Examples
-    --------
-    >>> quantile_ranges(np.array([0.5, 900.0, 0.7, 3.0]), count=2).tolist()
-    [0, 1, 0, 1]
-    """
-    ranks = pd.Series(numbers).rank().to_numpy()
-    shares_below = (ranks - 0.5) / len(ranks)
-    ranges, _ = pd.factorize(np.floor(shares_below * count), sort=True)
-    return ranges

@@ -9,9 +9,10 @@ import numpy as np
 
 from rulelens._core.atomic_files import lock, write_text
 from rulelens._core.matrix import Array, Matrix, canonical
+from rulelens._core.splitting import quantile_ranges
 from rulelens._core.validation import require_choice
 from rulelens.data.data_settings import SELECTION_METHODS, SelectionSettings
-from rulelens.data.dataset import Dataset, quantile_ranges
+from rulelens.data.dataset import Dataset
 from rulelens.errors import InputError
 from rulelens.schema import Schema
 
