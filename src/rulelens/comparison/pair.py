@@ -61,7 +61,7 @@ class Side:
         """Ask about rows in the user's form, and return their shared class indices."""
         with naming_model(self.name):
             if isinstance(self.network, text.TextNetwork):
-                labels = text.ask(self.network, X, ModelOptions()).probabilities.argmax(axis=1)
+                labels = text.ask(self.network, X, ModelOptions()).values.argmax(axis=1)
             else:
                 labels = self.network.for_queries().labels(self.network.schema.encode(X))
         return self.shared_index[labels]

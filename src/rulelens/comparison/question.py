@@ -77,7 +77,7 @@ class ChangeNetwork(Network):
         if self.queries_left > 0:
             self._decode = RowDecoder(X, schema, rows)
 
-    def _probabilities(self, matrix: Matrix) -> Array:
+    def _answers(self, matrix: Matrix) -> Array:
         is_changed = self._ask(self._pair.old, matrix) != self._ask(self._pair.new, matrix)
         return both_classes(is_changed.astype(np.float64))
 

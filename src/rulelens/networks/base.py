@@ -1,4 +1,4 @@
-"""The interface through which extractors query a model: probabilities, input gradients or layers."""
+"""The interface through which extractors query a model: its answers, input gradients or layers."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from rulelens.networks.thresholds import cut_at
 from rulelens.rules.model_output import ModelOutput
 from rulelens.schema import Schema
 
-NOT_FINITE = "the model returned NaN or infinite values instead of class probabilities"
+NOT_FINITE = "the model returned NaN or infinite values"
 
 # The values in one batch of rows, which bounds the memory of one call to a model.
 _BATCH_VALUES = 2**21
@@ -33,7 +33,10 @@ _MIN_BATCH_ROWS = 256
 # The activations of this many rows stay in the processor's cache.
 _CPU_BATCH_ROWS = 1024
 # How far the probabilities of extracted layers may be from the model's own, which are often computed in float32.
+# For a number, it is a share of the standard deviation.
 _LAYER_TOLERANCE = 2e-3
+# Probabilities that differ by no more than this count as the same answer. For a number, it is a share of the largest.
+_SAME_ANSWER_TOLERANCE = 1e-6
 
 
 class Access(IntEnum):
@@ -45,20 +48,20 @@ class Access(IntEnum):
 
 
 class Answers(NamedTuple):
-    """A model's probabilities on some rows, the labels of its classes, and how its output was read."""
+    """A model's `Network.answers` on some rows, the labels of its classes, and how its output was read."""
 
-    probabilities: Array
+    values: Array
     classes: Array
     output: ModelOutput
 
 
 class Network(ABC):
-    """A classifier over encoded rows.
+    """A model of encoded rows, which gives each a class or a number.
 
-    An adapter implements `_probabilities`. If it can see the model's layers it also implements `_read_layers`,
+    An adapter implements `_answers`. If it can see the model's layers it also implements `_read_layers`,
     which gives extractors the layers and their gradients.
 
-    The model's decision is always the class with the highest of `probabilities`. For a model that is used at a
+    A classifier's decision is always the class with the highest of `probabilities`. For a model that is used at a
     threshold, these and the layers are shifted to make it so; see `rulelens.networks.thresholds`.
 
     Parameters
@@ -66,9 +69,9 @@ class Network(ABC):
     schema
         The features of the encoded rows.
     classes
-        The class labels, in the order of the probabilities.
+        The class labels, in the order of the probabilities. For a number, its name is the only entry.
     check_rows
-        Encoded rows on which the layers must reproduce the model's own probabilities before they are used.
+        Encoded rows on which the layers must reproduce the model's own answers before they are used.
         Without them the layers are trusted.
     output
         How the model's answers are read. By default they are the probabilities of ``classes``.
@@ -99,17 +102,36 @@ class Network(ABC):
         self._check_rows = check_rows
         self.output = output or ModelOutput("probabilities", len(classes), labels=tuple(classes.tolist()))
 
-    def probabilities(self, matrix: Matrix) -> Array:
-        """Return a probability for each encoded row and class."""
+    @property
+    def gives_number(self) -> bool:
+        """Whether the model predicts a number, and not a class."""
+        return self.output.gives_number
+
+    def answers(self, matrix: Matrix) -> Array:
+        """Return a probability for each encoded row and class, or for a model that `gives_number` one column of it."""
         if matrix is self._known_rows:
-            return self._known_probabilities
+            return self._known_answers
         self._spend_queries(matrix.shape[0])
         return self._in_batches(matrix)
 
-    def remember(self, matrix: Matrix, probabilities: Array) -> None:
-        """Keep the probabilities of the user's own rows, so that the model is not asked about this matrix again."""
+    def decisions(self, matrix: Matrix) -> Array:
+        """Return each encoded row's class index, or its number."""
+        return self.numbers(matrix) if self.gives_number else self.labels(matrix)
+
+    def probabilities(self, matrix: Matrix) -> Array:
+        """Return a probability for each encoded row and class."""
+        require_classes(self.gives_number)
+        return self.answers(matrix)
+
+    def numbers(self, matrix: Matrix) -> Array:
+        """Return each encoded row's number."""
+        require_number(self.gives_number)
+        return self.answers(matrix)[:, 0]
+
+    def remember(self, matrix: Matrix, answers: Array) -> None:
+        """Keep the `answers` for the user's own rows, so that the model is not asked about this matrix again."""
         self._known_rows = matrix
-        self._known_probabilities = checked_probabilities(probabilities, matrix.shape[0], len(self.classes))
+        self._known_answers = checked_answers(answers, matrix.shape[0], len(self.classes))
 
     def _spend_queries(self, count: int) -> None:
         if count > self.queries_left:
@@ -121,14 +143,15 @@ class Network(ABC):
         batch_rows = self._batch_rows(matrix)
         if 0 < row_count <= batch_rows:
             return self._checked_batch(matrix)
-        probabilities = np.empty((row_count, len(self.classes)))
+        answers = np.empty((row_count, len(self.classes)))
         for start in range(0, row_count, batch_rows):
             batch = slice(start, start + batch_rows)
-            probabilities[batch] = self._checked_batch(matrix[batch])
-        return probabilities
+            answers[batch] = self._checked_batch(matrix[batch])
+        return answers
 
     def labels(self, matrix: Matrix) -> Array:
         """Return each encoded row's class index."""
+        require_classes(self.gives_number)
         if matrix is self._known_rows or matrix.shape[0] == 0:
             return self.probabilities(matrix).argmax(axis=1)
         self._spend_queries(matrix.shape[0])
@@ -153,7 +176,7 @@ class Network(ABC):
         return None
 
     def logits(self, inputs: Matrix) -> Array:
-        """Return logits for `design` inputs, which need not stand for valid rows. Needs `Access.GRADIENTS`."""
+        """Return logits, or the number, for `design` inputs, which need not be valid rows. Needs `Access.GRADIENTS`."""
         return self.mlp.logits(inputs)
 
     def gradient(self, inputs: Matrix, direction: Array) -> Array:
@@ -167,11 +190,11 @@ class Network(ABC):
         """Return the fastest equivalent network, for methods that make many queries."""
         if self.lacks(Access.LAYERS):
             return self
-        return MLPNetwork(self.schema, self.classes, self.mlp)
+        return MLPNetwork(self.schema, self.classes, self.mlp, self.gives_number)
 
     @abstractmethod
-    def _probabilities(self, matrix: Matrix) -> Array:
-        """Return the model's class probabilities for one batch of encoded rows."""
+    def _answers(self, matrix: Matrix) -> Array:
+        """Return the model's `answers` for one batch of encoded rows."""
 
     def _batch_labels(self, matrix: Matrix) -> Array:
         """Return the class indices for one batch. An adapter may have a faster way than through the probabilities."""
@@ -189,7 +212,7 @@ class Network(ABC):
         return max(_BATCH_VALUES // (values_per_row + _ROW_OVERHEAD), _MIN_BATCH_ROWS)
 
     def _checked_batch(self, batch: Matrix) -> Array:
-        return checked_probabilities(self._probabilities(batch), batch.shape[0], len(self.classes))
+        return checked_answers(self._answers(batch), batch.shape[0], len(self.classes))
 
     @cached_property
     def _layers_or_reason(self) -> MLP | str:
@@ -207,11 +230,16 @@ class Network(ABC):
         if mlp.input_count != self.design.width or mlp.class_count != len(self.classes):
             return "its first or last layer does not match the data's columns or the classes"
         logits = mlp.logits(self.design.expand(self._check_rows))
-        difference = softmax(logits) - self._in_batches(self._check_rows)
-        gap = np.abs(difference).max()
-        if np.isnan(gap) or gap > _LAYER_TOLERANCE:
-            return f"the layers that were read from it miss its own probabilities by {gap:.2g}"
+        own = self._in_batches(self._check_rows)
+        gap = np.abs(self._from_logits(logits) - own).max()
+        spread, what = (own.std(), "numbers") if self.gives_number else (1, "probabilities")
+        if np.isnan(gap) or gap > _LAYER_TOLERANCE * spread:
+            return f"the layers that were read from it miss its own {what} by {gap:.2g}"
         return None
+
+    def _from_logits(self, logits: Array) -> Array:
+        """Return the answers that the output of the last layer stands for."""
+        return logits if self.gives_number else softmax(logits)
 
 
 class MLPNetwork(Network):
@@ -223,10 +251,12 @@ class MLPNetwork(Network):
         As for `Network`.
     mlp
         The layers, over the inputs of ``Design(schema)``.
+    gives_number
+        Whether the last layer has one output, which is the answer in the target's own units.
     """
 
-    def __init__(self, schema: Schema, classes: Array, mlp: MLP) -> None:
-        super().__init__(schema, classes)
+    def __init__(self, schema: Schema, classes: Array, mlp: MLP, gives_number: bool = False) -> None:
+        super().__init__(schema, classes, output=ModelOutput("number", 1) if gives_number else None)
         self._mlp = mlp
         self.device = mlp.device
 
@@ -242,8 +272,8 @@ class MLPNetwork(Network):
             return _CPU_BATCH_ROWS
         return super()._batch_rows(matrix)
 
-    def _probabilities(self, matrix: Matrix) -> Array:
-        return softmax(self.logits(self.design.expand(matrix)))
+    def _answers(self, matrix: Matrix) -> Array:
+        return self._from_logits(self.logits(self.design.expand(matrix)))
 
 
 class ThresholdNetwork(Network):
@@ -263,7 +293,7 @@ class ThresholdNetwork(Network):
         self._threshold = threshold
         self.device = network.device
 
-    def _probabilities(self, matrix: Matrix) -> Array:
+    def _answers(self, matrix: Matrix) -> Array:
         return cut_at(self._threshold, self._network.probabilities(matrix)[:, 1])
 
     def _read_layers(self) -> MLP:
@@ -272,17 +302,40 @@ class ThresholdNetwork(Network):
         return MLP([*hidden, Layer(last.weights, last.bias - shift)])
 
 
-def checked_probabilities(probabilities: Array, row_count: int, class_count: int) -> Array:
-    """Return a model's probabilities as float64; raise `InputError` if they have the wrong shape or are not finite."""
-    probabilities = np.asarray(probabilities, np.float64, order="C")
-    if probabilities.shape != (row_count, class_count):
+def checked_answers(answers: Array, row_count: int, class_count: int) -> Array:
+    """Return a model's answers as float64; raise `InputError` if they have the wrong shape or are not finite."""
+    answers = np.asarray(answers, np.float64, order="C")
+    if answers.shape != (row_count, class_count):
         raise InputError(
-            f"the model returned the shape {probabilities.shape} for {counted(row_count, 'row')}, "
-            f"not the {(row_count, class_count)} of a probability for each row and class"
+            f"the model returned the shape {answers.shape} for {counted(row_count, 'row')}, "
+            f"not the {(row_count, class_count)} of {counted(class_count, 'value')} for each row"
         )
-    if not np.isfinite(probabilities).all():
+    if not np.isfinite(answers).all():
         raise InputError(NOT_FINITE)
-    return probabilities
+    return answers
+
+
+def are_same_answers(first: Array, second: Array) -> bool:
+    """Return whether two sets of `Network.answers` differ by no more than rounding errors."""
+    size = np.abs(first).max() if first.shape[1] == 1 else 1
+    return bool(np.abs(first - second).max() <= _SAME_ANSWER_TOLERANCE * size)
+
+
+def require_classes(gives_number: bool) -> None:
+    """Refuse a question about classes if the model gives a number."""
+    if gives_number:
+        raise NotApplicableError(
+            "this needs classes, but the model predicts a number; "
+            "to cut it into two classes, give output='number' with threshold= (--output and --threshold)"
+        )
+
+
+def require_number(gives_number: bool) -> None:
+    """Refuse a question about a number if the model gives classes."""
+    if not gives_number:
+        raise NotApplicableError(
+            "this needs a number, but the model gives classes; to explain its probability, give output='number'"
+        )
 
 
 @contextmanager

@@ -58,7 +58,7 @@ class MLP:
     Attributes
     ----------
     layers
-        The layers in order. The last has no activation, and gives a logit for each class.
+        The layers in order. The last has no activation, and gives a logit for each class, or one number.
     device
         The torch device that computes large batches of logits and gradients. With ``"cpu"``, NumPy computes all.
 

@@ -63,6 +63,15 @@ class ModelOptions:
         require_between("time_limit", self.time_limit, 0, optional=True)
         require(isinstance(self.trust_pickle, bool), "trust_pickle", self.trust_pickle, "True or False")
 
+    @property
+    def asks_for_number(self) -> bool:
+        """Whether the caller, or else the rules, want the model's answer as a number and not as a class."""
+        if self.threshold is not None:
+            return False
+        if self.remembered is not None and self.remembered.kind == "number" and self.output in (None, "number"):
+            return self.remembered.gives_number
+        return self.output == "number"
+
     def threshold_for(self, kind: str, class_count: int) -> float | None:
         """Return the caller's threshold, or else that of the rules if it means the same for this output."""
         if self.threshold is not None:

@@ -14,8 +14,9 @@ from rulelens.errors import InputError, quote_some
 from rulelens.networks import text
 from rulelens.networks.adapters.columns import WithColumns
 from rulelens.networks.adapters.dispatch import ask, open_model
+from rulelens.networks.adapters.readers import number_for_classes_error
 from rulelens.networks.adapters.saved_predictions import is_saved, no_model_error
-from rulelens.networks.base import Answers, Network, noting_queries, too_many_queries_error
+from rulelens.networks.base import Answers, Network, noting_queries, require_classes, too_many_queries_error
 from rulelens.networks.classes import are_positions, respelled
 from rulelens.networks.edited_rows import edited_rows, text_columns
 from rulelens.networks.options import ModelOptions
@@ -61,14 +62,17 @@ class Oracle:
     ) -> None:
         self._rules = rules
         remembered = rules.model_output
-        if remembered is not None and remembered.kind == "number":
+        if rules.gives_number:
+            _refuse_class_settings(output, threshold)
+            remembered = remembered or ModelOutput("number", 1)
+        elif remembered is not None and remembered.kind == "number":
             # A number needs both settings, and either one may come from the rules.
             if output is None and threshold is not None:
                 output = "number"
             if output == "number" and threshold is None:
                 threshold = remembered.threshold
         self._options = ModelOptions(
-            classes=rules.classes_.tolist(),
+            classes=[rules.target] if rules.gives_number else rules.classes_.tolist(),
             output=output,
             threshold=threshold,
             label=label,
@@ -98,11 +102,26 @@ class Oracle:
         """How many new rows the model may still be asked about."""
         return self._queries_left
 
+    @property
+    def gives_number(self) -> bool:
+        """Whether the rules, and so the model, give a number."""
+        return self._rules.gives_number
+
     def probabilities(self, X: Any) -> Array:
         """Return a probability for each of the user's rows and each class. The highest is the model's decision."""
-        return self._probabilities(X, are_queries=self._options.max_queries is not None and not self.is_saved)
+        require_classes(self.gives_number)
+        return self.answers(X)
 
-    def _probabilities(self, X: Any, are_queries: bool) -> Array:
+    def decisions(self, X: Any) -> Array:
+        """Return the model's class index, or its number, for each of the user's rows."""
+        answers = self.answers(X)
+        return self.output.decisions(answers)
+
+    def answers(self, X: Any) -> Array:
+        """Return the `probabilities` for the user's rows, or the model's number as one column."""
+        return self._answers(X, are_queries=self._options.max_queries is not None and not self.is_saved)
+
+    def _answers(self, X: Any, are_queries: bool) -> Array:
         options = replace(self._options, foreign=X if is_foreign(X) else None)
         X = to_pandas(X)
         if self._signature is not None:
@@ -113,7 +132,9 @@ class Oracle:
         if are_queries:
             self._spend_queries(self._new_row_count(X))
         answers = self._ask(X, options)
-        if not self._has_classes_of_rules(answers):
+        if answers.output.gives_number and not self.gives_number:
+            raise number_for_classes_error()
+        if not self.gives_number and not self._has_classes_of_rules(answers):
             raise InputError(
                 f"the model has the classes {quote_some(answers.output.labels or answers.classes.tolist())}, "
                 f"but the rules have {quote_some(self._rules.classes_.tolist())}"
@@ -124,7 +145,7 @@ class Oracle:
         self._options = replace(
             self._options, output=answers.output.kind, threshold=threshold, unit=answers.output.unit
         )
-        return answers.probabilities
+        return answers.values
 
     def on_edits(self, rows: UserRows, origins: Array, edits: Matrix) -> tuple[Matrix, Array]:
         """Query the model on edited copies of the user's rows.
@@ -143,8 +164,8 @@ class Oracle:
         edits
             The copies as the model got them. The user's column types may have rounded a value, and an edited
             text may differ in further words.
-        probabilities
-            The model's probabilities on them.
+        answers
+            The model's `answers` on them.
         """
         schema = self._rules.schema
         if self.is_saved:
@@ -153,15 +174,15 @@ class Oracle:
         if isinstance(self._model, Network) and not has_texts and self._model.schema.encodes_like(schema):
             self._spend_queries(edits.shape[0])
             self._output = self._model.output
-            return edits, self._model.probabilities(edits)
+            return edits, self._model.answers(edits)
         if schema.vocabularies and not has_texts:
             raise InputError(
                 "the rules test words, so the model is asked about edited texts; give the rows as raw text"
             )
         X = edited_rows(rows, origins, edits)
         with noting_queries():
-            probabilities = self._probabilities(X, are_queries=True)
-        return schema.encode(X), probabilities
+            answers = self._answers(X, are_queries=True)
+        return schema.encode(X), answers
 
     def own_probabilities(self, probabilities: Array) -> Array:
         """Return the probabilities that the model itself gave, before they were shifted to its threshold."""
@@ -226,3 +247,13 @@ class Oracle:
             # Rules of format version 1 remember nothing, so the user may have renamed the model's classes.
             return remembered is None or are_positions(model_labels) or are_positions(rule_labels)
         return in_rule_spelling == rule_labels
+
+
+def _refuse_class_settings(output: str | None, threshold: float | None) -> None:
+    """Refuse settings that would make classes of the answers of a model whose rules give a number."""
+    if threshold is not None or output not in (None, "number"):
+        setting = f"output={output!r}" if threshold is None else f"threshold={threshold}"
+        raise InputError(
+            f"{setting} makes classes of the model's answers, but the rules give a number; "
+            "leave it out, or extract new rules with it"
+        )

@@ -14,12 +14,16 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array, Matrix
 from rulelens._core.splitting import copy_groups
 from rulelens._core.weights import weights_at
+from rulelens.errors import InputError, counted
 from rulelens.networks.adapters.dispatch import adapt
-from rulelens.networks.base import Network
+from rulelens.networks.base import Network, require_classes, require_number
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.text import TextNetwork
 from rulelens.networks.weighted_rows import weighted_rows
 from rulelens.schema import Schema
+
+# Numbers whose range is at most this share of their size differ only by rounding errors.
+_CONSTANT_RANGE = 1e-12
 
 
 class Problem:
@@ -31,8 +35,8 @@ class Problem:
         The network to imitate.
     rows
         Rows encoded by the network's schema.
-    probabilities
-        The network's probabilities on these rows, if they are known already.
+    answers
+        The network's `Network.answers` on these rows, if they are known already.
     weights
         A positive weight for each row, on any scale. By default all rows count once.
     origins
@@ -43,7 +47,7 @@ class Problem:
         self,
         network: Network,
         rows: Matrix,
-        probabilities: Array | None = None,
+        answers: Array | None = None,
         weights: Array | None = None,
         origins: Array | None = None,
     ) -> None:
@@ -51,7 +55,7 @@ class Problem:
         self.rows = rows
         self.weights = weights
         self.origins = np.arange(rows.shape[0]) if origins is None else origins
-        self._probabilities = probabilities
+        self._answers = answers
         # The network's queries that are kept for later work.
         self._reserved_queries = 0.0
 
@@ -90,9 +94,10 @@ class Problem:
         model_options = ModelOptions(feature_names=feature_names, classes=classes, **options)
         given = weighted_rows(model, X, sample_weight)
         network, rows = adapt(given.model, given.X, model_options)
-        if network.origins is None:
-            return cls(network, rows, weights=given.weights)
-        return cls(network, rows, weights=weights_at(given.weights, network.origins), origins=network.origins)
+        weights = given.weights if network.origins is None else weights_at(given.weights, network.origins)
+        problem = cls(network, rows, weights=weights, origins=network.origins)
+        problem.require_varying()
+        return problem
 
     def __len__(self) -> int:
         return self.rows.shape[0]
@@ -104,20 +109,52 @@ class Problem:
 
     @property
     def classes(self) -> Array:
-        """The class labels."""
+        """The class labels, or the name of the number."""
         return self.network.classes
+
+    @property
+    def gives_number(self) -> bool:
+        """Whether the network predicts a number, and not a class."""
+        return self.network.gives_number
+
+    @property
+    def answers(self) -> Array:
+        """The network's `probabilities`, or its `numbers` as one column."""
+        if self._answers is None:
+            self._answers = self.network.answers(self.rows)
+        return self._answers
+
+    @cached_property
+    def decisions(self) -> Array:
+        """The network's `labels`, or its `numbers`."""
+        return self.network.output.decisions(self.answers)
 
     @property
     def probabilities(self) -> Array:
         """The network's probability for each row and class."""
-        if self._probabilities is None:
-            self._probabilities = self.network.probabilities(self.rows)
-        return self._probabilities
+        require_classes(self.gives_number)
+        return self.answers
 
-    @cached_property
+    @property
     def labels(self) -> Array:
         """The network's class index for each row."""
-        return self.probabilities.argmax(axis=1)
+        require_classes(self.gives_number)
+        return self.decisions
+
+    @property
+    def numbers(self) -> Array:
+        """The network's number for each row."""
+        require_number(self.gives_number)
+        return self.decisions
+
+    def require_varying(self) -> None:
+        """Raise `InputError` if the network gives the same number to all rows."""
+        if self.gives_number and np.ptp(self.numbers) <= _CONSTANT_RANGE * np.abs(self.numbers).max():
+            raise InputError(
+                f"the model is constant: it gives {self.numbers[0]:g} to every row of the data "
+                f"({counted(len(self), 'row')}), so rules have nothing to explain. Check that it is trained, and that "
+                "the rows are scaled as in training"
+            )
 
     @cached_property
     def copies(self) -> Array | None:
@@ -127,7 +164,7 @@ class Problem:
     def take(self, indices: Array) -> Problem:
         """Return the same problem on the rows at these indices."""
         weights = weights_at(self.weights, indices)
-        part = Problem(self.network, self.rows[indices], self.probabilities[indices], weights, self.origins[indices])
+        part = Problem(self.network, self.rows[indices], self.answers[indices], weights, self.origins[indices])
         part._reserved_queries = self._reserved_queries
         return part
 
@@ -142,7 +179,7 @@ class Problem:
         if math.isinf(self.network.queries_left):
             return math.inf
         # The problem's own rows come first.
-        _ = self.probabilities
+        _ = self.answers
         return max(self.network.queries_left - self._reserved_queries, 0)
 
     def with_queries(self, count: float) -> Problem:
@@ -165,8 +202,8 @@ class Problem:
         -------
         rows : Matrix
             The edited rows, encoded.
-        probabilities : ndarray
-            The network's probabilities on them.
+        answers : ndarray
+            The network's `answers` on them.
         """
         assert isinstance(self.network, TextNetwork)
         return self.network.edits(self.origins, int(min(count, self.queries_left)), rng, deadline)

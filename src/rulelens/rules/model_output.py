@@ -7,10 +7,13 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+from rulelens._core.matrix import Array
 from rulelens._core.validation import require, require_choice
 from rulelens.errors import InputError
 
 OUTPUTS = ("probabilities", "logits", "labels", "number")
+# What of a classifier can be explained as a number.
+CLASS_MEASURES = ("probability", "score")
 
 
 class ModelOutput(NamedTuple):
@@ -24,10 +27,12 @@ class ModelOutput(NamedTuple):
         How many values it returns for a row, or for the chosen ``label``.
     threshold : float or None
         The least probability of the second class, or the least ``number``, that gives the second class.
+        A ``number`` without a threshold is itself the answer.
     labels : tuple or None
-        The model's own class labels, in the order of the rules' classes; None if it has none.
+        The model's own class labels, in the order of the rules' classes; None if it has none. With a
+        ``class_measure``, only the class that is measured.
     label : str, int or None
-        The chosen label of a multi-label model: its name, or its position if it has none.
+        The chosen one of a model's several labels or outputs: its name, or its position if it has none.
     label_position, label_count : int or None
         Which of how many labels that is.
     has_own_threshold : bool
@@ -38,6 +43,8 @@ class ModelOutput(NamedTuple):
         Whether the model's ``predict`` decides, even where its probabilities favour another class.
     unit : float or None
         How much of a ``number`` counts as one logit, so that answers on different rows can be compared.
+    class_measure : {"probability", "score"} or None
+        What the number says of a class, if it is the answer and the model is a classifier.
     """
 
     kind: str
@@ -51,6 +58,7 @@ class ModelOutput(NamedTuple):
     max_queries: int | None = None
     follows_predict: bool = False
     unit: float | None = None
+    class_measure: str | None = None
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> ModelOutput:
@@ -60,6 +68,8 @@ class ModelOutput(NamedTuple):
             raise ValueError(f"{kind!r} is not a kind of model output")
         check_output(kind, stored.get("threshold"))
         check_label(stored.get("label"))
+        if stored.get("class_measure") is not None:
+            require_choice("class_measure", stored["class_measure"], CLASS_MEASURES)
         return cls(
             kind=kind,
             width=int(stored["width"]),
@@ -72,12 +82,22 @@ class ModelOutput(NamedTuple):
             max_queries=_converted(int, stored.get("max_queries")),
             follows_predict=bool(stored.get("follows_predict")),
             unit=_converted(float, stored.get("unit")),
+            class_measure=stored.get("class_measure"),
         )
 
     @property
+    def gives_number(self) -> bool:
+        """Whether the model's answer is a number, and not a class."""
+        return self.kind == "number" and self.threshold is None
+
+    def decisions(self, answers: Array) -> Array:
+        """Return each row's class index, or its number, from a network's answers."""
+        return answers[:, 0] if self.gives_number else answers.argmax(axis=1)
+
+    @property
     def is_plain(self) -> bool:
-        """Whether the decision is simply the model's best class, which goes without saying."""
-        return self.threshold is None and self.label is None
+        """Whether the decision is simply the model's best class or its only number, which goes without saying."""
+        return self.threshold is None and self.label is None and self.class_measure is None
 
     @property
     def probability_threshold(self) -> float | None:
@@ -97,6 +117,8 @@ class ModelOutput(NamedTuple):
         >>> ModelOutput("logits", 1, threshold=0.2).describe(["repaid", "default"])
         "The model's answer is default where its probability of that class is at least 0.2."
         """
+        if self.gives_number:
+            return f"The model's answer is {self._number_in_words()}."
         subject = "The model's answer"
         is_named_class = isinstance(self.label, str) and self.label == classes[-1]
         if self.label is not None and not is_named_class:
@@ -116,16 +138,17 @@ class ModelOutput(NamedTuple):
             bound += ", the model's own threshold"
         return f"{subject} is {classes[-1]} where {measure} is {bound}."
 
+    def _number_in_words(self) -> str:
+        if self.class_measure is not None and self.labels:
+            return f"its {self.class_measure} of the class {self.labels[0]}"
+        return "the number that it returns" if self.label is None else f"its output {self.label!r}"
+
 
 def check_output(output: str | None, threshold: float | None) -> None:
     """Refuse an ``output`` that is unknown, or that does not go with the ``threshold``."""
     if output is not None:
         require_choice("output", output, OUTPUTS)
     if threshold is None:
-        if output == "number":
-            raise InputError(
-                "output='number' needs threshold= (--threshold), the least number that gives the second class"
-            )
         return
     is_number = isinstance(threshold, Real) and not isinstance(threshold, bool)
     require(is_number and math.isfinite(threshold), "threshold", threshold, "a finite number")

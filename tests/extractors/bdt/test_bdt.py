@@ -183,8 +183,8 @@ def test_proofs_hold_for_the_users_own_pipeline(people):
 
 def test_a_lead_within_the_error_of_reading_the_model_proves_nothing():
     class Misread(MLPNetwork):
-        def _probabilities(self, matrix):
-            return super()._probabilities(matrix + 0.003)
+        def _answers(self, matrix):
+            return super()._answers(matrix + 0.003)
 
     X = pd.DataFrame({"x": np.linspace(-1, 1, 20)})
     network = Misread(Schema.infer(X)[0], np.arange(2), MLP([Layer(np.array([[0.0, 1]]), np.zeros(2))]))

@@ -30,8 +30,8 @@ class NarrowNetwork(Network):
     def _batch_labels(self, matrix: Matrix) -> Array:
         return self._network.labels(self._donors.complete(matrix))
 
-    def _probabilities(self, matrix: Matrix) -> Array:
-        return self._network.probabilities(self._donors.complete(matrix))
+    def _answers(self, matrix: Matrix) -> Array:
+        return self._network.answers(self._donors.complete(matrix))
 
 
 class NarrowProblem(Problem):
@@ -48,7 +48,7 @@ class NarrowProblem(Problem):
     """
 
     def __init__(self, whole: Problem, kept: Array, network: Network) -> None:
-        super().__init__(network, _columns(whole.rows, kept), whole.probabilities, whole.weights, whole.origins)
+        super().__init__(network, _columns(whole.rows, kept), whole.answers, whole.weights, whole.origins)
         self._whole = whole
         self._kept = kept
 

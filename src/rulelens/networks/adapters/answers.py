@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from scipy import sparse
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError, counted, quote_some
 from rulelens.networks.adapters.labels import ChosenLabel, choose_label, has_label, several_labels_error
-from rulelens.networks.base import NOT_FINITE
+from rulelens.networks.base import NOT_FINITE, softmax
 from rulelens.networks.classes import are_positions
 from rulelens.networks.options import ModelOptions
 from rulelens.schema.inputs import as_array, is_tensor
@@ -26,6 +26,33 @@ _SCORE_NAMES = (
 )
 
 
+class ModelTraits(NamedTuple):
+    """What a model itself shows of how its answers are to be read.
+
+    Attributes
+    ----------
+    labels
+        The class labels that are stored with it, if there are any; with several targets, a list for each.
+    kind
+        The kind of output, if it says so.
+    threshold
+        The threshold that is part of it, if it has one. The caller's replaces it.
+    ends_linear
+        Whether it ends in a dense layer or is a regression, so that values from 0 to 1 are so by chance.
+    is_single_label
+        Whether it is known to give each row one class, the one with the highest value.
+    is_regressor
+        Whether it is known to predict a number.
+    """
+
+    labels: Sequence[Any] | None = None
+    kind: str | None = None
+    threshold: float | None = None
+    ends_linear: bool = False
+    is_single_label: bool = False
+    is_regressor: bool = False
+
+
 @dataclass(frozen=True)
 class ScorePlace:
     """Where a model's answers hold the scores that decide.
@@ -35,17 +62,20 @@ class ScorePlace:
     part
         Their key in a dict or their position in a tuple; None if the answer has no parts.
     column
-        The one column that counts, if the columns are the labels of a multi-label model.
+        The one column that counts, if the columns are the labels of a multi-label model, or if one is the number.
     label
         The label that the part or the column stands for, if one was chosen.
     class_labels
         The labels of the classes, if the model names them.
+    takes_softmax
+        Whether the scores are logits, of which the column's probability is wanted.
     """
 
     part: Any = None
     column: int | None = None
     label: ChosenLabel | None = None
     class_labels: Sequence[Any] | None = None
+    takes_softmax: bool = False
 
     @property
     def holds_logits(self) -> bool:
@@ -64,6 +94,8 @@ class ScorePlace:
     def values(self, answer: Any, row_count: int) -> Array:
         """Return the scores as an array with a row for each row of the data."""
         values = as_rows(self.part_of(answer), row_count)
+        if self.takes_softmax:
+            values = softmax(values)
         return values if self.column is None else values[:, [self.column]]
 
 

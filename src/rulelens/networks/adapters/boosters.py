@@ -13,9 +13,10 @@ import pandas as pd
 
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
+from rulelens.networks.adapters.answers import ModelTraits
 from rulelens.networks.adapters.labels import several_labels_error
 from rulelens.networks.adapters.libraries import is_instance
-from rulelens.networks.adapters.outputs import OutputReader
+from rulelens.networks.adapters.readers import OutputReader, learn_reading
 from rulelens.networks.options import ModelOptions
 
 # How each library's files begin: LightGBM's text, and XGBoost's JSON or binary JSON.
@@ -33,6 +34,9 @@ _XGBOOST_OUTPUTS = {
     "multi:softmax": "logits",
     "multi:softprob": "logits",
 }
+# The objectives that predict a quantity. Any other, such as a ranking or the user's own, may give a score or a logit.
+_XGBOOST_REGRESSIONS = ("reg:", "count:")
+_LIGHTGBM_REGRESSIONS = ("regression", "huber", "fair", "poisson", "quantile", "mape", "gamma", "tweedie")
 
 
 def as_estimator(model: Any) -> BoosterEstimator | None:
@@ -73,8 +77,9 @@ class BoosterEstimator(ABC):
         As for scikit-learn's histogram gradient boosting. The names are absent if the booster has none.
     """
 
-    # The kind of output that its objective gives, or None for a number that needs a threshold.
+    # The kind of output that its objective gives, or None for a number.
     _kind: str | None
+    _is_regressor: bool
     _target_count = 1
 
     def __init__(self, width: int, names: list[str] | None, categorical: list[int]) -> None:
@@ -89,7 +94,8 @@ class BoosterEstimator(ABC):
 
     def reader(self, answer: Array, row_count: int, options: ModelOptions) -> OutputReader:
         """Return the reader of the booster's answers, which its objective settles."""
-        reader = OutputReader(answer, row_count, options, ends_linear=self._kind is None, own_kind=self._kind)
+        traits = ModelTraits(kind=self._kind, ends_linear=self._kind is None, is_regressor=self._is_regressor)
+        reader = learn_reading(answer, row_count, options, traits)
         if self._target_count > 1 and reader.place.label is None:
             raise several_labels_error(self._target_count)
         return reader
@@ -114,6 +120,7 @@ class LightGbmEstimator(BoosterEstimator):
         super().__init__(len(names), None if is_nameless else names, categorical)
         gives_probabilities = settings.get("objective") in ("binary", "multiclass", "multiclassova", "cross_entropy")
         self._kind = "probabilities" if gives_probabilities else None
+        self._is_regressor = settings.get("objective", "").startswith(_LIGHTGBM_REGRESSIONS)
 
     @classmethod
     def load(cls, path: Path) -> LightGbmEstimator:
@@ -141,6 +148,7 @@ class XGBoostEstimator(BoosterEstimator):
         self._target_count = int(learner["learner_model_param"]["num_target"])
         self._predict_type = "margin" if objective.startswith("multi:") else "value"
         self._kind = _XGBOOST_OUTPUTS.get(objective)
+        self._is_regressor = self._kind is None and objective.startswith(_XGBOOST_REGRESSIONS)
         # A file from the scikit-learn interface stops at the best round, as that does. A plain booster uses all.
         stops_early = booster.attr("scikit_learn") is not None and booster.attr("best_iteration") is not None
         self._rounds = (0, booster.best_iteration + 1 if stops_early else 0)

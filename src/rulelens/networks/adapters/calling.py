@@ -1,10 +1,46 @@
-"""Calling a model that may take several inputs, either as separate arguments or together in their container."""
+"""Calling a user's model, which may fail, and may take several inputs as separate arguments or in their container."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from rulelens.schema.inputs import are_inputs
+from rulelens.errors import InputError, counted
+from rulelens.schema.inputs import Inputs, are_inputs
+
+# A model's own error may colour its text and print whole arrays, as those of Keras do. A message keeps one plain line.
+_TERMINAL_STYLE = re.compile(r"\x1b\[[\d;]*m")
+_CAUSE_END_LENGTH = 200
+
+
+def call_model(function: Callable[[Any], Any], rows: Any, remedy: str = "") -> Any:
+    """Return ``function(rows)``. If the user's model fails, raise an `InputError` that names the rows' shape."""
+    try:
+        return function(rows)
+    except InputError:
+        raise
+    except Exception as error:
+        message = f"the model fails on {_described(rows)}: {type(error).__name__}: {_in_one_line(error)}"
+        raise InputError(f"{message.rstrip('.')}. {remedy}" if remedy else message) from error
+
+
+def _in_one_line(error: Exception) -> str:
+    """Return the start and the end of an error's text, where libraries put the cause."""
+    text = " ".join(_TERMINAL_STYLE.sub("", str(error)).split())
+    if len(text) <= 2 * _CAUSE_END_LENGTH:
+        return text
+    return f"{text[:_CAUSE_END_LENGTH]} [...] {text[-_CAUSE_END_LENGTH:]}"
+
+
+def _described(rows: Any) -> str:
+    shape: tuple[int, ...] = getattr(rows, "shape", ())
+    if len(shape) == 2:
+        return f"data of {counted(shape[0], 'row')} and {counted(shape[1], 'column')}"
+    if shape:
+        return f"data of the shape {tuple(shape)}"
+    if are_inputs(rows):
+        return f"the inputs {', '.join(f'{part.name} {tuple(part.given.shape)}' for part in Inputs(rows).parts)}"
+    return f"a {type(rows).__name__} of length {len(rows):,}"
 
 
 class InputCaller:

@@ -21,15 +21,12 @@ from rulelens.networks import text
 from rulelens.networks.adapters import boosters, function, mlflow_models, model_files, saved_predictions
 from rulelens.networks.adapters.columns import WithColumns
 from rulelens.networks.adapters.libraries import is_instance
-from rulelens.networks.base import NOT_FINITE, Answers, Network, ThresholdNetwork
+from rulelens.networks.base import NOT_FINITE, Answers, Network, ThresholdNetwork, are_same_answers
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.private_columns import private_columns_error
 from rulelens.networks.thresholds import require_two_classes
 from rulelens.schema.inputs import are_inputs
 from rulelens.schema.tables import as_table, is_foreign, to_pandas
-
-# Probabilities that differ by no more than this count as the same answer.
-_SAME_ANSWER_TOLERANCE = 1e-6
 
 
 def open_model(model: Any, options: ModelOptions) -> Any:
@@ -80,7 +77,7 @@ def ask(model: Any, X: Any, options: ModelOptions) -> Answers:
     if _is_function(model) and isinstance(X, pd.DataFrame):
         return function.ask(model, X, options)
     network, rows = _make_network(model, X, replace(options, hides_private_columns=False))
-    return Answers(network.probabilities(rows), network.classes, network.output)
+    return Answers(network.answers(rows), network.classes, network.output)
 
 
 def _open_path(name: str | os.PathLike[str], options: ModelOptions) -> Any:
@@ -128,6 +125,8 @@ def at_threshold(network: Network, options: ModelOptions) -> Network:
         raise InputError("the network gives probabilities, so leave out output='number'; threshold= cuts those")
     if options.label is not None and network.output.label is None:
         raise InputError(f"label={options.label!r} is for a multi-label model, but the network gives a row one class")
+    if network.gives_number and options.threshold is None:
+        return network
     threshold = options.threshold_for(network.output.kind, len(network.classes))
     if threshold is None or threshold == network.output.threshold:
         return network
@@ -149,7 +148,7 @@ def _adapt_within_budget(model: Any, X: Any, options: ModelOptions, max_queries:
     network, rows = _adapt_table(model, X, options)
     # The caller's own network must not keep the budget.
     network = copy(network)
-    network.remember(rows, network.probabilities(rows))
+    network.remember(rows, network.answers(rows))
     network.output = network.output._replace(max_queries=max_queries)
     network.queries_left = max_queries - row_count
     return network, rows
@@ -245,5 +244,4 @@ def _reads_hidden_columns(model: Any, X: Any, options: ModelOptions, network: Ne
     on_real_rows = ask(model, X, options)
     if not np.array_equal(on_real_rows.classes, network.classes):
         return True
-    gap = np.abs(on_real_rows.probabilities - network.probabilities(rows)).max()
-    return bool(gap > _SAME_ANSWER_TOLERANCE)
+    return not are_same_answers(on_real_rows.values, network.answers(rows))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_regressor
+from sklearn.base import RegressorMixin, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.neural_network import MLPClassifier
@@ -16,12 +16,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
-from rulelens.networks.adapters.answers import as_rows
+from rulelens.networks.adapters.answers import ModelTraits, as_rows
 from rulelens.networks.adapters.boosters import BoosterEstimator, LightGbmEstimator
-from rulelens.networks.adapters.calling import InputCaller
-from rulelens.networks.adapters.function import Classifier
+from rulelens.networks.adapters.calling import InputCaller, call_model
+from rulelens.networks.adapters.class_reader import positions_in, unknown_label_error
+from rulelens.networks.adapters.function import Predictor
 from rulelens.networks.adapters.labels import several_labels_error
-from rulelens.networks.adapters.outputs import OutputReader, call_model, positions_in, unknown_label_error
+from rulelens.networks.adapters.readers import OutputReader, learn_reading
 from rulelens.networks.adapters.scikit_steps import steps_of
 from rulelens.networks.base import row_batches
 from rulelens.networks.options import ModelOptions
@@ -41,7 +42,7 @@ _PREDICT_MOST_PROBABLE = {
 _MLP_BATCH_ROWS = 2048
 
 
-class Estimator(Classifier):
+class Estimator(Predictor):
     """An object with ``predict_proba`` or ``predict``, whatever its class and its tags.
 
     Its decision is that of ``predict``, unless a threshold is given.
@@ -71,9 +72,11 @@ class Estimator(Classifier):
         self._own_labels = _own_labels(model)
 
         self._follows_predict = False
+        self._gives_number = options.asks_for_number
         self._method = _scoring_method(model, options)
         gives_probabilities = self._method == "predict_proba"
-        if self._returns_own_labels() or (gives_probabilities and options.output != "probabilities"):
+        is_kind_known = self._returns_own_labels() or (gives_probabilities and options.output != "probabilities")
+        if is_kind_known and not options.asks_for_number:
             # The method's name says what it returns.
             options = replace(options, output=None)
         super().__init__(self._scoring_function(), options)
@@ -87,10 +90,10 @@ class Estimator(Classifier):
         """Return rows as the final step gets them."""
         return _transformed(self.preprocessing, self._as_taken(rows))
 
-    def decisions(self, rows: Any, row_count: int) -> Array:
+    def labels(self, rows: Any, row_count: int) -> Array:
         """Return each row's class index, from one call of the model."""
         if not self._follows_predict:
-            return super().decisions(rows, row_count)
+            return super().labels(rows, row_count)
         return self._known_positions(self._predicted(self._as_taken(rows), row_count))
 
     def _as_taken(self, rows: Any) -> Any:
@@ -105,6 +108,8 @@ class Estimator(Classifier):
     def _scoring_function(self) -> Callable[[Any], Any]:
         # The types must match exactly, because a subclass may predict in its own way.
         is_plain_mlp = type(self.final_step) is MLPClassifier and type(self._model) in (MLPClassifier, Pipeline)
+        if self._method == "decision_function" and self._gives_number:
+            return partial(_class_scores, self._model)
         if is_plain_mlp and self._method == "predict_proba":
             return partial(_mlp_probabilities, self.preprocessing, self.final_step)
         return InputCaller(getattr(self._model, self._method))
@@ -112,19 +117,23 @@ class Estimator(Classifier):
     def _learn_reading(self, answer: Any, row_count: int) -> OutputReader:
         if isinstance(self._model, BoosterEstimator):
             return self._model.reader(answer, row_count, self._options)
-        return OutputReader(
-            answer,
-            row_count,
-            self._options,
-            self._own_labels,
-            ends_linear=_is_stock(self.final_step) and is_regressor(self.final_step),
-            own_kind="labels" if self._returns_own_labels() else None,
-            own_threshold=self._own_threshold if self._method == "predict_proba" else None,
+        kind = "labels" if self._returns_own_labels() else None
+        if self._gives_number and self._method == "predict_proba":
+            kind = "probabilities"
+        is_stock_regressor = _is_stock(self.final_step) and is_regressor(self.final_step)
+        traits = ModelTraits(
+            labels=self._own_labels,
+            kind=kind,
+            threshold=self._own_threshold if self._method == "predict_proba" else None,
+            ends_linear=is_stock_regressor or (self._gives_number and self._method == "decision_function"),
+            is_regressor=self._method == "predict"
+            and (is_stock_regressor or isinstance(self.final_step, RegressorMixin)),
         )
+        return learn_reading(answer, row_count, self._options, traits)
 
-    def _probabilities(self, rows: Any, row_count: int) -> Array:
+    def _answers(self, rows: Any, row_count: int) -> Array:
         is_first_call = self._reader is None
-        probabilities = super()._probabilities(rows, row_count)
+        probabilities = super()._answers(rows, row_count)
         if is_first_call:
             self._follows_predict = self._may_decide_otherwise()
         if not self._follows_predict:
@@ -154,7 +163,8 @@ class Estimator(Classifier):
 
     def _may_decide_otherwise(self) -> bool:
         """Return whether ``predict`` decides, and may give another class than the most probable."""
-        if self._method != "predict_proba" or not hasattr(self._model, "predict") or self.output.threshold is not None:
+        is_decided_by_scores = self._gives_number or self.output.threshold is not None
+        if self._method != "predict_proba" or not hasattr(self._model, "predict") or is_decided_by_scores:
             return False
         step = self.final_step
         has_sigmoids = getattr(step, "out_activation_", None) == "logistic" and self.output.width > 2
@@ -181,7 +191,7 @@ class Estimator(Classifier):
         self._method = "predict"
         self._function = self._scoring_function()
         self._reader = None
-        return self._probabilities(rows, row_count)
+        return self._answers(rows, row_count)
 
 
 def column_names(model: Any, own_columns: Iterable[Any] = ()) -> list[Any]:
@@ -209,6 +219,12 @@ def _mlp_probabilities(preprocessing: list[Any], mlp: MLPClassifier, rows: Any) 
     if not isinstance(inputs, np.ndarray):
         return mlp.predict_proba(inputs)
     return np.concatenate([mlp.predict_proba(batch) for batch in row_batches(inputs, _MLP_BATCH_ROWS)])
+
+
+def _class_scores(model: Any, rows: Any) -> Array:
+    """Return a score for each class. Of two classes, scikit-learn gives only that of the second."""
+    scores = np.asarray(model.decision_function(rows))
+    return np.column_stack([-scores, scores]) if scores.ndim == 1 and hasattr(model, "classes_") else scores
 
 
 def _library(step: Any) -> str:
@@ -252,6 +268,8 @@ def _own_threshold(step: Any) -> float | None:
 
 def _scoring_method(model: Any, options: ModelOptions) -> str:
     """Return the name of the method whose answers are read."""
+    if options.asks_for_number:
+        return next((name for name in ("predict_proba", "decision_function") if hasattr(model, name)), "predict")
     remembered = options.remembered
     was_cut_score = remembered is not None and remembered.kind == "number" and remembered.labels is not None
     wants_number = options.output == "number" or (options.output is None and was_cut_score)

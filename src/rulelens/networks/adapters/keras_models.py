@@ -15,9 +15,10 @@ from scipy import sparse
 
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, quote_some
+from rulelens.networks.adapters.answers import ModelTraits
 from rulelens.networks.adapters.columns import select_model_columns
-from rulelens.networks.adapters.function import Classifier, FunctionNetwork
-from rulelens.networks.adapters.outputs import OutputReader
+from rulelens.networks.adapters.function import FunctionNetwork, Predictor
+from rulelens.networks.adapters.readers import OutputReader, learn_reading
 from rulelens.networks.base import Network
 from rulelens.networks.options import ModelOptions
 from rulelens.schema.inputs import as_array
@@ -32,10 +33,10 @@ def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
         X = _in_input_order(X, inputs)
         categorical = _coded_columns(model, inputs)
     schema, matrix = options.infer_schema(X, categorical)
-    return FunctionNetwork(_KerasClassifier(model, options), X, schema, matrix), matrix
+    return FunctionNetwork(_KerasPredictor(model, options), X, schema, matrix), matrix
 
 
-class _KerasClassifier(Classifier):
+class _KerasPredictor(Predictor):
     def __init__(self, model: Any, options: ModelOptions) -> None:
         super().__init__(partial(_call, model), options)
         self._model = model
@@ -45,7 +46,7 @@ class _KerasClassifier(Classifier):
 
         last = self._model.layers[-1] if self._model.layers else None
         ends_linear = isinstance(last, keras.layers.Dense) and last.activation is keras.activations.linear
-        return OutputReader(answer, row_count, self._options, ends_linear=ends_linear)
+        return learn_reading(answer, row_count, self._options, ModelTraits(ends_linear=ends_linear))
 
 
 def _call(model: Any, rows: Any) -> Any:

@@ -53,7 +53,7 @@ def choose_label(names: Sequence[Any] | None, count: int, options: ModelOptions)
     remembered = _remembered_label(count, options)
     if options.label is None and remembered is None:
         return None
-    if names is not None and (len(names) != count or are_positions(names)):
+    if names is not None and (len(names) != count or (are_positions(names) and not isinstance(names[0], bool))):
         names = None
     is_named_by_classes = names is None and _classes_name_outputs(count, options)
     if is_named_by_classes:
@@ -87,7 +87,7 @@ def _classes_name_outputs(count: int, options: ModelOptions) -> bool:
 def several_labels_error(count: int) -> InputError:
     """Return the error for a multi-label model of which no label was chosen."""
     return InputError(
-        "the model gives several labels for a row, and rules give one; "
+        "the model gives several labels or outputs for a row, and rules give one; "
         f"choose it with label= (--label), by its name or its position from 0 to {count - 1}"
     )
 

@@ -69,6 +69,17 @@ class LayerStack:
         self._layers.append(Layer(self._open.weights, self._open.bias, name))
         self._open = None
 
+    def finish_number(self, column: int) -> MLP:
+        """Return the network of one output, with every step that leads to it."""
+        if self._open is None and not self._layers:
+            raise UnreadableError("the network has no dense layer")
+        output_count = len((self._open or self._layers[-1]).bias)
+        if column >= output_count:
+            raise UnreadableError("its last layer does not match its outputs")
+        self.affine(np.eye(output_count)[:, [column]])
+        assert self._open is not None
+        return MLP((*self._layers, self._open))
+
     def finish(self) -> MLP:
         """Return the network. A final sigmoid is left off, and a single logit becomes one for each of two classes."""
         layers = list(self._layers)

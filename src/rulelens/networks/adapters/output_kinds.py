@@ -82,7 +82,7 @@ def kind_of_class_outputs(values: Array, ends_linear: bool, is_single_label: boo
         raise several_labels_error(values.shape[1])
     if ends_linear:
         return "logits"
-    if _rows_add_up_to(1, values) or _rows_add_up_to(_PERCENT, values):
+    if are_probabilities(values) or _rows_add_up_to(_PERCENT, values):
         return "probabilities"
     in_unit_range = _in_unit_range(values)
     if values.dtype.kind == "f" and not in_unit_range:
@@ -130,6 +130,11 @@ def check_independent(values: Array, kind: str) -> None:
         )
 
 
+def are_probabilities(values: Array) -> bool:
+    """Return whether a model's several outputs are the probabilities of classes that exclude each other."""
+    return _are_numbers(values) and _rows_add_up_to(1, values)
+
+
 def _check_probability_range(values: Array) -> None:
     """Raise `InputError` unless the values lie between 0 and 1, or are percentages that add up to 100."""
     if _in_unit_range(values):
@@ -138,7 +143,7 @@ def _check_probability_range(values: Array) -> None:
         return
     raise InputError(
         f"the model's output is read as probabilities, but runs from {values.min():.3g} to {values.max():.3g}. "
-        "Give output='logits', output='labels', or output='number' with the threshold= at which it is cut "
+        "Give output='logits', output='labels', or output='number', alone or with the threshold= at which it is cut "
         "(--output and --threshold in a command)"
     )
 
@@ -162,7 +167,8 @@ def _rows_add_up_to(total: float, values: Array) -> bool:
 def _ambiguous_number_error(values: Array, ends_linear: bool, are_whole: bool) -> InputError:
     source = " out of a dense layer or a regression" if ends_linear else ""
     choices = (
-        "output='logits' if its sigmoid is a probability, or output='number' with the threshold= at which it is cut"
+        "output='logits' if its sigmoid is a probability, output='number' for rules that predict the number itself, "
+        "or output='number' with the threshold= at which it is cut"
     )
     if _in_unit_range(values):
         choices = f"output='probabilities' if it is one, {choices}"
@@ -170,6 +176,6 @@ def _ambiguous_number_error(values: Array, ends_linear: bool, are_whole: bool) -
         choices = f"output='labels' if each is a class, {choices}"
     return InputError(
         f"the model returns one number for a row, from {values.min():.3g} to {values.max():.3g}{source}, "
-        "which may be a logit, a score or a percentage. "
+        "which may be a quantity, a logit, a score or a percentage. "
         f"Say which: {choices} (--output and --threshold in a command)"
     )

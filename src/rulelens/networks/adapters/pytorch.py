@@ -13,14 +13,16 @@ from scipy import sparse
 
 from rulelens._core.matrix import Array, Matrix, dense
 from rulelens.errors import InputError
-from rulelens.networks.adapters.answers import find_scores
+from rulelens.networks.adapters.answers import ModelTraits, find_scores
+from rulelens.networks.adapters.calling import call_model
 from rulelens.networks.adapters.folding import fold_preprocessing
 from rulelens.networks.adapters.layer_stack import LayerStack
+from rulelens.networks.adapters.number_reader import NumberReader
 from rulelens.networks.adapters.number_rows import NumberRows
-from rulelens.networks.adapters.outputs import OutputReader, call_model
 from rulelens.networks.adapters.pytorch_layers import ModuleChain, as_float64
 from rulelens.networks.adapters.pytorch_runner import ModuleRunner, evaluation_mode
 from rulelens.networks.adapters.pytorch_watch import dense_outputs, first_dense_input, looked_up_columns
+from rulelens.networks.adapters.readers import learn_reading
 from rulelens.networks.base import Access, Network, row_batches, spread_sample
 from rulelens.networks.mlp import MLP, UnreadableError
 from rulelens.networks.options import ModelOptions
@@ -118,16 +120,16 @@ class TorchNetwork(Network):
         sample = matrix[sampled]
         answer = call_model(runner.answer, numbers(sample))
         ends_linear = self._ends_linear(sample, answer, options)
-        self._reader = OutputReader(answer, len(sampled), options, ends_linear=ends_linear)
+        self._reader = learn_reading(answer, len(sampled), options, ModelTraits(ends_linear=ends_linear))
         super().__init__(schema, self._reader.classes, sample, self._reader.description)
 
         # The answers for the sample are kept, so that no row of the user's is asked about twice.
         others = np.delete(positions, sampled)
-        probabilities = np.empty((len(positions), len(self.classes)))
-        probabilities[sampled] = self._reader.probabilities(answer, len(sampled))
+        answers = np.empty((len(positions), len(self.classes)))
+        answers[sampled] = self._reader.answers(answer, len(sampled))
         for batch in row_batches(others, self._call_rows(matrix)):
-            probabilities[batch] = self._checked_batch(matrix[batch])
-        self.remember(matrix, probabilities)
+            answers[batch] = self._checked_batch(matrix[batch])
+        self.remember(matrix, answers)
 
     def lacks(self, access: Access) -> str | None:
         """Return why the module does not give this access, or None if it does."""
@@ -146,7 +148,7 @@ class TorchNetwork(Network):
         return None
 
     def logits(self, inputs: Matrix) -> Array:
-        """Return a logit for each row and class."""
+        """Return a logit for each row and class, or the number."""
         if self._prefers_layers():
             return super().logits(inputs)
         batches = []
@@ -182,7 +184,7 @@ class TorchNetwork(Network):
         row_count = max(_CALL_VALUES // (matrix.shape[1] + _ROW_OVERHEAD), _MIN_CALL_ROWS)
         return min(row_count, _MAX_CPU_CALL_ROWS) if self._runner.device.type == "cpu" else row_count
 
-    def _probabilities(self, matrix: Matrix) -> Array:
+    def _answers(self, matrix: Matrix) -> Array:
         with self._runner.answering():
             scores = [self._scores(rows) for rows in row_batches(matrix, self._call_rows(matrix))]
         return self._reader.read(np.concatenate(scores))
@@ -268,8 +270,12 @@ class TorchNetwork(Network):
         place = self._reader.place
         # Apple's GPUs have no float64, so the output moves to the CPU first.
         output = place.part_of(self._runner.run(tensors)).reshape(len(tensors[0]), -1).cpu().double()
+        if place.takes_softmax:
+            output = output.softmax(dim=1)
         if place.column is not None:
             output = output[:, [place.column]]
+        if isinstance(self._reader, NumberReader):
+            return output
         is_single_output = output.shape[1] == 1
         if self._reader.kind in ("logits", "number"):
             logits = output

@@ -9,8 +9,8 @@ from scipy import sparse
 from rulelens._core.alignment import has_other_order
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, NotApplicableError, counted, quote_some
-from rulelens.networks.adapters.outputs import OutputReader
-from rulelens.networks.base import Answers, Network, checked_probabilities
+from rulelens.networks.adapters.readers import learn_reading
+from rulelens.networks.base import Answers, Network, checked_answers
 from rulelens.networks.mlp import MLP, UnreadableError
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.text import text_schema
@@ -36,9 +36,9 @@ def ask(predictions: Any, X: Any, options: ModelOptions) -> Answers:
     predictions = to_pandas(predictions)
     row_count = as_table(X).shape[0]
     check_alignment(predictions, X, row_count)
-    reader = OutputReader(predictions, row_count, options)
-    probabilities = checked_probabilities(reader.probabilities(predictions, row_count), row_count, len(reader.classes))
-    return Answers(probabilities, reader.classes, reader.description)
+    reader = learn_reading(predictions, row_count, options)
+    values = checked_answers(reader.answers(predictions, row_count), row_count, len(reader.classes))
+    return Answers(values, reader.classes, reader.description)
 
 
 def no_model_error() -> NotApplicableError:
@@ -63,13 +63,13 @@ class SavedNetwork(Network):
 
     def __init__(self, answers: Answers, schema: Schema, matrix: Matrix) -> None:
         super().__init__(schema, answers.classes, output=answers.output)
-        self.remember(matrix, answers.probabilities)
+        self.remember(matrix, answers.values)
 
     def _spend_queries(self, count: int) -> None:
         if count > 0:
             raise no_model_error()
 
-    def _probabilities(self, matrix: Matrix) -> Array:
+    def _answers(self, matrix: Matrix) -> Array:
         raise no_model_error()
 
     def _read_layers(self) -> MLP:

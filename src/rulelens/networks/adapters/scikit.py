@@ -54,16 +54,16 @@ def ask(model: Any, X: Any, options: ModelOptions) -> Answers:
         rows = rows.copy()
     elif not sparse.issparse(rows):
         rows = np.asarray(as_table(rows))
-    return estimator.answers(rows)
+    return estimator.ask(rows)
 
 
 class ScikitNetwork(FunctionNetwork):
     """A fitted model. An MLP or logistic regression behind scalers, imputers and encoders also gives layers."""
 
-    _classifier: Estimator
+    _predictor: Estimator
 
     def _read_layers(self) -> MLP:
-        estimator = self._classifier.final_step
+        estimator = self._predictor.final_step
         if isinstance(estimator, MLPClassifier):
             weights = estimator.coefs_
             biases = estimator.intercepts_
@@ -81,18 +81,18 @@ class ScikitNetwork(FunctionNetwork):
         for layer_weights, bias in zip(weights[1:], biases[1:], strict=True):
             stack.activation("sigmoid" if estimator.activation == "logistic" else estimator.activation)
             stack.affine(layer_weights, bias)
-        return self._classifier.reader.decision_layers(stack)
+        return self._predictor.reader.decision_layers(stack)
 
     def _fold_preprocessing(self, weights: Array) -> tuple[Array, Array]:
         assert self._check_rows is not None
         try:
             return fold_preprocessing(self._preprocess, weights, self.design, self._check_rows)
         except (ValueError, TypeError) as error:
-            names = ", ".join(type(step).__name__ for step in self._classifier.preprocessing)
+            names = ", ".join(type(step).__name__ for step in self._predictor.preprocessing)
             raise UnreadableError(f"its preprocessing ({names}) does not fold into a dense layer: {error}") from error
 
     def _preprocess(self, matrix: Matrix) -> Any:
-        inputs = self._classifier.preprocessed(self._decode(matrix))
+        inputs = self._predictor.preprocessed(self._decode(matrix))
         if sparse.issparse(inputs):
             return inputs
         return np.asarray(inputs, np.float64)

@@ -11,7 +11,7 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Matrix
 from rulelens._core.progress import lasting_progress
 from rulelens.errors import InputError, counted, warn
-from rulelens.networks.base import Answers, Network
+from rulelens.networks.base import Answers, Network, are_same_answers
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.text.budget import default_max_queries, rows_deadline, shuffled
 from rulelens.networks.text.features import schema_with_words
@@ -26,8 +26,6 @@ from rulelens.networks.text.random_edits import draw_pairs
 _PROBES_PER_ROW = 4
 _PROBE_SHARE = 0.1
 _FIRST_PROBES = 32
-# Probabilities that differ by no more than this count as the same answer.
-_SAME_ANSWER_TOLERANCE = 1e-6
 
 
 def takes_text(model: Any, X: Any, options: ModelOptions) -> bool:
@@ -65,8 +63,8 @@ def ask(model: Any, X: Any, options: ModelOptions) -> Answers:
     with lasting_progress("Asking about texts", new_count, "text") as bar:
         text_model.ask(table, Allowance(math.inf, new_count, bar=bar))
     text_model.warn_of_cut_texts()
-    probabilities = text_model.all_answers(table)
-    return Answers(probabilities, text_model.scorer.classes, text_model.scorer.output)
+    answers = text_model.all_answers(table)
+    return Answers(answers, text_model.scorer.classes, text_model.scorer.output)
 
 
 def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix] | None:
@@ -132,7 +130,7 @@ def _ignores(model: TextModel, table: pd.DataFrame, label: Any, probe_count: int
         stop = min(2 * start + _FIRST_PROBES, probe_count)
         model.ask(swapped.iloc[start:stop], allowance)
         answered, after = model.answers(swapped.iloc[start:stop])
-        if len(answered) < stop - start or np.abs(after - before[bases[start:stop]]).max() > _SAME_ANSWER_TOLERANCE:
+        if len(answered) < stop - start or not are_same_answers(after, before[bases[start:stop]]):
             return False
         start = stop
     return True

@@ -115,14 +115,14 @@ class TextNetwork(Network):
         """Return the class index for each of `probabilities`, which count only new texts as queries."""
         return self.probabilities(matrix).argmax(axis=1)
 
-    def probabilities(self, matrix: Matrix) -> Array:
-        """Return the model's probabilities for the real text nearest to each encoded row, edited to match it.
+    def answers(self, matrix: Matrix) -> Array:
+        """Return the model's answers for the real text nearest to each encoded row, edited to match it.
 
         A row that no text can match, such as one with a phrase but without its words, gets the nearest that can.
         An edit that the model cannot answer keeps the answer of the real text, so that the search is not lost.
         """
         if matrix is self._known_rows or matrix.shape[0] == 0:
-            return super().probabilities(matrix)
+            return super().answers(matrix)
         queries = _without_zeros(matrix)
         sources = self._index.find(queries)
         table = self._as_texts(queries, sources)
@@ -133,15 +133,15 @@ class TextNetwork(Network):
             allowance = Allowance(available, self._max_queries, bar=bar)
             self.model.ask(table, allowance)
         self.queries_left = allowance.queries
-        probabilities = self._known_probabilities[sources]
+        probabilities = self._known_answers[sources]
         answered, answers = self.model.answers(table)
         probabilities[answered] = answers
         if len(answered) < len(table):
             self.model.warn_of_failure("some edited texts take the answer of the text that they were made from")
         return probabilities
 
-    def _probabilities(self, matrix: Matrix) -> Array:
-        return self.probabilities(matrix)
+    def _answers(self, matrix: Matrix) -> Array:
+        return self.answers(matrix)
 
     def _rounds_of_edits(self, sources: Array, count: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
         """Yield tables of distinct edits of some rows, until there are ``count`` or the rows have few more."""

@@ -9,7 +9,8 @@ import numpy as np
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
 from rulelens.networks.adapters.answers import ScorePlace, find_scores
-from rulelens.networks.adapters.outputs import OutputReader, call_model
+from rulelens.networks.adapters.calling import call_model
+from rulelens.networks.adapters.readers import OutputReader, learn_reading
 from rulelens.networks.options import ModelOptions
 from rulelens.rules.model_output import ModelOutput
 
@@ -32,7 +33,7 @@ class Scorer(ABC):
 
     @abstractmethod
     def read(self, scores: Array) -> Array:
-        """Return `scores` as probabilities. A row is NaN if it names a class that the first call did not show."""
+        """Return `scores` as `Network.answers`. A row is NaN if it names a class that the first call did not show."""
 
 
 class FunctionScorer(Scorer):
@@ -52,7 +53,10 @@ class FunctionScorer(Scorer):
         row_count = len(rows)
         answer = call_model(self._function, self._options.as_given(rows))
         if self._place is None:
-            place = find_scores(answer, row_count, self._options, None)
+            if self._options.asks_for_number:
+                place = learn_reading(answer, row_count, self._options).place
+            else:
+                place = find_scores(answer, row_count, self._options, None)
             scores = place.values(answer, row_count)
             self._place = place
             self._first_answer = (answer, row_count)
@@ -60,9 +64,9 @@ class FunctionScorer(Scorer):
         return self._place.values(answer, row_count)
 
     def read(self, scores: Array) -> Array:
-        """Return the function's scores as probabilities."""
+        """Return the function's scores as answers."""
         if self._reader is None:
-            self._reader = OutputReader(*self._first_answer, self._options, values=scores)
+            self._reader = learn_reading(*self._first_answer, self._options, values=scores)
             self.classes = self._reader.classes
             self.output = self._reader.description
             return self._reader.read(scores)
@@ -80,7 +84,7 @@ class FunctionScorer(Scorer):
 
 
 class EstimatorScorer(Scorer):
-    """An object that knows its classes, such as a scikit-learn pipeline.
+    """An object that knows what it predicts, such as a scikit-learn pipeline.
 
     ``categories`` are those of its encoders, in whose spelling it gets the cells that come from a file.
     """
@@ -94,15 +98,15 @@ class EstimatorScorer(Scorer):
         self._categories = categories
 
     def scores(self, rows: Any) -> Array:
-        """Return the estimator's probabilities."""
+        """Return the estimator's answers."""
         from rulelens.networks.adapters.scikit import in_model_spelling
 
         if self._spelling is not None and self._categories:
             rows = in_model_spelling(rows, self._categories, self._spelling)
-        return self._estimator.probabilities(rows)
+        return self._estimator.answers(rows)
 
     def read(self, scores: Array) -> Array:
-        """Return the scores, which are probabilities already."""
+        """Return the scores, which are answers already."""
         self.classes = self._estimator.classes
         self.output = self._estimator.output
         return scores

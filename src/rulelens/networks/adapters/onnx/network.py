@@ -1,4 +1,4 @@
-"""An ONNX model as a network. A chain of dense layers gives its layers, and any other graph its probabilities."""
+"""An ONNX model as a network. A chain of dense layers gives its layers, and any other graph its answers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,13 +10,15 @@ import onnx
 
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, quote_some
+from rulelens.networks.adapters.answers import ModelTraits
+from rulelens.networks.adapters.calling import call_model
 from rulelens.networks.adapters.folding import fold_preprocessing
 from rulelens.networks.adapters.labels import choose_label, has_label
 from rulelens.networks.adapters.layer_stack import LayerStack
 from rulelens.networks.adapters.onnx.file import OnnxFile
 from rulelens.networks.adapters.onnx.layers import DENSE, add_step, dense_parameters, find_chain
 from rulelens.networks.adapters.onnx.session import InputSpec, OnnxSession
-from rulelens.networks.adapters.outputs import OutputReader, call_model
+from rulelens.networks.adapters.readers import learn_reading
 from rulelens.networks.base import Network, spread_sample
 from rulelens.networks.mlp import MLP, UnreadableError
 from rulelens.networks.options import ModelOptions
@@ -27,7 +29,7 @@ _LAYER_OPERATORS = {*DENSE, "Conv"}
 
 
 class OnnxNetwork(Network):
-    """An ONNX model. Its probabilities come from ONNX Runtime, against which its layers are checked.
+    """An ONNX model. Its answers come from ONNX Runtime, against which its layers are checked.
 
     Parameters
     ----------
@@ -72,22 +74,20 @@ class OnnxNetwork(Network):
             # This may be a label, and labels show their classes only by occurring, so the model gets every row.
             answer = self._answer(self._output_name, matrix)
         has_label_output = any(_is_label_output(values) for values in answers.values())
-        self._reader = OutputReader(
-            answer,
-            len(answer),
-            options,
-            own_labels,
+        traits = ModelTraits(
+            labels=own_labels,
             ends_linear=self._chain.ends_linear,
             is_single_label=bool(own_labels) and has_label_output,
         )
+        self._reader = learn_reading(answer, len(answer), options, traits)
         output = self._reader.description if head is None else head.noted_in(self._reader.description)
         super().__init__(schema, self._reader.classes, sample, output)
 
     def _answer(self, output_name: str, matrix: Matrix) -> Array:
         return call_model(partial(self._session.rows_of, output_name), matrix)
 
-    def _probabilities(self, matrix: Matrix) -> Array:
-        return self._reader.probabilities(self._answer(self._output_name, matrix), matrix.shape[0])
+    def _answers(self, matrix: Matrix) -> Array:
+        return self._reader.answers(self._answer(self._output_name, matrix), matrix.shape[0])
 
     def _read_layers(self) -> MLP:
         rows = self._check_rows
@@ -154,13 +154,14 @@ def _choose_output(answers: dict[str, Array], own_labels: list[Any] | None, opti
     """Return the name of the output that decides the class.
 
     That is the one with the scores, unless the model also gives labels and these are not the best-scored classes.
-    A threshold always cuts the scores.
+    A threshold always cuts the scores, and a number is always one of them.
     """
     score_name = _score_output(answers)
     label_names = [name for name, answer in answers.items() if _is_label_output(answer)]
     if score_name is None:
         return label_names[0] if label_names else next(iter(answers))
-    if own_labels and options.threshold_for("probabilities", len(own_labels)) is not None:
+    is_cut = own_labels and options.threshold_for("probabilities", len(own_labels)) is not None
+    if is_cut or options.asks_for_number:
         return score_name
     if label_names and own_labels and not _scores_give_labels(answers[score_name], answers[label_names[0]], own_labels):
         return label_names[0]

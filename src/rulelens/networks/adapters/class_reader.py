@@ -1,7 +1,6 @@
-"""Call a model, and convert whatever it returns into class probabilities."""
+"""Convert whatever a classifier returns into class probabilities."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +10,8 @@ from scipy import special
 
 from rulelens._core.decimals import rounded
 from rulelens._core.matrix import Array
-from rulelens.errors import InputError, counted, quote_some
-from rulelens.networks.adapters.answers import as_rows, find_scores
+from rulelens.errors import InputError, quote_some
+from rulelens.networks.adapters.answers import ModelTraits, as_rows, find_scores
 from rulelens.networks.adapters.layer_stack import LayerStack
 from rulelens.networks.adapters.output_kinds import (
     check_independent,
@@ -27,49 +26,15 @@ from rulelens.networks.options import ModelOptions
 from rulelens.networks.thresholds import agreeing_with, both_classes, cut_at, require_two_classes
 from rulelens.rules.model_output import ModelOutput
 from rulelens.schema import plain
-from rulelens.schema.inputs import Inputs, are_inputs
 
 # Scales a number to a logit. A number one standard deviation past its threshold then has a probability of 98%.
 _LOGITS_PER_DEVIATION = 4
 _UNIT_DIGITS = 3  # Rules store the unit, and their bytes must not depend on a model's rounding errors.
 # Probabilities whose sum is this close to 1 stay exactly as the model gave them.
 _ROUNDING_ERROR = 1e-12
-# A model's own error may colour its text and print whole arrays, as those of Keras do. A message keeps one plain line.
-_TERMINAL_STYLE = re.compile(r"\x1b\[[\d;]*m")
-_CAUSE_END_LENGTH = 200
 
 
-def call_model(function: Callable[[Any], Any], rows: Any, remedy: str = "") -> Any:
-    """Return ``function(rows)``. If the user's model fails, raise an `InputError` that names the rows' shape."""
-    try:
-        return function(rows)
-    except InputError:
-        raise
-    except Exception as error:
-        message = f"the model fails on {_described(rows)}: {type(error).__name__}: {_in_one_line(error)}"
-        raise InputError(f"{message.rstrip('.')}. {remedy}" if remedy else message) from error
-
-
-def _in_one_line(error: Exception) -> str:
-    """Return the start and the end of an error's text, where libraries put the cause."""
-    text = " ".join(_TERMINAL_STYLE.sub("", str(error)).split())
-    if len(text) <= 2 * _CAUSE_END_LENGTH:
-        return text
-    return f"{text[:_CAUSE_END_LENGTH]} [...] {text[-_CAUSE_END_LENGTH:]}"
-
-
-def _described(rows: Any) -> str:
-    shape: tuple[int, ...] = getattr(rows, "shape", ())
-    if len(shape) == 2:
-        return f"data of {counted(shape[0], 'row')} and {counted(shape[1], 'column')}"
-    if shape:
-        return f"data of the shape {tuple(shape)}"
-    if are_inputs(rows):
-        return f"the inputs {', '.join(f'{part.name} {tuple(part.given.shape)}' for part in Inputs(rows).parts)}"
-    return f"a {type(rows).__name__} of length {len(rows):,}"
-
-
-class OutputReader:
+class ClassReader:
     """Learns from one answer of a model how to convert all its answers into class probabilities.
 
     Parameters
@@ -80,16 +45,8 @@ class OutputReader:
         The number of those rows.
     options
         The caller's ``output``, ``threshold``, ``label`` and ``classes``, and what existing rules remember.
-    own_labels
-        The class labels that are stored with the model, if there are any; with several targets, a list for each.
-    ends_linear
-        Whether the model ends in a dense layer or is a regression, so that values from 0 to 1 are so by chance.
-    is_single_label
-        Whether the model is known to give each row one class, the one with the highest value.
-    own_kind
-        The kind of output, if the model says it.
-    own_threshold
-        The threshold that is part of the model, if it has one. The caller's replaces it.
+    traits
+        What the model itself shows.
     values
         The scores of all the user's rows, if ``answer`` is only their first batch.
 
@@ -106,10 +63,10 @@ class OutputReader:
 
     Examples
     --------
-    >>> reader = OutputReader([[30, 70], [90, 10]], 2, ModelOptions())
+    >>> reader = ClassReader([[30, 70], [90, 10]], 2, ModelOptions(), ModelTraits())
     >>> reader.kind
     'probabilities'
-    >>> reader.probabilities([[25, 75]], 1)
+    >>> reader.answers([[25, 75]], 1)
     array([[0.25, 0.75]])
     """
 
@@ -118,14 +75,10 @@ class OutputReader:
         answer: Any,
         row_count: int,
         options: ModelOptions,
-        own_labels: Sequence[Any] | None = None,
-        ends_linear: bool = False,
-        is_single_label: bool = False,
-        own_kind: str | None = None,
-        own_threshold: float | None = None,
+        traits: ModelTraits,
         values: Array | None = None,
     ) -> None:
-        self.place = find_scores(answer, row_count, options, own_labels)
+        self.place = find_scores(answer, row_count, options, traits.labels)
         label = self.place.label
         if label is not None and label.is_named_by_classes:
             options = replace(options, classes=None)
@@ -139,6 +92,7 @@ class OutputReader:
         remembered_kind = None if remembered is None else remembered.kind
         own_labels = self.place.class_labels
 
+        own_kind = traits.kind
         if self.place.holds_logits and remembered_kind != "number":
             own_kind = "logits"
         stated_kind = options.output or own_kind
@@ -146,9 +100,9 @@ class OutputReader:
             self.kind = stated_kind
         elif width == 1:
             listed_labels = own_labels or options.classes
-            self.kind = kind_of_single_output(values.ravel(), ends_linear, remembered_kind, listed_labels)
+            self.kind = kind_of_single_output(values.ravel(), traits.ends_linear, remembered_kind, listed_labels)
         else:
-            self.kind = kind_of_class_outputs(values, ends_linear, is_single_label, remembered_kind)
+            self.kind = kind_of_class_outputs(values, traits.ends_linear, traits.is_single_label, remembered_kind)
         check_kind(values, self.kind)
 
         if self.kind == "labels":
@@ -158,7 +112,7 @@ class OutputReader:
             self.classes = name_classes(own_labels, max(width, 2), options.classes)
 
         given_threshold = options.threshold_for(self.kind, len(self.classes))
-        self._threshold = own_threshold if given_threshold is None else given_threshold
+        self._threshold = traits.threshold if given_threshold is None else given_threshold
         self._check_threshold()
         if self._threshold is None and self.place.column is not None and options.remembered is None:
             check_independent(as_rows(self.place.part_of(answer), row_count), self.kind)
@@ -173,7 +127,7 @@ class OutputReader:
             width=width,
             threshold=self._threshold,
             labels=None if own_labels is None else tuple(own_labels),
-            has_own_threshold=given_threshold is None and own_threshold is not None,
+            has_own_threshold=given_threshold is None and traits.threshold is not None,
             unit=self._unit if self.kind == "number" else None,
         )
         if label is not None:
@@ -210,7 +164,7 @@ class OutputReader:
         head.affine(factor * mixture[:, None], shift)
         return MLP([*hidden, *head.finish().layers])
 
-    def probabilities(self, answer: Any, row_count: int) -> Array:
+    def answers(self, answer: Any, row_count: int) -> Array:
         """Return the model's answer for ``row_count`` rows as probabilities, of which the highest is its decision."""
         return self.read(self.place.values(answer, row_count))
 
