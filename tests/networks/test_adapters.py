@@ -204,7 +204,7 @@ def test_a_function_gets_rows_of_the_users_own_types():
     ("model", "cause"),
     [
         (mlp(), "not fitted"),
-        (LinearRegression().fit(X, X[:, 0]), "output='number' with the threshold="),
+        (LinearRegression().fit(X, X[:, 0]).predict, "output='number' with the threshold="),
         (mlp().fit(X[:, :3], Y), "takes 3 columns, but the data has 4"),
         (mlp().fit(X[:, :1], Y), "takes 1 column, but the data has 4"),
         (nn.Linear(7, 2), "fails on data of 120 rows and 4 columns"),

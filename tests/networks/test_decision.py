@@ -231,7 +231,7 @@ def test_a_label_is_chosen_by_name_and_remembered(model, options, tmp_path):
 @pytest.mark.parametrize(
     ("model", "options", "cause"),
     [
-        (RandomForestRegressor(2).fit(X, Y), {}, "output='probabilities' if it is one"),
+        (RandomForestRegressor(2).fit(X, Y), {"threshold": 0.5}, "output='probabilities' if it is one"),
         (special.expit, {"label": 3}, "no label 3: it has 3 outputs.*from 0 to 2"),
         (special.expit, {"label": "rude"}, "no label 'rude'.*classes="),
         (special.expit, {"label": "kind", "classes": NAMES}, "choose one of 'spam', 'rude', 'urgent'"),

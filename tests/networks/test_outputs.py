@@ -117,7 +117,7 @@ def test_a_probability_that_leaves_its_range_on_a_query_is_refused():
     ("settings", "cause"),
     [
         ({"output": "logit"}, "output must be one of"),
-        ({"output": "number"}, "needs threshold="),
+        ({}, "output='number' for rules that predict the number itself, or output='number' with the threshold="),
         ({"threshold": 0.2}, "may be a logit, a score or a percentage"),
         ({"threshold": 600}, "above 0 and below 1.*output='number'"),
         ({"output": "labels", "threshold": 0.2}, "leave out one"),

@@ -126,10 +126,14 @@ class Estimator(Predictor):
             kind=kind,
             threshold=self._own_threshold if self._method == "predict_proba" else None,
             ends_linear=is_stock_regressor or (self._gives_number and self._method == "decision_function"),
-            is_regressor=self._method == "predict"
-            and (is_stock_regressor or isinstance(self.final_step, RegressorMixin)),
+            is_regressor=is_stock_regressor or self._is_own_regressor(answer),
         )
         return learn_reading(answer, row_count, self._options, traits)
+
+    def _is_own_regressor(self, answer: Any) -> bool:
+        """Return whether a user's class calls itself a regressor and returns fractions. Its tags alone may mislead."""
+        is_tagged = self._method == "predict" and isinstance(self.final_step, RegressorMixin)
+        return is_tagged and _are_scores(np.asarray(answer))
 
     def _answers(self, rows: Any, row_count: int) -> Array:
         is_first_call = self._reader is None

@@ -176,6 +176,6 @@ def _ambiguous_number_error(values: Array, ends_linear: bool, are_whole: bool) -
         choices = f"output='labels' if each is a class, {choices}"
     return InputError(
         f"the model returns one number for a row, from {values.min():.3g} to {values.max():.3g}{source}, "
-        "which may be a quantity, a logit, a score or a percentage. "
+        "which may be a logit, a score or a percentage, or a quantity such as a price. "
         f"Say which: {choices} (--output and --threshold in a command)"
     )
