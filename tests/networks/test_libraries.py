@@ -95,7 +95,7 @@ def test_a_lightgbm_classifier_finds_its_columns_whose_names_have_spaces():
 
 def test_boosters_whose_output_has_two_readings_or_whose_file_is_cut_short():
     with pytest.raises(InputError, match="output='number'"):
-        Problem.of(light("regression")[0], X)
+        Problem.of(light("regression")[0], X, threshold=0.5)
     booster, path, _ = extreme("binary:logistic", np.c_[OLD, Y])
     with pytest.raises(InputError, match="several labels"):
         Problem.of(booster, X)
