@@ -139,6 +139,6 @@ def test_free_text_for_a_model_is_refused(run):
     assert "whole texts or identifiers, in 'note'" in run(table, "--model", "notes.skops", fails=True)
 
 
-@pytest.mark.parametrize("option", ["--data", "--model", "--target"])
+@pytest.mark.parametrize("option", ["--model", "--target"])
 def test_a_second_value_does_not_replace_the_first(run, option):
     assert f"{option} takes one value" in run(X, option, "a.csv", option, "b.csv", fails=True)

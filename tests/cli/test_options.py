@@ -3,8 +3,10 @@ import argparse
 import pytest
 
 from rulelens.cli import console
-from rulelens.cli.options import add_data_options, data_overrides, data_settings
+from rulelens.cli.jobs import job_parser, parse_job_arguments
+from rulelens.cli.options import add_data_options, data_overrides
 from rulelens.data.data_settings import DataSettings, FileSettings, TextSettings
+from rulelens.experiment.config.composition import compose_job
 
 
 def parse(*argv):
@@ -14,17 +16,16 @@ def parse(*argv):
 
 def test_only_given_options_override_a_config():
     assert data_overrides(parse()) == {}
-    assert data_overrides(parse("--data", "iris", "--language", "cs")) == {
-        "name": "iris",
-        "path": None,
-        "text": {"language": "cs"},
-    }
+    _, values = parse_job_arguments(job_parser("run", ""), ["--data", "iris", "--language", "cs"])
+    assert values == {"dataset": {"name": "iris", "path": None, "text": {"language": "cs"}}}
 
 
 def test_options_become_settings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     options = ["--data", "a,b.csv", "--drop", 'a, "b,c"', "--drop", "d", "--type", "x=y=ocr", "--binary"]
-    assert data_settings(parse(*options, "--separator", "tab", "--missing=-", "--text", "words")) == DataSettings(
+    options += ["--separator", "tab", "--missing=-", "--text", "words"]
+    _, values = parse_job_arguments(job_parser("run", ""), options)
+    assert compose_job([], values).dataset == DataSettings(
         path=str(tmp_path / "a,b.csv"),
         drop=["a", "b,c", "d"],
         types={"x=y": "ocr"},

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rulelens.cli.options import StoreOnce, add_data_options, data_overrides
-from rulelens.errors import InputError
+from rulelens.cli.options import StoreOnce, add_data_options, data_overrides, data_settings
+from rulelens.errors import InputError, quote_some
 
 if TYPE_CHECKING:
     from rulelens.data.dataset import Dataset
@@ -70,7 +71,8 @@ def parse_job_arguments(parser: argparse.ArgumentParser, argv: list[str]) -> tup
     args : argparse.Namespace
         All the arguments. Hydra's are in ``args.overrides``.
     config_values : dict
-        The values that the plain options set, nested like the job's config.
+        The values that the plain options set, nested like the job's config. If ``--data`` names several data sets,
+        ``data_sets`` lists what each of them adds to ``dataset``.
 
     Examples
     --------
@@ -80,6 +82,11 @@ def parse_job_arguments(parser: argparse.ArgumentParser, argv: list[str]) -> tup
     """
     args = parser.parse_intermixed_args(argv)
     config_values: dict[str, Any] = {"dataset": data_overrides(args)}
+    data_sets = _data_sets(args)
+    if len(data_sets) > 1:
+        config_values["data_sets"] = data_sets
+    elif data_sets:
+        config_values["dataset"] |= data_sets[0]
     for name in _JOB_OPTIONS:
         value = getattr(args, name, None)
         if value is not None:
@@ -102,6 +109,23 @@ def load_and_show(job: Job) -> Dataset:
             summary = summary.replace(f"{name} ({spec.description}", f"{name} (raw text")
     Printout().text(summary).gap().show()
     return dataset
+
+
+def _data_sets(args: argparse.Namespace) -> list[dict[str, str | None]]:
+    """Return the settings that ``--data`` and ``--target`` give to each data set."""
+    if not args.data:
+        if len(set(args.target)) > 1:
+            raise InputError(f"--target takes one value without --data, but is given {quote_some(args.target)}")
+        return [{"target": target} for target in args.target[:1]]
+
+    from rulelens.data.sources import find_sources
+
+    # A shell turns --data *.csv into one value and further arguments, which would pass for overrides.
+    further = [line for line in args.overrides if "=" not in line and Path(line).exists()]
+    args.overrides = [line for line in args.overrides if line not in further]
+    paired = not further and len(args.data) == len(args.target) > 1
+    sources = find_sources([*args.data, *further], args.target, data_settings(args).file, paired)
+    return [source.settings for source in sources]
 
 
 def _one_direction_each(pairs: list[tuple[str, str]]) -> dict[str, str]:

@@ -3,7 +3,6 @@
 import argparse
 import csv
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from rulelens.data.data_settings import (
@@ -24,6 +23,8 @@ from rulelens.rules.model_output import OUTPUTS
 # An option that sets a field of `DataSettings` is stored under this prefix and the field's path.
 _DATA_PREFIX = "data."
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
+_DATA_HELP = f"{FORMAT_NAMES}, or a data set's name"
+_TARGET_HELP = "the column that holds the class or the number to predict"
 
 
 class StoreOnce(argparse.Action):
@@ -51,8 +52,26 @@ class _DataOptionGroup:
 
 
 def add_data_options(parser: argparse.ArgumentParser) -> None:
-    """Add the options that choose a data set, its columns, its text features and the task."""
-    group = _add_column_options(parser)
+    """Add the options that choose data sets, their columns and text features, and the task.
+
+    ``--data`` and ``--target`` may be repeated, and are stored as the lists ``data`` and ``target``.
+    """
+    group = _DataOptionGroup(parser, "data")
+    group.section.add_argument(
+        "--data",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help=f"{_DATA_HELP}; 'rulelens run' sweeps over several, or over a folder or a pattern of tables",
+    )
+    group.section.add_argument(
+        "--target",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help=f"{_TARGET_HELP}; repeat it if the tables of a sweep differ in that",
+    )
+    _add_column_options(group)
     group.add(
         "--task",
         "task",
@@ -68,19 +87,14 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that choose a data set and its columns, for a subcommand that trains nothing."""
-    _add_column_options(parser)
+    group = _DataOptionGroup(parser, "data")
+    group.add("--data", "path", metavar="FILE", help=_DATA_HELP)
+    group.add("--target", "target", metavar="COLUMN", help=_TARGET_HELP)
+    _add_column_options(group)
     add_file_options(parser)
 
 
-def _add_column_options(parser: argparse.ArgumentParser) -> _DataOptionGroup:
-    group = _DataOptionGroup(parser, "data")
-    group.add(
-        "--data",
-        "path",
-        metavar="FILE",
-        help=f"{FORMAT_NAMES}, or a data set's name",
-    )
-    group.add("--target", "target", metavar="COLUMN", help="the column that holds the class or the number to predict")
+def _add_column_options(group: _DataOptionGroup) -> None:
     group.add("--weight", "weight", metavar="COLUMN", help="how much each row counts, in fitting and in every figure")
     group.add(
         "--columns", "columns", action="extend", type=_name_list, metavar="A,B", help="learn from these columns only"
@@ -94,7 +108,6 @@ def _add_column_options(parser: argparse.ArgumentParser) -> _DataOptionGroup:
         metavar="COLUMN=TYPE",
         help=f"read a column as number, category or text, or as text with a preset: {', '.join(TEXT_PRESETS)}",
     )
-    return group
 
 
 def _add_text_options(parser: argparse.ArgumentParser) -> None:
@@ -240,7 +253,7 @@ def data_overrides(args: argparse.Namespace) -> dict[str, Any]:
     Examples
     --------
     >>> parser = argparse.ArgumentParser()
-    >>> add_data_options(parser)
+    >>> add_table_options(parser)
     >>> data_overrides(parser.parse_args(["--target", "risk", "--sheet", "2024"]))
     {'target': 'risk', 'file': {'sheet': '2024'}}
     """
@@ -259,7 +272,9 @@ def data_overrides(args: argparse.Namespace) -> dict[str, Any]:
     if "types" in overrides:
         overrides["types"] = dict(overrides["types"])
     if "path" in overrides:
-        overrides.update(_name_or_path(overrides["path"]))
+        from rulelens.data.sources import source_of
+
+        overrides.update(source_of(overrides["path"]).settings)
     return overrides
 
 
@@ -269,16 +284,6 @@ def data_settings(args: argparse.Namespace) -> DataSettings:
     file = FileSettings(**overrides.pop("file", {}))
     text = TextSettings(**overrides.pop("text", {}))
     return DataSettings(file=file, text=text, **overrides)
-
-
-def _name_or_path(given: str) -> dict[str, str | None]:
-    """Read ``--data``. A file wins over a data set of its name, and both fields are set to replace a config's."""
-    from rulelens.data.load import NAMES
-
-    path = Path(given).expanduser()
-    if given in NAMES and not path.exists():
-        return {"name": given, "path": None}
-    return {"name": None, "path": str(path.absolute())}
 
 
 def _column_and_direction(text: str) -> tuple[str, str]:

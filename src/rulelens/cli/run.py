@@ -40,7 +40,7 @@ def main(argv: list[str]) -> int:
 
     composer = Composer("run", args.overrides, options, args.config_dir)
     master = composer.master()
-    is_sweep = args.multirun or master.hydra.mode == RunMode.MULTIRUN
+    is_sweep = args.multirun or composer.sweeps_data or master.hydra.mode == RunMode.MULTIRUN
     if args.show_config:
         _show_configs(composer, composer.expand(master) if is_sweep else [composer.overrides])
         return 0
@@ -63,9 +63,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _show_configs(composer: Composer, overrides_of_jobs: list[list[str]]) -> None:
-    from rulelens.experiment.config.job_settings import Job
-
-    documents = [composer.settings(Job, overrides).to_yaml() for overrides in overrides_of_jobs]
+    documents = [job.to_yaml() for _, job in composer.jobs(overrides_of_jobs)]
     print("---\n".join(documents), end="")
 
 

@@ -18,6 +18,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from rulelens.data.data_settings import DataSettings
+from rulelens.data.sources import short_name
 from rulelens.errors import InputError
 from rulelens.experiment.config.credentials import redact
 from rulelens.experiment.config.job_settings import GROUPS, Job, Tracking
@@ -48,7 +49,8 @@ class Composer:
         ``KEY=VALUE`` overrides in Hydra's grammar.
     options : mapping, optional
         Nested values from the command line's plain options. They are merged in last, and pass through neither
-        Hydra's grammar nor its interpolation.
+        Hydra's grammar nor its interpolation. Under ``data_sets`` they may list several data sets to sweep over, each
+        by what it adds to ``dataset``.
     config_dir : str or Path, optional
         A folder of the user's own configs. Its files win over tuned architectures, and those over the built-in files.
     """
@@ -65,7 +67,8 @@ class Composer:
         OmegaConf.register_new_resolver("rulelens.home", _resolve_home, replace=True)
         self.name = name
         self.overrides = list(overrides)
-        self.options = options or {}
+        self.options = dict(options or {})
+        self._data_sets: list[dict[str, Any]] = self.options.pop("data_sets", [{}])
         self.config_dir = config_dir
         self._cached_config = lru_cache(_CACHED_CONFIGS)(self._load_config)
 
@@ -73,6 +76,11 @@ class Composer:
         self.loader = self._create_loader(Tracking().folder)
         if self._may_have_another_home():
             self.loader = self._create_loader(self._configured_home())
+
+    @property
+    def sweeps_data(self) -> bool:
+        """Whether the options name several data sets."""
+        return len(self._data_sets) > 1
 
     def hydra_overrides(self, overrides: Sequence[str]) -> list[str]:
         """Return the user's overrides in the form that Hydra takes."""
@@ -98,16 +106,32 @@ class Composer:
         object
             An instance of ``schema``.
         """
-        if overrides is None:
-            overrides = self.overrides
+        if self.sweeps_data:
+            raise InputError(
+                f"--data names {len(self._data_sets)} data sets, but this command takes one; name a single file. "
+                "'rulelens run' sweeps over several: add experiment=quick to compare the methods on them, or "
+                "tune.trials=40 to tune a network for each"
+            )
+        return self._settings(schema, self.overrides if overrides is None else overrides, self.options)
+
+    def jobs(self, batch: Sequence[Sequence[str]]) -> list[tuple[list[str], Job]]:
+        """Return each list of overrides with its job, for one data set after another."""
+        jobs = []
+        for data_set in self._data_sets:
+            options = _merge(self.options, {"dataset": data_set})
+            jobs += [(list(overrides), self._settings(Job, overrides, options)) for overrides in batch]
+        return jobs
+
+    def _settings(self, schema: type[Settings], overrides: Sequence[str], options: Mapping[str, Any]) -> Settings:
         for line in overrides:
             if parse_override(line).is_sweep_override():
                 raise InputError(redact(f"{line} lists several values; sweep with 'rulelens run -m', or quote them"))
 
         values, choices = self._resolve(overrides)
+        values = _merge(values, options)
         if issubclass(schema, Job):
             _forget_default_dataset(values["dataset"])
-            values["names"] = _option_names(values, choices)
+            values["names"] = _option_names(values, choices, self._options_name_the_data())
             if values["names"]["architecture"] == "tuned":
                 values["architecture"] = self._tuned_architecture(values, overrides)
             values["extractor"] = typed_extractor(values["extractor"])
@@ -130,7 +154,7 @@ class Composer:
         replaced_keys = {override.key_or_group for override in overrides}
         if self._options_name_the_data():
             if any(override.key_or_group == "dataset" and override.is_sweep_override() for override in overrides):
-                raise InputError("--data names one data set, so it cannot go with a sweep over dataset=")
+                raise InputError("--data cannot go with a sweep over dataset=; name each data set with its own --data")
             replaced_keys.add("dataset")
 
         config = copy.deepcopy(master)
@@ -184,7 +208,7 @@ class Composer:
 
     def _options_name_the_data(self) -> bool:
         dataset = self.options.get("dataset", {})
-        return "path" in dataset or "name" in dataset
+        return self.sweeps_data or "path" in dataset or "name" in dataset
 
     def _config(self, overrides: Sequence[str]) -> DictConfig:
         return self._cached_config(tuple(overrides))
@@ -200,7 +224,7 @@ class Composer:
         with self._translating_errors():
             own_config = OmegaConf.masked_copy(config, own_keys)
             values = OmegaConf.to_container(own_config, resolve=True, throw_on_missing=True)
-        return _merge(values, self.options), config.hydra.runtime.choices
+        return values, config.hydra.runtime.choices
 
     def _tuned_architecture(self, values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
         """Return the settings of the architecture that ``rulelens tune`` saved for the job's data."""
@@ -272,15 +296,14 @@ def _forget_default_dataset(dataset: dict[str, Any]) -> None:
         dataset["name"] = None
 
 
-def _option_names(values: Mapping[str, Any], choices: Mapping[str, str]) -> dict[str, str]:
+def _option_names(values: Mapping[str, Any], choices: Mapping[str, str], has_own_data: bool) -> dict[str, str]:
     """Return a label for each config group: the chosen option, or what the overrides have made of it."""
     names = {group: choices[group] for group in GROUPS}
 
     dataset = values["dataset"]
     if dataset.get("path") and not dataset.get("name"):
-        file_name = Path(str(dataset["path"])).name
-        names["dataset"] = file_name.split(".")[0]
-    elif names["dataset"] == _DEFAULT_DATASET:
+        names["dataset"] = short_name(str(dataset["path"]))
+    elif has_own_data or names["dataset"] == _DEFAULT_DATASET:
         names["dataset"] = str(dataset.get("name"))
 
     selection = values["feature_selection"]

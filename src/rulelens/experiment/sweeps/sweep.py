@@ -2,11 +2,12 @@
 
 import copy
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import pandas as pd
@@ -80,15 +81,17 @@ class Sweep:
             raise InputError("the sweeper chose no jobs")
 
     def _run_batch(self, batch: list[list[str]]) -> list[float]:
-        """Check all jobs of a batch, then run them, and return their objectives."""
-        jobs = [self._composer.settings(Job, overrides) for overrides in batch]
+        """Check all jobs of a batch, then run them, and return the objective for each list of overrides."""
+        composed = self._composer.jobs(batch)
+        overrides_of_jobs = [overrides for overrides, _ in composed]
+        jobs = [job for _, job in composed]
         if jobs and not self.jobs and self._before_start:
             self._before_start(jobs[0])
         _check_stores(jobs)
 
         config = copy.deepcopy(self._master)
         threads = share_cores(config.hydra.launcher, self._workers, len(jobs))
-        hydra_overrides = [self._composer.hydra_overrides(overrides) for overrides in batch]
+        hydra_overrides = [self._composer.hydra_overrides(overrides) for overrides in overrides_of_jobs]
         self._folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=self._folder) as task_folder, threads_each(threads):
             task = SweepTask(jobs, Path(task_folder))
@@ -97,10 +100,12 @@ class Sweep:
                 launch_until_done(task, hydra_overrides, config, self._composer.loader)
             results = task.finish()
 
-        self.overrides += batch
+        self.overrides += overrides_of_jobs
         self.jobs += jobs
         self.results += results
-        return [result.means.get(_OBJECTIVE, math.nan) for result in results]
+        # The same overrides come again with each data set of --data.
+        objectives = [result.means.get(_OBJECTIVE, math.nan) for result in results]
+        return [fmean(objectives[first :: len(batch)]) for first in range(len(batch))]
 
     def _tune_architectures(self, task: SweepTask) -> None:
         """Give each job with ``tune`` settings the best architecture of a search on its own data and features."""
@@ -140,10 +145,7 @@ class Sweep:
         table["status"] = [result.status for result in self.results]
         printout = Printout().table(pd.concat([table, figures], axis="columns"), numeric=["#", *figures.columns]).gap()
 
-        reasons = []
-        for number, (job, result) in enumerate(zip(self.jobs, self.results, strict=True)):
-            if result.reason:
-                reasons.append(redact(f"#{number} {job.title}: {result.reason}"))
+        reasons = self._reasons()
         if reasons:
             printout.text(*reasons).gap()
 
@@ -154,12 +156,25 @@ class Sweep:
             "The baseline is the fidelity of always giving the network's commonest class."
         )
 
+    def _reasons(self) -> list[str]:
+        """Say why jobs have no rules. A reason that many share, such as a bad file, is given once."""
+        numbers_by_reason = defaultdict(list)
+        for number, result in enumerate(self.results):
+            if result.reason:
+                numbers_by_reason[result.reason].append(number)
+        lines = []
+        for reason, (first, *others) in numbers_by_reason.items():
+            more = f" and {counted(len(others), 'more job')}" if others else ""
+            lines.append(redact(f"#{first} {self.jobs[first].title}{more}: {reason}"))
+        return lines
+
     def _varying_settings(self) -> pd.DataFrame:
         """Return a row for each job, with the settings in which the jobs differ."""
         rows = []
-        for overrides in self.overrides:
+        for overrides, job in zip(self.overrides, self.jobs, strict=True):
+            data = {"data": job.names["dataset"], "target": job.dataset.target} if self._composer.sweeps_data else {}
             assignments = [line.split("=", 1) for line in overrides if "=" in line]
-            rows.append(dict(assignments))
+            rows.append(data | dict(assignments))
         settings = pd.DataFrame(rows)
         return settings.loc[:, settings.nunique() > 1].fillna("-").map(redact)
 
