@@ -11,6 +11,7 @@ from rulelens.data.data_settings import (
     DIRECTIONS,
     NUMBER_TREATMENTS,
     PRESET_NAMES,
+    TASKS,
     TEXT_PRESETS,
     DataSettings,
     FileSettings,
@@ -75,7 +76,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     group.add(
         "--task",
         "task",
-        choices=("classification", "regression"),
+        choices=TASKS,
         help="whether the target is a class or a number; needed only if it could be either",
     )
     group.add("--group", "group", metavar="COLUMN", help="rows that share this column's value stay within one fold")

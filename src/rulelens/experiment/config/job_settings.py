@@ -12,7 +12,7 @@ from rulelens._core.validation import require, require_choice, require_whole
 from rulelens.data.data_settings import DIRECTIONS, DataSettings, SelectionSettings
 from rulelens.errors import InputError
 from rulelens.experiment.config.credentials import redact
-from rulelens.networks.training.training_settings import ACTIVATIONS, Architecture, Training
+from rulelens.networks.training.training_settings import ACTIVATIONS, PENALTIES, Architecture, Training
 from rulelens.rules.model_output import check_output
 
 # The config groups whose options label a job.
@@ -201,6 +201,9 @@ class SearchSpace:
         The activation functions to choose from.
     start : list of list of int
         The layer widths of the architectures to try first.
+    weight_penalty, column_penalty
+        The sparsity penalties, each drawn on a logarithmic scale, or None to leave it off. They are searched only
+        with ``tuning.length``.
     """
 
     depth: tuple[int, int]
@@ -210,9 +213,11 @@ class SearchSpace:
     learning_rate: tuple[float, float]
     weight_decay: tuple[float, float]
     start: list[list[int]] = field(default_factory=list)
+    weight_penalty: tuple[float, float] | None = None
+    column_penalty: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        for name in ("depth", "width", "dropout", "learning_rate", "weight_decay"):
+        for name in ("depth", "width", "dropout", "learning_rate", "weight_decay", *self.penalty_ranges):
             low, high = getattr(self, name)
             starts_high_enough = low >= 0 if name == "dropout" else low > 0
             is_range = starts_high_enough and low <= high
@@ -222,6 +227,11 @@ class SearchSpace:
             require_choice("search_space.activation", activation, ACTIVATIONS)
         # An architecture checks the upper limits of its settings.
         Architecture(dropout=self.dropout[1], learning_rate=self.learning_rate[1], weight_decay=self.weight_decay[1])
+
+    @property
+    def penalty_ranges(self) -> dict[str, tuple[float, float]]:
+        """The range of each penalty that is searched."""
+        return {name: getattr(self, name) for name in PENALTIES if getattr(self, name) is not None}
 
 
 @dataclass
@@ -242,6 +252,8 @@ class Tuning:
         The architecture option under which the best trial is saved. By default it is named after the data.
     storage : str or None
         The URL of Optuna's database. By default the study is a file in ``tracking.home``.
+    length : int or None
+        If it is set, the search is for two things: the network's accuracy, and the fidelity of rules of this length.
     """
 
     trials: int = 40
@@ -250,11 +262,13 @@ class Tuning:
     holdout: int = 4
     name: str | None = None
     storage: str | None = None
+    length: int | None = None
 
     def __post_init__(self) -> None:
         for name, least in (("trials", 1), ("workers", 1), ("folds", 2), ("holdout", 2)):
             value = getattr(self, name)
             require(value >= least, f"tuning.{name}", value, f"{least} or more")
+        require_whole("tuning.length", self.length, optional=True)
         if self.name is not None:
             is_word = re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", self.name) is not None
             require(is_word and self.name != "tuned", "tuning.name", self.name, "a word other than 'tuned', in ASCII")
