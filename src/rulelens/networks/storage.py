@@ -2,6 +2,8 @@
 
 The tensors are named ``0.weights``, ``0.bias``, ``1.weights`` and so on. The metadata hold the format's name and
 version, a checksum of the tensors, and as JSON the activations, the class labels and the schema.
+Version 3 is a network that gives a number, whose name stands in place of the labels. An earlier release refuses it,
+where it would take it for a classifier.
 """
 
 import hashlib
@@ -28,7 +30,8 @@ from rulelens.schema import Schema
 FORMAT = "rulelens-network"
 VERSION = "2"
 _VERSION_WITHOUT_CHECKSUM = "1"
-_READABLE_VERSIONS = (_VERSION_WITHOUT_CHECKSUM, VERSION)
+_VERSION_FOR_NUMBERS = "3"
+_READABLE_VERSIONS = (_VERSION_WITHOUT_CHECKSUM, VERSION, _VERSION_FOR_NUMBERS)
 
 
 class DamagedNetworkError(InputError):
@@ -44,7 +47,7 @@ def save_network(network: Network, path: str | os.PathLike[str]) -> None:
         tensors[f"{position}.bias"] = _compact(layer.bias)
     metadata = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": _VERSION_FOR_NUMBERS if network.gives_number else VERSION,
         "checksum": _checksum(tensors),
         "activations": _to_json([layer.activation for layer in layers]),
         "classes": _to_json(network.classes.tolist()),
@@ -59,7 +62,8 @@ def load_network(path: str | os.PathLike[str]) -> MLPNetwork:
     with _opened(path) as (_, metadata):
         schema = Schema.from_dict(json.loads(metadata["schema"]))
         classes = json.loads(metadata["classes"])
-        network = MLPNetwork(schema, class_array(classes), mlp)
+        gives_number = metadata["version"] == _VERSION_FOR_NUMBERS
+        network = MLPNetwork(schema, class_array(classes), mlp, gives_number=gives_number)
         if mlp.input_count != network.design.width or mlp.class_count != len(classes):
             raise ValueError("its layers do not fit its features and classes")
         return network

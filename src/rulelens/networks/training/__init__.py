@@ -1,4 +1,5 @@
 """Training the networks that experiments explain.
 
-`trainer.train` is the entry point. The layers are in `layers`, and the loss and the optimisers in `optimisation`.
+`trainer.train` is the entry point. The layers are in `layers`, the losses in `goals`, and the optimisers in
+`optimisation`.
 """

@@ -10,6 +10,7 @@ from torch import nn
 
 from rulelens._core.matrix import Array
 from rulelens._core.splitting import hold_back
+from rulelens.networks.training.goals import Goal
 
 _ROWS_PER_CHECK_ROW = 10
 _MAX_CHECK_ROWS = 10_000  # Enough to tell whether training still helps.
@@ -56,31 +57,29 @@ def split_for_stopping(y: Array, copies: Array | None, rng: np.random.Generator)
 class EarlyStopping:
     """Scores a module on the check rows from time to time, and remembers its best weights.
 
-    The score is the Brier score. It follows accuracy, where cross-entropy rises as soon as a few errors grow confident.
-
     Parameters
     ----------
     module : the module to watch, in evaluation mode
-    rows, labels : the check rows and their class indices
+    goal : gives the errors whose mean is the score
+    rows, targets : the check rows and their answers
     counts : how much each of them counts, or None if all count alike
-    class_shares : each class's share of all rows, which says how well guessing would score
     patience : how many checks in a row may show no progress
     """
 
     def __init__(
         self,
         module: nn.Module,
+        goal: Goal,
         rows: torch.Tensor | sparse.csr_array,
-        labels: torch.Tensor,
+        targets: torch.Tensor,
         counts: torch.Tensor | None,
-        class_shares: Array,
         patience: int,
     ) -> None:
         self._module = module
         self._rows = rows
         self._counts = 1 if counts is None else counts / counts.mean()
-        self._targets = nn.functional.one_hot(labels, len(class_shares))
-        self._guessing_score = 1 - np.square(class_shares).sum()
+        self._goal = goal
+        self._targets = targets
         self._patience = patience
         self._best_score = math.inf
         self._best_weights = copy.deepcopy(module.state_dict())
@@ -89,8 +88,8 @@ class EarlyStopping:
     @torch.no_grad()
     def check(self) -> None:
         """Score the module as it now is."""
-        errors = self._module(self._rows).softmax(dim=1) - self._targets
-        score = float((self._counts * errors.square().sum(dim=1)).mean())
+        errors = self._goal.errors(self._module(self._rows), self._targets)
+        score = float((self._counts * errors).mean())
         if score < _PROGRESS_FACTOR * self._best_score - _PROGRESS_MARGIN:
             self._checks_without_progress = 0
         else:
@@ -101,7 +100,7 @@ class EarlyStopping:
 
     def should_stop(self, step_count: int) -> bool:
         """Return whether more training is unlikely to help."""
-        has_begun_to_learn = self._best_score < _LEARNING_SHARE * self._guessing_score
+        has_begun_to_learn = self._best_score < _LEARNING_SHARE * self._goal.guessing_error
         is_warmed_up = has_begun_to_learn or step_count >= _WARM_UP_STEPS
         return is_warmed_up and self._checks_without_progress >= self._patience
 

@@ -42,11 +42,11 @@ class SparseLinear(nn.Module):
 
 
 def build_module(widths: Sequence[int], is_sparse: bool, architecture: Architecture) -> nn.Sequential:
-    """Return an untrained MLP that gives logits.
+    """Return an untrained MLP whose last layer has no activation.
 
     Parameters
     ----------
-    widths : the number of inputs, of neurons in each hidden layer, and of classes
+    widths : the number of inputs, of neurons in each hidden layer, and of outputs
     is_sparse : whether the module takes CSR rows in place of a tensor
     architecture : gives the activation and the dropout
     """

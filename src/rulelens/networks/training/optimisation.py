@@ -1,4 +1,4 @@
-"""One step of gradient descent: the loss, the optimisers, and the running average of the weights."""
+"""One step of gradient descent: the optimisers, and the running average of the weights."""
 
 import copy
 
@@ -7,6 +7,7 @@ import torch
 from scipy import sparse
 from torch import nn
 
+from rulelens.networks.training.goals import Goal
 from rulelens.networks.training.layers import SparseLinear
 from rulelens.networks.training.training_settings import Architecture
 
@@ -18,7 +19,7 @@ _LONGEST_AVERAGE = 100
 
 
 class Learner:
-    """Trains a module batch by batch, with AdamW on cross-entropy.
+    """Trains a module batch by batch, with AdamW on a goal's loss.
 
     The weights of a `SparseLinear` first layer follow `_SparseInputOptimiser` instead.
 
@@ -28,8 +29,9 @@ class Learner:
     step_count : the batches learnt from so far
     """
 
-    def __init__(self, module: nn.Sequential, architecture: Architecture) -> None:
+    def __init__(self, module: nn.Sequential, goal: Goal, architecture: Architecture) -> None:
         self._module = module
+        self._goal = goal
         self.step_count = 0
 
         self._sparse_optimiser = None
@@ -52,17 +54,17 @@ class Learner:
         self._averages = _parameters_except(self.averaged, sparse_weights)
 
     def step(
-        self, rows: torch.Tensor | sparse.csr_array, labels: torch.Tensor, counts: torch.Tensor | None = None
+        self, rows: torch.Tensor | sparse.csr_array, targets: torch.Tensor, counts: torch.Tensor | None = None
     ) -> None:
-        """Learn from one batch of rows, their class indices and, if they are weighted, how much each counts."""
+        """Learn from one batch of rows, their answers and, if they are weighted, how much each counts."""
         # On networks this small, the bookkeeping in ``zero_grad`` would take a twentieth of the step.
         for weights in self._weights:
             weights.grad = None
-        logits = self._module(rows)
+        outputs = self._module(rows)
         if counts is None:
-            loss = nn.functional.cross_entropy(logits, labels)
+            loss = self._goal.loss(outputs, targets, reduction="mean")
         else:
-            loss = (counts * nn.functional.cross_entropy(logits, labels, reduction="none")).mean()
+            loss = (counts * self._goal.loss(outputs, targets, reduction="none")).mean()
         loss.backward()
         self._optimiser.step()
         if self._sparse_optimiser is not None:

@@ -18,6 +18,7 @@ from rulelens.networks.base import MLPNetwork
 from rulelens.networks.design import Design
 from rulelens.networks.mlp import MLP
 from rulelens.networks.training.early_stopping import EarlyStopping, split_for_stopping
+from rulelens.networks.training.goals import ClassGoal, Goal, NumberGoal
 from rulelens.networks.training.layers import build_module, to_layers
 from rulelens.networks.training.optimisation import Learner
 from rulelens.networks.training.scaling import ScaledInputs, clip_outliers, standardise_dense, standardise_sparse
@@ -45,6 +46,7 @@ def train(
     training: Training,
     seed: int,
     sample_weight: Array | None = None,
+    gives_number: bool = False,
 ) -> MLPNetwork:
     """Train an MLP.
 
@@ -54,16 +56,18 @@ def train(
     Parameters
     ----------
     schema, matrix : the features, and the rows encoded by them
-    y : each row's position in ``classes``
-    classes : the class labels
+    y : each row's position in ``classes``, or its number
+    classes : the class labels, or the number's name as the only entry
     architecture : the layers and the optimiser's settings
     training : the batch size, when to stop, and the device
     seed : the same seed gives the same network on the same device
     sample_weight : how much each row counts, above 0; by default all count alike
+    gives_number : whether ``y`` holds numbers to predict
 
     Returns
     -------
-    The network. It takes rows in their original units, because the input scaling is folded into its first layer.
+    The network. It takes rows and gives numbers in their original units, because the scaling is folded into its
+    first and last layers.
 
     Examples
     --------
@@ -78,6 +82,7 @@ def train(
     widths = [design.width, *architecture.hidden, len(classes)]
     _require_memory_for(widths)
 
+    goal = NumberGoal(y, sample_weight) if gives_number else ClassGoal(y, len(classes), sample_weight)
     clipped = clip_outliers(schema, matrix)
     tables = [matrix] if clipped is None else [clipped, matrix]
     copies = copy_groups(matrix)
@@ -85,20 +90,22 @@ def train(
     for table in tables:
         # Each network starts from the seed, so both have the same check rows.
         rng = np.random.default_rng(seed)
-        training_rows, check_rows = split_for_stopping(y, copies, rng)
+        training_rows, check_rows = split_for_stopping(goal.strata, copies, rng)
         inputs = _scaled_inputs(design, table)
         with one_thread(), seeded(seed, device), torch.inference_mode(False), torch.enable_grad():
-            examples = _Examples(inputs.values, y, sample_weight, len(classes), device)
+            examples = _Examples(inputs.values, goal, sample_weight, device)
             module = build_module(widths, sparse.issparse(inputs.values), architecture).to(device)
-            trained = _fit(Learner(module, architecture), examples, training_rows, check_rows, training, rng)
-        first_layer, *later_layers = to_layers(trained)
-        networks.append(MLPNetwork(schema, classes, MLP([inputs.fold_into(first_layer), *later_layers])))
+            trained = _fit(Learner(module, goal, architecture), examples, training_rows, check_rows, training, rng)
+        layers = to_layers(trained)
+        layers[0] = inputs.fold_into(layers[0])
+        layers[-1] = goal.fold_into(layers[-1])
+        networks.append(MLPNetwork(schema, classes, MLP(layers), gives_number=gives_number))
 
-    def accuracy(network: MLPNetwork) -> float:
-        is_right = network.labels(matrix[check_rows]) == y[check_rows]
-        return float(np.average(is_right, weights=None if sample_weight is None else sample_weight[check_rows]))
+    def mean_merit(network: MLPNetwork) -> float:
+        merits = goal.merits(network, matrix, check_rows)
+        return float(np.average(merits, weights=None if sample_weight is None else sample_weight[check_rows]))
 
-    return networks[0] if len(networks) == 1 else max(networks, key=accuracy)
+    return networks[0] if len(networks) == 1 else max(networks, key=mean_merit)
 
 
 def pick_device(name: str) -> str:
@@ -132,26 +139,25 @@ def _scaled_inputs(design: Design, matrix: Matrix) -> ScaledInputs:
 
 
 class _Examples:
-    """Scaled rows with their class indices. Dense rows move to the device once, and sparse rows a batch at a time."""
+    """Scaled rows with their answers. Dense rows move to the device once, and sparse rows a batch at a time."""
 
-    def __init__(self, inputs: Matrix, y: Array, sample_weight: Array | None, class_count: int, device: str) -> None:
+    def __init__(self, inputs: Matrix, goal: Goal, sample_weight: Array | None, device: str) -> None:
+        self.goal = goal
         self._inputs = inputs if sparse.issparse(inputs) else torch.as_tensor(inputs, device=device)
-        self._labels = torch.tensor(y, dtype=torch.int64, device=device)
+        self._targets = goal.targets.to(device)
         self._counts = None
         if sample_weight is not None:
             # With a mean of 1, the weights' unit has no effect on the steps.
             self._counts = torch.tensor(sample_weight / sample_weight.mean(), dtype=torch.float32, device=device)
-        class_sizes = np.bincount(y, sample_weight, minlength=class_count)
-        self.class_shares = class_sizes / class_sizes.sum()
 
     def take(self, rows: Array) -> tuple[torch.Tensor | sparse.csr_array, torch.Tensor, torch.Tensor | None]:
-        """Return the inputs and the class indices of some rows, and how much each counts if they are weighted."""
-        index = torch.as_tensor(rows, device=self._labels.device)
-        labels = self._labels.index_select(0, index)
+        """Return the inputs and the answers of some rows, and how much each counts if they are weighted."""
+        index = torch.as_tensor(rows, device=self._targets.device)
+        targets = self._targets.index_select(0, index)
         counts = None if self._counts is None else self._counts.index_select(0, index)
         if isinstance(self._inputs, torch.Tensor):
-            return self._inputs.index_select(0, index), labels, counts
-        return self._inputs[rows], labels, counts
+            return self._inputs.index_select(0, index), targets, counts
+        return self._inputs[rows], targets, counts
 
 
 def _fit(
@@ -168,7 +174,7 @@ def _fit(
     steps_per_check = min(max(steps_per_epoch, _MIN_STEPS_PER_CHECK), _MAX_STEPS_PER_CHECK)
     last_step = steps_per_epoch * training.max_epochs
 
-    stopping = EarlyStopping(learner.averaged, *examples.take(check_rows), examples.class_shares, training.patience)
+    stopping = EarlyStopping(learner.averaged, examples.goal, *examples.take(check_rows), training.patience)
     with progress("training", None, "step") as bar:
         for batch in _batches(training_rows, steps_per_epoch, training.max_epochs, rng):
             learner.step(*examples.take(batch))
