@@ -31,6 +31,16 @@ def test_a_stored_network_answers_exactly_as_before(network, tmp_path):
     assert loaded.probabilities(matrix) == pytest.approx(network.probabilities(matrix), abs=1e-14)
 
 
+def test_a_stored_network_still_gives_its_number(network, tmp_path):
+    layer = Layer(np.arange(4.0).reshape(4, 1), np.array([0.1]))
+    regressor = MLPNetwork(network.schema, np.array(["price"]), MLP([layer]), gives_number=True)
+    save_network(regressor, tmp_path / "n.safetensors")
+    loaded = load_network(tmp_path / "n.safetensors")
+    matrix = network.schema.encode(X)
+    assert loaded.classes.tolist() == ["price"]
+    assert loaded.numbers(matrix).tolist() == regressor.numbers(matrix).tolist()
+
+
 def test_bad_files_are_named(network, tmp_path, monkeypatch):
     save_network(network, path := tmp_path / "n.safetensors")
     path.write_bytes(path.read_bytes()[:-9])
@@ -43,7 +53,7 @@ def test_bad_files_are_named(network, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="do not fit"):
         load_network(path)
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "VERSION", "3")
+        patch.setattr(storage, "VERSION", "4")
         save_network(network, path)
     with pytest.raises(InputError, match="newer rulelens"):
         load_network(path)

@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 import torch
 from scipy import sparse
+from sklearn.metrics import r2_score
 
 from rulelens import InputError
 from rulelens.networks.mlp import MLP
+from rulelens.networks.training.goals import ClassGoal
 from rulelens.networks.training.layers import build_module, to_layers
 from rulelens.networks.training.optimisation import Learner
 from rulelens.networks.training.trainer import pick_device, train
@@ -50,7 +52,7 @@ def test_a_step_moves_only_the_words_of_the_batch_and_downhill(width):
     labels = torch.arange(3)
     before = module[0].bag.weight.detach().clone().requires_grad_()
     torch.nn.functional.cross_entropy(torch.from_numpy(rows) @ before, labels).backward()
-    Learner(module, architecture).step(sparse.csr_array(rows), labels)
+    Learner(module, ClassGoal(np.arange(3), 3, None), architecture).step(sparse.csr_array(rows), labels)
     assert torch.equal(torch.sign(before - module[0].bag.weight), torch.sign(before.grad))
 
 
@@ -58,7 +60,8 @@ def test_a_step_moves_only_the_words_of_the_batch_and_downhill(width):
 def test_a_batch_of_empty_texts_moves_no_word(width):
     module = build_module([width, 3], True, Architecture([]))
     before = module[0].bag.weight.detach().clone()
-    Learner(module, Architecture([])).step(sparse.csr_array((3, width), dtype=np.float32), torch.arange(3))
+    learner = Learner(module, ClassGoal(np.arange(3), 3, None), Architecture([]))
+    learner.step(sparse.csr_array((3, width), dtype=np.float32), torch.arange(3))
     assert torch.equal(before, module[0].bag.weight)
 
 
@@ -191,3 +194,32 @@ def test_weights_decide_between_rows_that_contradict_each_other():
     weights = np.where((y == 1) & (X[:, 0] == 1), 5e6, 1e6)
     network = train(schema, matrix, y, np.array([0, 1]), Architecture([4]), Training(max_epochs=60), 0, weights)
     assert network.labels(matrix[[0, -1]]).tolist() == [0, 1]
+
+
+def regressor(X, y, weights=None, epochs=40, **architecture):
+    schema, matrix = Schema.infer(X)
+    settings = (Architecture(**{"hidden": [16]} | architecture), Training(max_epochs=epochs))
+    return train(schema, matrix, y, np.array(["amount"]), *settings, 0, weights, gives_number=True)
+
+
+@pytest.mark.parametrize(
+    ("layout", "unit", "offset"), [(np.asarray, 1e-30, 0), (np.asarray, 1, 1.7e9), (sparse.csr_array, 1e6, 0)]
+)
+def test_a_skewed_number_is_learnt_in_its_own_units(layout, unit, offset):
+    X = np.random.default_rng(0).random((500, 3))
+    y = offset + unit * np.exp(4 * X[:, 0] + X[:, 1])
+    network = regressor(layout(X[:400]), y[:400])
+    assert r2_score(y[400:], network.numbers(network.schema.encode(layout(X[400:])))) > 0.95
+
+
+def test_a_number_is_the_weighted_mean_of_rows_that_contradict_each_other():
+    X = np.repeat([[0.0], [1.0]], 20, axis=0)
+    y = np.tile([100.0, 200.0], 20)
+    weights = np.where((y == 200) & (X[:, 0] == 1), 9.0, 1.0)
+    network = regressor(X, y, weights, epochs=100, learning_rate=0.03)
+    assert network.numbers(X[[0, -1]]) == pytest.approx([150, 190], abs=3)
+
+
+def test_training_rows_of_one_number_are_refused():
+    with pytest.raises(InputError, match="the target is the same in all the rows"):
+        regressor(np.eye(3), np.full(3, 7.0))
