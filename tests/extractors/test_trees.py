@@ -4,6 +4,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import rulelens
+from rulelens.induction.teacher import Teacher
 from rulelens.induction.variation import significance
 from rulelens.networks.problem import Problem
 
@@ -53,7 +54,7 @@ def test_missing_values_get_a_rule_of_their_own():
 
 def test_significance_singles_out_the_feature_that_moves_the_output(square):
     problem = Problem.of(lambda rows: 6 * rows["c"] - 3.1, square, output="logits")
-    scores = significance(problem.network, problem.rows, np.arange(600), np.random.default_rng(0))
+    scores = significance(Teacher(problem), problem.rows, np.arange(600), np.random.default_rng(0))
     assert scores[2] > 0.9
     assert np.abs(scores[[0, 1, 3]]).max() < 0.3
 

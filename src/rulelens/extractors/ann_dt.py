@@ -5,7 +5,7 @@ IEEE Transactions on Neural Networks 10, 1999.
 
 Departures from the source:
 
-- The criteria ``var`` and ``absvar-var`` sum over the outputs, so they take any number of classes.
+- The criteria ``var`` and ``absvar-var`` are those for a number. They also take classes, by summing over the outputs.
 - The Gini index breaks the many ties of ``fidgain``.
 - Queries are interpolated between a node's own rows, which keeps them valid and near the data. A model of raw
   text is asked about edits of a node's texts.
@@ -20,6 +20,7 @@ import numpy as np
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.validation import require_choice, require_whole
+from rulelens.errors import NotApplicableError
 from rulelens.extractors.base import Extractor
 from rulelens.induction.grower import grow, size_to_grow
 from rulelens.induction.histograms import Candidates
@@ -29,7 +30,7 @@ from rulelens.induction.samplers import EditSampler, NodeSampler
 from rulelens.induction.short_sets import longest_set
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.teacher import Teacher
-from rulelens.induction.tree import Node, prune_to, to_graph
+from rulelens.induction.tree import Node, prune_to
 from rulelens.induction.variation import SIGNIFICANCE_QUERIES, significance
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
@@ -51,7 +52,7 @@ class AnnDT(Extractor):
     criterion : {"entropy", "fidgain", "var", "absvar-var"}, default "entropy"
         What a split lowers: the entropy of the labels, the share outside the largest class (``"fidgain"``), or the
         variance of the network's output (``"var"``). ``"absvar-var"`` chooses the feature by absolute variation, and
-        its threshold by variance.
+        its threshold by variance. For a number, the default means ``"var"``, and ``"fidgain"`` is refused.
     min_samples : int, default 50
         The number of rows that each node is topped up to.
     max_length, max_conditions, max_terms, time_limit, seed
@@ -74,6 +75,7 @@ class AnnDT(Extractor):
 
     name = "ann_dt"
     takes_weights = True
+    takes_numbers = True
 
     max_rules: int | None = 64
     criterion: str = "entropy"
@@ -85,8 +87,13 @@ class AnnDT(Extractor):
         require_whole("min_samples", self.min_samples, least=0)
 
     def check(self, problem: Problem) -> None:
-        """Also refuse to measure absolute variation where the model cannot be asked along a line between two rows."""
+        """Also refuse a criterion that cannot be measured on this model."""
         super().check(problem)
+        if problem.gives_number and self.criterion == "fidgain":
+            raise NotApplicableError(
+                "ann_dt with criterion='fidgain' needs classes, but the model gives a number; "
+                "use criterion='var' or criterion='absvar-var'"
+            )
         if self.criterion == "absvar-var":
             self._require_queries(problem, SIGNIFICANCE_QUERIES, "criterion='absvar-var'", "criterion='var'")
 
@@ -122,7 +129,7 @@ class AnnDT(Extractor):
             deadline=deadline,
         )
         prune_to(root, self.max_rules, self.max_length)
-        return to_graph(root)
+        return pool.graph_of(root)
 
 
 def _most_significant_feature(

@@ -70,7 +70,8 @@ def grow(
     priority : callable, default `by_gain`
         Ranks a node with its split. Of equal nodes, the oldest is split first.
     stop : callable, optional
-        Returns whether a node stays a leaf, before its split is sought. A node of one class always does.
+        Returns whether a node stays a leaf, before its split is sought. A node whose rows all get the same answer
+        from the network always does.
     rows : ndarray, optional
         The ascending indices of the pool's rows to grow on, by default all.
 
@@ -100,7 +101,7 @@ def grow(
     def may_split(node: Node) -> bool:
         if is_full() or len(node.path) == max_depth:
             return False
-        if np.count_nonzero(node.counts) < 2:
+        if pool.is_pure(node):
             return False
         return stop is None or not stop(node)
 
@@ -156,7 +157,9 @@ def _make_split(pool: Pool, node: Node) -> tuple[Node, Node]:
     true_child = Node(true_rows, counts[_TRUE], true_path, reach_per_row * side_weights[_TRUE])
     false_child = Node(false_rows, counts[_FALSE], false_path, reach_per_row * side_weights[_FALSE])
     node.children = (true_child, false_child)
-    node.saving = reach_per_row * _errors_saved(counts)
+    # For a number, the error is the impurity itself.
+    error_saved = node.split.gain if pool.gives_number else _errors_saved(counts)
+    node.saving = reach_per_row * error_saved
 
     if node.histogram is not None:
         if len(true_rows) < len(false_rows):

@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from rulelens._core.deadline import Deadline
 from rulelens.induction.pool import Pool
 from rulelens.induction.tree import Node, to_graph
-from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph
 from rulelens.rules.size import length
 
@@ -58,7 +57,7 @@ def length_limits(max_length: int | None, longest: int | None, deadline: Deadlin
 
 
 def best_rules(graphs: Sequence[Graph], pool: Pool) -> Graph:
-    """Return the graph that gives most of the pool's rows their label, and of equals the shortest."""
+    """Return the graph with the least `Pool.error`, and of equals the shortest."""
     if len(graphs) == 1:
         return graphs[0]
     return min(graphs, key=lambda graph: _errors_and_length(graph, pool))
@@ -72,5 +71,4 @@ def best_tree(roots: Sequence[Node], pool: Pool) -> Node:
 
 
 def _errors_and_length(graph: Graph, pool: Pool) -> tuple[float, int]:
-    answers = Evaluator(graph, pool.schema).labels(pool.matrix)
-    return float(pool.weights[answers != pool.labels].sum()), length(graph)
+    return pool.error(graph), length(graph)

@@ -4,16 +4,28 @@ from __future__ import annotations
 
 import copy
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
 
+from rulelens._core.decimals import shortest_between
 from rulelens._core.matrix import Array, Matrix, MatrixView, matrix_view
 from rulelens.induction.binning import Binned, Bins, bin_rows, fit_bins
 from rulelens.induction.histograms import NO_TABLE, xlogx_table
 from rulelens.induction.row_weights import as_row_counts, in_steps
+from rulelens.induction.tree import Node, descendants, to_graph
 from rulelens.networks.problem import Problem
+from rulelens.rules.evaluator import Evaluator
+from rulelens.rules.formula import Bounds, Formula
+from rulelens.rules.graph import Graph, Leaf
 from rulelens.schema import Schema
+
+# Rounding moves a leaf's constant by at most this share of its rows' standard deviation. That adds at most the share's
+# square, a quarter of a percent, to their squared error.
+_ROUNDING_SHARE = 0.05
+# A tree that fits its rows exactly is rounded as if it left this share of the deviation, so that 1/3 has an end.
+_LEAST_DEVIATION_SHARE = 1e-5
 
 
 class Pool:
@@ -44,6 +56,8 @@ class Pool:
         How many rows each row stands for; see `as_row_counts`.
     """
 
+    gives_number: ClassVar[bool] = False
+
     def __init__(
         self,
         matrix: Matrix,
@@ -66,10 +80,12 @@ class Pool:
         self._view: MatrixView | None = None
         self._buffers: dict[str, Array] = {}
 
-    @classmethod
-    def of(cls, problem: Problem) -> Pool:
+    @staticmethod
+    def of(problem: Problem) -> Pool:
         """Return a problem's rows with the network's answers."""
-        return cls(
+        if problem.gives_number:
+            return NumberPool(problem.rows, problem.schema, problem.numbers, problem.weights)
+        return Pool(
             problem.rows, problem.schema, problem.labels, len(problem.classes), problem.probabilities, problem.weights
         )
 
@@ -118,6 +134,19 @@ class Pool:
         """Count the rows at these indices by class, each with its weight."""
         return np.bincount(self.labels[rows], self.weights[rows], self.class_count)
 
+    def is_pure(self, node: Node) -> bool:
+        """Return whether all of a node's rows have the same answer."""
+        return np.count_nonzero(node.counts) < 2
+
+    def graph_of(self, root: Node) -> Graph:
+        """Return the rules of a tree that was grown on this pool."""
+        return to_graph(root)
+
+    def error(self, graph: Graph) -> float:
+        """Return the number of rows to which a graph gives another label, by their weights."""
+        answers = Evaluator(graph, self.schema).labels(self.matrix)
+        return float(self.weights[answers != self.labels].sum())
+
     def draw(self, rows: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         """Draw from these row indices with replacement, each in proportion to its weight."""
         if not self.is_weighted:
@@ -139,17 +168,17 @@ class Pool:
         other._buffers = {}
         return other
 
-    def append(self, matrix: Matrix, probabilities: Array, weight: float = 1.0) -> Array:
-        """Add queries of this weight each, with the network's probabilities for them, and return their indices."""
+    def append(self, matrix: Matrix, answers: Array, weight: float = 1.0) -> Array:
+        """Add queries of this weight each, with their `Teacher.answers`, and return their indices."""
         first = len(self)
         if self._binned is not None:
             self._binned = self._extended_bins(self._binned, bin_rows(self.bins, matrix))
         self.matrix = self._extended_matrix(matrix)
         self._view = None
-        self.labels = self._extended("labels", self.labels, probabilities.argmax(axis=1))
-        self.weights = self._extended("weights", self.weights, in_steps(np.full(len(probabilities), weight)))
+        self.labels = self._extended("labels", self.labels, answers.argmax(axis=1))
+        self.weights = self._extended("weights", self.weights, in_steps(np.full(len(answers), weight)))
         if self.probabilities is not None:
-            self.probabilities = self._extended("probabilities", self.probabilities, probabilities)
+            self.probabilities = self._extended("probabilities", self.probabilities, answers)
         return np.arange(first, len(self))
 
     def _extended_bins(self, old: Binned, new: Binned) -> Binned:
@@ -182,3 +211,73 @@ class Pool:
             self._buffers[name] = buffer
         buffer[len(old) : size] = new
         return buffer[:size]
+
+
+class NumberPool(Pool):
+    """Rows with the number that the network gives for each. Its trees need the variance criterion.
+
+    To the searches there is one class, and the numbers stand in for its probabilities. For that they are counted in
+    standard deviations, so that the searches' tolerances suit any unit, and from 1 upwards, since a total of 0 would
+    mean that the class is absent.
+
+    Parameters
+    ----------
+    matrix, schema, weights
+        As for `Pool`.
+    numbers : ndarray of shape (rows,)
+        The network's answers, which must not all be equal.
+
+    Attributes
+    ----------
+    numbers : ndarray of shape (rows,)
+        The answers in their own units. Those for queries are clipped to the ``bounds``, as the rules' will be.
+    bounds : Bounds
+        The range of the answers on the real rows.
+    """
+
+    gives_number = True
+
+    def __init__(self, matrix: Matrix, schema: Schema, numbers: Array, weights: Array | None = None) -> None:
+        self.numbers = numbers
+        self.bounds = Bounds.around(numbers)
+        self._deviation = float(np.std(numbers))
+        super().__init__(matrix, schema, np.zeros(len(numbers)), 1, self._scaled(numbers), weights)
+
+    def is_pure(self, node: Node) -> bool:
+        """Return whether all of a node's rows have the same number."""
+        return bool(np.ptp(self.numbers[node.rows]) == 0)
+
+    def graph_of(self, root: Node) -> Graph:
+        """Return a tree's rules. Each gives the mean of its rows, with no more digits than their spread warrants."""
+        leaves = [node for node in descendants(root) if node.children is None]
+        means, variances = np.transpose([self._mean_and_variance(leaf) for leaf in leaves])
+        tree_variance = np.average(variances, weights=[leaf.reach for leaf in leaves])
+        tree_variance = max(tree_variance, (_LEAST_DEVIATION_SHARE * self._deviation) ** 2)
+
+        for leaf, mean, variance in zip(leaves, means, variances, strict=True):
+            # A few rows understate their spread, so the tree's variance counts as that of one more row.
+            deviation = np.sqrt((leaf.weight * variance + tree_variance) / (leaf.weight + 1))
+            slack = _ROUNDING_SHARE * deviation
+            constant = np.clip(shortest_between(mean - slack, mean + slack), *self.bounds)
+            leaf.leaf = Leaf(0, formula=Formula(float(constant)))
+        return to_graph(root).with_bounds(self.bounds)
+
+    def error(self, graph: Graph) -> float:
+        """Return the sum of the squared gaps between a graph's numbers and the rows', by their weights."""
+        gaps = Evaluator(graph, self.schema).numbers(self.matrix) - self.numbers
+        return float(np.sum(self.weights * gaps**2))
+
+    def append(self, matrix: Matrix, answers: Array, weight: float = 1.0) -> Array:
+        """Add queries of this weight each, with their `Teacher.answers`, and return their indices."""
+        numbers = self.bounds.clip(answers[:, 0])
+        self.numbers = self._extended("numbers", self.numbers, numbers)
+        return super().append(matrix, self._scaled(numbers), weight)
+
+    def _scaled(self, numbers: Array) -> Array:
+        return 1 + (numbers[:, np.newaxis] - self.bounds.low) / self._deviation
+
+    def _mean_and_variance(self, node: Node) -> tuple[float, float]:
+        numbers = self.numbers[node.rows]
+        weights = self.weights[node.rows]
+        mean = np.average(numbers, weights=weights)
+        return mean, np.average((numbers - mean) ** 2, weights=weights)

@@ -138,9 +138,9 @@ class TopUp(ABC):
         shortfall = max(self._min_rows - len(node.rows), 0)
         return math.ceil(min(shortfall, self._teacher.left / ALLOWANCE_PARTS))
 
-    def _add(self, node: Node, queries: Matrix, probabilities: Array) -> Array:
+    def _add(self, node: Node, queries: Matrix, answers: Array) -> Array:
         """Add queries that each count as much as the node's average row, and return their indices."""
-        return self._pool.append(queries, probabilities, node.weight / len(node.rows))
+        return self._pool.append(queries, answers, node.weight / len(node.rows))
 
 
 class EditSampler(TopUp):
@@ -153,9 +153,9 @@ class EditSampler(TopUp):
         if wanted == 0 or len(real_rows) == 0:
             return np.empty(0, np.intp)
         edited_rows = self._pool.draw(real_rows, (wanted,), self._rng)
-        queries, probabilities = self._teacher.edits(edited_rows, wanted, self._rng)
+        queries, answers = self._teacher.edits(edited_rows, wanted, self._rng)
         accepted = np.flatnonzero(meets_all(node.path, queries, self._pool.schema))
-        return self._add(node, queries[accepted], probabilities[accepted])
+        return self._add(node, queries[accepted], answers[accepted])
 
 
 class NodeSampler(TopUp):
@@ -179,7 +179,7 @@ class NodeSampler(TopUp):
             if wanted == 0:
                 break
         queries = stack(batches)
-        return self._add(node, queries, self._teacher.probabilities(queries))
+        return self._add(node, queries, self._teacher.answers(queries))
 
 
 def meets_all(literals: Sequence[Literal], matrix: Matrix, schema: Schema) -> Array:

@@ -42,7 +42,7 @@ class FeatureSearch:
         The labelled rows.
     criterion : {"gini", "entropy", "error", "variance"}, default "gini"
         The impurity to lower. ``"error"`` is the share outside the largest class, and ``"variance"`` is that of the
-        network's probabilities.
+        network's probabilities. On a pool of numbers it is always their variance.
     min_rows : int, default 1
         The fewest rows on either side of a split.
     choose : callable, optional
@@ -57,7 +57,7 @@ class FeatureSearch:
         choose: Callable[[Node, Candidates], int | None] | None = None,
     ) -> None:
         self._pool = pool
-        self._criterion = criterion
+        self._criterion = "variance" if pool.gives_number else criterion
         self._min_rows = min_rows
         self._choose = choose
         self._entries_per_row = float((pool.binned.stop - pool.binned.start).mean())

@@ -46,13 +46,23 @@ class Teacher:
         self.count += queries.shape[0]
         return self._network.probabilities(queries)
 
+    def numbers(self, queries: Matrix) -> Array:
+        """Return the number that the network gives for each query."""
+        self.count += queries.shape[0]
+        return self._network.numbers(queries)
+
+    def answers(self, queries: Matrix) -> Array:
+        """Return the `probabilities` or, if the network gives a number, the `numbers` as one column."""
+        self.count += queries.shape[0]
+        return self._network.answers(queries)
+
     def labels(self, queries: Matrix) -> Array:
         """Return the network's class index for each query."""
         self.count += queries.shape[0]
         return self._network.labels(queries)
 
     def edits(self, rows: Array, count: int, rng: np.random.Generator) -> tuple[Matrix, Array]:
-        """Return up to ``count`` edits of the problem's rows at these indices, and the probabilities on them."""
-        queries, probabilities = self._problem.take(rows).edits(count, rng, self._deadline)
-        self.count += len(probabilities)
-        return queries, probabilities
+        """Return up to ``count`` edits of the problem's rows at these indices, and the `answers` on them."""
+        queries, answers = self._problem.take(rows).edits(count, rng, self._deadline)
+        self.count += len(answers)
+        return queries, answers

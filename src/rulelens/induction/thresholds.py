@@ -16,6 +16,7 @@ from rulelens._core.matrix import Array, Matrix
 from rulelens.induction.word_rounding import ratio_weight, rounded_threshold, with_rounded_sums
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum, above, atoms
 from rulelens.rules.evaluator import sum_values
+from rulelens.rules.formula import Formula
 from rulelens.rules.graph import Graph
 from rulelens.schema import Schema
 
@@ -69,7 +70,8 @@ class ThresholdPlacer:
         if not moves:
             return graph
         new_tests = {test: self._apply_moves(test, moves) for test in graph.conditions}
-        return graph.with_conditions(lambda test: new_tests[test])
+        graph = graph.with_conditions(lambda test: new_tests[test])
+        return graph.with_formulas(lambda formula: Formula(formula.constant, self._moved_sum(formula.sum, moves)))
 
     def place(self, test: Any, low: float = -math.inf, high: float = math.inf) -> Any:
         """Return a `Threshold` test placed between ``low`` and ``high``, and any other test as it is."""
@@ -100,10 +102,12 @@ class ThresholdPlacer:
             literals = tuple(Literal(self._apply_moves(atom, moves), holds) for atom, holds in test.literals)
             return MofN(test.m, literals)
         if isinstance(test, WeightedSum):
-            inputs = tuple(self._apply_moves(item, moves) for item in test.sum.inputs)
             threshold = moves.get((test.sum, test.value), test.value)
-            return WeightedSum(Sum(inputs, test.sum.weights), threshold)
+            return WeightedSum(self._moved_sum(test.sum, moves), threshold)
         return test
+
+    def _moved_sum(self, total: Sum, moves: _Moves) -> Sum:
+        return Sum(tuple(self._apply_moves(item, moves) for item in total.inputs), total.weights)
 
     def _placed(self, quantity: _Quantity, threshold: float, low: float, high: float) -> float:
         """Return where a threshold should lie, between ``low`` and ``high``."""
@@ -198,7 +202,8 @@ class ThresholdPlacer:
 
 def _thresholds_by_quantity(graph: Graph) -> dict[_Quantity, set[float]]:
     thresholds: dict[_Quantity, set[float]] = defaultdict(set)
-    for condition in graph.conditions:
+    tests_in_formulas = [atom for formula in graph.formulas.values() for atom in formula.atoms]
+    for condition in [*graph.conditions, *tests_in_formulas]:
         if isinstance(condition, WeightedSum):
             thresholds[condition.sum].add(condition.value)
         for atom in atoms(condition):

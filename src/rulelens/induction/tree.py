@@ -81,8 +81,8 @@ class Node:
     children : (Node, Node) or None
         The true side and the false side of the split. A node without children is a leaf.
     saving : float
-        The share of all data that the split alone takes from a wrong label to the right one. `prune_to` maximises its
-        sum, and a method may set it to a measure of its own.
+        The share of all data that the split alone takes from a wrong label to the right one or, for a number, the share
+        of the variance that it explains. `prune_to` maximises its sum, and a method may set it to a measure of its own.
     histogram : Histogram or None
         The node's histogram, while the split search keeps it for the larger child.
     parent_histogram : ParentHistogram or None
@@ -208,7 +208,7 @@ def to_graph(root: Node, shape: Shape = "tree") -> Graph:
             true_child, false_child = node.children
             handles[node] = builder.branch(node.split.condition, handles[true_child], handles[false_child])
         elif node.leaf is not None:
-            handles[node] = builder.leaf(node.leaf.label, node.leaf.proven)
+            handles[node] = builder.leaf(node.leaf.label, node.leaf.proven, node.leaf.formula)
         else:
             handles[node] = builder.leaf(node.label)
     if shape == "dag":

@@ -38,7 +38,7 @@ def significance(teacher: Teacher, matrix: Matrix, rows: Array, rng: np.random.G
     first_rows, second_rows = rows[rng.integers(len(rows), size=(2, _PAIR_COUNT))]
     segments = _LineSegments(matrix[first_rows], matrix[second_rows], teacher.schema)
 
-    outputs = [teacher.probabilities(segments.points_at(share)) for share in np.linspace(0, 1, _STEP_COUNT + 1)]
+    outputs = [teacher.answers(segments.points_at(share)) for share in np.linspace(0, 1, _STEP_COUNT + 1)]
     changes = np.abs(np.diff(outputs, axis=0))
     variation = changes.sum(axis=(0, 2))
     variation -= variation.mean()
