@@ -2,9 +2,15 @@
 
 from typing import NamedTuple
 
+# What `Effect.favours` indexes if the answer is a number.
+DIRECTIONS = ("lower", "higher")
+
 
 class Effect(NamedTuple):
     """A feature's effect on the decisions of rules or of a network.
+
+    If the answer is a number, ``share`` is how far it moves on average, in its own units, and ``favours`` is an index
+    into `DIRECTIONS`.
 
     Attributes
     ----------

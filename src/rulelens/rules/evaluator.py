@@ -66,6 +66,10 @@ class Evaluator:
         """Return each row's class index."""
         return self.node_labels[self.leaves(matrix)]
 
+    def decisions(self, matrix: Matrix) -> Array:
+        """Return each row's class index or number, whichever the rules give."""
+        return self.numbers(matrix) if self._graph.gives_number else self.labels(matrix)
+
     def numbers(self, matrix: Matrix) -> Array:
         """Return each row's answer, for rules that give a number."""
         if self._graph.bounds is None:

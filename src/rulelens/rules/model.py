@@ -264,9 +264,9 @@ class RuleModel(FittedEstimator):
         """Return the number of each encoded row."""
         return self.evaluator.numbers(matrix)
 
-    def answers(self, matrix: Matrix) -> Array:
+    def decisions(self, matrix: Matrix) -> Array:
         """Return each encoded row's class index or number, whichever the rules give."""
-        return self.numbers(matrix) if self.gives_number else self.decide(matrix)
+        return self.evaluator.decisions(matrix)
 
     def terms_read(self, matrix: Matrix) -> Array:
         """Return how many terms a reader checks for each encoded row, leaving a rule at its first failed test."""

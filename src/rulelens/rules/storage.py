@@ -18,7 +18,7 @@ from rulelens._core.gaps import Gaps
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError
 from rulelens.rules.conditions import Atom, Condition, InSet, Literal, MofN, Sum, Threshold, WeightedSum
-from rulelens.rules.effect import Effect
+from rulelens.rules.effect import DIRECTIONS, Effect
 from rulelens.rules.exclusion import ExclusionCost
 from rulelens.rules.formula import Bounds, Formula
 from rulelens.rules.graph import Branch, Form, Graph, Leaf, Node, Shape
@@ -234,6 +234,7 @@ def _from_document(document: JsonObject) -> RuleRecord:
         stored_curve = [(rules, terms, fidelity, terms, "list") for rules, terms, fidelity in stored_curve]
     stored_output = document.get("model_output")
     method = str(document["method"])
+    favoured_count = len(DIRECTIONS if graph.gives_number else classes)
     return RuleRecord(
         graph=graph,
         schema=schema,
@@ -243,7 +244,7 @@ def _from_document(document: JsonObject) -> RuleRecord:
         curve=tuple(map(_curve_point, stored_curve)),
         model_output=ModelOutput.from_dict(stored_output) if stored_output else None,
         seeks_proofs=bool(document.get("seeks_proofs", method == _OLDER_METHOD_WITH_PROOFS)),
-        effects=tuple(_read_effect(stored, schema, classes) for stored in document.get("effects", ())),
+        effects=tuple(_read_effect(stored, schema, favoured_count) for stored in document.get("effects", ())),
         excluded=tuple(map(str, steering.get("excluded", ()))),
         exclusion_cost=_read_cost(steering.get("exclusion_cost")),
         monotone={column: _direction(stored) for column, stored in steering.get("monotone", {}).items()},
@@ -277,10 +278,10 @@ def _read_bounds(stored: Sequence[Any] | None) -> Bounds | None:
     return bounds
 
 
-def _read_effect(stored: Sequence[Any], schema: Schema, classes: Array) -> Effect:
+def _read_effect(stored: Sequence[Any], schema: Schema, favoured_count: int) -> Effect:
     feature, share, favours = stored
     if favours is not None:
-        _checked_index("class", favours, range(len(classes)))
+        _checked_index("class", favours, range(favoured_count))
     return Effect(_checked_index("feature", feature, range(len(schema))), _finite(share), favours)
 
 
