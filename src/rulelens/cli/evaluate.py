@@ -13,8 +13,10 @@ from rulelens.cli.out import check_file
 from rulelens.errors import InputError, counted
 
 if TYPE_CHECKING:
+    from rulelens._core.gaps import Gaps
     from rulelens._core.matrix import Array
     from rulelens.data.dataset import Dataset
+    from rulelens.evaluation.closeness import Closeness
     from rulelens.evaluation.metrics import Evaluation
     from rulelens.ruleset import RuleSet
 
@@ -30,7 +32,7 @@ def main(argv: list[str]) -> int:
     if bool(args.model) == bool(data_settings(args).predictions):
         raise InputError("give either the model with --model, or the columns of its saved answers with --predictions")
     if args.classes:
-        raise InputError("the rules have named their classes already, so leave out --classes")
+        raise InputError("the rules have named their answers already, so leave out --classes")
     check_file(args.out, [args.rules, args.data, Path(args.model) if args.model else None], "CSV")
 
     from rulelens._core.atomic_files import write_text
@@ -71,7 +73,7 @@ def _evaluate(rules: RuleSet, args: argparse.Namespace) -> Evaluation:
         "trust_pickle": bool(args.trust_pickle),
     }
     if args.target or args.weight or settings.predictions:
-        positions, roles = _read_roles(args)
+        positions, roles = _read_roles(args, rules)
         X = rows_at(X, positions)
         given |= {"y": roles.labels, "sample_weight": roles.weights}
         if roles.predictions is not None:
@@ -81,13 +83,17 @@ def _evaluate(rules: RuleSet, args: argparse.Namespace) -> Evaluation:
         return evaluate(rules, source.location, X, **given)
 
 
-def _read_roles(args: argparse.Namespace) -> tuple[Array, Dataset]:
+def _read_roles(args: argparse.Namespace, rules: RuleSet) -> tuple[Array, Dataset]:
     """Return the positions of the rows that count, and their labels, weights and saved predictions."""
+    from rulelens.data.data_settings import CLASSIFICATION, REGRESSION
     from rulelens.data.readers.column_names import find_column
     from rulelens.data.readers.formats import read_table
     from rulelens.data.special_columns import read_special_columns
 
-    settings = replace(data_settings(args), target=args.target, weight=args.weight)
+    # The true target of a class's probability is a label.
+    is_of_class = rules.model_output is not None and rules.model_output.class_measure is not None
+    task = REGRESSION if rules.gives_number and not is_of_class else CLASSIFICATION
+    settings = replace(data_settings(args), target=args.target, weight=args.weight, task=task)
     table = read_table(args.data, settings.file, expected_names=settings.special_columns)
     columns = table.column_names
     settings = replace(
@@ -101,10 +107,34 @@ def _read_roles(args: argparse.Namespace) -> tuple[Array, Dataset]:
 
 
 def _figures(evaluation: Evaluation) -> Iterator[str]:
+    rows = counted(evaluation.row_count, "weighted row" if evaluation.is_weighted else "row")
+    if evaluation.closeness is None:
+        yield from _class_figures(evaluation, rows)
+    else:
+        yield from _number_figures(evaluation.closeness, rows)
+    if not evaluation.is_plain_decision:
+        yield evaluation.decision
+
+
+def _number_figures(closeness: Closeness, rows: str) -> Iterator[str]:
+    from rulelens.exports.wording import measured_text, r_squared_text
+
+    def sizes(gaps: Gaps) -> str:
+        return f"{measured_text(gaps.mean)} on average, and at most {measured_text(gaps.p95)} on 95% of the rows"
+
+    interval = " to ".join(map(r_squared_text, closeness.fidelity_interval))
+    yield f"The rules follow the model with an R² of {r_squared_text(closeness.gaps.r_squared)} ({interval}) on {rows}."
+    yield f"Their gap from it is {sizes(closeness.gaps)}."
+    for subject, errors in ("rules'", closeness.errors), ("model's", closeness.network_errors):
+        if errors is not None:
+            r_squared = r_squared_text(errors.r_squared)
+            yield f"Against the true target, the {subject} R² is {r_squared}, with an error of {sizes(errors)}."
+
+
+def _class_figures(evaluation: Evaluation, rows: str) -> Iterator[str]:
     from rulelens.exports.wording import percent, value_text
 
     low, high = evaluation.fidelity_interval
-    rows = counted(evaluation.row_count, "weighted row" if evaluation.is_weighted else "row")
     interval = f"{percent(low)} to {percent(high)}"
     yield f"The rules agree with the model on {percent(evaluation.fidelity)} ({interval}) of {rows}."
     baseline = percent(evaluation.baseline_fidelity)
@@ -116,8 +146,6 @@ def _figures(evaluation: Evaluation) -> Iterator[str]:
     if evaluation.accuracy is not None and evaluation.network_accuracy is not None:
         own_accuracy = percent(evaluation.accuracy)
         yield f"The rules' accuracy is {own_accuracy}, and the model's is {percent(evaluation.network_accuracy)}."
-    if not evaluation.is_plain_decision:
-        yield evaluation.decision
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -132,7 +160,7 @@ def _parser() -> argparse.ArgumentParser:
         "--data", type=Path, required=True, metavar="FILE", help="the new rows, as for 'rulelens predict'"
     )
     parser.add_argument(
-        "--target", metavar="COLUMN", help="the true class, for accuracy; rows without one are left out"
+        "--target", metavar="COLUMN", help="the true class or number, for accuracy; rows without one are left out"
     )
     parser.add_argument("--weight", metavar="COLUMN", help="how much each row counts in every figure")
     parser.add_argument("--out", type=Path, metavar="FILE", help="write each rule's earlier and new figures as CSV")

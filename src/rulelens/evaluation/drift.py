@@ -1,6 +1,8 @@
-"""Which rules' coverage or agreement on new rows differs beyond chance from the counts that the rules store.
+"""Which rules' coverage, agreement or gap on new rows differs beyond chance from the counts that the rules store.
 
-Each share is put to Fisher's exact test, and the p-values of all rules are adjusted together by Holm's method.
+Each share is put to Fisher's exact test, and the p-values of all rules are adjusted together by Holm's method. Rules
+that give a number have a mean gap in place of their agreement. Gaps are taken to follow a gamma distribution, so that
+the ratio of two means is put to an F test.
 
 The stored counts are from the rows that the rules were fitted on, and so flatter them: a rule agrees less on fresh
 rows even if nothing has changed. The tests therefore start from the counts that are least favourable to a finding,
@@ -23,7 +25,7 @@ from rulelens._core.weights import effective_count
 from rulelens.errors import counted
 from rulelens.evaluation.rule_table import rule_table
 from rulelens.evaluation.significance import holm
-from rulelens.exports.wording import percent, value_text
+from rulelens.exports.wording import measured_text, percent, value_text
 from rulelens.rules.model import RuleModel
 
 # The chance of any false finding among all rules and both measures. It is low because rules are checked many times.
@@ -33,11 +35,13 @@ _FITTED_ROWS_PER_TERM = 0.5
 # Among disagreements that are noise, a search wins more: this multiple of the root of their number times the terms.
 _FITTED_NOISE = 0.5
 _MOST_PRINTED_RULES = 20
+# The squared gaps average at least this multiple of the squared mean gap, as those of an exponential distribution do.
+_LEAST_GAP_SPREAD = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Drift:
-    """How the rules' coverage and agreement have moved since they were counted. ``print`` gives a summary.
+    """How the rules' coverage and agreement, or gap, have moved since they were counted. ``print`` gives a summary.
 
     It is the ``drift`` of what `rulelens.evaluate` returns.
 
@@ -56,21 +60,23 @@ class Drift:
     _figures: pd.DataFrame
     _row_count: int
     _is_weighted: bool
+    _measure: str
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each rule that decides any stored or new row, by its number.
 
         It has the ``rule``, its ``label`` and its new ``rows``. For ``coverage``, and likewise for ``agreement``, it
-        has ``coverage_before``, ``coverage``, the adjusted p-value ``coverage_p``, and ``coverage_moved``.
+        has ``coverage_before``, ``coverage``, the adjusted p-value ``coverage_p``, and ``coverage_moved``. Rules that
+        give a number have a ``formula`` in place of the label, and a ``mean_gap`` in place of the agreement.
         """
         return self._with_rules(self._figures)
 
     @cached_property
     def moved(self) -> pd.DataFrame:
-        """The rows of `table` whose coverage or agreement moved beyond chance, the clearest first."""
-        moved = self._figures[self._figures["coverage_moved"] | self._figures["agreement_moved"]]
-        least_p = moved[["coverage_p", "agreement_p"]].min(axis=1).to_numpy()
+        """The rows of `table` of which a figure moved beyond chance, the clearest first."""
+        moved = self._figures[self._figures["coverage_moved"] | self._figures[f"{self._measure}_moved"]]
+        least_p = moved[["coverage_p", f"{self._measure}_p"]].min(axis=1).to_numpy()
         return self._with_rules(moved.iloc[np.argsort(least_p, kind="stable")])
 
     def _with_rules(self, figures: pd.DataFrame) -> pd.DataFrame:
@@ -85,15 +91,16 @@ class Drift:
         earlier_rows = counted(support.row_count, "row")
         basis = f"between the {earlier_rows} that the rules were counted on and these {self._row_count:,}"
         if self.moved.empty:
-            yield f"No rule's coverage or agreement moved beyond chance {basis}."
+            yield f"No rule's coverage or {self._measure.replace('_', ' ')} moved beyond chance {basis}."
         else:
             yield f"{len(self.moved):,} of {counted(self._rules.graph.rule_count, 'rule')} moved beyond chance {basis}."
         if self._is_weighted != (support.weighting is not None):
             weighted = "new" if self._is_weighted else "earlier"
             yield f"Only the {weighted} rows have weights, which may itself move the figures."
         for number, rule in self.moved.head(_MOST_PRINTED_RULES).iterrows():
-            yield f"  Rule {number} ({value_text(rule['label'])}): {rule['rule']}"
-            yield from (_movement(rule, measure) for measure in ("coverage", "agreement") if rule[f"{measure}_moved"])
+            answer = rule["formula"] if self._rules.gives_number else value_text(rule["label"])
+            yield f"  Rule {number} ({answer}): {rule['rule']}"
+            yield from (_movement(rule, measure) for measure in ("coverage", self._measure) if rule[f"{measure}_moved"])
         if len(self.moved) > _MOST_PRINTED_RULES:
             yield f"  ... and {len(self.moved) - _MOST_PRINTED_RULES:,} more"
 
@@ -101,7 +108,8 @@ class Drift:
 def _movement(rule: Any, measure: str) -> str:
     before = rule[f"{measure}_before"]
     verb = "rose" if rule[measure] > before else "fell"
-    return f"    {measure} {verb} from {percent(before)} to {percent(rule[measure])}"
+    write = measured_text if measure == "mean_gap" else percent
+    return f"    {measure.replace('_', ' ')} {verb} from {write(before)} to {write(rule[measure])}"
 
 
 class _Shares(NamedTuple):
@@ -116,61 +124,131 @@ class _Shares(NamedTuple):
         return np.nan_to_num(self.share) * self.rows
 
 
-def measure_drift(rules: RuleModel, rows: Matrix, network_classes: Array, weights: Array | None) -> Drift | None:
-    """Test each rule's coverage and agreement on encoded rows against its stored counts; None if it has none."""
-    support = rules.support
-    if not support.is_known:
+class _Movement(NamedTuple):
+    """For each rule, a stored figure, the same on the new rows, and the unadjusted p-value of their difference."""
+
+    before: Array
+    now: Array
+    p_values: Array
+
+
+def measure_drift(rules: RuleModel, rows: Matrix, decisions: Array, weights: Array | None) -> Drift | None:
+    """Test each rule's figures on encoded rows against its stored ones; None if it has none.
+
+    ``decisions`` are the network's class index or number for each row.
+    """
+    if not rules.support.is_known:
         return None
-    reached = rules.evaluator.positions(rows)
-    positions = np.union1d(support.positions, reached)
-    rule_of_row = np.searchsorted(positions, reached)
-    labels = np.array([rules.graph.rule(position).leaf.label for position in positions.tolist()])
-    row_counts = np.bincount(rule_of_row, minlength=len(positions))
-    terms = np.bincount(rule_of_row, rules.terms_read(rows), len(positions)) / np.maximum(row_counts, 1)
+    new_rows = _NewRows(rules, rows, weights)
+    if rules.gives_number:
+        measure = "mean_gap"
+        fidelity = new_rows.mean_gap(rules.numbers(rows), decisions)
+    else:
+        measure = "agreement"
+        fidelity = new_rows.agreement(decisions)
 
-    is_wrong = labels[rule_of_row] != network_classes
-    coverage, errors, usual_rows = _new_shares(rule_of_row, is_wrong, weights, len(positions))
-    stored_coverage, stored_agreement = support.shares(positions, labels)
-    coverage_before = _Shares(stored_coverage, np.full(len(positions), float(support.effective_count)))
-    errors_before = _Shares(1 - stored_agreement, coverage_before.hits)
-    if support.weighting is not None:
-        # How the weights vary between rules is not stored, so it is taken to be as in the new rows.
-        coverage_before = _less_precise(coverage_before, coverage.rows, usual_rows)
-        errors_before = _less_precise(errors_before, errors.rows, coverage.share * usual_rows)
-
-    fitted_rows = _FITTED_ROWS_PER_TERM * terms
-    hidden_errors = fitted_rows + _FITTED_NOISE * np.sqrt(terms * errors_before.hits)
-    unadjusted = [
-        _p_values(coverage_before, coverage, more=fitted_rows, fewer=fitted_rows),
-        _p_values(errors_before, errors, more=hidden_errors, fewer=0.0),
-    ]
-    coverage_p, agreement_p = np.split(holm(np.concatenate(unadjusted)), 2)
-    figures = {
-        "rows": row_counts,
-        "coverage_before": stored_coverage,
-        "coverage": coverage.share,
-        "coverage_p": coverage_p,
-        "coverage_moved": coverage_p < _SIGNIFICANCE_LEVEL,
-        "agreement_before": stored_agreement,
-        "agreement": 1 - errors.share,
-        "agreement_p": agreement_p,
-        "agreement_moved": agreement_p < _SIGNIFICANCE_LEVEL,
-    }
-    return Drift(rules, pd.DataFrame(figures, index=positions), len(reached), weights is not None)
+    movements = {"coverage": new_rows.coverage(), measure: fidelity}
+    adjusted = np.split(holm(np.concatenate([movement.p_values for movement in movements.values()])), 2)
+    figures = {"rows": new_rows.row_counts}
+    for (name, movement), p_values in zip(movements.items(), adjusted, strict=True):
+        figures[f"{name}_before"] = movement.before
+        figures[name] = movement.now
+        figures[f"{name}_p"] = p_values
+        figures[f"{name}_moved"] = p_values < _SIGNIFICANCE_LEVEL
+    table = pd.DataFrame(figures, index=new_rows.positions)
+    return Drift(rules, table, len(decisions), weights is not None, measure)
 
 
-def _new_shares(
-    rule_of_row: Array, is_wrong: Array, weights: Array | None, rule_count: int
-) -> tuple[_Shares, _Shares, float]:
-    """Return each rule's coverage and share of disagreements, and the effective number of all rows."""
-    relative = np.ones(len(rule_of_row)) if weights is None else weights / weights.max()
-    # Each of these has the sums of the weights, and below them those of their squares.
-    powers = np.stack([relative, relative**2])
-    right = np.stack([np.bincount(rule_of_row, power * ~is_wrong, rule_count) for power in powers])
-    wrong = np.stack([np.bincount(rule_of_row, power * is_wrong, rule_count) for power in powers])
-    covered = right + wrong
-    total = covered.sum(axis=1, keepdims=True)
-    return _weighted_shares(covered, total - covered), _weighted_shares(wrong, right), effective_count(relative)
+class _NewRows:
+    """New rows, grouped by the rules that decide any new or stored row.
+
+    Attributes
+    ----------
+    positions, row_counts : ndarray
+        The position of each of those rules, and the number of its new rows.
+    """
+
+    def __init__(self, rules: RuleModel, rows: Matrix, weights: Array | None) -> None:
+        self._rules = rules
+        self._support = rules.support
+        reached = rules.evaluator.positions(rows)
+        self.positions = np.union1d(self._support.positions, reached)
+        self._rule_of_row = np.searchsorted(self.positions, reached)
+        self.row_counts = np.bincount(self._rule_of_row, minlength=len(self.positions))
+        self._terms = self._sums(rules.terms_read(rows)) / np.maximum(self.row_counts, 1)
+        self._fitted_rows = _FITTED_ROWS_PER_TERM * self._terms
+        self._weights = np.ones(len(reached)) if weights is None else weights / weights.max()
+
+        self._covered = self._weight_sums(np.ones(len(reached), bool))
+        self._coverage = _weighted_shares(self._covered, self._covered.sum(axis=1, keepdims=True) - self._covered)
+        stored_coverage = self._support.share_of_rows(self._support.of(self.positions).sum(axis=1))
+        stored_rows = np.full(len(self.positions), float(self._support.effective_count))
+        self._coverage_before = _Shares(stored_coverage, stored_rows)
+
+    def coverage(self) -> _Movement:
+        """Compare the share of the rows that each rule decides."""
+        before = self._as_weighted(self._coverage_before, self._coverage.rows, share_of_rows=1.0)
+        p_values = _p_values(before, self._coverage, more=self._fitted_rows, fewer=self._fitted_rows)
+        return _Movement(before.share, self._coverage.share, p_values)
+
+    def agreement(self, network_classes: Array) -> _Movement:
+        """Compare the share of each rule's rows to which the network gives the rule's class."""
+        labels = np.array([self._rules.graph.rule(position).leaf.label for position in self.positions.tolist()])
+        is_wrong = labels[self._rule_of_row] != network_classes
+        errors = _weighted_shares(self._weight_sums(is_wrong), self._weight_sums(~is_wrong))
+        _, stored_agreement = self._support.shares(self.positions, labels)
+        before = _Shares(1 - stored_agreement, self._coverage_before.hits)
+        before = self._as_weighted(before, errors.rows, self._coverage.share)
+        hidden_errors = self._fitted_rows + _FITTED_NOISE * np.sqrt(self._terms * before.hits)
+        return _Movement(stored_agreement, 1 - errors.share, _p_values(before, errors, more=hidden_errors, fewer=0.0))
+
+    def mean_gap(self, rule_numbers: Array, network_numbers: Array) -> _Movement:
+        """Compare each rule's mean absolute gap from the network."""
+        gaps = np.abs(rule_numbers - network_numbers)
+        before = self._support.mean_gaps(self.positions)
+        weight_sums, squared_weight_sums = self._covered
+        rows_before = self._coverage_before.hits
+        # A row that the search won, or that chance spared, would have missed by about the spread of the answers.
+        row_gap = max(network_numbers.std(), self._stored_spread())
+        with np.errstate(divide="ignore", invalid="ignore"):
+            now = self._sums(self._weights * gaps) / weight_sums
+            rows_now = weight_sums**2 / squared_weight_sums
+            # Few rows seldom show how far gaps can spread, so those of all rules set a floor.
+            squared_ratios = self._weights * np.square(gaps / now[self._rule_of_row])
+            common_spread = np.nansum(squared_ratios) / self._weights.sum()
+            spread = np.fmax(self._sums(squared_ratios) / weight_sums, max(common_spread, _LEAST_GAP_SPREAD))
+            freedom_per_row = 2 / (spread - 1)
+            freedom = (freedom_per_row * rows_now, freedom_per_row * rows_before)
+            has_risen = stats.f.sf(now / (before + (self._fitted_rows + 1) * row_gap / rows_before), *freedom)
+            has_fallen = stats.f.cdf((now + row_gap / rows_now) / before, *freedom)
+        return _Movement(before, now, _two_sided(has_risen, has_fallen))
+
+    def _stored_spread(self) -> float:
+        """Return the standard deviation of the network's numbers on the stored rows, as far as their grid tells it."""
+        grid = self._support.grid
+        if grid is None:
+            return 0.0
+        steps = np.linspace(grid.span.low, grid.span.high, len(grid.counts))
+        return float(np.sqrt(np.cov(steps, aweights=grid.counts.sum(axis=1), ddof=0)))
+
+    def _sums(self, values: Array) -> Array:
+        """Add up a value of each row by its rule."""
+        return np.bincount(self._rule_of_row, values, len(self.positions))
+
+    def _weight_sums(self, is_counted: Array) -> Array:
+        """Return each rule's sum of the weights of some rows, and below them the sums of their squares."""
+        return np.stack([self._sums(self._weights * is_counted), self._sums(self._weights**2 * is_counted)])
+
+    def _as_weighted(self, stored: _Shares, new_rows: Array, share_of_rows: Array | float) -> _Shares:
+        """Lower the effective rows of stored shares where those of the new rows are fewer than their share suggests.
+
+        How the stored rows' weights vary between rules is not known, so it is taken to be as in the new rows.
+        """
+        if self._support.weighting is None:
+            return stored
+        usual_rows = share_of_rows * effective_count(self._weights)
+        with np.errstate(invalid="ignore"):
+            return stored._replace(rows=stored.rows * np.fmin(new_rows / usual_rows, 1))
 
 
 def _weighted_shares(hits: Array, misses: Array) -> _Shares:
@@ -186,12 +264,6 @@ def _weighted_shares(hits: Array, misses: Array) -> _Shares:
     return _Shares(share, np.nan_to_num(rows))
 
 
-def _less_precise(shares: _Shares, actual_rows: Array, usual_rows: Array | float) -> _Shares:
-    """Lower the effective rows of stored shares where those of new rows are fewer than usual."""
-    with np.errstate(invalid="ignore"):
-        return shares._replace(rows=shares.rows * np.fmin(actual_rows / usual_rows, 1))
-
-
 def _p_values(before: _Shares, now: _Shares, more: Array, fewer: Array | float) -> Array:
     """Return two-sided p-values, given that the earlier hits should have been up to so many ``more`` or ``fewer``."""
     rows_before = np.rint(before.rows)
@@ -204,5 +276,9 @@ def _p_values(before: _Shares, now: _Shares, more: Array, fewer: Array | float) 
     # Fewer hits are more misses.
     misses_now = rows_now - hits_now
     has_fallen = stats.hypergeom.sf(misses_now - 1, all_rows, rows_before - fewest_hits + misses_now, rows_now)
-    # A rule without any rows has no p-value, which counts as 1.
+    return _two_sided(has_risen, has_fallen)
+
+
+def _two_sided(has_risen: Array, has_fallen: Array) -> Array:
+    """Join two one-sided p-values. A rule without any rows has none, which counts as 1."""
     return np.fmin(2 * np.minimum(has_risen, has_fallen), 1)

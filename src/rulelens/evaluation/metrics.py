@@ -1,7 +1,8 @@
 """How well rules agree with a network, and with the true labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from numbers import Number
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,8 +11,9 @@ import pandas as pd
 from rulelens._core.intervals import wilson_interval
 from rulelens._core.matrix import Array, Matrix
 from rulelens._core.weights import effective_count, weights_at
-from rulelens.errors import InputError, quote_some
+from rulelens.errors import InputError, counted, quote_some
 from rulelens.evaluation.agreement import Agreement, RareClass
+from rulelens.evaluation.closeness import Closeness
 from rulelens.evaluation.drift import Drift, measure_drift
 from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.oracle import Oracle
@@ -33,6 +35,9 @@ class Evaluation:
 
     If the rows have weights, every share and mean is weighted, and the tables add up weights in place of rows.
 
+    For rules that give a number, fidelity and accuracy are R², which is 1 for exact answers and 0 for always giving
+    the mean. The figures on classes are then None or empty, and those on gaps and errors are None for classes.
+
     Attributes
     ----------
     row_count : int
@@ -40,18 +45,27 @@ class Evaluation:
     labelled_count : int
         The number of rows whose true label is known.
     fidelity : float
-        The share of rows on which the rules give the network's class.
+        The share of rows on which the rules give the network's class, or their R² against its number.
     baseline_fidelity : float
-        The fidelity of always giving the ``commonest_class``. Rules tell something only as far as they beat it.
+        The fidelity of always giving the ``commonest_class``, or the mean. Rules tell something only if they beat it.
     commonest_class : object
         The label of the class that the network gives most often.
     rare_class : RareClass or None
         The ``label``, ``share``, ``precision`` and ``recall`` of the network's rarest class, if its commonest has over
         five times as many rows.
     accuracy : float or None
-        The share of labelled rows on which the rules give the true class. It is None without labels.
+        The share of labelled rows on which the rules give the true class, or their R² against the true target. It is
+        None without labels.
     network_accuracy : float or None
-        The same share for the network.
+        The same for the network.
+    mean_gap, p95_gap : float or None
+        The mean and the 95th percentile of the absolute gap between the rules' number and the network's.
+    mean_error, p95_error : float or None
+        The same between the rules' number and the true target.
+    network_mean_error, network_p95_error : float or None
+        The same between the network's number and the true target.
+    closeness : Closeness or None
+        Each row's ``rule_numbers``, ``network_numbers`` and ``true_numbers``, if the rules give a number.
     terms_read : float
         The mean number of terms that a reader checks to decide a row.
     size : Size
@@ -67,40 +81,58 @@ class Evaluation:
     is_weighted : bool
         Whether the rows had weights.
     decision : str
-        How the model's answers were turned into the classes that the rules are compared with, in one sentence.
+        How the model's answers were turned into what the rules are compared with, in one sentence.
     is_plain_decision : bool
-        Whether that is simply the model's best class, with no threshold or label chosen.
+        Whether that is simply the model's best class or only number, with no threshold or label chosen.
     drift : Drift or None
-        Which rules' coverage or agreement has moved beyond chance since they were counted. It is None if they have no
-        counts, as after an edit of their file.
+        Which rules' coverage, agreement or gap has moved beyond chance since they were counted. It is None if they have
+        no counts, as after an edit of their file.
     """
 
     row_count: int
-    labelled_count: int
-    fidelity: float
-    baseline_fidelity: float
-    commonest_class: Any
-    rare_class: RareClass | None
-    accuracy: float | None
-    network_accuracy: float | None
     terms_read: float
     size: Size
-    per_class: pd.DataFrame
-    confusion: pd.DataFrame
     effective_count: float
     is_weighted: bool
     decision: str
     is_plain_decision: bool
+    labelled_count: int
+    fidelity: float
+    accuracy: float | None = None
+    network_accuracy: float | None = None
+    baseline_fidelity: float = 0.0
+    commonest_class: Any = None
+    rare_class: RareClass | None = None
+    per_class: pd.DataFrame = field(default_factory=pd.DataFrame)
+    confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
+    mean_gap: float | None = None
+    p95_gap: float | None = None
+    mean_error: float | None = None
+    p95_error: float | None = None
+    network_mean_error: float | None = None
+    network_p95_error: float | None = None
+    closeness: Closeness | None = None
     drift: Drift | None = None
 
     @property
+    def gives_number(self) -> bool:
+        """Whether the rules give a number, so that ``fidelity`` and ``accuracy`` are R²."""
+        return self.closeness is not None
+
+    @property
     def fidelity_interval(self) -> tuple[float, float]:
-        """A 95% confidence interval for ``fidelity``: Wilson's, on the ``effective_count`` of rows."""
+        """A 95% confidence interval for ``fidelity``. That of a share is Wilson's, on the ``effective_count``."""
+        if self.closeness is not None:
+            return self.closeness.fidelity_interval
         low, high = wilson_interval(self.fidelity * self.effective_count, self.effective_count)
         return float(low), float(high)
 
     def __repr__(self) -> str:
-        figures = [f"fidelity={self.fidelity:.4f}", f"baseline={self.baseline_fidelity:.4f}"]
+        figures = [f"fidelity={self.fidelity:.4f}"]
+        if self.closeness is None:
+            figures.append(f"baseline={self.baseline_fidelity:.4f}")
+        else:
+            figures += [f"mean_gap={self.mean_gap:.4g}", f"p95_gap={self.p95_gap:.4g}"]
         if self.accuracy is not None:
             figures.append(f"accuracy={self.accuracy:.4f}")
         figures += [f"length={self.size.length}", f"rules={self.size.rule_count}", f"rows={self.row_count}"]
@@ -133,7 +165,8 @@ def evaluate(
     X : table, array or sparse matrix
         Rows that the model takes. Use rows that the rules were not fitted on, such as a test set.
     y : sequence, optional
-        The true label of each row, with None where it is not known.
+        The true label of each row, with None where it is not known. For rules that give a number, each row's true
+        number; if they give a probability, its true class, which counts as 1 or 0.
     sample_weight : array-like, optional
         How much each row counts in every figure.
     **model_settings
@@ -144,7 +177,7 @@ def evaluate(
     -------
     Evaluation
         Fidelity beside its trivial baseline, accuracy and size, with figures for each class and a confusion matrix.
-        Its ``drift`` says which rules have moved since they were counted.
+        For a number it has R² and the gaps. Its ``drift`` says which rules have moved since they were counted.
 
     Examples
     --------
@@ -162,20 +195,20 @@ def evaluate(
     y = kept_labels(y, given)
     rows = checked_rows(rules, given.X, y)
     oracle = Oracle(rules, given.model, **model_settings)
-    network_classes = oracle.probabilities(given.X).argmax(axis=1)
-    evaluation = evaluate_rows(rules, rows, network_classes, y, given.weights, oracle.output)
-    return replace(evaluation, drift=measure_drift(rules, rows, network_classes, given.weights))
+    decisions = oracle.decisions(given.X)
+    evaluation = evaluate_rows(rules, rows, decisions, y, given.weights, oracle.output)
+    return replace(evaluation, drift=measure_drift(rules, rows, decisions, given.weights))
 
 
 def evaluate_problem(rules: RuleModel, problem: Problem, y: Any = None) -> Evaluation:
     """Evaluate rules on a problem whose rows are encoded by the rules' own schema. ``y`` is as in `evaluate`."""
-    return evaluate_rows(rules, problem.rows, problem.labels, y, problem.weights, problem.network.output)
+    return evaluate_rows(rules, problem.rows, problem.decisions, y, problem.weights, problem.network.output)
 
 
 def evaluate_rows(
     rules: RuleModel,
     rows: Matrix,
-    network_classes: Array,
+    decisions: Array,
     y: Any,
     weights: Array | None = None,
     output: ModelOutput | None = None,
@@ -188,8 +221,8 @@ def evaluate_rows(
         The rules.
     rows : array or sparse matrix
         The rows, encoded by the rules' schema.
-    network_classes : array
-        The class index that the network gives each row.
+    decisions : array
+        The class index or the number that the network gives each row.
     y : sequence or None
         The true labels, as in `evaluate`.
     weights : array, optional
@@ -198,6 +231,48 @@ def evaluate_rows(
         How the network's answers were read. By default it is what the rules remember.
     """
     output = output or rules.model_output
+    if rules.gives_number:
+        truth = true_numbers(y, len(decisions), output)
+        figures = _number_figures(Closeness(rules.numbers(rows), decisions, truth, weights))
+    else:
+        figures = _class_figures(rules, rows, decisions, y, weights)
+    return Evaluation(
+        row_count=len(decisions),
+        terms_read=float(np.average(rules.terms_read(rows), weights=weights)),
+        size=rules.size,
+        effective_count=len(decisions) if weights is None else effective_count(weights),
+        is_weighted=weights is not None,
+        is_plain_decision=output is None or output.is_plain,
+        decision="" if output is None else output.describe(rules.record.classes.tolist()),
+        **figures,
+    )
+
+
+def _number_figures(closeness: Closeness) -> dict[str, Any]:
+    """Return the fields of `Evaluation` that measure numbers."""
+    fidelity, mean_gap, p95_gap = closeness.gaps
+    unknown = (None, None, None)
+    accuracy, mean_error, p95_error = closeness.errors or unknown
+    network_accuracy, network_mean_error, network_p95_error = closeness.network_errors or unknown
+    return {
+        "labelled_count": int(np.count_nonzero(~np.isnan(closeness.true_numbers))),
+        "fidelity": fidelity,
+        "mean_gap": mean_gap,
+        "p95_gap": p95_gap,
+        "accuracy": accuracy,
+        "mean_error": mean_error,
+        "p95_error": p95_error,
+        "network_accuracy": network_accuracy,
+        "network_mean_error": network_mean_error,
+        "network_p95_error": network_p95_error,
+        "closeness": closeness,
+    }
+
+
+def _class_figures(
+    rules: RuleModel, rows: Matrix, network_classes: Array, y: Any, weights: Array | None
+) -> dict[str, Any]:
+    """Return the fields of `Evaluation` that measure classes."""
     class_count = len(rules.classes_)
     rule_classes = rules.decide(rows)
     confusion = _confusion_matrix(network_classes, rule_classes, rules.classes_, weights)
@@ -220,24 +295,17 @@ def evaluate_rows(
             _mean_among(rules_are_right, true_classes == index, weights) for index in range(class_count)
         ]
 
-    return Evaluation(
-        row_count=len(network_classes),
-        labelled_count=labelled_count,
-        fidelity=float(np.average(rule_classes == network_classes, weights=weights)),
-        baseline_fidelity=agreement.baseline_fidelity,
-        commonest_class=agreement.commonest_class,
-        rare_class=agreement.rare_class,
-        accuracy=accuracy,
-        network_accuracy=network_accuracy,
-        terms_read=float(np.average(rules.terms_read(rows), weights=weights)),
-        size=rules.size,
-        per_class=per_class,
-        confusion=confusion,
-        effective_count=len(network_classes) if weights is None else effective_count(weights),
-        is_weighted=weights is not None,
-        is_plain_decision=output is None or output.is_plain,
-        decision="" if output is None else output.describe(rules.classes_.tolist()),
-    )
+    return {
+        "labelled_count": labelled_count,
+        "fidelity": float(np.average(rule_classes == network_classes, weights=weights)),
+        "baseline_fidelity": agreement.baseline_fidelity,
+        "commonest_class": agreement.commonest_class,
+        "rare_class": agreement.rare_class,
+        "accuracy": accuracy,
+        "network_accuracy": network_accuracy,
+        "per_class": per_class,
+        "confusion": confusion,
+    }
 
 
 def checked_rows(rules: RuleModel, X: Any, y: Any) -> Matrix:
@@ -246,7 +314,9 @@ def checked_rows(rules: RuleModel, X: Any, y: Any) -> Matrix:
     row_count = rows.shape[0]
     if row_count == 0:
         raise InputError("the data is empty")
-    if y is not None:
+    if y is not None and rules.gives_number:
+        _check_numbers(y, row_count, rules.model_output)
+    elif y is not None:
         _check_labels(rules.classes_, y, row_count)
     return rows
 
@@ -285,6 +355,55 @@ def true_indices(classes: Array, y: Any, row_count: int) -> Array:
     index_of_code = np.array([index_of_class.get(label, OTHER_CLASS) for label in distinct_labels])
     is_labelled = codes >= 0  # pandas gives a missing value a negative code.
     return np.where(is_labelled, index_of_code[codes], NO_LABEL)
+
+
+def true_numbers(y: Any, row_count: int, output: ModelOutput | None = None) -> Array:
+    """Turn a true target into floats, with NaN where it is not known. Refuse text and infinite values.
+
+    If the model's ``output`` is a class's probability, ``y`` holds labels, and that class counts as 1 and any other
+    as 0. A class's score has no true value.
+    """
+    if y is None or (output is not None and output.class_measure == "score"):
+        return np.full(row_count, np.nan)
+    cells = pd.Series(_one_label_a_row(y, row_count))
+    if output is not None and output.class_measure is not None and output.labels:
+        return _class_indicator(cells, output.labels[0])
+
+    is_text = cells.map(lambda cell: not isinstance(cell, Number | np.bool_)) & cells.notna()
+    if is_text.any():
+        raise InputError(
+            f"the rules give a number, but the true target y has {counted(int(is_text.sum()), 'cell')} of text, "
+            f"such as {quote_some(cells[is_text].unique(), 3)}; give y as numbers, as with pd.to_numeric(y)"
+        )
+    numbers = cells.to_numpy(np.float64, na_value=np.nan)
+    if np.isinf(numbers).any():
+        raise InputError(f"the true target y is infinite at position {np.isinf(numbers).argmax()}; leave out such rows")
+    return numbers
+
+
+def _class_indicator(labels: pd.Series, label: Any) -> Array:
+    """Return 1 for the rows that have this label, 0 for the others, and NaN for those without any."""
+    known = labels.dropna()
+    has_label = known == label
+    if not has_label.any() and known.nunique() > 1:
+        raise InputError(
+            f"the rules give the probability of {label!r}, which is none of the true labels "
+            f"{quote_some(known.unique())}; give y in the model's labels, or name its classes with classes= when you "
+            "extract the rules"
+        )
+    return has_label.astype(np.float64).reindex(labels.index).to_numpy()
+
+
+def _check_numbers(y: Any, row_count: int, output: ModelOutput | None) -> None:
+    """Refuse a true target that says nothing of the rules' number, or that has missing cells."""
+    if output is not None and output.class_measure == "score":
+        raise InputError("the rules give a classifier's score, which has no true value; leave out y (--target)")
+    is_missing = np.isnan(true_numbers(y, row_count, output))
+    if is_missing.any():
+        raise InputError(
+            f"the true target y has {counted(int(is_missing.sum()), 'missing cell')}, the first at position "
+            f"{is_missing.argmax()}; leave out those rows, or leave out y"
+        )
 
 
 def _one_label_a_row(y: Any, row_count: int) -> Array:

@@ -15,6 +15,7 @@ import numpy as np
 from scipy import special
 
 from rulelens._core.matrix import Array, Matrix
+from rulelens._core.splitting import quantile_ranges
 from rulelens.errors import InputError, NotApplicableError, counted
 from rulelens.networks.design import Design
 from rulelens.networks.mlp import MLP, Layer, UnreadableError
@@ -37,6 +38,10 @@ _CPU_BATCH_ROWS = 1024
 _LAYER_TOLERANCE = 2e-3
 # Probabilities that differ by no more than this count as the same answer. For a number, it is a share of the largest.
 _SAME_ANSWER_TOLERANCE = 1e-6
+
+
+class TooManyQueriesError(NotApplicableError):
+    """The model would be asked about more rows than ``max_queries`` leaves."""
 
 
 class Access(IntEnum):
@@ -315,10 +320,22 @@ def checked_answers(answers: Array, row_count: int, class_count: int) -> Array:
     return answers
 
 
+def strata_of(answers: Array, output: ModelOutput) -> Array:
+    """Return a group for each row of `Network.answers`: its class index, or the range that its number lies in."""
+    decisions = output.decisions(answers)
+    return quantile_ranges(decisions) if output.gives_number else decisions
+
+
 def are_same_answers(first: Array, second: Array) -> bool:
     """Return whether two sets of `Network.answers` differ by no more than rounding errors."""
     size = np.abs(first).max() if first.shape[1] == 1 else 1
     return bool(np.abs(first - second).max() <= _SAME_ANSWER_TOLERANCE * size)
+
+
+def number_moves(after: Array, before: Array) -> Array:
+    """Return how far numbers have risen, with 0 where they differ by no more than rounding errors."""
+    moves = after - before
+    return np.where(np.abs(moves) > _SAME_ANSWER_TOLERANCE * np.abs(before).max(initial=0), moves, 0)
 
 
 def require_classes(gives_number: bool) -> None:
@@ -352,9 +369,9 @@ def noting_queries() -> Iterator[None]:
         ) from error
 
 
-def too_many_queries_error(count: int, queries_left: float, max_queries: int | None) -> NotApplicableError:
+def too_many_queries_error(count: int, queries_left: float, max_queries: int | None) -> TooManyQueriesError:
     """Return the error for a question about more rows than the budget has left."""
-    return NotApplicableError(
+    return TooManyQueriesError(
         f"the model would be asked about {counted(count, 'more row')}, but max_queries={max_queries} leaves "
         f"{queries_left:,.0f}; raise max_queries (--max-queries)"
     )

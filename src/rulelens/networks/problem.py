@@ -16,7 +16,7 @@ from rulelens._core.splitting import copy_groups
 from rulelens._core.weights import weights_at
 from rulelens.errors import InputError, counted
 from rulelens.networks.adapters.dispatch import adapt
-from rulelens.networks.base import Network, require_classes, require_number
+from rulelens.networks.base import Network, require_classes, require_number, strata_of
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.text import TextNetwork
 from rulelens.networks.weighted_rows import weighted_rows
@@ -146,6 +146,11 @@ class Problem:
         """The network's number for each row."""
         require_number(self.gives_number)
         return self.decisions
+
+    @cached_property
+    def strata(self) -> Array:
+        """A group for each row, to split and sample by: its class index, or the range that its number lies in."""
+        return strata_of(self.answers, self.network.output)
 
     def require_varying(self) -> None:
         """Raise `InputError` if the network gives the same number to all rows."""

@@ -3,7 +3,9 @@
 A column takes its value from another row, as in the permutation importance of Breiman, "Random forests" (2001), but
 what is counted is changed decisions and not lost accuracy. A word is put into the texts that lack it, and deleted
 from the others. Deleting alone would rank common, weak words first, since a text seldom hangs on one of its strong
-words. A small budget is shared out as in the successive halving of Karnin, Koren and Somekh, "Almost optimal
+words. If the answer is a number, what is counted is how far it moves.
+
+A small budget is shared out as in the successive halving of Karnin, Koren and Somekh, "Almost optimal
 exploration in multi-armed bandits" (2013).
 """
 
@@ -13,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelens._core.matrix import Array
-from rulelens.evaluation.reliance.association import associate, category_target
+from rulelens.evaluation.reliance.association import associate, category_target, number_target
 from rulelens.evaluation.reliance.probe import Probe
 from rulelens.evaluation.reliance.trials import Decide, Edits, Trials
 from rulelens.rules.effect import Effect
@@ -48,43 +50,45 @@ _ROUNDS = (_Round(1, 0.5), _Round(0.25, 0.5), _Round(0.1, 1))
 def rule_effects(rules: RuleModel, trials: Trials) -> list[Effect]:
     """Measure the effects of the features that rules mention on the rules' own decisions, largest first."""
     sample = trials.rows[trials.distinct_origins]
-    labels = np.zeros(trials.rows.shape[0], np.intp)
-    labels[trials.distinct_origins] = rules.decide(sample)
+    of_sample = rules.decisions(sample)
+    decisions = np.zeros(trials.rows.shape[0], of_sample.dtype)
+    decisions[trials.distinct_origins] = of_sample
     budget = MAX_VALUES // int(trials.values_per_row + rules.terms_read(sample).mean())
     features = _without_rare_words(trials, rules.schema, np.array(rules.graph.features, np.intp), least_count=1)
     if len(features) > _feature_limit(rules.schema, budget):
-        features = _most_associated(trials, rules.schema, features, labels)
-    return _measure(trials, rules.schema, features, labels, lambda _, rows: rules.decide(rows), budget)
+        features = _most_associated(trials, rules, features, decisions)
+    return _measure(trials, rules, features, decisions, lambda _, rows: rules.decisions(rows), budget)
 
 
 def network_effects(
-    trials: Trials, schema: Schema, labels: Array, decide: Decide, budget: int, of_rules: list[Effect]
+    trials: Trials, rules: RuleModel, decisions: Array, decide: Decide, budget: int, of_rules: list[Effect]
 ) -> list[Effect]:
     """Measure the effects of features on a network's decisions, largest first.
 
     Parameters
     ----------
-    trials, schema
-        The rows and their features.
-    labels : ndarray
-        The network's class index for each of all the rows.
+    trials, rules
+        The rows, and the network's rules.
+    decisions : ndarray
+        The network's class index or number for each of all the rows.
     decide : callable
         Asks the network.
     budget : int
         The most rows to ask about.
     of_rules : list of Effect
         The effects on the rules. If not all features can be measured, the leading ones of these take turns with those
-        that are most associated with the network's classes.
+        that are most associated with the network's decisions.
     """
+    schema = rules.schema
     if _feature_limit(schema, budget) == 0:
         return []
     candidates = _without_rare_words(trials, schema, np.arange(len(schema)), _MIN_TEXTS)
-    associated = _most_associated(trials, schema, candidates, labels)
+    associated = _most_associated(trials, rules, candidates, decisions)
     in_rules = np.array([effect.feature for effect in of_rules], np.intp)
     turns = np.concatenate([np.arange(len(in_rules)), np.arange(len(associated))])
     in_turn = np.concatenate([in_rules, associated])[np.argsort(turns, kind="stable")]
     features = np.array(list(dict.fromkeys(in_turn.tolist())), np.intp)
-    return _measure(trials, schema, features, labels, decide, budget)
+    return _measure(trials, rules, features, decisions, decide, budget)
 
 
 def _without_rare_words(trials: Trials, schema: Schema, features: Array, least_count: int) -> Array:
@@ -96,9 +100,10 @@ def _without_rare_words(trials: Trials, schema: Schema, features: Array, least_c
     return features[~is_word | is_common]
 
 
-def _most_associated(trials: Trials, schema: Schema, features: Array, labels: Array) -> Array:
-    target = category_target(labels[trials.distinct_origins])
-    explained = associate(trials, schema, features, target).explained
+def _most_associated(trials: Trials, rules: RuleModel, features: Array, decisions: Array) -> Array:
+    as_target = number_target if rules.gives_number else category_target
+    target = as_target(decisions[trials.distinct_origins])
+    explained = associate(trials, rules.schema, features, target).explained
     return features[np.argsort(-explained, kind="stable")[:_MAX_FEATURES]]
 
 
@@ -109,12 +114,12 @@ def _feature_limit(schema: Schema, budget: int) -> int:
 
 
 def _measure(
-    trials: Trials, schema: Schema, features: Array, labels: Array, decide: Decide, budget: int
+    trials: Trials, rules: RuleModel, features: Array, decisions: Array, decide: Decide, budget: int
 ) -> list[Effect]:
     """Measure as many of the features as the budget allows, from the first."""
-    features = features[: _feature_limit(schema, budget)]
+    features = features[: _feature_limit(rules.schema, budget)]
     probes = [
-        Probe(trials, feature, schema[feature].kind, column, labels)
+        Probe(trials, feature, rules.schema[feature].kind, column, decisions, rules.gives_number)
         for feature, column in zip(features.tolist(), trials.columns(features), strict=True)
     ]
     unfinished = [probe for probe in probes if probe.edits_left]
@@ -139,7 +144,7 @@ def _try(probes: list[Probe], budget: int, trials: Trials, decide: Decide) -> in
         counts.append(min(probe.edits_left, budget // (len(probes) - place)))
         budget -= counts[-1]
     edits = Edits.joined([probe.next_edits(count) for probe, count in zip(probes, counts, strict=True)])
-    classes = np.split(trials.classes_after(edits, decide), np.cumsum(counts)[:-1])
-    for probe, own_classes in zip(probes, classes, strict=True):
-        probe.record(own_classes)
+    decisions = np.split(trials.decisions_after(edits, decide), np.cumsum(counts)[:-1])
+    for probe, own_decisions in zip(probes, decisions, strict=True):
+        probe.record(own_decisions)
     return sum(counts)

@@ -67,7 +67,8 @@ def reliance(
     Returns
     -------
     Reliance
-        Each feature's effect on both, what the rules do not show, and the findings on the sensitive columns.
+        Each feature's effect on both, what the rules do not show, and the findings on the sensitive columns. If the
+        rules give a number, an effect is how far that moves on average, in its own units.
 
     Examples
     --------
@@ -91,16 +92,16 @@ def reliance(
     SensitiveColumns.find(rules, rows, sensitive)
     if model is None:
         oracle = None
-        labels = rules.decide(rows.matrix)
+        decisions = rules.decisions(rows.matrix)
     else:
         oracle = Oracle(rules, given.model, **model_settings)
-        labels = oracle.probabilities(given.X).argmax(axis=1)
+        decisions = oracle.decisions(given.X)
     takes_features = isinstance(model, MLPNetwork) and model.schema.features == rules.schema.features
     return measure_reliance(
         rules,
         oracle,
         rows,
-        labels,
+        decisions,
         sensitive=sensitive,
         weights=given.weights,
         seed=seed,
@@ -112,7 +113,7 @@ def measure_reliance(
     rules: RuleModel,
     oracle: Oracle | None,
     rows: UserRows,
-    labels: Array,
+    decisions: Array,
     *,
     sensitive: Collection[str] = (),
     weights: Array | None = None,
@@ -129,8 +130,8 @@ def measure_reliance(
         The model, if there is one.
     rows : UserRows
         The rows, encoded in full.
-    labels : ndarray
-        The model's class index for each of them.
+    decisions : ndarray
+        The model's class index or number for each of them.
     weights : ndarray, optional
         Their checked weights.
     takes_features : bool
@@ -139,8 +140,8 @@ def measure_reliance(
 
     def decide(origins: Array, edits: Matrix) -> Array:
         assert oracle is not None
-        _, probabilities = oracle.on_edits(asked_rows, origins, edits)
-        return probabilities.argmax(axis=1)
+        _, answers = oracle.on_edits(asked_rows, origins, edits)
+        return oracle.output.decisions(answers)
 
     asked_rows = UserRows(rows.matrix, rules.schema, rows.matrix) if takes_features else rows
     columns = SensitiveColumns.find(rules, rows, sensitive)
@@ -148,8 +149,8 @@ def measure_reliance(
     budget = _query_budget(oracle, trials, edits_texts=bool(text_columns(asked_rows)))
 
     of_rules = rule_effects(rules, trials)
-    varied, spent = columns.vary(trials, labels, decide, budget // 2)
-    of_network = network_effects(trials, rules.schema, labels, decide, budget - spent, of_rules)
+    varied, spent = columns.vary(trials, decisions, decide, budget // 2)
+    of_network = network_effects(trials, rules, decisions, decide, budget - spent, of_rules)
     findings = [found._replace(stand_ins=columns.stand_ins(found.column, trials, of_network)) for found in varied]
     return Reliance(
         features=side_by_side(rules, of_rules, of_network),
@@ -159,6 +160,7 @@ def measure_reliance(
         feature_count=len(rules.schema),
         is_weighted=weights is not None,
         size=rules.size,
+        target=rules.target,
     )
 
 
@@ -178,6 +180,7 @@ def remembered_reliance(rules: RuleModel) -> Reliance:
         feature_count=len(rules.schema),
         is_weighted=rules.support.weighting is not None,
         size=rules.size,
+        target=rules.target,
     )
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from rulelens.evaluation.reliance import sentences
 from rulelens.exports.wording import feature_text
-from rulelens.rules.effect import Effect
+from rulelens.rules.effect import DIRECTIONS, Effect
 from rulelens.rules.model import RuleModel
 from rulelens.rules.size import Size
 
@@ -36,9 +36,11 @@ class FeatureReliance(NamedTuple):
     network, rules : float
         The effects, or NaN where one was not measured. A column's effect is the share of rows whose class changes when
         the row takes the column's value from another row. A word's is how much larger a share of the rows get the class
-        that it favours when every text has the word than when none has.
+        that it favours when every text has the word than when none has. If the answer is a number, an effect is how
+        far that moves on average, in its own units.
     network_favours, rules_favour : class label or None
-        The class that the word, or a larger number, leads to, if there is one.
+        The class that the word, or a larger number, leads to, if there is one. If the answer is a number, it is
+        ``"higher"`` or ``"lower"``.
     """
 
     name: str
@@ -92,13 +94,16 @@ class Sensitivity(NamedTuple):
         Whether the model takes the column, and whether the rules mention it.
     changed : float
         The share of rows whose class changes with at least one of the values that were tried, all else being equal.
-        It is NaN if the network could not be asked.
+        For a number, it is the mean of each row's largest move. It is NaN if the network could not be asked.
     row_count : int
         The number of rows that were tried.
     class_shares : DataFrame
         For each value that was tried (index), the share of the rows in each class (columns) if all have that value.
+        For a number, its one column has the mean.
     stand_ins : tuple of StandIn
         The features that tell most about the column, the closest first.
+    target : str or None
+        The name of the number that the network gives, or None if it gives a class.
     """
 
     column: str
@@ -108,6 +113,7 @@ class Sensitivity(NamedTuple):
     row_count: int
     class_shares: pd.DataFrame
     stand_ins: tuple[StandIn, ...]
+    target: str | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,6 +134,8 @@ class Reliance:
         Whether the shares count each row by its weight.
     size : Size
         The size of the rules.
+    target : str or None
+        The name of the number that they give, or None if they give a class.
     """
 
     features: tuple[FeatureReliance, ...]
@@ -137,6 +145,7 @@ class Reliance:
     feature_count: int
     is_weighted: bool
     size: Size
+    target: str | None = None
 
     @property
     def has_network(self) -> bool:
@@ -211,7 +220,7 @@ def side_by_side(
     rules: RuleModel, of_rules: Sequence[Effect], of_network: Sequence[Effect] = ()
 ) -> tuple[FeatureReliance, ...]:
     """Join the effects on the rules with those on the network."""
-    labels = rules.classes_.tolist()
+    labels = DIRECTIONS if rules.gives_number else rules.classes_.tolist()
     mentioned = set(rules.graph.features)
     rule_effects = {effect.feature: effect for effect in of_rules}
     network_effects = {effect.feature: effect for effect in of_network}

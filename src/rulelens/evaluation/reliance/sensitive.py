@@ -15,6 +15,7 @@ from rulelens.evaluation.reliance.association import associate, category_target,
 from rulelens.evaluation.reliance.result import Sensitivity, StandIn
 from rulelens.evaluation.reliance.trials import Decide, Edits, Trials
 from rulelens.exports.wording import feature_text
+from rulelens.networks.base import number_moves
 from rulelens.rules.effect import Effect
 from rulelens.rules.model import RuleModel
 from rulelens.schema import Schema
@@ -91,7 +92,7 @@ class SensitiveColumns:
             features[name if index is None else schema[index].name] = index
         return cls(rules, rows, features)
 
-    def vary(self, trials: Trials, labels: Array, decide: Decide, budget: int) -> tuple[list[Sensitivity], int]:
+    def vary(self, trials: Trials, decisions: Array, decide: Decide, budget: int) -> tuple[list[Sensitivity], int]:
         """Ask the network about at most ``budget`` rows with other values.
 
         Returns
@@ -105,17 +106,17 @@ class SensitiveColumns:
         query_count = 0
         for name, feature in self.features.items():
             in_rules = feature in self.rules.graph.features
-            found = Sensitivity(name, feature is not None, in_rules, math.nan, 0, pd.DataFrame(), ())
+            found = Sensitivity(name, feature is not None, in_rules, math.nan, 0, pd.DataFrame(), (), self.rules.target)
             if feature is None:
                 findings.append(found._replace(changed=0.0))
                 continue
-            found, spent = self._vary(found, feature, trials, labels, decide, budget // len(self.features))
+            found, spent = self._vary(found, feature, trials, decisions, decide, budget // len(self.features))
             findings.append(found)
             query_count += spent
         return findings, query_count
 
     def _vary(
-        self, unmeasured: Sensitivity, feature: int, trials: Trials, labels: Array, decide: Decide, budget: int
+        self, unmeasured: Sensitivity, feature: int, trials: Trials, decisions: Array, decide: Decide, budget: int
     ) -> tuple[Sensitivity, int]:
         (own_values,) = trials.columns(np.array([feature]))
         values = _values_to_try(own_values, self.rules.schema, feature)
@@ -128,17 +129,22 @@ class SensitiveColumns:
         weights = trials.weights[:row_count]
         edited_rows, edited_values = np.nonzero(is_edit[:row_count])
         edits = Edits(origins[edited_rows], np.full(len(edited_rows), feature), values[edited_values])
-        own_classes = labels[origins, None]
-        classes = np.repeat(own_classes, len(values), axis=1)
-        classes[edited_rows, edited_values] = trials.classes_after(edits, decide)
+        own = decisions[origins, None]
+        by_value = np.repeat(own, len(values), axis=1)
+        by_value[edited_rows, edited_values] = trials.decisions_after(edits, decide)
 
-        class_count = len(self.rules.classes_)
-        shares = [np.bincount(column, weights, class_count) / weights.sum() for column in classes.T]
+        classes = self.rules.record.classes
+        if self.rules.gives_number:
+            changes = np.abs(number_moves(by_value, own)).max(axis=1)
+            outcomes = np.average(by_value, axis=0, weights=weights)
+        else:
+            changes = (by_value != own).any(axis=1)
+            outcomes = np.array([np.bincount(column, weights, len(classes)) / weights.sum() for column in by_value.T])
         shown_values = self.rows.shown(feature, np.zeros(len(values), np.intp), values)
         measured = unmeasured._replace(
-            changed=float(np.average((classes != own_classes).any(axis=1), weights=weights)),
+            changed=float(np.average(changes, weights=weights)),
             row_count=row_count,
-            class_shares=pd.DataFrame(shares, pd.Index(shown_values, dtype=object), self.rules.classes_),
+            class_shares=pd.DataFrame(outcomes, pd.Index(shown_values, dtype=object), classes),
         )
         return measured, len(edited_rows)
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rulelens.errors import counted
-from rulelens.exports.wording import joined_names, short_percent, value_text
+from rulelens.exports.wording import joined_names, measured_text, short_percent, value_text
 
 if TYPE_CHECKING:
     from rulelens.evaluation.reliance.result import FeatureReliance, Reliance, Sensitivity
@@ -24,23 +24,35 @@ def drivers(reliance: Reliance) -> str:
     subject = "model's" if reliance.has_network else "rules'"
     columns = [feature for feature in reliance.drivers if not feature.is_word][:_NAMED_COLUMNS]
     words = [feature for feature in reliance.drivers if feature.is_word][:_NAMED_WORDS]
+    noun = "decisions" if reliance.target is None else "answers"
     parts = []
     if columns:
-        top = columns[0]
         opening = f"Of the columns, the {subject}" if words else f"The {subject}"
-        parts.append(f"{opening} decisions depend most on {_with_directions(columns)}.")
-        parts.append(f"Giving each row the {top.name} of another row changes {short_percent(top.effect)} of them.")
+        parts.append(f"{opening} {noun} depend most on {_with_directions(columns, reliance.target)}.")
+        parts.append(_column_effect(columns[0], reliance.target))
     if words:
-        top = words[0]
-        noun = "word" if len(words) == 1 else "words"
-        parts.append(f"The {subject} decisions are swayed most by the {noun} {_with_directions(words)}.")
-        parts.append(
-            f"In {short_percent(top.effect)} of texts, the answer is {value_text(top.favours)} with {top.name} "
-            "but not without it."
-        )
+        named_words = f"{'word' if len(words) == 1 else 'words'} {_with_directions(words, reliance.target)}"
+        parts.append(f"The {subject} {noun} are swayed most by the {named_words}.")
+        parts.append(_word_effect(words[0], reliance.target))
     if reliance.features and not parts:
-        return f"No single feature changed the {subject} decisions."
+        return f"No single feature changed the {subject} {noun}."
     return " ".join(parts)
+
+
+def _column_effect(column: FeatureReliance, target: str | None) -> str:
+    edit = f"Giving each row the {column.name} of another row"
+    if target is None:
+        return f"{edit} changes {short_percent(column.effect)} of them."
+    return f"{edit} moves them by {measured_text(column.effect)} on average."
+
+
+def _word_effect(word: FeatureReliance, target: str | None) -> str:
+    if target is not None:
+        return (
+            f"With {word.name}, the answer is {measured_text(word.effect)} {word.favours} on average than without it."
+        )
+    answer = value_text(word.favours)
+    return f"In {short_percent(word.effect)} of texts, the answer is {answer} with {word.name} but not without it."
 
 
 def unshown(reliance: Reliance) -> str:
@@ -67,12 +79,16 @@ def sensitivity(found: Sensitivity) -> str:
 def _dependence(found: Sensitivity, name: str) -> str:
     if not found.is_input:
         return f"The model does not take {name}."
+    noun = "decisions" if found.target is None else "answers"
     if math.isnan(found.changed):
-        return f"The model takes {name}, but could not be asked how many decisions change with it."
+        return f"The model takes {name}, but could not be asked how many {noun} change with it."
     rows = f"{counted(found.row_count, 'row')} tried"
     if found.changed == 0:
-        return f"Changing only {name} changed none of the model's decisions on the {rows}."
+        return f"Changing only {name} changed none of the model's {noun} on the {rows}."
     although = "" if found.in_rules else ", although the rules never mention it"
+    if found.target is not None:
+        move = measured_text(found.changed)
+        return f"Changing only {name} can move the model's answer by {move} on average ({rows}){although}."
     return f"Changing only {name} changes {short_percent(found.changed)} of the model's decisions ({rows}){although}."
 
 
@@ -88,12 +104,15 @@ def _stand_ins(found: Sensitivity, name: str) -> str:
     return f"{sentence} The rules use {joined_names(used)}." if used else sentence
 
 
-def _with_directions(features: Sequence[FeatureReliance]) -> str:
-    return joined_names([_with_direction(feature) for feature in features])
+def _with_directions(features: Sequence[FeatureReliance], target: str | None) -> str:
+    return joined_names([_with_direction(feature, target) for feature in features])
 
 
-def _with_direction(feature: FeatureReliance) -> str:
+def _with_direction(feature: FeatureReliance, target: str | None) -> str:
     if feature.favours is None:
         return feature.name
+    if target is not None:
+        verb = "raises" if feature.favours == "higher" else "lowers"
+        return f"{feature.name} ({'' if feature.is_word else 'more '}{verb} the answer)"
     cause = "for" if feature.is_word else "higher favours"
     return f"{feature.name} ({cause} {value_text(feature.favours)})"

@@ -1,4 +1,4 @@
-"""The rows on which edits are tried, and the classes that the edited rows get."""
+"""The rows on which edits are tried, and the decisions that the edited rows get."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ _TRIAL_COUNT = 4000
 # The values in one batch of edited rows, which bounds their memory.
 _BATCH_VALUES = 2**21
 
-# Takes the position of the row that each edited copy was made from, and the copies. Returns their class indices.
+# Takes the position of the row that each edited copy was made from, and the copies. Returns their class indices or
+# their numbers.
 Decide: TypeAlias = Callable[[Array, Matrix], Array]
 
 
@@ -102,15 +103,15 @@ class Trials:
             column[by_feature.indices[start:stop]] = by_feature.data[start:stop]
             yield column
 
-    def classes_after(self, edits: Edits, decide: Decide) -> Array:
-        """Return the class index of the row that each edit makes."""
-        classes = np.empty(len(edits.origins), np.intp)
+    def decisions_after(self, edits: Edits, decide: Decide) -> Array:
+        """Return the class index or the number of the row that each edit makes."""
+        batches = [np.empty(0, np.intp)]
         batch_rows = max(_BATCH_VALUES // self.values_per_row, 1)
-        for start in range(0, len(classes), batch_rows):
+        for start in range(0, len(edits.origins), batch_rows):
             span = slice(start, start + batch_rows)
             batch = Edits(edits.origins[span], edits.features[span], edits.values[span])
-            classes[span] = decide(batch.origins, self._edited(batch))
-        return classes
+            batches.append(decide(batch.origins, self._edited(batch)))
+        return np.concatenate(batches)
 
     def _edited(self, edits: Edits) -> Matrix:
         copies = self.rows[edits.origins]

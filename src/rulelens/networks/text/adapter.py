@@ -11,7 +11,7 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Matrix
 from rulelens._core.progress import lasting_progress
 from rulelens.errors import InputError, counted, warn
-from rulelens.networks.base import Answers, Network, are_same_answers
+from rulelens.networks.base import Answers, Network, are_same_answers, strata_of
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.text.budget import default_max_queries, rows_deadline, shuffled
 from rulelens.networks.text.features import schema_with_words
@@ -123,7 +123,7 @@ def _ignores(model: TextModel, table: pd.DataFrame, label: Any, probe_count: int
     if probe_count == 0:
         return False
     before = model.all_answers(table)
-    bases, partners = draw_pairs(before.argmax(axis=1), probe_count, np.random.default_rng(0))
+    bases, partners = draw_pairs(strata_of(before, model.scorer.output), probe_count, np.random.default_rng(0))
     swapped = with_texts(table.iloc[bases].reset_index(drop=True), {label: table[label].iloc[partners].tolist()})
     start = 0
     while start < probe_count:

@@ -15,7 +15,7 @@ from rulelens._core.matrix import Array, Matrix, canonical, dense, stack
 from rulelens._core.progress import lasting_progress
 from rulelens.errors import counted
 from rulelens.networks.adapters.decoding import RowDecoder
-from rulelens.networks.base import Network
+from rulelens.networks.base import Network, strata_of
 from rulelens.networks.text.layout import with_texts
 from rulelens.networks.text.model import Allowance, TextModel
 from rulelens.networks.text.nearest import NearestRows, edit_to_rows
@@ -57,16 +57,16 @@ class TextNetwork(Network):
         max_queries: int,
         queries_left: float,
     ) -> None:
-        probabilities = model.all_answers(table)
+        answers = model.all_answers(table)
         super().__init__(schema, model.scorer.classes, output=model.scorer.output._replace(max_queries=max_queries))
-        self.remember(matrix, probabilities)
+        self.remember(matrix, answers)
         self.model = model
         self.origins = table.index.to_numpy()
         self.queries_left = queries_left
         self._table = table
         self._text_columns = text_columns
         self._rows = _without_zeros(matrix)
-        self._labels = probabilities.argmax(axis=1)
+        self._strata = strata_of(answers, self.output)
         self._max_queries = max_queries
 
     def edits(
@@ -89,27 +89,27 @@ class TextNetwork(Network):
         -------
         rows
             The edits, encoded. They differ from one another and from the rows that they come from.
-        probabilities
-            The model's probabilities for them.
+        answers
+            The model's answers for them.
         """
         sources = self._table.index.get_indexer(pd.Index(origins))
         matrices = [self._rows[:0]]
-        probabilities = [np.empty((0, len(self.classes)))]
+        answers = [np.empty((0, len(self.classes)))]
         with lasting_progress("Asking about edited texts", int(min(count, self.queries_left)), "text") as bar:
             allowance = Allowance(self.queries_left, self._max_queries, deadline, bar)
             for edits in self._rounds_of_edits(sources, count, rng):
                 self.model.ask(edits, allowance)
-                answered, answers = self.model.answers(edits)
+                answered, found = self.model.answers(edits)
                 if len(answered):
                     matrices.append(self.schema.encode(edits.iloc[answered]))
-                    probabilities.append(answers)
+                    answers.append(found)
                 if allowance.is_spent:
                     break
         self.queries_left = allowance.queries
         rows = stack(matrices)
         if rows.shape[0] < count:
             self.model.warn_of_failure(f"the rules learn from only {counted(rows.shape[0], 'edited text')}")
-        return rows, np.concatenate(probabilities)
+        return rows, np.concatenate(answers)
 
     def labels(self, matrix: Matrix) -> Array:
         """Return the class index for each of `probabilities`, which count only new texts as queries."""
@@ -133,12 +133,12 @@ class TextNetwork(Network):
             allowance = Allowance(available, self._max_queries, bar=bar)
             self.model.ask(table, allowance)
         self.queries_left = allowance.queries
-        probabilities = self._known_answers[sources]
-        answered, answers = self.model.answers(table)
-        probabilities[answered] = answers
+        answers = self._known_answers[sources]
+        answered, found = self.model.answers(table)
+        answers[answered] = found
         if len(answered) < len(table):
             self.model.warn_of_failure("some edited texts take the answer of the text that they were made from")
-        return probabilities
+        return answers
 
     def _answers(self, matrix: Matrix) -> Array:
         return self.answers(matrix)
@@ -159,9 +159,9 @@ class TextNetwork(Network):
     def _random_edits(
         self, sources: Array, editors: dict[Any, TextEditor], count: int, rng: np.random.Generator
     ) -> pd.DataFrame:
-        bases, partners = draw_pairs(self._labels[sources], count, rng)
+        bases, partners = draw_pairs(self._strata[sources], count, rng)
         has_own_class = rng.random(count) < _OWN_CLASS_SHARE
-        partners = np.where(has_own_class, draw_own_class(self._labels[sources], bases, rng), partners)
+        partners = np.where(has_own_class, draw_own_class(self._strata[sources], bases, rng), partners)
         texts = {label: editor.edit(bases, partners, rng) for label, editor in editors.items()}
         # Half of the edits take their other cells from the partner, which tells the effect of those from the text's.
         cell_rows = np.where(rng.random(count) < 0.5, bases, partners)
