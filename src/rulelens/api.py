@@ -24,31 +24,34 @@ def extract(
     sample_weight: Any = None,
     **settings: Any,
 ) -> RuleSet:
-    """Extract rules that imitate a trained classifier.
+    """Extract rules that imitate a trained model, which gives a class or predicts a number.
 
     Parameters
     ----------
     model : object
         An object with ``predict_proba`` or ``predict``, a booster, a torch or Keras model, a Hugging Face text
         classifier, the path of an ONNX or skops file, an MLflow model or its URI, or a function from rows to class
-        probabilities, logits or labels. It may also be saved predictions, with an entry for each row of ``X``.
+        probabilities, logits, labels or numbers. It may also be saved predictions, with an entry for each row of ``X``.
     X : table, array, sparse matrix, texts or inputs
         Rows that the model takes, usually its training rows. A table may be of pandas, polars or Arrow, and may have
         text columns. Texts are a list or Series of strings, and a model's several inputs are a tuple or dict.
     method : str or Extractor
-        A key of `rulelens.extractors.METHODS`, or ``"auto"`` to let `rulelens.select` choose. An extractor is copied,
-        so it stays unfitted.
+        A key of `rulelens.extractors.METHODS`, the name of a method that another package has installed, or ``"auto"``
+        to let `rulelens.select` choose. An extractor is copied, so it stays unfitted. For a number, use ``"distill"``,
+        ``"cart"`` or ``"ann_dt"``.
     feature_names : sequence of str, optional
         Names for the columns of an array or sparse matrix.
     classes : sequence, optional
-        Labels for the model's outputs, in their order, if it has none of its own.
+        Labels for the model's outputs, in their order, if it has none of its own. For a number, a list of its name.
     output : {"probabilities", "logits", "labels", "number"}, optional
-        What the model returns. It is needed only where that is ambiguous, as for a single number outside 0..1.
+        What the model returns. It is needed only where that is ambiguous, as for a single number outside 0..1. With
+        ``"number"`` and no ``threshold``, the rules give the number itself, or a classifier's probability. A
+        scikit-learn regressor needs no setting.
     threshold : float, optional
         The least probability of the second class at which the model decides for it. With ``output="number"``, the
         least such number.
     label : str or int, optional
-        The label to explain, by name or position, if the model gives several labels to a row.
+        The label to explain, by name or position, if the model gives several labels or numbers to a row.
     max_queries : int, optional
         The most rows that the model is asked about, those of ``X`` included. For a model of raw text, the default
         follows from its speed and ``time_limit``.
@@ -70,7 +73,7 @@ def extract(
     Raises
     ------
     InputError
-        If the model, rows or settings cannot be used.
+        If the model, rows or settings cannot be used, or the model predicts the same number for every row.
     NotApplicableError
         If this method cannot work on the model or within the budgets, though another may.
 
@@ -91,6 +94,13 @@ def extract(
     2
     >>> rules.predict({"age": 58, "job": "pilot"}).tolist()
     ['accept']
+
+    Rules for a number give that number:
+
+    >>> def premium(rows):
+    ...     return rows["age"].gt(40).map({True: 250.0, False: 400.0})
+    >>> rulelens.extract(premium, X, method="cart", output="number").predict(X).tolist()
+    [400.0, 400.0, 250.0, 250.0]
     """
     model_settings = ModelSettings(
         feature_names=feature_names,

@@ -194,3 +194,16 @@ def test_an_unknown_name_suggests_the_dummy_that_was_made_from_it():
     rows = pd.DataFrame({"age": [30, 50, 40], "sex_Male": [0, 1, 1]})
     with pytest.raises(rulelens.InputError, match="write 'sex_Male' if you mean that"):
         rulelens.extract(lambda rows: rows["age"] > 35, rows, "cart", exclude=["sex"])
+
+
+def test_the_cost_for_a_number_is_the_share_of_its_variance_that_no_other_column_tells(X):
+    def premium(rows):
+        return 100.0 * (rows["age"] > 48) + 100.0 * (rows["sex"] == "f")
+
+    rules = rulelens.extract(premium, X, "cart", output="number", exclude=["sex"], max_rules=4)
+    assert {rules.schema[feature].name for feature in rules.graph.features} == {"age", "title"}
+    cost = rules.exclusion_cost
+    assert cost.unrestricted_fidelity == pytest.approx(1, abs=1e-3)
+    # Sex has half of the variance, and the title leaves 4 * 0.9 * 0.1 of that unexplained.
+    assert cost.low < 0.18 < cost.high < cost.low + 0.15
+    assert (cost.low + cost.high) / 2 == pytest.approx(cost.loss)

@@ -24,6 +24,7 @@ from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.problem import Problem
 from rulelens.rules.budgets import broken_budget
 from rulelens.rules.column_names import find_excluded, listed_names
+from rulelens.rules.formula import Bounds, Formula
 from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.record import CurvePoint
 from rulelens.rules.size import Size
@@ -76,7 +77,7 @@ class Extractor(BaseEstimator, ABC):
     rules_ : RuleSet
         The extracted rules.
     classes_ : ndarray
-        The model's class labels.
+        The model's class labels, or the name of the number that it predicts.
     details_ : dict of str to float
         The number of ``queries`` that the search made beyond the given rows, and figures that are particular to the
         method. An experiment logs them as metrics.
@@ -135,7 +136,7 @@ class Extractor(BaseEstimator, ABC):
         Parameters
         ----------
         problem : Problem
-            The network and its training rows, which it assigns to at least two classes. Excluded features are
+            The network and its training rows, to which it gives at least two different answers. Excluded features are
             already gone. The method asks about at most ``problem.queries_left`` new rows.
         rng : numpy.random.Generator
             The only source of randomness that the method may use.
@@ -146,7 +147,7 @@ class Extractor(BaseEstimator, ABC):
         -------
         Graph
             Rules within the budgets, with no redundant or unsatisfiable tests. A tree has none if each of its tests
-            sends some rows either way.
+            sends some rows either way. Rules for a number have ``bounds``.
         """
 
     def _validate(self) -> None:
@@ -207,6 +208,8 @@ class Extractor(BaseEstimator, ABC):
 
     def _obstacle(self, network: Network | None, is_weighted: bool, exclude: Sequence[str] | None) -> str | None:
         """Return why the method cannot take this network, weights or this ``exclude``, or None if it can."""
+        if network is not None and network.gives_number and not self.takes_numbers:
+            return "gives only classes, but the model predicts a number"
         lack = None if network is None else network.lacks(self.access)
         if lack:
             return f"needs the model's {self.access.name.lower()}, but {lack}"
@@ -242,7 +245,7 @@ class Extractor(BaseEstimator, ABC):
         Parameters
         ----------
         model : object
-            A trained classifier, of any kind that `rulelens.extract` takes.
+            A trained model, of any kind that `rulelens.extract` takes.
         X : table, array or sparse matrix
             Rows that the model takes, usually its training rows.
         feature_names : sequence of str, optional
@@ -302,6 +305,8 @@ class Extractor(BaseEstimator, ABC):
         self._validate()
         deadline = deadline or Deadline(self.time_limit)
         self.check(problem)
+        if not is_trial:
+            problem.require_varying()
         excluded = find_excluded(self.exclude, problem.schema)
         monotone = self._monotone_columns(problem.schema)
         cost = measure_cost(self, problem, deadline) if excluded.names and not is_trial else None
@@ -322,7 +327,7 @@ class Extractor(BaseEstimator, ABC):
             problem.schema,
             problem.classes,
             problem.rows,
-            problem.labels,
+            problem.decisions,
             self.name,
             self._curve,
             problem.network.output,
@@ -338,9 +343,8 @@ class Extractor(BaseEstimator, ABC):
 
     def _find_graph(self, problem: Problem, deadline: Deadline) -> Graph:
         """Run the method's search, hold its result to the budgets, and place its thresholds."""
-        first_label = int(problem.labels[0])
-        if (problem.labels == first_label).all():
-            return Graph((Leaf(first_label),))
+        if np.ptp(problem.decisions) == 0:
+            return _constant_graph(problem)
 
         graph = self._extract(problem, np.random.default_rng(self.seed), deadline.share(_SEARCH_TIME_SHARE))
         excess = broken_budget(graph, self.max_rules, self.max_conditions, self.max_terms, self.max_length)
@@ -362,7 +366,7 @@ class Extractor(BaseEstimator, ABC):
         Returns
         -------
         ndarray
-            The class label of each row.
+            The class label or the number of each row.
 
         Examples
         --------
@@ -373,6 +377,14 @@ class Extractor(BaseEstimator, ABC):
         [False, True]
         """
         return self.rules_.predict(X)
+
+
+def _constant_graph(problem: Problem) -> Graph:
+    """Return the one rule for a network that gives the same answer to all rows."""
+    if not problem.gives_number:
+        return Graph((Leaf(int(problem.labels[0])),))
+    formula = Formula(float(problem.numbers[0]))
+    return Graph((Leaf(0, formula=formula),), bounds=Bounds.around(problem.numbers))
 
 
 def warn_of_missing_classes(extractor: Extractor) -> None:

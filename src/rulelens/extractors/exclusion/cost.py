@@ -6,12 +6,14 @@ import warnings
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import stats
 from sklearn.base import clone
 
 from rulelens._core.deadline import Deadline
+from rulelens._core.gaps import r_squared
 from rulelens._core.intervals import paired_interval
 from rulelens._core.matrix import Array
-from rulelens._core.splitting import stratified_parts
+from rulelens._core.splitting import quantile_ranges, stratified_parts
 from rulelens._core.weights import effective_count
 from rulelens.errors import NotApplicableError, RulesWarning
 from rulelens.networks.problem import Problem
@@ -24,6 +26,7 @@ _PARTS = 4  # One part in this many is held back.
 _MIN_ROWS = 40  # With fewer, so few rows would be held back that the figure would say nothing.
 _TRIAL_EFFORT = 0.25  # The share of its effort that a slow method spends on each of the two fits.
 _TRIAL_SHARE = 0.2  # The share of the time and of the queries that each of them gets.
+_CONFIDENCE = 0.95
 
 
 def measure_cost(extractor: Extractor, problem: Problem, deadline: Deadline) -> ExclusionCost | None:
@@ -33,32 +36,58 @@ def measure_cost(extractor: Extractor, problem: Problem, deadline: Deadline) -> 
     """
     if len(problem) < _MIN_ROWS:
         return None
-    part_of_row = stratified_parts(problem.labels, _PARTS, extractor.seed, copies=problem.copies)
+    strata = quantile_ranges(problem.numbers) if problem.gives_number else problem.labels
+    part_of_row = stratified_parts(strata, _PARTS, extractor.seed, copies=problem.copies)
     train = problem.take(np.flatnonzero(part_of_row != 0))
     held = problem.take(np.flatnonzero(part_of_row == 0))
     seconds = deadline.remaining * _TRIAL_SHARE
     queries = problem.queries_left * _TRIAL_SHARE
     restricted = extractor.preview(_TRIAL_EFFORT) or extractor
 
-    def agrees(exclude: object) -> Array:
+    def answers(exclude: object) -> Array:
         trial = clone(restricted).set_params(exclude=exclude)
         # Warnings about these rules would mislead, since the user never gets them.
         with warnings.catch_warnings(action="ignore", category=RulesWarning):
             rules = trial.fit_problem(train.with_queries(queries), Deadline(seconds), is_trial=True).rules_
-        return rules.decide(held.rows) == held.labels
+        return rules.answers(held.rows)
 
+    compare = _compare_numbers if problem.gives_number else _compare_classes
     try:
-        return _compare(agrees(extractor.exclude), agrees(None), held.weights)
+        return compare(answers(extractor.exclude), answers(None), held)
     except NotApplicableError:
         return None
 
 
-def _compare(restricted_agrees: Array, unrestricted_agrees: Array, weights: Array | None) -> ExclusionCost:
+def _compare_classes(restricted: Array, unrestricted: Array, held: Problem) -> ExclusionCost:
     def share(mask: Array) -> float:
-        return float(np.average(mask, weights=weights))
+        return float(np.average(mask, weights=held.weights))
 
-    row_count = len(restricted_agrees)
+    restricted_agrees = restricted == held.labels
+    unrestricted_agrees = unrestricted == held.labels
     lost = share(unrestricted_agrees & ~restricted_agrees)
     gained = share(restricted_agrees & ~unrestricted_agrees)
-    low, high = paired_interval(lost, gained, row_count if weights is None else effective_count(weights))
-    return ExclusionCost(share(restricted_agrees), share(unrestricted_agrees), low, high, row_count)
+    low, high = paired_interval(lost, gained, _row_count(held))
+    return ExclusionCost(share(restricted_agrees), share(unrestricted_agrees), low, high, len(held))
+
+
+def _compare_numbers(restricted: Array, unrestricted: Array, held: Problem) -> ExclusionCost | None:
+    """Compare by R². The loss is a ratio of two means over the rows, whose interval comes from the delta method."""
+
+    def mean(values: Array) -> float:
+        return float(np.average(values, weights=held.weights))
+
+    expected = held.numbers
+    if np.ptp(expected) == 0:
+        return None
+    squared_deviations = np.square(expected - mean(expected))
+    extra_squared_gaps = np.square(restricted - expected) - np.square(unrestricted - expected)
+    loss = mean(extra_squared_gaps) / mean(squared_deviations)
+    influences = (extra_squared_gaps - loss * squared_deviations) / mean(squared_deviations)
+    standard_error = np.sqrt(mean(np.square(influences)) / _row_count(held))
+    low, high = loss + standard_error * np.array(stats.norm.interval(_CONFIDENCE))
+    fidelities = [r_squared(answers, expected, held.weights) for answers in (restricted, unrestricted)]
+    return ExclusionCost(fidelities[0], fidelities[1], float(low), float(high), len(held))
+
+
+def _row_count(held: Problem) -> float:
+    return len(held) if held.weights is None else effective_count(held.weights)
