@@ -300,7 +300,7 @@ def test_a_bare_function_is_explained_or_refused_with_the_methods_that_fit(metho
     try:
         rules = rulelens.extract(people.model.predict_proba, people.X, method, max_rules=8, classes=[1, 3, 7])
     except rulelens.NotApplicableError as error:
-        assert method in ("deepred", "bdt", "hypinv")
+        assert method in ("deepred", "eclaire", "bdt", "hypinv")
         assert "These methods fit: distill, cart, ann_dt" in str(error)
     else:
         assert rulelens.evaluate(rules, people.model.predict_proba, people.new).fidelity > 0.55

@@ -55,7 +55,7 @@ _OLDER_CURVE_FIELDS = 3
 # Older files lack the key "seeks_proofs". Of the methods that wrote them, only this one proves rules.
 _OLDER_METHOD_WITH_PROOFS = "bdt"
 # What Python raises on JSON of the wrong structure.
-_SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
+SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 
 
 def dumps(record: RuleRecord) -> str:
@@ -79,8 +79,15 @@ def read(path: str | os.PathLike[str]) -> RuleRecord:
         if _support_fits(record) and not _is_edited(document, record):
             return record
         return _without_measurements(record)
-    except _SIGNS_OF_DAMAGE as error:
+    except SIGNS_OF_DAMAGE as error:
         raise InputError(f"the rules file {path} is damaged: {error!r}") from error
+
+
+def checked_graph(graph: Graph, schema: Schema, classes: Array) -> Graph:
+    """Return a graph as it would be read from a file. Raises one of `SIGNS_OF_DAMAGE` if it could not be run."""
+    record = RuleRecord(graph=graph, schema=schema, classes=classes, support=Support.unknown(len(classes)))
+    text = json.dumps(_to_document(record), default=np.generic.item)
+    return _GraphReader(json.loads(text), schema, len(classes)).graph()
 
 
 def class_array(labels: Sequence[Any]) -> Array:

@@ -13,7 +13,7 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.gaps import r_squared
 from rulelens._core.intervals import paired_interval
 from rulelens._core.matrix import Array
-from rulelens._core.splitting import quantile_ranges, stratified_parts
+from rulelens._core.splitting import stratified_parts
 from rulelens._core.weights import effective_count
 from rulelens.errors import NotApplicableError, RulesWarning
 from rulelens.networks.problem import Problem
@@ -36,8 +36,7 @@ def measure_cost(extractor: Extractor, problem: Problem, deadline: Deadline) -> 
     """
     if len(problem) < _MIN_ROWS:
         return None
-    strata = quantile_ranges(problem.numbers) if problem.gives_number else problem.labels
-    part_of_row = stratified_parts(strata, _PARTS, extractor.seed, copies=problem.copies)
+    part_of_row = stratified_parts(problem.strata, _PARTS, extractor.seed, copies=problem.copies)
     train = problem.take(np.flatnonzero(part_of_row != 0))
     held = problem.take(np.flatnonzero(part_of_row == 0))
     seconds = deadline.remaining * _TRIAL_SHARE
@@ -49,7 +48,7 @@ def measure_cost(extractor: Extractor, problem: Problem, deadline: Deadline) -> 
         # Warnings about these rules would mislead, since the user never gets them.
         with warnings.catch_warnings(action="ignore", category=RulesWarning):
             rules = trial.fit_problem(train.with_queries(queries), Deadline(seconds), is_trial=True).rules_
-        return rules.answers(held.rows)
+        return rules.decisions(held.rows)
 
     compare = _compare_numbers if problem.gives_number else _compare_classes
     try:
