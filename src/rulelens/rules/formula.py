@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelens._core.decimals import shortest_between
 from rulelens._core.matrix import Array
 from rulelens.rules.conditions import Atom, Sum
+from rulelens.schema import Feature
 
 # Rounding the bounds widens them by at most this share of the distance between them, at each end.
 _BOUND_SLACK = 0.01
@@ -69,3 +71,21 @@ def _rounded_down(number: float, decimals: int) -> float:
     if nearest <= number:
         return nearest
     return round(nearest - 10.0**-decimals, decimals)
+
+
+def reference_of(feature: Feature) -> float:
+    """Return the value from which a column's points per unit are best counted.
+
+    That is 0, unless the column lies far from it, as a year or a longitude does. Counting those from 0 would need huge
+    amounts that cancel, so they are counted from a round value in the middle half of their range.
+
+    Examples
+    --------
+    >>> reference_of(Feature("longitude", low=-124.35, high=-114.31)), reference_of(Feature("age", low=18, high=90))
+    (-120.0, 0.0)
+    """
+    span = feature.high - feature.low
+    distance_from_zero = max(feature.low, -feature.high)
+    if not 0 < span < distance_from_zero:
+        return 0.0
+    return shortest_between(feature.low + span / 4, feature.high - span / 4)
