@@ -1,7 +1,8 @@
 """The extraction methods, one module or package each.
 
-Their classes can be imported from here, as in ``from rulelens.extractors import Cart``. A new method subclasses
-`rulelens.extractors.base.Extractor` and gets a line in `METHODS`.
+Their classes can be imported from here, as in ``from rulelens.extractors import Cart``. So can `Surrogate`, which makes
+a method of a stock learner, and `Method`, `Column`, `If`, `Else` and `at_least`, for a method of your own. A new
+built-in method subclasses `rulelens.extractors.base.Extractor` and gets a line in `METHODS`.
 """
 
 from importlib import import_module
@@ -9,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from sklearn.base import clone
 
-from rulelens.errors import InputError
+from rulelens.errors import InputError, warn
+from rulelens.extractors.outside.installed import imported, installed_methods
 
 if TYPE_CHECKING:
     from rulelens.extractors.base import Extractor
@@ -26,6 +28,35 @@ METHODS = {
     "c45": "rulelens.extractors.c45.C45",
     "cn2": "rulelens.extractors.cn2.CN2",
 }
+# The module of each public name that is not a method's class.
+_MODULE_OF = {
+    "Column": "own.building",
+    "Else": "own.building",
+    "If": "own.building",
+    "Method": "own.method",
+    "Surrogate": "surrogate.extractor",
+    "at_least": "own.building",
+}
+
+
+def method_paths() -> dict[str, str]:
+    """Return `METHODS`, followed by the methods that other packages have installed. They cannot replace one of ours."""
+    return METHODS | {name: path for name, path in installed_methods().items() if name not in METHODS}
+
+
+def working_installed_methods() -> list[str]:
+    """Return the names of other packages' methods, and warn of each that is left out because it cannot be made."""
+    names = []
+    for name in method_paths():
+        if name in METHODS:
+            continue
+        try:
+            make_extractor(name)
+        except Exception as error:
+            warn(f"the installed method {name} is left out: {error}")
+        else:
+            names.append(name)
+    return names
 
 
 def method_class(method: str) -> type["Extractor"]:
@@ -34,7 +65,7 @@ def method_class(method: str) -> type["Extractor"]:
     Parameters
     ----------
     method : str
-        A key of `METHODS`.
+        A key of `METHODS`, or the name of a method that another package has installed.
 
     Returns
     -------
@@ -46,10 +77,16 @@ def method_class(method: str) -> type["Extractor"]:
     >>> method_class("trepan").__name__
     'Trepan'
     """
-    if method not in METHODS:
-        raise InputError(f"there is no method {method!r}; choose from {', '.join(METHODS)} or auto")
-    module_name, _, class_name = METHODS[method].rpartition(".")
-    return getattr(import_module(module_name), class_name)
+    path = METHODS.get(method) or installed_methods().get(method)
+    if path is None:
+        raise InputError(f"there is no method {method!r}; choose from {', '.join(method_paths())} or auto")
+    # Imported here, because the base class reads `METHODS`.
+    from rulelens.extractors.base import Extractor
+
+    found = imported(path, f"the method {method}")
+    if not (isinstance(found, type) and issubclass(found, Extractor)):
+        raise InputError(f"the method {method} is {path!r}, which is not a subclass of rulelens.extractors.Method")
+    return found
 
 
 def make_extractor(method: "str | Extractor", **settings: Any) -> "Extractor":
@@ -58,7 +95,7 @@ def make_extractor(method: "str | Extractor", **settings: Any) -> "Extractor":
     Parameters
     ----------
     method : str or Extractor
-        A key of `METHODS`, or an extractor, which is copied with its settings.
+        A name that `method_class` knows, or an extractor, which is copied with its settings.
     **settings
         The extractor's settings. One that the method does not have raises an `InputError`. If ``max_length``
         is given, it replaces a named method's default ``max_rules``.
@@ -86,8 +123,10 @@ def make_extractor(method: "str | Extractor", **settings: Any) -> "Extractor":
     return extractor.set_params(**settings)
 
 
-def __getattr__(name: str) -> type["Extractor"]:
-    """Import a method's class when it is first asked for."""
+def __getattr__(name: str) -> Any:
+    """Import a public name when it is first asked for."""
+    if name in _MODULE_OF:
+        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
     for method, path in METHODS.items():
         if path.endswith(f".{name}"):
             return method_class(method)

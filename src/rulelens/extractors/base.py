@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
@@ -18,6 +20,7 @@ from rulelens.evaluation.reliance import with_effects
 from rulelens.extractors import METHODS, method_class
 from rulelens.extractors.exclusion.cost import measure_cost
 from rulelens.extractors.exclusion.narrowing import NarrowProblem
+from rulelens.extractors.outside.guard import guarded, require_queries_kept
 from rulelens.induction.thresholds import ThresholdPlacer
 from rulelens.networks.base import Access, Network
 from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
@@ -42,6 +45,9 @@ _TIGHT_BUDGET_SHARE = 0.5
 @dataclass(eq=False, repr=False, kw_only=True)
 class Extractor(BaseEstimator, ABC):
     """An extraction method, with the conventions of a scikit-learn estimator.
+
+    To write a method, start from `rulelens.extractors.Method`, which works with tables and column names. A subclass of
+    this class works with encoded rows and graphs, and can use all that the built-in methods share.
 
     A subclass is a dataclass like this one, whose fields are its settings. It sets `name` and implements `_extract`.
     It extends `_validate` if it has settings of its own, and overrides `access` if it looks inside the model.
@@ -74,6 +80,8 @@ class Extractor(BaseEstimator, ABC):
         Whether the method uses ``Problem.weights``. If not, it refuses rows with weights.
     takes_numbers : bool
         Whether the method can imitate a model that predicts a number. If not, it refuses such a model.
+    keeps_thresholds : bool
+        Whether the thresholds stay exactly as the method returns them. If not, they are moved off the data's values.
     rules_ : RuleSet
         The extracted rules.
     classes_ : ndarray
@@ -102,6 +110,7 @@ class Extractor(BaseEstimator, ABC):
     seeks_proofs: ClassVar[bool] = False
     takes_weights: ClassVar[bool] = False
     takes_numbers: ClassVar[bool] = False
+    keeps_thresholds: ClassVar[bool] = False
 
     max_length: int | None = None
     max_rules: int | None = None
@@ -128,6 +137,11 @@ class Extractor(BaseEstimator, ABC):
     def keeps_to_screen(self) -> bool:
         """Whether the method, with these settings, chooses by itself a length that fits on one screen."""
         return False
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether the search runs code that is not part of rulelens. Its time, queries and result are then checked."""
+        return not type(self).__module__.startswith("rulelens.")
 
     @abstractmethod
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
@@ -346,14 +360,30 @@ class Extractor(BaseEstimator, ABC):
         if np.ptp(problem.decisions) == 0:
             return _constant_graph(problem)
 
-        graph = self._extract(problem, np.random.default_rng(self.seed), deadline.share(_SEARCH_TIME_SHARE))
-        excess = broken_budget(graph, self.max_rules, self.max_conditions, self.max_terms, self.max_length)
+        search = partial(self._extract, problem, np.random.default_rng(self.seed), deadline.share(_SEARCH_TIME_SHARE))
+        graph = self._run_guarded(search, problem, deadline) if self.is_outside else search()
+        excess = self._excess(graph)
         if excess:
             raise BudgetError(f"{type(self).__name__} returned {excess}")
-        if graph.has_proofs:
-            # A proof holds only for the thresholds that it was made with.
+        # A proof holds only for the thresholds that it was made with.
+        if self.keeps_thresholds or graph.has_proofs:
             return graph
         return ThresholdPlacer(problem.schema, problem.rows).place_all(graph)
+
+    def _run_guarded(self, search: Callable[[], Graph], problem: Problem, deadline: Deadline) -> Graph:
+        name = type(self).__name__
+        allowed = problem.queries_left
+        left_before = problem.network.queries_left
+        graph = guarded(name, search, problem, deadline)
+        if math.isfinite(allowed):
+            # The network knows only the limit for all fits together, and does not see the queries to its own layers.
+            spent = max(left_before - problem.network.queries_left, self.details_.get("queries", 0))
+            require_queries_kept(name, spent, allowed)
+        return graph
+
+    def _excess(self, graph: Graph) -> str | None:
+        """Say how rules exceed one of the size budgets, or return None if they keep all."""
+        return broken_budget(graph, self.max_rules, self.max_conditions, self.max_terms, self.max_length)
 
     def predict(self, X: Any) -> Array:
         """Apply the fitted rules.
