@@ -62,7 +62,7 @@ def test_labels_follow_the_overrides():
         ("extractor.max_rule=3", "did you mean 'extractor.max_rules'"),
         ("extractor.max_rules=many", "extractor.max_rules is 'many'"),
         ("extractor.seed=1", "write seed="),
-        ("extractor._target_=no.Such", "must name an extractor class"),
+        ("extractor._target_=no.Such", "which cannot be imported"),
         ("dataset=irs", "no dataset named 'irs'; did you mean 'iris'"),
         ("architecture=tuned", "rulelens tune"),
         ("folds=1", "folds must be from 2 to 1000, not 1"),

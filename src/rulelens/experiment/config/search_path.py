@@ -7,9 +7,12 @@ from pathlib import Path
 from hydra import initialize_config_dir
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
 from hydra.plugins.search_path_plugin import SearchPathPlugin
+
+from rulelens.extractors.outside.installed import installed_methods
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 # The built-in configs. A wheel holds them inside the package, and a checkout at its top.
@@ -30,6 +33,9 @@ class _UserFoldersFirst(SearchPathPlugin):
 def create_loader(user_folders: Sequence[Path]) -> ConfigLoader:
     """Return a config loader that looks in the given folders, in their order, and then in the built-in one."""
     Plugins.instance().register(_UserFoldersFirst)
+    # Hydra looks in its store last, so a config file wins over another package's method of the same name.
+    for name, path in installed_methods().items():
+        ConfigStore.instance().store(name, {"_target_": path}, "extractor")
     global_hydra = GlobalHydra.instance()
     # The caller may be a Hydra application itself, and Hydra can be initialised only once at a time.
     callers_hydra = global_hydra.hydra

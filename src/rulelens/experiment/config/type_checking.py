@@ -3,7 +3,6 @@
 import dataclasses
 import difflib
 import inspect
-import pkgutil
 import typing
 from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from rulelens.errors import InputError
 from rulelens.experiment.config.credentials import redact
+from rulelens.extractors.outside.installed import imported
 
 Settings = TypeVar("Settings")
 # A column named 7 or an experiment named 2024 arrives from the command line as a number.
@@ -47,10 +47,7 @@ def typed_extractor(values: Mapping[str, Any]) -> dict[str, Any]:
     """Check an extractor's settings, and add its class's defaults so that the run records all of them."""
     given = dict(values)
     target = given.pop("_target_", None)
-    try:
-        extractor_class = pkgutil.resolve_name(str(target))
-    except (ImportError, AttributeError, ValueError):
-        raise InputError(f"extractor._target_ must name an extractor class, but is {target!r}") from None
+    extractor_class = imported(str(target), "extractor._target_")
     if "seed" in given:
         raise InputError("the extractor takes the run's seed: write seed=... in place of extractor.seed=...")
 
@@ -59,6 +56,8 @@ def typed_extractor(values: Mapping[str, Any]) -> dict[str, Any]:
     _refuse_unknown_keys(given, settings, "extractor.")
     hints = typing.get_type_hints(extractor_class)
     for name, value in given.items():
+        if isinstance(value, Mapping) and "_target_" in value:  # Such as a learner whose package is not installed.
+            imported(str(value["_target_"]), f"extractor.{name}._target_")
         settings[name] = _convert(value, hints.get(name, Any), f"extractor.{name}")
     return {"_target_": target, **settings}
 

@@ -3,7 +3,7 @@
 import json
 import os
 import traceback
-from contextlib import chdir
+from contextlib import chdir, nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -11,6 +11,7 @@ from typing import Literal
 from omegaconf import DictConfig
 
 from rulelens._core.atomic_files import create_once
+from rulelens._core.process import in_worker
 from rulelens.data.dataset import Dataset
 from rulelens.data.load import load
 from rulelens.errors import InputError, NotApplicableError
@@ -21,6 +22,7 @@ from rulelens.experiment.jobs.extraction import run_job
 from rulelens.experiment.jobs.workers import start_worker
 from rulelens.experiment.tracking.fold_results import mean_and_deviation
 from rulelens.experiment.tracking.store import Store, tag_filter
+from rulelens.extractors.outside.guard import fatal_error, logging_fatal_errors
 
 # The data set that this process loaded last, by the task's folder and the data's settings. The next job often needs it.
 _last_dataset: dict[tuple[Path, str], Dataset] = {}
@@ -55,6 +57,7 @@ class SweepTask:
 
     A launcher returns nothing at all once one worker has died, so the workers report through files in ``folder``.
     ``NUMBER.started`` holds the hash of a job that has begun, and ``NUMBER.json`` the result of one that has ended.
+    ``NUMBER.fatal`` holds the last words of a worker that crashed.
     """
 
     jobs: list[Job]
@@ -67,7 +70,9 @@ class SweepTask:
         start_worker(self.parent_process)
         number = config.job
         self._start_file(number).touch()
-        with chdir(self.working_directory):
+        is_worker = in_worker() and os.getpid() != self.parent_process
+        fatal_errors = logging_fatal_errors(self._fatal_file(number)) if is_worker else nullcontext()
+        with fatal_errors, chdir(self.working_directory):
             self.save_result(number, self._attempt(number))
 
     def started(self) -> set[int]:
@@ -87,7 +92,9 @@ class SweepTask:
         """Record as failed a job whose worker has died for the second time."""
         key = self._start_file(number).read_text()
         Store.open(self.jobs[number].tracking).mark_killed(tag_filter(job=key))
-        reason = f"its worker died twice, perhaps for lack of memory or time ({type(error).__name__})"
+        cause = fatal_error(self._fatal_file(number))
+        guess = f", perhaps for lack of memory or time ({type(error).__name__})"
+        reason = "its worker died twice" + (f": {cause}" if cause else guess)
         self.save_result(number, JobResult("failed", reason))
 
     def finish(self) -> list[JobResult]:
@@ -128,6 +135,9 @@ class SweepTask:
 
     def _start_file(self, number: int) -> Path:
         return self.folder / f"{number}.started"
+
+    def _fatal_file(self, number: int) -> Path:
+        return self.folder / f"{number}.fatal"
 
     def _result_file(self, number: int) -> Path:
         return self.folder / f"{number}.json"
