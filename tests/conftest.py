@@ -3,11 +3,14 @@ import math
 import operator
 import os
 import re
+import shutil
+import subprocess
 import unicodedata
 from collections import Counter
 from decimal import Decimal
-from itertools import pairwise
+from itertools import count, pairwise
 
+import numpy as np
 import pandas as pd
 import pytest
 import Stemmer
@@ -85,6 +88,7 @@ class Reader:
     def __init__(self, text, row, text_columns=()):
         self.row = row
         self.lines = self.unwrapped(text)
+        self.limits = re.search(r"^The answer stays between (\S+) and (\S+),", text, re.MULTILINE)
         self.notes = " ".join(text.rpartition("\n\n")[2].split("\n"))
         self.documents = {name: Document(row[name], self.notes) for name in text_columns if name in row}
         self.tokens = []
@@ -111,7 +115,10 @@ class Reader:
         return lines
 
     def answer(self):
-        """Return the row's class, and the number of its rule or None."""
+        """Return the row's class or number, and the number of its rule or None."""
+        if self.limits:
+            total, number = self.by_amounts() if self.lines[1].startswith("Add up") else self.by_rules()
+            return min(max(total, float(self.limits[1])), float(self.limits[2])), number
         if self.lines[0].startswith("Add up the points"):
             return self.by_one_total()
         if self.lines[0].startswith("Add up each"):
@@ -189,7 +196,45 @@ class Reader:
         self.take("THEN")
         if self.take("go to part"):
             return len(lead), met, None, int(self.value()), None
-        return len(lead), met, int(lead.strip(" .") or 0) or None, None, self.value()
+        return len(lead), met, int(lead.strip(" .") or 0) or None, None, self.total() if self.limits else self.value()
+
+    def by_amounts(self):
+        """Add up the lines of a number exactly as they are printed."""
+        start = self.lines.index("") + 1
+        total, outer_met = 0.0, True
+        for line in self.lines[start : self.lines.index("", start)]:
+            self.tokens = TOKEN.findall(line)
+            self.take("+")
+            points = 0.0 if line.endswith(":") else self.value()
+            is_inner = self.take("and")
+            if self.take("per unit of"):
+                amount = self.units(is_inner)
+            else:
+                amount = self.take("to start with") or self.conjunction()
+            if not is_inner:
+                outer_met = amount
+            total += points * amount * (bool(outer_met) or not is_inner)
+        return total, 1
+
+    def units(self, is_inner):
+        self.length += 1
+        has_offset = self.take("(")
+        cell = self.cell()
+        sign = -1 if self.take("below") else int(self.take("above"))
+        origin = self.value() if sign else 0.0
+        if has_offset:
+            self.take("+")
+            origin = -self.value()
+            assert self.take(")")
+        fill = self.fills.get(self.name, 0.0)
+        if self.take("("):
+            fill = self.value()
+            assert self.take("if missing )")
+        units = (sign or 1) * ((fill if pd.isna(cell) else float(cell)) - origin)
+        if sign and not is_inner:
+            self.length += 1
+            units = max(units, 0.0)
+        return units * self.literal() if self.take("where") else units
 
     def by_one_total(self):
         start = self.lines.index("") + 1
@@ -338,11 +383,16 @@ class Reader:
         return COMPARISONS[self.tokens.pop(0)](number, self.value())
 
     def total(self):
+        """Read a sum up to its last term, or a formula up to its constant."""
         total = 0.0
-        while self.tokens[0] not in COMPARISONS:
+        is_first = True
+        while is_first or self.tokens[:1] in (["+"], ["-"]):
+            is_first = False
             weight = -1.0 if self.take("-") else 1.0
             self.take("+")
-            if self.tokens[1] == "*":
+            if self.tokens[0][0].isdigit() and self.tokens[1:2] != ["*"]:
+                return total + weight * self.value()
+            if self.tokens[1:2] == ["*"]:
                 weight *= self.value()
                 self.take("*")
             if self.take("["):
@@ -378,3 +428,75 @@ def read_aloud():
         return labels
 
     return apply
+
+
+# Loads each program into a module of its own, and prints a line of JSON with all solutions for each row. Text travels
+# as lists of character codes, so that nothing here depends on how the export quotes it.
+PROLOG_SERVER = """
+:- dynamic complaint/1.
+message_hook(Message, Kind, _) :-
+    memberchk(Kind, [warning, error]),
+    ( Message = format(_, [_, _]) -> true ; assertz(complaint(Message)) ).
+
+cell(Codes, Atom) :- is_list(Codes), !, atom_codes(Atom, Codes).
+cell(Cell, Cell).
+pair(Name0 = Cell0, Name = Cell) :- cell(Name0, Name), cell(Cell0, Cell).
+shown(Answer, Codes) :- atom(Answer), !, atom_codes(Answer, Codes).
+shown(Number, Number).
+
+solutions(Module, Row0, Solutions) :-
+    maplist(pair, Row0, Row),
+    findall(Shown, ( Module:predict(Row, Answer), shown(Answer, Shown) ), Solutions).
+
+serve :-
+    read(job(File, Rows)),
+    load_files(File:File, []),
+    catch(maplist(solutions(File), Rows, Solutions), Error, assertz(complaint(Error))),
+    findall(Complaint, retract(complaint(Complaint)), Complaints),
+    ( Complaints == [] -> write(Solutions) ; writeq(Complaints) ),
+    nl,
+    flush_output,
+    serve.
+"""
+
+
+def prolog_cell(cell):
+    if isinstance(cell, bool | np.bool_):
+        cell = str(cell).lower()
+    if isinstance(cell, str):
+        return str(list(map(ord, cell)))
+    if pd.isna(cell):
+        return "_"
+    return str(cell) if isinstance(cell, int | np.integer) else f"{float(cell):.17e}"
+
+
+@pytest.fixture(scope="session")
+def run_prolog(tmp_path_factory):
+    """Apply the Prolog export to a frame, and check that it loads without a warning and has one solution for each row.
+
+    An error in Prolog raises a ValueError. One process serves all tests, in the C locale, which knows only ASCII.
+    """
+    if shutil.which("swipl") is None:
+        pytest.skip("SWI-Prolog is not installed")
+    folder = tmp_path_factory.mktemp("prolog")
+    (folder / "server.pl").write_text(PROLOG_SERVER)
+    names = (f"rules{number}" for number in count())
+
+    def apply(rules, frame):
+        name = next(names)
+        (folder / f"{name}.pl").write_text(rules.to_prolog(), encoding="utf-8")
+        rows = []
+        for row in frame.to_dict("records"):
+            rows.append(", ".join(f"{prolog_cell(str(column))} = {prolog_cell(cell)}" for column, cell in row.items()))
+        print(f"job({name}, [[{'], ['.join(rows)}]]).", file=server.stdin, flush=True)
+        reply = server.stdout.readline()
+        if not reply.startswith("[["):
+            raise ValueError(reply)
+        answers = ["".join(map(chr, answer)) if isinstance(answer, list) else answer for (answer,) in json.loads(reply)]
+        booleans = {str(label).lower(): label for label in rules.record.classes.tolist() if isinstance(label, bool)}
+        return [booleans.get(answer, answer) for answer in answers]
+
+    command = ["swipl", "-f", "none", "-g", "prompt(_, ''), ignore(serve)", "-t", "halt", "server.pl"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=folder, env=os.environ | {"LC_ALL": "C"}, text=True, **pipes) as server:
+        yield apply

@@ -16,6 +16,7 @@ from rulelens.explanations.counterfactual import TIME_LIMIT, Counterfactual, fin
 from rulelens.explanations.freedom import Freedom
 from rulelens.exports import dot, python, svg, table, text
 from rulelens.exports.picture import picture_of
+from rulelens.exports.prolog import program as prolog
 from rulelens.exports.sql import expression as sql
 from rulelens.rules import storage
 from rulelens.rules.model import RuleModel
@@ -31,13 +32,17 @@ _PRINTED_RULES = 200  # The most that `print(rules)` shows.
 class RuleSet(RuleModel):
     """Rules that predict, explain rows and export themselves.
 
-    `rulelens.extract` and `rulelens.load` return one. It works as a fitted scikit-learn classifier, never changes,
-    and does not need the network that it came from.
+    `rulelens.extract` and `rulelens.load` return one. It works as a fitted scikit-learn classifier or regressor,
+    never changes, and does not need the network that it came from.
 
     Attributes
     ----------
     classes_ : ndarray
-        The class labels.
+        The class labels, unless the rules give a number.
+    gives_number : bool
+        Whether the answer is a number, and not a class.
+    target : str or None
+        The name of that number.
     method : str
         The name of the extraction method.
     form : {"list", "nested", "tree", "score", "graph"}
@@ -133,7 +138,7 @@ class RuleSet(RuleModel):
         return find(self, self._user_rows(row), to, freedom, time_limit)
 
     def feature_values(self, X: Any) -> pd.DataFrame:
-        """Return the values that the rules test, which `to_sql` reads with ``word_columns=True``.
+        """Return the values that the rules test, which `to_prolog` reads, and `to_sql` with ``word_columns=True``.
 
         Parameters
         ----------
@@ -166,7 +171,8 @@ class RuleSet(RuleModel):
         Returns
         -------
         DataFrame
-            A row for each rule, numbered from 1, with its text, class, ``coverage`` and ``confidence``.
+            A row for each rule, numbered from 1, with its text, class, ``coverage`` and ``confidence``. Rules that
+            give a number have a ``formula`` or ``points``, a ``mean_gap``, and their bounds as ``low`` and ``high``.
 
         Examples
         --------
@@ -229,7 +235,7 @@ class RuleSet(RuleModel):
         table: str | None = None,
         columns: Mapping[str, str] | None = None,
         *,
-        returns: str = "class",
+        returns: str | None = None,
         score_of: Any = None,
         engine: str | None = None,
         word_columns: bool | None = None,
@@ -242,8 +248,9 @@ class RuleSet(RuleModel):
             A table name to put before each column.
         columns : mapping of str to str, optional
             The database's names for the columns whose names differ there.
-        returns : {"class", "rule", "score"}
-            What the expression gives: the class, the number of the deciding rule as in `explain`, or a score's total.
+        returns : {"class", "number", "rule", "score"}, optional
+            What the expression gives. By default that is the class or number, as from `predict`. "rule" is the number
+            of the deciding rule as in `explain`, and "score" is a score's total, before any bounds are applied.
         score_of : class label, optional
             The class whose total to give. By default it is the only total with lines, or else the highest.
         engine : {"duckdb", "postgresql", "sqlite"}, optional
@@ -294,6 +301,25 @@ class RuleSet(RuleModel):
         'yes'
         """
         return python.to_python(self)
+
+    def to_prolog(self) -> str:
+        """Return the rules as a program for SWI-Prolog.
+
+        Returns
+        -------
+        str
+            Source with ``predict(+Cells, -Answer)``, which takes a list such as ``[age = 50, job = nurse]`` and has
+            exactly one solution. Rules over words read the columns of `feature_values`, and not raw text.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd, rulelens
+        >>> X = pd.DataFrame({"age": [20, 30, 50, 60]})
+        >>> rules = rulelens.extract(lambda rows: np.where(rows["age"] > 40, "yes", "no"), X, method="cart")
+        >>> "Age > 40" in rules.to_prolog()
+        True
+        """
+        return prolog.to_prolog(self)
 
     def to_dot(self, limit: int | None = None) -> str:
         """Return the graph for Graphviz. Long conditions are shortened.
@@ -412,9 +438,11 @@ class RuleSet(RuleModel):
 
     def __repr__(self) -> str:
         author = self.method or "hand"
-        if self.form == "score":
-            return f"<RuleSet of a score of length {self.size.length:,} by {author}>"
-        return f"<RuleSet of {self.graph.rule_count:,} rules by {author}>"
+        content = (
+            f"a score of length {self.size.length:,}" if self.form == "score" else f"{self.graph.rule_count:,} rules"
+        )
+        target = f" for {self.target!r}" if self.gives_number else ""
+        return f"<RuleSet of {content}{target} by {author}>"
 
 
 def load(path: str | os.PathLike[str]) -> RuleSet:

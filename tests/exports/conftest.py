@@ -1,6 +1,8 @@
 """Random rules with rows on their edges, and hand-made rules of extreme shapes."""
 
 import math
+from dataclasses import replace
+from decimal import Decimal
 from itertools import chain, product
 from types import SimpleNamespace
 
@@ -12,7 +14,9 @@ from hypothesis import strategies as st
 from rulelens.data.preparation.text import TextColumn, TextFeatureSpec
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, Threshold, WeightedSum, above
 from rulelens.rules.evaluator import sum_values
+from rulelens.rules.formula import Bounds, Formula
 from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Rule, Step
+from rulelens.rules.record import CurvePoint
 from rulelens.rules.score import ClassScore, Score, ScoreLine
 from rulelens.rules.storage import class_array
 from rulelens.ruleset import RuleSet
@@ -38,6 +42,14 @@ def counted(graph, X, labels=("no", "yes")):
     taught = RuleSet.with_support(graph, schema, classes, matrix, np.zeros(matrix.shape[0], int)).decide(matrix)
     taught[6::7] = (taught[6::7] + 1) % len(labels)
     return RuleSet.with_support(graph, schema, classes, matrix, taught, "cart")
+
+
+def measured(graph, X, bounds, target="price", **known):
+    """Rules for a number, whose network is 10 above them on every other row and 30 below on the rest."""
+    schema, matrix = X if isinstance(X, tuple) else Schema.infer(X)
+    parts = graph.with_bounds(Bounds(*map(float, bounds))), schema, class_array([target]), matrix
+    own = RuleSet.with_support(*parts, np.zeros(matrix.shape[0])).numbers(matrix)
+    return RuleSet.with_support(*parts, own + np.resize([10.0, -30.0], len(own)), "cart", **known)
 
 
 def conditions(schema):
@@ -82,8 +94,28 @@ def scores(atoms, numeric, class_count):
     return labels.flatmap(totals).map(Score)
 
 
+def bend(test, holds, slope, jump=0):
+    """A slope on one side of a threshold, whose points at that threshold are exactly the jump."""
+    points = jump - Decimal(repr(slope)) * Decimal(repr(test.value))
+    return ScoreLine(Literal(test, holds), float(points), (ScoreLine(test.feature, slope),))
+
+
+def giving_numbers(draw, graph, atoms, schema):
+    """Turn a score into one total with bends, or give each leaf a formula."""
+    if graph.score is not None:
+        tests = st.builds(above, st.just(schema), st.integers(0, 1), short, st.none() | st.booleans())
+        bends = draw(st.lists(st.builds(bend, tests, st.booleans(), short, st.integers(0, 1)), max_size=3))
+        lines = [line for total in graph.score.totals for line in total.lines]
+        return Graph.from_score(Score((ClassScore(0, draw(short), (*lines, *bends)),)))
+    terms = st.lists(st.tuples(st.integers(0, 1) | atoms, short | st.just(3e-06)), min_size=1, max_size=3)
+    sums = st.just(Sum((), ())) | terms.map(lambda pairs: Sum(*zip(*pairs, strict=True)))
+    formulas = st.builds(Formula, short, sums)
+    nodes = [Leaf(0, formula=draw(formulas)) if isinstance(node, Leaf) else node for node in graph.nodes]
+    return replace(graph, nodes=tuple(nodes))
+
+
 @st.composite
-def random_rules(draw, shapes=("list", "tree", "dag", "nested", "score")):
+def random_rules(draw, shapes=("list", "tree", "dag", "nested", "score"), gives_number=False):
     names = draw(st.lists(st.sampled_from(ODD), min_size=2, max_size=5, unique=True))
     rng = np.random.default_rng(draw(st.integers(0, 999)))
     pools = {name: draw(st.sampled_from(CATEGORIES)) for name in names[2:]}
@@ -113,6 +145,10 @@ def random_rules(draw, shapes=("list", "tree", "dag", "nested", "score")):
         for test in draw(st.lists(tests, min_size=1, max_size=8)):
             handles.append(builder.branch(test, *rng.permutation([handles[-1], rng.choice(handles[:-1])]).tolist()))
         graph = getattr(builder, shape)(handles[-1])
+    if gives_number:
+        graph = giving_numbers(draw, graph, atoms, schema)
+        for name in names[:2]:
+            pools[name] += [-1e6, -2.5, 0.0, 7.0, 1e6]
 
     for atom in _thresholds(graph):
         # The floats beside 0 are left out, because PostgreSQL refuses a product that underflows.
@@ -123,6 +159,8 @@ def random_rules(draw, shapes=("list", "tree", "dag", "nested", "score")):
         pools[name] = rng.choice(np.array([*pool, *unseen, None], object), 80)
     X = pd.concat([training, pd.DataFrame(pools, dtype=object)], ignore_index=True)
     X = X.astype(dict.fromkeys(names[:2], draw(st.sampled_from(["float64", "float64", "float32"]))))
+    if gives_number:
+        return measured(graph, (schema, matrix), (-40, 60.5), draw(st.sampled_from(ODD))), X
     return counted(graph, (schema, matrix), labels), X
 
 
@@ -230,7 +268,9 @@ def extreme(request):
 def make():
     return SimpleNamespace(
         random=random_rules(),
+        random_numbers=random_rules(("list", "tree", "nested", "score", "score"), gives_number=True),
         of_shapes=random_rules,
+        measured=measured,
         over_words=random_word_rules,
         wide_score=wide_score,
         deep_tree=deep_tree,
@@ -290,6 +330,40 @@ def forms():
         dag=counted(builder.dag(root), X),
         score=counted(Graph.from_score(Score(totals[:2])), X),
         three_scores=counted(Graph.from_score(Score(totals)), X, ["no", "yes", "ask"]),
+    )
+
+
+@pytest.fixture(scope="session")
+def houses():
+    """Points, and a list with formulas, that give the price of a house."""
+    X = pd.DataFrame(
+        {
+            "area": [50, 80, 100, 120, 160, 200, 240, 90],
+            "age": [5, 70, None, 30, 20, 65, 0, 40],
+            "district": ["centre", "north"] * 4,
+        }
+    )
+    schema, _ = Schema.infer(X)
+    centre, large = InSet(2, (0,)), above(schema, 0, 150.0)
+    lines = (
+        bend(large, True, -300.0),
+        ScoreLine(Literal(Threshold(1, 60.0)), 8000.0),
+        ScoreLine(0, 1400.0),
+        ScoreLine(Literal(centre), 0.0, (ScoreLine(0, 250.0),)),
+        ScoreLine(Literal(Threshold(1, 10.0)), -15000.0),
+        ScoreLine(1, -420.0),
+    )
+    listed = [
+        Rule((Literal(large),), Leaf(0, formula=Formula(95000.0, Sum((0, 1), (1350.0, -420.0))))),
+        Rule((Literal(Threshold(1, 60.0)),), Leaf(0, formula=Formula(118000.0))),
+        Rule((), Leaf(0, formula=Formula(-4000.0, Sum((0, centre), (1400.0, 31000.0))))),
+    ]
+    curve = [CurvePoint(1, 2, 0.5, 2, "score"), CurvePoint(1, 8, 0.9996, 8, "score")]
+    bounds = (60000, 520000)
+    return SimpleNamespace(
+        X=X,
+        points=measured(Graph.from_score(Score((ClassScore(0, 52000.0, lines),))), X, bounds, curve=curve),
+        formulas=measured(Graph.from_list(listed), X, bounds, monotone={"area": 1, "age": -1}),
     )
 
 

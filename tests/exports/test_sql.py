@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import subprocess
 import tempfile
+from itertools import count
 from pathlib import Path
 
 import duckdb
@@ -16,7 +17,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from rulelens import InputError
-from rulelens.rules.conditions import InSet, Literal, Threshold
+from rulelens.rules.conditions import InSet, Literal, Sum, Threshold
+from rulelens.rules.formula import Formula
 from rulelens.rules.graph import Graph, Leaf, Rule
 from rulelens.rules.score import ClassScore, Score, ScoreLine
 from rulelens.schema import Schema
@@ -99,6 +101,42 @@ def test_the_deciding_rule_and_the_totals_are_those_of_explain(database, make, d
         assert run(database, rules.to_sql(returns="score"), X) == default.tolist()
         expression = rules.to_sql(returns="score", score_of=rules.classes_.tolist()[second.label])
         assert run(database, expression, X) == totals[:, 1].tolist()
+
+
+@settings(max_examples=15)
+@given(data=st.data())
+def test_numbers_are_those_of_predict_to_the_last_bit(database, make, data):
+    rules, X = data.draw(make.random_numbers)
+    assert repr([number + 0.0 for number in run(database, rules.to_sql(), X)]) == repr(
+        (rules.predict(X) + 0.0).tolist()
+    )
+
+
+def test_a_number_has_its_rule_and_its_total_before_the_bounds(database, houses):
+    X = pd.DataFrame({"area": [160, 10**9, -(10**9)], "age": [20, 70, 70], "district": ["centre", "north", "moon"]})
+    prices = run(database, houses.points.to_sql(), X)
+    assert repr(prices) == "[289600.0, 520000.0, 60000.0]"
+    assert run(database, houses.points.to_sql(returns="score"), X)[1] == 1100 * 10**9 + 60600
+    assert run(database, houses.points.to_sql(returns="rule"), X) == [1, 1, 1]
+    assert run(database, houses.formulas.to_sql(returns="rule"), X) == [1, 1, 2]
+
+
+def test_trees_give_numbers_at_the_deepest_nesting_and_as_a_loop(database, make):
+    for width in 6, 7:
+        rules, X = make.parity(width, "tree")
+        leaves = (Leaf(0, formula=Formula(index / 7, Sum((0,), (0.1,)))) for index in count())
+        nodes = tuple(next(leaves) if isinstance(node, Leaf) else node for node in rules.graph.nodes)
+        rules = make.measured(Graph(nodes), X, (1, 8))
+        assert run(database, rules.to_sql(), X) == rules.predict(X).tolist()
+
+
+def test_a_class_is_not_asked_of_a_number_nor_a_number_of_a_class(houses, loans):
+    with pytest.raises(InputError, match="give a number"):
+        houses.points.to_sql(returns="class")
+    with pytest.raises(InputError, match="give a number"):
+        houses.points.to_sql(returns="score", score_of="price")
+    with pytest.raises(InputError, match="give a class"):
+        loans[0].to_sql(returns="number")
 
 
 def test_loops_number_the_rules_too(database, make):

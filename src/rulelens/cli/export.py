@@ -22,6 +22,7 @@ _FORMAT_OF_SUFFIX = {
     ".txt": "text",
     ".sql": "sql",
     ".py": "python",
+    ".pl": "prolog",
     ".dot": "dot",
     ".svg": "svg",
     ".html": "html",
@@ -62,7 +63,7 @@ def main(argv: list[str]) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="rulelens export", description="Write saved rules as text, SQL, Python, DOT, SVG, HTML or CSV."
+        prog="rulelens export", description="Write saved rules as text, SQL, Python, Prolog, DOT, SVG, HTML or CSV."
     )
     parser.add_argument("rules", type=Path, metavar="RULES", help="a rules.json file")
     parser.add_argument(
@@ -82,8 +83,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument(
         "--returns",
-        choices=("class", "rule", "score"),
-        help="sql: give the class (default), the number of the deciding rule, or a score's total",
+        choices=("class", "number", "rule", "score"),
+        help="sql: give the class or number (default), the number of the deciding rule, or a score's total",
     )
     parser.add_argument("--score-of", metavar="CLASS", help="sql: with --returns score, the class whose total to give")
     parser.add_argument(
@@ -96,7 +97,7 @@ def _parser() -> argparse.ArgumentParser:
         "--rows",
         type=Path,
         metavar="DATA",
-        help="write no rules, but this file's rows with the features that the rules test, for SQL with --word-columns",
+        help="write no rules, but this file's rows with the features that the rules test, for --word-columns or Prolog",
     )
     add_keep_option(parser, "with --rows: columns to copy to the output")
     add_file_options(parser)

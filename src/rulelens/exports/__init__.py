@@ -1,6 +1,7 @@
 """The formats in which rules are written out. Users reach each one through a method of `rulelens.RuleSet`.
 
-``text``, ``terminal``, ``table``, ``python``, ``sql``, ``dot`` and ``svg`` each write one format. They build on these:
+``text``, ``terminal``, ``table``, ``python``, ``sql``, ``prolog``, ``dot`` and ``svg`` each write one format.
+They build on these:
 
 - ``wording`` writes a condition in the user's names and values, with ``ranges`` for ordered categories, and
   ``abridging`` shortens a long one.
@@ -9,5 +10,6 @@
 - ``outline`` arranges a graph as nested if / else-if chains, from which code and drawings are laid out.
 - ``printout`` makes of those chains, or of a score, the lines that a person reads.
 - ``picture`` decides which boxes a drawing has.
+- ``spellings`` lists the ways to write a category, and ``templating`` holds the fixed parts of exported code.
 - ``limits`` refuses exports that would be too large.
 """

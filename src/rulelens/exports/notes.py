@@ -18,8 +18,12 @@ _STANDARD_MARKERS = ("", "?")
 _MOST_NAMED_DUMMIES = 6
 
 # How the sentences start that give a number's name and its bounds.
-TARGET_OPENING = "These rules predict"
+TARGET_OPENING = "These rules give the model's"
 BOUNDS_OPENING = "The answer stays between"
+
+WORD_COLUMNS_NOTE = (
+    "Reads word columns, not raw text. Make them with rules.feature_values(X) or rulelens export --rows FILE."
+)
 
 _PROOFS_NOTE = (
     "Proven: the network gives the class to every row that meets the rule, as long as the row is like the training "
@@ -110,7 +114,7 @@ def exclusion_notes(rules: RuleModel) -> list[str]:
     if not rules.excluded:
         return []
     names = joined_names([value_text(name) for name in rules.excluded])
-    cost = "" if rules.exclusion_cost is None else f" {rules.exclusion_cost.describe()}"
+    cost = "" if rules.exclusion_cost is None else f" {rules.exclusion_cost.describe(rules.gives_number)}"
     return [f"Kept out of the rules, though the model may use them: {names}.{cost}"]
 
 

@@ -9,15 +9,14 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import cache
-from importlib import resources
 from pprint import pformat
-from string import Template
 from types import ModuleType
 from typing import Any
 
 from rulelens.exports.limits import check_code_size
 from rulelens.exports.notes import decision_notes
 from rulelens.exports.outline import Outline
+from rulelens.exports.templating import template
 from rulelens.exports.wording import comparison_sign, has_one_total
 from rulelens.exports.words import word_at
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
@@ -49,9 +48,9 @@ def to_python(rules: RuleModel) -> str:
     texts = _text_settings(rules)
     copied_code = [_source_of(matching)]
     if texts:
-        copied_code += [_source_of(words), _template("python_texts.txt").strip()]
+        copied_code += [_source_of(words), template("python_texts.txt").template.strip()]
 
-    return Template(_template("python_module.txt")).substitute(
+    return template("python_module.txt").substitute(
         decision="".join(f"DECISION = {sentence!r}\n\n" for sentence in decision_notes(rules)),
         **_result_fields(rules),
         numbers=_names(numbers),
@@ -83,11 +82,6 @@ def _result_fields(rules: RuleModel) -> dict[str, str]:
         f"HIGH = {high!r}",
     ]
     return {"bounds": "\n".join(constants) + "\n\n", "noun": "number", "result": "min(max(answer, LOW), HIGH)"}
-
-
-@cache
-def _template(name: str) -> str:
-    return (resources.files("rulelens.exports") / "templates" / name).read_text(encoding="utf-8")
 
 
 @cache

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 from unicodedata import east_asian_width
@@ -133,17 +134,22 @@ def amount_text(amount: float) -> str:
     return number_text(amount)
 
 
-def measured_text(amount: float) -> str:
+def measured_text(amount: float, spread: float = math.inf) -> str:
     """Write a gap, or another measured amount that no rule runs on, with three digits. NaN is written as a dash.
+
+    If such amounts lie within a ``spread`` that is smaller than they are, they get three digits of that.
 
     Examples
     --------
-    >>> measured_text(12345.6), measured_text(0.004123), measured_text(3.1e-12)
-    ('12,300', '0.00412', '3.1e-12')
+    >>> measured_text(12345.6), measured_text(0.004123), measured_text(2003.456, spread=15.0)
+    ('12,300', '0.00412', '2,003.5')
     """
     if math.isnan(amount):
         return "–"
-    amount = rounded(amount, _MEASURED_DIGITS)
+    digits = _MEASURED_DIGITS
+    if 0 < spread < abs(amount) < math.inf:
+        digits += math.floor(math.log10(abs(amount))) - math.floor(math.log10(spread))
+    amount = rounded(amount, min(digits, sys.float_info.dig))
     return f"{amount:,}".removesuffix(".0") if abs(amount) >= 1 else amount_text(amount)
 
 

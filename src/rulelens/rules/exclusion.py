@@ -35,10 +35,18 @@ class ExclusionCost(NamedTuple):
         """The fidelity that was given up. Chance can make it negative."""
         return self.unrestricted_fidelity - self.fidelity
 
-    def describe(self) -> str:
-        """State the cost in a sentence, which is to follow one that names the excluded columns."""
-        amount = f"{100 * self.loss:.1f} points of fidelity" if self.loss > 0 else "no fidelity that could be measured"
-        return (
-            f"That costs {amount} (95% interval {100 * self.low:.1f} to {100 * self.high:.1f}): "
-            f"{self.fidelity:.1%} in place of {self.unrestricted_fidelity:.1%}, on {self.row_count:,} held-back rows."
-        )
+    def describe(self, gives_number: bool = False) -> str:
+        """State the cost in a sentence, which is to follow one that names the excluded columns.
+
+        If the rules give a number, their fidelity is R², which is no percentage.
+        """
+        if gives_number:
+            loss = f"{self.loss:.3f} of R²"
+            interval = f"{self.low:.3f} to {self.high:.3f}"
+            fidelities = f"{self.fidelity:.3f} in place of {self.unrestricted_fidelity:.3f}"
+        else:
+            loss = f"{100 * self.loss:.1f} points of fidelity"
+            interval = f"{100 * self.low:.1f} to {100 * self.high:.1f}"
+            fidelities = f"{self.fidelity:.1%} in place of {self.unrestricted_fidelity:.1%}"
+        amount = loss if self.loss > 0 else "no fidelity that could be measured"
+        return f"That costs {amount} (95% interval {interval}): {fidelities}, on {self.row_count:,} held-back rows."

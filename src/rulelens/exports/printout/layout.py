@@ -9,7 +9,8 @@ from rulelens.exports.notes import bounds_notes, target_notes
 from rulelens.exports.printout.curve import own_point, shown_points
 from rulelens.exports.printout.figures import figures_of
 from rulelens.exports.printout.lines import Answer, Line, RuleLines
-from rulelens.exports.printout.scorecard import ClassCard, PointsLine, Scorecard
+from rulelens.exports.printout.points import PointsLine
+from rulelens.exports.printout.scorecard import ClassCard, Scorecard
 from rulelens.exports.printout.spans import Role, Span, Spans, padded, paragraphs_joined, width_of, wrapped
 from rulelens.exports.printout.word_lists import WordList
 from rulelens.exports.wording import amount_text, display_length, short_percent

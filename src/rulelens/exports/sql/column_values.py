@@ -1,25 +1,18 @@
 """SQL that turns a database's cells into values as `Schema.encode` does, and that finds the cells it cannot read."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
-from string import ascii_lowercase, ascii_uppercase
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from rulelens._core.decimals import number_text
+from rulelens.exports.spellings import ASCII_TO_LOWER, LARGEST_EXACT_INTEGER, PADDING, cells_that_mean, usual_spellings
 from rulelens.exports.sql.syntax import check_distinct_as_text, constants, joined, number, string, string_list
 from rulelens.schema import Feature, Spelling
 from rulelens.schema.columns import groups_with_points, is_whole_with_points
-from rulelens.schema.matching import NOT_A_CATEGORY, NOT_A_NUMBER, CategoryMatcher, folded, number_in, range_in, trimmed
+from rulelens.schema.matching import NOT_A_CATEGORY, NOT_A_NUMBER, CategoryMatcher, folded, number_in, trimmed
 
-# The characters that are trimmed from both ends of a category.
-_PADDING = " \t\N{NO-BREAK SPACE}"
 # What is left of a number once these are trimmed is nothing, or the "e" of its exponent.
 _NUMERALS = "+-.0123456789"
-_ASCII_TO_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
-# A float64 holds every whole number up to this one exactly.
-_LARGEST_EXACT_INTEGER = 2**53
 
 
 class SqlColumn(NamedTuple):
@@ -61,13 +54,13 @@ class _TextNormaliser(NamedTuple):
 
 def _trimmed_lower_forms(text: str) -> list[str]:
     """Return what ``LOWER(TRIM(text))`` may give. SQLite lowers only ASCII letters, and the other engines all."""
-    text = text.strip(_PADDING)
+    text = text.strip(PADDING)
     letter_by_letter = "".join(letter.lower()[0] for letter in text)
-    return [text.lower(), letter_by_letter, text.translate(_ASCII_TO_LOWER)]
+    return [text.lower(), letter_by_letter, text.translate(ASCII_TO_LOWER)]
 
 
-_TRIM_AND_LOWER = _TextNormaliser(f"LOWER(TRIM({{}}, '{_PADDING}'))", _trimmed_lower_forms)
-_TRIM = _TextNormaliser(f"TRIM({{}}, '{_PADDING}')", lambda text: [text.strip(_PADDING)])
+_TRIM_AND_LOWER = _TextNormaliser(f"LOWER(TRIM({{}}, '{PADDING}'))", _trimmed_lower_forms)
+_TRIM = _TextNormaliser(f"TRIM({{}}, '{PADDING}')", lambda text: [text.strip(PADDING)])
 _UNCHANGED = _TextNormaliser("{}", lambda text: [text])
 
 # For each function with which a `CategoryMatcher` normalises text: its counterpart in SQL, and the stricter ones.
@@ -175,7 +168,7 @@ def _has_numeric_categories(feature: Feature) -> bool:
         return False
     if any(isinstance(category, str | bool) for category in feature.categories):
         return False
-    return max(map(abs, feature.categories)) <= _LARGEST_EXACT_INTEGER
+    return max(map(abs, feature.categories)) <= LARGEST_EXACT_INTEGER
 
 
 def _missing_number_markers(spelling: Spelling) -> list[str]:
@@ -190,7 +183,7 @@ def _number_column(column: str, feature: Feature, spelling: Spelling) -> SqlColu
     as_text = f"LOWER(TRIM(CAST({column} AS TEXT)))"
     # The other engines refuse to cast a text that is no number. SQLite makes 0 of it, which then differs from the
     # cell. A whole number that is too long for a float also differs from its cast, but is valid.
-    is_text = f"{column} <> {as_float} AND ABS({as_float}) < {_LARGEST_EXACT_INTEGER}"
+    is_text = f"{column} <> {as_float} AND ABS({as_float}) < {LARGEST_EXACT_INTEGER}"
     is_no_marker = f"{as_text} NOT IN {string_list(_missing_number_markers(spelling))}"
     error_tests = [f"{is_text} AND {is_no_marker}"]
 
@@ -225,7 +218,7 @@ def _text_column(column: str, feature: Feature, spelling: Spelling, needs_missin
 
 def _loosest_normaliser(feature: Feature, matcher: CategoryMatcher) -> tuple[_TextNormaliser, list[list[str]]]:
     """Return the loosest normaliser that keeps the categories apart in every engine, and its texts for each one."""
-    cells_by_category = [_cells_that_mean(category, matcher) for category in feature.categories]
+    cells_by_category = [cells_that_mean(category, matcher) for category in feature.categories]
     for normaliser in _NORMALISERS[matcher.normalise]:
         texts_by_category = [normaliser.all_results(cells) for cells in cells_by_category]
         all_texts = list(chain.from_iterable(texts_by_category))
@@ -238,7 +231,7 @@ def _missing_category_test(cell: str, value: str, category_texts: Iterable[str],
     """Write the test for a cell that marks a missing value. A marker such as ``NA`` does not, if it is a category."""
     words = list(NOT_A_CATEGORY)
     for marker in spelling.missing:
-        words += _usual_spellings(marker)
+        words += usual_spellings(marker)
     markers = _TRIM_AND_LOWER.all_results(words)
     test = f"{_TRIM_AND_LOWER.template.format(cell)} IN {string_list(markers)}"
 
@@ -247,28 +240,6 @@ def _missing_category_test(cell: str, value: str, category_texts: Iterable[str],
     if exceptions:
         test += f" AND {value} NOT IN {string_list(exceptions)}"
     return test
-
-
-def _cells_that_mean(category: Any, matcher: CategoryMatcher) -> list[str]:
-    """Return those of a category's usual spellings that `predict` reads as this category."""
-    return [cell for cell in _usual_spellings(category) if matcher.match(cell) == category]
-
-
-def _usual_spellings(value: Any) -> list[str]:
-    """Return a value as it is written, in other letter cases, and in other spellings of its number or range."""
-    text = str(value)
-    spellings = [text, text.strip(), text.lower(), text.upper(), text.capitalize(), text.title()]
-    spellings += [unicodedata.normalize(form, text) for form in ("NFC", "NFD")]
-    as_number = int(value) if isinstance(value, bool) else number_in(value)
-    if as_number is not None and abs(as_number) <= _LARGEST_EXACT_INTEGER:
-        with_point = repr(float(as_number))
-        spellings += [with_point.removesuffix(".0"), with_point]
-    bounds = range_in(value)
-    if bounds is not None:
-        # pandas writes the same interval with whole numbers or with floats, depending on the rest of its column.
-        for write in number_text, repr:
-            spellings.append(f"{text[0]}{write(bounds.low)}, {write(bounds.high)}{text[-1]}")
-    return spellings
 
 
 def _distinct(texts: Iterable[str]) -> list[str]:

@@ -10,6 +10,7 @@ from rulelens.exports.sql.column_values import SqlColumn
 from rulelens.exports.sql.syntax import LARGEST_INTEGER, constants, joined, number, operand_groups
 from rulelens.exports.wording import comparison_sign, has_one_total
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
+from rulelens.rules.formula import Bounds
 from rulelens.rules.graph import Branch, Leaf
 from rulelens.rules.model import RuleModel
 from rulelens.rules.score import ClassScore, Score, ScoreLine
@@ -17,11 +18,10 @@ from rulelens.rules.score import ClassScore, Score, ScoreLine
 # How deeply CASE expressions may nest. SQLite's parser has 100 stack entries, and each level takes five.
 _MAX_NESTING = 6
 _INDENT = "  "
-_FLOAT_ZERO = "CAST(0 AS DOUBLE PRECISION)"
 
 
 class SqlDecisionWriter:
-    """Writes the expression that gives a row's class, rule or score.
+    """Writes the expression that gives a row's answer, rule or score.
 
     Parameters
     ----------
@@ -34,7 +34,7 @@ class SqlDecisionWriter:
     suffix : str
         Ends the names of loops and their variables, so that they hide none of the user's names.
     gives_rule : bool
-        Whether `lines` gives the number of the deciding rule in place of its class.
+        Whether `lines` gives the number of the deciding rule in place of its answer.
     """
 
     def __init__(
@@ -54,7 +54,7 @@ class SqlDecisionWriter:
         self._score = graph.score
         self._nodes = graph.nodes
         self._outline = Outline(graph)
-        self._classes = rules.classes_.tolist()
+        self._classes = rules.record.classes.tolist()
         self._labels = constants(self._classes)
         self._gives_rule = gives_rule
         leaves = [index for index, node in enumerate(graph.nodes) if isinstance(node, Leaf)]
@@ -67,7 +67,29 @@ class SqlDecisionWriter:
         self._sum_texts: dict[Sum, str] = {}
 
     def lines(self) -> list[str]:
-        """Return the expression as nested CASEs, or as a loop if tests are shared or would nest too deeply."""
+        """Return the expression for the answer or the rule."""
+        if self._graph.bounds is None or self._gives_rule:
+            return self._decision()
+        return self._bounded(self._decision(), self._graph.bounds)
+
+    def _bounded(self, lines: list[str], bounds: Bounds) -> list[str]:
+        """Keep a number within its bounds. SQLite has no LEAST or GREATEST, so a table names it for a CASE."""
+        table, total = (name + self._suffix for name in ("unbounded", "number"))
+        low, high = map(_float, bounds)
+        return [
+            f"(WITH {table}({total}) AS (SELECT",
+            *lines,
+            "LIMIT 1) SELECT CASE",
+            f"  WHEN {total} < {number(bounds.low)} THEN {low}",
+            f"  WHEN {total} > {number(bounds.high)} THEN {high}",
+            f"  ELSE {total}",
+            f"END FROM {table})",
+        ]
+
+    def _decision(self) -> list[str]:
+        """Write nested CASEs, or a loop if tests are shared or would nest too deeply."""
+        if self._score is not None and self._graph.gives_number:
+            return ["1"] if self._gives_rule else self.score_lines(None)
         if self._score is not None:
             answers = [
                 str(number) if self._gives_rule else self._labels[total.label]
@@ -88,6 +110,8 @@ class SqlDecisionWriter:
         score = self._score
         if score is None:
             raise InputError("returns='score' needs rules that add up points; for these, use returns='rule'")
+        if self._graph.gives_number:
+            return [self._total(score.totals[0])]
         if label is None:
             return [self._total(score.totals[1])] if has_one_total(score) else self._highest_total(score, None)
         # A command gives the label as text.
@@ -129,8 +153,7 @@ class SqlDecisionWriter:
                 additions.append(self._points(line, outer_tests=[]))
             if isinstance(line.item, Literal):
                 additions += [self._points(inner, [self._test(line.item)]) for inner in line.inner]
-        base = f"CAST({number(float(total.base))} AS DOUBLE PRECISION)"
-        return self._added_up(base, [f"\n    + {addition}" for addition in additions])
+        return self._added_up(_float(total.base), [f"\n    + {addition}" for addition in additions])
 
     def _points(self, line: ScoreLine, outer_tests: list[str]) -> str:
         points = number(float(line.points))
@@ -163,10 +186,17 @@ class SqlDecisionWriter:
         def result_at(index: int) -> str:
             node = self._nodes[index]
             if isinstance(node, Leaf):
-                return str(self._rule_numbers[index]) if self._gives_rule else self._labels[node.label]
+                return str(self._rule_numbers[index]) if self._gives_rule else self._answer(node)
             return "\n".join(self._nested_case(index, indent + _INDENT)).lstrip()
 
         return self._case(start, indent, list(map(result_at, self._targets(start))))
+
+    def _answer(self, leaf: Leaf) -> str:
+        if leaf.formula is None:
+            return self._labels[leaf.label]
+        if not leaf.formula.sum.inputs:
+            return _float(leaf.formula.constant)
+        return f"{self._sum(leaf.formula.sum)} + {number(leaf.formula.constant)}"
 
     def _loop(self) -> list[str]:
         """Write a recursive query that goes from chain to chain.
@@ -183,8 +213,10 @@ class SqlDecisionWriter:
             return [*lines, f"  SELECT -MIN({state}) FROM {query})"]
         # The CASE stands inside the query, because DuckDB would copy a query that it compares for each WHEN.
         lines.append(f"  SELECT CASE MIN({state})")
-        for class_index, label in enumerate(self._labels):
-            lines.append(f"    WHEN {_final_state(class_index)} THEN {label}")
+        leaves = {self._final_state(index): self._nodes[index] for index in self._rule_numbers}
+        for final_state, leaf in sorted(leaves.items(), reverse=True):
+            assert isinstance(leaf, Leaf)
+            lines.append(f"    WHEN {final_state} THEN {self._answer(leaf)}")
         lines.append(f"  END FROM {query})")
         return lines
 
@@ -227,14 +259,14 @@ class SqlDecisionWriter:
         return sorted(starts)
 
     def _next_states(self, start: int) -> list[int]:
-        states = []
-        for target in self._targets(start):
-            node = self._nodes[target]
-            if isinstance(node, Leaf):
-                states.append(-self._rule_numbers[target] if self._gives_rule else _final_state(node.label))
-            else:
-                states.append(target)
-        return states
+        targets = self._targets(start)
+        return [self._final_state(target) if target in self._rule_numbers else target for target in targets]
+
+    def _final_state(self, index: int) -> int:
+        """Return the loop's state at a leaf, which counts down from -1, so that it equals no node."""
+        leaf = self._nodes[index]
+        assert isinstance(leaf, Leaf)
+        return -self._rule_numbers[index] if self._gives_rule or leaf.formula is not None else -1 - leaf.label
 
     def _paths_passed_over(self, start: int) -> list[int]:
         """Count for each way out of a chain the paths that come before it. Those through a true side come first."""
@@ -292,7 +324,7 @@ class SqlDecisionWriter:
     def _sum(self, total: Sum) -> str:
         if total not in self._sum_texts:
             additions = list(map(self._addition, total.inputs, total.weights))
-            self._sum_texts[total] = self._added_up(_FLOAT_ZERO, additions)
+            self._sum_texts[total] = self._added_up(_float(0), additions)
         return self._sum_texts[total]
 
     def _added_up(self, start: str, additions: list[str]) -> str:
@@ -326,6 +358,6 @@ class SqlDecisionWriter:
         return f"COALESCE({self._identifiers[feature]}, {number(self._schema[feature].fill)})"
 
 
-def _final_state(class_index: int) -> int:
-    """Return the loop's state for a class: -1 for the first, -2 for the second, so that none equals a node."""
-    return -1 - class_index
+def _float(value: float) -> str:
+    """Write a constant that is a float in every engine, and not an integer or a decimal."""
+    return f"CAST({number(float(value))} AS DOUBLE PRECISION)"

@@ -7,24 +7,21 @@ from typing import Any
 from rulelens._core.validation import require_choice
 from rulelens.errors import InputError, quote_some
 from rulelens.exports.limits import check_code_size
-from rulelens.exports.notes import decision_notes
+from rulelens.exports.notes import WORD_COLUMNS_NOTE, bounds_notes, decision_notes, target_notes
 from rulelens.exports.sql.column_values import SqlColumn, absent_column_tests, read_column, read_dummies, read_flag
 from rulelens.exports.sql.decision import SqlDecisionWriter
 from rulelens.exports.sql.syntax import LARGEST_INTEGER, comment, identifier, joined
 from rulelens.exports.sql.words import ENGINES, check_matchable, spaced_words, word_value
-from rulelens.exports.words import Word, measured_features, word_at
+from rulelens.exports.words import Word, measured_features, tests_and_formulas, word_at
 from rulelens.rules.conditions import atoms
 from rulelens.rules.graph import Graph
 from rulelens.rules.model import RuleModel
 
-RESULTS = ("class", "rule", "score")
+RESULTS = ("class", "number", "rule", "score")
 
 # PostgreSQL cuts a name after so many bytes.
 _LONGEST_NAME = 63
 _OVERFLOW_NOTE = "An overflow error means that a column is absent, or that a number is not written as 1234.5."
-_WORD_COLUMNS_NOTE = (
-    "Reads word columns, not raw text. Make them with rules.feature_values(X) or rulelens export --rows FILE."
-)
 
 
 def to_sql(
@@ -34,11 +31,17 @@ def to_sql(
     *,
     engine: str | None,
     word_columns: bool | None,
-    returns: str,
+    returns: str | None,
     score_of: Any,
 ) -> str:
-    """Return one CASE expression that gives the class, rule or score of a row. `RuleSet.to_sql` has the parameters."""
+    """Return one CASE expression that gives a row's answer, rule or score. `RuleSet.to_sql` has the parameters."""
+    answer = "number" if rules.gives_number else "class"
+    returns = answer if returns is None else returns
     require_choice("returns", returns, RESULTS)
+    if returns in ("class", "number") and returns != answer:
+        raise InputError(f"returns is {returns!r}, but these rules give a {answer}; leave it out")
+    if score_of is not None and rules.gives_number:
+        raise InputError(f"score_of={score_of!r} names a class, but these rules give a number; leave it out")
     if engine is not None:
         require_choice("engine", engine, ENGINES)
     if score_of is not None and returns != "score":
@@ -52,9 +55,11 @@ def to_sql(
         return text if text.startswith("CASE") else f"CASE WHEN TRUE THEN {text} END"
 
     lines = [f"CASE {comment(_OVERFLOW_NOTE)}"]
+    if returns == "number":
+        lines += map(comment, [*target_notes(rules), *bounds_notes(rules)])
     lines += map(comment, decision_notes(rules))
     if cells.reads_word_columns:
-        lines.append(comment(_WORD_COLUMNS_NOTE))
+        lines.append(comment(WORD_COLUMNS_NOTE))
     lines += _overflow_on_error(cells.error_tests)
     lines += ["THEN (WITH", *cells.tables(), "SELECT", "", *decision, "", f"FROM {cells.table_name})", "END"]
     return "\n".join(lines)
@@ -194,7 +199,7 @@ def _one_row(name: str, columns: Iterable[str], values: Iterable[str], source: s
 
 def _features_tested_for_missing(graph: Graph) -> set[int]:
     features: set[int] = set()
-    for condition in graph.conditions:
+    for condition in tests_and_formulas(graph):
         features.update(atom.feature for atom in atoms(condition) if atom.missing)
     return features
 

@@ -1,0 +1,167 @@
+"""The exports of rules that give a number. Those that need a database are in test_sql.py."""
+
+import io
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rich.console import Console
+
+from rulelens.cli import export
+from rulelens.exports.terminal import terminal_view
+from rulelens.rules.conditions import Literal, Sum, Threshold, above
+from rulelens.rules.exclusion import ExclusionCost
+from rulelens.rules.formula import Formula
+from rulelens.rules.graph import Graph, Leaf
+from rulelens.rules.score import ClassScore, Score, ScoreLine
+from rulelens.ruleset import RuleSet
+
+BOUNDS = "The answer stays between 60000 and 520000, even outside the training range: beyond a limit, take the limit."
+
+POINTS = f"""\
+These rules give the model's price.
+Add up all the lines that apply.
+A line per unit above or below a value applies only on that side of it.
+
+   52000  to start with
+   +1400  per unit of area
+    -300  per unit of area above 150
+    -420  per unit of age (30 if missing)
+  -15000  age > 10
+   +8000  age > 60
+    +250  per unit of area where district = centre
+
+{BOUNDS}
+
+Length            2      [8]
+Held-back R²  0.500 [>0.999]
+
+A missing value meets only the tests that say so.
+In a sum it counts as 120 for area.
+The typical gap, the mean distance from the model's answer on the training rows, is 20."""
+
+FORMULAS = f"""\
+These rules give the model's price.
+
+                                                                        covers  typical gap
+1. IF area > 150     THEN 1350*area - 420*(age, 30 if missing) + 95000     38%         16.7
+2. ELSE IF age > 60  THEN 118000                                           12%           30
+3. ELSE                   1400*area + 31000*[district = centre] - 4000     50%           20
+
+{BOUNDS}
+
+A missing value meets only the tests that say so.
+In a sum it counts as 120 for area.
+A larger area never lowers the price that the rules give.
+A larger age never raises the price that the rules give.
+The typical gap is the mean distance from the model's answer on the training rows."""
+
+
+def test_the_printouts_name_the_number_its_gaps_and_its_bounds(houses):
+    assert houses.points.to_text() == POINTS
+    assert houses.formulas.to_text() == FORMULAS
+
+
+@settings(max_examples=40)
+@given(data=st.data())
+def test_a_calculator_and_the_code_give_the_number_of_predict(make, read_aloud, run_prolog, data):
+    rules, X = data.draw(make.random_numbers)
+    X = X.astype(dict.fromkeys(X.columns[:2], float))
+    expected = rules.predict(X).tolist()
+    exec(rules.to_python(), module := {})
+    assert list(map(module["predict"], X.to_dict("records"))) == expected
+    assert run_prolog(rules, X) == expected
+    # A calculator adds in another order, which matters only where huge amounts cancel.
+    ordinary = X[~(X.iloc[:, :2].abs() > 1e4).any(axis=1)][::3]
+    if len(ordinary) and all(abs(feature.fill) <= 1e4 for feature in rules.schema.features):
+        assert read_aloud(rules, ordinary) == pytest.approx(rules.predict(ordinary).tolist(), abs=1e-9)
+
+
+def test_a_column_far_from_zero_is_counted_from_a_value_in_its_range(make, read_aloud):
+    X = pd.DataFrame({"longitude": [-124.0, -120.5, -115.0], "year": [2001, 2008, 2019], "rooms": [1, 5, 3]})
+    lines = (
+        ScoreLine(0, -55000.0),
+        ScoreLine(Literal(Threshold(2, 4.0)), -1809000.0, (ScoreLine(1, 900.0),)),
+        ScoreLine(Literal(Threshold(2, 3.0)), 4850000.0, (ScoreLine(0, 40000.0),)),
+    )
+    rules = make.measured(Graph.from_score(Score((ClassScore(0, -6400000.0, lines),))), X, (-1e6, 1e6))
+    assert rules.to_text().split("\n\n")[1].splitlines() == [
+        "  200000  to start with",
+        "  -55000  per unit of (longitude + 120)",
+        "  +50000  rooms > 3",
+        "  +40000    and per unit of (longitude + 120)",
+        "    +900  per unit of (year - 2010) where rooms > 4",
+    ]
+    assert read_aloud(rules, X) == pytest.approx(rules.predict(X).tolist(), abs=1e-9)
+
+
+def test_a_slope_on_a_word_is_read_from_raw_text(make, mails, read_aloud):
+    rules, X = mails
+    lines = (ScoreLine(Literal(Threshold(1, 0.0)), 2.0), ScoreLine(2, 4.0))
+    formula = Leaf(0, formula=Formula(1.0, Sum((2,), (4.0,))))
+    for graph in Graph.from_score(Score((ClassScore(0, 1.0, lines),))), Graph((formula,)):
+        stars = make.measured(graph, (rules.schema, rules.schema.encode(X)), (0, 12), "stars")
+        exec(stars.to_python(), module := {})
+        assert list(map(module["predict"], X["body"])) == stars.predict(X).tolist()
+        assert read_aloud(stars, X) == stars.predict(X).tolist()
+        assert 'ratio("w") is' in " ".join(stars.to_text().split())
+
+
+@pytest.mark.parametrize("width", [1, 3, 7])
+def test_a_tree_of_constants_keeps_to_its_characters(make, width):
+    rules, X = make.parity(width, "tree")
+    constant = Leaf(0, formula=Formula(123400.0))
+    graph = Graph(tuple(constant if isinstance(node, Leaf) else node for node in rules.graph.nodes))
+    graph = graph.with_conditions(lambda test: above(rules.schema, test.feature, test.value))
+    rules = make.measured(graph, X.add_prefix("income_"), (15000, 500000))
+    assert len(rules.to_text()) < 60 * rules.size.length + 800
+
+
+def test_the_cost_of_an_exclusion_is_in_r_squared(houses):
+    cost = ExclusionCost(0.912, 0.95, 0.021, 0.055, 800)
+    rules = RuleSet(replace(houses.points.record, excluded=("owner",), exclusion_cost=cost))
+    assert "owner. That costs 0.038 of R² (95% interval 0.021 to 0.055): 0.912 in place of 0.950" in rules.to_text()
+
+
+def test_a_narrow_terminal_keeps_every_amount(houses):
+    for rules in houses.points, houses.formulas:
+        console = Console(file=io.StringIO(), width=50)
+        console.print(terminal_view(rules))
+        shown = console.file.getvalue()
+        assert max(map(len, shown.splitlines())) <= 50
+        assert all(words in " ".join(shown.split()) for words in (BOUNDS, "model's price", "typical gap", "1400"))
+
+
+def test_the_table_has_formulas_gaps_and_bounds(houses):
+    table = pd.read_csv(io.StringIO(houses.formulas.to_csv()), index_col="number")
+    assert table.loc[3].to_dict() == {
+        "rule": "otherwise",
+        "formula": "1400*area + 31000*[district = centre] - 4000",
+        "conditions": 0,
+        "terms": 2,
+        "coverage": 0.5,
+        "mean_gap": 20,
+        "low": 60000,
+        "high": 520000,
+    }
+    (points,) = houses.points.to_frame()["points"]
+    assert points.startswith("start at 52000; +1400 per unit of area; -300 per unit of area above 150; -420 per")
+
+
+def test_drawings_show_the_amounts_the_name_and_the_bounds(houses):
+    for rules, amount in (houses.points, "+1400  per unit of area"), (houses.formulas, "118000"):
+        drawn = "".join(ElementTree.fromstring(rules.to_svg()).itertext())
+        for text in drawn, rules.to_dot().replace("\N{NO-BREAK SPACE}", " "):
+            assert all(words in text for words in (amount, "model's price", "between 60000 and 520000"))
+
+
+def test_the_command_writes_each_format(houses, tmp_path):
+    houses.formulas.save(tmp_path / "rules.json")
+    formats = {"txt": "text", "csv": "csv", "sql": "sql", "py": "python", "pl": "prolog", "dot": "dot", "svg": "svg"}
+    for suffix, name in formats.items():
+        out = tmp_path / f"rules.{suffix}"
+        assert export.main([str(tmp_path / "rules.json"), "--out", str(out)]) == 0
+        assert out.read_text(encoding="utf-8").rstrip() == getattr(houses.formulas, f"to_{name}")().rstrip()
