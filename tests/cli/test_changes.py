@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import rulelens
 from rulelens.cli import main
@@ -62,3 +62,25 @@ def test_evaluate_reports_fidelity_and_fails_on_drift_if_asked(rows, capsys):
 def test_bad_input(rows, command, message, capsys):
     assert main(command.split()) == 2
     assert message in capsys.readouterr().err
+
+
+def test_rules_that_give_a_number_are_evaluated_and_compared(rows, capsys):
+    features = rows[["age", "debt"]]
+    cost = 100.0 + 3 * rows["age"]
+    model = LinearRegression().fit(features, cost)
+    skops.io.dump(model, "cost.skops")
+    rules = rulelens.extract(model, features, "cart", max_rules=3)
+    rules.save("cost.json")
+    features.assign(cost=cost, raised=cost + 90 * (rows["age"] > 70)).to_csv("costs.csv", index=False)
+
+    command = ["evaluate", "cost.json", "--data", "costs.csv", "--fail-on-drift"]
+    assert main([*command, "--model", "cost.skops", "--target", "cost"]) == 0
+    printed = capsys.readouterr().out
+    assert f"follow the model with an R² of {rules.score(features, cost):.3f}" in printed
+    assert "Against the true target, the model's R² is 1.000" in printed
+    assert main([*command, "--predictions", "raised"]) == 1
+    assert "mean gap rose" in capsys.readouterr().out
+
+    options = ["--data", "costs.csv", "--drop", "cost", "--output", "number", "--tolerance", "50"]
+    assert main(["compare", "cost.skops", "column:raised", *options]) == 0
+    assert "IF age > 70  THEN higher" in capsys.readouterr().out

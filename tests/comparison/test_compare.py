@@ -251,3 +251,40 @@ def test_putting_changes_first_keeps_every_answer(drawn, default):
 
     assert (Evaluator(reordered, schema).labels(rows) == Evaluator(graph, schema).labels(rows)).all()
     assert length(reordered) <= length(graph)
+
+
+def premium(rows):
+    return 200.0 + 5 * rows["age"]
+
+
+def dearer_for_the_old(rows):
+    return premium(rows) + 80 * (rows["age"] > 65) - 40 * (rows["age"] <= 25) + 2
+
+
+def test_two_numbers_differ_where_they_are_over_a_tolerance_apart():
+    rows = applicants(600)
+    comparison = rulelens.compare(premium, dearer_for_the_old, rows, "cart", output="number")
+    expected = np.select([rows["age"] > 65, rows["age"] <= 25], ["higher", "lower"], "unchanged")
+    assert comparison.rules.predict(rows).tolist() == expected.tolist()
+    assert comparison.tolerance == pytest.approx(dearer_for_the_old(rows).std() / 5, rel=0.05)
+    assert comparison.changed == pytest.approx(np.mean(expected != "unchanged"))
+    assert comparison.moves.tolist() == (dearer_for_the_old(rows) - premium(rows)).tolist()
+    assert comparison.transitions.set_index("direction")["rows"]["lower"] == (rows["age"] <= 25).sum()
+
+    wide = rulelens.compare(premium, dearer_for_the_old, rows, "ann_dt", output="number", tolerance=50, max_rules=2)
+    assert wide.by_rule[["rule", "label"]].to_numpy().tolist() == [["age > 65", "higher"]]
+    assert f"The answer moves by more than 50 on {(rows['age'] > 65).sum()} of 600 rows" in str(wide)
+    assert "on none of the 600 rows" in str(rulelens.compare(premium, premium, rows, "cart", output="number"))
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"output": "number", "new_threshold": 400}, "old model predicts a number and the new one gives classes"),
+        ({"output": "number", "threshold": 400, "tolerance": 1}, "tolerance=1 is for models that predict a number"),
+        ({"output": "number", "tolerance": -1}, "tolerance must be a finite number of at least 0"),
+    ],
+)
+def test_numbers_that_cannot_be_compared_are_refused(given, cause):
+    with pytest.raises(InputError, match=cause):
+        rulelens.compare(premium, dearer_for_the_old, applicants(50), "cart", **given)

@@ -20,7 +20,7 @@ _COLUMN_PREFIX = "column:"
 # Each setting of a model has an option for both models, and one for each.
 _PREFIXES = ("", "old_", "new_")
 _MODEL_SETTINGS = ("output", "threshold", "label", "classes")
-_SEARCH_SETTINGS = ("max_length", "exclude", "time_limit", "seed", "max_queries", "trust_pickle")
+_SEARCH_SETTINGS = ("tolerance", "max_length", "exclude", "time_limit", "seed", "max_queries", "trust_pickle")
 _EPILOG = """--output, --threshold, --label and --classes hold for both models. To give one for a single model, put
 old- or new- before its name.
 
@@ -98,6 +98,12 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--out", type=Path, metavar="FILE", help="also save the rules as JSON")
 
     search = parser.add_argument_group("the search")
+    search.add_argument(
+        "--tolerance",
+        type=float,
+        metavar="X",
+        help="for models of a number, the largest move that is no change (default: a fifth of its standard deviation)",
+    )
     search.add_argument("--max-length", type=positive_integer, metavar="N", help="the most to read (default: 20)")
     add_names_option(search, "--exclude", "keep these columns out of the rules, though the models still get them")
     search.add_argument("--time-limit", type=float, metavar="SECONDS", help="return the best rules so far after this")
@@ -122,5 +128,7 @@ def _add_model_settings(group: Any, prefix: str) -> None:
     group.add_argument(
         f"--{prefix}threshold", type=float, metavar="X", help=shown("the least value that gives the second class")
     )
-    group.add_argument(f"--{prefix}label", metavar="NAME", help=shown("which label of a multi-label model to compare"))
+    group.add_argument(
+        f"--{prefix}label", metavar="NAME", help=shown("which of a model's several labels or outputs to compare")
+    )
     add_names_option(group, f"--{prefix}classes", shown("the names of a model's classes, in its outputs' order"))

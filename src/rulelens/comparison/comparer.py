@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens._core.splitting import copy_groups_of_hashes, stratified_parts
+from rulelens._core.validation import require
 from rulelens.comparison.naming import with_named_changes
 from rulelens.comparison.ordering import changes_first
 from rulelens.comparison.pair import Pair, naming_model
@@ -40,6 +42,7 @@ def compare(
     X: Any,
     method: str | Extractor = "distill",
     *,
+    tolerance: float | None = None,
     feature_names: Sequence[str] | None = None,
     max_queries: int | None = None,
     trust_pickle: bool = False,
@@ -58,6 +61,9 @@ def compare(
         Rows that both models take. Of a table, each may take other columns.
     method : str or Extractor
         The method that finds the rules. It must need only a model's answers. By default they form an ordered list.
+    tolerance : float, optional
+        If the models predict a number, the largest move that does not count as a change, in the number's units. By
+        default it is a fifth of the standard deviation of their answers.
     feature_names : sequence of str, optional
         Names for the columns of an array or sparse matrix.
     max_queries : int, optional
@@ -96,6 +102,8 @@ def compare(
     >>> comparison.by_rule[["rule", "label"]].to_numpy().tolist()
     [['age > 59', 'accept -> refuse']]
     """
+    is_tolerance = isinstance(tolerance, Real) and 0 <= tolerance < math.inf
+    require(tolerance is None or is_tolerance, "tolerance", tolerance, "a finite number of at least 0")
     own_settings = _pop_own_settings(settings)
     extractor = _extractor(method, settings)
     deadline = Deadline(extractor.time_limit)
@@ -111,7 +119,7 @@ def compare(
                 time_limit=time_limit,
                 **own_settings[side],
             )
-    pair = Pair.of({"old": old_model, "new": new_model}, options, X, sample_weight)
+    pair = Pair.of({"old": old_model, "new": new_model}, options, X, sample_weight, tolerance)
 
     is_held_back = _held_back(pair, extractor.seed)
     searched = pair.take(np.flatnonzero(~is_held_back))

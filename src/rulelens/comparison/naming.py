@@ -50,7 +50,9 @@ class Change(NamedTuple):
         return is_described
 
     def name(self, classes: list[Any]) -> str:
-        """Return the label of this change, such as ``accept -> refuse``."""
+        """Return the label of this change, such as ``accept -> refuse`` or, for a number, ``higher``."""
+        if self.before is not None and classes[self.before] is None:
+            return CHANGED if self.after is None else classes[self.after]
         if self.before is None:
             return CHANGED if self.after is None else f"changed to {classes[self.after]}"
         if self.after is None:

@@ -41,7 +41,7 @@ def change_problem(pair: Pair, feature_names: Any) -> Problem:
 
     # Both models must get the very same edited text, so together they are one model of raw text.
     def changes(rows: Any) -> Array:
-        return both_classes((pair.old.on_rows(rows) != pair.new.on_rows(rows)).astype(np.float64))
+        return both_classes(pair.differ(pair.old.on_rows(rows), pair.new.on_rows(rows)).astype(np.float64))
 
     model = text.remembering(changes, X, ModelOptions(classes=_CLASSES, output="probabilities"), text_columns)
     return Problem.of(model, X, sample_weight=pair.weights, max_queries=len(pair.before) + edit_count)
@@ -78,7 +78,7 @@ class ChangeNetwork(Network):
             self._decode = RowDecoder(X, schema, rows)
 
     def _answers(self, matrix: Matrix) -> Array:
-        is_changed = self._ask(self._pair.old, matrix) != self._ask(self._pair.new, matrix)
+        is_changed = self._pair.differ(self._ask(self._pair.old, matrix), self._ask(self._pair.new, matrix))
         return both_classes(is_changed.astype(np.float64))
 
     def _ask(self, side: Side, matrix: Matrix) -> Array:

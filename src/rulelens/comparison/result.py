@@ -26,9 +26,11 @@ class ModelComparison:
     Attributes
     ----------
     changed : float
-        The share of all rows on which the two decisions differ.
+        The share of all rows on which the two decisions differ. Numbers differ if they are over ``tolerance``
+        apart.
     rules : RuleSet
-        Rules for those rows. Their classes are ``unchanged`` and kinds of change, such as ``accept -> refuse``.
+        Rules for those rows. Their classes are ``unchanged`` and kinds of change, such as ``accept -> refuse``, or
+        ``higher`` and ``lower`` for a number.
     precision : float
         Of the held-back rows for which the rules give a change, the share that changed. It is NaN if there are none.
     recall : float
@@ -40,13 +42,17 @@ class ModelComparison:
         ``rows``, and its own ``precision`` and ``recall``.
     transitions : DataFrame
         For each ``old`` and ``new`` class between which any row moves, the ``rows`` and their ``share`` of all rows.
-        The largest share comes first.
+        The largest share comes first. For a number, a ``direction`` takes the place of the two classes.
     is_changed : ndarray
         For each compared row, whether its decision changed.
     is_held_back : ndarray
         For each compared row, whether it was kept from the search.
     notes : tuple of str
-        Sentences on thresholds, weights, and classes that only one model has.
+        Sentences on thresholds, weights, and classes that only one model has, or on how far a number moves.
+    tolerance : float or None
+        If the models give a number, the largest move that does not count as a change.
+    moves : ndarray or None
+        If they do, each compared row's new number less its old one.
     """
 
     changed: float
@@ -60,6 +66,8 @@ class ModelComparison:
     is_changed: Array
     is_held_back: Array
     notes: tuple[str, ...]
+    tolerance: float | None = None
+    moves: Array | None = None
 
     def __str__(self) -> str:
         return summary(self)
@@ -105,6 +113,8 @@ def measure(rules: RuleSet, pair: Pair, is_held_back: Array) -> ModelComparison:
         is_changed=pair.is_changed,
         is_held_back=is_held_back,
         notes=tuple(notes_on(pair)),
+        tolerance=pair.tolerance,
+        moves=pair.moves,
     )
 
 
@@ -114,4 +124,6 @@ def _transitions(pair: Pair, weights: Array) -> pd.DataFrame:
     table = grouped.agg(rows=("share", "size"), share=("share", "sum"))
     for column in "old", "new":
         table[column] = [pair.classes[index] for index in table[column]]
+    if pair.moves is not None:
+        table = table.drop(columns="old").rename(columns={"new": "direction"})
     return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)

@@ -6,9 +6,13 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from rulelens._core.gaps import Gaps
+from rulelens._core.matrix import Array
 from rulelens.comparison.pair import Pair, Side
 from rulelens.errors import counted
-from rulelens.exports.wording import joined_names, percent, value_text
+from rulelens.exports.wording import amount_text, joined_names, measured_text, percent, value_text
 
 if TYPE_CHECKING:
     from rulelens.comparison.result import ModelComparison
@@ -17,6 +21,7 @@ _MOST_TRANSITIONS = 8
 # Below this precision or recall, the rules are more often wrong about a change than right.
 _WEAK_SHARE = 0.5
 _ALL_CHANGED = "The models never agree. Check that they name their classes alike, and in the same order."
+_ALL_MOVED = "To see where it moves most, raise tolerance (--tolerance)."
 _NO_RULES = "No short rule tells these rows from the others. They are too few, or too scattered over the features."
 
 
@@ -25,9 +30,12 @@ def summary(comparison: ModelComparison) -> str:
     notes = "\n".join(comparison.notes)
     if not comparison.is_changed.any():
         rows = counted(len(comparison.is_changed), "row")
-        paragraphs = [f"No decision changes: the two models agree on all {rows}.", notes]
+        agreement = f"No decision changes: the two models agree on all {rows}."
+        if comparison.tolerance is not None:
+            agreement = f"The answer moves by more than {amount_text(comparison.tolerance)} on none of the {rows}."
+        paragraphs = [agreement, notes]
     elif comparison.is_changed.all():
-        paragraphs = [_changes(comparison), notes, _ALL_CHANGED]
+        paragraphs = [_changes(comparison), notes, _ALL_CHANGED if comparison.tolerance is None else _ALL_MOVED]
     elif comparison.rules.size.length == 0:
         paragraphs = [_changes(comparison), notes, _NO_RULES]
     else:
@@ -50,8 +58,20 @@ def notes_on(pair: Pair) -> Iterator[str]:
         own = [label for label, index in zip(labels, side.shared_index, strict=True) if index not in other.shared_index]
         if own:
             yield f"Only the {side.name} model gives {joined_names(own)}."
+    if pair.moves is not None and pair.moves.any():
+        yield _size_of_moves(pair.moves, pair.weights)
     if pair.weights is not None:
         yield "Each share counts a row by its weight."
+
+
+def _size_of_moves(moves: Array, weights: Array | None) -> str:
+    gaps = Gaps.between(moves, np.zeros(len(moves)), weights)
+    net_move = float(np.average(moves, weights=weights))
+    direction = "lower" if net_move < 0 else "higher"
+    return (
+        f"The two answers are {measured_text(gaps.mean)} apart on average, and at most {measured_text(gaps.p95)} on "
+        f"95% of the rows. The new model's mean is {measured_text(abs(net_move))} {direction}."
+    )
 
 
 def _labels(side: Side, pair: Pair) -> list[str]:
@@ -67,10 +87,15 @@ def _rules_text(comparison: ModelComparison) -> str:
 def _changes(comparison: ModelComparison) -> str:
     changed_count = int(comparison.is_changed.sum())
     rows = counted(len(comparison.is_changed), "row")
-    lines = [f"The decision changes on {changed_count:,} of {rows} ({percent(comparison.changed)})."]
-
     shown = comparison.transitions.head(_MOST_TRANSITIONS)
-    names = [f"{value_text(old)} -> {value_text(new)}" for old, new in zip(shown["old"], shown["new"], strict=True)]
+    if comparison.tolerance is None:
+        change = "The decision changes"
+        names = [f"{value_text(old)} -> {value_text(new)}" for old, new in zip(shown["old"], shown["new"], strict=True)]
+    else:
+        change = f"The answer moves by more than {amount_text(comparison.tolerance)}"
+        names = shown["direction"].tolist()
+    lines = [f"{change} on {changed_count:,} of {rows} ({percent(comparison.changed)})."]
+
     cells = list(zip(names, shown["rows"], shown["share"], strict=True))
     rest = comparison.transitions.iloc[_MOST_TRANSITIONS:]
     if len(rest):

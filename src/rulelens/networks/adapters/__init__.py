@@ -2,7 +2,8 @@
 
 `dispatch` chooses among `scikit` (any `estimator`), `pytorch`, `keras_models`, `onnx`, `function` and
 `saved_predictions`. Before that, `model_files`, `skops_files`, `boosters` and `mlflow_models` turn a file, a booster or
-a URI into one of those. To support another kind of model, subclass `function.Predictor` or
+a URI into one of those. A model that is a network already goes to `rereading`.
+To support another kind of model, subclass `function.Predictor` or
 `rulelens.networks.base.Network` in a new module here, and add it to `dispatch`. The adapters share these:
 
 - `libraries` : telling which library a model is from

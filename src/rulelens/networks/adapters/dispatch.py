@@ -21,16 +21,19 @@ from rulelens.networks import text
 from rulelens.networks.adapters import boosters, function, mlflow_models, model_files, saved_predictions
 from rulelens.networks.adapters.columns import WithColumns
 from rulelens.networks.adapters.libraries import is_instance
-from rulelens.networks.base import NOT_FINITE, Answers, Network, ThresholdNetwork, are_same_answers
+from rulelens.networks.adapters.rereading import reread
+from rulelens.networks.base import NOT_FINITE, Answers, Network, are_same_answers
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.private_columns import private_columns_error
-from rulelens.networks.thresholds import require_two_classes
 from rulelens.schema.inputs import are_inputs
 from rulelens.schema.tables import as_table, is_foreign, to_pandas
 
 
-def open_model(model: Any, options: ModelOptions) -> Any:
-    """Return a model in a form that `adapt` and `ask` take without loading or converting it again."""
+def open_model(model: Any, options: ModelOptions, X: Any = None) -> Any:
+    """Return a model in a form that `adapt` and `ask` take without loading or converting it again.
+
+    ``X`` is as for `reread`.
+    """
     if mlflow_models.is_uri(model):
         model = mlflow_models.load(mlflow_models.locate(model).folder, model, options)
     elif mlflow_models.is_pyfunc(model):
@@ -38,7 +41,7 @@ def open_model(model: Any, options: ModelOptions) -> Any:
     elif isinstance(model, str | os.PathLike):
         model = _open_path(model, options)
     if isinstance(model, Network):
-        return at_threshold(model, options)
+        return reread(model, options, X)
     return boosters.as_estimator(model) or model
 
 
@@ -47,7 +50,7 @@ def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix]:
     X, options = _in_pandas(X, options)
     if saved_predictions.is_saved(model):
         return saved_predictions.adapt(model, X, options)
-    model = open_model(model, options)
+    model = open_model(model, options, X)
     if isinstance(model, WithColumns):
         network, rows = adapt(model.model, model.select(X), options)
         network.assumes_column_order = False
@@ -117,24 +120,6 @@ def _in_pandas(X: Any, options: ModelOptions) -> tuple[Any, ModelOptions]:
     if is_foreign(X):
         return to_pandas(X), replace(options, foreign=X)
     return X, options
-
-
-def at_threshold(network: Network, options: ModelOptions) -> Network:
-    """Return a network that is adapted already, or that rulelens trained, at the threshold that the options give."""
-    if options.output == "number" and network.output.kind != "number":
-        raise InputError("the network gives probabilities, so leave out output='number'; threshold= cuts those")
-    if options.label is not None and network.output.label is None:
-        raise InputError(f"label={options.label!r} is for a multi-label model, but the network gives a row one class")
-    if network.gives_number and options.threshold is None:
-        return network
-    threshold = options.threshold_for(network.output.kind, len(network.classes))
-    if threshold is None or threshold == network.output.threshold:
-        return network
-    is_cut = network.output.threshold is not None or network.output.kind == "labels"
-    if is_cut or isinstance(network, text.TextNetwork):
-        raise InputError(f"the network's decision is fixed already; for threshold={threshold}, give the model itself")
-    require_two_classes(len(network.classes), threshold)
-    return ThresholdNetwork(network, threshold)
 
 
 def _adapt_within_budget(model: Any, X: Any, options: ModelOptions, max_queries: int) -> tuple[Network, Matrix]:
@@ -245,3 +230,6 @@ def _reads_hidden_columns(model: Any, X: Any, options: ModelOptions, network: Ne
     if not np.array_equal(on_real_rows.classes, network.classes):
         return True
     return not are_same_answers(on_real_rows.values, network.answers(rows))
+
+
+at_threshold = reread

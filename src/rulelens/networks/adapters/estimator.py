@@ -23,9 +23,10 @@ from rulelens.networks.adapters.class_reader import positions_in, unknown_label_
 from rulelens.networks.adapters.function import Predictor
 from rulelens.networks.adapters.labels import several_labels_error
 from rulelens.networks.adapters.readers import OutputReader, learn_reading
-from rulelens.networks.adapters.scikit_steps import steps_of
+from rulelens.networks.adapters.scikit_steps import steps_of, target_transformers
 from rulelens.networks.base import row_batches
 from rulelens.networks.options import ModelOptions
+from rulelens.rules.model import RuleModel
 from rulelens.rules.model_output import ModelOutput
 from rulelens.schema import plain
 
@@ -53,6 +54,8 @@ class Estimator(Predictor):
         The steps that transform the rows.
     final_step
         The step that scores them.
+    target_transformers
+        The transformers whose inverses are applied to its output.
     takes_array
         Whether it was fitted on an array, and so gets a table's columns by position.
     """
@@ -68,6 +71,7 @@ class Estimator(Predictor):
             steps += steps_of(getattr(wrapper, "estimator_", wrapper.estimator))
         self.preprocessing = steps[:-1]
         self.final_step = steps[-1]
+        self.target_transformers = target_transformers(model)
         self.takes_array = _is_stock(steps[0]) and hasattr(steps[0], "n_features_in_") and not column_names(model)
         self._own_labels = _own_labels(model)
 
@@ -131,7 +135,9 @@ class Estimator(Predictor):
         return learn_reading(answer, row_count, self._options, traits)
 
     def _is_own_regressor(self, answer: Any) -> bool:
-        """Return whether a user's class calls itself a regressor and returns fractions. Its tags alone may mislead."""
+        """Return whether another library's model predicts a number. Tags may mislead, so it must give fractions."""
+        if self.target_transformers or _are_rules_for_number(self._model):
+            return True
         is_tagged = self._method == "predict" and isinstance(self.final_step, RegressorMixin)
         return is_tagged and _are_scores(np.asarray(answer))
 
@@ -272,6 +278,8 @@ def _own_threshold(step: Any) -> float | None:
 
 def _scoring_method(model: Any, options: ModelOptions) -> str:
     """Return the name of the method whose answers are read."""
+    if _are_rules_for_number(model):
+        return "predict"
     if options.asks_for_number:
         return next((name for name in ("predict_proba", "decision_function") if hasattr(model, name)), "predict")
     remembered = options.remembered
@@ -286,6 +294,10 @@ def _scoring_method(model: Any, options: ModelOptions) -> str:
         )
     wants_predict = options.output in ("labels", "number") and hasattr(model, "predict")
     return "predict_proba" if hasattr(model, "predict_proba") and not wants_predict else "predict"
+
+
+def _are_rules_for_number(model: Any) -> bool:
+    return isinstance(model, RuleModel) and model.gives_number
 
 
 def _are_scores(predicted: Array) -> bool:

@@ -1,13 +1,14 @@
 """The adapter for scikit-learn models, and for any other object with ``predict_proba`` or ``predict``."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, counted
@@ -64,7 +65,7 @@ class ScikitNetwork(FunctionNetwork):
 
     def _read_layers(self) -> MLP:
         estimator = self._predictor.final_step
-        if isinstance(estimator, MLPClassifier):
+        if isinstance(estimator, MLPClassifier) or (isinstance(estimator, MLPRegressor) and self.gives_number):
             weights = estimator.coefs_
             biases = estimator.intercepts_
         elif isinstance(estimator, LogisticRegression):
@@ -81,6 +82,8 @@ class ScikitNetwork(FunctionNetwork):
         for layer_weights, bias in zip(weights[1:], biases[1:], strict=True):
             stack.activation("sigmoid" if estimator.activation == "logistic" else estimator.activation)
             stack.affine(layer_weights, bias)
+        for transformer in self._predictor.target_transformers:
+            stack.scale(*_inverse_line(transformer, len(biases[-1])))
         return self._predictor.reader.decision_layers(stack)
 
     def _fold_preprocessing(self, weights: Array) -> tuple[Array, Array]:
@@ -96,6 +99,17 @@ class ScikitNetwork(FunctionNetwork):
         if sparse.issparse(inputs):
             return inputs
         return np.asarray(inputs, np.float64)
+
+
+def _inverse_line(transformer: Any, output_count: int) -> tuple[Array, Array]:
+    """Return the slope and the intercept of a target's inverse transform, or raise `UnreadableError` if it bends."""
+    points = np.repeat([[0.0], [1.0], [2.0]], output_count, axis=1)
+    # A transform that is not linear may be undefined at these points.
+    with np.errstate(all="ignore"), suppress(ValueError):
+        at_zero, at_one, at_two = np.asarray(transformer.inverse_transform(points), np.float64)
+        if np.allclose(at_two - at_one, at_one - at_zero, atol=0):
+            return at_one - at_zero, at_zero
+    raise UnreadableError(f"its target's transform, a {type(transformer).__name__}, is not linear")
 
 
 def in_model_order(model: Any, X: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import ColumnTransformer
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -41,11 +41,23 @@ class _StepInputs(NamedTuple):
 
 
 def steps_of(model: Any) -> list[Any]:
-    """Return a model's steps in order, with pipelines, parameter searches and frozen models unwrapped."""
+    """Return the steps that rows pass in order, without pipelines, searches and other wrappers."""
+    return [step for step in _nested_steps(model) if not _transforms_target(step)]
+
+
+def target_transformers(model: Any) -> list[Any]:
+    """Return the transformers whose inverses turn the last step's output into the model's, in that order."""
+    return [step.transformer_ for step in _nested_steps(model) if _transforms_target(step)]
+
+
+def _nested_steps(model: Any) -> list[Any]:
+    """Return `steps_of` a model, followed by the regressors that transform its target, the innermost first."""
     while isinstance(model, FrozenEstimator):
         model = model.estimator
     if hasattr(model, "best_estimator_"):
-        return steps_of(model.best_estimator_)
+        return _nested_steps(model.best_estimator_)
+    if _transforms_target(model):
+        return [*_nested_steps(model.regressor_), model]
     if not isinstance(model, Pipeline):
         return [model]
     steps = []
@@ -53,8 +65,12 @@ def steps_of(model: Any) -> list[Any]:
         # The samplers of imbalanced-learn act only during fitting.
         is_sampler = hasattr(step, "fit_resample")
         if step not in (None, "passthrough") and not is_sampler:
-            steps += steps_of(step)
+            steps += _nested_steps(step)
     return steps
+
+
+def _transforms_target(step: Any) -> bool:
+    return isinstance(step, TransformedTargetRegressor) and hasattr(step, "regressor_")
 
 
 def is_text_vectoriser(step: Any) -> bool:

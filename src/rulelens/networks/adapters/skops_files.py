@@ -16,13 +16,13 @@ _HARMLESS_BY_MODULE = {
     "collections": "OrderedDict defaultdict",
     # A booster is stored in its library's own format, which `boosters` opens too.
     "lightgbm.basic": "Booster",
-    "lightgbm.sklearn": "LGBMClassifier",
+    "lightgbm.sklearn": "LGBMClassifier LGBMRegressor",
     "xgboost.core": "Booster",
-    "xgboost.sklearn": "XGBClassifier",
+    "xgboost.sklearn": "XGBClassifier XGBRegressor",
     "numpy": "dtype",
     "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
     "sklearn.compose._column_transformer": "_RemainderColsList make_column_selector",
-    "sklearn.feature_selection._univariate_selection": "chi2 f_classif",
+    "sklearn.feature_selection._univariate_selection": "chi2 f_classif f_regression r_regression",
     "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
     "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
     "sklearn.utils._bunch": "Bunch",
@@ -37,6 +37,11 @@ _HARMLESS_BY_MODULE = {
     "sklearn.metrics._classification": (
         "accuracy_score balanced_accuracy_score brier_score_loss cohen_kappa_score f1_score fbeta_score "
         "jaccard_score log_loss matthews_corrcoef precision_score recall_score"
+    ),
+    "sklearn.metrics._regression": (
+        "explained_variance_score max_error mean_absolute_error mean_absolute_percentage_error mean_gamma_deviance "
+        "mean_poisson_deviance mean_squared_error mean_squared_log_error median_absolute_error r2_score "
+        "root_mean_squared_error root_mean_squared_log_error"
     ),
     "sklearn.metrics._ranking": "average_precision_score roc_auc_score top_k_accuracy_score",
 }
