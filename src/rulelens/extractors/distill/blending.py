@@ -29,6 +29,8 @@ def blends_mislead(source: QuerySource, rng: np.random.Generator, deadline: Dead
     That list has seen the rows that judge it. So that it learns none by heart, each unit of length must gain several.
     """
     problem = source.problem
+    if problem.gives_number:
+        return False
     fewest, most = tuning.PILOT_ROWS
     can_afford = problem.queries_left > _BUDGET_PER_PILOT_QUERY * tuning.PILOT_QUERIES
     if len(problem) < fewest or not _is_mostly_discrete(source.space.schema) or not can_afford or deadline.passed:

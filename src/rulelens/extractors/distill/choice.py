@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelens._core.gaps import r_squared
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
+from rulelens.extractors.distill.labelled_columns import row_errors
 from rulelens.extractors.distill.material import Candidate
 from rulelens.extractors.distill.queries import Queries, QuerySource
 from rulelens.networks.problem import Problem
@@ -39,8 +41,8 @@ class Tested(NamedTuple):
     candidate: Candidate
     point: CurvePoint
     """With the fidelity on the real rows alone."""
-    is_wrong: Array
-    """For each real row, and then for each query."""
+    row_errors: Array
+    """For each real row and then each query: 1 for a wrong class, or the squared gap over the variance."""
     error: float
     """Over both."""
 
@@ -64,7 +66,8 @@ class HeldBack:
         self._same_error = tuning.SAME_TEXT_ERROR if source.space.is_text else tuning.SAME_ERROR
         self._max_added_error = tuning.MAX_ADDED_TEXT_ERROR if source.space.is_text else tuning.MAX_ADDED_ERROR
         self._parts = [source.space.narrow(real.rows), queries.rows]
-        self._labels = np.concatenate([real.labels, queries.labels])
+        self._labels = np.concatenate([real.decisions, queries.labels])
+        self._error_unit = source.problem.numbers.var() if real.gives_number else 1
         self._rare_classes = np.flatnonzero(source.class_weights > source.class_weights.min())
         real_weights = source.row_weights(real)
         self._row_weights = real.weights
@@ -75,9 +78,14 @@ class HeldBack:
     def test(self, candidate: Candidate) -> Tested:
         """Apply a candidate to the rows."""
         evaluator = Evaluator(candidate.graph, self._schema)
-        is_wrong = np.concatenate([evaluator.labels(rows) for rows in self._parts]) != self._labels
-        fidelity = 1 - float(np.average(is_wrong[: self._real_count], weights=self._row_weights))
-        return Tested(candidate, curve_point(candidate.graph, fidelity), is_wrong, float(self._weights @ is_wrong))
+        decisions = np.concatenate([evaluator.decisions(rows) for rows in self._parts])
+        errors = row_errors(candidate.graph, decisions, self._labels) / self._error_unit
+        real = slice(self._real_count)
+        if candidate.graph.gives_number:
+            fidelity = r_squared(decisions[real], self._labels[real], self._row_weights)
+        else:
+            fidelity = 1 - float(np.average(errors[real], weights=self._row_weights))
+        return Tested(candidate, curve_point(candidate.graph, fidelity), errors, float(self._weights @ errors))
 
     def most_faithful(self, tested: list[Tested]) -> Tested:
         """Return the candidate with the least error, or an easier one with practically the same."""
@@ -98,7 +106,7 @@ class HeldBack:
 
     def is_clearly_worse(self, other: Tested, best: Tested) -> bool:
         """Compare the paired difference with its standard error, within bounds of what matters in practice."""
-        disagreement = float(self._weights @ (other.is_wrong != best.is_wrong))
+        disagreement = float(self._weights @ np.square(other.row_errors - best.row_errors))
         standard_error = math.sqrt(disagreement / self._real_count)
         tolerance = max(tuning.STANDARD_ERRORS * standard_error, tuning.NEGLIGIBLE_ERROR * best.error)
         tolerance = min(tolerance, self._max_added_error, (tuning.MAX_ERROR_FACTOR - 1) * best.error)
@@ -106,7 +114,7 @@ class HeldBack:
             return True
         for label in self._rare_classes:
             weights = self._weights * (self._labels == label)
-            if weights @ other.is_wrong - weights @ best.is_wrong > tuning.MAX_RECALL_LOSS * weights.sum():
+            if weights @ other.row_errors - weights @ best.row_errors > tuning.MAX_RECALL_LOSS * weights.sum():
                 return True
         return False
 

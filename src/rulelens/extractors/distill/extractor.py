@@ -92,6 +92,7 @@ class Distill(Extractor):
 
     name = "distill"
     takes_weights = True
+    takes_numbers = True
 
     form: str = "auto"
     effort: float = 1.0
@@ -140,30 +141,38 @@ class Distill(Extractor):
             raise InputError("max_terms above 1 asks for a list with sums, but form is 'tree'; leave max_terms out")
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
-        needs_held_back_rows = self.curve or self.target_fidelity is not None
-        if needs_held_back_rows and len(problem) < tuning.MIN_ROWS_TO_HOLD_BACK:
+        if self._needs_held_back_rows and len(problem) < tuning.MIN_ROWS_TO_HOLD_BACK:
             raise InputError(f"a fidelity curve needs rows to hold back, and {len(problem)} rows are too few")
+        # The searches run their own threads, and the library's would make sums depend on their number.
+        with threadpool_limits(1, "blas"):
+            if problem.gives_number:
+                source = QuerySource(problem, np.ones(1), rng, self.monotone)
+                found = find_short_rules(source, self._number_request(), rng, deadline)
+            else:
+                found = self._find_class_rules(problem, rng, deadline)
+        self._record(found)
+        return found.graph
+
+    @property
+    def _needs_held_back_rows(self) -> bool:
+        return self.curve or self.target_fidelity is not None
+
+    def _find_class_rules(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Found:
         # The search for long lists cannot keep a direction.
         is_long = self.max_length is None and self._has_list_budget and not self.monotone
         # Words that are spent on a rare class cost the others much, so a given length goes to fidelity alone.
         is_text_of_length = self.max_length is not None and is_mostly_text(problem.schema)
         weights = self._class_weights(problem, favour_rare=not (is_long or is_text_of_length))
-        if self.max_rules == 1 and not needs_held_back_rows:
+        if self.max_rules == 1 and not self._needs_held_back_rows:
             class_totals = weights * np.bincount(problem.labels, problem.weights, len(weights))
-            return Graph((Leaf(int(class_totals.argmax())),))
-
-        # The searches run their own threads, and the library's would make sums depend on their number.
-        with threadpool_limits(1, "blas"):
-            if not is_long:
-                source = QuerySource(problem, weights, rng, self.monotone)
-                found = find_short_rules(source, self._request(problem, source.space), rng, deadline)
-            elif needs_held_back_rows:
-                curve = ListCurve(problem, self._list_budget(problem), weights, self.effort, rng, deadline)
-                found = curve.trace(self.target_fidelity)
-            else:
-                found = find_list(problem, self._list_budget(problem), weights, self.effort, rng, deadline)
-        self._record(found)
-        return found.graph
+            return Found(Graph((Leaf(int(class_totals.argmax())),)), [], None, 0)
+        if not is_long:
+            source = QuerySource(problem, weights, rng, self.monotone)
+            return find_short_rules(source, self._request(problem, source.space), rng, deadline)
+        if self._needs_held_back_rows:
+            curve = ListCurve(problem, self._list_budget(problem), weights, self.effort, rng, deadline)
+            return curve.trace(self.target_fidelity)
+        return find_list(problem, self._list_budget(problem), weights, self.effort, rng, deadline)
 
     def _record(self, found: Found) -> None:
         """Keep what was measured, and warn if the target was missed."""
@@ -195,6 +204,37 @@ class Distill(Extractor):
             target_fidelity=self.target_fidelity,
             effort=self.effort,
         )
+
+    def _number_request(self) -> Request:
+        """Return the settings of the search for rules that give a number."""
+        length = self.max_length or screen_length(1)
+        if self.max_length is None and self.max_rules is not None:
+            length = self.max_rules * (1 + (self.max_terms or tuning.FORMULA_TERMS))
+        elif self.max_length is None and self.target_fidelity is not None:
+            length *= _SCREENS_FOR_A_TARGET
+        return Request(
+            forms=self._number_forms(),
+            max_length=length,
+            max_rules=self.max_rules,
+            max_conditions=self.max_conditions,
+            max_terms=self.max_terms,
+            chooses_size=self.target_fidelity is not None or not (self.max_length or self.max_rules),
+            target_fidelity=self.target_fidelity,
+            effort=self.effort,
+        )
+
+    @property
+    def _asks_for_rules(self) -> bool:
+        """Whether the settings rule out a score."""
+        return self.form in ("list", "tree") or bool(self.max_rules or self.max_conditions or self.max_terms)
+
+    def _number_forms(self) -> tuple[str, ...]:
+        """Return the forms to search for a number. Points gain much from a second try."""
+        if self._asks_for_rules:
+            return ("list",) if self.form == "list" else ("tree",)
+        if self.form == "score" or self.monotone:
+            return ("score", "score")
+        return ("score", "score", "tree")
 
     def _list_request(self, problem: Problem) -> Request:
         """Return the settings by which the search within a length finds a long list."""

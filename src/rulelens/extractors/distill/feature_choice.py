@@ -46,7 +46,7 @@ def _most_useful(problem: Problem, features: Array, count: int) -> Array:
         scores = [np.where(word_mask(problem.schema), class_information(problem), np.inf)]
     else:
         pool = Pool.of(problem)
-        scores = [FeatureSearch(pool, "entropy").candidates(root_of(pool)).gain]
+        scores = [FeatureSearch(pool, "variance" if problem.gives_number else "entropy").candidates(root_of(pool)).gain]
     if not problem.network.lacks(Access.GRADIENTS):
         scores.append(_sensitivities(problem))
     ranks = [np.argsort(np.argsort(-score[features], kind="stable")) for score in scores]
@@ -55,14 +55,18 @@ def _most_useful(problem: Problem, features: Array, count: int) -> Array:
 
 
 def _sensitivities(problem: Problem) -> Array:
-    """Return the variance that each feature adds to the best class's lead over the next, to first order."""
+    """Return the variance that each feature adds to the number, or to the best class's lead, to first order."""
     network = problem.network
     design = network.design
     row_count = min(_GRADIENT_ROWS, _MAX_GRADIENT_VALUES // design.width + 1)
     inputs = design.expand(spread_sample(problem.rows, row_count))
-    best, second = np.argsort(-network.logits(inputs), axis=1)[:, :2].T
-    one_hot = np.eye(len(network.classes))
-    gradients = network.gradient(inputs, one_hot[best] - one_hot[second])
+    if problem.gives_number:
+        direction = np.ones((inputs.shape[0], 1))
+    else:
+        best, second = np.argsort(-network.logits(inputs), axis=1)[:, :2].T
+        one_hot = np.eye(len(network.classes))
+        direction = one_hot[best] - one_hot[second]
+    gradients = network.gradient(inputs, direction)
 
     sample = design.expand(spread_sample(problem.rows, _VARIANCE_ROWS))
     variances = sample.var(axis=0) if isinstance(sample, np.ndarray) else (sample * sample).mean(axis=0)
@@ -79,9 +83,10 @@ class ColumnProbe:
     def __init__(self, problem: Problem, teacher: Teacher) -> None:
         self._teacher = teacher
         self._rows = problem.rows
+        self._tolerance = _ROUNDING_ERROR * (np.abs(problem.numbers).max() if problem.gives_number else 1)
         rng = np.random.default_rng(0)
         # Every class is drawn equally often, so that a column which matters only to a rare class shows.
-        chances = 1 / np.bincount(problem.labels)[problem.labels]
+        chances = 1 / np.bincount(problem.strata)[problem.strata]
         shape = (2, tuning.GROUP_PROBE_ROWS)
         self._bases, self._donors = rng.choice(len(problem), shape, p=chances / chances.sum())
 
@@ -107,14 +112,14 @@ class ColumnProbe:
             return matters
         bases = self._rows[self._bases[:row_count]]
         donors = self._rows[self._donors[:row_count]]
-        usual = self._teacher.probabilities(bases)
+        usual = self._teacher.answers(bases)
         groups_per_call = max(_MAX_PROBE_VALUES // bases.size, 1)
         for start in range(0, len(groups), groups_per_call):
             batch = groups[start : start + groups_per_call]
             changed = np.tile(bases, (len(batch), 1, 1))
             for rows, group in zip(changed, batch, strict=True):
                 rows[:, group] = donors[:, group]
-            outputs = self._teacher.probabilities(changed.reshape(-1, bases.shape[1]))
+            outputs = self._teacher.answers(changed.reshape(-1, bases.shape[1]))
             differences = np.abs(outputs.reshape(len(batch), *usual.shape) - usual)
-            matters[start : start + len(batch)] = differences.max(axis=(1, 2)) > _ROUNDING_ERROR
+            matters[start : start + len(batch)] = differences.max(axis=(1, 2)) > self._tolerance
         return matters

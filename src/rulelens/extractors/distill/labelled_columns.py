@@ -1,6 +1,7 @@
 """Labelled rows by their own values, for the work that bins are too coarse for."""
 
 import math
+from functools import cached_property
 from typing import TypeGuard
 
 import numpy as np
@@ -13,26 +14,36 @@ from rulelens.rules.graph import Graph
 from rulelens.schema import Schema
 
 
+def row_errors(graph: Graph, decisions: Array, labels: Array) -> Array:
+    """Return 1 for each row to which rules give another class than the network, or for a number the squared gap."""
+    if graph.gives_number:
+        return np.square(decisions - labels)
+    return (decisions != labels).astype(np.float64)
+
+
 class LabelledColumns:
-    """Encoded rows, stored by column, with the network's class index for each.
+    """Encoded rows, stored by column, with the network's class index or number for each.
 
     Attributes
     ----------
     everything : ndarray
         The set of all rows.
-    of_class : ndarray
-        For each class, the set of its rows.
     """
 
     def __init__(self, rows: Matrix, labels: Array, schema: Schema, class_count: int) -> None:
         self.labels = labels
         self.schema = schema
         self.everything = pack(np.ones(len(labels), np.bool_))
-        self.of_class = class_sets(labels, class_count)
+        self._class_count = class_count
         self._rows = rows
         self._by_column = rows if isinstance(rows, np.ndarray) else rows.tocsc()
         self._columns: dict[int, Array] = {}
         self._meeting: dict[Condition, Array] = {}
+
+    @cached_property
+    def of_class(self) -> Array:
+        """For each class, the set of its rows."""
+        return class_sets(self.labels, self._class_count)
 
     def column(self, feature: int) -> Array:
         """Return a feature's values."""
@@ -57,9 +68,9 @@ class LabelledColumns:
             return False
         return condition.value != 0 or self.schema[condition.feature].kind != "word"
 
-    def errors(self, graph: Graph) -> int:
-        """Return the number of rows to which rules give another class than the network."""
-        return int(np.count_nonzero(Evaluator(graph, self.schema).labels(self._rows) != self.labels))
+    def errors(self, graph: Graph) -> float:
+        """Return the sum of the rules' `row_errors`."""
+        return float(row_errors(graph, Evaluator(graph, self.schema).decisions(self._rows), self.labels).sum())
 
     def _holds(self, condition: Condition) -> Array:
         """Do as the evaluator, but quickly for a test on one feature, of which the searches try thousands."""

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from rulelens._core.deadline import Deadline
+from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.binned_rows import BinnedRows
 from rulelens.extractors.distill.labelled_columns import LabelledColumns
 from rulelens.extractors.distill.queries import Queries, QuerySource
+from rulelens.induction.thresholds import ThresholdPlacer
 from rulelens.networks.base import spread_sample
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph, Leaf
@@ -26,8 +28,6 @@ class Material:
     ----------
     source : QuerySource
         The search space and the bins.
-    classes : ndarray
-        The class indices that any query can have, ascending.
     drawn : Queries
         All queries, in the search space.
     real : LabelledColumns
@@ -38,14 +38,23 @@ class Material:
 
     def __init__(self, source: QuerySource, part: Problem, queries: Queries, is_blended: bool) -> None:
         self.source = source
-        self.classes = np.union1d(source.problem.labels, queries.labels)
         self.drawn = queries
         # Only word lists are fast enough for the many queries of a text model.
         self._tabled = queries.first(tuning.MAX_QUERIES) if source.space.is_text else queries
-        real_rows = source.space.narrow(spread_sample(part.rows, tuning.MAX_REAL_ROWS))
-        self.real = source.columns(real_rows, spread_sample(part.labels, tuning.MAX_REAL_ROWS))
+        self._real_rows = source.space.narrow(spread_sample(part.rows, tuning.MAX_REAL_ROWS))
+        self.real = source.columns(self._real_rows, spread_sample(part.decisions, tuning.MAX_REAL_ROWS))
         min_rows = tuning.MIN_GAIN_WITH_BLENDS if is_blended else tuning.MIN_GAIN_WITHOUT_BLENDS
         self.min_gain = min_rows / min(len(part), len(queries.labels))
+
+    @cached_property
+    def classes(self) -> Array:
+        """The class indices that any query can have, ascending."""
+        return np.union1d(self.source.problem.labels, self.drawn.labels)
+
+    @cached_property
+    def placer(self) -> ThresholdPlacer:
+        """Moves thresholds off the real rows' values."""
+        return ThresholdPlacer(self.source.space.schema, self._real_rows)
 
     @cached_property
     def table(self) -> BinnedRows:

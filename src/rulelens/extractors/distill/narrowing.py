@@ -13,6 +13,7 @@ from rulelens.extractors.distill.words.features import is_mostly_text, word_mask
 from rulelens.induction.teacher import Teacher
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
+from rulelens.rules.formula import Formula
 from rulelens.rules.graph import Graph, Leaf, Step
 from rulelens.rules.score import Score, ScoreLine
 from rulelens.schema import Schema
@@ -94,9 +95,13 @@ class NarrowSchema:
         """Return a list, nested list or score over the narrow schema as the same rules over the problem's."""
         if graph.score is not None:
             totals = [replace(total, lines=self._widen_lines(total.lines)) for total in graph.score.totals]
-            return Graph.from_score(Score(tuple(totals)))
+            return replace(graph, score=Score(tuple(totals)))
         steps = [Step(depth, item if isinstance(item, Leaf) else self.widen(item)) for depth, item in graph.steps()]
-        return Graph.from_steps(steps)
+        return Graph.from_steps(steps).with_formulas(self._widen_formula).with_bounds(graph.bounds)
+
+    def _widen_formula(self, formula: Formula) -> Formula:
+        widened = self._widen_sum(WeightedSum(formula.sum, -formula.constant))
+        return Formula(-widened.value + 0.0, widened.sum)
 
     def _widen_lines(self, lines: tuple[ScoreLine, ...]) -> tuple[ScoreLine, ...]:
         widened = []

@@ -41,6 +41,8 @@ def _coordinates(problem: Problem, rng: np.random.Generator) -> Array:
     """Return points whose distances say how alike rows are, whatever their units."""
     if sparse.issparse(problem.rows):
         # Texts on one subject share few words, but the network knows them as alike.
+        if problem.gives_number:
+            return problem.strata[:, np.newaxis].astype(np.float32)
         return np.sqrt(problem.probabilities, dtype=np.float32)
 
     design = problem.network.design

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ _SPARSE_VALUE_COST = 3  # A sparse value comes with an index, and is copied more
 
 
 class Queries(NamedTuple):
-    """Shuffled rows of a `NarrowSchema`, a multiple of `BATCH_ROWS`, with the network's class index for each."""
+    """A multiple of `BATCH_ROWS` shuffled rows of a `NarrowSchema`, with the network's class index or number."""
 
     rows: Matrix
     labels: Array
@@ -66,7 +67,7 @@ class QuerySource:
     problem : Problem
         The network and all of its real rows.
     class_weights : ndarray
-        For each class, how much more often than in the data its rows are drawn.
+        For each class, how much more often than in the data its rows are drawn. For a number it is a single 1.
     rng : Generator
         The source of all randomness.
     monotone : mapping, optional
@@ -121,12 +122,13 @@ class QuerySource:
 
     def row_weights(self, part: Problem) -> Array:
         """Return how much each row of ``part`` counts, by its class and by the user's weight."""
-        weights = self.class_weights[part.labels]
+        weights = np.ones(len(part)) if part.gives_number else self.class_weights[part.labels]
         return weights if part.weights is None else weights * part.weights
 
     def binned(self, queries: Queries) -> BinnedRows:
-        """Return queries in the form that the searches read."""
-        return index_rows(self.bins, queries.rows, queries.labels, len(self.problem.classes), self._directions)
+        """Return queries in the form that the searches read. There, numbers are all of one class."""
+        labels = np.zeros(len(queries.labels), np.intp) if self.problem.gives_number else queries.labels
+        return index_rows(self.bins, queries.rows, labels, len(self.problem.classes), self._directions)
 
     def columns(self, rows: Matrix, labels: Array) -> LabelledColumns:
         """Return rows of the search space in the form that the finishing steps read."""
@@ -147,7 +149,7 @@ class QuerySource:
             bases = bases[: _BATCHES_WHEN_LATE * BATCH_ROWS]
         is_new = is_repeat & (np.cumsum(is_repeat) <= part.queries_left)
         if not blend or count <= len(part) or len(part) < 2 or deadline.passed or not is_new.any():
-            return Queries(self.space.narrow(part.rows[bases]), part.labels[bases])
+            return Queries(self.space.narrow(part.rows[bases]), part.decisions[bases])
         if part.takes_edits:
             return self._edit_and_label(part, bases[is_new], deadline)
         partners = np.where(is_new, self._draw_partners(part, bases), bases)
@@ -177,22 +179,29 @@ class QuerySource:
 
     def _edit_and_label(self, part: Problem, bases: Array, deadline: Deadline) -> Queries:
         """Return an edit of each of these rows, as far as the model answers, among repeats of all real rows."""
-        rows, probabilities = part.take(bases).edits(len(bases), self._rng, deadline)
-        edit_count = len(probabilities)
+        rows, answers = part.take(bases).edits(len(bases), self._rng, deadline)
+        edit_count = len(answers)
         self.query_count += edit_count
         real_count = np.clip(tuning.REAL_TEXTS_PER_EDIT * edit_count, len(part), tuning.MAX_TEXT_REPEATS * len(part))
         batch_count = max(math.ceil((real_count + edit_count) / BATCH_ROWS), _MIN_BATCHES)
         kept, _ = self._draw_bases(part, BATCH_ROWS * batch_count - edit_count)
-        real = Queries(self.space.narrow(part.rows[kept]), part.labels[kept])
-        queries = Queries.joined([real, Queries(self.space.narrow(rows), probabilities.argmax(axis=1))])
+        real = Queries(self.space.narrow(part.rows[kept]), part.decisions[kept])
+        edits = Queries(self.space.narrow(rows), part.network.output.decisions(answers))
+        queries = Queries.joined([real, edits])
         order = self._rng.permutation(len(queries.labels))
         return Queries(queries.rows[order], queries.labels[order])
+
+    def _blender(self, part: Problem) -> Callable[..., Matrix]:
+        """Return what makes a new row of each pair of a part's rows."""
+        interpolate = Interpolator(part.rows, part.schema, self._rng)
+        if self.space.is_text:
+            return TextBlender(part, interpolate)
+        return partial(interpolate, swap=tuning.NUMBER_PARTNER_SHARE) if part.gives_number else interpolate
 
     def _blend_and_label(self, part: Problem, bases: Array, partners: Array, deadline: Deadline) -> Queries:
         """Blend the pairs in chunks, and ask the network. Chunks after the deadline are left out."""
         network = part.network.for_queries()
-        interpolate = Interpolator(part.rows, part.schema, self._rng)
-        blend = TextBlender(part, interpolate) if self.space.is_text else interpolate
+        blend = self._blender(part)
         is_blend = bases != partners
         seed = int(self._rng.integers(2**63))
         rows_in_cache = _CHUNK_VALUES // (part.rows.size // len(part) + _ROW_OVERHEAD // 2)
@@ -203,8 +212,8 @@ class QuerySource:
                 return None
             span = slice(start, start + chunk_rows)
             rows = blend(bases[span], partners[span], rng=np.random.default_rng([seed, start]))
-            labels = part.labels[bases[span]]
-            labels[is_blend[span]] = network.labels(rows[is_blend[span]])
+            labels = part.decisions[bases[span]]
+            labels[is_blend[span]] = network.decisions(rows[is_blend[span]])
             return Queries(self.space.narrow(rows), labels)
 
         starts = range(0, len(bases), chunk_rows)

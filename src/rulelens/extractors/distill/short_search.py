@@ -19,6 +19,8 @@ from rulelens.extractors.distill.nested.annealing import Limits
 from rulelens.extractors.distill.nested.finishing import Finisher
 from rulelens.extractors.distill.nested.program import LIST, NESTED, TREE
 from rulelens.extractors.distill.nested.search import NestedSearch
+from rulelens.extractors.distill.numbers.formula_tree import FormulaTreeSearch, TreeLimits
+from rulelens.extractors.distill.numbers.points import PointsFinder
 from rulelens.extractors.distill.queries import Queries, QuerySource
 from rulelens.extractors.distill.score.search import ScoreFinder
 from rulelens.extractors.distill.words.mentions import MentionSearch
@@ -52,7 +54,7 @@ def find_short_rules(source: QuerySource, request: Request, rng: np.random.Gener
     """Fit candidates on most rows, choose one on the others, and fit it again on all."""
     problem = source.problem
     fitted, held = _split(problem, rng)
-    wanted = _query_count(source, request.effort)
+    wanted = _query_count(source, request)
     drawing = deadline.share(_QUERY_TIME_SHARE)
     is_worth_blending = wanted > tuning.MIN_BLENDING_FACTOR * len(fitted) and problem.queries_left > 0
     blend = is_worth_blending and not blends_mislead(source, rng, drawing.share(_PILOT_TIME_SHARE))
@@ -85,8 +87,8 @@ def find_short_rules(source: QuerySource, request: Request, rng: np.random.Gener
 
 
 def _arranged(graph: Graph, material: Material) -> Graph:
-    """Return rules in the order that is easiest to read. A score is in that order already."""
-    if graph.score is not None:
+    """Return rules in the order that is easiest to read. A score, or rules for a number, are so already."""
+    if graph.score is not None or graph.gives_number:
         return graph
     finisher = Finisher(graph.steps(), material.queries, material.real, material.min_gain)
     finisher.sort_conditions()
@@ -101,19 +103,22 @@ def _split(problem: Problem, rng: np.random.Generator) -> tuple[Problem, Problem
         return problem, problem
     if len(problem) > tuning.MAX_REAL_ROWS:
         problem = problem.take(np.sort(rng.choice(len(problem), tuning.MAX_REAL_ROWS, replace=False)))
-    parts = stratified_parts(problem.labels, tuning.PARTS, int(rng.integers(2**31)), copies=problem.copies)
+    parts = stratified_parts(problem.strata, tuning.PARTS, int(rng.integers(2**31)), copies=problem.copies)
     # A class with a single row is better learnt than tested.
-    is_held = (parts == 0) & (np.bincount(problem.labels)[problem.labels] > 1)
+    is_held = (parts == 0) & (np.bincount(problem.strata)[problem.strata] > 1)
     if not 0 < is_held.sum() <= len(problem) / 2:
         return problem, problem
     return problem.take(np.flatnonzero(~is_held)), problem.take(np.flatnonzero(is_held))
 
 
-def _query_count(source: QuerySource, effort: float) -> float:
+def _query_count(source: QuerySource, request: Request) -> float:
     wanted = min(tuning.BASE_QUERIES + tuning.QUERIES_PER_ROW * len(source.problem), tuning.MAX_QUERIES)
     if source.space.is_text:
         wanted = min(tuning.BASE_QUERIES + tuning.QUERIES_PER_TEXT * len(source.problem), tuning.MAX_TEXT_QUERIES)
-    return min(wanted * effort**tuning.QUERY_EFFORT_POWER, source.max_count / 2)
+    elif source.problem.gives_number:
+        enough = max(tuning.NUMBER_QUERIES_PER_LENGTH * request.max_length, tuning.MIN_NUMBER_QUERIES)
+        wanted = min(max(len(source.problem), enough), tuning.MAX_QUERIES)
+    return min(wanted * request.effort**tuning.QUERY_EFFORT_POWER, source.max_count / 2)
 
 
 def _test_all_forms(
@@ -160,6 +165,8 @@ def _work(material: Material, request: Request, place: int) -> float:
 
 def _search_for(place: int, material: Material, request: Request, rng: np.random.Generator) -> FormSearch:
     form = request.forms[place]
+    if material.source.problem.gives_number:
+        return _number_search_for(form, material, request, rng)
     work = _work(material, request, place)
     if form == "words":
         return WordListSearch(material, request.max_length)
@@ -183,6 +190,20 @@ def _search_for(place: int, material: Material, request: Request, rng: np.random
     )
     prunes_strictly = request.chooses_size or len(material.source.problem) >= tuning.STRICT_PRUNING_ROWS
     return NestedSearch(material, limits, work, prunes_strictly, rng)
+
+
+def _number_search_for(form: str, material: Material, request: Request, rng: np.random.Generator) -> FormSearch:
+    if form == "score":
+        stepwise = tuning.PLAIN_NUMBER_STEPWISE if request.chooses_size else tuning.NUMBER_STEPWISE
+        return PointsFinder(material, request.max_length, request.effort * tuning.NUMBER_WORK, stepwise, rng)
+    limits = TreeLimits(
+        is_list=form == "list",
+        length=request.max_length,
+        rules=min(request.max_rules or request.max_length + 1, request.max_length + 1),
+        depth=request.max_conditions or tuning.MAX_FORMULA_TREE_DEPTH,
+        terms=request.max_terms or tuning.FORMULA_TERMS,
+    )
+    return FormulaTreeSearch(material, limits, rng)
 
 
 def _choose(tested: list[Tested], held_back: HeldBack, request: Request, row_count: int) -> Tested:

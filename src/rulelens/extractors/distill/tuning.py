@@ -510,3 +510,44 @@ SOFT_SETS_PER_CLASS = 12
 """Each ranking is cut into two sets at up to this many places."""
 SOFT_MAX_FOUND_SETS = 50
 """The most sets from the annealer's list that get a column too."""
+
+# ---- Rules that give a number ----
+
+UNITS_PER_DEVIATION = 10
+"""The searches count a number in these parts of its standard deviation. Gaps are then about as large as logits, so the
+constants for scores suit them too."""
+MIN_NUMBER_QUERIES = 4096
+NUMBER_QUERIES_PER_LENGTH = 100
+"""Real rows are filled up with blends only to this many. A number tells more of a row than a class does, and squared
+gaps are dominated by the blends that are least like real rows."""
+NUMBER_PARTNER_SHARE = 0.05
+"""For the same reason, a blend takes only this share of its values from its partner."""
+NUMBER_STEPWISE = StepwiseTuning(min_gain=10.0)
+PLAIN_NUMBER_STEPWISE = StepwiseTuning(min_gain=10.0, inner_discount=0.8)
+"""As for scores. On 10,000 queries, a unit of length must explain a hundred-thousandth of the variance."""
+NUMBER_ROUNDING_LOSS = 0.03
+"""The most by which short amounts may raise the squared gaps, as a share. They mostly use a tenth of it."""
+NEGLIGIBLE_SQUARED_GAP = 1e-7
+"""This much is always allowed for each row, so that an exact formula comes out with its own digits."""
+FORMULA_TERMS = 4
+"""The most terms in a rule's formula, unless `max_terms` says otherwise."""
+MAX_FORMULA_TREE_DEPTH = 6
+"""The most conditions in a rule with a formula, unless `max_conditions` says otherwise."""
+FORMULA_TREE_OVERSHOOT = 1.5
+"""Before it is pruned, a tree gets this many times the leaves that the length allows."""
+FORMULA_PROPOSALS = 12
+SPLIT_PROPOSALS = 3
+"""A node chooses its terms among this many more than it may have, and tries so many tests for each term."""
+NUMBER_SEARCH_ROWS = 4096
+NUMBER_REFIT_ROWS = 16_384
+"""The most queries for the search, and for the last fit. Many cycles on few rows do better than a few on many."""
+NUMBER_WORK = 2e7
+CYCLE_ROWS = 3000
+CYCLE_FEATURES = 200
+"""The work for points, in values that are looked at. A cycle costs as if there were this many more rows, and twice as
+much with this many features."""
+SLOPES_FOR_BENDS = 3
+MAX_NEW_BENDS = 3
+"""A cycle looks for tests on which this many features' slopes depend, and starts with up to so many of them."""
+SETTLING_ROUNDS = 3
+"""The most times in a row that the thresholds of headings move, and the weights are fitted again."""

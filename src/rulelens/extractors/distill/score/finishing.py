@@ -14,8 +14,8 @@ from rulelens.extractors.distill.cuts import better_cut
 from rulelens.extractors.distill.labelled_columns import LabelledColumns
 from rulelens.extractors.distill.material import Material, score_graph
 from rulelens.extractors.distill.score import lines as score_lines
-from rulelens.extractors.distill.score.likelihood import Likelihood
 from rulelens.extractors.distill.score.lines import NO_PARENT, SlopeInputs, line_values
+from rulelens.extractors.distill.score.loss import Fit, Loss
 from rulelens.extractors.distill.score.monotone import breaches
 from rulelens.extractors.distill.score.rounding import Rounder
 from rulelens.rules.conditions import InSet, Literal, Threshold, above
@@ -36,17 +36,17 @@ class ScoreFinisher:
         The queries that the lines were fitted on, and the real rows.
     slopes : SlopeInputs
         The queries' numeric features.
-    likelihood : Likelihood
+    loss : Loss
         The loss, on the first queries.
     lines : ndarray
         The fitted lines.
     """
 
-    def __init__(self, material: Material, slopes: SlopeInputs, likelihood: Likelihood, lines: Array) -> None:
+    def __init__(self, material: Material, slopes: SlopeInputs, loss: Loss, lines: Array) -> None:
         self._material = material
         self._slopes = slopes
-        self._likelihood = likelihood
-        self._row_count = len(likelihood.targets)
+        self._loss = loss
+        self._row_count = len(loss.targets)
         self._lines = lines
         self._literals = self._literals_of(lines)
 
@@ -57,13 +57,20 @@ class ScoreFinisher:
         if refine_thresholds:
             self._refine_thresholds()
         values = self._values()
-        fit = self._likelihood.newton(self._lines, values, _NEWTON_STEPS)
+        fit = self._loss.newton(self._lines, values, _NEWTON_STEPS)
         if fit.length == 0:
             return self._constant()
-        points = Rounder(self._material, self._slopes, self._likelihood, fit, values).points()
+        points = self._rounded_points(fit, values)
         # The last fit and the rounding can tip a weight near 0 over.
-        points[breaches(self._material.table, self._likelihood.classes, fit.lines, points)] = 0
-        totals = self._totals(points, np.abs(fit.lines["weight"]) * values.std(axis=1))
+        points[breaches(self._material.table, self._loss.classes, fit.lines, points)] = 0
+        return self._graph_with(points, np.abs(fit.lines["weight"]) * values.std(axis=1))
+
+    def _rounded_points(self, fit: Fit, values: Array) -> Array:
+        """Return each line's points, in the user's units."""
+        return Rounder(self._material, self._slopes, self._loss, fit, values).points()
+
+    def _graph_with(self, points: Array, importance: Array) -> Graph:
+        totals = self._totals(points, importance)
         return score_graph(totals) if any(total.lines for total in totals) else self._constant()
 
     def _constant(self) -> Graph:
@@ -123,10 +130,10 @@ class ScoreFinisher:
     def _refine_thresholds(self) -> None:
         """Move each threshold, with all points fixed, to the shortest number that does as well as the best near it."""
         queries = self._material.queries
-        fit = self._likelihood.fit_of(self._lines, self._values())
+        fit = self._loss.fit_of(self._lines, self._values())
         totals = fit.totals.copy()
         slack = tuning.THRESHOLD_LOSS * fit.loss / max(fit.length, 1)
-        owners = self._likelihood.owners(self._lines)
+        owners = self._loss.owners(self._lines)
         for position, (test, holds) in list(self._literals.items()):
             if not queries.has_free_threshold(test):
                 continue
@@ -139,7 +146,7 @@ class ScoreFinisher:
             if_above = if_below.copy()
             if_above[owners[position]] += rise
 
-            gains = self._likelihood.row_losses(if_below, rows) - self._likelihood.row_losses(if_above, rows)
+            gains = self._loss.row_losses(if_below, rows) - self._loss.row_losses(if_above, rows)
             cut = better_cut(values, gains, test.value, slack)
             if len(rows) and not values.min() <= cut < values.max():
                 continue  # Rows that were not looked at would change sides.
@@ -183,7 +190,7 @@ class ScoreFinisher:
         ]
         if len(totals) > 1:
             return totals
-        other = int(self._likelihood.classes[0])
+        other = int(self._loss.classes[0])
         return [ClassScore(other, 0.0 - totals[0].base, ()), ClassScore(totals[0].label, 0.0, totals[0].lines)]
 
     def _lines_under(self, parent: int, points: Array, importance: Array) -> tuple[ScoreLine, ...]:

@@ -10,10 +10,10 @@ from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.binned_rows import BinnedRows
 from rulelens.extractors.distill.drawing import new_search_state
 from rulelens.extractors.distill.score import lines as score_lines
-from rulelens.extractors.distill.score.likelihood import Fit, Likelihood
 from rulelens.extractors.distill.score.lines import LINE, NO_PARENT, SlopeInputs, find_rows, line_values
+from rulelens.extractors.distill.score.loss import Fit, Loss
 from rulelens.extractors.distill.score.monotone import breaches, is_on_monotone_column
-from rulelens.extractors.distill.score.proposals import propose
+from rulelens.extractors.distill.score.proposals import best_lines
 from rulelens.extractors.distill.score.stepwise import select
 
 _NEWTON_STEPS = 3  # After lines are exchanged. The weights from the selection are already close.
@@ -31,7 +31,7 @@ class ScoreFitter:
         The queries.
     slopes : SlopeInputs
         Their numeric features.
-    likelihood : Likelihood
+    loss : Loss
         The loss on as many of the first queries as are to be used, a multiple of 64.
     stepwise : StepwiseTuning
         How lines are selected.
@@ -43,23 +43,23 @@ class ScoreFitter:
         self,
         table: BinnedRows,
         slopes: SlopeInputs,
-        likelihood: Likelihood,
+        loss: Loss,
         stepwise: tuning.StepwiseTuning,
         rng: np.random.Generator,
     ) -> None:
-        self.likelihood = likelihood
+        self.loss = loss
         self._table = table
         self._slopes = slopes
         self._stepwise = stepwise
         self._rng = rng
         self._state = new_search_state(rng)
-        self._all_rows = np.arange(len(likelihood.targets))
+        self._all_rows = np.arange(len(loss.targets))
 
     def fit(self, lines: Array, steps: int = _NEWTON_STEPS) -> Fit:
         """Fit the weights of these lines, starting from those that they have. Lines that are not monotone go."""
         while True:
-            fit = self.likelihood.newton(lines, self._values(lines, self._all_rows), steps)
-            is_breach = breaches(self._table, self.likelihood.classes, fit.lines, fit.lines["weight"])
+            fit = self.loss.newton(lines, self._values(lines, self._all_rows), steps)
+            is_breach = breaches(self._table, self.loss.classes, fit.lines, fit.lines["weight"])
             if not is_breach.any():
                 return fit
             lines = score_lines.only(fit.lines, ~is_breach)
@@ -73,17 +73,17 @@ class ScoreFitter:
         present = self._with_leaves_turned(fit.lines)
         proposals = self._proposals(present, fit, tuning.PROPOSALS + max_length // 2, may_nest)
         lines = np.concatenate([present, proposals])
-        rows = self.likelihood.open_rows(fit)
+        rows = self.loss.open_rows(fit)
         values = self._values(lines, rows)
-        descent = self.likelihood.descent(lines, values, fit, rows)
+        descent = self.loss.descent(lines, values, fit, rows)
         # A proposal's weight would take the sign of its descent.
-        is_allowed = ~breaches(self._table, self.likelihood.classes, lines, descent)
+        is_allowed = ~breaches(self._table, self.loss.classes, lines, descent)
         is_allowed[: len(present)] = True
         if not is_allowed.all():
             lines = lines[is_allowed]
             values = values[is_allowed]
             descent = descent[is_allowed]
-        hessian = self.likelihood.hessian(lines, values, fit, rows)
+        hessian = self.loss.hessian(lines, values, fit, rows)
         overshoot = int(self._rng.integers(1, 2 + int(tuning.MAX_OVERSHOOT * max_length)))
         chosen, weights = select(
             lines, len(present), descent, hessian, max_length, overshoot, self._stepwise, self._state
@@ -91,7 +91,15 @@ class ScoreFitter:
         lines["weight"] = weights
         return self.fit(score_lines.only(lines, chosen))
 
-    def ruin(self, fit: Fit) -> Fit:
+    def shaken(self, fit: Fit) -> Fit:
+        """Return where a cycle of exchanges starts: mostly the fit itself, and sometimes a part of it."""
+        return self._ruined(fit) if self._rng.random() < tuning.RUIN_CHANCE else fit
+
+    def settled(self, fit: Fit) -> Fit:
+        """Return how a cycle of exchanges ends. A score that chooses a class needs no further step."""
+        return fit
+
+    def _ruined(self, fit: Fit) -> Fit:
         """Drop some lines at random, parents too, which `exchange` never drops. Their children move to the base."""
         lines = fit.lines.copy()
         share = tuning.MAX_RUINED_SHARE * self._rng.random()
@@ -140,21 +148,26 @@ class ScoreFitter:
         tests = self._rng.permutation(tests)[: max(tuning.MIN_PARENTS, len(tests) // 2)]
         parents = np.concatenate([bases, tests])
 
-        gradients, curvatures = self.likelihood.row_derivatives(fit)
+        gradients, curvatures = self.loss.row_derivatives(fit)
         pulling_rows = pack(np.abs(gradients) > _LEAST_GRADIENT)
         proposed = np.zeros((len(parents), len(self._table.common), 2), LINE)
+        promise = np.zeros(proposed.shape)
+        for index, (parent, owner) in enumerate(zip(parents, self.loss.owners(lines[parents]), strict=True)):
+            rows = line_rows[parent] & pulling_rows[owner]
+            proposed[index], promise[index] = best_lines(
+                self._table, self._slopes, rows, gradients[owner], curvatures[owner]
+            )
         proposed["parent"] = parents[:, None, None]
         proposed["label"] = lines["label"][parents, None, None]
-        promise = np.zeros(proposed.shape)
-        for index, (parent, owner) in enumerate(zip(parents, self.likelihood.owners(lines[parents]), strict=True)):
-            rows = line_rows[parent] & pulling_rows[owner]
-            means = self._slopes.bin_means
-            propose(self._table, means, rows, gradients[owner], curvatures[owner], proposed[index], promise[index])
 
         # A child on its parent's own category would only add or take back some of its values.
         parent_features = lines["feature"][tests]
         is_category = self._table.is_category[parent_features]
         promise[len(bases) + np.flatnonzero(is_category), parent_features[is_category]] = 0
+        return proposed.take(self._drawn(promise, count))
+
+    def _drawn(self, promise: Array, count: int) -> Array:
+        """Return up to ``count`` flat positions in an array of promises, the higher ones more often."""
         promising = np.flatnonzero(promise > tuning.MIN_PROMISE)
         ranks = np.log(promise.take(promising)) + tuning.PROPOSAL_NOISE * self._rng.gumbel(size=len(promising))
-        return proposed.take(promising[np.argsort(-ranks)[:count]])
+        return promising[np.argsort(-ranks)[:count]]

@@ -1,4 +1,4 @@
-"""The loss that a score is fitted by, with its derivatives, and Newton's method.
+"""The loss of a score that chooses a class.
 
 The totals are the logits of a softmax model of the network's class. The loss of a row is ``-log(p + floor)``, where
 ``p`` is the chance of its class. The floor bounds the loss of a row that no short score gets right, so that such rows
@@ -7,37 +7,16 @@ do not pull the boundary away from the rest, and the loss comes closer to a coun
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
+from rulelens.extractors.distill.score.loss import Fit, Loss, gram, with_ridge
 
 _LEAST_LOGIT = -30  # Relative to a row's highest. Smaller chances would be denormal in float32, which is very slow.
-_JITTER = 1e-5  # Added to the diagonal in proportion, against the rounding errors of a Hessian in float32.
-_STEP_SIZES = (1.0, 0.5, 0.1)
 
 
-class Fit(NamedTuple):
-    """Lines, and how well they fit."""
-
-    lines: Array
-    loss: float
-    totals: Array
-    """For each class and row."""
-    chances: Array
-    """The softmax of the totals."""
-    own_chances: Array
-    """For each row, the chance of its class."""
-
-    @property
-    def length(self) -> int:
-        """The length of the score."""
-        return int(self.lines["length"].sum())
-
-
-class Likelihood:
+class Likelihood(Loss):
     """The loss on some rows.
 
     Parameters
@@ -57,16 +36,6 @@ class Likelihood:
         self.floor = np.float32(floor)
         self._one_hot = (np.arange(len(classes))[:, None] == self.targets).astype(np.float32)
         self._own_places = self.targets * len(labels) + np.arange(len(labels))
-
-    def owners(self, lines: Array) -> Array:
-        """Return the position of each line's class among ``classes``."""
-        return np.searchsorted(self.classes, lines["label"])
-
-    def totals(self, lines: Array, values: Array) -> Array:
-        """Return each class's total on each row, given what each line counts there."""
-        weights = np.zeros((len(self.classes), len(lines)), values.dtype)
-        weights[self.owners(lines), np.arange(len(lines))] = lines["weight"]
-        return weights @ values
 
     def fit_of(self, lines: Array, values: Array) -> Fit:
         """Measure lines with the weights that they have."""
@@ -91,10 +60,7 @@ class Likelihood:
         return (self._one_hot - fit.chances) * trust, fit.chances * (1 - fit.chances) * trust
 
     def descent(self, lines: Array, values: Array, fit: Fit, rows: Array | slice) -> Array:
-        """Return the negative gradient by the weights of some lines, at a fit.
-
-        ``values`` is what the lines count on ``rows``. Lines that are not in the fit must have the weight 0.
-        """
+        """Return the negative gradient by the weights of some lines, at a fit."""
         residuals = (self._one_hot[:, rows] - fit.chances[:, rows]) * self._trust(fit)[rows]
         by_class = values @ residuals.T
         return by_class[np.arange(len(lines)), self.owners(lines)] - tuning.RIDGE * lines["weight"]
@@ -105,56 +71,22 @@ class Likelihood:
         trust = self._trust(fit)[rows]
         chances = fit.chances.take(rows, axis=1)
         if len(self.classes) == 2:
-            hessian = _gram(values * np.sqrt(chances[0] * chances[1] * trust))
+            hessian = gram(values * np.sqrt(chances[0] * chances[1] * trust))
         else:
             weighted = (chances * np.sqrt(trust))[owners]
             weighted *= values
-            hessian = -_gram(weighted)
+            hessian = -gram(weighted)
             for owner in np.unique(owners):
                 own = np.flatnonzero(owners == owner)
-                hessian[own[:, None], own] += _gram(values[own] * np.sqrt(chances[owner] * trust))
-        np.fill_diagonal(hessian, hessian.diagonal() * (1 + _JITTER) + tuning.RIDGE)
-        return hessian
-
-    def open_hessian(self, fit: Fit, values: Array) -> Array:
-        """Return the Hessian of a fit's own lines, which count ``values`` on all rows."""
-        rows = self.open_rows(fit)
-        return self.hessian(fit.lines, values.take(rows, axis=1), fit, rows)
-
-    def newton(self, lines: Array, values: Array, steps: int) -> Fit:
-        """Improve the weights by at most this many steps of Newton's method, which share the first one's Hessian."""
-        fit = self.fit_of(lines, values)
-        if steps == 0:
-            return fit
-        inverse = np.linalg.inv(self.open_hessian(fit, values))
-        for _ in range(steps):
-            descent = self.descent(fit.lines, values, fit, slice(None))
-            direction = inverse @ descent
-            if direction @ descent < 2 * tuning.NEWTON_TOLERANCE * fit.loss:
-                break
-            fit = self._line_search(fit, values, direction)
-        return fit
+                hessian[own[:, None], own] += gram(values[own] * np.sqrt(chances[owner] * trust))
+        return with_ridge(hessian)
 
     def _trust(self, fit: Fit) -> Array:
         """Return the factor by which the floor shrinks each row's derivatives."""
         return fit.own_chances / (fit.own_chances + self.floor)
-
-    def _line_search(self, fit: Fit, values: Array, direction: Array) -> Fit:
-        for size in _STEP_SIZES:
-            lines = fit.lines.copy()
-            lines["weight"] += size * direction
-            trial = self.fit_of(lines, values)
-            if trial.loss < fit.loss:
-                return trial
-        return fit
 
 
 def _softmax(totals: Array) -> Array:
     chances = np.exp(np.maximum(totals - totals.max(axis=0), _LEAST_LOGIT))
     chances /= chances.sum(axis=0)
     return chances
-
-
-def _gram(matrix: Array) -> Array:
-    """Return the products of each pair of a matrix's rows."""
-    return (matrix @ matrix.T).astype(np.float64)

@@ -80,6 +80,8 @@ class SlopeInputs:
 
     Attributes
     ----------
+    features : ndarray
+        The features that can have a slope.
     values : ndarray of float32
         For each feature, its scaled value on each query; or zeros, if it can have no slope.
     scales : ndarray
@@ -98,6 +100,8 @@ class SlopeInputs:
         self.values = np.zeros((features.max(initial=-1) + 1, min(row_count, len(table.labels))), np.float32)
         self.scales = np.ones(len(schema)) if scales is None else scales
         self.bin_means = np.zeros(table.starts[-1])
+        self.features = features
+        self._fills = schema.field("fill")
         for feature in features.tolist():
             numbers = material.queries.numbers(feature)[:row_count]
             offsets = numbers - schema[feature].fill
@@ -110,6 +114,18 @@ class SlopeInputs:
             bins = np.searchsorted(material.source.bins.upper[ranges], numbers[:_SAMPLE_ROWS])
             sums = np.bincount(bins, self.values[feature, :_SAMPLE_ROWS], range_counts[feature])
             self.bin_means[ranges] = sums / np.maximum(np.bincount(bins, minlength=range_counts[feature]), 1)
+
+    def to_user_units(self, lines: Array) -> Array:
+        """Return the matrix that turns the lines' weights into points in the user's units.
+
+        There a slope multiplies the plain value, and its parent takes up the fill that was subtracted.
+        """
+        slopes = np.flatnonzero(is_slope(lines))
+        features = lines["feature"][slopes]
+        matrix = np.eye(len(lines))
+        matrix[slopes, slopes] = 1 / self.scales[features]
+        matrix[lines["parent"][slopes], slopes] = -self._fills[features] / self.scales[features]
+        return matrix
 
 
 @kernel
@@ -147,6 +163,11 @@ def turned(table: BinnedRows, lines: Array, which: Array) -> Array:
     lines = lines.copy()
     np.add.at(lines["weight"], lines["parent"][which], lines["weight"][which])
     lines["weight"][which] *= -1
-    bin_counts = np.diff(table.starts)[lines["feature"][which]]
-    lines["mask"][which] ^= ALL >> (WORD_BITS - bin_counts).astype(np.uint64)
+    lines["mask"][which] = opposite_masks(table, lines[which])
     return lines
+
+
+def opposite_masks(table: BinnedRows, tests: Array) -> Array:
+    """Return for each test the mask of its feature's other bins."""
+    bin_counts = np.diff(table.starts)[tests["feature"]]
+    return tests["mask"] ^ (ALL >> (WORD_BITS - bin_counts).astype(np.uint64))

@@ -10,6 +10,7 @@ from rulelens._core.bitsets import ONE, WORD_BITS, lowest_set_bit
 from rulelens._core.kernels import inlined, kernel
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill.binned_rows import BinnedRows, has_free_categories, mask_length
+from rulelens.extractors.distill.score.lines import LINE, SlopeInputs
 
 _GRADIENT = 0
 _CURVATURE = 1
@@ -18,23 +19,37 @@ _MAX_CATEGORIES = 4  # In one line. Further ones can have lines, and points, of 
 _NO_BIN = -1
 
 
-@kernel
-def propose(
-    table: BinnedRows, bin_means: Array, rows: Array, gradients: Array, curvatures: Array, lines: Array, promise: Array
-) -> None:
-    """Write each feature's best test, and its slope, with their promise for each unit of length.
+def best_lines(
+    table: BinnedRows, slopes: SlopeInputs, rows: Array, gradients: Array, curvatures: Array
+) -> tuple[Array, Array]:
+    """Return each feature's best test and its slope, and their promise for each unit of length.
 
     Parameters
     ----------
-    bin_means : ndarray
-        As in `SlopeInputs`.
+    table : BinnedRows
+        The queries.
+    slopes : SlopeInputs
+        Their numeric features.
     rows : ndarray
         The set of the parent's rows.
-    gradients, curvatures : ndarray
+    gradients, curvatures : ndarray of float32
         By the parent's class's total, for each row.
+
+    Returns
+    -------
     lines, promise : ndarray of shape (features, 2)
-        Where the results go. A line that is not possible promises 0.
+        A line that is not possible promises 0. The lines' parents and labels are 0.
     """
+    lines = np.zeros((len(table.common), 2), LINE)
+    promise = np.zeros(lines.shape)
+    _propose(table, slopes.bin_means, rows, gradients, curvatures, lines, promise)
+    return lines, promise
+
+
+@kernel
+def _propose(
+    table: BinnedRows, bin_means: Array, rows: Array, gradients: Array, curvatures: Array, lines: Array, promise: Array
+) -> None:
     histogram, curvature = _histogram(table, rows, gradients, curvatures)
     for feature in range(len(table.common)):
         first = table.starts[feature]

@@ -16,8 +16,8 @@ from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.cuts import better_cut
 from rulelens.extractors.distill.material import Material
 from rulelens.extractors.distill.score import lines as score_lines
-from rulelens.extractors.distill.score.likelihood import Fit, Likelihood
 from rulelens.extractors.distill.score.lines import NO_PARENT, SlopeInputs
+from rulelens.extractors.distill.score.loss import Fit, Loss
 
 _EXACT_DIGITS = 12  # Rounding to these removes the binary noise from a multiple of a power of ten.
 _MAX_SLOPE_ERROR = 2.5  # The points that one step in a slope's last digit may add over the feature's usual spread.
@@ -27,29 +27,47 @@ _MAX_TIE_DECIMALS = 2  # Totals with more decimals hardly ever tie.
 _MAX_PLACES = 9  # A slope's or a number's last digit is sought this far on either side of the decimal point.
 
 
-class Rounder:
-    """Rounds the weights of a fit. ``values`` is what its lines count on the likelihood's rows."""
+class FreeWeights:
+    """Fitted weights, of which one combination after another is fixed while the others make up for it.
 
-    def __init__(
-        self, material: Material, slopes: SlopeInputs, likelihood: Likelihood, fit: Fit, values: Array
-    ) -> None:
+    Parameters
+    ----------
+    weights : ndarray
+        The best weights.
+    covariance : ndarray
+        The inverse of the loss's Hessian there.
+    """
+
+    def __init__(self, weights: Array, covariance: Array) -> None:
+        self.weights = weights.copy()
+        self._covariance = covariance.copy()
+
+    def variance(self, combination: Array) -> float:
+        """Return the variance of a combination of the weights. Moving it by ``d`` costs ``d**2 / variance / 2``."""
+        return float(combination @ (self._covariance @ combination))
+
+    def fix(self, combination: Array, value: float) -> None:
+        """Give a combination of the weights this value for good, at the least loss."""
+        shared = self._covariance @ combination
+        variance = self.variance(combination)
+        self.weights += shared * ((value - combination @ self.weights) / variance)
+        self._covariance -= np.outer(shared, shared / variance)
+
+
+class Rounder:
+    """Rounds the weights of a fit. ``values`` is what its lines count on the loss's rows."""
+
+    def __init__(self, material: Material, slopes: SlopeInputs, loss: Loss, fit: Fit, values: Array) -> None:
         self._material = material
-        self._likelihood = likelihood
+        self._loss = loss
         self._lines = fit.lines
         self._values = values[:, : tuning.ROUNDING_ROWS]
-        self._targets = likelihood.targets[: tuning.ROUNDING_ROWS]
+        self._targets = loss.targets[: tuning.ROUNDING_ROWS]
         self._is_slope = score_lines.is_slope(fit.lines)
         self._is_base = fit.lines["parent"] == NO_PARENT
         self._spreads = np.where(self._is_slope, slopes.scales[fit.lines["feature"]], 1)
-
-        # In the user's units a slope multiplies the plain value, and its parent takes up the fill that was subtracted.
-        slope_positions = np.flatnonzero(self._is_slope)
-        fills = material.real.schema.field("fill")[fit.lines["feature"][slope_positions]]
-        self._to_user_units = np.diag(1 / self._spreads)
-        self._to_user_units[fit.lines["parent"][slope_positions], slope_positions] = (
-            -fills / self._spreads[slope_positions]
-        )
-        self._covariance = np.linalg.inv(likelihood.open_hessian(fit, values))
+        self._to_user_units = slopes.to_user_units(fit.lines)
+        self._covariance = np.linalg.inv(loss.open_hessian(fit, values))
 
     def points(self) -> Array:
         """Return each line's points, in the user's units."""
@@ -72,7 +90,7 @@ class Rounder:
     def _totals(self, weights: Array) -> Array:
         lines = self._lines.copy()
         lines["weight"] = weights
-        return self._likelihood.totals(lines, self._values)
+        return self._loss.totals(lines, self._values)
 
     def _errors(self, weights: Array) -> int:
         return int(np.count_nonzero(self._totals(weights).argmax(axis=0) != self._targets))
@@ -83,20 +101,16 @@ class Rounder:
 
     def _rounded(self, points_per_logit: float) -> Array:
         """Round the slopes, then the tests, and leave the bases, which have made up for both, as they are."""
-        weights = points_per_logit * self._lines["weight"]
-        covariance = self._covariance.copy()
+        free = FreeWeights(points_per_logit * self._lines["weight"], self._covariance)
         steps = self._steps()
-        points = np.zeros(len(weights))
-        order = np.lexsort((covariance.diagonal(), ~self._is_slope))
+        points = np.zeros(len(self._lines))
+        order = np.lexsort((self._covariance.diagonal(), ~self._is_slope))
         for position in order[~self._is_base[order]].tolist():
             in_user_units = self._to_user_units[position]
-            exact = in_user_units @ weights
+            exact = in_user_units @ free.weights
             points[position] = rounded(steps[position] * round(exact / steps[position]), _EXACT_DIGITS)
-            shared = covariance @ in_user_units
-            variance = in_user_units @ shared
-            weights += shared * ((points[position] - exact) / variance)
-            covariance -= np.outer(shared, shared / variance)
-        points[self._is_base] = self._to_user_units[self._is_base] @ weights
+            free.fix(in_user_units, points[position])
+        points[self._is_base] = self._to_user_units[self._is_base] @ free.weights
         return points
 
     def _with_placed_bases(self, points: Array) -> Array:

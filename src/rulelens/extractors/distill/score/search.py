@@ -9,8 +9,9 @@ from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.material import Candidate, Material
 from rulelens.extractors.distill.score.finishing import ScoreFinisher
 from rulelens.extractors.distill.score.fitting import ScoreFitter
-from rulelens.extractors.distill.score.likelihood import Fit, Likelihood
+from rulelens.extractors.distill.score.likelihood import Likelihood
 from rulelens.extractors.distill.score.lines import SlopeInputs, bases
+from rulelens.extractors.distill.score.loss import Fit
 from rulelens.extractors.distill.tuning import StepwiseTuning
 from rulelens.rules.graph import Graph
 
@@ -37,6 +38,10 @@ class ScoreFinder:
         The source of all randomness.
     """
 
+    _finisher = ScoreFinisher
+    _search_rows = tuning.SEARCH_ROWS
+    _refit_rows = tuning.REFIT_ROWS
+
     def __init__(
         self, material: Material, max_length: int, work: float, stepwise: StepwiseTuning, rng: np.random.Generator
     ) -> None:
@@ -45,13 +50,14 @@ class ScoreFinder:
         self._work = work
         self._stepwise = stepwise
         self._rng = rng
-        self._slopes = SlopeInputs(material, tuning.SEARCH_ROWS)
-        self._fitter = self._fitter_on(material, self._slopes, tuning.SEARCH_ROWS, tuning.FLOOR)
+        self._slopes = SlopeInputs(material, self._search_rows)
+        self._fitter = self._fitter_on(material, self._slopes, self._search_rows, tuning.FLOOR)
 
     def longest(self, deadline: Deadline) -> Candidate:
         """Grow a score on few rows, and improve it on more."""
         # While most classes have no lines yet, a high floor would make their rows seem hopeless.
-        grower = self._fitter_on(self._material, self._slopes, tuning.GROWING_ROWS, tuning.GROWING_FLOOR)
+        growing_rows = min(tuning.GROWING_ROWS, self._search_rows)
+        grower = self._fitter_on(self._material, self._slopes, growing_rows, tuning.GROWING_FLOOR)
         fit = self._fitter.fit(self._grow(grower, deadline).lines)
         return self._candidate(self._improve(self._fitter, fit, self._max_length, self._work, deadline))
 
@@ -62,18 +68,18 @@ class ScoreFinder:
 
     def refit(self, candidate: Candidate, length: int, material: Material, deadline: Deadline) -> Graph:
         """Improve the score a little more, and give it exact thresholds."""
-        slopes = SlopeInputs(material, tuning.REFIT_ROWS, self._slopes.scales)
-        fitter = self._fitter_on(material, slopes, tuning.REFIT_ROWS, tuning.FLOOR)
+        slopes = SlopeInputs(material, self._refit_rows, self._slopes.scales)
+        fitter = self._fitter_on(material, slopes, self._refit_rows, tuning.FLOOR)
         fit = fitter.fit(candidate.solution)
         trial = fitter.exchange(fit, length)
         if fit.length > length or trial.loss < fit.loss:
             fit = trial
         fit = self._improve(fitter, fit, length, tuning.SCORE_REFIT_WORK * self._work, deadline)
-        return ScoreFinisher(material, slopes, fitter.likelihood, fit.lines).graph(refine_thresholds=True)
+        return self._finisher(material, slopes, fitter.loss, fit.lines).graph(refine_thresholds=True)
 
     def _candidate(self, fit: Fit) -> Candidate:
-        finisher = ScoreFinisher(self._material, self._slopes, self._fitter.likelihood, fit.lines)
-        is_nearly_exact = fit.loss < tuning.NEARLY_EXACT_ROW_LOSS * len(self._fitter.likelihood.targets)
+        finisher = self._finisher(self._material, self._slopes, self._fitter.loss, fit.lines)
+        is_nearly_exact = fit.loss < tuning.NEARLY_EXACT_ROW_LOSS * len(self._fitter.loss.targets)
         return Candidate(finisher.graph(refine_thresholds=is_nearly_exact), self, fit.lines)
 
     def _fitter_on(self, material: Material, slopes: SlopeInputs, row_count: int, floor: float) -> ScoreFitter:
@@ -85,7 +91,7 @@ class ScoreFinder:
 
         No line is nested yet. An early parent would collect children, and could then never be replaced.
         """
-        classes = fitter.likelihood.classes
+        classes = fitter.loss.classes
         fit = fitter.fit(bases(classes))
         length = len(classes) // 2
         while True:
@@ -97,18 +103,23 @@ class ScoreFinder:
 
     def _improve(self, fitter: ScoreFitter, fit: Fit, length: int, work: float, deadline: Deadline) -> Fit:
         """Let the score swell and shrink back, again and again, which gets it out of local optima. Return the best."""
-        values_per_exchange = len(fitter.likelihood.targets) * (1.5 * length + tuning.PROPOSALS)
-        work_per_value = _WORK_PER_VALUE + _WORK_PER_CLASS * len(fitter.likelihood.classes)
-        cycles = work / (work_per_value * _EXCHANGES_PER_CYCLE * values_per_exchange)
         best = fit
-        for _ in range(min(round(cycles), tuning.MAX_CYCLES)):
+        for _ in range(self._cycle_count(fitter, length, work)):
             if deadline.passed:
                 break
-            trial = fitter.ruin(fit) if self._rng.random() < tuning.RUIN_CHANCE else fit
+            trial = fitter.shaken(fit)
             for trial_length in np.linspace(tuning.SWELLING * length + 1, length, _EXCHANGES_PER_CYCLE):
                 trial = fitter.exchange(trial, int(trial_length))
+            trial = fitter.settled(trial)
             if trial.loss < best.loss:
                 best = trial
             if trial.loss < best.loss * (1 + tuning.ACCEPTED_LOSS):
                 fit = trial
         return best
+
+    def _cycle_count(self, fitter: ScoreFitter, length: int, work: float) -> int:
+        """Return how many cycles of improvement the work pays for."""
+        values_per_exchange = len(fitter.loss.targets) * (1.5 * length + tuning.PROPOSALS)
+        work_per_value = _WORK_PER_VALUE + _WORK_PER_CLASS * len(fitter.loss.classes)
+        cycles = work / (work_per_value * _EXCHANGES_PER_CYCLE * values_per_exchange)
+        return min(round(cycles), tuning.MAX_CYCLES)

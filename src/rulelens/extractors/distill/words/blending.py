@@ -15,7 +15,7 @@ _TEXTS_PER_MEMORISED = 200  # Among few texts every word is rare, so fewer of th
 
 def text_partners(problem: Problem, bases: Array, rng: np.random.Generator) -> Array:
     """Return for each of some rows another to blend it with: mostly one of its own class, and sometimes any."""
-    of_own_class = draw_own_class(problem.labels, bases, rng)
+    of_own_class = draw_own_class(problem.strata, bases, rng)
     is_distant = rng.random(len(bases)) < tuning.TEXT_DISTANT_SHARE
     return np.where(is_distant, rng.integers(len(problem), size=len(bases)), of_own_class)
 

@@ -27,7 +27,8 @@ def word_mask(schema: Schema) -> Array:
 def class_information(problem: Problem) -> Array:
     """Return for each sparse feature how far the classes of the rows that have it depart from those of all rows."""
     is_present = sparse.csr_array(problem.rows != 0, dtype=np.float32)
-    of_class = np.eye(len(problem.classes), dtype=np.float32)[problem.labels]
+    class_count = max(len(problem.classes), problem.strata.max() + 1)
+    of_class = np.eye(class_count, dtype=np.float32)[problem.strata]
     counts = is_present.T @ of_class
     expected = np.outer(counts.sum(axis=1), of_class.mean(axis=0))
     return special.rel_entr(counts, expected).sum(axis=1)

@@ -1,0 +1,125 @@
+"""What a score is fitted by: a loss with its derivatives, and Newton's method."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from rulelens._core.matrix import Array
+from rulelens.extractors.distill import tuning
+
+_STEP_SIZES = (1.0, 0.5, 0.1)
+_JITTER = 1e-5  # Added to the diagonal in proportion, against the rounding errors of a Hessian in float32.
+_NO_CHANCES = np.empty(0, np.float32)
+
+
+class Fit(NamedTuple):
+    """Lines, and how well they fit."""
+
+    lines: Array
+    loss: float
+    totals: Array
+    """For each class and row."""
+    chances: Array = _NO_CHANCES
+    """The softmax of the totals, if they choose a class."""
+    own_chances: Array = _NO_CHANCES
+    """For each row, the chance of its class."""
+
+    @property
+    def length(self) -> int:
+        """The length of the score."""
+        return int(self.lines["length"].sum())
+
+
+class Loss(ABC):
+    """The loss on some rows.
+
+    Attributes
+    ----------
+    classes : ndarray
+        The ascending class indices that can have a total.
+    targets : ndarray
+        What each row should get.
+    """
+
+    classes: Array
+    targets: Array
+
+    @abstractmethod
+    def fit_of(self, lines: Array, values: Array) -> Fit:
+        """Measure lines with the weights that they have, given what each counts on each row."""
+
+    @abstractmethod
+    def row_losses(self, totals: Array, rows: Array) -> Array:
+        """Return the loss of each of some rows, if they had these totals."""
+
+    @abstractmethod
+    def open_rows(self, fit: Fit) -> Array:
+        """Return the rows that add to the derivatives."""
+
+    @abstractmethod
+    def row_derivatives(self, fit: Fit) -> tuple[Array, Array]:
+        """Return for each class and row how fast the loss falls as the total rises, and the curvature there."""
+
+    @abstractmethod
+    def descent(self, lines: Array, values: Array, fit: Fit, rows: Array | slice) -> Array:
+        """Return the negative gradient by the weights of some lines, at a fit.
+
+        ``values`` is what the lines count on ``rows``. Lines that are not in the fit must have the weight 0.
+        """
+
+    @abstractmethod
+    def hessian(self, lines: Array, values: Array, fit: Fit, rows: Array) -> Array:
+        """Return the Gauss-Newton Hessian, with the same arguments as `descent`."""
+
+    def owners(self, lines: Array) -> Array:
+        """Return the position of each line's class among ``classes``."""
+        return np.searchsorted(self.classes, lines["label"])
+
+    def totals(self, lines: Array, values: Array) -> Array:
+        """Return each class's total on each row, given what each line counts there."""
+        weights = np.zeros((len(self.classes), len(lines)), values.dtype)
+        weights[self.owners(lines), np.arange(len(lines))] = lines["weight"]
+        return weights @ values
+
+    def open_hessian(self, fit: Fit, values: Array) -> Array:
+        """Return the Hessian of a fit's own lines, which count ``values`` on all rows."""
+        rows = self.open_rows(fit)
+        open_values = values if len(rows) == values.shape[1] else values.take(rows, axis=1)
+        return self.hessian(fit.lines, open_values, fit, rows)
+
+    def newton(self, lines: Array, values: Array, steps: int) -> Fit:
+        """Improve the weights by at most this many steps of Newton's method, which share the first one's Hessian."""
+        fit = self.fit_of(lines, values)
+        if steps == 0:
+            return fit
+        inverse = np.linalg.inv(self.open_hessian(fit, values))
+        for _ in range(steps):
+            descent = self.descent(fit.lines, values, fit, slice(None))
+            direction = inverse @ descent
+            if direction @ descent < 2 * tuning.NEWTON_TOLERANCE * fit.loss:
+                break
+            fit = self._line_search(fit, values, direction)
+        return fit
+
+    def _line_search(self, fit: Fit, values: Array, direction: Array) -> Fit:
+        for size in _STEP_SIZES:
+            lines = fit.lines.copy()
+            lines["weight"] += size * direction
+            trial = self.fit_of(lines, values)
+            if trial.loss < fit.loss:
+                return trial
+        return fit
+
+
+def gram(values: Array) -> Array:
+    """Return the sums of products of all pairs of lines."""
+    return (values @ values.T).astype(np.float64)
+
+
+def with_ridge(hessian: Array) -> Array:
+    """Add `tuning.RIDGE` to a Hessian's diagonal, in place, and return it."""
+    np.fill_diagonal(hessian, hessian.diagonal() * (1 + _JITTER) + tuning.RIDGE)
+    return hessian
