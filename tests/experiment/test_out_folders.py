@@ -20,10 +20,10 @@ def test_new_rules_leave_no_file_that_describes_the_earlier_ones():
     whole = listing()
     Path("out/notes.txt").write_text("mine")
     assert main([*RUN, "final_fit=false"]) == 0
-    assert listing() == whole - {"rules.html", "model"} | {"notes.txt"}
+    assert listing() == whole - {"model"} | {"notes.txt"}
     assert main(SELECT) == 0
     kept = {"notes.txt", "network.safetensors"}
-    assert listing() == {"rules.json", "rules.txt", "report.txt", "evidence.csv", "trials.json"} | kept
+    assert listing() == {"rules.json", "rules.txt", "rules.html", "report.txt", "evidence.csv", "trials.json"} | kept
     assert main(RUN) == 0
     assert listing() == whole | kept
     assert main([*SELECT, "methods=[no_such_method]"]) == 2
@@ -46,7 +46,7 @@ def test_the_users_own_files_inside_the_model_folder_stay(command):
         file.write_text("mine")
     assert main(command) == 0
     assert [file.read_text() for file in own_files] == ["mine", "mine"]
-    if Path("out/rules.html").exists():
+    if command[0] == "run" and "final_fit=false" not in command:
         assert Path("out/model/data/rules.json").read_bytes() == Path("out/rules.json").read_bytes()
     else:
         assert {path for path in Path("out/model").rglob("*") if path.is_file()} == own_files

@@ -43,7 +43,7 @@ def people(home):
 @pytest.fixture
 def trainings(monkeypatch):
     calls, train = [], training.train
-    monkeypatch.setattr(training, "train", lambda *arguments: calls.append(arguments) or train(*arguments))
+    monkeypatch.setattr(training, "train", lambda *given, **named: calls.append(given) or train(*given, **named))
     return calls
 
 
@@ -88,7 +88,9 @@ def test_a_table_becomes_rules_and_a_tracked_run(people, store, capsys):
         assert {name, f"{name}_std", f"fold/{name}"} <= run.metrics.keys()
     assert run.tags["rulelens.data"] == load(people_job().dataset).fingerprint
     assert f"numpy {np.__version__}" in run.tags["rulelens.versions"]
+    assert run.tags["mlflow.note.content"].startswith(f"Fidelity {np.mean(record.folds['val_fidelity']):.1%} ± ")
     assert "věk" in run.tags["mlflow.note.content"]
+    assert (record.task, run.tags["mlflow.runName"]) == ("classification", "cart people 8 max_rules=64")
     assert yaml.safe_load(Path("out/config.yaml").read_bytes())["architecture"]["hidden"] == [8]
     assert pd.read_csv("out/classes.csv")["val_rows"].sum() == 240
     assert load_network("out/network.safetensors").classes.tolist() == [1, 2, 3]

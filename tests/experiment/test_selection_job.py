@@ -25,7 +25,10 @@ def test_a_second_race_reuses_the_first(store, capsys):
     pd.testing.assert_frame_equal(first, second)
     assert Path("out/rules.json").read_bytes() == rules
     assert "Reused" not in select(capsys, "methods=[cart]", "max_rules=4")[0]
-    assert len(store.search("tags.`rulelens.kind` = 'selection'")) == 3
+    newest, _, _ = store.search("tags.`rulelens.kind` = 'selection'")
+    assert newest.info.run_name == "cart selected for tic_tac_toe"
+    assert newest.data.tags["mlflow.note.content"].startswith(f"Fidelity {newest.data.metrics['val_fidelity']:.1%} at")
+    assert (newest.inputs.dataset_inputs[0].dataset.name, len(newest.outputs.model_outputs)) == ("tic_tac_toe", 1)
 
 
 def test_the_rules_keep_to_a_screen_unless_the_limit_is_lifted(home, capsys):

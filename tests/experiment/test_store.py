@@ -13,9 +13,11 @@ from rulelens import InputError, NotApplicableError
 from rulelens.experiment.config.credentials import redact
 from rulelens.experiment.config.job_settings import Tracking
 from rulelens.experiment.tracking import store as store_module
+from rulelens.experiment.tracking.descriptions import description
 from rulelens.experiment.tracking.fold_results import log_folds
 from rulelens.experiment.tracking.records import Identity, Record
 from rulelens.experiment.tracking.store import Store
+from rulelens.experiment.tracking.views import RESULTS_VIEW, view_tag
 
 
 def add_job(store, key, folds, **tags):
@@ -39,6 +41,7 @@ def test_a_run_that_ends_badly_does_not_look_finished(store, error, status, outc
     (run,) = store.search(status=status)
     assert run.data.tags["rulelens.outcome"] == outcome
     assert run.data.tags["rulelens.error"].endswith("no")
+    assert run.data.tags["mlflow.note.content"].lower().startswith(f"{outcome}: ")
 
 
 def test_search_follows_every_page(store, monkeypatch):
@@ -97,7 +100,7 @@ def test_a_job_that_is_stored_twice_counts_once(store):
 
 
 def test_a_newer_layout_is_refused(store):
-    add_job(store, "job", {"fidelity": [0.1]}, **{"rulelens.format": "3"})
+    add_job(store, "job", {"fidelity": [0.1]}, **{"rulelens.format": "4"})
     with pytest.raises(InputError, match="newer rulelens"):
         Record.load(store)
 
@@ -194,3 +197,20 @@ def test_a_servers_password_is_not_printed_when_a_run_ends(store, monkeypatch, c
     monkeypatch.setattr(type(store.client._tracking_client), "store", server)
     store.client.set_terminated(run.info.run_id)
     assert capsys.readouterr().out == ""
+
+
+def test_runs_of_layout_2_are_classifications(store):
+    add_job(store, "job", {"fidelity": [0.1]}, **{"rulelens.format": "2"})
+    assert [(record.task, record.code) for record in Record.load(store)] == [("classification", "")]
+
+
+def test_an_earlier_experiment_gets_the_view_of_results(store):
+    store.client.create_experiment(store.experiment)
+    assert view_tag(RESULTS_VIEW) in store.client.get_experiment(store.experiment_id).tags
+
+
+def test_a_long_description_keeps_its_lead_and_points_to_the_report():
+    text = description("<" * 600, "IF age > 40 THEN yes\n" * 1000)
+    assert text.startswith("&#60;" * 600)
+    assert text.endswith("THEN yes\n    ... continued in the artifact report.txt")
+    assert len(text) < 5000

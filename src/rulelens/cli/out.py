@@ -76,6 +76,8 @@ def replacing_rules(folder: Path | None, final_fit: bool = False, selection: boo
     replaceable = earlier_files | _ALWAYS_REPLACED
     _refuse_existing(folder, [name for name in new_files if name not in replaceable])
     yield
+    if artifact_names.CLASSES in earlier_files and _holds_rules_of_number(folder):
+        (folder / artifact_names.CLASSES).unlink(missing_ok=True)
     # The network is never removed, since --model may name it.
     for name in earlier_files - {*new_files, artifact_names.NETWORK}:
         if name == artifact_names.MODEL:
@@ -104,6 +106,12 @@ def _files_of_earlier_run(folder: Path) -> set[str]:
     if not holds_our_model:
         names.discard(artifact_names.MODEL)
     return names
+
+
+def _holds_rules_of_number(folder: Path) -> bool:
+    from rulelens.ruleset import load  # It imports pandas, which --help need not wait for.
+
+    return load(folder / artifact_names.RULES).gives_number
 
 
 def _remove_model(model: Path) -> None:

@@ -40,7 +40,7 @@ def main(argv: list[str]) -> int:
     dataset = load_and_show(job)
     given = GivenModel(job, dataset)
     whole = given.whole
-    problem = Problem(whole.network, whole.rows, whole.probabilities, given.dataset.weights, whole.origins)
+    problem = Problem(whole.network, whole.rows, whole.answers, given.dataset.weights, whole.origins)
     with _named_in_errors(args.rules):
         rules, problem = counted_rules(document, problem, dataset.X)
     if args.out:

@@ -8,7 +8,7 @@ from rulelens.cli.out import check_file
 
 
 def main(argv: list[str]) -> int:
-    """Write each row's label and deciding rule."""
+    """Write each row's answer and deciding rule."""
     args = _parser().parse_args(argv)
     check_file(args.out, [args.rules, args.data], "CSV")
 
@@ -27,7 +27,7 @@ def main(argv: list[str]) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="rulelens predict",
-        description="Write each row's label, and the rule or the score's totals that decided it, as CSV.",
+        description="Write each row's label or number, and the rule or the score's totals that decided it, as CSV.",
     )
     parser.add_argument("rules", type=Path, metavar="RULES", help="a rules.json file")
     parser.add_argument(

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rulelens.errors import InputError
+from rulelens.experiment.tracking.views import RESULTS_VIEW, view_address
 
 # The UI has no authentication, so only this machine may reach it.
 _HOST = "127.0.0.1"
@@ -39,8 +40,8 @@ def main(argv: list[str]) -> int:
     port = _choose_port(args.port)
     address = f"http://{_HOST}:{port}/"
     experiment = store.client.get_experiment_by_name(tracking.experiment)
-    if experiment:
-        address += f"#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning"
+    if experiment and experiment.lifecycle_stage == "active":
+        address += view_address(store.ensure_experiment(), RESULTS_VIEW)
     print(f"The runs of {store.label} are at {address}  (Ctrl+C stops the server)", flush=True)
     _serve(store.uri, store.artifacts, port)
     return 0

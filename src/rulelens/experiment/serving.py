@@ -9,8 +9,9 @@ from typing import Any
 import mlflow.pyfunc
 import numpy as np
 import pandas as pd
+from mlflow.entities import LoggedModel
 from mlflow.exceptions import BAD_REQUEST, MlflowException
-from mlflow.models import ModelSignature
+from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
@@ -25,11 +26,11 @@ from rulelens.ruleset import RuleSet, load
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 # How a tensor's shape says that any number of rows will do.
 _ANY_ROW_COUNT = -1
-# The parameter of a request that asks for the deciding rule beside each label.
+# The parameter of a request that asks for the deciding rule beside each answer.
 _EXPLAIN = "explain"
 
 
-def save_model(rules: RuleSet, folder: str | Path) -> None:
+def save_model(rules: RuleSet, folder: str | Path, logged: LoggedModel | None = None) -> None:
     """Save rules as an MLflow model, for `mlflow.pyfunc.load_model` and ``mlflow models serve``.
 
     Parameters
@@ -38,6 +39,8 @@ def save_model(rules: RuleSet, folder: str | Path) -> None:
         The rules to serve.
     folder : str or Path
         The model's folder, which must be new or empty.
+    logged : mlflow.entities.LoggedModel, optional
+        The model's entry in a store. The folder then names it and its run.
 
     Examples
     --------
@@ -50,6 +53,7 @@ def save_model(rules: RuleSet, folder: str | Path) -> None:
     >>> mlflow.pyfunc.load_model("model").predict(people[:1], params={"explain": True}).to_dict("records")
     [{'label': 'young', 'number': ..., 'rule': 'age <= ...'}]
     """
+    description = Model(run_id=logged.source_run_id, model_id=logged.model_id) if logged else None
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         # An input example would put a row of the user's data into the model.
         warnings.filterwarnings("ignore", ".*An input example was not provided")
@@ -59,6 +63,7 @@ def save_model(rules: RuleSet, folder: str | Path) -> None:
             str(folder),
             loader_module=__name__,
             data_path=str(rules_file),
+            mlflow_model=description,
             signature=signature(rules),
             pip_requirements=[f"rulelens=={__version__}"],  # Inferring them takes seconds.
         )
@@ -66,9 +71,9 @@ def save_model(rules: RuleSet, folder: str | Path) -> None:
 
 def signature(rules: RuleSet) -> ModelSignature:
     """Name the columns that the rules read, or give the shape of a matrix that has no column names."""
-    label_type = _LABEL_TYPES.get(rules.classes_.dtype.kind, "string")
+    answer_type = "double" if rules.gives_number else _LABEL_TYPES.get(rules.classes_.dtype.kind, "string")
     params = ParamSchema([ParamSpec(_EXPLAIN, "boolean", default=False)])
-    return ModelSignature(_input_schema(rules), Schema([ColSpec(label_type)]), params)
+    return ModelSignature(_input_schema(rules), Schema([ColSpec(answer_type)]), params)
 
 
 def _input_schema(rules: RuleSet) -> Schema | None:

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -44,7 +44,7 @@ class Fold:
     validation : Problem or None
         The network on the rows that score the rules. The fit on all rows has none.
     train_y, validation_y : array or None
-        The true labels of those rows, if the data has any.
+        The true labels or numbers of those rows, if the data has any.
     validation_groups : array or None
         The group of each validation row, if the data has groups.
     file : Path or None
@@ -84,6 +84,11 @@ class JobContext:
         self.given = None if job.trains_network else GivenModel(job, self.loaded)
         if self.given is None:
             self.loaded.require_labels()
+            if job.threshold is not None and self.loaded.gives_number:
+                raise InputError(
+                    f"--threshold cuts a probability into two classes, but the target {self.loaded.number_name!r} is a "
+                    "number. Leave it out, or train first and give the network with --model and --output number"
+                )
             if job.threshold is not None:
                 require_two_classes(len(self.loaded.classes), job.threshold)
 
@@ -91,6 +96,11 @@ class JobContext:
     def dataset(self) -> Dataset:
         """The rows that take part, which a given model is asked about. Folds hold positions among them."""
         return self.loaded if self.given is None else self.given.dataset
+
+    @property
+    def gives_number(self) -> bool:
+        """Whether the job's networks predict a number, and not a class."""
+        return self.loaded.gives_number if self.given is None else self.given.whole.gives_number
 
     @cached_property
     def is_tuning_row(self) -> Array:
@@ -114,17 +124,17 @@ class JobContext:
         return splits
 
     def _strata(self) -> Array:
-        """Return each row's stratum: its class, with the tuning rows apart so that the others are dealt out evenly."""
-        classes = self._classes_of_rows()
-        class_count = classes.max() + 1
-        offsets = np.where(self.is_tuning_row, class_count, 0)
-        return classes + offsets
+        """Return each row's stratum, with the tuning rows apart so that the others are dealt out evenly."""
+        strata = self._strata_of_answers()
+        stratum_count = strata.max() + 1
+        offsets = np.where(self.is_tuning_row, stratum_count, 0)
+        return strata + offsets
 
-    def _classes_of_rows(self) -> Array:
-        """Return the index of each row's true class or, in data without labels, of the class that the model gives."""
+    def _strata_of_answers(self) -> Array:
+        """Return each row's class or range of numbers: of the target or, in data without one, of the model's answer."""
         if self.given is not None and self.dataset.labels is None:
-            return self.given.whole.labels
-        return self.dataset.y
+            return self.given.whole.strata
+        return self.dataset.strata
 
     @cached_property
     def identity(self) -> Identity:
@@ -151,7 +161,7 @@ class JobContext:
             return digest(self.given.key, __version__)
         job = self.job
         architecture = replace(job.architecture, chosen_on=None, tuned_for=None)
-        return digest(job.feature_selection.name, asdict(architecture), job.training.results, __version__)
+        return digest(job.feature_selection.name, architecture.settings, job.training.results, __version__)
 
     def features(self, rows: Array) -> tuple[Schema, Matrix]:
         """Fit the vocabularies and the feature selection on some rows, and return the schema and the encoded rows."""
@@ -225,6 +235,7 @@ class JobContext:
     def _load_or_train(self, rows: Array, file: Path, wait: bool) -> Problem:
         job = self.job
         classes = self.dataset.classes
+        gives_number = self.dataset.gives_number
         weights = at_rows(self.dataset.weights, rows)
 
         @cache
@@ -237,7 +248,9 @@ class JobContext:
 
             schema, matrix = fitted_features()
             y = self.dataset.y[rows]
-            network = train(schema, matrix, y, classes, job.architecture, job.training, job.seed, weights)
+            network = train(
+                schema, matrix, y, classes, job.architecture, job.training, job.seed, weights, gives_number=gives_number
+            )
             save_network(network, draft)
 
         create_once(file, train_into, wait)
@@ -248,8 +261,10 @@ class JobContext:
                 train_into(draft)
             mlp = load_mlp(file)
         schema, matrix = fitted_features()
-        network = MLPNetwork(schema, classes, replace(mlp, device=self._query_device))
-        return Problem(at_threshold(network, ModelOptions(threshold=job.threshold)), matrix, weights=weights)
+        network = MLPNetwork(schema, classes, replace(mlp, device=self._query_device), gives_number=gives_number)
+        problem = Problem(at_threshold(network, ModelOptions(threshold=job.threshold)), matrix, weights=weights)
+        problem.require_varying()
+        return problem
 
     @cached_property
     def _query_device(self) -> str:

@@ -2,26 +2,27 @@
 
 import json
 import platform
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 
-from rulelens._core.atomic_files import lock
+from rulelens import __version__
+from rulelens._core.atomic_files import digest, lock
 from rulelens._core.progress import progress
-from rulelens.data.data_settings import DataSettings
 from rulelens.data.dataset import Dataset
 from rulelens.errors import NotApplicableError
 from rulelens.evaluation.agreement import Agreement
 from rulelens.experiment.config.job_settings import Job
-from rulelens.experiment.config.tuned_names import data_source
 from rulelens.experiment.jobs.artifacts import fetch_rules, fetch_text
 from rulelens.experiment.jobs.context import JobContext
-from rulelens.experiment.jobs.cross_validation import FoldScore, score
+from rulelens.experiment.jobs.cross_validation import FoldScore, pooled_agreement, score
 from rulelens.experiment.jobs.review import check_named_columns, find_reliance, for_fitting
-from rulelens.experiment.jobs.run_files import FinalFit, log_files, log_model_use
+from rulelens.experiment.jobs.run_files import FinalFit, log_data_and_task, log_files, log_model_use
+from rulelens.experiment.jobs.run_settings import run_name, run_params
+from rulelens.experiment.jobs.source_hash import source_key
 from rulelens.experiment.jobs.summary import RunNotes, run_notes, run_summary
 from rulelens.experiment.printout import Printout
 from rulelens.experiment.tracking import artifact_names
@@ -29,22 +30,10 @@ from rulelens.experiment.tracking.class_results import parse_classes
 from rulelens.experiment.tracking.fold_results import Folds, log_folds
 from rulelens.experiment.tracking.records import Record
 from rulelens.experiment.tracking.store import Store, tag_filter
+from rulelens.extractors import METHODS, method_class
 
 # The libraries whose versions a run records.
 _LIBRARIES = ("rulelens", "numpy", "scipy", "pandas", "scikit-learn", "numba", "torch", "mlflow", "hydra-core")
-# The settings of the job and of its data that become params.
-_JOB_PARAMS = (
-    "seed",
-    "folds",
-    "consistency_seeds",
-    "output",
-    "threshold",
-    "classes",
-    "label",
-    "max_queries",
-    "sensitive",
-)
-_DATA_PARAMS = ("target", "group", "weight", "predictions", "columns", "drop", "types", "binary", "merge_below")
 # The sizes of the saved rules that become the metrics ``final/NAME``.
 _FINAL_SIZES = ("length", "rule_count", "index_count", "term_count")
 
@@ -83,9 +72,10 @@ def run_job(job: Job, dataset: Dataset | None = None) -> TrackedJob:
 
         # This process holds the job's lock, so any that started a run of the job is dead.
         store.mark_killed(tag_filter(job=key))
-        tags = {**context.identity.tags(), "rulelens.versions": _versions()}
-        with store.run(job.title, "extraction", tags) as run_id:
-            store.log(run_id, params=_params(job))
+        tags = {**context.identity.tags(), "rulelens.code": _code_hash(job), "rulelens.versions": _versions()}
+        with store.run(run_name(job), "extraction", tags) as run_id:
+            store.log(run_id, params=run_params(job))
+            log_data_and_task(store, run_id, context)
             folds = _extract_and_log(context, store, run_id)
         return TrackedJob("finished", key, run_id, folds)
 
@@ -94,7 +84,9 @@ def stored_summary(job: Job, dataset: Dataset, tracked: TrackedJob) -> Printout:
     """Return the rules and the headline figures of a finished job, from its run. The model is not asked again."""
     store = Store.open(job.tracking)
     rules = fetch_rules(store, tracked.run_id)
-    agreement = parse_classes(fetch_text(store, tracked.run_id, artifact_names.CLASSES), rules.classes_)
+    agreement = None
+    if not rules.gives_number:
+        agreement = parse_classes(fetch_text(store, tracked.run_id, artifact_names.CLASSES), rules.classes_)
     if store.has_file(tracked.run_id, artifact_names.NOTES):
         notes = RunNotes(**json.loads(fetch_text(store, tracked.run_id, artifact_names.NOTES)))
     else:
@@ -107,6 +99,11 @@ def _extract_and_log(context: JobContext, store: Store, run_id: str) -> Folds:
     extractor = job.make_extractor()
     if context.loaded.weights is not None and not extractor.takes_weights:
         raise NotApplicableError(f"{extractor.name} cannot take --weight; use another method, or --drop that column")
+    if context.gives_number and not extractor.takes_numbers:
+        fitting = ", ".join(method for method in METHODS if method_class(method).takes_numbers)
+        raise NotApplicableError(
+            f"{extractor.name} gives only classes, but the model predicts a number. These methods fit: {fitting}"
+        )
     check_named_columns(context, [extractor])
 
     fit_count = job.folds + 1 if job.final_fit else job.folds
@@ -121,22 +118,22 @@ def _extract_and_log(context: JobContext, store: Store, run_id: str) -> Folds:
         if job.final_fit:
             all_rows = context.fold(None)
             rules = extractor.fit_problem(for_fitting(all_rows.train)).rules_
-            held_out = [fold_score.validation for fold_score in scores]
-            final_fit = FinalFit(held_out, find_reliance(context, rules, all_rows.train), all_rows.file)
+            final_fit = FinalFit(find_reliance(context, rules, all_rows.train), all_rows.file)
 
     folds = {}
     for name in scores[0].measures:
         folds[name] = [fold_score.measures[name] for fold_score in scores]
+    held_out = [fold_score.validation for fold_score in scores]
+    # This comes first for its headline metrics: a run's page lists the metrics in the order in which they were logged.
+    log_files(store, run_id, context, rules, folds, held_out, final_fit)
     log_folds(store, run_id, folds)
-    agreement = Agreement.pooled(fold_score.validation.confusion for fold_score in scores)
-    metrics = _mean_details(scores) | _rare_class_metrics(agreement)
+    metrics = _mean_details(scores) | _rare_class_metrics(pooled_agreement(held_out))
     if job.final_fit:
         metrics |= {f"final/{name}": getattr(rules.size, name) for name in _FINAL_SIZES}
     if rules.exclusion_cost is not None:
         metrics["exclusion_cost"] = rules.exclusion_cost.loss
     store.log(run_id, metrics=metrics)
     log_model_use(store, run_id, context)
-    log_files(store, run_id, context, rules, folds, agreement, final_fit)
     return folds
 
 
@@ -146,42 +143,16 @@ def _mean_details(scores: list[FoldScore]) -> dict[str, float]:
     return {f"details/{name}": mean for name, mean in details.mean().items()}
 
 
-def _rare_class_metrics(agreement: Agreement) -> dict[str, float]:
-    rare = agreement.rare_class
+def _rare_class_metrics(agreement: Agreement | None) -> dict[str, float]:
+    rare = None if agreement is None else agreement.rare_class
     if rare is None:
         return {}
     return {"rare_class/share": rare.share, "rare_class/precision": rare.precision, "rare_class/recall": rare.recall}
 
 
-def _params(job: Job) -> dict[str, Any]:
-    """Return the job's labels and the settings that decide its result. The config artifact holds the rest."""
-    groups = {"dataset": _data_params(job.dataset), "extractor": job.method_settings}
-    if job.trains_network:
-        groups["architecture"] = asdict(job.architecture)
-        groups["training"] = job.training.results
-
-    params: dict[str, Any] = dict(job.names)
-    for group, settings in groups.items():
-        for name, value in settings.items():
-            params[f"{group}.{name}"] = value
-    for name in _JOB_PARAMS:
-        params[name] = getattr(job, name)
-    params["data_source"] = data_source(job.dataset, job.tracking.folder)
-    return params
-
-
-def _data_params(data: DataSettings) -> dict[str, Any]:
-    """Return the settings of the data that the user has set."""
-    params = {name: getattr(data, name) for name in _DATA_PARAMS}
-    params["text"] = _changed_fields(data.text)
-    params["file"] = _changed_fields(data.file)
-    return {name: value for name, value in params.items() if value}
-
-
-def _changed_fields(settings: Any) -> dict[str, Any]:
-    """Return the fields of a dataclass that differ from their defaults."""
-    defaults = asdict(type(settings)())
-    return {name: value for name, value in asdict(settings).items() if value != defaults[name]}
+def _code_hash(job: Job) -> str:
+    """Return a hash of the code behind the job's method, whatever its settings."""
+    return digest(source_key(job.extractor["_target_"]), __version__)
 
 
 @cache

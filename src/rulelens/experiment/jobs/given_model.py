@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from rulelens._core.atomic_files import digest
+from rulelens._core.gaps import r_squared
 from rulelens._core.matrix import Array
 from rulelens.data.data_settings import TextSettings
 from rulelens.data.dataset import Dataset, at_rows
@@ -76,13 +77,20 @@ class GivenModel:
 
     @cached_property
     def whole(self) -> Problem:
-        """The model on the rows of `dataset`, with its classes named as in the data."""
+        """The model on the rows of `dataset`, with its classes or its number named as in the data."""
         problem = self._answered
-        if self.dataset.labels is not None:
+        if self.dataset.labels is None:
+            return problem
+        self._check_same_task(problem)
+        if not problem.gives_number:
             if not self._job.classes:
                 names = self._names_in_target(problem)
                 problem.network.classes = name_classes(None, len(names), names)
             self._check_assumptions(problem)
+        elif self.dataset.gives_number:
+            if not self._job.classes and problem.network.output.class_measure is None:
+                problem.network.classes = self.dataset.classes
+            self._check_column_order(problem)
         return problem
 
     @cached_property
@@ -121,16 +129,16 @@ class GivenModel:
         adapted = whole if len(train) == len(whole) else self._adapt_again(train)
         network = copy(adapted.network)
         network.classes = whole.classes
-        probabilities = whole.probabilities[train]
-        network.remember(adapted.rows, probabilities)
+        answers = whole.answers[train]
+        network.remember(adapted.rows, answers)
         self.budget.grant(network, is_final_fit=validation is None)
         weights = self.dataset.weights
-        problem = Problem(network, adapted.rows, probabilities, at_rows(weights, train), adapted.origins)
+        problem = Problem(network, adapted.rows, answers, at_rows(weights, train), adapted.origins)
         if validation is None:
             return problem, None
         # The model must see a category that the training rows lack, though the rules cannot.
         rows = problem.schema.encode(self.dataset.rows(validation))
-        return problem, Problem(network, rows, whole.probabilities[validation], at_rows(weights, validation))
+        return problem, Problem(network, rows, whole.answers[validation], at_rows(weights, validation))
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
@@ -192,7 +200,7 @@ class GivenModel:
 
     def _listed_classes(self) -> list[Any] | None:
         """Return the names from ``--classes``, as the target spells them."""
-        if not self._job.classes or self._loaded.labels is None:
+        if not self._job.classes or self._loaded.labels is None or self._loaded.gives_number:
             return self._job.classes or None
         matcher = CategoryMatcher(self._loaded.classes.tolist(), markers=(), has_missing=True)
         classes = []
@@ -217,12 +225,39 @@ class GivenModel:
         self._assumes_class_order = True
         return labels
 
+    def _check_same_task(self, problem: Problem) -> None:
+        """Refuse a target that the model's answers cannot be compared with. A class's probability goes with classes."""
+        target = self._job.dataset.target or "label"
+        subject = "the predictions are" if self.source is None else "the model's answers are"
+        no_target = f"To do without a target, give --drop {target} in its place"
+        if self.dataset.gives_number and not problem.gives_number:
+            raise InputError(
+                f"the target {target!r} is a number, but {subject} read as the classes "
+                f"{quote_some(problem.classes.tolist())}; give --output number without --threshold if they are that "
+                f"number, or --task classification if each of the target's values is a class. {no_target}"
+            )
+        if problem.gives_number and not self.dataset.gives_number and problem.network.output.class_measure is None:
+            raise InputError(
+                f"{subject} numbers, but the target {target!r} is read as the classes "
+                f"{quote_some(self.dataset.classes.tolist())}; give --task regression if it holds the true numbers, "
+                f"or --output number with a --threshold to cut the answers into two classes. {no_target}"
+            )
+
+    def _assumes_columns(self, problem: Problem) -> bool:
+        return problem.network.assumes_column_order and not self._job.dataset.columns
+
+    def _check_column_order(self, problem: Problem) -> None:
+        """Stop where the true numbers speak against the order in which the columns were taken."""
+        accuracy = r_squared(problem.numbers, self.dataset.y)
+        if self._assumes_columns(problem) and accuracy <= 0:
+            raise _column_order_error(problem, f"its R² is {accuracy:,.3f}, no better than always answering the mean")
+
     def _check_assumptions(self, problem: Problem) -> None:
         """Stop where the true labels speak against the order in which the columns or the classes were taken."""
         truth = true_indices(problem.classes, self.dataset.labels, len(problem))
         is_right = problem.labels == truth
         accuracy = f"the model is right on {is_right.mean():.1%} of the rows"
-        assumes_columns = problem.network.assumes_column_order and not self._job.dataset.columns
+        assumes_columns = self._assumes_columns(problem)
         columns = quote_some(problem.schema.columns, _LISTED)
         if self._assumes_class_order and _fits_another_order(problem.labels, truth, len(problem.classes)):
             classes = quote_some(problem.classes.tolist(), _LISTED)
@@ -232,10 +267,18 @@ class GivenModel:
             raise InputError(message)
         largest_class_size = np.bincount(self.dataset.y).max()
         if assumes_columns and is_right.sum() <= largest_class_size:
-            raise InputError(
-                f"the model's file names no columns, so it was given them in the order {columns}. Then {accuracy}, "
-                f"no better than the commonest class ({largest_class_size / len(problem):.1%}); {_COLUMNS_HINT}"
+            commonest_share = largest_class_size / len(problem)
+            raise _column_order_error(
+                problem, f"{accuracy}, no better than the commonest class ({commonest_share:.1%})"
             )
+
+
+def _column_order_error(problem: Problem, evidence: str) -> InputError:
+    columns = quote_some(problem.schema.columns, _LISTED)
+    return InputError(
+        f"the model's file names no columns, so it was given them in the order {columns}. Then {evidence}; "
+        f"{_COLUMNS_HINT}"
+    )
 
 
 def _fits_another_order(predicted: Array, truth: Array, class_count: int) -> bool:

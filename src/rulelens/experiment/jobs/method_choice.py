@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -17,8 +18,10 @@ from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.config.type_checking import typed_extractor
 from rulelens.experiment.jobs.artifacts import fetch, fetch_text
 from rulelens.experiment.jobs.context import JobContext, method_key
+from rulelens.experiment.jobs.cross_validation import as_one_fold
+from rulelens.experiment.jobs.figures import result_text
 from rulelens.experiment.jobs.review import check_named_columns, find_reliance, for_fitting
-from rulelens.experiment.jobs.run_files import log_model_use
+from rulelens.experiment.jobs.run_files import log_data_and_task, log_model, log_model_use, rules_files
 from rulelens.experiment.jobs.summary import selection_summary
 from rulelens.experiment.printout import Printout
 from rulelens.experiment.tracking import artifact_names
@@ -89,14 +92,28 @@ def choose_method(job: SelectionJob, dataset: Dataset, out: Path | None = None) 
         earlier_run_count = _rule_out_earlier_losers(race, context, store)
 
     with store.run(f"select {job.names['dataset']}", "selection", {"rulelens.race": race_key}) as run_id:
+        log_data_and_task(store, run_id, context)
         selection, reliance = _select(job, race, context)
         report = selection_summary(context, selection, reliance)
         if earlier_run_count or race.reused:
             reused = f"{earlier_run_count} cross-validated runs, {race.reused} fits of earlier races"
             report.gap().aside(f"Reused from the store: {reused}.")
-        _log_choice(store, run_id, job, selection)
+        name = f"{selection.method} selected for {job.names['dataset']}"
+        _log_choice(store, run_id, name, job, selection)
         log_model_use(store, run_id, context)
-        _log_files(store, run_id, selection, report.to_text(), race)
+        texts = rules_files(
+            context,
+            selection.rules,
+            report.to_text(),
+            [selection.evaluation],
+            reliance,
+            title=name,
+            data_name=dataset.name,
+        )
+        for file_name, text in (texts | _race_files(selection, race)).items():
+            store.client.log_text(run_id, text, file_name)
+        result = f"{result_text(as_one_fold(selection.evaluation))} by {selection.method}"
+        store.describe(run_id, f"{result}, on {selection.evaluation.row_count:,} held-out rows.", report.to_text())
 
     report.gap()
     if out:
@@ -145,8 +162,8 @@ def _earlier_fits(store: Store, race_key: str) -> dict[str, FoldFit]:
 
 def _rule_out_earlier_losers(race: Race, context: JobContext, store: Store) -> int:
     """Take out of the race the candidates that clearly lost in earlier runs, and return how many runs were compared."""
-    if context.dataset.weights is not None:
-        return 0  # A weighted fidelity gives no count of missed rows to test.
+    if context.dataset.weights is not None or context.gives_number:
+        return 0  # Neither a weighted fidelity nor R² gives a count of missed rows to test.
     records = Record.load(store, block=context.identity.block)
     folds_of_method = {record.method: record.folds for record in records}
     misses = {}
@@ -200,25 +217,18 @@ def _select(job: SelectionJob, race: Race, context: JobContext) -> tuple[Selecti
     return replace(selection, is_held_out=context.given is None), reliance
 
 
-def _log_choice(store: Store, run_id: str, job: SelectionJob, selection: Selection) -> None:
+def _log_choice(store: Store, run_id: str, name: str, job: SelectionJob, selection: Selection) -> None:
     params = {**job.names, "method": selection.method, "extractor": selection.settings, "seed": job.seed}
-    figures = {
-        "val_fidelity": selection.evaluation.fidelity,
-        "baseline_fidelity": selection.evaluation.baseline_fidelity,
-        "val_accuracy": selection.evaluation.accuracy,
-        **asdict(selection.rules.size),
-    }
-    metrics = {name: value for name, value in figures.items() if value is not None}
+    held_out = {measure: value for measure, (value,) in as_one_fold(selection.evaluation).items()}
+    metrics = held_out | asdict(selection.rules.size)
+    store.client.update_run(run_id, name=name)
+    with TemporaryDirectory() as folder:
+        log_model(store, run_id, selection.rules, name, metrics, Path(folder))
     store.log(run_id, params, metrics)
 
 
-def _log_files(store: Store, run_id: str, selection: Selection, report: str, race: Race) -> None:
-    texts = {
-        artifact_names.REPORT: report,
-        artifact_names.RULES: selection.rules.to_json(),
-        artifact_names.RULES_TEXT: selection.rules.to_text(),
+def _race_files(selection: Selection, race: Race) -> dict[str, str]:
+    return {
         artifact_names.EVIDENCE: csv_text(selection.evidence.reset_index()),
         artifact_names.TRIALS: json.dumps({"format": _TRIALS_FORMAT, "trials": race.cache}),
     }
-    for name, text in texts.items():
-        store.client.log_text(run_id, text, name)

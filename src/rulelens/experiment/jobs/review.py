@@ -54,7 +54,7 @@ def find_reliance(context: JobContext, rules: RuleSet, all_rows: Problem) -> Rel
         rules,
         oracle,
         rows,
-        all_rows.labels,
+        all_rows.decisions,
         sensitive=job.sensitive,
         weights=all_rows.weights,
         seed=job.seed,

@@ -1,34 +1,37 @@
-"""Writing the files of an extraction run, and the note on its page in MLflow's UI."""
+"""Writing the files of a run, and what its page in MLflow's UI shows: its model, its headline and its description."""
 
 import json
+import re
 import shutil
-import textwrap
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from mlflow.entities import LoggedModelInput
+from mlflow.entities import LoggedModelInput, LoggedModelOutput
 
-from rulelens.evaluation.agreement import Agreement
+from rulelens.data.data_settings import CLASSIFICATION, REGRESSION
 from rulelens.evaluation.metrics import Evaluation
 from rulelens.evaluation.reliance import Reliance
 from rulelens.experiment.config.credentials import redact
 from rulelens.experiment.jobs.context import JobContext
+from rulelens.experiment.jobs.cross_validation import pooled_agreement
+from rulelens.experiment.jobs.figures import result_text
+from rulelens.experiment.jobs.run_settings import run_name
 from rulelens.experiment.jobs.summary import run_notes, run_summary
 from rulelens.experiment.serving import save_model
 from rulelens.experiment.tracking import artifact_names
 from rulelens.experiment.tracking.class_results import classes_text
-from rulelens.experiment.tracking.fold_results import Folds
+from rulelens.experiment.tracking.dataset_input import log_dataset
+from rulelens.experiment.tracking.entries import to_metrics
+from rulelens.experiment.tracking.fold_results import Folds, mean_and_deviation
 from rulelens.experiment.tracking.store import Store
 from rulelens.ruleset import RuleSet
 
-# The note is a tag, of which some of MLflow's stores keep only 5000 characters.
-_LONGEST_NOTE = 4500
-# An unwrapped rule would widen the whole page.
-_NOTE_WIDTH = 100
-# Markdown shows lines with this indent as they are, whatever characters the user's names hold.
-_CODE_INDENT = " " * 4
-_CONTINUATION_INDENT = " " * 10
+# MLflow sorts metrics by name, capitals first, so these copies open its table of compared runs and its charts.
+_HEADLINE_METRICS = {"val_fidelity": "Main/val_fidelity", "length": "Main/length"}
+_FORBIDDEN_IN_MODEL_NAMES = re.compile(r"""[/:.%"']""")
+_LONGEST_MODEL_NAME = 200
 
 
 class FinalFit(NamedTuple):
@@ -36,17 +39,20 @@ class FinalFit(NamedTuple):
 
     Attributes
     ----------
-    held_out : list of Evaluation
-        How the rules of each fold did on its validation rows.
     reliance : Reliance
         What the decisions of the network and of the rules depend on.
     network_file : Path or None
         The network, if the run trained it.
     """
 
-    held_out: list[Evaluation]
     reliance: Reliance
     network_file: Path | None
+
+
+def log_data_and_task(store: Store, run_id: str, context: JobContext) -> None:
+    """Record a run's data set, and whether its network gives a class or a number."""
+    log_dataset(store, run_id, context.loaded, context.job.dataset)
+    store.client.set_tag(run_id, "rulelens.task", REGRESSION if context.gives_number else CLASSIFICATION)
 
 
 def log_model_use(store: Store, run_id: str, context: JobContext) -> None:
@@ -74,7 +80,7 @@ def log_files(
     context: JobContext,
     rules: RuleSet,
     folds: Folds,
-    agreement: Agreement,
+    held_out: Sequence[Evaluation],
     final_fit: FinalFit | None,
 ) -> None:
     """Log the rules, the reports, the config and a model to serve, and show the report on the run's page.
@@ -89,57 +95,107 @@ def log_files(
         The rules to save.
     folds : mapping
         Each measure's value in each fold.
-    agreement : Agreement
-        The figures for each class, on the validation rows of all folds together.
+    held_out : sequence of Evaluation
+        How the rules of each fold did on its validation rows.
     final_fit : FinalFit or None
         What else is known of the rules, if they were fitted on all rows.
     """
     job = context.job
-    notes = run_notes(context, rules, final_fit.reliance if final_fit else None)
+    reliance = final_fit.reliance if final_fit else None
+    agreement = pooled_agreement(held_out)
+    notes = run_notes(context, rules, reliance)
     report = run_summary(rules, folds, agreement, notes).to_text()
+    title = run_name(job)
+    data_name = context.dataset.name
+    if not final_fit:
+        title += f": the rules of the first of {job.folds} folds"
+        data_name += ", without the rows that the first fold held out"
     texts = {
-        artifact_names.REPORT: report,
-        artifact_names.RULES: rules.to_json(),
-        artifact_names.RULES_TEXT: rules.to_text(),
         artifact_names.CONFIG: job.to_yaml(),
-        artifact_names.CLASSES: classes_text(agreement),
         artifact_names.NOTES: json.dumps(notes._asdict()),
+        **rules_files(context, rules, report, held_out, reliance, title=title, data_name=data_name),
     }
-    if final_fit:
-        texts[artifact_names.RULES_PAGE] = _rules_page(context, rules, final_fit)
-    with TemporaryDirectory() as folder:
+    if agreement is not None:
+        texts[artifact_names.CLASSES] = classes_text(agreement)
+    means = {name: mean_and_deviation(folds[name])[0] for name in _HEADLINE_METRICS}
+    with TemporaryDirectory() as folder, TemporaryDirectory() as scratch:
+        # Only the rules of all rows are meant for use, so only they are a model among the files that --out copies.
+        model_folder = Path(folder if final_fit else scratch, artifact_names.MODEL)
+        model_name = run_name(job) if final_fit else f"{run_name(job)} (first fold)"
+        log_model(store, run_id, rules, model_name, means, model_folder)
         for name, text in texts.items():
             Path(folder, name).write_text(text, encoding="utf-8")
-        if final_fit:
-            save_model(rules, Path(folder, artifact_names.MODEL))
         if final_fit and final_fit.network_file:
             shutil.copy(final_fit.network_file, Path(folder, artifact_names.NETWORK))
         store.client.log_artifacts(run_id, folder)
-    store.client.set_tag(run_id, "mlflow.note.content", _as_note(report))
+    store.describe(run_id, f"{result_text(folds)}, on the held-out rows of {job.folds} folds.", report)
 
 
-def _rules_page(context: JobContext, rules: RuleSet, final_fit: FinalFit) -> str:
+def rules_files(
+    context: JobContext,
+    rules: RuleSet,
+    report: str,
+    held_out: Sequence[Evaluation],
+    reliance: Reliance | None,
+    *,
+    title: str,
+    data_name: str,
+) -> dict[str, str]:
+    """Return the files that every run with rules has, by name.
+
+    Parameters
+    ----------
+    context : JobContext
+        The job and its data.
+    rules : RuleSet
+        The rules to save.
+    report : str
+        The printed result.
+    held_out, reliance, title, data_name
+        As in `RuleSet.to_html`.
+    """
     job = context.job
     model_name = job.names["architecture"]
     if job.trains_network:
         model_name = f"an MLP with the layers {job.architecture.shape}, trained by rulelens"
-    return rules.to_html(
-        title=job.title,
-        reliance=final_fit.reliance,
-        held_out=final_fit.held_out,
+    page = rules.to_html(
+        title=title,
+        reliance=reliance,
+        held_out=held_out,
         model_name=model_name,
-        data_name=context.dataset.name,
+        data_name=data_name,
         target_name=job.dataset.target,
     )
+    return {
+        artifact_names.REPORT: report,
+        artifact_names.RULES: rules.to_json(),
+        artifact_names.RULES_TEXT: rules.to_text(),
+        artifact_names.RULES_PAGE: page,
+    }
 
 
-def _as_note(report: str) -> str:
-    """Return the report as a Markdown code block that fits into a tag."""
-    wrapper = textwrap.TextWrapper(
-        _NOTE_WIDTH, initial_indent=_CODE_INDENT, subsequent_indent=_CONTINUATION_INDENT, break_on_hyphens=False
-    )
-    note = "\n".join(wrapper.fill(line) for line in report.splitlines())
-    if len(note) <= _LONGEST_NOTE:
-        return note
-    whole_lines_end = note.rfind("\n", 0, _LONGEST_NOTE) + 1
-    return f"{note[:whole_lines_end]}{_CODE_INDENT}... continued in the artifact {artifact_names.REPORT}"
+def log_model(store: Store, run_id: str, rules: RuleSet, name: str, figures: Mapping[str, float], folder: Path) -> None:
+    """Log rules as the model that a run has made, with the run's headline metrics.
+
+    Parameters
+    ----------
+    store, run_id
+        The run.
+    rules : RuleSet
+        The rules to serve.
+    name : str
+        The model's name.
+    figures : mapping
+        The run's measures, ``val_fidelity`` and ``length`` among them.
+    folder : Path
+        A new folder, in which the model's files are left.
+    """
+    client = store.client
+    name = _FORBIDDEN_IN_MODEL_NAMES.sub("_", name)[:_LONGEST_MODEL_NAME]
+    logged = client.create_logged_model(store.experiment_id, name, source_run_id=run_id)
+    save_model(rules, folder, logged)
+    client.log_model_artifacts(logged.model_id, str(folder))
+    client.finalize_logged_model(logged.model_id, "READY")
+    client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
+    headline = {copy: figures[measure] for measure, copy in _HEADLINE_METRICS.items()}
+    client.log_batch(run_id, metrics=to_metrics(headline, logged.model_id))

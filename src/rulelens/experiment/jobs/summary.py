@@ -1,7 +1,7 @@
 """What a run or a selection prints: its rules, the few figures that matter, and what to know about them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import pandas as pd
@@ -11,18 +11,19 @@ from rulelens.evaluation.agreement import Agreement
 from rulelens.evaluation.metrics import evaluate_problem
 from rulelens.evaluation.reliance import Reliance
 from rulelens.experiment.jobs.context import JobContext
+from rulelens.experiment.jobs.cross_validation import as_one_fold, pooled_agreement
+from rulelens.experiment.jobs.figures import fidelity_writer, figures
 from rulelens.experiment.jobs.given_model import GivenModel
 from rulelens.experiment.printout import Figure, Printout
-from rulelens.experiment.tracking.fold_results import Folds, mean_and_deviation
+from rulelens.experiment.tracking.fold_results import Folds
 from rulelens.exports.wording import value_text
 from rulelens.extractors.base import Extractor, tightest_budget
 from rulelens.method_selection.result import Selection
 from rulelens.networks.problem import Problem
 from rulelens.ruleset import RuleSet
 
-# The columns of a selection's evidence that are printed beside the outcome, with their formats.
-_EVIDENCE_FORMATS = {"fidelity": ".1%", "length": ",.0f", "folds": ",.0f"}
-_LENGTH_REMARK = "comparisons, listed values and weights to read"
+# The columns of a selection's evidence that are printed beside the outcome.
+_EVIDENCE_COLUMNS = ("fidelity", "length", "folds")
 
 
 class RunNotes(NamedTuple):
@@ -46,7 +47,7 @@ def run_notes(context: JobContext, rules: RuleSet, reliance: Reliance | None) ->
     return RunNotes(_run_heading(context), [remark for remark in remarks if remark])
 
 
-def run_summary(rules: RuleSet, folds: Folds, agreement: Agreement, notes: RunNotes) -> Printout:
+def run_summary(rules: RuleSet, folds: Folds, agreement: Agreement | None, notes: RunNotes) -> Printout:
     """Return the rules, and the cross-validated figures of the method that gave them.
 
     Parameters
@@ -55,8 +56,8 @@ def run_summary(rules: RuleSet, folds: Folds, agreement: Agreement, notes: RunNo
         The rules that the run saves.
     folds : mapping
         Each measure's value in each fold.
-    agreement : Agreement
-        The figures for each class, on the validation rows of all folds together.
+    agreement : Agreement or None
+        The figures for each class, on the validation rows of all folds together. A number has none.
     notes : RunNotes
         The result of `run_notes`.
     """
@@ -65,7 +66,7 @@ def run_summary(rules: RuleSet, folds: Folds, agreement: Agreement, notes: RunNo
     printout.heading(notes.heading).gap()
     printout.rules(rules).gap()
     printout.heading(f"Cross-validated: mean ± deviation over {fold_count} folds, each with rules of its own")
-    printout.figures(_run_figures(folds, agreement))
+    printout.figures(figures(folds, agreement))
     if notes.remarks:
         printout.gap().text(*notes.remarks)
     return printout
@@ -74,13 +75,17 @@ def run_summary(rules: RuleSet, folds: Folds, agreement: Agreement, notes: RunNo
 def selection_summary(context: JobContext, selection: Selection, reliance: Reliance | None) -> Printout:
     """Return the chosen method's rules, its figures on rows that took no part in the race, and how the others did."""
     rules = selection.rules
+    measures = as_one_fold(selection.evaluation)
+    write_fidelity = fidelity_writer(measures)
+    low, high = map(write_fidelity, selection.fidelity_interval)
+    fidelity, *others = figures(measures, pooled_agreement([selection.evaluation]))
     printout = Printout()
     printout.heading(f"Chosen: {selection.method}. Its rules, fitted on all {len(context.dataset):,} rows:").gap()
     printout.rules(rules).gap()
     printout.heading(f"On {selection.evaluation.row_count:,} held-out rows, with rules fitted on the others")
-    printout.figures(_selection_figures(selection)).gap()
+    printout.figures([fidelity, Figure("", "", f"its 95% confidence interval is {low} to {high}"), *others]).gap()
     printout.heading("The candidates, as they stood when they left the race")
-    printout.table(_evidence_cells(selection.evidence), numeric=_EVIDENCE_FORMATS)
+    printout.table(_evidence_cells(selection.evidence, write_fidelity), numeric=_EVIDENCE_COLUMNS)
     notes = _decision_notes(context, rules, reliance)
     notes += _given_model_notes(context)
     notes += _budget_advice(selection.extractor, rules, key_prefix="")
@@ -92,16 +97,11 @@ def selection_summary(context: JobContext, selection: Selection, reliance: Relia
 def parsed_summary(file_name: str, rules: RuleSet, problem: Problem, given: GivenModel) -> Printout:
     """Return rules that were read from a text, and their figures on a problem that their schema has encoded."""
     evaluation = evaluate_problem(rules, problem, given.dataset.labels)
-    agreement = Agreement(evaluation.per_class)
-    figures = [_fidelity_figure(f"{evaluation.fidelity:.1%}", agreement), *_rare_class_figures(agreement)]
-    if evaluation.accuracy is not None and evaluation.network_accuracy is not None:
-        figures.append(Figure("Accuracy", f"{evaluation.accuracy:.1%}", _accuracy_remark(evaluation.network_accuracy)))
-    figures.append(Figure("Length", f"{evaluation.size.length:,}", _LENGTH_REMARK))
     printout = Printout()
     printout.heading(f"Rules read from {file_name}:").gap()
     printout.rules(rules).gap()
     printout.heading(f"On these {evaluation.row_count:,} rows, which flatter rules that were fitted or edited on them")
-    printout.figures(figures)
+    printout.figures(figures(as_one_fold(evaluation), pooled_agreement([evaluation])))
     if given.notes:
         printout.gap().text(*given.notes)
     return printout
@@ -114,77 +114,23 @@ def _run_heading(context: JobContext) -> str:
     return f"Rules by {job.names['extractor']} for {network}, fitted on {rows}:"
 
 
-def _run_figures(folds: Folds, agreement: Agreement) -> Iterator[Figure]:
-    yield _fidelity_figure(_share(folds["val_fidelity"]), agreement)
-    yield from _rare_class_figures(agreement)
-    for name, label in [("val_accuracy", "Accuracy"), ("group_val_accuracy", "Accuracy by group")]:
-        if name in folds:
-            network_accuracy, _ = mean_and_deviation(folds[f"network_{name}"])
-            yield Figure(label, _share(folds[name]), _accuracy_remark(network_accuracy))
-    if "length" in folds:
-        mean, deviation = mean_and_deviation(folds["length"])
-        yield Figure("Length", f"{mean:,.1f} ± {deviation:,.1f}", _LENGTH_REMARK)
-    if "consistency" in folds:
-        yield Figure("Consistency", _share(folds["consistency"]), "rows on which the rules of two seeds agree")
-    if "overlap" in folds:
-        yield Figure("Overlap", _share(folds["overlap"]), "tests that the rules of two seeds have in common")
-
-
-def _share(values: Sequence[float]) -> str:
-    mean, deviation = mean_and_deviation(values)
-    return f"{mean:.1%} ± {deviation:.1%}"
-
-
 def _decision_notes(context: JobContext, rules: RuleSet, reliance: Reliance | None) -> list[str]:
     """Return what the reviewer has asked about, and a given model's decision unless the rules' own notes state it."""
     notes = []
     output = rules.model_output
     if context.given is not None and output is not None and output.is_plain:
-        notes.append(output.describe([value_text(label) for label in rules.classes_.tolist()]))
+        notes.append(output.describe([value_text(label) for label in rules.record.classes.tolist()]))
     if reliance is not None and (context.job.sensitive or rules.excluded):
         notes += reliance.to_text().splitlines()
     return notes
 
 
-def _selection_figures(selection: Selection) -> Iterator[Figure]:
-    evaluation = selection.evaluation
-    low, high = selection.fidelity_interval
-    agreement = Agreement(evaluation.per_class)
-    yield _fidelity_figure(f"{evaluation.fidelity:.1%}", agreement)
-    yield Figure("", "", f"its 95% confidence interval is {low:.1%} to {high:.1%}")
-    yield from _rare_class_figures(agreement)
-    if evaluation.accuracy is not None and evaluation.network_accuracy is not None:
-        yield Figure("Accuracy", f"{evaluation.accuracy:.1%}", _accuracy_remark(evaluation.network_accuracy))
-    yield Figure("Length", f"{evaluation.size.length:,}", _LENGTH_REMARK)
-
-
-def _evidence_cells(evidence: pd.DataFrame) -> pd.DataFrame:
-    cells = evidence.reset_index()[["candidate", *_EVIDENCE_FORMATS, "outcome"]]
-    for name, format_spec in _EVIDENCE_FORMATS.items():
-        cells[name] = ["-" if math.isnan(value) else format(value, format_spec) for value in cells[name]]
+def _evidence_cells(evidence: pd.DataFrame, write_fidelity: Callable[[float], str]) -> pd.DataFrame:
+    cells = evidence.reset_index()[["candidate", *_EVIDENCE_COLUMNS, "outcome"]]
+    for name in _EVIDENCE_COLUMNS:
+        write = write_fidelity if name == "fidelity" else "{:,.0f}".format
+        cells[name] = ["-" if math.isnan(value) else write(value) for value in cells[name]]
     return cells
-
-
-def _fidelity_figure(fidelity: str, agreement: Agreement) -> Figure:
-    commonest = value_text(agreement.commonest_class)
-    baseline = f"always answering {commonest} gives {agreement.baseline_fidelity:.1%}"
-    return Figure("Fidelity", fidelity, f"agreement with the network; {baseline}")
-
-
-def _rare_class_figures(agreement: Agreement) -> Iterator[Figure]:
-    rare = agreement.rare_class
-    if rare is None:
-        return
-    label = value_text(rare.label)
-    remark = f"of the rows that the network calls {label} ({rare.share:.1%} of all), the share that the rules find"
-    yield Figure("Rare class recall", f"{rare.recall:.1%}", remark)
-    if not math.isnan(rare.precision):
-        remark = f"of the rows that the rules call {label}, the share on which the network agrees"
-        yield Figure("Rare class precision", f"{rare.precision:.1%}", remark)
-
-
-def _accuracy_remark(network_accuracy: float) -> str:
-    return f"against the true labels; the network has {network_accuracy:.1%}"
 
 
 def _given_model_notes(context: JobContext) -> list[str]:

@@ -51,12 +51,12 @@ def log_folds(store: Store, run_id: str, folds: Folds) -> None:
     """Log each measure's value in each fold, with its mean and its deviation."""
     metrics: dict[str, float | Sequence[float]] = {}
     for name, values in folds.items():
-        metrics[_STEPS_PREFIX + name] = values
         is_row_count = name.endswith("_rows")
         if not is_row_count:
             mean, deviation = mean_and_deviation(values)
             metrics[name] = mean
             metrics[f"{name}_std"] = deviation
+        metrics[_STEPS_PREFIX + name] = values
     store.log(run_id, metrics=metrics)
     table = pd.DataFrame(folds).rename_axis("fold")
     store.client.log_text(run_id, table.to_csv(lineterminator="\n"), artifact_names.FOLDS)

@@ -61,6 +61,8 @@ class Record:
         For each measure, its value in each fold.
     task : str
         ``"classification"``, or ``"regression"`` if the network gives a number.
+    code : str
+        A hash of the method's code without its settings. It is empty for runs of layouts 1 and 2.
     """
 
     run_id: str
@@ -73,6 +75,7 @@ class Record:
     params: dict[str, str]
     folds: dict[str, list[float]]
     task: str = "classification"
+    code: str = ""
 
     @classmethod
     def load(cls, store: Store, everywhere: bool = False, **hashes: str) -> list[Record]:
@@ -106,5 +109,7 @@ class Record:
         params = run.data.params
         hashes = {name: run.data.tags[f"rulelens.{name}"] for name in Identity._fields}
         names = {group: params.get(group, "") for group in GROUPS}
-        task = run.data.tags.get("rulelens.task", cls.task)  # Runs of layouts 1 and 2 lack the tag.
-        return cls(run.info.run_id, **hashes, names=names, params=params, folds=folds, task=task)
+        # Runs of layouts 1 and 2 lack these tags.
+        task = run.data.tags.get("rulelens.task", cls.task)
+        code = run.data.tags.get("rulelens.code", cls.code)
+        return cls(run.info.run_id, **hashes, names=names, params=params, folds=folds, task=task, code=code)

@@ -21,10 +21,13 @@ from rulelens.errors import InputError, NotApplicableError
 from rulelens.experiment.config.credentials import describe, redact
 from rulelens.experiment.config.job_settings import Tracking
 from rulelens.experiment.tracking import sqlite_store
+from rulelens.experiment.tracking.descriptions import description
 from rulelens.experiment.tracking.entries import to_metrics, to_params
+from rulelens.experiment.tracking.views import RESULTS_VIEW, results_view, view_tag
 
-# The version of the layout of a run. Version 1 kept the results of the folds in tags.
-FORMAT = "2"
+# The version of the layout of a run. Version 1 kept the results of the folds in tags, and before version 3 every run
+# was a classification.
+FORMAT = "3"
 
 _STORE_ERRORS = (MlflowException, sqlalchemy.exc.SQLAlchemyError)
 _DATABASE_SCHEMES = ("postgresql", "mysql", "mssql")
@@ -50,6 +53,8 @@ class Store:
         The folder of the cached networks and of the locks.
     artifacts : Path or None
         The folder for the artifacts of a new experiment, or None where a tracking server chooses the place.
+    parent_run : str or None
+        The run under which new runs are grouped.
 
     Attributes
     ----------
@@ -59,11 +64,14 @@ class Store:
         MLflow's client for this store.
     """
 
-    def __init__(self, uri: str, experiment: str, home: Path, artifacts: Path | None) -> None:
+    def __init__(
+        self, uri: str, experiment: str, home: Path, artifacts: Path | None, parent_run: str | None = None
+    ) -> None:
         self.uri = uri
         self.experiment = experiment
         self.home = home
         self.artifacts = artifacts
+        self.parent_run = parent_run
         self.label = redact(uri)
         with _translating_errors(self.label, ImportError):  # Such as a missing database driver.
             self.client = MlflowClient(uri)
@@ -84,7 +92,7 @@ class Store:
             artifacts = sqlite_store.artifacts_folder(database)
         elif uri.startswith(_DATABASE_SCHEMES):
             artifacts = home / "artifacts"
-        return cls(uri, tracking.experiment, home, artifacts)
+        return cls(uri, tracking.experiment, home, artifacts, tracking.parent_run)
 
     @cached_property
     def experiment_id(self) -> str:
@@ -97,10 +105,14 @@ class Store:
             experiment = self.client.get_experiment_by_name(self.experiment)
             if experiment is None:
                 return self._create_experiment()
-            if experiment.lifecycle_stage == "active":
-                return str(experiment.experiment_id)
-            self._rename_deleted(experiment)
-            return self._create_experiment()
+            if experiment.lifecycle_stage != "active":
+                self._rename_deleted(experiment)
+                return self._create_experiment()
+            if view_tag(RESULTS_VIEW) not in experiment.tags:
+                # Another process may be adding it, or the user may lack the right to change the experiment.
+                with suppress(MlflowException):
+                    self.client.set_experiment_tag(experiment.experiment_id, view_tag(RESULTS_VIEW), results_view())
+            return str(experiment.experiment_id)
 
     def _rename_deleted(self, experiment: Experiment) -> None:
         """Free the name of a deleted experiment, which MLflow renames only while it is active."""
@@ -112,7 +124,11 @@ class Store:
 
     def _create_experiment(self) -> str:
         location = self.artifacts.as_uri() if self.artifacts else None
-        tags = {"rulelens.format": FORMAT, "mlflow.experimentKind": "custom_model_development"}
+        tags = {
+            "rulelens.format": FORMAT,
+            "mlflow.experimentKind": "custom_model_development",
+            view_tag(RESULTS_VIEW): results_view(),
+        }
         try:
             return str(self.client.create_experiment(self.experiment, location, tags))
         except MlflowException:
@@ -177,9 +193,10 @@ class Store:
         with _translating_errors(self.label):
             if resume:
                 run_id = resume
-                self.client.update_run(run_id, status="RUNNING")
+                self._reopen(run_id)
             else:
-                tags = {"rulelens.format": FORMAT, "rulelens.kind": kind, **(tags or {})}
+                parent = {"mlflow.parentRunId": self.parent_run} if self.parent_run else {}
+                tags = {"rulelens.format": FORMAT, "rulelens.kind": kind, **parent, **(tags or {})}
                 run = self.client.create_run(self.experiment_id, tags=tags, run_name=name[:_LONGEST_RUN_NAME])
                 run_id = run.info.run_id
             try:
@@ -189,6 +206,11 @@ class Store:
                 raise
             self.client.set_terminated(run_id)
 
+    def _reopen(self, run_id: str) -> None:
+        self.client.update_run(run_id, status="RUNNING")
+        for tag in self.client.get_run(run_id).data.tags.keys() & {"rulelens.outcome", "rulelens.error"}:
+            self.client.delete_tag(run_id, tag)
+
     def _record_failure(self, run_id: str, error: BaseException) -> None:
         outcome = "inapplicable" if isinstance(error, NotApplicableError) else "failed"
         status = "FAILED" if isinstance(error, Exception) else "KILLED"
@@ -196,6 +218,7 @@ class Store:
         with suppress(*_STORE_ERRORS):
             self.client.set_tag(run_id, "rulelens.outcome", outcome)
             self.client.set_tag(run_id, "rulelens.error", describe(error)[:_LONGEST_ERROR])
+            self.describe(run_id, f"{outcome.capitalize()}: {describe(error)}")
             self.client.set_terminated(run_id, status)
 
     def mark_killed(self, where: str) -> None:
@@ -211,6 +234,10 @@ class Store:
     ) -> None:
         """Log nested settings as params, and figures as metrics. A list of figures becomes the steps of one metric."""
         self.client.log_batch(run_id, metrics=to_metrics(metrics or {}), params=to_params(params or {}))
+
+    def describe(self, run_id: str, lead: str, details: str = "", link: str = "") -> None:
+        """Set what a run's page shows first. The parameters are those of `description`."""
+        self.client.set_tag(run_id, "mlflow.note.content", description(lead, details, link))
 
     def metric_steps(self, run_id: str, name: str) -> list[float]:
         """Return a metric's value at each of its steps."""
