@@ -10,6 +10,10 @@ from sklearn.svm import LinearSVC
 import rulelens
 from rulelens import InputError
 from rulelens.evaluation.closeness import Closeness, r_squared_interval
+from rulelens.evaluation.overlap import overlap
+from rulelens.rules.conditions import Sum
+from rulelens.rules.formula import Formula
+from rulelens.rules.graph import Graph, Leaf
 
 
 def draw(seed, count=400):
@@ -120,3 +124,13 @@ def test_an_effect_is_how_far_the_answer_moves(rules):
     assert sex.class_shares["price"].diff().iloc[1] == pytest.approx(20)
     assert "area (more raises the answer), age (more lowers the answer)" in found.to_text()
     assert "Changing only sex can move the model's answer by 20 on average" in found.to_text()
+
+
+def test_the_features_of_formulas_count_towards_overlap(rules):
+    def line(*features):
+        formula = Formula(0.0, Sum(features, (1.0,) * len(features)))
+        graph = Graph((Leaf(0, formula=formula),), bounds=rules.graph.bounds)
+        return rulelens.RuleSet.with_support(graph, rules.schema, rules.record.classes, rows, price(X).to_numpy())
+
+    rows = rules.schema.encode(X)
+    assert overlap(line(0, 1), line(0), rows) == pytest.approx(2 / 3)

@@ -160,6 +160,7 @@ def test_onnx_files(tmp_path):
 
 def test_functions_and_saved_predictions_name_the_number():
     assert assert_gives(X[:, 0], lambda rows: rows[:, 0], output="number", classes=["rent"]).classes == ["rent"]
+    assert Problem.of(PRICE, X, output="number", classes="rent").classes == ["rent"]
     assert assert_gives(PRICE, pd.Series(PRICE, name="price"), output="number").classes == ["price"]
     assert_gives(np.rint(X[:, 0]), lambda rows: np.rint(rows[:, 0]).astype(int), output="number")
 
@@ -211,9 +212,12 @@ def test_a_classifier_without_probabilities_gives_its_score():
 
 def test_a_function_gives_the_probability_of_its_second_class():
     shares = special.softmax(X[:, :2], axis=1)
-    for model in lambda rows: special.softmax(rows[:, :2], axis=1), lambda rows: {"logits": rows[:, :2]}:
+    for model in lambda rows: special.softmax(rows[:, :2], axis=1), lambda rows: {"logits": rows[:, :2]}, shares[:, 1]:
         problem = assert_gives(shares[:, 1], model, output="number", classes=["no", "yes"])
         assert problem.classes == ["probability of yes"]
+        true_numbers = rulelens.evaluate(rulelens.load("rules.json"), model, X, WORDS).closeness.true_numbers
+        assert true_numbers.tolist() == (WORDS == "yes").tolist()
+    assert Problem.of(X[:, 0], X, output="number", classes=["no", "yes"]).classes == ["score of yes"]
 
 
 def test_a_network_of_ours_is_read_in_the_other_way():

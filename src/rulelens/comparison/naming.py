@@ -51,14 +51,13 @@ class Change(NamedTuple):
 
     def name(self, classes: list[Any]) -> str:
         """Return the label of this change, such as ``accept -> refuse`` or, for a number, ``higher``."""
-        if self.before is not None and classes[self.before] is None:
-            return CHANGED if self.after is None else classes[self.after]
         if self.before is None:
             return CHANGED if self.after is None else f"changed to {classes[self.after]}"
         if self.after is None:
             return f"changed from {classes[self.before]}"
         arrow = "<->" if self.both_ways else "->"
-        name = f"{classes[self.before]} {arrow} {classes[self.after]}"
+        old, new = classes[self.before], classes[self.after]
+        name = new if old is None else f"{old} {arrow} {new}"
         return f"mostly {name}" if self.mostly else name
 
 
@@ -103,7 +102,8 @@ def _common_change(pair: Pair, is_counted: Array) -> Change:
         Change(after=int(np.bincount(pair.after, weights).argmax())),
         Change(before=int(np.bincount(pair.before, weights).argmax())),
     ]
-    for change in candidates:
+    # A number has no class to come from, so only its direction can name a change.
+    for change in candidates if pair.moves is None else candidates[:1]:
         if np.average(change.describes(pair), weights=weights) >= _DOMINANT_SHARE:
             return change
     has_majority = np.average(candidates[0].describes(pair), weights=weights) > 0.5

@@ -149,7 +149,7 @@ def measure_drift(rules: RuleModel, rows: Matrix, decisions: Array, weights: Arr
 
     movements = {"coverage": new_rows.coverage(), measure: fidelity}
     adjusted = np.split(holm(np.concatenate([movement.p_values for movement in movements.values()])), 2)
-    figures = {"rows": new_rows.row_counts}
+    figures: dict[str, Array] = {"rows": new_rows.row_counts}
     for (name, movement), p_values in zip(movements.items(), adjusted, strict=True):
         figures[f"{name}_before"] = movement.before
         figures[name] = movement.now

@@ -12,7 +12,7 @@ from rulelens.rules.graph import Graph
 from rulelens.rules.model import RuleModel
 from rulelens.schema import Schema
 
-# A test on one feature, or a numeric feature that is weighted in a sum or a score.
+# A test on one feature, or a numeric feature that is weighted in a sum, a score or a formula.
 _Term: TypeAlias = Atom | int
 
 # Terms whose values correlate this well are alike. A threshold at the median may then move past a tenth of the rows.
@@ -67,6 +67,8 @@ def _terms_by_feature(graph: Graph) -> dict[int, set[_Term]]:
     terms: set[_Term] = set()
     if graph.score is not None:
         terms.update(line.input for line in graph.score.all_lines())
+    for formula in graph.formulas.values():
+        terms.update(formula.sum.inputs)
     for condition in graph.conditions:
         terms.update(condition.sum.inputs if isinstance(condition, WeightedSum) else atoms(condition))
 

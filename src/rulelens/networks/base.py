@@ -38,6 +38,8 @@ _CPU_BATCH_ROWS = 1024
 _LAYER_TOLERANCE = 2e-3
 # Probabilities that differ by no more than this count as the same answer. For a number, it is a share of the largest.
 _SAME_ANSWER_TOLERANCE = 1e-6
+# A move by this share of the numbers' range always counts, also if they are far from zero, as times are.
+_LEAST_MOVE = 1e-4
 
 
 class TooManyQueriesError(NotApplicableError):
@@ -328,14 +330,18 @@ def strata_of(answers: Array, output: ModelOutput) -> Array:
 
 def are_same_answers(first: Array, second: Array) -> bool:
     """Return whether two sets of `Network.answers` differ by no more than rounding errors."""
-    size = np.abs(first).max() if first.shape[1] == 1 else 1
-    return bool(np.abs(first - second).max() <= _SAME_ANSWER_TOLERANCE * size)
+    if first.shape[1] == 1:
+        return not number_moves(first, second).any()
+    return bool(np.abs(first - second).max() <= _SAME_ANSWER_TOLERANCE)
 
 
 def number_moves(after: Array, before: Array) -> Array:
     """Return how far numbers have risen, with 0 where they differ by no more than rounding errors."""
     moves = after - before
-    return np.where(np.abs(moves) > _SAME_ANSWER_TOLERANCE * np.abs(before).max(initial=0), moves, 0)
+    if before.size == 0:
+        return moves
+    rounding_error = min(_SAME_ANSWER_TOLERANCE * np.abs(before).max(), _LEAST_MOVE * np.ptp(before))
+    return np.where(np.abs(moves) > rounding_error, moves, 0)
 
 
 def require_classes(gives_number: bool) -> None:

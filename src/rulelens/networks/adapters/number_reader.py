@@ -16,6 +16,7 @@ from rulelens.networks.base import NOT_FINITE
 from rulelens.networks.classes import name_classes
 from rulelens.networks.mlp import MLP, UnreadableError
 from rulelens.networks.options import ModelOptions
+from rulelens.networks.thresholds import both_classes
 from rulelens.rules.model_output import ModelOutput
 from rulelens.rules.storage import class_array
 from rulelens.schema import plain
@@ -55,30 +56,31 @@ class NumberReader:
         place = find_scores(answer, row_count, options, traits.labels)
         outputs = as_rows(place.part_of(answer), row_count)
         width = outputs.shape[1]
+        # Several names are those of the model's classes or outputs, and a single one is that of the number.
+        given_names = [] if options.classes is None else np.atleast_1d(np.array(options.classes, object)).tolist()
         are_logits = place.holds_logits or traits.kind == "logits"
-        measure = _class_measure(outputs, traits, are_logits)
-        _check_is_number(outputs, traits, measure, options)
+        _refuse_labels(outputs, traits, options)
+        measure = _class_measure(outputs, traits, are_logits, has_two_names=len(given_names) == 2)
         if width > 1 and place.column is None:
             if measure is None or width > 2:
                 raise _several_outputs_error(place.class_labels or range(width), measure)
             place = replace(place, column=1)
         self.place = replace(place, takes_softmax=are_logits and width > 1)
 
-        # Several names are those of the model's classes or outputs, and a single one is that of the number.
-        given_names = [] if options.classes is None else list(options.classes)
         output_count = max(width, 1 if measure is None else 2)
         output_name = _output_name(place, output_count, given_names if len(given_names) > 1 else None)
-        if measure is not None:
-            own_name = f"{measure} of {output_name}"
+        if len(given_names) == 1:
+            name = str(given_names[0])
+        elif measure is not None:
+            name = f"{measure} of {output_name}"
         else:
-            own_name = _own_name(place.part_of(answer), output_name)
-        self.classes = class_array([str(given_names[0]) if len(given_names) == 1 else own_name])
+            name = _own_name(place.part_of(answer), output_name)
+        self.classes = class_array([name])
 
-        self.description = ModelOutput(
-            self.kind, 1, labels=None if measure is None else (output_name,), class_measure=measure
-        )
+        found = ModelOutput(self.kind, 1, labels=None if measure is None else (output_name,), class_measure=measure)
         if place.label is not None:
-            self.description = place.label.noted_in(self.description)
+            found = place.label.noted_in(found)
+        self.description = _as_remembered(found, options)
 
     def answers(self, answer: Any, row_count: int) -> Array:
         """Return the model's answer for ``row_count`` rows as one column of numbers."""
@@ -109,31 +111,44 @@ class NumberReader:
         return MLP([*hidden, *head.finish_number(0).layers])
 
 
-def _class_measure(outputs: Array, traits: ModelTraits, are_logits: bool) -> str | None:
+def _class_measure(outputs: Array, traits: ModelTraits, are_logits: bool, has_two_names: bool) -> str | None:
     """Return whether the number is a class's ``"probability"`` or ``"score"``, or None if it is of no class."""
     has_several = outputs.shape[1] > 1
     if traits.kind == "probabilities" or (has_several and are_logits):
         return "probability"
-    if has_several and not traits.ends_linear and are_probabilities(outputs):
+    # Two names for one output say that it belongs to the second of two classes.
+    is_of_second_class = has_two_names and not has_several and not traits.is_regressor
+    by_class = both_classes(outputs.astype(np.float64)) if is_of_second_class else outputs
+    if by_class.shape[1] > 1 and not (traits.ends_linear or are_logits) and are_probabilities(by_class):
         return "probability"
-    return "score" if traits.labels or are_logits else None
+    return "score" if traits.labels or are_logits or is_of_second_class else None
 
 
-def _check_is_number(outputs: Array, traits: ModelTraits, measure: str | None, options: ModelOptions) -> None:
-    """Refuse class labels, and a classifier in place of the regression that existing rules came from."""
-    remembered = options.remembered
+def _refuse_labels(outputs: Array, traits: ModelTraits, options: ModelOptions) -> None:
     if traits.kind == "labels" or outputs.dtype.kind not in "biuf":
-        wanted = "output is 'number'" if remembered is None else "the rules give a number"
+        wanted = "output is 'number'" if options.remembered is None else "the rules give a number"
         raise InputError(
             f"{wanted}, but the model returns class labels such as {quote_some(outputs[0].tolist(), 1)}; "
             "give a model that returns a number, a probability or a score, or extract rules without output="
         )
-    if remembered is None or options.output is not None or measure in (None, remembered.class_measure):
-        return
-    raise InputError(
-        f"the rules give a {remembered.class_measure or 'number'}, but the model is a classifier with a {measure} for "
-        f"each class. Give the model that the rules came from, or add output='number' to compare with that {measure}"
-    )
+
+
+def _as_remembered(found: ModelOutput, options: ModelOptions) -> ModelOutput:
+    """Add what existing rules know of the number's class. Refuse a classifier if they came from something else."""
+    remembered = options.remembered
+    if remembered is None:
+        return found
+    measure = found.class_measure
+    if measure not in (None, remembered.class_measure):
+        if options.output is not None:
+            return found
+        raise InputError(
+            f"the rules give a {remembered.class_measure or 'number'}, but the model is a classifier with a {measure} "
+            f"for each class. Give the model that the rules came from, or add output='number' to use that {measure}"
+        )
+    if options.label is not None and found.label_position != remembered.label_position:
+        return found
+    return found._replace(labels=remembered.labels, class_measure=remembered.class_measure)
 
 
 def _output_name(place: ScorePlace, output_count: int, given_names: Sequence[Any] | None) -> Any:
