@@ -56,6 +56,9 @@ class Distill(Extractor):
     On text, rules test only whether a word is present: in a list of words with points for each class, or in rules that
     say "mentions any of".
 
+    For a model that predicts a number, points that add up to it compete with a tree that has a short formula in each
+    leaf. Fidelity is then R².
+
     Parameters
     ----------
     max_length : int, optional
@@ -64,10 +67,11 @@ class Distill(Extractor):
         "auto" may also give a nested list, whose rules share tests.
     max_rules, max_conditions : int, optional
         Either of them gives an ordered list. Without ``max_length``, it may be as long as they allow. The other is
-        then 16 rules (or two for each class), or 6 conditions (2 for text).
+        then 16 rules (or two for each class), or 6 conditions (2 for text). For a number, they give a tree.
     max_terms : int, optional
         1 gives IF-THEN rules whose conditions have one feature each. More, without ``max_length``, gives a list whose
-        conditions may be counts or weighted sums of that many terms.
+        conditions may be counts or weighted sums of that many terms. For a number, it gives rules whose formulas have
+        at most that many terms, in place of 4.
     effort : float
         Scales the work.
     class_weight : "balanced" or mapping, optional
@@ -79,7 +83,8 @@ class Distill(Extractor):
         Return the smallest rules that reach this fidelity on held-back rows, and warn if none do.
     monotone : mapping, optional
         1 or -1 for each of some columns. With 1, a larger value never moves the answer to an earlier class, and with -1
-        never to a later one. This holds on every possible row, whatever the model does.
+        never to a later one. A number never falls, or never rises. This holds on every possible row, whatever the model
+        does.
 
     Examples
     --------
@@ -113,6 +118,21 @@ class Distill(Extractor):
     def preview(self, effort_share: float) -> Self:
         """Return a copy that searches with this share of the effort."""
         return replace(self, effort=max(self.effort * effort_share, _MIN_EFFORT))
+
+    def check(self, problem: Problem) -> None:
+        """Also refuse the settings that do not go with a number."""
+        super().check(problem)
+        if not problem.gives_number:
+            return
+        if self.class_weight is not None:
+            raise InputError(
+                "class_weight weighs classes, but the model gives a number; use sample_weight in its place"
+            )
+        if self.monotone and self._asks_for_rules:
+            raise InputError(
+                "monotone rules for a number are points that add up; leave out form, max_rules, max_conditions and "
+                "max_terms, and use max_length in their place"
+            )
 
     def _validate(self) -> None:
         super()._validate()

@@ -523,7 +523,7 @@ gaps are dominated by the blends that are least like real rows."""
 NUMBER_PARTNER_SHARE = 0.05
 """For the same reason, a blend takes only this share of its values from its partner."""
 NUMBER_STEPWISE = StepwiseTuning(min_gain=10.0)
-PLAIN_NUMBER_STEPWISE = StepwiseTuning(min_gain=10.0, inner_discount=0.8)
+PLAIN_NUMBER_STEPWISE = StepwiseTuning(min_gain=10.0, inner_discount=0.6)
 """As for scores. On 10,000 queries, a unit of length must explain a hundred-thousandth of the variance."""
 NUMBER_ROUNDING_LOSS = 0.03
 """The most by which short amounts may raise the squared gaps, as a share. They mostly use a tenth of it."""

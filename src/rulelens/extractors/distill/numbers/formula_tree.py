@@ -97,14 +97,14 @@ class PrunableTree:
         self.term_count = term_count
         self._fitter = fitter
         self._limits = limits
-        self._root = fitter.root()
+        self.root = fitter.root()
         self._prunings: dict[FormulaNode, _Pruning] = {}
         for node in reversed(self._grow(deadline)):
             self._prunings[node] = self._pruning_of(node)
 
     def loss(self, length: int) -> float:
         """Return the least loss within a length."""
-        return self._prunings[self._root].loss(length)
+        return self._prunings[self.root].loss(length)
 
     def graph(self, length: int) -> Graph:
         """Return the rules that reach it."""
@@ -116,15 +116,15 @@ class PrunableTree:
         """Split the leaves that gain most for their cost, and return all nodes, parents first."""
         usual_leaves = self._limits.length / (1 + self.term_count / 2)
         max_leaves = min(self._limits.rules, int(tuning.FORMULA_TREE_OVERSHOOT * usual_leaves) + 1)
-        nodes = [self._root]
-        new_leaves = [self._root]
+        nodes = [self.root]
+        new_leaves = [self.root]
         queue: list[tuple[float, int, FormulaNode, Literal]] = []
         arrivals = itertools.count()
         for _ in range(max_leaves - 1):
             for leaf in new_leaves:
                 split = self._fitter.best_split(leaf, self.term_count) if leaf.depth < self._limits.depth else None
                 if split is not None:
-                    gain = split.gain / self._cost(leaf, split.literal)
+                    gain = split.gain / self.split_length(leaf, split.literal)
                     heapq.heappush(queue, (-gain, next(arrivals), leaf, split.literal))
             if not queue or deadline.passed:
                 break
@@ -133,7 +133,7 @@ class PrunableTree:
             nodes += new_leaves
         return nodes
 
-    def _cost(self, node: FormulaNode, literal: Literal) -> int:
+    def split_length(self, node: FormulaNode, literal: Literal) -> int:
         """Return the length that splitting a node adds. In a list, the new rule repeats the tests that the node met."""
         repeated = node.met_length if self._limits.is_list else 0
         return repeated + condition_length(literal.condition)
@@ -143,7 +143,7 @@ class PrunableTree:
         leaf_losses = np.array([formula.loss for formula in node.formulas])
         if node.children is None:
             return _Pruning(leaf_losses, np.full(len(leaf_losses), _IS_LEAF))
-        cost = self._cost(node, node.literal)
+        cost = self.split_length(node, node.literal)
         if_true, if_false = (self._prunings[child].losses for child in node.children)
         size = max(min(cost + len(if_true) + len(if_false) - 1, self._limits.length + 1), len(leaf_losses))
         losses = np.pad(leaf_losses, (0, size - len(leaf_losses)), "edge")
@@ -160,7 +160,7 @@ class PrunableTree:
     def _steps(self, length: int) -> list[Step]:
         """Return the best pruning within a length, with each true side nested under its test."""
         steps = []
-        pending = [(self._root, 0, length)]
+        pending = [(self.root, 0, length)]
         while pending:
             node, depth, length = pending.pop()
             pruning = self._prunings[node]
@@ -170,7 +170,7 @@ class PrunableTree:
                 steps.append(Step(depth, Leaf(0, formula=self._fitter.formula(node, length))))
                 continue
             steps.append(Step(depth, node.literal))
-            pending.append((node.children[1], depth, length - true_length - self._cost(node, node.literal)))
+            pending.append((node.children[1], depth, length - true_length - self.split_length(node, node.literal)))
             pending.append((node.children[0], depth + 1, true_length))
         return steps
 

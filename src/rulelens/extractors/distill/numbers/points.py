@@ -50,7 +50,7 @@ class PointsFitter(ScoreFitter):
         pairs = self._tests_with_slopes(fit)
         if not len(pairs):
             return fit
-        return self.settled(self.fit(np.concatenate([fit.lines, pairs])))
+        return self.settled(self.fit(score_lines.without_twins(np.concatenate([fit.lines, pairs]))))
 
     def settled(self, fit: Fit) -> Fit:
         """Move the thresholds of the tests that have lines under them, as long as that helps."""
@@ -58,7 +58,7 @@ class PointsFitter(ScoreFitter):
             lines = self._with_headings_moved(fit)
             if np.array_equal(lines["mask"], fit.lines["mask"]):
                 break
-            trial = self.fit(lines)
+            trial = self.fit(score_lines.without_twins(lines))
             if trial.loss >= fit.loss:
                 break
             fit = trial

@@ -72,6 +72,20 @@ def only(lines: Array, kept: Array) -> Array:
     return remaining
 
 
+def without_twins(lines: Array) -> Array:
+    """Return lines with the same totals, in which equal lines under one parent have become one."""
+    lines = lines.copy()
+    first_of: dict[tuple[int, ...], int] = {}
+    kept = np.ones(len(lines), np.bool_)
+    for position, line in enumerate(lines):
+        first = first_of.setdefault(line[["parent", "label", "feature", "mask"]].item(), position)
+        if first != position:
+            lines["weight"][first] += line["weight"]
+            lines["parent"][lines["parent"] == position] = first
+            kept[position] = False
+    return only(lines, kept)
+
+
 class SlopeInputs:
     """The features that can have a slope, as ``(value - fill) / scale``, so that all weights are of like size.
 

@@ -1,0 +1,187 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse, special
+
+import rulelens
+from rulelens._core.deadline import Deadline
+from rulelens._core.gaps import r_squared
+from rulelens.extractors.distill.material import Material
+from rulelens.extractors.distill.numbers.formula_nodes import NodeFitter
+from rulelens.extractors.distill.numbers.formula_tree import PrunableTree, TreeLimits
+from rulelens.extractors.distill.numbers.rounding import short_amounts
+from rulelens.extractors.distill.numbers.squared_error import NumberScale
+from rulelens.extractors.distill.queries import QuerySource
+from rulelens.networks.problem import Problem
+from rulelens.rules.size import length
+
+QUICK = {"output": "number", "effort": 0.15}
+
+
+def houses(count=600, seed=0):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "area": rng.integers(20, 200, count),
+            "age": rng.integers(0, 90, count),
+            "year": rng.integers(2000, 2025, count),
+            "town": rng.choice(["Brno", "Prague", "Zlin"], count),
+            "noise": rng.normal(size=count),
+        }
+    )
+
+
+def additive(rows):
+    return 5000 + 120 * rows["area"] - 3000 * (rows["age"] > 40) + 7000 * (rows["town"] == "Prague")
+
+
+def bent(rows):
+    return 100 * rows["area"] + 300 * np.maximum(rows["area"] - 120, 0) + 50 * (rows["year"] - 2010)
+
+
+def by_town(rows):
+    return np.where(rows["town"] == "Prague", 300 * rows["area"] + 1000, 9000 - 50 * rows["age"])
+
+
+def smooth(rows):
+    return np.sqrt(rows["area"]) * (100 - rows["age"]) + 200 * np.sin(rows["year"] / 3)
+
+
+def fidelity(rules, model):
+    rows = houses(seed=1)
+    return r_squared(rules.predict(rows), np.asarray(model(rows), float))
+
+
+def test_an_additive_model_comes_back_with_its_own_amounts():
+    rules = rulelens.extract(additive, houses(), **QUICK)
+    assert rules.size.length == 3
+    rows = houses(seed=1)
+    assert rules.predict(rows).tolist() == rules.graph.bounds.clip(additive(rows)).tolist()
+
+
+def test_a_bend_is_found_and_read_as_one_line():
+    rules = rulelens.extract(bent, houses(), form="score", max_length=4, output="number")
+    assert fidelity(rules, bent) > 0.9999
+    assert "per unit of (year - 2010)" in rules.to_text()
+    assert {"+300  per unit of area above 120", "+300  per unit of area below 120"} & {
+        line.strip() for line in rules.to_text().splitlines()
+    }
+
+
+@pytest.mark.parametrize("form", ["tree", "list"])
+def test_each_side_of_a_test_gets_its_own_formula(form):
+    rules = rulelens.extract(by_town, houses(), form=form, **QUICK)
+    formulas = {(formula.constant, formula.sum.weights) for formula in rules.graph.formulas.values()}
+    assert formulas == {(1000, (300,)), (9000, (-50,))}
+    assert rules.size.length == 3
+
+
+@pytest.mark.parametrize(
+    "budgets",
+    [{"max_length": 1}, {"max_rules": 1}, {"max_rules": 5, "max_terms": 1}, {"max_conditions": 2, "form": "list"}],
+)
+def test_budgets_hold_and_rules_beat_the_mean(budgets):
+    rules = rulelens.extract(smooth, houses(), **budgets, **QUICK)
+    assert rules.size.length <= budgets.get("max_length", 40)
+    assert rules.size.rule_count <= budgets.get("max_rules", 41)
+    assert fidelity(rules, smooth) > 0.5
+
+
+def test_points_beat_a_tree_of_constants_at_equal_length_and_trace_a_curve():
+    rules = rulelens.extract(smooth, houses(), max_length=10, **QUICK)
+    tree = rulelens.extract(smooth, houses(), method="cart", max_length=10, output="number")
+    assert 1 - fidelity(rules, smooth) < (1 - fidelity(tree, smooth)) / 3
+    assert rules.curve["fidelity"].iloc[0] < 0.8 < rules.curve["fidelity"].iloc[-1]
+
+
+def test_the_units_do_not_matter():
+    small, large = (
+        rulelens.extract(lambda rows, unit=unit: unit * additive(rows), houses(), **QUICK) for unit in (1e-9, 1e9)
+    )
+    np.testing.assert_allclose(large.predict(houses()), 1e18 * small.predict(houses()), rtol=1e-12)
+
+
+def test_the_bounds_let_a_sum_follow_a_probability():
+    def risk(rows):
+        return special.expit((rows["area"] - 110) / 8)
+
+    rules = rulelens.extract(risk, houses(), max_length=1, **QUICK)
+    assert fidelity(rules, risk) > 0.99
+    assert rules.graph.bounds == (0, 1)
+
+
+def test_monotone_points_never_fall_even_where_the_model_does():
+    rules = rulelens.extract(smooth, houses(), monotone={"year": 1, "age": -1}, max_length=10, **QUICK)
+    rows = houses(40, seed=2)
+    for column, direction, values in [("year", 1, range(1990, 2035)), ("age", -1, range(-10, 120, 3))]:
+        answers = np.array([rules.predict(rows.assign(**{column: value})) for value in values])
+        assert (direction * np.diff(answers, axis=0) >= 0).all()
+    assert fidelity(rules, smooth) > 0.7
+
+
+def test_words_get_points_for_being_present():
+    rows = sparse.random_array((400, 30), density=0.2, rng=0, format="csr")
+    names = [f"w{index}" for index in range(30)]
+
+    def stars(texts):
+        present = (texts > 0).toarray()
+        return 3.0 + 2 * present[:, 4] - present[:, 9]
+
+    rules = rulelens.extract(stars, rows, feature_names=names, **QUICK)
+    assert rules.graph.features == [4, 9]
+    assert rules.predict(rows).tolist() == stars(rows).tolist()
+
+
+def test_missing_values_and_saved_predictions_need_no_queries():
+    rows = houses().astype({"age": float})
+    rows.loc[::5, "age"] = np.nan
+    saved = 100.0 * rows["area"] + 9000 * rows["age"].isna()
+    rules = rulelens.extract(saved, rows, **QUICK)
+    assert rules.predict(rows).tolist() == saved.tolist()
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"class_weight": "balanced"}, "gives a number"),
+        ({"monotone": {"age": 1}, "form": "tree"}, "points that add up"),
+    ],
+)
+def test_settings_that_do_not_go_with_a_number_are_refused(settings, cause):
+    with pytest.raises(rulelens.InputError, match=cause):
+        rulelens.extract(smooth, houses(), **settings, **QUICK)
+
+
+@pytest.mark.parametrize("is_list", [False, True])
+def test_pruning_is_the_best_of_all_prunings(is_list):
+    problem = Problem.of(smooth, houses(), output="number")
+    rng = np.random.default_rng(0)
+    source = QuerySource(problem, np.ones(1), rng)
+    material = Material(source, problem, source.draw(problem, 512, False, Deadline()), False)
+    fitter = NodeFitter(material, 512, 2, rng)
+    tree = PrunableTree(fitter, TreeLimits(is_list, length=9, rules=5, depth=3, terms=2), 1, Deadline())
+
+    def prunings(node):
+        yield from ((size, formula.loss) for size, formula in enumerate(node.formulas))
+        if node.children is not None:
+            for (first, first_loss), (second, second_loss) in itertools.product(*map(prunings, node.children)):
+                yield first + second + tree.split_length(node, node.literal), first_loss + second_loss
+
+    for limit in range(10):
+        least = min(loss for size, loss in prunings(tree.root) if size <= limit)
+        assert tree.loss(limit) == pytest.approx(least, rel=0.05)
+        assert length(tree.graph(limit)) <= limit
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_short_amounts_cost_at_most_their_share(seed):
+    rng = np.random.default_rng(seed)
+    values = np.vstack([np.ones(300), rng.normal(size=(6, 300)) + rng.normal(size=300)])
+    numbers = rng.normal(size=7) * 1234.5 @ values + 500 * rng.normal(size=300)
+    scale = NumberScale.of(numbers)
+    amounts = short_amounts(values, scale.scaled(numbers), scale, np.eye(7), np.arange(7)[::-1])
+    _, (least,), _, _ = np.linalg.lstsq(values.T, numbers)
+    assert np.square(numbers - amounts @ values).sum() <= 1.03 * least
+    assert (amounts % 10 == 0).all()
