@@ -49,7 +49,13 @@ class Tested(NamedTuple):
     @property
     def reading_effort(self) -> float:
         """The length, weighted by how hard the form is to read."""
-        return self.point.length * tuning.READING_EFFORT[self.point.form]
+        effort = self.point.length * tuning.READING_EFFORT[self.point.form]
+        graph = self.candidate.graph
+        if graph.score is None or not graph.gives_number:
+            return effort
+        headings = graph.score.totals[0].lines
+        interactions = sum(line.feature != heading.feature for heading in headings for line in heading.inner)
+        return effort + tuning.INTERACTION_EFFORT * interactions
 
 
 class HeldBack:
@@ -105,10 +111,15 @@ class HeldBack:
         return min(good, key=lambda each: each.error + penalty * each.reading_effort)
 
     def is_clearly_worse(self, other: Tested, best: Tested) -> bool:
-        """Compare the paired difference with its standard error, within bounds of what matters in practice."""
+        """Compare the paired difference with its standard error, within bounds of what matters in practice.
+
+        For a number only those bounds count. Every further line then gains a little, and always significantly.
+        """
         disagreement = float(self._weights @ np.square(other.row_errors - best.row_errors))
         standard_error = math.sqrt(disagreement / self._real_count)
         tolerance = max(tuning.STANDARD_ERRORS * standard_error, tuning.NEGLIGIBLE_ERROR * best.error)
+        if other.candidate.graph.gives_number:
+            tolerance = math.inf
         tolerance = min(tolerance, self._max_added_error, (tuning.MAX_ERROR_FACTOR - 1) * best.error)
         if other.error > best.error + tolerance:
             return True

@@ -249,12 +249,11 @@ class Distill(Extractor):
         return self.form in ("list", "tree") or bool(self.max_rules or self.max_conditions or self.max_terms)
 
     def _number_forms(self) -> tuple[str, ...]:
-        """Return the forms to search for a number. Points gain much from a second try."""
+        """Return the forms to search for a number. Within a given length, points gain much from a second try."""
         if self._asks_for_rules:
             return ("list",) if self.form == "list" else ("tree",)
-        if self.form == "score" or self.monotone:
-            return ("score", "score")
-        return ("score", "score", "tree")
+        points = ("score", "additive") if self.max_length is None else ("score", "score")
+        return points if self.form == "score" or self.monotone else (*points, "tree")
 
     def _list_request(self, problem: Problem) -> Request:
         """Return the settings by which the search within a length finds a long list."""

@@ -20,7 +20,7 @@ from rulelens.extractors.distill.nested.finishing import Finisher
 from rulelens.extractors.distill.nested.program import LIST, NESTED, TREE
 from rulelens.extractors.distill.nested.search import NestedSearch
 from rulelens.extractors.distill.numbers.formula_tree import FormulaTreeSearch, TreeLimits
-from rulelens.extractors.distill.numbers.points import PointsFinder
+from rulelens.extractors.distill.numbers.points import AdditiveFinder, PointsFinder
 from rulelens.extractors.distill.queries import Queries, QuerySource
 from rulelens.extractors.distill.score.search import ScoreFinder
 from rulelens.extractors.distill.words.mentions import MentionSearch
@@ -38,8 +38,8 @@ class Request(NamedTuple):
     """What the user asked for."""
 
     forms: tuple[str, ...]
-    """Out of "words", "mentions", "score", "nested", "tree" and "list". One may be named twice. The first two get the
-    most work."""
+    """Out of "words", "mentions", "score", "additive", "nested", "tree" and "list". One may be named twice. The first
+    two get the most work."""
     max_length: int
     max_rules: int | None
     max_conditions: int | None
@@ -193,9 +193,10 @@ def _search_for(place: int, material: Material, request: Request, rng: np.random
 
 
 def _number_search_for(form: str, material: Material, request: Request, rng: np.random.Generator) -> FormSearch:
-    if form == "score":
+    if form in ("score", "additive"):
+        finder = PointsFinder if form == "score" else AdditiveFinder
         stepwise = tuning.PLAIN_NUMBER_STEPWISE if request.chooses_size else tuning.NUMBER_STEPWISE
-        return PointsFinder(material, request.max_length, request.effort * tuning.NUMBER_WORK, stepwise, rng)
+        return finder(material, request.max_length, request.effort * tuning.NUMBER_WORK, stepwise, rng)
     limits = TreeLimits(
         is_list=form == "list",
         length=request.max_length,

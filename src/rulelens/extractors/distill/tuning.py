@@ -527,8 +527,13 @@ PLAIN_NUMBER_STEPWISE = StepwiseTuning(min_gain=10.0, inner_discount=0.6)
 """As for scores. On 10,000 queries, a unit of length must explain a hundred-thousandth of the variance."""
 NUMBER_ROUNDING_LOSS = 0.03
 """The most by which short amounts may raise the squared gaps, as a share. They mostly use a tenth of it."""
+NUMBER_THRESHOLD_LOSS = 0.06
+"""The same for short thresholds."""
 NEGLIGIBLE_SQUARED_GAP = 1e-7
-"""This much is always allowed for each row, so that an exact formula comes out with its own digits."""
+"""Amounts may always cost this much for each row, so that an exact formula comes out with its own digits."""
+INTERACTION_EFFORT = 1.0
+"""What a line adds to the effort of reading if it stands under a test of another column. Without such lines, each
+column's part in the answer can be read on its own."""
 FORMULA_TERMS = 4
 """The most terms in a rule's formula, unless `max_terms` says otherwise."""
 MAX_FORMULA_TREE_DEPTH = 6

@@ -30,15 +30,23 @@ class PointsFinder(ScoreFinder):
     _finisher = PointsFinisher
     _search_rows = tuning.NUMBER_SEARCH_ROWS
     _refit_rows = tuning.NUMBER_REFIT_ROWS
+    _allows_interactions = True
 
     def _fitter_on(self, material: Material, slopes: SlopeInputs, row_count: int, floor: float) -> PointsFitter:
         loss = SquaredError(material.queries.labels[:row_count], NumberScale.of(material.source.problem.numbers))
-        return PointsFitter(material.table, slopes, loss, self._stepwise, self._rng)
+        fitter = PointsFitter if self._allows_interactions else AdditiveFitter
+        return fitter(material.table, slopes, loss, self._stepwise, self._rng)
 
     def _cycle_count(self, fitter: ScoreFitter, length: int, work: float) -> int:
         """Return how many cycles the work pays for. Each has a fixed cost too, so few rows do not make it free."""
         values_per_row = (length + tuning.USUAL_LENGTH) * (1 + len(self._slopes.scales) / tuning.CYCLE_FEATURES)
         return round(work / ((len(fitter.loss.targets) + tuning.CYCLE_ROWS) * values_per_row))
+
+
+class AdditiveFinder(PointsFinder):
+    """The same search without interactions: the only line that may stand under a test is a slope of its own column."""
+
+    _allows_interactions = False
 
 
 class PointsFitter(ScoreFitter):
@@ -78,7 +86,7 @@ class PointsFitter(ScoreFitter):
             lines, gains = best_lines(self._table, self._slopes, everything, gaps * inputs, is_open * inputs**2)
             tests[index] = lines[:, 0]
             promise[index] = gains[:, 0]
-        promise[:, self._table.directions != 0] = 0
+        promise *= self._may_head(features)
 
         count = int(self._rng.integers(1, tuning.MAX_NEW_BENDS + 1))
         chosen = self._drawn(promise, count)
@@ -92,6 +100,10 @@ class PointsFitter(ScoreFitter):
         slopes["feature"] = features[chosen // tests.shape[1]]
         slopes["parent"] = len(fit.lines) + np.arange(len(chosen))
         return np.concatenate([headings, slopes])
+
+    def _may_head(self, slope_features: Array) -> Array:
+        """Return for each of some slopes a mask of the features whose tests it may stand under."""
+        return np.tile(self._table.directions == 0, (len(slope_features), 1))
 
     def _with_headings_moved(self, fit: Fit) -> Array:
         """Return the lines with each heading's threshold where it does best, while all weights stay as they are."""
@@ -141,3 +153,15 @@ class PointsFitter(ScoreFitter):
     @cached_property
     def _known_bins(self) -> dict[int, Array]:
         return {}
+
+
+class AdditiveFitter(PointsFitter):
+    """The steps of the search without interactions."""
+
+    def exchange(self, fit: Fit, max_length: int, may_nest: bool = True) -> Fit:
+        """Propose no lines under tests, so that only bends are nested."""
+        return super().exchange(fit, max_length, may_nest=False)
+
+    def _may_head(self, slope_features: Array) -> Array:
+        is_own = slope_features[:, np.newaxis] == np.arange(len(self._table.directions))
+        return is_own & super()._may_head(slope_features)

@@ -9,6 +9,7 @@ import numpy as np
 
 from rulelens._core.decimals import number_text
 from rulelens._core.matrix import Array
+from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.numbers.rounding import short_amounts
 from rulelens.extractors.distill.numbers.squared_error import SquaredError
 from rulelens.extractors.distill.score import lines as score_lines
@@ -26,6 +27,7 @@ class PointsFinisher(ScoreFinisher):
     """Turns lines into a `Score` with one total. The parameters are `ScoreFinisher`'s."""
 
     _loss: SquaredError
+    _threshold_loss = tuning.NUMBER_THRESHOLD_LOSS
 
     def _refine_thresholds(self) -> None:
         """Also move each threshold off the data's values now, since a bend's points are counted from it."""

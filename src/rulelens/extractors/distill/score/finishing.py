@@ -42,6 +42,8 @@ class ScoreFinisher:
         The fitted lines.
     """
 
+    _threshold_loss = tuning.THRESHOLD_LOSS
+
     def __init__(self, material: Material, slopes: SlopeInputs, loss: Loss, lines: Array) -> None:
         self._material = material
         self._slopes = slopes
@@ -132,7 +134,7 @@ class ScoreFinisher:
         queries = self._material.queries
         fit = self._loss.fit_of(self._lines, self._values())
         totals = fit.totals.copy()
-        slack = tuning.THRESHOLD_LOSS * fit.loss / max(fit.length, 1)
+        slack = self._threshold_loss * fit.loss / max(fit.length, 1)
         owners = self._loss.owners(self._lines)
         for position, (test, holds) in list(self._literals.items()):
             if not queries.has_free_threshold(test):
