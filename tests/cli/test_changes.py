@@ -71,7 +71,9 @@ def test_rules_that_give_a_number_are_evaluated_and_compared(rows, capsys):
     skops.io.dump(model, "cost.skops")
     rules = rulelens.extract(model, features, "cart", max_rules=3)
     rules.save("cost.json")
-    features.assign(cost=cost, raised=cost + 90 * (rows["age"] > 70)).to_csv("costs.csv", index=False)
+    columns = {"cost": cost, "raised": cost + 90 * (rows["age"] > 70)}
+    features.assign(**columns).to_csv("costs.csv", index=False)
+    features.assign(cost=cost.mask(rows.index == 4)).to_csv("gaps.csv", index=False)
 
     command = ["evaluate", "cost.json", "--data", "costs.csv", "--fail-on-drift"]
     assert main([*command, "--model", "cost.skops", "--target", "cost"]) == 0
@@ -80,6 +82,9 @@ def test_rules_that_give_a_number_are_evaluated_and_compared(rows, capsys):
     assert "Against the true target, the model's R² is 1.000" in printed
     assert main([*command, "--predictions", "raised"]) == 1
     assert "mean gap rose" in capsys.readouterr().out
+
+    assert main(["evaluate", "cost.json", "--data", "gaps.csv", "--model", "cost.skops", "--target", "cost"]) == 0
+    assert "left out: 1 row where cost is missing" in capsys.readouterr().out
 
     options = ["--data", "costs.csv", "--drop", "cost", "--output", "number", "--tolerance", "50"]
     assert main(["compare", "cost.skops", "column:raised", *options]) == 0

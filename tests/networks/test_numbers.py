@@ -267,6 +267,8 @@ def test_rules_and_a_model_of_different_tasks_are_refused():
     for_classes = rulelens.extract(classifier, X, "cart", max_rules=2)
     with pytest.raises(InputError, match="rules give a number, but the model is a classifier"):
         rulelens.evaluate(for_number, classifier, X)
+    with pytest.raises(InputError, match="rules give a probability, but the model is a regressor"):
+        rulelens.evaluate(rulelens.extract(classifier, X, "cart", output="number", max_rules=2), regressor, X)
     with pytest.raises(InputError, match="rules give a number, but the model returns class labels"):
         rulelens.evaluate(for_number, classifier.predict, X)
     with pytest.raises(InputError, match=r"threshold=0\.5 makes classes.*rules give a number"):

@@ -74,6 +74,9 @@ def _evaluate(rules: RuleSet, args: argparse.Namespace) -> Evaluation:
     }
     if args.target or args.weight or settings.predictions:
         positions, roles = _read_roles(args, rules)
+        for note in roles.notes:
+            if note.startswith("left out"):
+                print(note)
         X = rows_at(X, positions)
         given |= {"y": roles.labels, "sample_weight": roles.weights}
         if roles.predictions is not None:

@@ -80,7 +80,7 @@ class NumberReader:
         found = ModelOutput(self.kind, 1, labels=None if measure is None else (output_name,), class_measure=measure)
         if place.label is not None:
             found = place.label.noted_in(found)
-        self.description = _as_remembered(found, options)
+        self.description = _as_remembered(found, options, traits)
 
     def answers(self, answer: Any, row_count: int) -> Array:
         """Return the model's answer for ``row_count`` rows as one column of numbers."""
@@ -133,18 +133,20 @@ def _refuse_labels(outputs: Array, traits: ModelTraits, options: ModelOptions) -
         )
 
 
-def _as_remembered(found: ModelOutput, options: ModelOptions) -> ModelOutput:
-    """Add what existing rules know of the number's class. Refuse a classifier if they came from something else."""
+def _as_remembered(found: ModelOutput, options: ModelOptions, traits: ModelTraits) -> ModelOutput:
+    """Add what existing rules know of the number's class. Refuse a model of another kind than theirs."""
     remembered = options.remembered
     if remembered is None:
         return found
     measure = found.class_measure
-    if measure not in (None, remembered.class_measure):
+    is_known_kind = measure is not None or traits.is_regressor
+    if is_known_kind and measure != remembered.class_measure:
         if options.output is not None:
             return found
+        kind = "a regressor" if measure is None else f"a classifier with a {measure} for each class"
         raise InputError(
-            f"the rules give a {remembered.class_measure or 'number'}, but the model is a classifier with a {measure} "
-            f"for each class. Give the model that the rules came from, or add output='number' to use that {measure}"
+            f"the rules give a {remembered.class_measure or 'number'}, but the model is {kind}. Give the model that "
+            "the rules came from, or add output='number' (--output number) to compare them all the same"
         )
     if options.label is not None and found.label_position != remembered.label_position:
         return found
