@@ -28,7 +28,7 @@ from rulelens.experiment.tracking import artifact_names
 from rulelens.experiment.tracking.fold_results import Folds
 from rulelens.experiment.tracking.records import Record
 from rulelens.experiment.tracking.store import Store, tag_filter
-from rulelens.extractors import METHODS
+from rulelens.extractors import method_paths
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.distill.narrowing import is_mostly_text
 from rulelens.method_selection.candidates import MaxLength, candidates, ruled_out
@@ -185,7 +185,8 @@ def _rule_out_earlier_losers(race: Race, context: JobContext, store: Store) -> i
 def _method_hash(extractor: Extractor, context: JobContext) -> str:
     """Return the hash under which ``rulelens run`` stores this extractor with these settings."""
     settings = {name: value for name, value in extractor.get_params().items() if name != "seed"}
-    config = typed_extractor({"_target_": METHODS[extractor.name], **settings})
+    target = next(path for path in method_paths().values() if path.endswith(f".{type(extractor).__qualname__}"))
+    config = typed_extractor({"_target_": target, **settings})
     job = replace(context.job, extractor=config)
     return method_key(job)
 
