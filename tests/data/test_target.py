@@ -70,6 +70,7 @@ def test_whole_numbers_that_may_be_codes_need_a_task(read, cells):
         ROWS % 4 * 100,
         [f"{row % 30:03}" for row in ROWS],
         ["1,500", "2,000"] * 150,
+        [*ROWS % 30 * 7, *["none"] * 400],
     ],
 )
 def test_a_few_numbers_numbered_classes_and_codes_are_classes(read, cells):
@@ -94,6 +95,7 @@ def test_a_target_with_two_readings_takes_the_files_decimal_mark(read):
     ("cells", "settings", "message"),
     [
         ([*PRICES, "on request"], {}, r"target 'label' must hold numbers, but data row 301 holds 'on request'"),
+        ([*PRICES[:60], *["unknown"] * 200], {}, "data row 61 holds 'unknown'"),
         ([*PRICES, "inf"], {}, "data row 301 holds the infinite value 'inf'"),
         (["yes", "no"] * 5, {"task": "regression"}, "holds none, only text such as 'yes'"),
         (["NA"] * 10, {"task": "regression"}, "is empty"),

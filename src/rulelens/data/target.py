@@ -11,7 +11,7 @@ from rulelens.data.column_notes import notes_on_outliers, notes_on_similar_categ
 from rulelens.data.data_settings import CLASSIFICATION, REGRESSION
 from rulelens.data.readers.arrow_columns import declared_kind
 from rulelens.data.readers.cells import QUOTED_CHARACTERS, CellReader
-from rulelens.data.readers.columns import is_digit_codes
+from rulelens.data.readers.columns import FEW_REMARKS, is_digit_codes
 from rulelens.data.readers.labels import read_labels
 from rulelens.errors import InputError, counted
 from rulelens.schema.kinds import looks_continuous
@@ -107,15 +107,19 @@ def _is_continuous(cells: CellReader, name: str) -> bool:
 
 
 def _has_many_numbers(cells: CellReader, name: str) -> bool:
-    """Return whether most cells are numbers, and these are too varied to pass for classes."""
+    """Return whether a column holds numbers, perhaps with faulty cells, that are too varied to pass for classes."""
     if declared_kind(cells.table.field(name)) == "category":
         return False
     # Classes such as "1,500" need no decimal mark, so an unclear one must not stop us yet.
     settings = replace(cells.settings, decimal=cells.settings.decimal or ".")
     parsed = CellReader(cells.table.select([name]), settings).parse_numbers(name)
     numbers = parsed.values[np.isfinite(parsed.values)]
-    if len(numbers) <= np.count_nonzero(parsed.is_non_numeric) or is_digit_codes(cells, name, numbers):
+    if not len(numbers) or is_digit_codes(cells, name, numbers):
         return False
+    if len(numbers) <= np.count_nonzero(parsed.is_non_numeric):
+        # One remark such as "unknown" may fill most rows of a column of measurements.
+        words = np.unique(cells.distinct(name).codes[parsed.is_non_numeric])
+        return len(words) <= FEW_REMARKS and looks_continuous(numbers) and _seldom_recur(numbers)
     count_up = (np.diff(np.unique(numbers)) == 1).all()
     return looks_continuous(numbers) or (_seldom_recur(numbers) and not count_up)
 
@@ -132,7 +136,10 @@ def _read_numbers(cells: CellReader, name: str) -> Target:
             f"--task regression needs numbers, but the target {name!r} holds none, only text such as "
             f"{first_cell[:QUOTED_CHARACTERS]!r}; choose another --target, or give --task classification"
         )
-    cells.require_finite(name, parsed, role="the target")
+    try:
+        cells.require_finite(name, parsed, role="the target")
+    except InputError as error:
+        raise InputError(f"{error}, or --task classification if its values are classes") from None
     is_filled = ~np.isnan(parsed.values)
     _require_values(is_filled, name)
     numbers = parsed.values[is_filled]

@@ -20,7 +20,7 @@ LEFT_OUT_KINDS = ("identifier", "date", "empty", "nested")
 # With this many numbers for each other cell, a column holds numbers whatever the other cells are.
 _NUMBERS_PER_OTHER_CELL = 9
 # Among varied numbers, up to this many different words are remarks such as "pending".
-_FEW_REMARKS = 3
+FEW_REMARKS = 3
 # These start a measurement that is not exact, as in <0.1 for a value that was too small to measure.
 _INEXACT_SIGNS = ("<", ">", "≤", "≥", "~", "±")
 
@@ -149,7 +149,7 @@ def _is_mostly_numbers(cells: CellReader, name: str, parsed: ParsedNumbers) -> b
         return False
 
     words = _distinct_words(cells, name, parsed.is_non_numeric)
-    if len(words) <= _FEW_REMARKS:
+    if len(words) <= FEW_REMARKS:
         return True
     if len(words) >= distinct_number_count:
         return False
