@@ -10,6 +10,7 @@ from rulelens.networks.mlp import MLP
 from rulelens.networks.training.goals import ClassGoal
 from rulelens.networks.training.layers import build_module, to_layers
 from rulelens.networks.training.optimisation import Learner
+from rulelens.networks.training.penalties import Penalty
 from rulelens.networks.training.trainer import pick_device, train
 from rulelens.networks.training.training_settings import ACTIVATIONS, Architecture, Training
 from rulelens.schema import Schema
@@ -19,6 +20,11 @@ def fitted(X, y, names=None, classes=None, seed=0, training=None, **architecture
     schema, matrix = Schema.infer(X, names)
     classes = np.unique(y) if classes is None else classes
     return train(schema, matrix, y, classes, Architecture(**architecture), training or Training(), seed)
+
+
+def learner_of(module, architecture):
+    penalty = Penalty(architecture, np.arange(len(module[0].bag.weight)), "cpu")
+    return Learner(module, ClassGoal(np.arange(3), 3, None), penalty, architecture)
 
 
 def accuracy(network, X, y):
@@ -52,7 +58,7 @@ def test_a_step_moves_only_the_words_of_the_batch_and_downhill(width):
     labels = torch.arange(3)
     before = module[0].bag.weight.detach().clone().requires_grad_()
     torch.nn.functional.cross_entropy(torch.from_numpy(rows) @ before, labels).backward()
-    Learner(module, ClassGoal(np.arange(3), 3, None), architecture).step(sparse.csr_array(rows), labels)
+    learner_of(module, architecture).step(sparse.csr_array(rows), labels)
     assert torch.equal(torch.sign(before - module[0].bag.weight), torch.sign(before.grad))
 
 
@@ -60,8 +66,7 @@ def test_a_step_moves_only_the_words_of_the_batch_and_downhill(width):
 def test_a_batch_of_empty_texts_moves_no_word(width):
     module = build_module([width, 3], True, Architecture([]))
     before = module[0].bag.weight.detach().clone()
-    learner = Learner(module, ClassGoal(np.arange(3), 3, None), Architecture([]))
-    learner.step(sparse.csr_array((3, width), dtype=np.float32), torch.arange(3))
+    learner_of(module, Architecture([])).step(sparse.csr_array((3, width), dtype=np.float32), torch.arange(3))
     assert torch.equal(before, module[0].bag.weight)
 
 
@@ -223,3 +228,36 @@ def test_a_number_is_the_weighted_mean_of_rows_that_contradict_each_other():
 def test_training_rows_of_one_number_are_refused():
     with pytest.raises(InputError, match="the target is the same in all the rows"):
         regressor(np.eye(3), np.full(3, 7.0))
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_the_penalties_have_their_known_values(is_sparse):
+    module = build_module([3, 2, 1], is_sparse, Architecture([2]))
+    for weights in module.parameters():
+        torch.nn.init.constant_(weights, -2)
+
+    def added(**penalty):
+        return Penalty(Architecture(**penalty), np.array([0, 1, 1]), "cpu").add_to(torch.zeros(()), module).item()
+
+    assert added() == 0
+    assert added(weight_penalty=0.5) == 0.5 * 8 * 2
+    assert added(column_penalty=0.5) == pytest.approx(0.5 * (np.sqrt(2 * 4) + np.sqrt(2) * np.sqrt(4 * 4)))
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("penalty", ["weight_penalty", "column_penalty"])
+def test_a_penalty_silences_the_columns_that_say_nothing(layout, penalty):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 5))
+    network = regressor(layout(X), X[:, 0] + rng.normal(0, 0.3, 400), epochs=25, learning_rate=0.1, **{penalty: 0.03})
+    useful, *useless = np.linalg.norm(network.mlp.layers[0].weights, axis=1)
+    assert max(useless) < 0.1 * useful
+    assert r2_score(X[:, 0], network.numbers(network.schema.encode(layout(X)))) > 0.95
+
+
+def test_a_penalty_trains_a_layer_whose_gradient_is_otherwise_sparse():
+    architecture = Architecture([], column_penalty=0.01)
+    module = build_module([400_000, 3], True, architecture)
+    before = module[0].bag.weight.detach().clone()
+    learner_of(module, architecture).step(sparse.eye_array(3, 400_000, dtype=np.float32, format="csr"), torch.arange(3))
+    assert torch.equal(torch.sign(before - module[0].bag.weight)[3:99], torch.sign(before)[3:99])

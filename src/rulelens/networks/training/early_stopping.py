@@ -11,6 +11,7 @@ from torch import nn
 from rulelens._core.matrix import Array
 from rulelens._core.splitting import hold_back
 from rulelens.networks.training.goals import Goal
+from rulelens.networks.training.penalties import Penalty
 
 _ROWS_PER_CHECK_ROW = 10
 _MAX_CHECK_ROWS = 10_000  # Enough to tell whether training still helps.
@@ -61,6 +62,7 @@ class EarlyStopping:
     ----------
     module : the module to watch, in evaluation mode
     goal : gives the errors whose mean is the score
+    penalty : is added to the score, which would otherwise favour weights that it has not yet acted on
     rows, targets : the check rows and their answers
     counts : how much each of them counts, or None if all count alike
     patience : how many checks in a row may show no progress
@@ -68,8 +70,9 @@ class EarlyStopping:
 
     def __init__(
         self,
-        module: nn.Module,
+        module: nn.Sequential,
         goal: Goal,
+        penalty: Penalty,
         rows: torch.Tensor | sparse.csr_array,
         targets: torch.Tensor,
         counts: torch.Tensor | None,
@@ -79,6 +82,7 @@ class EarlyStopping:
         self._rows = rows
         self._counts = 1 if counts is None else counts / counts.mean()
         self._goal = goal
+        self._penalty = penalty
         self._targets = targets
         self._patience = patience
         self._best_score = math.inf
@@ -89,7 +93,7 @@ class EarlyStopping:
     def check(self) -> None:
         """Score the module as it now is."""
         errors = self._goal.errors(self._module(self._rows), self._targets)
-        score = float((self._counts * errors).mean())
+        score = float(self._penalty.add_to((self._counts * errors).mean(), self._module))
         if score < _PROGRESS_FACTOR * self._best_score - _PROGRESS_MARGIN:
             self._checks_without_progress = 0
         else:

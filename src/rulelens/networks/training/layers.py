@@ -67,6 +67,17 @@ def _dense_layer(in_features: int, out_features: int) -> nn.Linear:
     return layer
 
 
+def weight_matrices(module: nn.Sequential) -> list[torch.Tensor]:
+    """Return the weights of each layer, with a row for each input. A new kind of layer needs a case here."""
+    matrices: list[torch.Tensor] = []
+    for step in module:
+        if isinstance(step, SparseLinear):
+            matrices.append(step.bag.weight)
+        elif isinstance(step, nn.Linear):
+            matrices.append(step.weight.T)
+    return matrices
+
+
 def to_layers(module: nn.Sequential) -> list[Layer]:
     """Return a trained module's layers as float64 arrays. A new kind of layer in `build_module` needs a case here."""
     activation_names = {kind: name for name, kind in _ACTIVATION_MODULES.items()}

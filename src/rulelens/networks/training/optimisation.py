@@ -9,6 +9,7 @@ from torch import nn
 
 from rulelens.networks.training.goals import Goal
 from rulelens.networks.training.layers import SparseLinear
+from rulelens.networks.training.penalties import Penalty
 from rulelens.networks.training.training_settings import Architecture
 
 # The second is below Adam's usual 0.999, whose memory of 1,000 steps would outlast most trainings here.
@@ -19,19 +20,21 @@ _LONGEST_AVERAGE = 100
 
 
 class Learner:
-    """Trains a module batch by batch, with AdamW on a goal's loss.
+    """Trains a module batch by batch, with AdamW on a goal's loss and a penalty.
 
     The weights of a `SparseLinear` first layer follow `_SparseInputOptimiser` instead.
 
     Attributes
     ----------
     averaged : the module with the weights of AdamW averaged over recent steps, which evens out the batches' noise
+    penalty : what is added to the loss
     step_count : the batches learnt from so far
     """
 
-    def __init__(self, module: nn.Sequential, goal: Goal, architecture: Architecture) -> None:
+    def __init__(self, module: nn.Sequential, goal: Goal, penalty: Penalty, architecture: Architecture) -> None:
         self._module = module
         self._goal = goal
+        self.penalty = penalty
         self.step_count = 0
 
         self._sparse_optimiser = None
@@ -65,7 +68,7 @@ class Learner:
             loss = self._goal.loss(outputs, targets, reduction="mean")
         else:
             loss = (counts * self._goal.loss(outputs, targets, reduction="none")).mean()
-        loss.backward()
+        self.penalty.add_to(loss, self._module).backward()
         self._optimiser.step()
         if self._sparse_optimiser is not None:
             self._sparse_optimiser.step(rows)
@@ -83,7 +86,7 @@ class _SparseInputOptimiser:
     """Adagrad with decoupled weight decay, for the first layer over sparse rows.
 
     Adagrad has no momentum, so an input's weights move only when a batch holds that input. With a sparse gradient,
-    a step therefore takes no longer for a larger vocabulary.
+    a step therefore takes no longer for a larger vocabulary, unless a penalty pulls at all the weights.
     """
 
     def __init__(self, bag: nn.EmbeddingBag, architecture: Architecture) -> None:

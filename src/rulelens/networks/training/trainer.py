@@ -21,6 +21,7 @@ from rulelens.networks.training.early_stopping import EarlyStopping, split_for_s
 from rulelens.networks.training.goals import ClassGoal, Goal, NumberGoal
 from rulelens.networks.training.layers import build_module, to_layers
 from rulelens.networks.training.optimisation import Learner
+from rulelens.networks.training.penalties import Penalty
 from rulelens.networks.training.scaling import ScaledInputs, clip_outliers, standardise_dense, standardise_sparse
 from rulelens.networks.training.torch_state import one_thread, seeded
 from rulelens.networks.training.training_settings import Architecture, Training
@@ -58,7 +59,7 @@ def train(
     schema, matrix : the features, and the rows encoded by them
     y : each row's position in ``classes``, or its number
     classes : the class labels, or the number's name as the only entry
-    architecture : the layers and the optimiser's settings
+    architecture : the layers, the optimiser's settings and the penalties
     training : the batch size, when to stop, and the device
     seed : the same seed gives the same network on the same device
     sample_weight : how much each row counts, above 0; by default all count alike
@@ -95,7 +96,8 @@ def train(
         with one_thread(), seeded(seed, device), torch.inference_mode(False), torch.enable_grad():
             examples = _Examples(inputs.values, goal, sample_weight, device)
             module = build_module(widths, sparse.issparse(inputs.values), architecture).to(device)
-            trained = _fit(Learner(module, goal, architecture), examples, training_rows, check_rows, training, rng)
+            learner = Learner(module, goal, Penalty(architecture, design.features, device), architecture)
+            trained = _fit(learner, examples, training_rows, check_rows, training, rng)
         layers = to_layers(trained)
         layers[0] = inputs.fold_into(layers[0])
         layers[-1] = goal.fold_into(layers[-1])
@@ -174,7 +176,9 @@ def _fit(
     steps_per_check = min(max(steps_per_epoch, _MIN_STEPS_PER_CHECK), _MAX_STEPS_PER_CHECK)
     last_step = steps_per_epoch * training.max_epochs
 
-    stopping = EarlyStopping(learner.averaged, examples.goal, *examples.take(check_rows), training.patience)
+    stopping = EarlyStopping(
+        learner.averaged, examples.goal, learner.penalty, *examples.take(check_rows), training.patience
+    )
     with progress("training", None, "step") as bar:
         for batch in _batches(training_rows, steps_per_epoch, training.max_epochs, rng):
             learner.step(*examples.take(batch))

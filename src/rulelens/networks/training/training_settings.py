@@ -20,6 +20,8 @@ class Architecture:
     dropout : the share of each hidden layer's outputs that is zeroed in a training step
     learning_rate : the optimisers' step size
     weight_decay : the decoupled weight decay; each step shrinks a weight by this share of the learning rate
+    weight_penalty : the factor of the sum of all weights' absolute values (L1) in the loss, which silences weights
+    column_penalty : the factor of the sum of each column's norm of first weights, which silences whole columns
     chosen_on : for a tuned architecture, the file that lists the rows on which it was tuned
     tuned_for : for a tuned architecture, the name of that data
     """
@@ -29,6 +31,8 @@ class Architecture:
     dropout: float = 0.0
     learning_rate: float = 0.01
     weight_decay: float = 0.01
+    weight_penalty: float = 0.0
+    column_penalty: float = 0.0
     chosen_on: str | None = None
     tuned_for: str | None = None
 
@@ -38,6 +42,8 @@ class Architecture:
         require(0 <= self.dropout < 1, "architecture.dropout", self.dropout, "at least 0 and below 1")
         require(0 < self.learning_rate <= 1, "architecture.learning_rate", self.learning_rate, "above 0, at most 1")
         require(0 <= self.weight_decay <= 1, "architecture.weight_decay", self.weight_decay, "from 0 to 1")
+        for name in PENALTIES:
+            require(0 <= getattr(self, name) <= 1, f"architecture.{name}", getattr(self, name), "from 0 to 1")
 
     @property
     def settings(self) -> dict[str, Any]:
