@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from optuna.trial import TrialState
+from sklearn.metrics import r2_score
 
 from rulelens import InputError
 from rulelens._core.atomic_files import lock
@@ -146,3 +147,78 @@ def test_a_sweep_searches_once_for_each_data_set_and_its_features(points, store,
         assert f"4 jobs: 4 {status}" in capsys.readouterr().out
     assert (len(runs(store, "tuning")), len(runs(store, "trial"))) == (2, 4)
     assert {(job.names["architecture"], sum(job.folds["val_rows"])) for job in Record.load(store)} == {("tuned", 100)}
+
+
+FOR_FIDELITY = ["tuning.length=3", "extractor=cart", "search_space.width=[4,16]", "search_space.start=[[8],[8],[8]]"]
+
+
+def test_the_front_holds_the_unbeaten_trials_and_each_is_an_architecture(points, store, capsys):
+    tuner(*FOR_FIDELITY, "tuning.trials=3").run()
+    assert main(["tune", *QUICK, *FOR_FIDELITY, "tuning.trials=5"]) == 0
+    printed = capsys.readouterr().out
+    search = tuner(*FOR_FIDELITY)
+    trials = search.study().trials
+    assert [trial.params["column_penalty"] for trial in trials[:3]] == pytest.approx([1e-4, (1e-4 * 0.2) ** 0.5, 0.2])
+    assert len(trials) == len(runs(store, "trial")) == 5
+
+    values = {trial.number: np.array(trial.values) for trial in trials if trial.values}
+    unbeaten = [
+        n for n, own in values.items() if not any((v >= own).all() and (v > own).any() for v in values.values())
+    ]
+    (parent,) = runs(store, "tuning")
+    assert store.has_file(parent.info.run_id, "front.png")
+    front = pd.read_csv(store.client.download_artifacts(parent.info.run_id, "front.csv", "."))
+    assert sorted(front["trial"].dropna()) == unbeaten
+
+    for point in front.itertuples():
+        assert f"  {point.architecture} " in printed
+        job = compose_job(
+            [*QUICK[:3], f"architecture={point.architecture}", "extractor=cart", "extractor.max_length=3"]
+        )
+        context = JobContext(job)
+        fold = context.on_rows(search.split.searched, search.split.held_out)
+        rules = job.make_extractor().fit_problem(fold.train).rules_
+        held_out = points.iloc[search.split.held_out]
+        answers = fold.train.classes[fold.validation.labels]
+        assert point.holdout_accuracy == pytest.approx(np.mean(answers == held_out["label"]))
+        assert point.holdout_fidelity == pytest.approx(np.mean(answers == rules.predict(held_out)))
+        if point.architecture != "100-30":
+            assert job.architecture.weight_penalty == trials[int(point.trial)].params["weight_penalty"]
+            assert np.flatnonzero(context.is_tuning_row).tolist() == search.split.searched.tolist()
+
+
+def test_a_network_that_a_penalty_has_silenced_is_not_on_the_front(points):
+    points["label"] = points["a"] > 1
+    points.to_csv("points.csv", index=False)
+    silencing = ["search_space.weight_penalty=[1,1]", "search_space.learning_rate=[0.1,0.1]"]
+    with pytest.raises(InputError, match="no trial's network learnt anything"):
+        tuner(*FOR_FIDELITY, *silencing, "tuning.trials=1").run()
+
+
+def test_a_search_for_a_number_is_measured_in_r_squared(points):
+    points["label"] = 1000 + 50 * points["a"] + 20 * points["b"]
+    points.to_csv("points.csv", index=False)
+    search = tuner("tuning.trials=1")
+    winner, report = search.run()
+    context = JobContext(compose_job([*QUICK[:3], "architecture=tuned"]))
+    answers = context.on_rows(search.split.searched, search.split.held_out).validation.numbers
+    r_squared = r2_score(points["label"][search.split.held_out], answers)
+    assert r_squared > 0.9
+    assert f"R² on the 100 rows that took no part in the search: {r_squared:.3f} (95% interval" in report.to_text()
+    assert sorted(np.concatenate([rows for _, rows in context.splits])) == search.split.held_out.tolist()
+    assert winner.weight_penalty == winner.column_penalty == 0
+
+    search = tuner(*FOR_FIDELITY, "search_space.start=[[16]]", "training.max_epochs=12", "tuning.trials=1")
+    _, report = search.run()
+    (point,) = search.front.points
+    assert 0.4 < point.rules.fidelity < 0.9 < point.network.accuracy
+    assert "Network's R²" in report.to_text()
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [("extractor.max_length=9", "leave out extractor.max_length"), ("tune={trials:2}", "a sweep cannot choose")],
+)
+def test_a_search_for_fidelity_refuses_what_contradicts_it(points, override, message):
+    with pytest.raises(InputError, match=message):
+        tuner(*FOR_FIDELITY, override)

@@ -5,6 +5,7 @@ from rulelens.cli.jobs import job_parser, load_and_show, parse_job_arguments
 _EPILOG = """examples:
   rulelens tune dataset=digits tuning.trials=60 tuning.workers=2
   rulelens tune --data patients.csv --target outcome 'search_space.depth=[1,2]'
+  rulelens tune dataset=digits tuning.length=20    # for accuracy and for fidelity at this length
   rulelens run dataset=digits architecture=tuned"""
 
 
@@ -15,7 +16,6 @@ def main(argv: list[str]) -> int:
 
     from rulelens.experiment.config.composition import compose
     from rulelens.experiment.config.job_settings import TuningJob
-    from rulelens.experiment.printout import Printout
 
     job = compose("tune", args.overrides, TuningJob, config_values, args.config_dir)
     dataset = load_and_show(job)
@@ -24,5 +24,5 @@ def main(argv: list[str]) -> int:
     from rulelens.experiment.tuning.tuner import Tuner
 
     _, report = Tuner(job, dataset).run()
-    Printout().text(report).show()
+    report.show()
     return 0

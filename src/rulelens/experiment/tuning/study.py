@@ -17,7 +17,7 @@ _TRIALS_BEFORE_PRUNING = 5  # No trial is pruned until this many are complete, a
 _KEEPS_COPIES_TOGETHER = "keeps_copies_together"  # An attribute that old studies lack.
 
 
-def open_study(name: str, url: str | None, path: Path, space: SearchSpace) -> optuna.Study:
+def open_study(name: str, url: str | None, path: Path, space: SearchSpace, objective_count: int) -> optuna.Study:
     """Open a study, or create it and queue the architectures to start from.
 
     Parameters
@@ -30,6 +30,8 @@ def open_study(name: str, url: str | None, path: Path, space: SearchSpace) -> op
         The journal's path without its suffix. Locks are kept beside it in either case.
     space : SearchSpace
         What the study may try.
+    objective_count : int
+        The number of figures that a trial gives, each of which should be high.
     """
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     # Two processes must not create the tables of Optuna's database at once.
@@ -38,7 +40,7 @@ def open_study(name: str, url: str | None, path: Path, space: SearchSpace) -> op
             study = optuna.create_study(
                 storage=url or _journal(path.with_suffix(".jsonl")),
                 study_name=name,
-                direction="maximize",
+                directions=["maximize"] * objective_count,
                 pruner=optuna.pruners.MedianPruner(n_startup_trials=_TRIALS_BEFORE_PRUNING),
                 load_if_exists=True,
             )
