@@ -18,7 +18,7 @@ import rulelens
 from rulelens.cli import main
 from rulelens.experiment.config.job_settings import Tracking
 from rulelens.experiment.tracking.records import Record
-from rulelens.experiment.tracking.store import Store
+from rulelens.experiment.tracking.store import Store, tag_filter
 
 QUICK = ["dataset=iris", "folds=2", "architecture=8", "consistency_seeds=0", "final_fit=false"]
 PROBE = ["extractor=cart", "extractor._target_=probe.Probe"]
@@ -88,8 +88,12 @@ def hanging_worker():
     return psutil.Process(int(Path("hanging").readlink().name))
 
 
+def job_runs(store, status="FINISHED"):
+    return store.search(tag_filter(kind="extraction"), status=status)
+
+
 def acts(store, status="FINISHED"):
-    return sorted(run.data.params["extractor.act"] for run in store.search(status=status))
+    return sorted(run.data.params["extractor.act"] for run in job_runs(store, status))
 
 
 def test_bad_jobs_do_not_stop_the_rest_and_a_repeat_does_only_what_is_missing(start, store, home, capsys):
@@ -122,7 +126,9 @@ def test_killed_workers_lose_nothing_and_share_the_cores(start, store):
     printed = process.communicate()[0]
     assert (process.returncode, acts(store), acts(store, "RUNNING")) == (1, ["hang", "more", "work"], [])
     assert "#2 iris 8 cart: its worker died twice" in printed
-    assert {run.data.metrics["details/threads"] for run in store.search()} == {2}
+    assert {run.data.metrics["details/threads"] for run in job_runs(store)} == {2}
+    (parent,) = store.search(tag_filter(kind="sweep"))
+    assert {run.data.tags["mlflow.parentRunId"] for run in job_runs(store, "")} == {parent.info.run_id}
 
 
 def test_a_killed_parent_takes_its_workers_along_and_the_sweep_resumes(start, store, capsys):
@@ -136,6 +142,7 @@ def test_a_killed_parent_takes_its_workers_along_and_the_sweep_resumes(start, st
     assert "1 reused, 1 finished" in capsys.readouterr().out
     assert (acts(store), acts(store, "KILLED"), acts(store, "RUNNING")) == (["hang", "work"], ["hang"], [])
     assert finished.info.run_id in [record.run_id for record in Record.load(store)]
+    assert len(store.search(tag_filter(kind="sweep"), status="")) == 1
 
 
 def test_four_processes_share_an_empty_store_after_a_kill_during_its_creation(start, home):
@@ -165,7 +172,7 @@ def test_four_processes_share_an_empty_store_after_a_kill_during_its_creation(st
 
 def test_jobs_of_one_extractor_start_together(home, store):
     assert main(["run", "-m", *QUICK, "seed=0,1", "extractor=c45,cart", "-j", "1"]) == 0
-    started = [(run.data.params["extractor"], run.data.params["seed"]) for run in reversed(store.search())]
+    started = [(run.data.params["extractor"], run.data.params["seed"]) for run in reversed(job_runs(store))]
     assert started == [("c45", "0"), ("c45", "1"), ("cart", "0"), ("cart", "1")]
 
 
@@ -203,7 +210,7 @@ def test_the_configured_sweeper_chooses_the_jobs(store, home, capsys, monkeypatc
         f"+hydra.sweeper.shows_launcher={shows_launcher}",
     ]
     assert main(["run", "-m", *QUICK, "extractor=cart", *sweeper]) == 0
-    runs = store.search()[::-1]
+    runs = job_runs(store)[::-1]
     assert [run.data.params["extractor.max_rules"] for run in runs] == [str(n + 1) for n in range(len(runs))]
     *rising, last = [run.data.metrics["val_fidelity"] for run in runs]
     assert len(rising) >= 3
@@ -216,7 +223,7 @@ def test_the_configured_sweeper_chooses_the_jobs(store, home, capsys, monkeypatc
 def test_the_basic_sweepers_batch_size_is_kept(store):
     sweep = ["seed=0,1", "extractor=c45,cart", "hydra.sweeper.max_batch_size=2"]
     assert main(["run", "-m", "-j", "1", *QUICK, *sweep]) == 0
-    assert [run.data.params["seed"] for run in reversed(store.search())] == ["0", "0", "1", "1"]
+    assert [run.data.params["seed"] for run in reversed(job_runs(store))] == ["0", "0", "1", "1"]
 
 
 def test_a_sweeper_that_is_not_installed_is_named(home, capsys):

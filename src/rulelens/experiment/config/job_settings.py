@@ -135,7 +135,9 @@ class Job:
     def _check_source_of_answers(self) -> None:
         if self.model and self.dataset.predictions:
             raise InputError("--predictions takes the place of a --model; give only one of them")
-        if self.trains_network and (self.output or self.classes or self.label is not None):
+        # With output="number", the rules give a trained classifier's probability, and label chooses its class.
+        describes_model = self.classes or (self.output != "number" and (self.output or self.label is not None))
+        if self.trains_network and describes_model:
             raise InputError("--output, --classes and --label describe a --model or --predictions, and none is given")
         if not self.model and (self.max_queries or self.trust_pickle):
             raise InputError("--max-queries and --trust-pickle apply to a --model, and none is given")

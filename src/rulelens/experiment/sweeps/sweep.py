@@ -9,6 +9,7 @@ from dataclasses import fields
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -24,18 +25,32 @@ from rulelens.experiment.config.type_checking import typed
 from rulelens.experiment.jobs.workers import threads_each
 from rulelens.experiment.printout import Printout
 from rulelens.experiment.sweeps.launching import launch_until_done, share_cores
+from rulelens.experiment.sweeps.parent_runs import ParentRuns
 from rulelens.experiment.sweeps.task import JobResult, SweepTask
-from rulelens.experiment.tracking.store import Store
+from rulelens.exports.wording import measured_text, r_squared_text
 from rulelens.networks.training.training_settings import Architecture
 
 # The measure whose mean goes back to the sweeper, for those that optimise.
 _OBJECTIVE = "val_fidelity"
-# The measures in the summary, with their headings and formats.
-_SUMMARY_COLUMNS = {
-    "val_fidelity": ("fidelity", ".1%"),
-    "baseline_fidelity": ("baseline", ".1%"),
-    "val_accuracy": ("accuracy", ".1%"),
-    "length": ("length", ",.1f"),
+
+# The measures in the summary, with their headings and how they are written. Classes and numbers share no such column.
+_Columns: TypeAlias = dict[str, tuple[str, Callable[[float], str]]]
+_CLASS_COLUMNS: _Columns = {
+    "val_fidelity": ("fidelity", "{:.1%}".format),
+    "baseline_fidelity": ("baseline", "{:.1%}".format),
+    "val_accuracy": ("accuracy", "{:.1%}".format),
+}
+_NUMBER_COLUMNS: _Columns = {
+    "val_fidelity": ("fidelity (R²)", r_squared_text),
+    "val_mean_gap": ("mean gap", measured_text),
+    "val_p95_gap": ("95% gap", measured_text),
+    "val_accuracy": ("accuracy (R²)", r_squared_text),
+}
+_LENGTH_COLUMN: _Columns = {"length": ("length", "{:,.1f}".format)}
+# What a heading means, where that is not plain.
+_HEADING_NOTES = {
+    "baseline": "The baseline is the fidelity of always giving the network's commonest class.",
+    "mean gap": "Gaps are from the network's number, in its units. A constant answer has an R² of at most 0.",
 }
 
 
@@ -55,6 +70,8 @@ class Sweep:
     ----------
     overrides, jobs, results : list
         After `run`, each job's overrides, its settings and how it ended.
+    parents : ParentRuns
+        The sweep's own run in MLflow, under which those of its jobs are grouped.
     """
 
     def __init__(
@@ -69,16 +86,19 @@ class Sweep:
         self.overrides: list[list[str]] = []
         self.jobs: list[Job] = []
         self.results: list[JobResult] = []
+        self.parents = ParentRuns()
 
     def run(self) -> None:
         """Do the jobs that the sweeper chooses and the store lacks."""
-        try:
-            self._composer.sweep(self._master, self._run_batch, self._folder)
-        finally:
-            with suppress(OSError):  # The folder stays if it holds logs.
-                self._folder.rmdir()
-        if not self.jobs:
-            raise InputError("the sweeper chose no jobs")
+        with self.parents:
+            try:
+                self._composer.sweep(self._master, self._run_batch, self._folder)
+            finally:
+                with suppress(OSError):  # The folder stays if it holds logs.
+                    self._folder.rmdir()
+            if not self.jobs:
+                raise InputError("the sweeper chose no jobs")
+            self.parents.record(self.jobs, self.results, self.summary().to_text())
 
     def _run_batch(self, batch: list[list[str]]) -> list[float]:
         """Check all jobs of a batch, then run them, and return the objective for each list of overrides."""
@@ -87,7 +107,7 @@ class Sweep:
         jobs = [job for _, job in composed]
         if jobs and not self.jobs and self._before_start:
             self._before_start(jobs[0])
-        _check_stores(jobs)
+        self.parents.adopt(jobs)
 
         config = copy.deepcopy(self._master)
         threads = share_cores(config.hydra.launcher, self._workers, len(jobs))
@@ -151,10 +171,9 @@ class Sweep:
 
         status_counts = Counter(result.status for result in self.results)
         totals = ", ".join(f"{count} {status}" for status, count in status_counts.items())
-        return printout.text(
-            f"{counted(len(self.results), 'job')}: {totals}. Figures are means over the folds. "
-            "The baseline is the fidelity of always giving the network's commonest class."
-        )
+        notes = [note for heading, note in _HEADING_NOTES.items() if heading in figures]
+        totals = f"{counted(len(self.results), 'job')}: {totals}. Figures are means over the folds."
+        return printout.text(" ".join([totals, *notes]))
 
     def _reasons(self) -> list[str]:
         """Say why jobs have no rules. A reason that many share, such as a bad file, is given once."""
@@ -180,15 +199,11 @@ class Sweep:
 
     def _figures(self) -> pd.DataFrame:
         """Return a row for each job, with its main figures as text."""
-        columns = {}
-        for name, (heading, format_spec) in _SUMMARY_COLUMNS.items():
-            means = [result.means.get(name) for result in self.results]
-            columns[heading] = ["-" if mean is None else format(mean, format_spec) for mean in means]
-        return pd.DataFrame(columns)
-
-
-def _check_stores(jobs: list[Job]) -> None:
-    """Reach each job's store now, so that one that is down stops the sweep and does not fail every job."""
-    distinct = {repr(job.tracking): job.tracking for job in jobs}
-    for tracking in distinct.values():
-        Store.open(tracking).ensure_experiment()
+        rows = []
+        for result in self.results:
+            means = result.means
+            columns = (_NUMBER_COLUMNS if "val_mean_gap" in means else _CLASS_COLUMNS) | _LENGTH_COLUMN
+            rows.append({heading: write(means[name]) for name, (heading, write) in columns.items() if name in means})
+        figures = pd.DataFrame(rows, index=range(len(rows)))
+        in_order = [*_CLASS_COLUMNS.values(), *_NUMBER_COLUMNS.values(), *_LENGTH_COLUMN.values()]
+        return figures[[heading for heading, _ in in_order if heading in figures]].fillna("-")
