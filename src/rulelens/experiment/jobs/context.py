@@ -24,7 +24,7 @@ from rulelens.experiment.jobs.given_model import GivenModel
 from rulelens.experiment.jobs.source_hash import source_key
 from rulelens.experiment.jobs.tuning_rows import find_tuning_rows
 from rulelens.experiment.tracking.records import Identity
-from rulelens.networks.adapters.dispatch import at_threshold
+from rulelens.networks.adapters.rereading import reread
 from rulelens.networks.base import MLPNetwork
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.problem import Problem
@@ -83,14 +83,22 @@ class JobContext:
         self.cache = job.tracking.folder / "cache"
         self.given = None if job.trains_network else GivenModel(job, self.loaded)
         if self.given is None:
-            self.loaded.require_labels()
-            if job.threshold is not None and self.loaded.gives_number:
-                raise InputError(
-                    f"--threshold cuts a probability into two classes, but the target {self.loaded.number_name!r} is a "
-                    "number. Leave it out, or train first and give the network with --model and --output number"
-                )
-            if job.threshold is not None:
-                require_two_classes(len(self.loaded.classes), job.threshold)
+            self._check_trained_reading()
+
+    def _check_trained_reading(self) -> None:
+        """Refuse, before any training, settings that do not suit the answers of a network for this target."""
+        job = self.job
+        dataset = self.loaded
+        dataset.require_labels()
+        if dataset.gives_number and (job.threshold is not None or job.label is not None):
+            raise InputError(
+                f"--threshold and --label apply to classes, but the target {dataset.number_name!r} is a number. Leave "
+                "them out; to cut a trained network's number, give it as --model, with --output number and --threshold"
+            )
+        if job.threshold is not None and job.output == "number":
+            raise InputError("--output number explains the network's probability, and --threshold cuts it; give one")
+        if job.threshold is not None:
+            require_two_classes(len(dataset.classes), job.threshold)
 
     @property
     def dataset(self) -> Dataset:
@@ -100,7 +108,9 @@ class JobContext:
     @property
     def gives_number(self) -> bool:
         """Whether the job's networks predict a number, and not a class."""
-        return self.loaded.gives_number if self.given is None else self.given.whole.gives_number
+        if self.given is not None:
+            return self.given.whole.gives_number
+        return self.loaded.gives_number or self.job.output == "number"
 
     @cached_property
     def is_tuning_row(self) -> Array:
@@ -161,7 +171,9 @@ class JobContext:
             return digest(self.given.key, __version__)
         job = self.job
         architecture = replace(job.architecture, chosen_on=None, tuned_for=None)
-        return digest(job.feature_selection.name, architecture.settings, job.training.results, __version__)
+        explains_probability = self.gives_number and not self.loaded.gives_number
+        reading = [job.output, job.label] if explains_probability else []
+        return digest(job.feature_selection.name, architecture.settings, job.training.results, __version__, *reading)
 
     def features(self, rows: Array) -> tuple[Schema, Matrix]:
         """Fit the vocabularies and the feature selection on some rows, and return the schema and the encoded rows."""
@@ -262,7 +274,8 @@ class JobContext:
             mlp = load_mlp(file)
         schema, matrix = fitted_features()
         network = MLPNetwork(schema, classes, replace(mlp, device=self._query_device), gives_number=gives_number)
-        problem = Problem(at_threshold(network, ModelOptions(threshold=job.threshold)), matrix, weights=weights)
+        reading = ModelOptions(output=job.output, threshold=job.threshold, label=job.label)
+        problem = Problem(reread(network, reading), matrix, weights=weights)
         problem.require_varying()
         return problem
 

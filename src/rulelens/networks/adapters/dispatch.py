@@ -230,6 +230,3 @@ def _reads_hidden_columns(model: Any, X: Any, options: ModelOptions, network: Ne
     if not np.array_equal(on_real_rows.classes, network.classes):
         return True
     return not are_same_answers(on_real_rows.values, network.answers(rows))
-
-
-at_threshold = reread
