@@ -67,6 +67,7 @@ nav:
       - methods/distill.md
       - methods/trees.md
       - methods/deepred.md
+      - methods/eclaire.md
       - methods/hypinv.md
       - methods/trepan.md
       - methods/bdt.md

@@ -9,7 +9,7 @@ from rulelens.extractors import METHODS, make_extractor
 from rulelens.networks.problem import Problem
 
 # The methods that read the model's layers or gradients.
-LOOK_INSIDE = {"deepred", "hypinv", "bdt"}
+LOOK_INSIDE = {"deepred", "eclaire", "hypinv", "bdt"}
 QUICK = {"distill": {"effort": 0.02}, "trepan": {"min_samples": 200}}
 
 pytestmark = pytest.mark.filterwarnings("ignore::rulelens.RulesWarning")

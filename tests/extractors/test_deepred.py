@@ -79,6 +79,8 @@ def test_a_large_table_is_sampled_but_all_its_rows_are_counted(people, monkeypat
 def test_an_unreadable_layer_is_refused_with_the_methods_that_fit(method, kind):
     import torch
 
+    torch.manual_seed(0)
+
     class Skip(torch.nn.Module):
         def __init__(self):
             super().__init__()

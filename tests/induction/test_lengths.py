@@ -135,7 +135,7 @@ def test_the_limits_to_try():
     assert list(length_limits(40, 8, Deadline(0))) == [1]
 
 
-@pytest.mark.parametrize("method", ["cart", "c45", "ann_dt", "trepan", "cn2", "deepred", "bdt", "hypinv"])
+@pytest.mark.parametrize("method", ["cart", "c45", "ann_dt", "trepan", "cn2", "deepred", "eclaire", "bdt", "hypinv"])
 def test_a_set_that_does_not_fit_keeps_its_commonest_values(method):
     rng = np.random.default_rng(0)
     weights = np.array([30, 20, *[1] * 8, *[6] * 10])

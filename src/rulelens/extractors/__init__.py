@@ -22,6 +22,7 @@ METHODS = {
     "cart": "rulelens.extractors.cart.Cart",
     "ann_dt": "rulelens.extractors.ann_dt.AnnDT",
     "deepred": "rulelens.extractors.deepred.DeepRED",
+    "eclaire": "rulelens.extractors.eclaire.Eclaire",
     "hypinv": "rulelens.extractors.hypinv.HypInv",
     "trepan": "rulelens.extractors.trepan.Trepan",
     "bdt": "rulelens.extractors.bdt.BDT",

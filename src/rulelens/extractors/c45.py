@@ -12,6 +12,7 @@ Departures from the source:
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -30,6 +31,8 @@ from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.tree import Node, descendants, prune_to, to_graph
 from rulelens.networks.problem import Problem
 from rulelens.rules.graph import Graph
+
+DEFAULT_CONFIDENCE = 0.25
 
 # The source grows a full tree. We stop at this many times the size that may be kept, which bounds the work.
 _OVERGROWTH = 16
@@ -68,7 +71,7 @@ class C45(Extractor):
     takes_weights = True
 
     max_rules: int | None = 64
-    confidence: float | None = 0.25
+    confidence: float | None = DEFAULT_CONFIDENCE
     min_samples_leaf: int = 2
 
     def _validate(self) -> None:
@@ -82,20 +85,27 @@ class C45(Extractor):
         return best_rules([self._tree(pool, limit, deadline) for limit in limits], pool)
 
     def _tree(self, pool: Pool, max_test_length: int | None, deadline: Deadline) -> Graph:
-        choose_feature = partial(_choose_by_gain_ratio, pool.bins)
-        root = grow(
+        root = c45_tree(
             pool,
-            FeatureSearch(pool, "entropy", self.min_samples_leaf, choose_feature),
+            self.min_samples_leaf,
+            self.confidence,
             max_leaves=size_to_grow(self.max_rules, _OVERGROWTH),
             max_depth=self.max_conditions,
             max_length=size_to_grow(self.max_length, _OVERGROWTH),
             max_test_length=max_test_length,
             deadline=deadline.share(_GROWTH_TIME_SHARE),
         )
-        if self.confidence is not None:
-            prune_pessimistically(root, self.confidence)
         prune_to(root, self.max_rules, self.max_length)
         return to_graph(root)
+
+
+def c45_tree(pool: Pool, min_rows: int, confidence: float | None, **limits: Any) -> Node:
+    """Grow a tree by gain ratio within these limits of `grow`, and prune it pessimistically if given a confidence."""
+    choose_feature = partial(_choose_by_gain_ratio, pool.bins)
+    root = grow(pool, FeatureSearch(pool, "entropy", min_rows, choose_feature), **limits)
+    if confidence is not None:
+        prune_pessimistically(root, confidence)
+    return root
 
 
 def _choose_by_gain_ratio(bins: Bins, node: Node, candidates: Candidates) -> int | None:

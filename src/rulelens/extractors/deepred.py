@@ -29,21 +29,24 @@ from rulelens._core.matrix import Array
 from rulelens._core.validation import require_choice, require_whole
 from rulelens.errors import NotApplicableError
 from rulelens.extractors.base import Extractor
-from rulelens.extractors.layerwise import DEFAULT_MAX_RULES, INPUT_LAYER, LayerwiseSubstitution, affordable_rows
-from rulelens.induction.binning import fit_bins
+from rulelens.extractors.layerwise import (
+    DEFAULT_MAX_RULES,
+    INPUT_LAYER,
+    LayerwiseSubstitution,
+    activations,
+    affordable_rows,
+    layer_pool,
+)
 from rulelens.induction.grower import grow
 from rulelens.induction.pool import Pool
 from rulelens.induction.pruning import ConditionRows
 from rulelens.induction.splits import FeatureSearch
 from rulelens.induction.tree import to_graph
-from rulelens.networks.base import Access, spread_sample
+from rulelens.networks.base import Access
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Threshold
 from rulelens.rules.graph import Branch, Graph, Leaf
-from rulelens.schema import Schema
 
-_BINS_PER_NEURON = 32
-_ROWS_FOR_BINS = 2048  # The bins' edges are placed on a sample of about this size.
 _MIN_ROWS_PER_TEST = 1000  # Where fewer reach a test, others are added.
 _FIRST_TREE_TIME_SHARE = 0.1
 
@@ -178,8 +181,7 @@ class DeepRED(Extractor):
 
     def _layer_pools(self, problem: Problem) -> dict[int, Pool]:
         """Return the rows at each layer: the inputs as layer 0, then hidden layers, logits and probabilities."""
-        network = problem.whole.network
-        outputs = [*network.mlp.activations(network.design.expand(problem.whole.rows)), problem.probabilities]
+        outputs = [*activations(problem), problem.probabilities]
         probability_layer = len(outputs)
         logit_layer = probability_layer - 1
 
@@ -187,10 +189,7 @@ class DeepRED(Extractor):
         for number, values in enumerate(outputs, start=1):
             if self.del_last and number == logit_layer:
                 continue
-            schema, sample = Schema.infer(spread_sample(values, _ROWS_FOR_BINS))
-            pools[number] = Pool(values, schema, problem.labels, len(problem.classes))
-            if number != probability_layer:
-                pools[number].bins = fit_bins(sample, schema, _BINS_PER_NEURON)
+            pools[number] = layer_pool(values, problem, coarse_bins=number != probability_layer)
         # Binning is lazy. Doing it now keeps it out of the time that is shared among the layers.
         for pool in pools.values():
             _ = pool.binned

@@ -1,6 +1,7 @@
 """Carrying a graph of tests from a network's outputs down to its inputs, one layer at a time.
 
 DeepRED and the published form of BDT share this loop. They differ in how they explain a test by the layer below.
+ECLAIRE needs no loop, but shares the rows at each layer and the sizes of the trees.
 """
 
 import math
@@ -12,9 +13,11 @@ import numpy as np
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
+from rulelens.induction.binning import fit_bins
 from rulelens.induction.lengths import rule_limit
 from rulelens.induction.pool import Pool
 from rulelens.induction.pruning import ConditionRows, prune, rows_by_condition
+from rulelens.networks.base import spread_sample
 from rulelens.networks.problem import Problem
 from rulelens.rules.conditions import Condition, Threshold
 from rulelens.rules.evaluator import Evaluator
@@ -22,6 +25,7 @@ from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.simplify import GraphTooLargeError, simplify
 from rulelens.rules.size import length
 from rulelens.rules.substitution import substitute
+from rulelens.schema import Schema
 
 DEFAULT_MAX_RULES = 256
 INPUT_LAYER = 0
@@ -29,6 +33,9 @@ INPUT_LAYER = 0
 _MAX_ROWS = 100_000  # Every node of a graph holds a bit for each row, and every neuron a value.
 _MIN_ROWS = 1000  # Used however short the time limit is.
 _ACTIVATIONS_PER_SECOND = 4e6  # Neurons times rows that one second of a time limit allows.
+
+_BINS_PER_NEURON = 32
+_ROWS_FOR_BINS = 2048  # The bins' edges are placed on a sample of about this size.
 
 # Paths multiply under substitution, so a graph over neurons gets this multiple of the square root of the rule budget.
 # It always gets a few rules for each class.
@@ -65,6 +72,26 @@ def affordable_rows(problem: Problem, time_limit: float | None, rng: np.random.G
     return problem.take(np.sort(drawn))
 
 
+def activations(problem: Problem) -> list[Array]:
+    """Return the outputs of each hidden layer on the problem's rows, and then the logits."""
+    network = problem.whole.network
+    return network.mlp.activations(network.design.expand(problem.whole.rows))
+
+
+def layer_pool(outputs: Array, problem: Problem, *, coarse_bins: bool = True) -> Pool:
+    """Return a layer's outputs on the problem's rows, as a pool with the network's labels."""
+    schema, sample = Schema.infer(spread_sample(outputs, _ROWS_FOR_BINS))
+    pool = Pool(outputs, schema, problem.labels, len(problem.classes))
+    if coarse_bins:
+        pool.bins = fit_bins(sample, schema, _BINS_PER_NEURON)
+    return pool
+
+
+def hidden_rule_limit(max_rules: int, class_count: int) -> int:
+    """Return the most rules of a graph whose paths will be multiplied by another's, as those over neurons are."""
+    return max(int(_HIDDEN_RULES_FACTOR * math.sqrt(max_rules)), _MIN_RULES_PER_CLASS * class_count)
+
+
 @dataclass
 class LayerwiseSubstitution:
     """Replaces each test on a layer by a graph on the layer below, until only tests on the inputs are left.
@@ -98,12 +125,11 @@ class LayerwiseSubstitution:
         return graph
 
     def max_rules_at(self, layer: int) -> int | None:
-        """Return the most rules over a layer. Those over neurons leave room for the trees that replace their tests."""
+        """Return the most rules over a layer."""
         max_rules = rule_limit(self.max_rules, self.max_length)
         if layer == INPUT_LAYER or max_rules is None:
             return max_rules
-        class_count = self.layers[INPUT_LAYER].class_count
-        return max(int(_HIDDEN_RULES_FACTOR * math.sqrt(max_rules)), _MIN_RULES_PER_CLASS * class_count)
+        return hidden_rule_limit(max_rules, self.layers[INPUT_LAYER].class_count)
 
     def reduce(self, graph: Graph, layer: int, deadline: Deadline) -> Graph:
         """Remove unsatisfiable and redundant nodes from a graph over a layer, and prune it to the budgets."""
