@@ -12,7 +12,8 @@ from rulelens.extractors import METHODS
 from rulelens.induction.thresholds import ThresholdPlacer
 from rulelens.rules.conditions import Literal, Sum, Threshold, WeightedSum
 from rulelens.rules.evaluator import holds
-from rulelens.rules.graph import Graph, Leaf, Rule
+from rulelens.rules.formula import Bounds, Formula
+from rulelens.rules.graph import Branch, Graph, Leaf, Rule
 from rulelens.schema import Schema
 
 
@@ -60,6 +61,16 @@ def test_a_sum_is_not_cut_where_rows_tie():
     (test,), matrix, schema = placed([WeightedSum(Sum((0, 1), (3.0, 2.0)), 2.3)], rows)
     assert test.value in (2.25, 2.35)
     assert (holds(test, matrix, schema) == holds(test, matrix.astype(np.float32).astype(float), schema)).all()
+
+
+def test_a_test_within_a_formula_moves_with_the_others_and_the_bounds_stay():
+    def graph_at(cut):
+        test = Threshold(0, cut)
+        leaves = Leaf(0, formula=Formula(1.5)), Leaf(0, formula=Formula(2.5, Sum((Threshold(1, cut), 0), (3.0, 4.0))))
+        return Graph((Branch(test, 1, 2), *leaves), bounds=Bounds(0.0, 9.0))
+
+    schema, matrix = Schema.infer(np.array([[6.7, 6.7], [6.8, 6.8], [6.9, 6.9]]))
+    assert ThresholdPlacer(schema, matrix).place_all(graph_at(6.8)) == graph_at(6.85)
 
 
 @pytest.fixture(scope="module")
