@@ -8,7 +8,8 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.splitting import stratified_parts
 from rulelens.extractors.cart import Cart
 from rulelens.extractors.distill import Distill
-from rulelens.method_selection.race import FoldFit, Race, mcnemar_p_value
+from rulelens.method_selection.losses import mcnemar_p_value
+from rulelens.method_selection.race import FoldFit, Race
 from rulelens.networks.problem import Problem
 
 

@@ -43,7 +43,7 @@ def test_all_candidates_exclude_and_the_winner_reports_the_cost():
 
 
 def test_methods_that_cannot_be_monotone_are_left_out():
-    with pytest.raises(rulelens.NotApplicableError, match="cart is not applicable: cart cannot make its rules mono"):
+    with pytest.raises(rulelens.NotApplicableError, match=r"cart \(not applicable: cart cannot make its rules mono"):
         rulelens.select(diagonal, X, monotone={"a": 1}, methods=["cart"])
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 from sklearn.base import clone
 
 from rulelens.errors import InputError, quote_some
-from rulelens.extractors import METHODS, make_extractor
+from rulelens.extractors import METHODS, make_extractor, method_paths, working_installed_methods
 from rulelens.extractors.base import Extractor
 from rulelens.induction.lengths import tightest
 from rulelens.rules.budgets import screen_length
@@ -38,6 +38,7 @@ def candidates(
     max_length: MaxLength = "auto",
     monotone: Mapping[str, int] | None = None,
     is_text: bool = False,
+    gives_number: bool = False,
     **shared: Any,
 ) -> dict[str, Extractor]:
     """Return the extractors for a race.
@@ -45,7 +46,8 @@ def candidates(
     Parameters
     ----------
     methods : sequence of str or Extractor, or None
-        Keys of `CANDIDATES`, or extractors, which are copied. None stands for all that are worth racing.
+        Keys of `CANDIDATES`, names of other packages' methods, or extractors, which are copied. None stands for all
+        that are worth racing.
     class_count : int
         The number of the model's classes, which decides how long a screen is.
     max_length : int, "auto" or None
@@ -54,6 +56,8 @@ def candidates(
         It goes to the candidates that have this setting. `ruled_out` names the others.
     is_text : bool
         Whether the features are mostly words, of which a screen holds more.
+    gives_number : bool
+        Whether the model predicts a number. The default candidates are then those that can give one.
     **shared
         The ``seed``, ``exclude`` and the other size budgets for all. A candidate keeps a budget of its own if that is
         tighter, and also excludes its own columns.
@@ -72,7 +76,7 @@ def candidates(
 
     has_length = keeps_to_screen or shared["max_length"] is not None
     extractors: dict[str, Extractor] = {}
-    for method in methods or _default_methods(shared, has_length):
+    for method in methods or _default_methods(shared, has_length, gives_number):
         name, settings = _name_and_settings(method)
         budgets = _tighter_budgets(shared, settings)
         extractor = _build(method, seed=shared["seed"], **budgets)
@@ -82,9 +86,9 @@ def candidates(
         extractor.set_params(exclude=list(dict.fromkeys(excluded)) or None)
         if monotone and _takes_monotone(extractor):
             extractor.set_params(monotone=monotone)
-        is_duplicate = any(repr(extractor) == repr(other) for other in extractors.values())
-        if not is_duplicate:
-            extractors[name] = extractor
+        if not any(_are_same(extractor, other) for other in extractors.values()):
+            # Classes of different modules, such as two versions of a method, can have one name.
+            extractors[f"{name} #{len(extractors) + 1}" if name in extractors else name] = extractor
     return extractors
 
 
@@ -114,13 +118,17 @@ def ruled_out(
     return reasons
 
 
+def _are_same(first: Extractor, second: Extractor) -> bool:
+    return type(first) is type(second) and repr(first) == repr(second)
+
+
 def _takes_monotone(extractor: Extractor) -> bool:
     return "monotone" in extractor.get_params(deep=False)
 
 
-def _default_methods(shared: Mapping[str, Any], has_length: bool) -> list[str]:
-    """Return all candidates but the variants of distill that would give its own rules under these budgets."""
-    names = list(CANDIDATES)
+def _default_methods(shared: Mapping[str, Any], has_length: bool, gives_number: bool) -> list[str]:
+    """Return all candidates for this kind of model, but the variants that would give their method's own rules."""
+    names = [*CANDIDATES, *working_installed_methods()]
     if has_length:
         # Within a length, distill puts no sums into conditions. It weighs features only in a score.
         names.remove("distill_weighted")
@@ -131,7 +139,11 @@ def _default_methods(shared: Mapping[str, Any], has_length: bool) -> list[str]:
     may_give_sums = has_max_terms and not has_length
     if not (may_give_score or may_give_sums):
         names.remove("distill_plain")
-    return names
+    if not gives_number:
+        return names
+    # For a number, ann_dt itself lowers the variance.
+    names.remove("ann_dt_var")
+    return [name for name in names if _build(name).takes_numbers]
 
 
 def _name_and_settings(method: str | Extractor) -> tuple[str, Mapping[str, Any]]:
@@ -139,18 +151,27 @@ def _name_and_settings(method: str | Extractor) -> tuple[str, Mapping[str, Any]]
     if isinstance(method, Extractor):
         name_on_one_line = " ".join(repr(method).split())
         return name_on_one_line, method.get_params()
-    if method not in CANDIDATES:
-        known = quote_some(CANDIDATES, limit=len(CANDIDATES))
-        raise InputError(f"there is no candidate {method!r}; choose from {known}")
-    _, settings = CANDIDATES[method]
+    _, settings = _method_and_settings(method)
     return method, settings
+
+
+def _method_and_settings(name: str) -> tuple[str, dict[str, Any]]:
+    """Return what a candidate's name stands for."""
+    if not isinstance(name, str):
+        raise InputError(f"methods must list names such as 'cart' or extractors such as Cart(), not {name!r}")
+    if name in CANDIDATES:
+        return CANDIDATES[name]
+    if name not in method_paths():
+        known = CANDIDATES | method_paths()
+        raise InputError(f"there is no candidate {name!r}; choose from {quote_some(known, limit=len(known))}")
+    return name, {}
 
 
 def _build(method: str | Extractor, **changes: Any) -> Extractor:
     """Return a new extractor for a candidate, with some of its settings changed."""
     if isinstance(method, Extractor):
         return clone(method).set_params(**changes)
-    method_name, settings = CANDIDATES[method]
+    method_name, settings = _method_and_settings(method)
     return make_extractor(method_name, **(settings | changes))
 
 

@@ -1,14 +1,16 @@
 """A race between extractors: a cross-validation in which those that fall behind stop early.
 
 All candidates are fitted and scored on the same folds, so that they can be compared row by row. A *miss* is a scored
-row on which a candidate's rules disagree with the network; it counts with the row's weight. After each fold:
+row on which a candidate's rules differ from the network. It counts with its loss, which is 1 for a class and grows
+with the gap for a number, times the row's weight. After each fold:
 
-- The *leader* is the candidate with the fewest misses.
+- The *leader* is the candidate with the least loss.
 - The *choice* is the candidate with the shortest rules among those that are about as faithful as the leader.
 - The other candidates are the choice's *rivals*. Those that are unlikely to replace it are dropped.
 
 The choice after the last fold wins. A method that offers an `Extractor.preview` counts as *slow*, and its cheaper
-preview races in its place.
+preview races in its place. A candidate that cannot be fitted leaves with the cause, and the race is then judged as if
+it had never entered.
 """
 
 import math
@@ -20,16 +22,15 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binom
 from sklearn.base import clone
 
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens._core.splitting import stratified_parts
 from rulelens._core.validation import require
-from rulelens._core.weights import effective_count
-from rulelens.errors import BudgetError, NotApplicableError
+from rulelens.errors import BudgetError, InputError, NotApplicableError
 from rulelens.extractors.base import Extractor
+from rulelens.method_selection.losses import Loss, loss_for, mcnemar_p_value  # noqa: F401
 from rulelens.networks.problem import Problem
 
 DROP_LEVEL = 0.01  # A candidate that is behind the leader with a lower p-value is clearly less faithful.
@@ -44,7 +45,7 @@ _Z_90 = 1.28  # A normal variable stays below its mean plus this many standard d
 _TIME_SHARES_PER_FIT = 2  # Most methods need far less than an equal share of the time, so each may take two.
 
 _PREVIEW_EFFORT = 0.25  # The share of its effort with which a slow method races.
-_AVOIDABLE_MISSES = 0.25  # The share of a preview's misses that the method is assumed to avoid at full effort.
+_AVOIDABLE_LOSS = 0.25  # The share of a preview's loss that the method is assumed to avoid at full effort.
 _CLOSE_RIVALS = 3  # After the first fold, a slow rival that is longer than the choice must be among this many best.
 
 _CHOSEN = "chosen"
@@ -52,13 +53,17 @@ _EVIDENCE_COLUMNS = ["folds", "fidelity", "behind", "p_value", "length", "rule_c
 
 
 class FoldFit(NamedTuple):
-    """The result of fitting one candidate on one fold. ``misses`` are positions among the fold's scored rows."""
+    """The result of fitting one candidate on one fold.
+
+    ``misses`` are positions among the fold's scored rows. ``losses`` has the loss of each, or is None if all are 1.
+    """
 
     misses: list[int]
     length: int
     rule_count: int
     term_count: int
     seconds: float
+    losses: list[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,7 @@ class _Standing:
     folds : int
         The number of those folds.
     fidelity : float
-        The share of their rows that it did not miss.
+        1 minus its mean loss on their rows.
     behind : float
         The leader's fidelity minus its own.
     p_value : float
@@ -89,23 +94,6 @@ class _Standing:
     rule_count: float
     term_count: float
     seconds: float
-
-
-def mcnemar_p_value(own_misses: int, other_misses: int) -> float:
-    """Return the one-sided p-value of McNemar's exact test, which is small if the first rule set is less faithful.
-
-    Parameters
-    ----------
-    own_misses, other_misses : int
-        The numbers of rows that only the first rule set misses, and that only the second does.
-
-    Examples
-    --------
-    >>> round(mcnemar_p_value(5, 0), 3)
-    0.031
-    """
-    disagreements = own_misses + other_misses
-    return float(binom.sf(own_misses - 1, disagreements, 0.5))
 
 
 @dataclass
@@ -138,6 +126,9 @@ class Race:
     outcomes: dict[str, str] = field(default_factory=dict)
     announce: Callable[[str], object] = lambda step: None
     reused: int = field(default=0, init=False)
+    # The outcomes of the candidates that were ruled out or could not be fitted, which hold if the race is run again.
+    _excluded: dict[str, str] | None = field(default=None, init=False)
+    # Each candidate's fits on the first folds. They too are kept for another run.
     _fits: dict[str, list[FoldFit]] = field(default_factory=dict, init=False)
     _standings: dict[str, _Standing] = field(default_factory=dict, init=False)
     # The weights of each scored fold's rows. Those of all folds have a mean of 1.
@@ -155,16 +146,55 @@ class Race:
         NotApplicableError
             If no candidate can work on the problem within its budgets.
         """
+        if self._excluded is None:
+            self._excluded = dict(self.outcomes)
         problem = self._sample(problem)
-        fold_of_row = stratified_parts(problem.labels, _FOLDS, self.seed, copies=problem.copies)
+        winner = None
+        while winner is None:
+            winner = self._run_folds(problem, deadline)
+        return winner
+
+    def drop_out(self, name: str, error: Exception) -> None:
+        """Keep a candidate out of any further `run`, because a fit of it has raised this error.
+
+        The error is raised again if it would be the same with other candidates, or is a fault of ours.
+        """
+        if isinstance(error, NotApplicableError):
+            outcome = f"not applicable: {error}"
+        elif isinstance(error, BudgetError):
+            outcome = f"ruled out: {error}"
+        elif not self.candidates[name].is_outside:
+            raise error
+        elif isinstance(error, InputError):
+            outcome = f"failed: {error}"
+        else:
+            outcome = f"failed: {type(error).__name__}: {error}"
+        assert self._excluded is not None
+        on_one_line = " ".join(outcome.split())
+        self._excluded[name] = on_one_line
+        self.outcomes[name] = on_one_line
+
+    def _run_folds(self, problem: Problem, deadline: Deadline) -> str | None:
+        """Return the winner, or None if a candidate has dropped out that may have pushed others out before."""
+        self.outcomes = dict(self._excluded or {})
+        self._standings = {}
+        self._weights = []
+        loss = loss_for(problem)
+        fold_of_row = stratified_parts(problem.strata, _FOLDS, self.seed, copies=problem.copies)
         weights = np.ones(len(problem)) if problem.weights is None else problem.weights / problem.weights.mean()
         for fold in range(_SCORED_FOLDS):
             train = problem.take(np.flatnonzero(fold_of_row != fold))
             scored = problem.take(np.flatnonzero(fold_of_row == fold))
             self._weights.append(weights[fold_of_row == fold])
-            self._run_fold(fold, train, scored, deadline)
+            starters = self._running()
+            self._run_fold(fold, train, scored, loss, deadline)
+            if fold > 0 and self._running() != starters:
+                return None
+            if not self._running():
+                reasons = "; ".join(f"{name} ({outcome})" for name, outcome in self.outcomes.items())
+                raise NotApplicableError(f"no method is left to choose from: {reasons}")
 
-            ranking = self._rank()
+            ranking = self._rank(loss)
             tied = [name for name in ranking if self._is_tied_with_leader(name)]
             choice = min(tied, key=lambda name: self._standings[name].length)
             if fold < _SCORED_FOLDS - 1:
@@ -215,33 +245,33 @@ class Race:
         """Estimate the time of another fold from that of the last."""
         return sum(self._fits[name][-1].seconds for name in self._running())
 
-    def _run_fold(self, fold: int, train: Problem, scored: Problem, deadline: Deadline) -> None:
+    def _run_fold(self, fold: int, train: Problem, scored: Problem, loss: Loss, deadline: Deadline) -> None:
         """Add a fit for each running candidate, and retire those that cannot be fitted."""
         running = self._running()
         # All get the same number of queries. Those that a method leaves go to the later folds.
         queries_per_fit = train.queries_left / (max(len(running), 1) * (_SCORED_FOLDS - fold))
         for position, name in enumerate(running):
+            if len(self._fits.get(name, ())) > fold:
+                continue
             # One candidate is always tried, so that there is a winner. Later folds must be run by all, to be fair.
-            if fold == 0 and self._fits and deadline.passed:
+            has_winner = any(other in self._fits for other in self._running())
+            if fold == 0 and has_winner and deadline.passed:
                 self.outcomes[name] = "not tried: the time was up"
                 continue
             self.announce(f"{name}, fold {fold + 1}")
             fits_left = len(running) - position
             fit_deadline = deadline.share(_TIME_SHARES_PER_FIT / (fits_left + 1))
+            allowed = train.with_queries(queries_per_fit)
             try:
-                fit = self._fit(self.candidates[name], fold, train.with_queries(queries_per_fit), scored, fit_deadline)
-            except NotApplicableError as error:
-                self.outcomes[name] = f"not applicable: {error}"
-            except BudgetError as error:
-                self.outcomes[name] = f"ruled out: {error}"
+                fit = self._fit(self.candidates[name], fold, allowed, scored, loss, fit_deadline)
+            except Exception as error:
+                self.drop_out(name, error)
             else:
                 self._fits.setdefault(name, []).append(fit)
 
-        if not self._running():
-            reasons = "; ".join(f"{name} is {outcome}" for name, outcome in self.outcomes.items())
-            raise NotApplicableError(f"no method is left to choose from: {reasons}")
-
-    def _fit(self, candidate: Extractor, fold: int, train: Problem, scored: Problem, deadline: Deadline) -> FoldFit:
+    def _fit(
+        self, candidate: Extractor, fold: int, train: Problem, scored: Problem, loss: Loss, deadline: Deadline
+    ) -> FoldFit:
         key = self.key(candidate, fold)
         if key in self.cache:
             self.reused += 1
@@ -252,68 +282,60 @@ class Race:
             extractor = clone(candidate)
         start = time.perf_counter()
         rules = extractor.fit_problem(train, deadline, is_trial=True).rules_
-        is_missed = rules.decide(scored.rows) != scored.labels
+        losses = loss(rules.decisions(scored.rows), scored.decisions)
+        misses = np.flatnonzero(losses)
         fit = FoldFit(
-            misses=np.flatnonzero(is_missed).tolist(),
+            misses=misses.tolist(),
             length=rules.size.length,
             rule_count=rules.size.rule_count,
             term_count=rules.size.term_count,
             seconds=time.perf_counter() - start,
+            losses=None if (losses[misses] == 1).all() else losses[misses].tolist(),
         )
-        # A fit under a limit on time or queries may not come out the same again, so it is not cached.
-        if math.isinf(deadline.remaining) and math.isinf(train.queries_left):
+        # A fit under a limit on time or queries may not come out the same again, so it is not cached. Nor is
+        # that of an outside method, whose author may change its code under the same name.
+        if math.isinf(deadline.remaining) and math.isinf(train.queries_left) and not candidate.is_outside:
             self.cache[key] = fit
         return fit
 
-    def _misses(self, name: str) -> set[tuple[int, int]]:
-        """Return a candidate's misses so far, as pairs of a fold and a row within it."""
-        misses: set[tuple[int, int]] = set()
-        for fold, fit in enumerate(self._fits[name]):
-            misses.update((fold, row) for row in fit.misses)
-        return misses
+    def _scored_fits(self, name: str) -> list[FoldFit]:
+        """Return a candidate's fits on the folds that this run has come to."""
+        return self._fits[name][: len(self._weights)]
 
-    def _weights_of(self, misses: set[tuple[int, int]]) -> Array:
-        return np.array([self._weights[fold][row] for fold, row in sorted(misses)])
-
-    def _count(self, misses: set[tuple[int, int]]) -> float:
-        """Return the number of some misses, by their weights."""
-        return float(self._weights_of(misses).sum())
+    def _losses(self, name: str) -> Array:
+        """Return a candidate's loss on each row that has been scored."""
+        by_fold = [np.zeros(len(weights)) for weights in self._weights]
+        for losses, fit in zip(by_fold, self._scored_fits(name), strict=True):
+            losses[fit.misses] = 1 if fit.losses is None else fit.losses
+        return np.concatenate(by_fold)
 
     @property
-    def _scored_row_count(self) -> float:
-        return float(sum(weights.sum() for weights in self._weights))
+    def _row_weights(self) -> Array:
+        return np.concatenate(self._weights)
 
-    def _p_value(self, misses: set[tuple[int, int]], other_misses: set[tuple[int, int]]) -> float:
-        """Return `mcnemar_p_value`, on the effective number of the rows that only one of two candidates misses."""
-        weights = self._weights_of(misses ^ other_misses)
-        if len(weights) == 0:
-            return 1.0
-        rows_per_weight = effective_count(weights) / weights.sum()
-        own_rows = self._count(misses - other_misses) * rows_per_weight
-        other_rows = self._count(other_misses - misses) * rows_per_weight
-        return mcnemar_p_value(round(own_rows), round(other_rows))
+    def _total_loss(self, name: str) -> float:
+        return float(np.sum(self._row_weights * self._losses(name)))
 
-    def _rank(self) -> list[str]:
+    def _rank(self, loss: Loss) -> list[str]:
         """Update the standings of the running candidates, and return their names with the leader first."""
 
-        def misses_then_length(name: str) -> tuple[float, int]:
-            total_length = sum(fit.length for fit in self._fits[name])
-            return self._count(self._misses(name)), total_length
+        def loss_then_length(name: str) -> tuple[float, int]:
+            total_length = sum(fit.length for fit in self._scored_fits(name))
+            return self._total_loss(name), total_length
 
-        ranking = sorted(self._running(), key=misses_then_length)
-        leader_misses = self._misses(ranking[0])
+        ranking = sorted(self._running(), key=loss_then_length)
         for name in ranking:
-            self._standings[name] = self._standing(name, leader_misses)
+            self._standings[name] = self._standing(name, ranking[0], loss)
         return ranking
 
-    def _standing(self, name: str, leader_misses: set[tuple[int, int]]) -> _Standing:
-        fits = self._fits[name]
-        misses = self._misses(name)
+    def _standing(self, name: str, leader: str, loss: Loss) -> _Standing:
+        fits = self._scored_fits(name)
+        row_count = float(self._row_weights.sum())
         return _Standing(
             folds=len(fits),
-            fidelity=1 - self._count(misses) / self._scored_row_count,
-            behind=(self._count(misses) - self._count(leader_misses)) / self._scored_row_count,
-            p_value=self._p_value(misses, leader_misses),
+            fidelity=1 - self._total_loss(name) / row_count,
+            behind=(self._total_loss(name) - self._total_loss(leader)) / row_count,
+            p_value=loss.p_value(self._losses(name) - self._losses(leader), self._row_weights),
             length=sum(fit.length for fit in fits) / len(fits),
             rule_count=sum(fit.rule_count for fit in fits) / len(fits),
             term_count=sum(fit.term_count for fit in fits) / len(fits),
@@ -347,18 +369,17 @@ class Race:
 
         A longer rival must lead by the tolerance. A shorter one may trail by as much.
         """
-        rival_misses = self._misses(rival)
-        choice_misses = self._misses(choice)
-        expected_misses = self._count(rival_misses)
+        expected_loss = self._total_loss(rival)
         if self._has_handicap(rival, choice):
-            expected_misses *= 1 - _AVOIDABLE_MISSES
-        lead = self._count(choice_misses) - expected_misses
+            expected_loss *= 1 - _AVOIDABLE_LOSS
+        lead = self._total_loss(choice) - expected_loss
 
-        # Each row that only one of them misses moves the lead by its weight. One row is added, so that the margin is
-        # never zero.
-        variance = np.square(self._weights_of(rival_misses ^ choice_misses)).sum() + 1
+        # Each row moves the lead by its weight times the difference of their losses. One miss is added, so that the
+        # margin is never zero.
+        differences = self._row_weights * (self._losses(rival) - self._losses(choice))
+        variance = np.square(differences).sum() + 1
         optimistic_lead = lead + _Z_90 * math.sqrt(variance)
-        tolerated_rows = self.tolerance * self._scored_row_count
+        tolerated_rows = self.tolerance * self._row_weights.sum()
         required_lead = tolerated_rows if self._is_longer(rival, choice) else -tolerated_rows
         return lead > 0 or optimistic_lead >= required_lead
 

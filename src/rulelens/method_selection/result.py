@@ -7,13 +7,12 @@ from typing import Any
 import pandas as pd
 
 from rulelens.evaluation.metrics import Evaluation
+from rulelens.exports.wording import measured_text, r_squared_text
 from rulelens.extractors.base import Extractor
 from rulelens.ruleset import RuleSet
 
 _COLUMN_FORMATS = {
     "folds": "{:d}",
-    "fidelity": "{:.1%}",
-    "behind": "{:.1%}",
     "p_value": "{:.2g}",
     "length": "{:,.0f}",
     "rule_count": "{:,.0f}",
@@ -64,7 +63,7 @@ class Selection:
 
     @property
     def method(self) -> str:
-        """The winner's name for `rulelens.extract`."""
+        """The winner's name for `rulelens.extract`. That takes a class of your own only as ``extractor``."""
         return self.extractor.name
 
     @property
@@ -74,7 +73,7 @@ class Selection:
 
     @property
     def fidelity(self) -> float:
-        """The share of the rows of ``evaluation`` on which the winner agrees with the network."""
+        """The share of the rows of ``evaluation`` on which the winner agrees with the network, or its R² on them."""
         return self.evaluation.fidelity
 
     @property
@@ -103,13 +102,15 @@ class Selection:
         if rules.excluded:
             lines.append(f"Kept out of the rules: {', '.join(rules.excluded)}.")
         if rules.exclusion_cost is not None:
-            lines.append(rules.exclusion_cost.describe())
+            lines.append(rules.exclusion_cost.describe(rules.gives_number))
         return lines
 
     def _evidence_lines(self) -> list[str]:
         # pandas aligns text to the right. So the names are padded here, and the outcomes are appended afterwards.
         name_width = max(len(name) for name in self.evidence.index)
         formatters = {column: pattern.format for column, pattern in _COLUMN_FORMATS.items()}
+        formatters["fidelity"] = self._fidelity_text
+        formatters["behind"] = self._fidelity_text
         figures = self.evidence.drop(columns="outcome").reset_index()
         table = figures.to_string(
             formatters={"candidate": lambda name: name.ljust(name_width), **formatters},
@@ -120,16 +121,32 @@ class Selection:
         return [f"{line}  {outcome}" for line, outcome in zip(table.splitlines(), outcomes, strict=True)]
 
     def _fidelity_lines(self) -> list[str]:
-        low, high = self.fidelity_interval
+        low, high = map(self._fidelity_text, self.fidelity_interval)
         measure = "Weighted fidelity" if self.evaluation.is_weighted else "Fidelity"
-        fidelity = f"{measure}: {self.fidelity:.1%} (95% interval {low:.1%} to {high:.1%})"
+        if self.evaluation.gives_number:
+            measure += " (R² against the network)"
+        fidelity = f"{measure}: {self._fidelity_text(self.fidelity)} (95% interval {low} to {high})"
         row_count = self.evaluation.row_count
         if self.is_held_out:
-            return [f"{fidelity} on {row_count:,} held-out rows, which neither the network nor the race has seen."]
+            rows = f"{row_count:,} held-out rows, which neither the network nor the race has seen"
+            return [f"{fidelity} on {rows}.", *self._gap_lines()]
         return [
             f"{fidelity} on {row_count:,} of the given rows, measured with rules fitted on the others.",
+            *self._gap_lines(),
             "If the network was trained on those rows, the fidelity on new ones can be lower by several points.",
         ]
+
+    def _fidelity_text(self, fidelity: float) -> str:
+        return r_squared_text(fidelity) if self.evaluation.gives_number else f"{fidelity:.1%}"
+
+    def _gap_lines(self) -> list[str]:
+        """State how far rules that give a number are from the network, in its units."""
+        if self.evaluation.closeness is None:
+            return []
+        gaps = self.evaluation.closeness.gaps
+        mean = measured_text(gaps.mean)
+        p95 = measured_text(gaps.p95)
+        return [f"The gap from the network is {mean} on average, and at most {p95} on 95% of those rows."]
 
     def __repr__(self) -> str:
         return f"Selection(method={self.method!r}, fidelity={self.fidelity:.4f}, length={self.rules.size.length})"

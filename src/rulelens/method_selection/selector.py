@@ -1,8 +1,8 @@
 """Choosing the extraction method for a model and its data, and measuring the choice on other rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 from sklearn.base import clone
@@ -13,7 +13,7 @@ from rulelens._core.splitting import is_common_case, row_hashes, stratified_part
 from rulelens._core.validation import require_between
 from rulelens._core.weights import weights_at
 from rulelens.errors import InputError, counted
-from rulelens.evaluation.metrics import evaluate, evaluate_problem
+from rulelens.evaluation.metrics import Evaluation, evaluate, evaluate_problem
 from rulelens.extractors.base import Extractor, warn_of_missing_classes
 from rulelens.extractors.distill.narrowing import is_mostly_text
 from rulelens.method_selection.candidates import MaxLength, candidates, ruled_out
@@ -27,6 +27,8 @@ from rulelens.networks.problem import Problem
 from rulelens.networks.text import TextNetwork
 from rulelens.networks.weighted_rows import WeightedRows, rows_at, weighted_rows
 from rulelens.schema import as_table
+
+_Fitted = TypeVar("_Fitted")
 
 _MIN_ROWS = 15  # Smaller data is refused: its folds would hold only a row or two.
 _PARTS = 5  # Without validation rows, one part in this many is set aside to score the winner.
@@ -78,10 +80,13 @@ def select(
         Seconds for the whole call. About half of them go to comparing the candidates.
     methods : sequence of str or Extractor, optional
         The candidates: names of methods, the variants ``"distill_plain"``, ``"distill_weighted"`` and
-        ``"ann_dt_var"``, or extractors with settings of your own. By default, all methods, and the variants that
-        differ from them under these budgets.
+        ``"ann_dt_var"``, or extractors, which may be methods of your own. By default, all methods, those of other
+        installed packages included, and the variants that differ from them under these budgets. If the model predicts
+        a number, only those that can give one. A method that is not ours and fails drops out, and the evidence has the
+        cause.
     tolerance : float
-        The most fidelity to give up for shorter rules. A loss that is statistically significant is never accepted.
+        The most fidelity to give up for shorter rules, which for a number is R². A loss that is statistically
+        significant is never accepted.
     seed : int
         The same seed gives the same choice and rules, unless ``time_limit`` cuts the work short.
     **model_settings
@@ -131,12 +136,13 @@ def select(
         exclude=exclude,
         monotone=monotone,
         is_text=is_mostly_text(whole.schema),
+        gives_number=whole.gives_number,
         seed=seed,
     )
     race = Race(extractors, tolerance, seed, outcomes=ruled_out(extractors, whole.schema, not methods, monotone))
 
     if validation is None:
-        part_of_row = stratified_parts(whole.labels, _PARTS, seed, copies=whole.copies)
+        part_of_row = stratified_parts(whole.strata, _PARTS, seed, copies=whole.copies)
         train = whole.take(np.flatnonzero(part_of_row != 0))
         held = whole.take(np.flatnonzero(part_of_row == 0))
         selection = race_and_fit(race, train, held, whole, deadline)
@@ -174,17 +180,33 @@ def race_and_fit(
         Its ``is_held_out`` is False. Only the caller can know whether the network was trained on ``held``.
     """
     _require_enough_rows(whole)
-    winner_name = race.run(train.with_queries(train.queries_left * _RACE_SHARE), deadline.share(_RACE_SHARE))
-    winner = race.candidates[winner_name]
 
-    race.announce("scoring the winner")
-    train = train.with_queries(train.queries_left * _SCORED_FIT_SHARE)
-    fitted_on_train = clone(winner).fit_problem(train, deadline.share(_SCORED_FIT_SHARE), is_trial=True)
-    evaluation = evaluate_problem(fitted_on_train.rules_, held, y)
+    def fit_twice(winner: Extractor) -> tuple[Extractor, Evaluation]:
+        race.announce("scoring the winner")
+        allowed = train.with_queries(train.queries_left * _SCORED_FIT_SHARE)
+        fitted_on_train = clone(winner).fit_problem(allowed, deadline.share(_SCORED_FIT_SHARE), is_trial=True)
+        evaluation = evaluate_problem(fitted_on_train.rules_, held, y)
+        return _fit_on_all_rows(race, winner, whole, deadline), evaluation
 
-    race.announce("fitting the winner on all rows")
-    fitted = clone(winner).fit_problem(whole, deadline)
+    fitted, evaluation = _fit_winner(race, train, _RACE_SHARE, deadline, fit_twice)
     return Selection(fitted, evaluation, race.evidence(), is_held_out=False)
+
+
+def _fit_winner(
+    race: Race, problem: Problem, share: float, deadline: Deadline, fit: Callable[[Extractor], _Fitted]
+) -> _Fitted:
+    """Run a race with this share of the time and queries, and fit its winner. If that fails, the next one wins."""
+    while True:
+        name = race.run(problem.with_queries(problem.queries_left * share), deadline.share(share))
+        try:
+            return fit(race.candidates[name])
+        except Exception as error:
+            race.drop_out(name, error)
+
+
+def _fit_on_all_rows(race: Race, winner: Extractor, whole: Problem, deadline: Deadline) -> Extractor:
+    race.announce("fitting the winner on all rows")
+    return clone(winner).fit_problem(whole, deadline)
 
 
 def _race_and_fit_with_validation(race: Race, whole: Problem, held: WeightedRows, deadline: Deadline) -> Selection:
@@ -192,11 +214,13 @@ def _race_and_fit_with_validation(race: Race, whole: Problem, held: WeightedRows
     _require_enough_rows(whole)
     new_rows = _new_rows(whole, held.X)
     whole = whole.with_queries(max(whole.queries_left - len(new_rows), 0))
-    for_race = whole.with_queries(whole.queries_left * _RACE_SHARE_WITH_VALIDATION)
-    winner_name = race.run(for_race, deadline.share(_RACE_SHARE_WITH_VALIDATION))
-
-    race.announce("fitting the winner on all rows")
-    fitted = clone(race.candidates[winner_name]).fit_problem(whole, deadline)
+    fitted = _fit_winner(
+        race,
+        whole,
+        _RACE_SHARE_WITH_VALIDATION,
+        deadline,
+        lambda winner: _fit_on_all_rows(race, winner, whole, deadline),
+    )
 
     weights = weights_at(held.weights, new_rows)
     # A text model keeps the answers that it has given.
