@@ -95,7 +95,7 @@ class Reader:
         self.length = 0
         self.fills = {}
         note = re.search(rf"In a sum it counts as ((?:{QUOTED}|.)*?)\.(?: |$)", self.notes)
-        for number, name in re.findall(rf"(\S+) for ({QUOTED}|[^,]+)", note[1] if note else ""):
+        for number, name in re.findall(rf"(\S+) for ({QUOTED}|[^,\[]+(?:\[[\d,]+\])?)", note[1] if note else ""):
             self.fills[json.loads(name) if name[0] == '"' else name] = float(number)
 
     @staticmethod

@@ -15,7 +15,7 @@ from rulelens.exports.terminal import terminal_view
 from rulelens.rules.conditions import Literal, Sum, Threshold, above
 from rulelens.rules.exclusion import ExclusionCost
 from rulelens.rules.formula import Formula
-from rulelens.rules.graph import Graph, Leaf
+from rulelens.rules.graph import Graph, Leaf, Rule
 from rulelens.rules.score import ClassScore, Score, ScoreLine
 from rulelens.ruleset import RuleSet
 
@@ -133,6 +133,21 @@ def test_a_narrow_terminal_keeps_every_amount(houses):
         shown = console.file.getvalue()
         assert max(map(len, shown.splitlines())) <= 50
         assert all(words in " ".join(shown.split()) for words in (BOUNDS, "model's price", "typical gap", "1400"))
+
+
+def test_a_long_formula_is_wrapped_between_its_terms(make, read_aloud):
+    names = [f"area - floor {number}, in square metres" for number in range(4)]
+    X = pd.DataFrame([[1, 2, 3, 4], [5, 6, 7, 8]], columns=names)
+    long = Leaf(0, formula=Formula(5.0, Sum((0, 1, 2, 3), (2.0, -3.0, 4.0, 5.0))))
+    graph = Graph.from_list([Rule((Literal(Threshold(0, 4.0)),), long), Rule((), Leaf(0, formula=Formula(7.0)))])
+    rules = make.measured(graph, X, (0, 99))
+    assert rules.to_text().splitlines()[3:7] == [
+        f'1. IF ("{names[0]}" > 4 and not missing)',
+        f'       THEN 2*"{names[0]}" - 3*"{names[1]}"',
+        f'            + 4*"{names[2]}" + 5*"{names[3]}" + 5 (50%, 30)',
+        "2. ELSE 7 (50%, 10)",
+    ]
+    assert read_aloud(rules, X) == [7, 65]
 
 
 def test_the_table_has_formulas_gaps_and_bounds(houses):

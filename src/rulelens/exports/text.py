@@ -7,7 +7,7 @@ from rulelens.exports.printout.content import content_of
 from rulelens.exports.printout.figures import figures_of
 from rulelens.exports.printout.layout import Density, Layout
 from rulelens.exports.printout.spans import Spans, plain_text
-from rulelens.exports.wording import ConditionWriter
+from rulelens.exports.wording import ConditionWriter, has_terms
 from rulelens.rules.model import RuleModel
 from rulelens.rules.size import length
 
@@ -19,8 +19,10 @@ _CHARACTER_ALLOWANCE = 400
 # For a number, the limit is on the whole text, since its name, bounds and gaps take sentences of their own.
 _WHOLE_CHARACTERS_PER_UNIT = 60
 _WHOLE_CHARACTER_ALLOWANCE = 800
-# Rules over words list many items in one condition, so they are wrapped. Any other rule takes one row.
+# Rules over words list many items in one condition, and formulas in one answer, so both are wrapped. Any other rule
+# takes one row.
 _WIDTH_FOR_WORDS = 100
+_WIDTH_FOR_FORMULAS = 120
 
 
 def to_text(rules: RuleModel, limit: int) -> str:
@@ -28,15 +30,21 @@ def to_text(rules: RuleModel, limit: int) -> str:
     writer = ConditionWriter(rules.schema, marked=True)
     content = content_of(rules, writer, limit)
     sentences = [*missing_value_notes(rules, writer.has_marks), *notes(rules), *context_notes(rules)]
-    has_words = any(rules.schema[index].kind == "word" for index in rules.graph.features)
+    width = _wrapping_width(rules)
     for density in _DENSITIES:
-        layout = Layout(rules, _WIDTH_FOR_WORDS if has_words else None, density)
+        layout = Layout(rules, width, density)
         body = _plain(layout.body(content))
         all_sentences = layout.sentences([*sentences, *_about_the_figures(rules, density)])
         text = "\n\n".join(filter(None, [body, _plain(layout.curve()), _plain(all_sentences)]))
         if _is_in_proportion(rules, body, text):
             break
     return text
+
+
+def _wrapping_width(rules: RuleModel) -> int | None:
+    if any(rules.schema[index].kind == "word" for index in rules.graph.features):
+        return _WIDTH_FOR_WORDS
+    return _WIDTH_FOR_FORMULAS if has_terms(rules.graph) else None
 
 
 def _about_the_figures(rules: RuleModel, density: Density) -> list[str]:

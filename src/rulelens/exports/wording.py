@@ -351,6 +351,11 @@ def has_one_total(score: Score) -> bool:
     return len(score.totals) == 2 and not score.totals[0].lines
 
 
+def has_terms(graph: Graph) -> bool:
+    """Say whether any rule gives a formula that is more than a constant."""
+    return any(formula.sum.inputs for formula in graph.formulas.values())
+
+
 def _winning_text(score: Score, class_index: int) -> str:
     if not has_one_total(score):
         return "highest total"

@@ -11,9 +11,18 @@ from rulelens.exports.printout.figures import figures_of
 from rulelens.exports.printout.lines import Answer, Line, RuleLines
 from rulelens.exports.printout.points import PointsLine
 from rulelens.exports.printout.scorecard import ClassCard, Scorecard
-from rulelens.exports.printout.spans import Role, Span, Spans, padded, paragraphs_joined, width_of, wrapped
+from rulelens.exports.printout.spans import (
+    Role,
+    Span,
+    Spans,
+    padded,
+    paragraphs_joined,
+    split_at_signs,
+    width_of,
+    wrapped,
+)
 from rulelens.exports.printout.word_lists import WordList
-from rulelens.exports.wording import amount_text, display_length, short_percent
+from rulelens.exports.wording import amount_text, display_length, has_terms, short_percent
 from rulelens.rules.model import RuleModel
 
 # "aligned" has columns for the answers and figures, and "narrow" lets the longest lines run past those. "compact" pads
@@ -53,6 +62,7 @@ class Layout:
         self._rules = rules
         self._figures = figures_of(rules)
         self._figure_names = (_COVERAGE_NAME, self._figures.column)
+        self._rules_have_terms = has_terms(rules.graph)
         self._width = width
         self._density = density
         self._has_figures = rules.support.is_known and density != "bare"
@@ -148,14 +158,22 @@ class Layout:
         return [*rows, last_row]
 
     def _flowing_line(self, line: Line, number_width: int) -> list[Spans]:
-        pieces = _premise(line, number_width)
+        """Write a line without columns. Among formulas, each THEN starts a row, so that it is easy to find."""
+        indent = _hanging_indent(line, number_width)
+        premise = _premise(line, number_width)
         if line.opens_block:
-            pieces[-1].append(Span(":", "keyword"))
-        else:
-            pieces.append(self._outcome(line, is_aligned=False))
+            premise[-1].append(Span(":", "keyword"))
+            return wrapped(premise, self._width, indent)
+        keyword, answer, *remarks = self._outcome(line, is_aligned=False)
+        first_term, *other_terms = split_at_signs(answer)
+        outcome = [[keyword, first_term], *([term] for term in other_terms)]
+        outcome[-1] += remarks
         if self._has_figures and line.answer is not None:
-            pieces.append([Span(f"({', '.join(self._figure_texts(line.answer))})", "quiet")])
-        return wrapped(pieces, self._width, _hanging_indent(line, number_width))
+            outcome.append([Span(f"({', '.join(self._figure_texts(line.answer))})", "quiet")])
+        if not (self._rules_have_terms and line.conditions):
+            return wrapped([*premise, *outcome], self._width, indent)
+        outcome[0].insert(0, Span(" " * indent))
+        return [*wrapped(premise, self._width, indent), *wrapped(outcome, self._width, indent + len(_THEN))]
 
     def _outcome(self, line: Line, is_aligned: bool) -> Spans:
         """Write THEN and the answer or jump. A line without conditions has no THEN, but in a column leaves its room."""

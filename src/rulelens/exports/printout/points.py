@@ -56,7 +56,7 @@ def number_lines(total: ClassScore, writer: ConditionWriter) -> tuple[float, lis
     return start, lines
 
 
-def _by_column(lines: Sequence[ScoreLine]) -> list[ScoreLine]:
+def _by_column(lines: Sequence[ScoreLine]) -> tuple[ScoreLine, ...]:
     """Put the lines of each column where its first one stands: any slope, and then the thresholds from the lowest."""
     columns = {feature: place for place, feature in enumerate(dict.fromkeys(line.feature for line in lines))}
 
@@ -64,7 +64,7 @@ def _by_column(lines: Sequence[ScoreLine]) -> list[ScoreLine]:
         threshold = line.input.value if isinstance(line.input, Threshold) else -math.inf
         return columns[line.feature], threshold
 
-    return sorted(lines, key=place_of)
+    return tuple(sorted(lines, key=place_of))
 
 
 def _under_a_test(line: ScoreLine, writer: ConditionWriter) -> list[PointsLine]:
@@ -73,7 +73,7 @@ def _under_a_test(line: ScoreLine, writer: ConditionWriter) -> list[PointsLine]:
     others = [inner for inner in line.inner if bend is None or inner is not bend.slope]
     points, references = from_references(line.points if bend is None else bend.points, others, writer.schema)
     line_writer = _LineWriter(writer, states_fills=False, references=references)
-    lines = list(line_writer.with_inner_lines(replace(line, points=points), bend))
+    lines = list(line_writer.with_inner_lines(replace(line, points=points, inner=_by_column(line.inner)), bend))
     if len(lines) != 2 or points != 0:
         return lines
     heading, slope = lines

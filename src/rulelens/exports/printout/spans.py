@@ -12,6 +12,8 @@ Role: TypeAlias = Literal["plain", "keyword", "strong", "quiet"]
 # A run without a space outside quotes, with any operator before it. A row never ends inside a quoted name, which could
 # then not be read back.
 _UNBREAKABLE = re.compile(r'( *)((?:(?:[-+=]|[<>!]=?) )?(?:"(?:[^"\\]|\\.)*"|[^ ])*)')
+# A term of a formula, which goes on until a plus or minus sign that stands between spaces and outside quotes.
+_TERM = re.compile(r' ?((?:"(?:[^"\\]|\\.)*"|(?! [-+] ).)+)')
 
 
 class Span(NamedTuple):
@@ -38,6 +40,11 @@ def plain_text(row: Spans) -> str:
 def padded(spans: Spans, width: int) -> Spans:
     """Return spans with enough spaces after them to fill a width."""
     return [*spans, Span(" " * (width - width_of(spans)))]
+
+
+def split_at_signs(span: Span) -> list[Span]:
+    """Return each term of a formula with its sign. Any other answer stays whole."""
+    return [Span(term, span.role) for term in _TERM.findall(span.text)]
 
 
 def paragraphs_joined(paragraphs: Iterable[Sequence[Spans]]) -> list[Spans]:
