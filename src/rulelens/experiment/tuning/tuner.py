@@ -32,9 +32,7 @@ from rulelens.experiment.jobs.workers import start_worker, threads_each
 from rulelens.experiment.printout import Printout
 from rulelens.experiment.tracking.store import Store
 from rulelens.experiment.tuning.front import Front, Point
-from rulelens.experiment.tuning.measures import (
-    yardstick_for,
-)
+from rulelens.experiment.tuning.measures import yardstick_for
 from rulelens.experiment.tuning.plots import save_front_plots, save_plots
 from rulelens.experiment.tuning.rows import split_rows, split_rows_of_old_study
 from rulelens.experiment.tuning.scorer import Scorer
