@@ -28,7 +28,8 @@ def test_without_runs_it_says_so_and_creates_no_store(tmp_path, monkeypatch, cap
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_a_browser_compares_runs_and_reads_their_rules(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    assert main(["run", "-m", "-j", "1", "dataset=iris", "folds=2", "extractor=cart", "extractor.max_rules=2,3"]) == 0
+    sweep = ["dataset=iris", "folds=2", "architecture=8", "consistency_seeds=0", "final_fit=false", "extractor=cart"]
+    assert main(["run", "-m", "-j", "1", *sweep, "extractor.max_rules=2,3"]) == 0
     store = Store.open(Tracking())
     ids = [record.run_id for record in Record.load(store)]
     command = [sys.executable, "-m", "rulelens", "ui", "--port", "0"]
@@ -45,12 +46,27 @@ def test_a_browser_compares_runs_and_reads_their_rules(tmp_path, monkeypatch, ca
             page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
             page.set_default_timeout(90_000)
             page.route(lambda url: not url.startswith(address[1]), lambda route: route.abort())
+            page.set_viewport_size({"width": 2400, "height": 1200})
             page.goto(address[0])
-            page.get_by_text("iris 100-30 cart").nth(1).wait_for()
+            page.get_by_role("link", name="sweep: cart on iris").wait_for()
+            headings = page.locator(".ag-header-cell").filter(has_text=re.compile(r"\w")).all()
+            headings.sort(key=lambda heading: heading.bounding_box()["x"])
+            assert [each.inner_text() for each in headings[:4]] == ["Run Name", "Created", "val_fidelity", "length"]
+            assert page.get_by_role("link", name="cart iris 8").count() == 0  # They are folded under the sweep.
+
+            page.get_by_role("link", name="sweep: cart on iris").click()
+            page.get_by_text("the most faithful on held-out rows").wait_for()
+            page.goto(f"{address[1]}/{page.get_by_role('link', name='Compare this sweep').get_attribute('href')}")
+            page.get_by_role("link", name="cart iris 8 max_rules=2 (first fold)").wait_for()
+            names = page.get_by_role("link", name=re.compile(r"max_rules=\d$")).all_inner_texts()
+            assert names == ["cart iris 8 max_rules=3", "cart iris 8 max_rules=2"]
+
             runs = ",".join(f'"{run_id}"' for run_id in ids)
             page.goto(f'{address[1]}/#/compare-runs?runs=[{runs}]&experiments=["{store.experiment_id}"]')
             row = page.get_by_role("row").filter(has_text="extractor.max_rules")
             assert sorted(row.inner_text().split()[1:]) == ["2", "3"]
+            metrics = page.get_by_role("link", name=re.compile("fidelity|length|accuracy")).all_inner_texts()
+            assert [name.strip() for name in metrics[:2]] == ["Main/held_out_fidelity", "Main/length"]
             page.goto(f"{address[1]}/#/experiments/{store.experiment_id}/runs/{ids[0]}/artifacts/rules.txt")
             page.get_by_text(re.compile('IF "petal')).first.wait_for()
     finally:

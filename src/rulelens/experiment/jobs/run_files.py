@@ -29,7 +29,7 @@ from rulelens.experiment.tracking.store import Store
 from rulelens.ruleset import RuleSet
 
 # MLflow sorts metrics by name, capitals first, so these copies open its table of compared runs and its charts.
-_HEADLINE_METRICS = {"val_fidelity": "Main/val_fidelity", "length": "Main/length"}
+_HEADLINE_METRICS = {"val_fidelity": "Main/held_out_fidelity", "length": "Main/length"}
 _FORBIDDEN_IN_MODEL_NAMES = re.compile(r"""[/:.%"']""")
 _LONGEST_MODEL_NAME = 200
 
