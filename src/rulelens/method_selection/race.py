@@ -30,7 +30,7 @@ from rulelens._core.splitting import stratified_parts
 from rulelens._core.validation import require
 from rulelens.errors import BudgetError, InputError, NotApplicableError
 from rulelens.extractors.base import Extractor
-from rulelens.method_selection.losses import Loss, loss_for, mcnemar_p_value  # noqa: F401
+from rulelens.method_selection.losses import Loss, loss_for
 from rulelens.networks.problem import Problem
 
 DROP_LEVEL = 0.01  # A candidate that is behind the leader with a lower p-value is clearly less faithful.

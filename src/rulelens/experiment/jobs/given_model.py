@@ -18,7 +18,8 @@ from rulelens.evaluation.metrics import true_indices
 from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.jobs.model_source import ModelSource
 from rulelens.experiment.jobs.query_budget import QueryBudget
-from rulelens.method_selection.race import DROP_LEVEL, mcnemar_p_value
+from rulelens.method_selection.losses import mcnemar_p_value
+from rulelens.method_selection.race import DROP_LEVEL
 from rulelens.networks import text
 from rulelens.networks.adapters.dispatch import open_model
 from rulelens.networks.classes import are_positions, name_classes, respelled

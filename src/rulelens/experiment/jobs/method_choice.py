@@ -28,11 +28,12 @@ from rulelens.experiment.tracking import artifact_names
 from rulelens.experiment.tracking.fold_results import Folds
 from rulelens.experiment.tracking.records import Record
 from rulelens.experiment.tracking.store import Store, tag_filter
-from rulelens.extractors import method_paths
+from rulelens.extractors import METHODS
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.distill.narrowing import is_mostly_text
 from rulelens.method_selection.candidates import MaxLength, candidates, ruled_out
-from rulelens.method_selection.race import DROP_LEVEL, FoldFit, Race, mcnemar_p_value
+from rulelens.method_selection.losses import mcnemar_p_value
+from rulelens.method_selection.race import DROP_LEVEL, FoldFit, Race
 from rulelens.method_selection.selector import Selection, race_and_fit
 
 # The version of the artifact that holds a race's fits.
@@ -132,13 +133,14 @@ def _new_race(job: SelectionJob, context: JobContext) -> Race:
         schema = context.given.whole.schema
     extractors = candidates(
         job.methods,
-        len(classes),
+        1 if context.gives_number else len(classes),
         time_limit=job.time_limit,
         seed=job.seed,
         max_length=job.max_length,
         max_rules=job.max_rules,
         max_conditions=job.max_conditions,
         max_terms=job.max_terms,
+        gives_number=context.gives_number,
         is_text=is_mostly_text(schema),
         **job.steering,
     )
@@ -168,7 +170,9 @@ def _rule_out_earlier_losers(race: Race, context: JobContext, store: Store) -> i
     folds_of_method = {record.method: record.folds for record in records}
     misses = {}
     for name, extractor in race.candidates.items():
-        folds = None if name in race.outcomes else folds_of_method.get(_method_hash(extractor, context))
+        if name in race.outcomes or extractor.is_outside:  # An outside method's code may have changed since.
+            continue
+        folds = folds_of_method.get(_method_hash(extractor, context))
         if folds:
             misses[name] = _count_misses(folds)
     if not misses:
@@ -185,8 +189,7 @@ def _rule_out_earlier_losers(race: Race, context: JobContext, store: Store) -> i
 def _method_hash(extractor: Extractor, context: JobContext) -> str:
     """Return the hash under which ``rulelens run`` stores this extractor with these settings."""
     settings = {name: value for name, value in extractor.get_params().items() if name != "seed"}
-    target = next(path for path in method_paths().values() if path.endswith(f".{type(extractor).__qualname__}"))
-    config = typed_extractor({"_target_": target, **settings})
+    config = typed_extractor({"_target_": METHODS[extractor.name], **settings})
     job = replace(context.job, extractor=config)
     return method_key(job)
 
