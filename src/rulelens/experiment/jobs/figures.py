@@ -12,6 +12,15 @@ from rulelens.experiment.tracking.fold_results import Folds, mean_and_deviation
 from rulelens.exports.wording import measured_text, r_squared_text, value_text
 
 _LENGTH_REMARK = "comparisons, listed values and weights to read"
+# Each measure of a number, with its printed name, the function that writes it, and its remark.
+_NUMBER_LINES: tuple[tuple[str, str, Callable[[float], str], str], ...] = (
+    ("val_fidelity", "Fidelity (R²)", r_squared_text, "against the network; always answering its mean gives 0"),
+    ("val_mean_gap", "Mean gap", measured_text, "between the rules' answer and the network's, in its units"),
+    ("val_p95_gap", "95% gap", measured_text, "19 rows in 20 have no larger gap"),
+    ("val_accuracy", "Accuracy (R²)", r_squared_text, "against the true target"),
+    ("val_mean_error", "Mean error", measured_text, "between the rules' answer and the true target"),
+    ("val_p95_error", "95% error", measured_text, "19 rows in 20 have no larger error"),
+)
 
 
 def result_text(folds: Folds) -> str:
@@ -78,21 +87,11 @@ def _rare_class_figures(agreement: Agreement) -> Iterator[Figure]:
 
 
 def _number_figures(folds: Folds) -> Iterator[Figure]:
-    from_network = [
-        ("val_fidelity", "Fidelity (R²)", r_squared_text, "against the network; always answering its mean gives 0"),
-        ("val_mean_gap", "Mean gap", measured_text, "between the rules' answer and the network's, in its units"),
-        ("val_p95_gap", "95% gap", measured_text, "19 rows in 20 have no larger gap"),
-    ]
-    from_target = [
-        ("val_accuracy", "Accuracy (R²)", r_squared_text, "against the true target"),
-        ("val_mean_error", "Mean error", measured_text, "between the rules' answer and the true target"),
-        ("val_p95_error", "95% error", measured_text, "19 rows in 20 have no larger error"),
-    ]
-    for measure, name, write, remark in from_network:
-        yield Figure(name, _spread(folds[measure], write), remark)
-    for measure, name, write, remark in from_target:
+    for measure, name, write, remark in _NUMBER_LINES:
+        if f"network_{measure}" in folds:
+            remark += f"; {_of_network(folds, measure, write)}"
         if measure in folds:
-            yield Figure(name, _spread(folds[measure], write), f"{remark}; {_of_network(folds, measure, write)}")
+            yield Figure(name, _spread(folds[measure], write), remark)
 
 
 def _of_network(folds: Folds, measure: str, write: Callable[[float], str]) -> str:

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 
+from mlflow.entities import DatasetInput
+
 from rulelens import __version__
 from rulelens._core.atomic_files import digest, lock
 from rulelens.errors import counted
@@ -149,7 +151,7 @@ def _tag_members(parent: _Parent, members: set[str]) -> None:
 
 def _log_datasets(parent: _Parent) -> None:
     """List the data sets of the sweep's runs as its own."""
-    inputs = {}
+    inputs: dict[tuple[str, str], DatasetInput] = {}
     for run in parent.store.search(_member_filter(parent)):
         inputs |= {(used.dataset.name, used.dataset.digest): used for used in run.inputs.dataset_inputs}
     parent.store.client.log_inputs(parent.run_id, list(inputs.values()))
