@@ -73,6 +73,8 @@ nav:
       - methods/bdt.md
       - methods/c45.md
       - methods/cn2.md
+      - methods/surrogate.md
+      - own-method.md
   - Using rules:
       - report.md
       - audit.md

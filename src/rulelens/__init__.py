@@ -58,7 +58,7 @@ _MODULE_OF = {
     "select": "method_selection.selector",
 }
 # These work as attributes without an import of their own, as in ``rulelens.extractors.Cart``.
-_PACKAGES = ("experiment", "extractors")
+_PACKAGES = ("experiment", "extractors", "testing")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,28 +1,21 @@
-"""The promises that every method keeps. That validation rows touch nothing is tested with the run."""
+"""The promises that every method keeps. That validation rows touch nothing is tested with the run.
+
+The checks of `rulelens.testing` hold for anyone's method. The tests here add what we ask only of our own, such as
+fidelity, and routes that need more than rulelens installs.
+"""
 
 import functools
 import gc
-import os
-import pickle
-import random
-import sqlite3
-import subprocess
-import sys
 import time
 
-import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
-from sklearn.base import clone
 
 import rulelens
 from rulelens.extractors import METHODS, make_extractor
 from rulelens.extractors.distill.extractor import FORMS
 from rulelens.rules.budgets import screen_length
-from rulelens.rules.conditions import Threshold, mentions
-from rulelens.rules.region import Region, merge_key
-from rulelens.rules.simplify import simplify
+from rulelens.testing import checks
 
 METHOD_VARIANTS = {name: (name, {}) for name in METHODS} | {
     "distill-weighted": ("distill", {"max_terms": 3, "max_conditions": 2}),
@@ -44,72 +37,38 @@ def extract(variant, model, X, **overrides):
 
 
 @pytest.fixture(scope="module")
-def fitted(people):
-    return functools.cache(lambda variant: extract(variant, people.model, people.X))
+def subject(people, posts):
+    @functools.cache
+    def subject_of(variant):
+        method, settings = VARIANTS[variant]
+        return checks.Subject(make_extractor(method, **(BUDGET | settings)), people, posts)
+
+    return subject_of
 
 
-def state_of_inputs(people):
-    """Return the bytes of everything that an extraction reads and must not change."""
-    return pickle.dumps((np.random.get_state(), random.getstate(), people.model[-1].coefs_, people.X.to_csv()))  # noqa: NPY002
-
-
-def hard_rows(rules, people):
-    """New rows with gaps and unseen values, and rows on each threshold and one float above it."""
-    parts = [people.odd]
-    for test in rules.graph.conditions:
-        if isinstance(test, Threshold) and np.isfinite(test.value):
-            values = [test.value, np.nextafter(test.value, np.inf)] * 2
-            rows = people.odd.sample(4, random_state=len(parts))
-            parts.append(rows.assign(**{rules.schema[test.feature].name: values}))
-    return pd.concat(parts, ignore_index=True)
+@pytest.fixture(scope="module")
+def fitted(subject):
+    return lambda variant: subject(variant).rules()
 
 
 @every_method
-def test_what_is_printed_is_what_runs(variant, fitted, people, read_aloud, tmp_path):
+def test_what_is_printed_is_what_runs(variant, subject, fitted, read_aloud, run_prolog):
+    checks.what_is_printed_is_what_runs(subject(variant))
     rules = fitted(variant)
-    rows = hard_rows(rules, people)
-    expected = rules.predict(rows).tolist()
-
-    assert read_aloud(rules, rows) == expected
-
-    database = sqlite3.connect(":memory:")
-    rows.to_sql("people", database)
-    assert [label for (label,) in database.execute(f"SELECT {rules.to_sql()} FROM people")] == expected
-    database.close()
-
-    module = {}
-    exec(rules.to_python(), module)
-    assert [module["predict"](row) for row in rows.to_dict("records")] == expected
-
-    rules.save(tmp_path / "rules.json")
-    loaded = rulelens.load(tmp_path / "rules.json")
-    assert loaded.predict(rows).tolist() == expected
-    assert loaded.to_text() == rules.to_text()
-    assert loaded.to_json() == rules.to_json()
+    rows = subject(variant).hard_rows
+    assert read_aloud(rules, rows) == run_prolog(rules, rows) == rules.predict(rows).tolist()
 
 
 @every_method
-def test_rules_speak_the_users_language(variant, fitted, people):
-    rules = fitted(variant)
-    assert rules.schema.names == list(people.X.columns)
-    assert set(rules.predict(people.new)) <= {1, 3, 7}
+def test_rules_speak_the_users_language(variant, subject, fitted, people):
+    checks.rules_speak_the_users_language(subject(variant))
     # Thresholds in scaled units, or labels taken as indices, could not agree with the network.
-    assert rulelens.evaluate(rules, people.model, people.new).fidelity > 0.6
-    shuffled = people.new[people.new.columns[::-1]].assign(extra=1)
-    assert rules.predict(shuffled).tolist() == rules.predict(people.new).tolist()
+    assert rulelens.evaluate(fitted(variant), people.model, people.new).fidelity > 0.6
 
 
 @every_method
-def test_every_row_gets_one_answer(variant, fitted, people):
-    rules = fitted(variant)
-    labels = rules.predict(people.odd)
-    shares = rules.predict_proba(people.odd)
-    explained = rules.explain(people.odd)
-    assert rules.classes_[shares.argmax(axis=1)].tolist() == labels.tolist()
-    assert shares.sum(axis=1) == pytest.approx(1)
-    listed = rules.to_frame().loc[explained["number"]]
-    assert listed["label"].tolist() == labels.tolist()
-    assert listed["rule"].tolist() == explained["rule"].tolist()
+def test_every_row_gets_one_answer(variant, subject):
+    checks.every_row_gets_one_answer(subject(variant))
 
 
 @every_method
@@ -122,21 +81,16 @@ def test_a_counterfactual_does_what_it_says(variant, fitted, people):
 
 
 @pytest.mark.parametrize("form", ["list", "tree", "score"])
-def test_the_form_is_the_one_asked_for_and_inputs_are_left_alone(form, people):
-    before = state_of_inputs(people)
-    rules = extract(f"distill-{form}", people.model, people.X)
-    assert state_of_inputs(people) == before
+def test_the_form_is_the_one_asked_for(form, fitted):
+    rules = fitted(f"distill-{form}")
     assert rules.form == form
     assert rules.size.length <= screen_length(len(rules.classes_))
 
 
 @every_method
-def test_no_clutter(variant, fitted):
+def test_no_clutter(variant, subject, fitted):
+    checks.no_clutter(subject(variant))
     rules = fitted(variant)
-    for literals, _ in rules.graph.rules():
-        assert len({merge_key(literal) for literal in literals}) == len(literals)
-        assert all(Region(literals[:i]).decides(literals[i].condition) is None for i in range(len(literals)))
-    assert simplify(rules.graph).rule_count == rules.graph.rule_count
     frame = rules.to_frame()
     assert len(frame) == rules.size.rule_count
     assert frame["terms"].sum() == rules.size.term_count
@@ -159,48 +113,34 @@ def test_working_memory_is_freed_without_the_garbage_collector(variant, fitted, 
         gc.enable()
 
 
-def test_same_seed_gives_the_same_bytes_in_another_process_with_other_threads(fitted, people, tmp_path):
-    jobs = {variant: (method, BUDGET | settings) for variant, (method, settings) in VARIANTS.items()}
-    (tmp_path / "jobs").write_bytes(pickle.dumps((people.model, people.X, jobs)))
-    script = (
-        "import pathlib, pickle, sys, rulelens\n"
-        "model, X, jobs = pickle.loads(pathlib.Path('jobs').read_bytes())\n"
-        "for name, (method, settings) in jobs.items(): rulelens.extract(model, X, method, **settings).save(name)\n"
-        "assert not {'torch', 'mlflow', 'hydra', 'optuna'} & set(sys.modules)\n"
-    )
-    threads = "2" if os.environ.get("OMP_NUM_THREADS") == "1" else "1"
-    environment = os.environ | {"PYTHONHASHSEED": "123", "OMP_NUM_THREADS": threads}
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
-    assert [name for name in jobs if (tmp_path / name).read_text() != fitted(name).to_json()] == []
+def test_same_seed_gives_the_same_bytes_in_another_process_with_other_threads(subject):
+    modules = checks.same_seed_gives_same_bytes(*map(subject, VARIANTS))
+    assert not {"torch", "mlflow", "hydra", "optuna"} & modules
 
 
 @every_method_with_rule_budgets
-@pytest.mark.parametrize("budget", [{"max_rules": 1}, {"max_rules": 5, "max_conditions": 2, "max_terms": 2}])
-def test_budgets_are_hard_and_inputs_are_left_alone(variant, budget, people):
-    before = state_of_inputs(people)
-    rules = extract(variant, people.model, people.X, **budget)
-    assert state_of_inputs(people) == before
-    assert rules.size.rule_count <= budget["max_rules"]
-    assert rules.to_frame()["conditions"].max() <= budget.get("max_conditions", 0)
-    assert all(len(mentions(test)) <= budget["max_terms"] for test in rules.graph.conditions)
+@pytest.mark.parametrize(
+    "budgets",
+    [
+        {"max_rules": 1},
+        {"max_rules": 5, "max_conditions": 2, "max_terms": 2},
+        {"max_length": 7, "max_rules": 4, "max_conditions": 2, "max_terms": 2},
+    ],
+)
+def test_budgets_are_hard(variant, budgets, subject):
+    checks.budgets_hold(subject(variant), **budgets)
+    assert subject(variant).rules(**budgets).to_frame()["conditions"].max() <= budgets.get("max_conditions", 0)
 
 
 @every_method
 @pytest.mark.parametrize("max_length", [3, 12])
-def test_the_length_is_kept_and_put_to_use(variant, max_length, people):
-    rules = extract(variant, people.model, people.X, max_rules=None, max_length=max_length)
-    assert max_length / 3 <= rules.size.length <= max_length
+def test_the_length_is_kept_and_put_to_use(variant, max_length, subject, people):
+    checks.budgets_hold(subject(variant), max_rules=None, max_length=max_length)
+    rules = subject(variant).rules(max_rules=None, max_length=max_length)
+    assert rules.size.length >= max_length / 3
     # A score spreads its few lines over three classes.
     least_if_short = 0.4 if variant == "distill-score" else 0.5
     assert rulelens.evaluate(rules, people.model, people.new).fidelity > (least_if_short if max_length == 3 else 0.6)
-    assert set(rules.predict(people.odd)) <= {1, 3, 7}
-
-
-@every_method_with_rule_budgets
-def test_all_size_budgets_hold_together(variant, people):
-    rules = extract(variant, people.model, people.X, max_length=7, max_rules=4, max_conditions=2, max_terms=2)
-    assert rules.size.length <= 7
-    assert rules.size.rule_count <= 4
 
 
 @every_method
@@ -220,9 +160,8 @@ def test_words_keep_to_a_length(variant, posts):
 
 @every_method
 @pytest.mark.parametrize("max_length", [None, 5])
-def test_no_time_at_all_still_gives_valid_rules(variant, max_length, people):
-    rules = extract(variant, people.model, people.X, time_limit=0, max_length=max_length)
-    assert set(rules.predict(people.odd)) <= {1, 3, 7}
+def test_no_time_at_all_still_gives_valid_rules(variant, max_length, subject):
+    checks.no_time_still_gives_rules(subject(variant), max_length)
 
 
 class FakeClock:
@@ -257,27 +196,17 @@ def test_the_time_limit_ends_the_search(variant, fitted, people, monkeypatch):
 
 
 @every_method
-def test_sparse_stays_sparse(variant, posts, read_aloud, monkeypatch):
-    for kind in sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc_matrix, sparse.coo_array:
-
-        def guarded(self, *args, original=kind.toarray, **kwargs):
-            assert np.prod(self.shape) < np.prod(posts.X.shape) / 2, "a large matrix was made dense"
-            return original(self, *args, **kwargs)
-
-        monkeypatch.setattr(kind, "toarray", guarded)
-    rules = extract(variant, posts.model, posts.X, feature_names=posts.names)
+def test_sparse_stays_sparse(variant, subject, posts, read_aloud):
+    rules = checks.sparse_stays_sparse(subject(variant))
     assert rulelens.evaluate(rules, posts.model, posts.X).fidelity > 0.6
     frame = pd.DataFrame(posts.X[:25].toarray(), columns=posts.names)
-    assert read_aloud(rules, frame) == rules.predict(posts.X[:25]).tolist() == rules.predict(frame).tolist()
+    assert read_aloud(rules, frame) == rules.predict(frame).tolist()
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_scikit_learn_conventions(method, people):
-    extractor = make_extractor(method, max_rules=3)
-    assert clone(extractor).get_params() == extractor.get_params()
-    assert extractor.fit(people.model, people.X) is extractor
-    assert extractor.rules_.method == method
-    assert not hasattr(clone(extractor), "rules_")
+def test_scikit_learn_conventions(method, subject):
+    checks.scikit_learn_conventions(subject(method))
+    assert subject(method).extractor.name == method
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -1,0 +1,3 @@
+_target_: rulelens.extractors.Surrogate
+estimator:
+  _target_: imodels.BoostedRulesClassifier
