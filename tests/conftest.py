@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import unicodedata
 from collections import Counter
 from decimal import Decimal
@@ -500,3 +501,43 @@ def run_prolog(tmp_path_factory):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, cwd=folder, env=os.environ | {"LC_ALL": "C"}, text=True, **pipes) as server:
         yield apply
+
+
+INSTALLED_FILES = {
+    "their_methods-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: their-methods\nVersion: 1.0\n",
+    "their_methods-1.0.dist-info/entry_points.txt": """[rulelens.methods]
+halves = their_methods:Halves
+broken = their_methods.broken:Broken
+no_method = their_methods:Column
+cart = their_methods:Halves
+""",
+    "their_methods/broken.py": "import absent_library",
+    "their_methods/__init__.py": """
+import time
+from rulelens.extractors import Column, Else, If, Method
+
+class Halves(Method):
+    act: str = "work"
+
+    def find_rules(self, rows, network):
+        while self.act == "hang":
+            time.sleep(0.01)
+        name = "no such column" if self.act == "nonsense" else rows.columns[0]
+        test = Column(name) > (rows.iloc[:, 0].min() + rows.iloc[:, 0].max()) / 2
+        labels = network.predict(rows)
+        above = self.holds(test, rows)
+        return [If(test, labels[above].mode()[0]), Else(labels[~above].mode()[0])]
+""",
+}
+
+
+@pytest.fixture
+def installed_methods(tmp_path, monkeypatch):
+    """Put a package on the import path as pip would leave it. Of the methods that it offers, only "halves" works."""
+    for name, text in INSTALLED_FILES.items():
+        file = tmp_path / "site-packages" / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    yield
+    sys.modules.pop("their_methods", None)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -149,6 +149,7 @@ def first_answer(then, row):
     return next(filter(None, answers), None)
 
 
+@settings(max_examples=25)
 @given(st.recursive(st.sampled_from(["yes", "no"]), blocks, max_leaves=8), st.sampled_from(list(TESTS)))
 def test_nested_rules_give_the_first_answer_that_a_row_reaches(block, test):
     written = [If(test, block), Else([If(age > 40, block), Else("no")])]

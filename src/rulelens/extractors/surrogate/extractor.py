@@ -102,6 +102,10 @@ class Surrogate(Extractor):
         # The estimator is never changed, so it can be shared. Cloning would lose some settings of wittgenstein's.
         return replace(self)
 
+    def get_params(self, deep: bool = False) -> dict[str, Any]:
+        """Return the settings. The estimator is one of them, and its own are set on it."""
+        return super().get_params(deep=False)
+
     def estimator_predict(self, X: Any) -> Array:
         """Return the fitted learner's own class or number for each of the user's rows. The rules give the same."""
         predictions = np.ravel(self.estimator_.predict(self._inputs.of(self._inputs.schema.encode(X))))

@@ -140,7 +140,7 @@ def float32_boundary(threshold: float) -> float:
 def _as_dense(matrix: Matrix) -> Any:
     if sparse.issparse(matrix) and matrix.shape[1] > _MAX_DENSE_COLUMNS:
         raise NotApplicableError(
-            f"this learner takes only dense rows, and {matrix.shape[1]:,} sparse columns are too many to fill in; select "
+            f"this learner takes only dense rows, and {matrix.shape[1]:,} sparse columns are too many; select "
             f"at most {_MAX_DENSE_COLUMNS} features, give a dense table, or use a tree of scikit-learn"
         )
     return dense(matrix)

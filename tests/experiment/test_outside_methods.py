@@ -1,0 +1,59 @@
+"""Other people's methods in configs and sweeps."""
+
+import subprocess
+import sys
+
+import pytest
+
+import rulelens
+from rulelens.cli import main
+from rulelens.experiment.config.composition import compose_job
+from rulelens.extractors.outside import guard
+
+QUICK = ["dataset=iris", "folds=2", "architecture=8", "consistency_seeds=0", "final_fit=false"]
+
+
+def test_an_installed_method_that_hangs_or_returns_nonsense_fails_only_its_own_job(
+    installed_methods, store, capsys, monkeypatch
+):
+    # Only the job that hangs has a limit, so the others pass however slow the machine is.
+    monkeypatch.setattr(guard, "_LATE_SECONDS", 0.05)
+    sweep = ["run", *QUICK, "-m", "-j", "1", "extractor=halves"]
+    assert main([*sweep, "extractor.act=hang", "extractor.time_limit=0"]) == 1
+    assert "Halves overran its time" in " ".join(capsys.readouterr().out.split())
+
+    assert main([*sweep, "extractor.act=nonsense,work"]) == 1
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "2 jobs: 1 failed, 1 finished" in printed
+    assert "'no such column': there is no such column" in printed
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["extractor=broken"],
+        ["extractor._target_=their_methods.broken.Broken"],
+        ["extractor=figs", "extractor.estimator._target_=their_methods.broken.Broken"],
+    ],
+)
+def test_a_failed_import_shows_its_cause(installed_methods, overrides):
+    with pytest.raises(rulelens.InputError, match=r"cannot be imported: ModuleNotFoundError: .*'absent_library'"):
+        compose_job(overrides)
+
+
+def test_a_stock_learners_own_settings_can_be_overridden():
+    extractor = compose_job(["extractor=sklearn_tree", "extractor.estimator.max_depth=2"]).make_extractor()
+    assert (type(extractor.estimator).__name__, extractor.estimator.max_depth) == ("DecisionTreeClassifier", 2)
+
+
+def test_a_worker_that_is_stuck_in_compiled_code_ends_and_leaves_the_cause(tmp_path):
+    script = """
+import pathlib, sys
+from rulelens._core.deadline import Deadline
+from rulelens.extractors.outside import guard
+guard._LATE_SECONDS = guard._STUCK_SECONDS = 0.1
+with guard.logging_fatal_errors(pathlib.Path(sys.argv[1])):
+    guard.guarded("Stuck", lambda: sum(range(10**15)), None, Deadline(0))
+"""
+    assert subprocess.run([sys.executable, "-c", script, tmp_path / "log"], timeout=300).returncode == 1
+    assert "overran its time_limit in compiled code" in guard.fatal_error(tmp_path / "log")
