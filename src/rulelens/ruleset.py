@@ -14,6 +14,7 @@ from rulelens.errors import InputError
 from rulelens.explanations import deciding_rule
 from rulelens.explanations.counterfactual import TIME_LIMIT, Counterfactual, find
 from rulelens.explanations.freedom import Freedom
+from rulelens.explanations.number_goal import NumberGoal
 from rulelens.exports import dot, python, svg, table, text
 from rulelens.exports.picture import picture_of
 from rulelens.exports.prolog import program as prolog
@@ -77,7 +78,8 @@ class RuleSet(RuleModel):
             On the index of ``X``: the rule's ``number``, its text as ``rule``, its ``label``, and as ``values`` a dict
             of the row's values for the features in that rule, without the words that the row lacks. A score also
             gives ``points``, a dict for each class of the lines that give the row any, and ``totals``, a dict of each
-            class's total. The columns are the same for one row as for many.
+            class's total. A number is its own ``label``, and has ``points``, a dict of what each line or term adds,
+            and their ``total`` before the bounds apply. The columns are the same for one row as for many.
 
         Examples
         --------
@@ -96,6 +98,8 @@ class RuleSet(RuleModel):
         row: Any,
         *,
         to: Any = None,
+        at_least: float | None = None,
+        at_most: float | None = None,
         fixed: Collection[str] = (),
         changeable: Collection[str] | None = None,
         directions: Mapping[str, int] | None = None,
@@ -111,6 +115,8 @@ class RuleSet(RuleModel):
             The row to change.
         to : class label, optional
             The class to reach; by default, any other.
+        at_least, at_most : float, optional
+            The value to reach, if the rules give a number. They need exactly one of the two.
         fixed : collection of str
             The columns that must keep their values.
         changeable : collection of str, optional
@@ -135,6 +141,9 @@ class RuleSet(RuleModel):
         ({'age': (30, 41)}, 'yes')
         """
         freedom = Freedom.of(self.schema, fixed, changeable, directions)
+        goal = NumberGoal.of(self, to, at_least, at_most)
+        if goal is not None:
+            return goal.find(self._user_rows(row), freedom, time_limit)
         return find(self, self._user_rows(row), to, freedom, time_limit)
 
     def feature_values(self, X: Any) -> pd.DataFrame:
@@ -396,7 +405,7 @@ class RuleSet(RuleModel):
             The evaluation of each fold in a cross-validation of the method that gave these rules. Without
             ``evaluation``, the figures are from these.
         estimates : mapping of str to sequence of float, optional
-            Further headline figures by name, each given as a share for every fold of a cross-validation.
+            Further headline figures by name, each given as a share or an R² for every fold of a cross-validation.
 
         Returns
         -------

@@ -1,4 +1,4 @@
-"""``rulelens reasons``: the model's own decision for each row of a file, with its main reasons."""
+"""``rulelens reasons``: the model's own answer for each row of a file, with its main reasons."""
 
 import argparse
 from pathlib import Path
@@ -19,7 +19,7 @@ _EXAMPLE = """example:
 
 
 def main(argv: list[str]) -> int:
-    """Write each row's decision and ranked reasons."""
+    """Write each row's answer and ranked reasons."""
     args = _parser().parse_args(argv)
     check_file(args.out, [args.rules, args.data, Path(args.model)], "CSV")
 
@@ -49,14 +49,15 @@ def main(argv: list[str]) -> int:
             trust_pickle=bool(args.trust_pickle),
         )
     ranked = pd.DataFrame({f"reason_{rank + 1}": found["reasons"].str.get(rank) for rank in range(args.count)})
-    write_rows(rows.kept, pd.concat([found["label"], ranked, found["rules_agree"]], axis="columns"), args.out)
+    other_columns = found.drop(columns=["label", "reasons", "evidence"])
+    write_rows(rows.kept, pd.concat([found["label"], ranked, other_columns], axis="columns"), args.out)
     return 0
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="rulelens reasons",
-        description="Write the model's decision for each row, with ranked reasons that are checked on it, as CSV.",
+        description="Write the model's class or number for each row, with ranked reasons that are checked on it, as CSV.",
         epilog=_EXAMPLE,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

@@ -40,8 +40,8 @@ class Counterfactual:
     ----------
     change : dict
         The old and the new value of each changed feature, by name.
-    label : class label
-        The new class. It is the network's if the change is `confirmed`, and otherwise the rules'.
+    label : class label or float
+        The new class or number. It is the network's if the change is `confirmed`, and otherwise the rules'.
     number : int
         The number of the rule that decides the changed row.
     rule : str
@@ -50,14 +50,14 @@ class Counterfactual:
         Each number's change as a share of its training range, plus 1 for each changed category, filled-in missing
         value and changed word.
     is_smallest : bool
-        Whether no smaller change makes the rules give a wanted class. It is false if the time limit cut that search
+        Whether no smaller change makes the rules give a wanted answer. It is false if the time limit cut that search
         short, or if the change comes from the search on the network.
     row : table, array, sparse matrix or texts
         The changed row or the edited text, as one row in the form that was given.
-    network_label : class label or None
-        The network's class for the changed row, if a model was given.
-    rules_label : class label
-        The rules' class for the changed row.
+    network_label : class label, float or None
+        The network's answer for the changed row, if a model was given.
+    rules_label : class label or float
+        The rules' answer for the changed row.
     """
 
     change: dict[str, tuple[Any, Any]]
@@ -72,7 +72,7 @@ class Counterfactual:
 
     @property
     def confirmed(self) -> bool | None:
-        """Whether the network gives the changed row the new class; None without a model."""
+        """Whether the network gives the changed row a wanted answer; None without a model."""
         if self.network_label is None:
             return None
         return bool(self.network_label == self.label)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rulelens._core.matrix import Array, Matrix, dense
-from rulelens.explanations.points import points_by_line, totals_by_class
+from rulelens.explanations.points import points_by_line, points_of_number, totals_by_class
 from rulelens.exports.wording import ConditionWriter
 from rulelens.rules.conditions import mentions
 from rulelens.rules.graph import Graph, Rule
@@ -25,27 +25,43 @@ def explain(rules: RuleModel, rows: UserRows) -> pd.DataFrame:
     """
     rule_of_row, positions = pd.factorize(rules.evaluator.positions(rows.matrix))
     writer = ConditionWriter(rules.schema)
-    texts = np.empty(len(positions), object)
-    labels = np.empty(len(positions), int)
+    reached = [rules.graph.rule(position) for position in positions.tolist()]
+    rows_by_rule = _rows_by_rule(rule_of_row, len(positions))
+    texts = np.array([writer.rule_text(rule, rules.graph) for rule in reached], object)
     values = np.empty(len(rule_of_row), object)
-    for reached, own_rows in enumerate(_rows_by_rule(rule_of_row, len(positions))):
-        rule = rules.graph.rule(int(positions[reached]))
-        texts[reached] = writer.rule_text(rule, rules.graph)
-        labels[reached] = rule.leaf.label
+    for rule, own_rows in zip(reached, rows_by_rule, strict=True):
         values[own_rows] = _value_dicts(rows, own_rows, _features_in(rule, rules.graph))
 
     columns = {
         "number": (positions + 1)[rule_of_row],
         # As objects, the rows of a rule share one string.
         "rule": pd.Series(texts[rule_of_row], dtype=object, copy=False),
-        "label": rules.classes_[labels][rule_of_row],
-        "values": values,
     }
+    if rules.gives_number:
+        columns["label"] = rules.numbers(rows.matrix)
+        parts = _number_parts(rules, rows.matrix, reached, rows_by_rule)
+    else:
+        columns["label"] = rules.classes_[[rule.leaf.label for rule in reached]][rule_of_row]
+        parts = _score_parts(rules, rows.matrix)
+    return pd.DataFrame(columns | {"values": values} | parts, copy=False).set_axis(rows.index)
+
+
+def _score_parts(rules: RuleModel, matrix: Matrix) -> dict[str, Array]:
+    """Return the columns that a score of classes adds."""
     score = rules.graph.score
-    if score is not None:
-        columns["points"] = points_by_line(rules, score, rows.matrix)
-        columns["totals"] = totals_by_class(rules, score, rows.matrix)
-    return pd.DataFrame(columns, copy=False).set_axis(rows.index)
+    if score is None:
+        return {}
+    return {"points": points_by_line(rules, score, matrix), "totals": totals_by_class(rules, score, matrix)}
+
+
+def _number_parts(
+    rules: RuleModel, matrix: Matrix, reached: Sequence[Rule], rows_by_rule: Sequence[Array]
+) -> dict[str, Array]:
+    """Return the columns that say how each row's number adds up."""
+    points = np.empty(matrix.shape[0], object)
+    for rule, own_rows in zip(reached, rows_by_rule, strict=True):
+        points[own_rows] = points_of_number(rules, rule.leaf, matrix[own_rows])
+    return {"points": points, "total": rules.evaluator.unbounded_numbers(matrix)}
 
 
 def feature_values(rules: RuleModel, rows: UserRows) -> pd.DataFrame:
@@ -84,7 +100,9 @@ def _features_in(rule: Rule, graph: Graph) -> list[int]:
     """Return a rule's distinct features, in the order of their first mention. A score's rules all read every line."""
     if graph.score is not None:
         return list(dict.fromkeys(line.feature for line in graph.score.all_lines()))
-    mentioned = (feature for literal in rule.literals for feature in mentions(literal.condition))
+    mentioned = [feature for literal in rule.literals for feature in mentions(literal.condition)]
+    if rule.leaf.formula is not None:
+        mentioned += rule.leaf.formula.sum.features
     return list(dict.fromkeys(mentioned))
 
 

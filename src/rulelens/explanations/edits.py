@@ -10,6 +10,7 @@ from scipy import sparse
 from rulelens._core.matrix import Array, Matrix, canonical, dense
 from rulelens.explanations.neighbourhood import Changes
 from rulelens.networks.edited_rows import text_columns
+from rulelens.rules.model import RuleModel
 from rulelens.schema.user_rows import UserRows
 
 AskNetwork: TypeAlias = Callable[[Array, Matrix], tuple[Matrix, Array]]
@@ -17,6 +18,8 @@ AskNetwork: TypeAlias = Callable[[Array, Matrix], tuple[Matrix, Array]]
 types and texts can hold them, and the network's probabilities on those."""
 
 _MIN_PROBABILITY = 1e-300  # Keeps logarithms finite.
+# As a share of the range of a model's numbers. Those of a float32 model vary a little from one batch to another.
+_NUMBER_NOISE = 1e-5
 
 
 def with_cells(rows: Matrix, row_numbers: Array, features: Array, values: Array) -> Matrix:
@@ -66,3 +69,9 @@ def margins(probabilities: Array, is_favoured: Array) -> Array:
     favoured = np.where(is_favoured, probabilities, 0.0).max(axis=1)
     other = np.where(is_favoured, 0.0, probabilities).max(axis=1)
     return np.log(np.maximum(favoured, _MIN_PROBABILITY)) - np.log(np.maximum(other, _MIN_PROBABILITY))
+
+
+def number_noise(rules: RuleModel) -> float:
+    """Return the largest difference between two of the model's answers that means nothing. For classes it is 0."""
+    bounds = rules.graph.bounds
+    return 0.0 if bounds is None else _NUMBER_NOISE * (bounds.high - bounds.low)

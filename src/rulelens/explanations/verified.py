@@ -10,10 +10,13 @@ from typing import Any, Unpack
 
 import pandas as pd
 
+from rulelens.errors import InputError
 from rulelens.explanations import deciding_rule
 from rulelens.explanations.asking import in_full, live_oracle
 from rulelens.explanations.counterfactual import TIME_LIMIT, Counterfactual, find_confirmed
-from rulelens.explanations.freedom import Freedom
+from rulelens.explanations.freedom import Freedom, named_indices
+from rulelens.explanations.number_goal import NumberGoal
+from rulelens.explanations.reasons.table import number_reasons
 from rulelens.networks.edited_rows import text_columns
 from rulelens.networks.model_settings import AnswerSettings
 from rulelens.networks.oracle import Oracle
@@ -28,13 +31,15 @@ def counterfactual(
     model: Any,
     *,
     to: Any = None,
+    at_least: float | None = None,
+    at_most: float | None = None,
     fixed: Collection[str] = (),
     changeable: Collection[str] | None = None,
     directions: Mapping[str, int] | None = None,
     time_limit: float = TIME_LIMIT,
     **settings: Unpack[AnswerSettings],
 ) -> Counterfactual | None:
-    """Find a small change to one row that alters the model's decision.
+    """Find a small change to one row that alters the model's decision, or brings its number to some value.
 
     The smallest change that alters the rules' answer is tried first. If the model does not confirm it, the search goes
     on with the model itself, in all the columns that may change.
@@ -49,6 +54,8 @@ def counterfactual(
         The model that the rules came from, in any form that `rulelens.extract` takes, except saved predictions.
     to : class label, optional
         The class to reach; by default, any other than the model's decision.
+    at_least, at_most : float, optional
+        The value to reach, if the model gives a number. It needs exactly one of the two.
     fixed : collection of str
         The columns that must keep their values.
     changeable : collection of str, optional
@@ -83,12 +90,15 @@ def counterfactual(
     check_arguments("counterfactual(rules, row, model)", rules, row)
     rules, rows = in_full(rules, row)
     freedom = Freedom.of(rules.schema, fixed, changeable, directions)
+    goal = NumberGoal.of(rules, to, at_least, at_most)
     oracle = live_oracle("counterfactual", rules, model, settings)
+    if goal is not None:
+        return goal.find_confirmed(rows, freedom, time_limit, oracle)
     return _find(rules, rows, oracle, to, freedom, time_limit)
 
 
 def explain(rules: RuleModel, row: Any, model: Any, **settings: Unpack[AnswerSettings]) -> pd.DataFrame:
-    """Explain one row: its rule, and a small change that alters the model's decision.
+    """Explain one row: its rule, and a small change that alters the model's decision, or the reasons for its number.
 
     Parameters
     ----------
@@ -108,6 +118,9 @@ def explain(rules: RuleModel, row: Any, model: Any, **settings: Unpack[AnswerSet
         its class as ``new_label``, and the model's class after it as ``network_label``. Each text column also gives
         its edited text, as in ``edited_text``. All of these are None if no change was found.
 
+        A number has no other class to change to. There the further columns are the model's number as
+        ``network_label``, and the ``reasons``, ``typical`` and ``gap`` of `rulelens.reasons`.
+
     Examples
     --------
     >>> import numpy as np, pandas as pd, rulelens
@@ -121,6 +134,8 @@ def explain(rules: RuleModel, row: Any, model: Any, **settings: Unpack[AnswerSet
     check_arguments("explain(rules, row, model)", rules, row)
     rules, rows = in_full(rules, row)
     oracle = live_oracle("explain", rules, model, settings)
+    if rules.gives_number:
+        return _explain_number(rules, rows, oracle)
     found = _find(rules, rows, oracle, None, Freedom.of(rules.schema), TIME_LIMIT)
     columns = {
         "change": None if found is None else found.change,
@@ -131,6 +146,16 @@ def explain(rules: RuleModel, row: Any, model: Any, **settings: Unpack[AnswerSet
         text = None if found is None else UserRows(found.row, rules.schema, rows.matrix).texts(column)[0]
         columns[f"edited_{column}"] = text
     return deciding_rule.explain(rules, rows).assign(**{name: [cell] for name, cell in columns.items()})
+
+
+def _explain_number(rules: RuleModel, row: UserRows, oracle: Oracle) -> pd.DataFrame:
+    if len(row.index) != 1:
+        raise InputError(
+            f"explain is for one row, but {len(row.index)} were given; for many, use rulelens.reasons(rules, model, X)"
+        )
+    found = number_reasons(rules, oracle, row, named_indices(rules.excluded, rules.schema, "exclude"))
+    of_network = found.drop(columns="evidence").rename(columns={"label": "network_label"})
+    return deciding_rule.explain(rules, row).join(of_network)
 
 
 def _find(

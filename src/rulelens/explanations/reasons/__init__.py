@@ -6,6 +6,7 @@
 ``contrasts``   what a value is compared with
 ``single``      checks that change one value
 ``joint``       checks that change several, for rows on which no single change tells
+``amounts``     checks on a model that gives a number
 ``sentences``   a check in words
 """
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from rulelens._core.matrix import Array, Matrix, canonical
 from rulelens.explanations.edits import with_changes
-from rulelens.explanations.reasons.examiner import Examiner, log_odds
+from rulelens.explanations.reasons.examiner import Examiner
 from rulelens.rules.model import RuleModel
 from rulelens.schema import Schema
 from rulelens.schema.words import RARE
@@ -94,7 +94,7 @@ def _deviations(schema: Schema, features: Array, values: Array) -> Array:
 
 
 def _influences(examiner: Examiner, numbers: Array) -> Array:
-    """Return how far each feature moves the model's log odds, as it goes through its range in the typical row.
+    """Return how far each feature moves the model's answer, as it goes through its range in the typical row.
 
     Only the features ``numbers`` are measured, and only if a choice must be made. A category counts as the strongest,
     and a word by its length, since short words are common and say little.
@@ -108,11 +108,8 @@ def _influences(examiner: Examiner, numbers: Array) -> Array:
     if not is_needed or not 0 < len(numbers) <= most:
         return influences
     ends = [{index: end} for index in numbers.tolist() for end in (schema[index].low, schema[index].high)]
-    probabilities = examiner.probabilities(with_changes(typical_row(schema, examiner.rows.matrix), ends))
-    at_low = probabilities[0::2]
-    at_high = probabilities[1::2]
-    labels = (at_low + at_high).argmax(axis=1)
-    moves = np.abs(log_odds(at_high, labels) - log_odds(at_low, labels))
+    answers = examiner.answers_on(with_changes(typical_row(schema, examiner.rows.matrix), ends))
+    moves = examiner.distances(answers[0::2], answers[1::2])
     if moves.any():
         influences[numbers] = np.maximum(moves / moves.max(), np.finfo(float).eps)
     return influences

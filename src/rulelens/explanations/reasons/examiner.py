@@ -1,5 +1,6 @@
-"""The model's decisions on the user's rows, and how edits of those rows weaken them."""
+"""The model's answers on the user's rows, and how edits of those rows weaken a decision or lower a number."""
 
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +19,12 @@ _MIN_PROBABILITY = 1e-15
 
 
 class Outcomes(NamedTuple):
-    """What some edits do to the decisions on their rows.
+    """What some edits do to the answers on their rows.
 
     Attributes
     ----------
     drops : ndarray of float
-        By how much each edit lowers the log odds of its row's class.
+        By how much each edit lowers the log odds of its row's class, or its row's number.
     flips : ndarray of bool
         Whether it gives the row another class.
     """
@@ -32,7 +33,7 @@ class Outcomes(NamedTuple):
     flips: Array
 
 
-class Examiner:
+class Examiner(ABC):
     """Asks a model about edits of the user's rows.
 
     Parameters
@@ -46,21 +47,17 @@ class Examiner:
     ----------
     rows : UserRows
         As given.
-    labels : ndarray of int
-        The model's class index for each row.
-    log_odds : ndarray of float
-        The log odds of that class against all others.
+    answers : ndarray
+        The model's probabilities for each row, or its number as one column.
     has_skipped : bool
         Whether any check was left out for lack of queries.
     """
 
     def __init__(self, oracle: Oracle, rows: UserRows) -> None:
         # As a copy, even a row that was given as a dict has the form that the model takes.
-        probabilities = oracle.probabilities(edited_rows(rows, np.arange(len(rows.index)), rows.matrix))
+        self.answers = oracle.answers(edited_rows(rows, np.arange(len(rows.index)), rows.matrix))
         self._oracle = oracle
         self.rows = rows
-        self.labels = probabilities.argmax(axis=1)
-        self.log_odds = log_odds(probabilities, self.labels)
         self.has_skipped = False
         matrix = rows.matrix
         values_per_row = matrix.size // matrix.shape[0] + 1  # A sparse matrix's size counts its stored values.
@@ -83,7 +80,7 @@ class Examiner:
             return np.empty(0)
         return np.asarray(self.rows.matrix[origins, features])
 
-    def probabilities(self, edits: Matrix) -> Array:
+    def answers_on(self, edits: Matrix) -> Array:
         """Return the model's answers on made-up rows. Any column that the rules do not know is the first row's."""
         starts = range(0, edits.shape[0], self._batch_rows)
         batches = (edits[start : start + self._batch_rows] for start in starts)
@@ -105,18 +102,65 @@ class Examiner:
             batch = slice(start, start + self._batch_rows)
             cells = slice(*np.searchsorted(numbers, [batch.start, batch.stop]))
             edits = with_cells(self.rows.matrix[origins[batch]], numbers[cells] - start, features[cells], values[cells])
-            probabilities = self._ask(origins[batch], edits)
-            labels = self.labels[origins[batch]]
-            drops[batch] = self.log_odds[origins[batch]] - log_odds(probabilities, labels)
-            flips[batch] = probabilities.argmax(axis=1) != labels
+            drops[batch], flips[batch] = self._judged(origins[batch], self._ask(origins[batch], edits))
         return Outcomes(drops, flips)
 
+    @abstractmethod
+    def distances(self, first: Array, second: Array) -> Array:
+        """Return how far each of some answers is from another, in the units of the ``drops``."""
+
+    @abstractmethod
+    def _judged(self, origins: Array, answers: Array) -> Outcomes:
+        """Compare the answers on some edits with those on their rows."""
+
     def _ask(self, origins: Array, edits: Matrix) -> Array:
-        _, probabilities = self._oracle.on_edits(self.rows, origins, edits)
-        return probabilities
+        _, answers = self._oracle.on_edits(self.rows, origins, edits)
+        return answers
 
 
-def log_odds(probabilities: Array, labels: Array) -> Array:
+class ClassExaminer(Examiner):
+    """The `Examiner` of a model that gives classes.
+
+    Attributes
+    ----------
+    labels : ndarray of int
+        The model's class index for each row.
+    log_odds : ndarray of float
+        The log odds of that class against all others.
+    """
+
+    def __init__(self, oracle: Oracle, rows: UserRows) -> None:
+        super().__init__(oracle, rows)
+        self.labels = self.answers.argmax(axis=1)
+        self.log_odds = _log_odds(self.answers, self.labels)
+
+    def distances(self, first: Array, second: Array) -> Array:
+        """Return the difference in the log odds of the class that two answers favour together."""
+        labels = (first + second).argmax(axis=1)
+        return np.abs(_log_odds(second, labels) - _log_odds(first, labels))
+
+    def _judged(self, origins: Array, answers: Array) -> Outcomes:
+        labels = self.labels[origins]
+        return Outcomes(self.log_odds[origins] - _log_odds(answers, labels), answers.argmax(axis=1) != labels)
+
+
+class NumberExaminer(Examiner):
+    """The `Examiner` of a model that gives a number. No edit ``flips`` it."""
+
+    @property
+    def numbers(self) -> Array:
+        """The model's number for each row."""
+        return self.answers[:, 0]
+
+    def distances(self, first: Array, second: Array) -> Array:
+        """Return the absolute differences."""
+        return np.abs(second - first)[:, 0]
+
+    def _judged(self, origins: Array, answers: Array) -> Outcomes:
+        return Outcomes(self.numbers[origins] - answers[:, 0], np.zeros(len(origins), bool))
+
+
+def _log_odds(probabilities: Array, labels: Array) -> Array:
     """Return the log odds of one class in each row against all other classes."""
     is_own = np.arange(probabilities.shape[1]) == labels[:, None]
     others = np.where(is_own, 0.0, probabilities).sum(axis=1)

@@ -17,7 +17,7 @@ from rulelens.explanations.freedom import Freedom
 from rulelens.explanations.moves import Moves
 from rulelens.explanations.neighbourhood import Neighbourhood
 from rulelens.explanations.reasons.candidates import are_unspeakable, typical_row
-from rulelens.explanations.reasons.examiner import Examiner, Outcomes
+from rulelens.explanations.reasons.examiner import ClassExaminer, Outcomes
 from rulelens.explanations.reasons.single import CHECK_COLUMNS, DECIDES
 from rulelens.networks.edited_rows import text_columns
 from rulelens.rules.model import RuleModel
@@ -30,7 +30,7 @@ _TEXT_ANCHORS = 64  # Models of raw text are slow.
 _CHUNK_VALUES = 2**21  # Rows are taken in chunks of about so many values, which bounds the memory.
 
 
-def joint_checks(rules: RuleModel, examiner: Examiner, origins: Array, count: int) -> list[pd.DataFrame]:
+def joint_checks(rules: RuleModel, examiner: ClassExaminer, origins: Array, count: int) -> list[pd.DataFrame]:
     """Return tables with up to ``count`` checks for each of the rows at ``origins``, as far as queries are left."""
     if len(origins) == 0:
         return []
@@ -39,7 +39,7 @@ def joint_checks(rules: RuleModel, examiner: Examiner, origins: Array, count: in
     if anchor_count == 0:
         return []
     anchors = _anchors(rules, examiner, anchor_count)
-    probabilities = examiner.probabilities(anchors)
+    probabilities = examiner.answers_on(anchors)
     is_other = probabilities.argmax(axis=1)[:, None] != np.arange(len(rules.classes_))
     origins = origins[is_other.any(axis=0)[examiner.labels[origins]]]
 
@@ -61,7 +61,7 @@ def joint_checks(rules: RuleModel, examiner: Examiner, origins: Array, count: in
     return checks
 
 
-def _anchors(rules: RuleModel, examiner: Examiner, count: int) -> Matrix:
+def _anchors(rules: RuleModel, examiner: ClassExaminer, count: int) -> Matrix:
     """Return the typical row and random changes of it, the smallest first. They are the same for any rows."""
     typical = typical_row(rules.schema, examiner.rows.matrix)
     around = Neighbourhood(rules.schema, dense(typical)[0], Freedom.of(rules.schema))
@@ -73,7 +73,7 @@ def _anchors(rules: RuleModel, examiner: Examiner, count: int) -> Matrix:
 class _Paths:
     """For each of some rows, the steps that change it into its anchor. Those on the rules' features come first."""
 
-    def __init__(self, rules: RuleModel, examiner: Examiner, origins: Array, anchors: Matrix) -> None:
+    def __init__(self, rules: RuleModel, examiner: ClassExaminer, origins: Array, anchors: Matrix) -> None:
         self._examiner = examiner
         self._origins = origins
         rows = examiner.rows.matrix[origins]

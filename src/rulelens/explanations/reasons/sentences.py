@@ -1,13 +1,12 @@
 """A reason in words that the person whose row it is can read, and check against their own data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from rulelens._core.decimals import number_text, rounded
 from rulelens._core.matrix import Array
-from rulelens.explanations.reasons.contrasts import Contrasts
-from rulelens.exports.wording import literal_text, quoted
+from rulelens.exports.wording import literal_text, measured_text, quoted
 from rulelens.networks.edited_rows import text_columns
 from rulelens.rules.conditions import Literal, Threshold
 from rulelens.schema import Feature, Schema
@@ -22,11 +21,11 @@ _SHOWN_DECIMALS = 2
 
 
 class SentenceWriter:
-    """Writes the reasons of some ``rows``, with the thresholds that ``contrasts`` knows."""
+    """Writes the reasons of some ``rows``, given the ascending ``thresholds`` that may be named for each feature."""
 
-    def __init__(self, rows: UserRows, contrasts: Contrasts) -> None:
+    def __init__(self, rows: UserRows, thresholds: Callable[[int], Array]) -> None:
         self._schema = rows.schema
-        self._contrasts = contrasts
+        self._thresholds = thresholds
         self._texts = {column: rows.texts(column) for column in text_columns(rows)}
 
     def sentences(self, index: int, origins: Array, values: Sequence[Any], compared: Sequence[Any]) -> list[str]:
@@ -40,7 +39,7 @@ class SentenceWriter:
         if feature.kind == "category":
             by_pair = {pair: category_sentence(feature, *pair) for pair in set(pairs)}
         else:
-            thresholds = self._contrasts.thresholds(index).tolist()
+            thresholds = self._thresholds(index).tolist()
             by_pair = {pair: number_sentence(feature, *pair, thresholds) for pair in set(pairs)}
         return [by_pair[pair] for pair in pairs]
 
@@ -130,6 +129,21 @@ def word_sentence(schema: Schema, index: int, is_present: bool, text: str | None
     if vocabulary is not None and vocabulary.analyser.language and is_present and text is not None:
         word = _form_in(text, word, vocabulary)
     return f"{subject} {verb} {quoted(word)}"
+
+
+def with_amount(sentence: str, evidence: Mapping[str, Any], target: str) -> str:
+    """Add to a reason what its value does to the model's number, and for a category, what it was compared with.
+
+    Examples
+    --------
+    >>> with_amount("job is nurse", {"compared_with": "cook", "effect": -1234.5}, "pay")
+    'job is nurse, not cook, which lowers pay by 1,230'
+    """
+    contrast = evidence["compared_with"]
+    if isinstance(contrast, str) and not sentence.endswith(f" is not {_plain(contrast)}"):
+        sentence += f", not {_plain(contrast)}"
+    effect = evidence["effect"]
+    return f"{sentence}, which {'raises' if effect > 0 else 'lowers'} {_plain(target)} by {measured_text(abs(effect))}"
 
 
 def _form_in(text: str, word: str, vocabulary: Vocabulary) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rulelens.explanations.reasons.contrasts import Contrasts
-from rulelens.explanations.reasons.examiner import Examiner
+from rulelens.explanations.reasons.examiner import ClassExaminer, Examiner
 from rulelens.rules.model import RuleModel
 
 DECIDES = "decides"  # The contrast alone gives another class.
@@ -25,16 +25,16 @@ _NOISE = 1e-3  # In log odds. The answers of a float32 model vary by almost this
 _WEIGHT_BEYOND_TYPICAL = 0.25
 
 
-def single_checks(rules: RuleModel, examiner: Examiner, contrasts: Contrasts, cells: pd.DataFrame) -> pd.DataFrame:
+def single_checks(rules: RuleModel, examiner: ClassExaminer, contrasts: Contrasts, cells: pd.DataFrame) -> pd.DataFrame:
     """Return the checks that some candidate ``cells`` pass, at most one for each.
 
     Each value is first compared with what is typical. But a model may ask for more than is typical, so numbers are
     then compared with one past the next threshold.
     """
-    against_typical = _combined(_asked(examiner, contrasts.typical(cells)))
+    against_typical = _combined(with_outcomes(examiner, contrasts.typical(cells)))
     cells = cells.merge(against_typical[[*_CELL, "effect"]].rename(columns={"effect": "typical_effect"}), how="left")
     cells["typical_effect"] = cells["typical_effect"].fillna(0.0)
-    beyond = _asked(examiner, _contrasts_beyond(rules, examiner, contrasts, cells))
+    beyond = with_outcomes(examiner, _contrasts_beyond(rules, examiner, contrasts, cells))
     beyond["effect"] = beyond["weight"] * beyond["drop"]
 
     # A value that speaks against the decision, compared with the typical one, is a reason only if none is stronger.
@@ -49,7 +49,7 @@ def single_checks(rules: RuleModel, examiner: Examiner, contrasts: Contrasts, ce
     return best.assign(verdict=np.where(best["flips"], DECIDES, CONTRIBUTES))[CHECK_COLUMNS]
 
 
-def _asked(examiner: Examiner, compared: pd.DataFrame) -> pd.DataFrame:
+def with_outcomes(examiner: Examiner, compared: pd.DataFrame) -> pd.DataFrame:
     """Add the model's ``drop`` and ``flips`` for each contrast. If queries are short, each row's last ones go."""
     most = examiner.affordable(len(compared), queries_each=1)
     if most < len(compared):
@@ -71,7 +71,9 @@ def _combined(asked: pd.DataFrame) -> pd.DataFrame:
     return telling.assign(flips=telling["flips"] & (telling["effect"] > 0))
 
 
-def _contrasts_beyond(rules: RuleModel, examiner: Examiner, contrasts: Contrasts, cells: pd.DataFrame) -> pd.DataFrame:
+def _contrasts_beyond(
+    rules: RuleModel, examiner: ClassExaminer, contrasts: Contrasts, cells: pd.DataFrame
+) -> pd.DataFrame:
     """Return contrasts past the typical value, on the side on which they may weaken the decision.
 
     That is done for the numbers that the rules read. Where the values that are worse than typical do not add up to the

@@ -1,29 +1,35 @@
-"""`reasons`: the model's own decision on each row, with the reasons that hold up when the model is asked."""
+"""`reasons`: the model's own answer for each row, with the reasons that hold up when the model is asked."""
 
 from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
+from rulelens._core.decimals import rounded
 from rulelens._core.validation import require_whole
 from rulelens.errors import InputError, counted, quote_some, warn
 from rulelens.explanations.asking import in_full, live_oracle
 from rulelens.explanations.freedom import named_indices
+from rulelens.explanations.reasons.amounts import amount_checks, typical_number
 from rulelens.explanations.reasons.candidates import candidate_cells
 from rulelens.explanations.reasons.contrasts import Contrasts
-from rulelens.explanations.reasons.examiner import Examiner
-from rulelens.explanations.reasons.joint import joint_checks
-from rulelens.explanations.reasons.sentences import SentenceWriter
-from rulelens.explanations.reasons.single import CONTRIBUTES, single_checks
+from rulelens.explanations.reasons.examiner import ClassExaminer, NumberExaminer
+from rulelens.explanations.reasons.joint import DECIDES_JOINTLY, joint_checks
+from rulelens.explanations.reasons.sentences import SentenceWriter, with_amount
+from rulelens.explanations.reasons.single import DECIDES, single_checks
 from rulelens.networks.model_settings import AnswerSettings
+from rulelens.networks.oracle import Oracle
 from rulelens.rules.arguments import check_arguments
 from rulelens.rules.model import RuleModel
 from rulelens.schema import Schema
 from rulelens.schema.user_rows import UserRows
 
+DEFAULT_COUNT = 4
 _LEAST_SHARE_OF_STRONGEST = 0.1  # A weaker reason is left out, unless it alone would change the decision.
-_EFFECT_DECIMALS = 3
+_EFFECT_DECIMALS = 3  # In log odds.
+_AMOUNT_DIGITS = 6  # An effect on a number may be of any size, so it keeps significant digits.
 
 
 def reasons(
@@ -31,15 +37,18 @@ def reasons(
     model: Any,
     X: Any,
     *,
-    count: int = 4,
+    count: int = DEFAULT_COUNT,
     exclude: Collection[str] | None = None,
     **settings: Unpack[AnswerSettings],
 ) -> pd.DataFrame:
-    """Give each row the model's own decision, with ranked reasons that were each checked on the model.
+    """Give each row the model's own answer, with ranked reasons that were each checked on the model.
 
     A value is a reason if the model becomes less sure of its decision when it is given another in its place: a typical
     one, or one past a threshold of the rules. So the reasons are the model's, also where the rules disagree with it.
     They do not depend on the other rows of ``X``, unless ``max_queries`` runs out.
+
+    If the model gives a number, a value is a reason by as much as it raises or lowers that number, compared with a
+    typical value in its place.
 
     Parameters
     ----------
@@ -63,7 +72,8 @@ def reasons(
     DataFrame
         On the index of ``X``: the model's ``label``; its ``reasons``, a list of sentences with the strongest first;
         their ``evidence``, a dict for each with its ``column``, ``value``, ``compared_with``, ``effect`` and
-        ``verdict``; and ``rules_agree``, whether the rules give the same class.
+        ``verdict``; and ``rules_agree``, whether the rules give the same class. For a number, ``typical`` and ``gap``
+        stand in place of that: the model's number for a typical row, and how far the rules' number is above ``label``.
 
     Warns
     -----
@@ -89,20 +99,21 @@ def reasons(
     oracle = live_oracle("reasons", rules, model, settings)
     if len(rows.index) == 0:
         raise InputError("the data is empty")
-    examiner = Examiner(oracle, rows)
-    contrasts = Contrasts(rules)
+    if rules.gives_number:
+        return number_reasons(rules, oracle, rows, excluded, count)
+    return _class_reasons(rules, oracle, rows, excluded, count)
 
+
+def _class_reasons(rules: RuleModel, oracle: Oracle, rows: UserRows, excluded: set[int], count: int) -> pd.DataFrame:
+    examiner = ClassExaminer(oracle, rows)
+    contrasts = Contrasts(rules)
     checks = single_checks(rules, examiner, contrasts, candidate_cells(rules, examiner))
     unexplained = np.setdiff1d(np.arange(len(rows.index)), checks["row"])
     checks = pd.concat([checks, *joint_checks(rules, examiner, unexplained, count)], ignore_index=True)
-    ranked = _without_excluded(_ranked(checks, rules.schema), excluded, count, rules.schema)
-    best = ranked.groupby("row").head(count).reset_index(drop=True)
 
-    sentences: list[list[str]] = [[] for _ in rows.index]
-    evidence: list[list[dict[str, Any]]] = [[] for _ in rows.index]
-    for row, (sentence, facts) in zip(best["row"].tolist(), _described(best, rows, contrasts), strict=True):
-        sentences[row].append(sentence)
-        evidence[row].append(facts)
+    best = _best(checks.assign(strength=checks["effect"]), excluded, count, rules.schema)
+    best["effect"] = best["effect"].round(_EFFECT_DECIMALS)
+    sentences, evidence = _described(best, rows, SentenceWriter(rows, contrasts.thresholds))
     _warn_of_gaps(sentences.count([]), examiner.has_skipped)
     columns = {
         "label": rules.classes_[examiner.labels],
@@ -113,12 +124,43 @@ def reasons(
     return pd.DataFrame(columns).set_axis(rows.index)
 
 
+def number_reasons(
+    rules: RuleModel, oracle: Oracle, rows: UserRows, excluded: set[int], count: int = DEFAULT_COUNT
+) -> pd.DataFrame:
+    """Return `reasons` for rules that give a number. The ``rows`` are encoded in full."""
+    examiner = NumberExaminer(oracle, rows)
+    typical = typical_number(examiner)
+    checks, are_unusual = amount_checks(rules, examiner, typical)
+
+    best = _best(checks.assign(strength=checks["effect"].abs()), excluded, count, rules.schema)
+    best["effect"] = [rounded(effect, _AMOUNT_DIGITS) for effect in best["effect"].tolist()]
+    # An amount is measured against the typical value, so a sentence must name that and no threshold.
+    sentences, evidence = _described(best, rows, SentenceWriter(rows, thresholds=lambda _: np.empty(0)))
+    completed = partial(with_amount, target=str(rules.target))
+    without_reasons = np.setdiff1d(np.flatnonzero(are_unusual), best["row"])
+    _warn_of_gaps(len(without_reasons), examiner.has_skipped)
+    columns = {
+        "label": examiner.numbers,
+        "reasons": [list(map(completed, *own)) for own in zip(sentences, evidence, strict=True)],
+        "evidence": evidence,
+        "typical": typical,
+        "gap": rules.numbers(rows.matrix) - examiner.numbers,
+    }
+    return pd.DataFrame(columns).set_axis(rows.index)
+
+
+def _best(checks: pd.DataFrame, excluded: set[int], count: int, schema: Schema) -> pd.DataFrame:
+    """Return the checks to give as reasons, by their column ``strength``."""
+    ranked = _without_excluded(_ranked(checks, schema), excluded, count, schema)
+    return ranked.groupby("row").head(count).reset_index(drop=True)
+
+
 def _ranked(checks: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     """Sort the checks by row, the strongest first, and leave out those that add little."""
-    ranked = checks.sort_values(["row", "effect"], ascending=[True, False], kind="stable")
-    strongest = ranked.groupby("row")["effect"].transform("max")
-    is_weak = (ranked["effect"] < _LEAST_SHARE_OF_STRONGEST * strongest) & (ranked["verdict"] == CONTRIBUTES)
-    ranked = ranked[~is_weak]
+    ranked = checks.sort_values(["row", "strength"], ascending=[True, False], kind="stable")
+    strongest = ranked.groupby("row")["strength"].transform("max")
+    is_weak = ranked["strength"] < _LEAST_SHARE_OF_STRONGEST * strongest
+    ranked = ranked[~is_weak | ranked["verdict"].isin([DECIDES, DECIDES_JOINTLY])]
     if not schema.vocabularies:
         return ranked
     return ranked[list(_are_new(ranked, schema))]
@@ -143,7 +185,7 @@ def _without_excluded(ranked: pd.DataFrame, excluded: set[int], count: int, sche
     if len(hidden):
         names = dict.fromkeys(schema[index].name for index in hidden["feature"].unique())
         warn(
-            f"the model's decision rests on the excluded {quote_some(names)} in "
+            f"the model's answer rests on the excluded {quote_some(names)} in "
             f"{counted(hidden['row'].nunique(), 'row')}, whose reasons are thus incomplete; "
             "exclude=() (--exclude '') shows them all"
         )
@@ -160,15 +202,16 @@ def _warn_of_gaps(rows_without_reasons: int, has_skipped: bool) -> None:
         warn("; ".join(gaps))
 
 
-def _described(checks: pd.DataFrame, rows: UserRows, contrasts: Contrasts) -> list[tuple[str, dict[str, Any]]]:
-    """Return each check's sentence and evidence. The work is done a feature at a time."""
+def _described(
+    checks: pd.DataFrame, rows: UserRows, writer: SentenceWriter
+) -> tuple[list[list[str]], list[list[dict[str, Any]]]]:
+    """Return for each row the sentences and the evidence of its checks. The work is done a feature at a time."""
     origins = checks["row"].to_numpy()
     features = checks["feature"].to_numpy()
     own = checks["value"].to_numpy()
     other = checks["contrast"].to_numpy()
-    effects = checks["effect"].round(_EFFECT_DECIMALS).tolist()
+    effects = checks["effect"].tolist()
     verdicts = checks["verdict"].tolist()
-    writer = SentenceWriter(rows, contrasts)
 
     described: list[Any] = [None] * len(checks)
     for positions in checks.groupby("feature").indices.values():
@@ -187,4 +230,10 @@ def _described(checks: pd.DataFrame, rows: UserRows, contrasts: Contrasts) -> li
                 "verdict": verdicts[position],
             }
             described[position] = (sentence, facts)
-    return described
+
+    sentences_by_row: list[list[str]] = [[] for _ in rows.index]
+    evidence_by_row: list[list[dict[str, Any]]] = [[] for _ in rows.index]
+    for row, (sentence, facts) in zip(origins.tolist(), described, strict=True):
+        sentences_by_row[row].append(sentence)
+        evidence_by_row[row].append(facts)
+    return sentences_by_row, evidence_by_row
