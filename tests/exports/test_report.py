@@ -21,10 +21,13 @@ from rulelens.experiment.tracking.records import Record
 from rulelens.report import curve
 from rulelens.report.measurement import Measurement
 from rulelens.rules.conditions import InSet, Literal, Sum, Threshold, WeightedSum
+from rulelens.rules.formula import Bounds, Formula
 from rulelens.rules.graph import Graph, Leaf, Rule
 from rulelens.rules.record import CurvePoint
 from rulelens.rules.score import ClassScore, Score, ScoreLine
 from rulelens.rules.support import Support
+from rulelens.ruleset import RuleSet
+from rulelens.schema import Schema
 
 QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
 # The elements that reach past the window, or whose contents reach past them.
@@ -395,3 +398,80 @@ def test_the_first_page_names_a_class_that_the_rules_never_get_right():
     X = pd.DataFrame({"age": range(60)})
     rules = rulelens.parse("ALWAYS young", model, X)
     assert "Where the model answers old, the rules never agree." in rules.to_html(rulelens.evaluate(rules, model, X))
+
+
+HOUSES = pd.DataFrame({"area": np.arange(20, 120), "<i>town": ["Brno", "Prague"] * 50})
+IS_LARGE = Literal(Threshold(0, 70.5))
+
+
+def priced(form, unit=1.0):
+    """Return rules and a model that is 2 units above them in Prague, and 4 below them in Brno."""
+    if form == "points":
+        graph = Graph.from_score(Score((ClassScore(0, 10 * unit, (ScoreLine(0, unit),)),)))
+    else:
+        large = Leaf(0, formula=Formula(10 * unit, Sum((0, InSet(1, (1,))), (unit, unit))))
+        graph = Graph.from_list([Rule((IS_LARGE,), large), Rule((), Leaf(0, formula=Formula(50 * unit)))])
+    schema, rows = Schema.infer(HOUSES)
+    graph = graph.with_bounds(Bounds(30 * unit, 130 * unit))
+    uncounted = RuleSet.with_support(graph, schema, np.array(["<b>price"], object), rows, rows[:, 0])
+
+    def model(table):
+        return uncounted.predict(table) + unit * np.where(table["<i>town"] == "Prague", 2, -4)
+
+    rules = RuleSet.with_support(graph, schema, uncounted.record.classes, rows, model(HOUSES))
+    return with_effects(rules, rows), model
+
+
+def square_counts(page):
+    return [int(count) for count in page.locator("#against rect").all_text_contents()]
+
+
+@pytest.mark.parametrize(("form", "unit", "gaps"), [("points", 1e9, "3,000,000,000"), ("formulas", 1e-6, "0.000003")])
+def test_a_page_on_a_number_has_gaps_and_no_classes(show, form, unit, gaps):
+    rules, model = priced(form, unit)
+    truth = model(HOUSES) + 5 * unit
+    curve = (CurvePoint(1, 0, -0.2, 0, "list"), CurvePoint(2, 3, 0.9, rules.size.length, rules.form))
+    rules = RuleSet(replace(rules.record, curve=curve))
+    page = show(rulelens.audit(rules, model, HOUSES, truth, sensitive=["<i>town"]).to_html())
+    text = " ".join(page.inner_text("body").split())
+    assert not re.search(r"class|decisions|agree|label", text, re.IGNORECASE)
+    r_squared = rules.score(HOUSES, model(HOUSES))
+    assert f"Fidelity (R²) {r_squared:.3f}" in text
+    assert f"Mean gap {gaps} 100 evaluation rows 95th-percentile gap {gaps.replace('3', '4')}" in text
+    assert rows_of(page, "#errors")[2] == f"Mean error {gaps.replace('3', '4')} {gaps.replace('3', '5')}"
+    assert "The model goes beyond those limits on" in text and "<b>price" in text
+    assert "these rules: 0.900" in page.text_content("#curve")
+    assert sum(square_counts(page)) == 100
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate(OVERFLOWING) == []
+
+
+def test_formulas_are_listed_with_their_gaps_and_can_be_searched(show):
+    rules, _ = priced("formulas")
+    page = show(rules.to_html())
+    assert rows_of(page, "#listing")[1:] == [
+        '1 area > 70.5 area + ["<i>town" = Prague] + 10 49.0% 49 rows 2.98',
+        "2 otherwise 50 51.0% 51 rows 3.02",
+    ]
+    assert "between 30 and 130" in page.inner_text("#bounds")
+    assert "On the 100 training rows" in page.inner_text("#trust")
+    assert sum(square_counts(page)) == 100
+    page.fill("#search", "prague")
+    assert numbers(page) == [1]
+
+
+def test_folds_of_a_number_are_averaged_and_plotted_together(show, loans):
+    rules, model = priced("points")
+    folds = [rulelens.evaluate(rules, model, rows) for rows in (HOUSES[:30], HOUSES[30:])]
+    page = show(rules.to_html(held_out=folds))
+    assert f"an estimated R² of {(folds[0].fidelity + folds[1].fidelity) / 2:.3f} (95%" in page.inner_text("#trust")
+    assert sum(square_counts(page)) == 100
+    with pytest.raises(rulelens.InputError, match="one is of a number and one of classes"):
+        loans[0].to_html(held_out=folds)
+
+
+def test_edited_rules_of_a_number_claim_no_figures():
+    rules, _ = priced("formulas")
+    source = RuleSet(replace(rules.record, support=Support.unknown(1), effects=())).to_html()
+    assert "It is not known how closely" in source
+    assert "R²" not in source and 'id="against"' not in source

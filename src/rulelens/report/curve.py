@@ -50,7 +50,7 @@ class FidelityChart(NamedTuple):
 
 
 def fidelity_chart(rules: RuleModel) -> FidelityChart | None:
-    """Chart the method's own curve if it measured one, and otherwise the `truncation_curve` if there is one."""
+    """Chart the method's own curve if it measured one, and otherwise any `truncation_curve` of classes."""
     curve = sorted(rules.record.curve, key=lambda point: point.length)
     is_held_back = len(curve) > 1
     if is_held_back:
@@ -59,7 +59,7 @@ def fidelity_chart(rules: RuleModel) -> FidelityChart | None:
         forms = np.array([point.form for point in curve])
         own = own_point(rules)
         is_own = np.array([point is own for point in curve])
-    elif rules.support.is_known and rules.graph.score is None:
+    elif rules.support.is_known and rules.graph.score is None and not rules.gives_number:
         lengths, fidelities = truncation_curve(rules)
         forms = np.full(len(lengths), rules.form)
         is_own = np.zeros(len(lengths), bool)
@@ -144,6 +144,7 @@ def _length_axis(lengths: Array) -> tuple[Array, list[ChartTick]]:
 
 def _fidelity_axis(fidelities: Array) -> tuple[Array, list[ChartTick]]:
     """Return the fidelities' positions on an axis that starts at the tenth below the lowest one, and its ticks."""
+    fidelities = np.maximum(fidelities, 0)  # R² has no floor.
     first_tenth = min(int(fidelities.min() * _TENTHS), _TENTHS - 1)
     span = _TENTHS - first_tenth
     ticks = [ChartTick((tenth - first_tenth) / span, tenth / _TENTHS) for tenth in range(first_tenth, _TENTHS + 1)]

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from rulelens.errors import counted
 from rulelens.exports.notes import exclusion_notes, monotone_notes
 from rulelens.exports.wording import joined_names
-from rulelens.report.measurement import Measurement
+from rulelens.report.measured_rows import MeasuredRows
 from rulelens.report.summary import decision
 from rulelens.rules.model import RuleModel
 
@@ -19,12 +19,12 @@ _FORMS = {
 }
 
 
-def facts(rules: RuleModel, measurement: Measurement, model_name: str | None, data_name: str | None) -> dict[str, str]:
+def facts(rules: RuleModel, measurement: MeasuredRows, model_name: str | None, data_name: str | None) -> dict[str, str]:
     """Return each fact under its name."""
     found = {
         "Model": model_name or "Not named.",
         "Data": _data(rules, measurement, data_name),
-        "Decision": decision(rules, measurement) or "Not recorded.",
+        "Answer" if rules.gives_number else "Decision": decision(rules, measurement) or "Not recorded.",
         "Rules": _rules(rules),
         "Excluded": " ".join(exclusion_notes(rules)),
         "Monotone": " ".join(monotone_notes(rules)),
@@ -34,7 +34,7 @@ def facts(rules: RuleModel, measurement: Measurement, model_name: str | None, da
     return {name: text for name, text in found.items() if text}
 
 
-def _data(rules: RuleModel, measurement: Measurement, data_name: str | None) -> str:
+def _data(rules: RuleModel, measurement: MeasuredRows, data_name: str | None) -> str:
     parts = []
     if rules.support.is_known:
         parts.append(counted(rules.support.row_count, "training row"))
@@ -49,10 +49,10 @@ def _data(rules: RuleModel, measurement: Measurement, data_name: str | None) -> 
     return " ".join(sentences).strip()
 
 
-def _weights(has_training_weights: bool, measurement: Measurement) -> str:
+def _weights(has_training_weights: bool, measurement: MeasuredRows) -> str:
     is_weighted = measurement.rows.is_weighted
     if is_weighted == has_training_weights:
-        return "Every share counts each row by its weight." if is_weighted else ""
+        return "Every figure counts each row by its weight." if is_weighted else ""
     if is_weighted:
         return f"The {measurement.kind} rows count by their weights, and the training rows all alike."
     return f"The training rows count by their weights, and the {measurement.kind} rows all alike."
@@ -61,4 +61,5 @@ def _weights(has_training_weights: bool, measurement: Measurement) -> str:
 def _rules(rules: RuleModel) -> str:
     author = f"extracted by the method {rules.method}" if rules.method else "written by hand"
     features = counted(rules.size.index_count, "feature")
-    return f"{_FORMS[rules.form]} of length {rules.size.length:,} over {features}, {author}."
+    form = "Additive points" if rules.gives_number and rules.form == "score" else _FORMS[rules.form]
+    return f"{form} of length {rules.size.length:,} over {features}, {author}."

@@ -7,9 +7,9 @@ import numpy as np
 
 from rulelens._core.matrix import Array
 from rulelens.exports.abridging import Abridger
-from rulelens.exports.printout.lines import RuleLines
+from rulelens.exports.printout.lines import Answer, RuleLines
 from rulelens.exports.printout.scorecard import Scorecard, scorecard
-from rulelens.rules.graph import Leaf, Rule
+from rulelens.rules.graph import Rule
 from rulelens.rules.model import RuleModel
 
 # The table of rules has this many bytes, which keeps the page under 1 MB.
@@ -33,13 +33,10 @@ _MIN_TERMS = 8
 
 
 class ListedRule(NamedTuple):
-    """A rule with its conditions as text, the count of its training rows, and of those on which the model agrees."""
+    """A rule's conditions as text, and its answer."""
 
-    number: int
     conditions: list[str]
-    leaf: Leaf
-    row_count: float
-    agreeing_count: float
+    answer: Answer
 
 
 class RuleListing(NamedTuple):
@@ -80,12 +77,16 @@ def list_rules(rules: RuleModel) -> RuleListing:
     positions, chosen = _choose_rules(rules, _TABLE_BYTES // 2 if is_nested else _TABLE_BYTES)
     class_counts = rules.support.of(positions)
     condition_count = sum(len(rule.literals) for rule in chosen) + (rules.size.node_count if is_nested else 0)
+    # A formula is shortened as a condition is, and nested rules show it twice.
+    condition_count += sum(rule.leaf.formula is not None for rule in chosen) * (2 if is_nested else 1)
     abridger = Abridger(rules.schema, _terms_per_condition(rules, condition_count), marked=True)
 
     listed = []
-    for position, rule, counts in zip(positions.tolist(), chosen, class_counts.tolist(), strict=True):
-        conditions = abridger.texts(rule.literals)
-        listed.append(ListedRule(position + 1, conditions, rule.leaf, sum(counts), counts[rule.leaf.label]))
+    mean_gaps = rules.support.mean_gaps(positions).tolist()
+    for position, rule, counts, mean_gap in zip(positions.tolist(), chosen, class_counts, mean_gaps, strict=True):
+        text = abridger.answer_text(rule.leaf, rules.record.classes)
+        answer = Answer.of_counts(rule.leaf, text, position + 1, counts)._replace(mean_gap=mean_gap)
+        listed.append(ListedRule(abridger.texts(rule.literals), answer))
     # Each test has two ways out, so this limit leaves nothing out.
     nested = RuleLines(rules, abridger, 2 * _MAX_NESTED_TESTS) if is_nested else None
     coverage = rules.support.share_of_rows(class_counts.sum())
@@ -110,10 +111,15 @@ def _choose_rules(rules: RuleModel, byte_count: int) -> tuple[Array, list[Rule]]
 def _bytes_per_rule(rules: RuleModel) -> float:
     """Estimate what a rule takes without its figures, if its conditions are as short as they may be made."""
     size = rules.size
-    label_bytes = np.mean([len(str(label).encode()) for label in rules.classes_.tolist()])
-    terms_per_test = min(size.length / max(size.node_count, 1), _MIN_TERMS)
-    condition_bytes = terms_per_test * (_CONDITION_OVERHEAD_BYTES + _mean_name_bytes(rules))
-    return float(_RULE_OVERHEAD_BYTES + label_bytes + size.rule_len * condition_bytes)
+    term_bytes = _CONDITION_OVERHEAD_BYTES + _mean_name_bytes(rules)
+    formula_terms = [len(formula.sum.inputs) for formula in rules.graph.formulas.values()]
+    if formula_terms:
+        # The constant counts as one more term.
+        answer_bytes = (np.minimum(formula_terms, _MIN_TERMS).mean() + 1) * term_bytes
+    else:
+        answer_bytes = np.mean([len(str(label).encode()) for label in rules.classes_.tolist()])
+    terms_per_test = min((size.length - sum(formula_terms)) / max(size.node_count, 1), _MIN_TERMS)
+    return float(_RULE_OVERHEAD_BYTES + answer_bytes + size.rule_len * (terms_per_test * term_bytes))
 
 
 def _terms_per_condition(rules: RuleModel, condition_count: int) -> int:

@@ -1,10 +1,10 @@
-"""How well the rules follow the model, on the best rows that the report was given."""
+"""How well rules that give a class follow the model and the true labels."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,10 @@ import pandas as pd
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError, counted, quote_some
 from rulelens.evaluation.agreement import Agreement
-from rulelens.evaluation.metrics import Evaluation
+from rulelens.exports.wording import percent
+from rulelens.report.measured_rows import MeasuredRows, folds_text
 from rulelens.report.paths import rule_classes
-from rulelens.report.shares import CountedRows, Share, mean_over_folds
+from rulelens.report.shares import Share, mean_over_folds
 from rulelens.rules.model import RuleModel
 
 # For each of the model's classes, so many of the classes that the rules give instead are listed.
@@ -28,6 +29,16 @@ class HeadlineFigure(NamedTuple):
     measured_on: str
     share: Share
     is_of_rare_class: bool = False
+
+    @property
+    def text(self) -> str:
+        """The share as it is shown."""
+        return percent(self.share.value)
+
+    @property
+    def interval(self) -> str:
+        """The ends of its interval, or nothing if it has none."""
+        return f"{percent(self.share.low)} to {percent(self.share.high)}" if self.share.has_interval else ""
 
 
 class ClassFigures(NamedTuple):
@@ -54,51 +65,15 @@ class ClassFigures(NamedTuple):
     elsewhere: float
 
 
-@dataclass(frozen=True, eq=False)
-class Measurement:
-    """The rules' classes against the model's, on one kind of rows.
+class Measurement(MeasuredRows):
+    """The rules' classes against the model's."""
 
-    Attributes
-    ----------
-    kind : {"evaluation", "held-out", "training"}
-        The rows: an evaluation's, those of the folds of a cross-validation, or for want of either the rules' own.
-    confusion : ndarray
-        Their counts by the model's class (down) and the rules' class (across).
-    rows : CountedRows
-        How many they are.
-    evaluations : sequence of Evaluation
-        The evaluation, or that of each fold.
-    """
-
-    kind: Literal["evaluation", "held-out", "training"]
-    confusion: Array
-    rows: CountedRows
-    evaluations: Sequence[Evaluation] = ()
-
-    @classmethod
-    def of(cls, rules: RuleModel, evaluation: Evaluation | None, held_out: Sequence[Evaluation] = ()) -> Measurement:
-        """Measure on the evaluation's rows, or else on the held-out folds, or else on the training rows."""
-        evaluations = held_out if evaluation is None else [evaluation]
-        if not evaluations:
-            return cls("training", _training_confusion(rules), CountedRows.of_support(rules.support))
-        confusion = np.sum([_in_order_of(rules, each.confusion) for each in evaluations], axis=0)
-        kind: Literal["evaluation", "held-out"] = "held-out" if evaluation is None else "evaluation"
-        return cls(kind, confusion, CountedRows.of_evaluations(evaluations), evaluations)
-
-    @property
-    def is_known(self) -> bool:
-        """Whether there are any rows. An edited file has lost its training rows."""
-        return self.rows.row_count > 0
-
-    @property
-    def is_cross_validated(self) -> bool:
-        """Whether the rows come from several folds."""
-        return len(self.evaluations) > 1
-
-    @property
-    def rows_text(self) -> str:
-        """Words such as "500 evaluation rows"."""
-        return counted(self.rows.row_count, f"{self.kind} row")
+    @cached_property
+    def confusion(self) -> Array:
+        """The counts of the rows by the model's class (down) and the rules' class (across)."""
+        if self.kind == "training":
+            return _training_confusion(self.rules)
+        return np.sum([_in_order_of(self.rules, each.confusion) for each in self.evaluations], axis=0)
 
     @property
     def fidelity(self) -> Share:
@@ -124,7 +99,7 @@ class Measurement:
         of_model = [each.network_accuracy for each in self.evaluations if each.network_accuracy is not None]
         if not of_rules:
             return None
-        row_count = self.rows.effective_count * self._labelled_count / self.rows.row_count
+        row_count = self.rows.effective_count * self.labelled_count / self.rows.row_count
         if len(of_rules) > 1:
             return mean_over_folds(of_rules, row_count), mean_over_folds(of_model, row_count)
         return Share.of(of_rules[0], row_count), Share.of(of_model[0], row_count)
@@ -151,25 +126,20 @@ class Measurement:
         figures = []
         for name, fold_values in estimates.items():
             share = mean_over_folds(fold_values, self.rows.effective_count)
-            figures.append(HeadlineFigure(name, _folds_text(len(fold_values)), share))
+            figures.append(HeadlineFigure(name, folds_text(len(fold_values)), share))
         if not self.is_known:
             return figures
 
-        measured_on = _folds_text(len(self.evaluations)) if self.is_cross_validated else self.rows_text
         name = "Training fidelity" if estimates and self.kind == "training" else "Fidelity"
-        figures.append(HeadlineFigure(name, measured_on, self.fidelity))
+        figures.append(HeadlineFigure(name, self.measured_on, self.fidelity))
         figures.append(HeadlineFigure("Baseline", f"always answering {labels[self.commonest_class]}", self.baseline))
         figures += self._rare_class_figures(labels)
         if self.accuracies is not None:
             of_rules, of_model = self.accuracies
-            labelled = counted(self._labelled_count, "labelled row")
+            labelled = counted(self.labelled_count, "labelled row")
             figures += [HeadlineFigure("Accuracy", labelled, of_rules)]
             figures += [HeadlineFigure("Model's accuracy", labelled, of_model)]
         return figures
-
-    @property
-    def _labelled_count(self) -> int:
-        return sum(evaluation.labelled_count for evaluation in self.evaluations)
 
     def _rare_class_figures(self, labels: Sequence[str]) -> Iterator[HeadlineFigure]:
         rare_class = Agreement.of(pd.DataFrame(self.confusion)).rare_class
@@ -181,10 +151,6 @@ class Measurement:
             share = self.rows.share(self.confusion[rare, rare], total)
             measured_on = f"{self.kind} rows" if self.rows.is_weighted else counted(int(total), f"{self.kind} row")
             yield HeadlineFigure(f"{name} on {labels[rare]}", measured_on, share, is_of_rare_class=True)
-
-
-def _folds_text(fold_count: int) -> str:
-    return f"cross-validated, {fold_count} folds" if fold_count > 1 else "held-out rows"
 
 
 def _training_confusion(rules: RuleModel) -> Array:

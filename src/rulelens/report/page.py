@@ -13,15 +13,18 @@ from rulelens._core.decimals import number_text
 from rulelens.errors import InputError, counted
 from rulelens.evaluation.metrics import Evaluation
 from rulelens.evaluation.reliance import Reliance, remembered_reliance
-from rulelens.exports.notes import missing_value_notes, notes
+from rulelens.exports.notes import bounds_notes, missing_value_notes, notes
 from rulelens.exports.picture import Picture, class_colour
+from rulelens.exports.printout.figures import figures_of
 from rulelens.exports.svg import to_svg
-from rulelens.exports.wording import percent, short_percent
+from rulelens.exports.wording import amount_text, measured_text, percent, r_squared_text, short_percent
 from rulelens.report.curve import fidelity_chart
 from rulelens.report.drivers import rank
 from rulelens.report.facts import facts
+from rulelens.report.grid_chart import grid_chart
 from rulelens.report.listing import list_rules
 from rulelens.report.measurement import Measurement
+from rulelens.report.number_measurement import NumberMeasurement
 from rulelens.report.shares import CountedRows
 from rulelens.report.summary import summarise
 from rulelens.rules.model import RuleModel
@@ -77,8 +80,18 @@ def to_html(
     _check_results(rules, evaluation, reliance, held_out)
     estimates = estimates or {}
     reliance = reliance or remembered_reliance(rules)
-    labels = [str(label) for label in rules.classes_.tolist()]
-    measurement = Measurement.of(rules, evaluation, held_out)
+    labels = [str(label) for label in rules.record.classes.tolist()]
+    measurement: Measurement | NumberMeasurement
+    if rules.gives_number:
+        measurement = NumberMeasurement.of(rules, evaluation, held_out)
+        figures = {
+            "headline_figures": measurement.headline(estimates),
+            "grid_chart": measurement.is_known and grid_chart(measurement.grid, measurement.gaps.p95),
+            "effect_text": measured_text,
+        }
+    else:
+        measurement = Measurement.of(rules, evaluation, held_out)
+        figures = {"headline_figures": measurement.headline(labels, estimates), "effect_text": percent}
     listing = list_rules(rules)
     # A scorecard is its own picture.
     picture = Picture(rules, _MAX_DRAWN_TESTS) if rules.graph.score is None else None
@@ -88,6 +101,7 @@ def to_html(
         rules=rules,
         size=rules.size,
         labels=labels,
+        target_name=target_name or rules.target,
         summary=summarise(rules, measurement, reliance, estimates, target_name),
         listing=listing,
         training=CountedRows.of_support(rules.support),
@@ -96,12 +110,14 @@ def to_html(
         reliance=reliance,
         ranking=rank(reliance),
         measurement=measurement,
-        headline_figures=measurement.headline(labels, estimates),
+        wording=figures_of(rules),
+        bounds_notes=bounds_notes(rules),
         findings=findings,
         chart=fidelity_chart(rules),
         flow_chart=picture and to_svg(picture),
         has_joining_arrows=picture and any(box.falls_through for box in picture.boxes.values()),
         drawn_test_count=_MAX_DRAWN_TESTS if picture and picture.is_partial else None,
+        **figures,
     )
 
 
@@ -122,6 +138,12 @@ def _check_results(
         raise InputError("reliance= takes what rulelens.reliance(rules, model, X) returned for the same rules")
     if not isinstance(held_out, Sequence) or not all(isinstance(fold, Evaluation) for fold in held_out):
         raise InputError("held_out= takes a list with what rulelens.evaluate returned for each fold")
+    given = held_out if evaluation is None else [evaluation, *held_out]
+    if any(each.gives_number != rules.gives_number for each in given):
+        raise InputError(
+            "the rules and an evaluation differ in that one is of a number and one of classes; "
+            "give to_html evaluations of the same model"
+        )
 
 
 @cache
@@ -135,6 +157,7 @@ def _page_template() -> jinja2.Template:
     )
     environment.filters.update(percent=percent, whole=_whole, compact=_compact, class_colour=class_colour)
     environment.filters.update(number=_number, counted=counted, short_percent=short_percent)
+    environment.filters.update(measured=measured_text, r_squared=r_squared_text, amount=amount_text)
     environment.tests.update(nan=math.isnan)
     return environment.get_template("page.html")
 

@@ -18,7 +18,7 @@ _UPPER_QUANTILE = 0.975
 
 
 class Share(NamedTuple):
-    """A share of rows, and the ends of its interval. What is not known is NaN."""
+    """A share of rows or of variance, and the ends of its interval. What is not known is NaN."""
 
     value: float
     low: float
@@ -65,7 +65,7 @@ class CountedRows(NamedTuple):
     @classmethod
     def of_evaluations(cls, evaluations: Sequence[Evaluation]) -> CountedRows:
         """Return the rows of one or more evaluations together."""
-        totals = np.array([evaluation.confusion.to_numpy().sum() for evaluation in evaluations], float)
+        totals = np.array([_total_weight(evaluation) for evaluation in evaluations], float)
         effective_counts = np.array([evaluation.effective_count for evaluation in evaluations])
         return cls(
             row_count=sum(evaluation.row_count for evaluation in evaluations),
@@ -85,21 +85,32 @@ class CountedRows(NamedTuple):
         return Share.of(min(hits / among, 1), self.part(among) * self.effective_count)
 
 
+def _total_weight(evaluation: Evaluation) -> float:
+    if evaluation.closeness is None:
+        return float(evaluation.confusion.to_numpy().sum())
+    weights = evaluation.closeness.weights
+    return evaluation.row_count if weights is None else float(weights.sum())
+
+
 def mean_over_folds(fold_values: Sequence[float], row_count: float) -> Share:
-    """Return the mean of a share over folds, with the wider of two intervals.
-
-    One is Wilson's interval for all rows. The other is the t interval over the folds, with the correction for
-    overlapping training sets from Nadeau and Bengio, "Inference for the generalization error" (2003).
-    """
-    fold_count = len(fold_values)
+    """Return the mean of a share over folds, with the wider of Wilson's interval for all rows and the folds' own."""
     mean = float(np.mean(fold_values))
-    if fold_count < 2:
+    if len(fold_values) < 2:
         return Share(mean, math.nan, math.nan)
-    t_quantile = special.stdtrit(fold_count - 1, _UPPER_QUANTILE)
-    test_to_training_ratio = 1 / (fold_count - 1)
-    half_width = t_quantile * np.std(fold_values, ddof=1) * np.sqrt(1 / fold_count + test_to_training_ratio)
-
+    half_width = half_width_over_folds(fold_values)
     wilson = Share.of(mean, row_count)
     low = min(wilson.low, mean - half_width)
     high = max(wilson.high, mean + half_width)
     return Share(mean, max(low, 0), min(high, 1))
+
+
+def half_width_over_folds(fold_values: Sequence[float]) -> float:
+    """Return half of the t interval for the mean of two or more folds.
+
+    It has the correction for overlapping training sets from Nadeau and Bengio, "Inference for the generalization
+    error" (2003).
+    """
+    fold_count = len(fold_values)
+    t_quantile = special.stdtrit(fold_count - 1, _UPPER_QUANTILE)
+    test_to_training_ratio = 1 / (fold_count - 1)
+    return float(t_quantile * np.std(fold_values, ddof=1) * np.sqrt(1 / fold_count + test_to_training_ratio))

@@ -5,8 +5,12 @@ from statistics import fmean
 from typing import NamedTuple
 
 from rulelens.evaluation.reliance import Reliance, sentences
+from rulelens.exports.notes import decision_notes
 from rulelens.exports.wording import joined_names, percent, short_percent, value_text
+from rulelens.report import number_summary
+from rulelens.report.measured_rows import MeasuredRows
 from rulelens.report.measurement import Measurement
+from rulelens.report.number_measurement import NumberMeasurement
 from rulelens.rules.model import RuleModel
 
 # A sentence names at most so many classes.
@@ -26,27 +30,32 @@ class Summary(NamedTuple):
 
 def summarise(
     rules: RuleModel,
-    measurement: Measurement,
+    measurement: Measurement | NumberMeasurement,
     reliance: Reliance,
     estimates: Mapping[str, Sequence[float]],
     target_name: str | None,
 ) -> Summary:
     """Say what is predicted, what mainly drives it, and how far to trust the rules."""
-    predicted = [_classes(rules, measurement, target_name), decision(rules, measurement)]
+    if isinstance(measurement, NumberMeasurement):
+        predicted = [number_summary.predicted(measurement, target_name), *decision_notes(rules)]
+        trust = number_summary.trust(measurement)
+    else:
+        predicted = [_classes(rules, measurement, target_name), decision(rules, measurement)]
+        trust = _trust(rules, measurement, estimates)
     drivers = [sentences.drivers(reliance) or _mentioned(rules), sentences.unshown(reliance)]
     return Summary(
         predicted=predicted,
         drivers=drivers,
-        trust=list(_trust(rules, measurement, estimates)),
+        trust=list(trust),
         cautions=[*_shortfalls(rules), *map(sentences.sensitivity, reliance.sensitive)],
     )
 
 
-def decision(rules: RuleModel, measurement: Measurement) -> str:
-    """State how the model's output was turned into the classes that the figures count, if that is known."""
+def decision(rules: RuleModel, measurement: MeasuredRows) -> str:
+    """State how the model's output was turned into the answers that the figures count, if that is known."""
     if measurement.kind == "evaluation":
         return measurement.evaluations[0].decision
-    return "" if rules.model_output is None else rules.model_output.describe(rules.classes_.tolist())
+    return "" if rules.model_output is None else rules.model_output.describe(rules.record.classes.tolist())
 
 
 def _classes(rules: RuleModel, measurement: Measurement, target_name: str | None) -> str:
@@ -64,7 +73,7 @@ def _classes(rules: RuleModel, measurement: Measurement, target_name: str | None
 def _mentioned(rules: RuleModel) -> str:
     """Say why no feature is ranked."""
     if not rules.graph.features:
-        return "The rules give every row the same class."
+        return "The rules give every row the same answer."
     return "It is not recorded how much each feature matters to these rules."
 
 

@@ -1,9 +1,10 @@
 // Searching and sorting the table of rules.
 const NUMBER_COLUMN = 0;
 const CONDITIONS_COLUMN = 1;
-const CLASS_COLUMN = 2;
+const ANSWER_COLUMN = 2;
 
 const table = document.querySelector("#listing");
+const givesNumber = table.classList.contains("numbers");
 const tableBody = table.tBodies[0];
 const headers = [...table.tHead.rows[0].cells];
 const orderNote = document.querySelector("#order");
@@ -12,7 +13,10 @@ const rows = [...tableBody.rows].map((element, position) => {
   const cell = element.cells[CONDITIONS_COLUMN];
   // Several conditions have a span each, in which the text follows the word AND.
   const texts = cell.children.length ? [...cell.children].map((span) => span.lastChild) : [cell];
-  const label = element.cells[CLASS_COLUMN].querySelector("b").textContent;
+  const answer = element.cells[ANSWER_COLUMN].querySelector("b");
+  // A formula is searched as a condition is.
+  if (givesNumber) texts.push(answer);
+  const label = givesNumber ? "" : answer.textContent;
   return { element, position, label, conditions: texts.map((node) => plain(node.textContent)) };
 });
 const labels = [...new Set(rows.map((row) => row.label))];
@@ -67,7 +71,7 @@ function sortKey(row, column) {
   // Rule numbers can be too large for a float, but they rise with the position.
   if (column === NUMBER_COLUMN) return row.position;
   if (column === CONDITIONS_COLUMN) return row.conditions.length;
-  if (column === CLASS_COLUMN) return labels.indexOf(row.label);
+  if (column === ANSWER_COLUMN && !givesNumber) return labels.indexOf(row.label);
   return Number(row.element.cells[column].dataset.key);
 }
 
@@ -78,7 +82,7 @@ function sortBy(header) {
 
   const keyed = rows.map((row) => ({ row, key: sortKey(row, header.cellIndex) }));
   keyed.sort((a, b) => {
-    // A rule that decides no row has no agreement, and comes last in both directions.
+    // A rule without rows has no agreement, and a formula no one value. They come last in both directions.
     if (isNaN(a.key) || isNaN(b.key)) return isNaN(a.key) - isNaN(b.key);
     return ascending ? a.key - b.key : b.key - a.key;
   });
