@@ -1,5 +1,7 @@
 """The rows of an audit, with the model's answers on them."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
@@ -30,10 +32,10 @@ class AuditedRows:
         The rows, encoded in full, since the model reads more columns than the rules.
     matrix : Matrix
         Their encoding.
-    probabilities : ndarray of shape (rows, classes)
-        The model's answers.
-    labels : ndarray of int
-        Its class index for each row.
+    answers : ndarray of shape (rows, classes)
+        The model's probabilities, or its number as one column.
+    decisions, rule_answers : ndarray of shape (rows,)
+        The class index or the number that the model gives each row, and the one that the rules give.
     weights : ndarray of float
         Each row's weight, which is 1 if none was given.
     names : pandas.Index
@@ -44,15 +46,21 @@ class AuditedRows:
         self.oracle = oracle
         self.matrix = rules.schema.encode(given.X)
         self.user_rows = UserRows(given.X, rules.schema, self.matrix)
-        self.probabilities = oracle.probabilities(given.X)
-        self.labels = self.probabilities.argmax(axis=1)
-        self.weights = np.ones(len(self.labels)) if given.weights is None else given.weights
+        self.answers = oracle.answers(given.X)
+        self.decisions = oracle.output.decisions(self.answers)
+        self.rule_answers = rules.decisions(self.matrix)
+        self.weights = np.ones(len(self.decisions)) if given.weights is None else given.weights
         self.names = self.user_rows.index.to_flat_index()
         if given.is_kept is not None and not isinstance(given.X, pd.DataFrame | pd.Series):
             self.names = pd.Index(np.flatnonzero(given.is_kept))
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.decisions)
+
+    @cached_property
+    def gaps(self) -> Array:
+        """How far the rules' number is above the model's in each row."""
+        return self.rule_answers - self.decisions
 
     def ask(self, origins: Array, edits: Matrix) -> tuple[Matrix, Array]:
         """Ask the model about edits of the rows at some positions, as `Oracle.on_edits` does."""

@@ -4,20 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
 
 from rulelens._core.matrix import Array, dense
 from rulelens._core.validation import require_whole
-from rulelens.auditing import by_rule
+from rulelens.auditing import by_rule, gap_tables
 from rulelens.auditing.audited_rows import AuditedRows
 from rulelens.auditing.counterexamples import EditedRows, find_counterexamples
+from rulelens.auditing.disagreement import FarNumber, OtherClass
 from rulelens.auditing.monotonicity import monotone_features, monotone_table
 from rulelens.auditing.regions import region_table
 from rulelens.auditing.sections import audit_sections, headline
-from rulelens.evaluation.metrics import NO_LABEL, Evaluation, checked_rows, evaluate_rows, kept_labels, true_indices
+from rulelens.evaluation.metrics import (
+    NO_LABEL,
+    Evaluation,
+    checked_rows,
+    evaluate_rows,
+    kept_labels,
+    true_indices,
+    true_numbers,
+)
 from rulelens.evaluation.reliance import Reliance, measure_reliance
 from rulelens.evaluation.rule_table import rule_table
 from rulelens.explanations.edits import described_change
@@ -39,6 +48,9 @@ class Audit:
     In each table, ``low`` and ``high`` bound a 95% interval. A table of rules is indexed by their ``number``.
     With ``sample_weight``, every share and interval is weighted, while counts such as ``rows`` still count rows.
 
+    If the rules give a number, a ``gap`` is theirs minus the network's. Rules and regions then have the ``mean_gap``
+    in size, its signed mean as ``bias``, and the ``direction`` "too high", "too low" or "both ways".
+
     Attributes
     ----------
     rules : RuleSet
@@ -48,19 +60,23 @@ class Audit:
     evaluation : Evaluation
         What `rulelens.evaluate` gives on the same rows.
     agreement : DataFrame
-        Each rule that any row reached, the lowest ``agreement`` with the network first.
+        Each rule that any row reached, the lowest ``agreement`` with the network or the largest ``mean_gap`` first.
     regions : DataFrame
-        Regions with more ``disagreements`` than elsewhere. A region's ``rate`` and interval are measured on rows that
-        were not used to find it.
+        Regions with more ``disagreements`` or a larger ``mean_gap`` than elsewhere. A region's ``rate`` or gap and its
+        interval are measured on rows that were not used to find it.
+    largest_gaps : DataFrame or None
+        The rows with the largest ``gap``. None if the rules give a class.
     counterexamples : DataFrame
         By rule, a small ``change`` to a real ``row`` after which the rule still applies but the network disagrees.
+    far_gap : float or None
+        The gap beyond which two numbers count as disagreeing there. None if the rules give a class.
     counterexample_rows : table, array, sparse matrix or texts
         The changed rows or edited texts, in the same order, in the form that the rules and the model take.
     searched_rules : int
         The number of rules in which counterexamples were sought.
     shared_errors : DataFrame or None
-        Rules in which the network agrees with the rule but the true label unusually often differs. None without
-        true labels.
+        Rules in which the network agrees with the rule but the true label unusually often differs, or in which both
+        miss the true number in the same direction. None without true labels.
     monotone : DataFrame or None
         For each column with a direction, the ``breaks``: the ``rows`` in which raising it somewhere moves the network's
         answer the wrong way. None if no column has a direction.
@@ -77,7 +93,9 @@ class Audit:
     evaluation: Evaluation
     agreement: pd.DataFrame
     regions: pd.DataFrame
+    largest_gaps: pd.DataFrame | None
     counterexamples: pd.DataFrame
+    far_gap: float | None
     counterexample_rows: Any
     searched_rules: int
     shared_errors: pd.DataFrame | None
@@ -188,12 +206,12 @@ def audit(
     X : table, array, sparse matrix, texts or several inputs
         Rows that the model takes, preferably some that the rules were not fitted to.
     y : array-like, optional
-        Their true labels, to find the errors that rules and network share.
+        Their true labels or numbers, to find the errors that rules and network share.
     sample_weight : array-like, optional
         How much each row counts in every figure. Rows of weight 0 are left out.
     monotone : mapping of str to int, optional
         The columns whose direction the model should keep; by default, ``rules.monotone``. With 1, a larger value must
-        never move the answer to an earlier class, and with -1, never to a later one.
+        never move the answer to an earlier class or a smaller number, and with -1, never the other way.
     sensitive : collection of str
         Columns whose effect on the model is measured in any case, as in `rulelens.reliance`.
     searched_rules : int
@@ -208,8 +226,8 @@ def audit(
     Returns
     -------
     Audit
-        Each rule's agreement with the model, regions of disagreement, counterexamples, shared errors and broken
-        directions.
+        Each rule's agreement with the model or its gap, the regions in which they differ most, counterexamples, shared
+        errors and broken directions.
 
     Examples
     --------
@@ -237,32 +255,28 @@ def audit(
     # Each of these steps takes a share of the queries that are left, and the last takes all.
     rng = np.random.default_rng(seed)
     reliance = measure_reliance(
-        rules, oracle, rows.user_rows, rows.labels, sensitive=sensitive, weights=given.weights, seed=seed
+        rules, oracle, rows.user_rows, rows.decisions, sensitive=sensitive, weights=given.weights, seed=seed
     )
     breaks = monotone_table(rules, rows, directions, np.random.default_rng(seed)) if directions else None
-    found, searched_count = find_counterexamples(rules, rows, searched_rules, rng)
+    disagreement = FarNumber(rules, rows) if rules.gives_number else OtherClass(rows)
+    found, searched_count = find_counterexamples(rules, rows, disagreement, searched_rules, rng)
 
-    rule_labels = rules.decide(rows.matrix)
-    agrees = rule_labels == rows.labels
     rule_of_row, positions = pd.factorize(rules.evaluator.positions(rows.matrix))
     reached = rule_table(rules, positions)
-    shared_errors = None
-    if y is not None:
-        true_labels = true_indices(rules.classes_, y, len(rows))
-        judged = np.flatnonzero(agrees & (true_labels != NO_LABEL))
-        is_wrong = true_labels != rule_labels
-        shared_errors = by_rule.shared_errors(reached, rule_of_row[judged], is_wrong[judged], rows.weights[judged])
-
+    measure = _measure_gaps if rules.gives_number else _measure_agreement
+    tables = measure(rules, rows, reached, rule_of_row, y, rng)
     return Audit(
         rules=rules,
-        decision=oracle.output.describe(rules.classes_.tolist()),
-        evaluation=evaluate_rows(rules, rows.matrix, rows.labels, y, given.weights, oracle.output),
-        agreement=by_rule.agreement_by_rule(reached, rule_of_row, agrees, rows.weights),
-        regions=region_table(rules, rows.matrix, ~agrees, rows.weights, rng),
+        decision=oracle.output.describe(rules.record.classes.tolist()),
+        evaluation=evaluate_rows(rules, rows.matrix, rows.decisions, y, given.weights, oracle.output),
+        agreement=tables.agreement,
+        regions=tables.regions,
+        largest_gaps=tables.largest_gaps,
         counterexamples=_counterexample_table(rules, rows, reached.iloc[rule_of_row[found.origins]], found),
+        far_gap=disagreement.far_gap,
         counterexample_rows=edited_rows(rows.user_rows, found.origins, found.edits),
         searched_rules=searched_count,
-        shared_errors=shared_errors,
+        shared_errors=tables.shared_errors,
         monotone=breaks,
         reliance=reliance,
         is_weighted=given.weights is not None,
@@ -270,17 +284,64 @@ def audit(
     )
 
 
+class _RowTables(NamedTuple):
+    """The findings that come from the real rows alone, as in `Audit`."""
+
+    agreement: pd.DataFrame
+    regions: pd.DataFrame
+    shared_errors: pd.DataFrame | None
+    largest_gaps: pd.DataFrame | None = None
+
+
+def _measure_agreement(
+    rules: RuleSet, rows: AuditedRows, reached: pd.DataFrame, rule_of_row: Array, y: Any, rng: np.random.Generator
+) -> _RowTables:
+    agrees = rows.rule_answers == rows.decisions
+    shared_errors = None
+    if y is not None:
+        true_labels = true_indices(rules.classes_, y, len(rows))
+        judged = np.flatnonzero(agrees & (true_labels != NO_LABEL))
+        is_wrong = true_labels != rows.rule_answers
+        shared_errors = by_rule.shared_errors(reached, rule_of_row[judged], is_wrong[judged], rows.weights[judged])
+    return _RowTables(
+        agreement=by_rule.agreement_by_rule(reached, rule_of_row, agrees, rows.weights),
+        regions=region_table(rules, rows.matrix, ~agrees, rows.weights, rng),
+        shared_errors=shared_errors,
+    )
+
+
+def _measure_gaps(
+    rules: RuleSet, rows: AuditedRows, reached: pd.DataFrame, rule_of_row: Array, y: Any, rng: np.random.Generator
+) -> _RowTables:
+    shared_errors = None
+    if y is not None:
+        truth = true_numbers(y, len(rows), rows.oracle.output)
+        shared_errors = gap_tables.shared_biases(rules, reached, rule_of_row, rows, truth)
+    return _RowTables(
+        agreement=gap_tables.gaps_by_rule(reached, rule_of_row, rows),
+        regions=gap_tables.gap_regions(rules, rows, rng),
+        shared_errors=shared_errors,
+        largest_gaps=gap_tables.largest_gaps(rules, reached.index.to_numpy()[rule_of_row], rows),
+    )
+
+
 def _counterexample_table(
     rules: RuleSet, rows: AuditedRows, own_rules: pd.DataFrame, found: EditedRows
 ) -> pd.DataFrame:
-    """Add each counterexample to the text and class of its rule."""
+    """Add each counterexample to the text and answer of its rule."""
     changes = [
         described_change(rows.user_rows, origin, dense(found.realised[[number]])[0])
         for number, origin in enumerate(found.origins.tolist())
     ]
-    return own_rules.assign(
-        network_label=rules.classes_[found.probabilities.argmax(axis=1)],
-        probability=rows.oracle.confidence(found.probabilities),
-        row=rows.names[found.origins],
-        change=changes,
-    )
+    decisions = rows.oracle.output.decisions(found.answers)
+    if rules.gives_number:
+        numbers = rules.numbers(found.realised)
+        answers = {
+            "label": numbers,
+            "network_label": decisions,
+            "gap": numbers - decisions,
+            "gap_before": rows.gaps[found.origins],
+        }
+    else:
+        answers = {"network_label": rules.classes_[decisions], "probability": rows.oracle.confidence(found.answers)}
+    return own_rules.assign(**answers, row=rows.names[found.origins], change=changes)

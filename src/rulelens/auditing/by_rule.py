@@ -7,7 +7,7 @@ from scipy import special
 from rulelens._core.matrix import Array
 from rulelens.auditing.rates import Rate
 
-_SIGNIFICANCE_LEVEL = 0.05  # For the shared errors of all rules together.
+SIGNIFICANCE_LEVEL = 0.05  # For the shared errors of all rules together.
 
 
 def agreement_by_rule(table: pd.DataFrame, rule_of_row: Array, agrees: Array, weights: Array) -> pd.DataFrame:
@@ -28,7 +28,7 @@ def shared_errors(table: pd.DataFrame, rule_of_row: Array, is_wrong: Array, weig
     # The binomial probability of at least so many errors, with Bonferroni's correction.
     trials = rates["effective_rows"].round().astype(int)
     p_values = special.bdtrc((trials * rates["error_rate"]).round() - 1, trials, rate_elsewhere)
-    is_significant = p_values * len(rates) < _SIGNIFICANCE_LEVEL
+    is_significant = p_values * len(rates) < SIGNIFICANCE_LEVEL
     is_mostly_wrong = rates["low"] > 0.5
     flagged = rates[is_significant | is_mostly_wrong].drop(columns=["weight", "effective_rows"])
     return flagged.sort_values("low", ascending=False, kind="stable")

@@ -1,9 +1,9 @@
 """Rows near the data on which a rule and the network disagree, found by local search inside each rule.
 
 Each search starts at a real row on which rule and network agree. It borrows values from *donors*, real rows of other
-classes, until the network clearly changes its answer, and then it moves back towards its start as far as it can. It
-never leaves the rule, and never goes further from its start than real rows lie from their nearest neighbours. A text
-is changed by a few words at most.
+classes or with a large gap, until the two clearly disagree, and then it moves back towards its start as far as it can.
+It never leaves the rule, and never goes further from its start than real rows lie from their nearest neighbours. A
+text is changed by a few words at most.
 All searches advance together, so that the network is asked once a round.
 """
 
@@ -15,8 +15,8 @@ from sklearn.metrics.pairwise import manhattan_distances
 
 from rulelens._core.matrix import Array, Matrix, stack
 from rulelens.auditing.audited_rows import AuditedRows
+from rulelens.auditing.disagreement import Disagreement
 from rulelens.auditing.row_space import RowSpace
-from rulelens.explanations.edits import margins
 from rulelens.networks.edited_rows import text_columns
 from rulelens.rules.model import RuleModel
 
@@ -33,11 +33,11 @@ _MAX_EDITED_WORDS = 4  # Real texts lie so far apart that an edit within their r
 _RETURN_PROBABILITY = 0.7  # Of a move back towards the start, once a search has a counterexample.
 _DISTANCE_TOLERANCE = 1e-9
 
-# Margins are in log odds.
+# Margins are logarithms: of the odds of a class, or of the ratio of two gaps.
 _TIE_MARGIN = 0.01  # A network that is undecided does not disagree.
-_CLEAR_MARGIN = 1.1  # Past odds of 3 to 1, being near the start matters more than a wider margin.
+_CLEAR_MARGIN = 1.1  # Past a ratio of 3 to 1, being near the start matters more than a wider margin.
 
-# A search lowers its score, which is the margin of the rule's class for as long as the network agrees.
+# A search lowers its score, which is the margin for as long as the network agrees.
 _COUNTEREXAMPLE_SCORE = -1e6  # The base of a counterexample's score, far below any margin.
 
 
@@ -52,18 +52,18 @@ class EditedRows(NamedTuple):
         The edits that were asked for, encoded.
     realised : Matrix
         The same edits as the model got them. An edit of a text may change more words than were asked for.
-    probabilities : ndarray of shape (edits, classes)
+    answers : ndarray of shape (edits, classes)
         The network's answers.
     """
 
     origins: Array
     edits: Matrix
     realised: Matrix
-    probabilities: Array
+    answers: Array
 
 
 def find_counterexamples(
-    rules: RuleModel, rows: AuditedRows, max_rules: int, rng: np.random.Generator
+    rules: RuleModel, rows: AuditedRows, disagreement: Disagreement, max_rules: int, rng: np.random.Generator
 ) -> tuple[EditedRows, int]:
     """Search for counterexamples, within the queries that the model has left.
 
@@ -73,6 +73,8 @@ def find_counterexamples(
         The rules.
     rows : AuditedRows
         The real rows, and the model.
+    disagreement : Disagreement
+        What is sought.
     max_rules : int
         Only so many rules are searched, those with the most weight of rows.
     rng : Generator
@@ -85,13 +87,15 @@ def find_counterexamples(
     searched_rules : int
         How many rules were searched.
     """
-    return _LocalSearch(rules, rows, rng).run(max_rules)
+    return _LocalSearch(rules, rows, disagreement, rng).run(max_rules)
 
 
 class _LocalSearch:
     """The real rows, and the steps of the search among them."""
 
-    def __init__(self, rules: RuleModel, rows: AuditedRows, rng: np.random.Generator) -> None:
+    def __init__(
+        self, rules: RuleModel, rows: AuditedRows, disagreement: Disagreement, rng: np.random.Generator
+    ) -> None:
         matrix = rows.matrix
         self._rules = rules
         self._rows = rows
@@ -101,10 +105,8 @@ class _LocalSearch:
 
         self._positions = rules.evaluator.positions(matrix)
         self._rule_of_row, _ = pd.factorize(self._positions)
-        self._rule_labels = rules.decide(matrix)
-        self._network_labels = rows.labels
-        self._agrees = self._network_labels == self._rule_labels
-        self._margins = _margins(rows.probabilities, self._rule_labels)
+        self._disagreement = disagreement
+        self._margins = disagreement.margins(rows.rule_answers, rows.answers)
 
         self._sample = rng.permutation(matrix.shape[0])[:_SAMPLE_ROWS]
         self._space = RowSpace(rules.schema, matrix[self._sample])
@@ -117,7 +119,7 @@ class _LocalSearch:
         weight_of_rule = np.bincount(self._rule_of_row, self._rows.weights)
         busiest_rules = np.argsort(-weight_of_rule, kind="stable")[: int(min(max_rules, affordable))]
         starts = self._choose_starts(busiest_rules, affordable)
-        current = EditedRows(starts, self._matrix[starts], self._matrix[starts], self._rows.probabilities[starts])
+        current = EditedRows(starts, self._matrix[starts], self._matrix[starts], self._rows.answers[starts])
         if len(starts):
             proposal_count = int(min(_PROPOSALS_PER_ROUND, queries / (rounds * len(starts))))
             current = self._search(current, rounds, proposal_count)
@@ -147,7 +149,7 @@ class _LocalSearch:
 
     def _choose_starts(self, searched_rules: Array, most: float) -> Array:
         """Return each searched rule's agreeing rows that have the lowest margins or lie nearest to a disagreement."""
-        is_eligible = self._agrees & np.isin(self._rule_of_row, searched_rules)
+        is_eligible = self._disagreement.agrees & np.isin(self._rule_of_row, searched_rules)
         by_margin = self._lowest_in_each_rule(self._margins, is_eligible)
         # A model that gives only labels has no margins, but its disagreeing rows still show where to look.
         by_distance = self._lowest_in_each_rule(self._distances_to_disagreement(), is_eligible)
@@ -163,9 +165,9 @@ class _LocalSearch:
 
     def _distances_to_disagreement(self) -> Array:
         """Return each sampled row's distance to the nearest disagreeing one of its rule; infinity where it has none."""
-        distances = np.full(len(self._agrees), np.inf)
+        distances = np.full(len(self._rows), np.inf)
         rule_of_point = self._rule_of_row[self._sample]
-        disagrees = ~self._agrees[self._sample]
+        disagrees = self._disagreement.disagrees[self._sample]
         for rule in np.unique(rule_of_point[disagrees]):
             own = np.flatnonzero(rule_of_point == rule)
             disagreeing = own[disagrees[own]]
@@ -174,13 +176,13 @@ class _LocalSearch:
         return distances
 
     def _choose_donors(self, starts: Array, to_sample: Array) -> Array:
-        """Return for each search three kinds of rows to borrow from, all of other classes as far as there are any."""
-        has_same_class = self._network_labels[self._sample] == self._rule_labels[starts, None]
+        """Return for each search three kinds of rows to borrow from, all of them donors as far as there are any."""
+        is_no_donor = ~self._disagreement.are_donors(starts, self._sample)
         is_outside_rule = self._rule_of_row[self._sample] != self._rule_of_row[starts, None]
         # `np.lexsort` sorts by its last key first, and puts false before true.
-        nearest_in_rule = np.lexsort((to_sample, is_outside_rule, has_same_class))[:, :_DONORS_PER_KIND]
-        nearest = np.lexsort((to_sample, has_same_class))[:, :_DONORS_PER_KIND]
-        at_random = np.lexsort((self._rng.random(to_sample.shape), has_same_class))[:, :_DONORS_PER_KIND]
+        nearest_in_rule = np.lexsort((to_sample, is_outside_rule, is_no_donor))[:, :_DONORS_PER_KIND]
+        nearest = np.lexsort((to_sample, is_no_donor))[:, :_DONORS_PER_KIND]
+        at_random = np.lexsort((self._rng.random(to_sample.shape), is_no_donor))[:, :_DONORS_PER_KIND]
         return self._sample[np.hstack([nearest_in_rule, nearest, at_random])]
 
     def _choose_targets(self, origins: Array, donors: Array, scores: Array) -> Array:
@@ -202,7 +204,7 @@ class _LocalSearch:
     def _score(self, proposals: EditedRows, origin_points: Matrix, radii: Array) -> Array:
         """Return each proposal's score, which is infinite if it has left its rule or its radius."""
         distances = abs(self._space.coordinates(proposals.realised) - origin_points).sum(axis=1)
-        leads = _margins(proposals.probabilities, self._rule_labels[proposals.origins])
+        leads = self._disagreement.margins(self._rules.decisions(proposals.realised), proposals.answers)
         as_counterexample = _COUNTEREXAMPLE_SCORE + np.maximum(leads, -_CLEAR_MARGIN) + distances / radii
         scores = np.where(leads < -_TIE_MARGIN, as_counterexample, leads)
 
@@ -215,14 +217,7 @@ class _LocalSearch:
         best_first = found[np.argsort(scores[found], kind="stable")]
         _, first_of_each_rule = np.unique(self._positions[current.origins[best_first]], return_index=True)
         kept = best_first[first_of_each_rule]
-        return EditedRows(
-            current.origins[kept], current.edits[kept], current.realised[kept], current.probabilities[kept]
-        )
-
-
-def _margins(probabilities: Array, labels: Array) -> Array:
-    """Return by how much, in log odds, each row's label leads the likeliest other class."""
-    return margins(probabilities, np.arange(probabilities.shape[1]) == labels[:, None])
+        return EditedRows(current.origins[kept], current.edits[kept], current.realised[kept], current.answers[kept])
 
 
 def _radii(to_sample: Array) -> Array:
@@ -250,5 +245,5 @@ def _accept_improvements(
     kept = np.where(improves, len(scores) + best_proposals, searches)
     edits = stack([current.edits, proposals.edits])[kept]
     realised = stack([current.realised, proposals.realised])[kept]
-    probabilities = np.concatenate([current.probabilities, proposals.probabilities])[kept]
-    return EditedRows(current.origins, edits, realised, probabilities), np.concatenate([scores, proposal_scores])[kept]
+    answers = np.concatenate([current.answers, proposals.answers])[kept]
+    return EditedRows(current.origins, edits, realised, answers), np.concatenate([scores, proposal_scores])[kept]

@@ -1,7 +1,8 @@
 """Where the network breaks a direction that its answers should keep.
 
-For a column with the direction 1, a larger value must never move the answer to an earlier class; with -1, never to a
-later one. Each of some real rows is *swept*: the column goes through its range while all the others stay.
+For a column with the direction 1, a larger value must never move the answer to an earlier class or a smaller number;
+with -1, never the other way. Each of some real rows is *swept*: the column goes through its range while all the others
+stay.
 """
 
 from collections.abc import Mapping
@@ -15,7 +16,7 @@ from rulelens.auditing.audited_rows import AuditedRows
 from rulelens.auditing.rates import Rate
 from rulelens.auditing.regions import region_table
 from rulelens.errors import InputError
-from rulelens.explanations.edits import with_cells
+from rulelens.explanations.edits import number_noise, with_cells
 from rulelens.explanations.steps import round_to_steps, step_sizes
 from rulelens.rules.column_names import features_named
 from rulelens.rules.directions import directions_by_feature
@@ -107,7 +108,7 @@ def _finding(
     own = np.where(_is_ordered(own, rules.schema.is_category[feature]), own, stops[0])
     values = np.sort(np.hstack([own, np.tile(stops, (len(swept), 1))]), axis=1)
     labels = _labels_along(rows, swept, feature, values)
-    goes_wrong = direction * np.diff(labels, axis=1) < 0
+    goes_wrong = direction * np.diff(labels, axis=1) < -number_noise(rules)
     is_broken = goes_wrong.sum(axis=1) > 0
 
     rate = Rate.of(is_broken, rows.weights[swept])
@@ -116,33 +117,48 @@ def _finding(
     if not is_broken.any():
         return finding
 
-    # The most telling example is the one that lies nearest to its row's own value.
     sweeps, steps = np.nonzero(goes_wrong)
     before = values[sweeps, steps]
     after = values[sweeps, steps + 1]
-    nearest = np.argmin(np.abs(before - own[sweeps, 0]) + np.abs(after - own[sweeps, 0]))
-    origin = swept[sweeps[nearest]]
+    if rules.gives_number:
+        sweep, ends = _largest_fall(direction * labels)
+        example_labels = labels[sweep, ends]
+    else:
+        # The most telling change of class is the one that lies nearest to its row's own value.
+        nearest = np.argmin(np.abs(before - own[sweeps, 0]) + np.abs(after - own[sweeps, 0]))
+        sweep = sweeps[nearest]
+        ends = [steps[nearest], steps[nearest] + 1]
+        example_labels = rules.classes_[labels[sweep, ends]]
+    origin = swept[sweep]
     twice = np.array([origin, origin])
-    classes = rules.classes_[labels[sweeps[nearest], steps[nearest] : steps[nearest] + 2]]
     regions = region_table(rules, rows.matrix[swept], is_broken, rows.weights[swept], rng)
     return finding | {
         "between": tuple(rows.user_rows.shown(feature, twice, np.array([before.min(), after.max()]))),
         "region": next(iter(regions["region"]), None),
         "row": rows.names[origin],
-        "change": tuple(rows.user_rows.shown(feature, twice, np.array([before[nearest], after[nearest]]))),
-        "labels": tuple(classes.tolist()),
+        "change": tuple(rows.user_rows.shown(feature, twice, values[sweep, ends])),
+        "labels": tuple(example_labels.tolist()),
     }
 
 
+def _largest_fall(heights: Array) -> tuple[int, list[int]]:
+    """Return the sweep that falls furthest below an earlier height, and the two stops between which it does."""
+    falls = np.maximum.accumulate(heights, axis=1) - heights
+    sweep, last = divmod(int(falls.argmax()), heights.shape[1])
+    # Of equal heights, the last is the nearest.
+    first = last - int(heights[sweep, last::-1].argmax())
+    return sweep, [first, last]
+
+
 def _labels_along(rows: AuditedRows, swept: Array, feature: int, values: Array) -> Array:
-    """Return the model's class index for each swept row with each of its ``values``."""
+    """Return the model's class index or number for each swept row with each of its ``values``."""
     origins = np.repeat(swept, values.shape[1])
-    labels = np.empty(values.size, np.intp)
+    labels = np.empty(values.size, rows.decisions.dtype)
     batch_rows = _BATCH_VALUES // (rows.matrix.size // len(rows) + 1) + 1
     for start in range(0, values.size, batch_rows):
         batch = slice(start, start + batch_rows)
         numbers = np.arange(len(origins[batch]))
         edits = with_cells(rows.matrix[origins[batch]], numbers, np.full_like(numbers, feature), values.ravel()[batch])
-        _, probabilities = rows.ask(origins[batch], edits)
-        labels[batch] = probabilities.argmax(axis=1)
+        _, answers = rows.ask(origins[batch], edits)
+        labels[batch] = rows.oracle.output.decisions(answers)
     return labels.reshape(values.shape)

@@ -1,12 +1,18 @@
-"""Shares of weighted rows, with their intervals."""
+"""Shares and means of weighted rows, with their intervals."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from rulelens._core.intervals import wilson_interval
 from rulelens._core.matrix import Array
 from rulelens._core.weights import effective_count
+
+_Z_95 = special.ndtri(0.975)
+# The spread of fewer rows says too little, since a few gaps may well be alike by chance.
+_LEAST_ROWS_FOR_INTERVAL = 5
 
 
 class Rate(NamedTuple):
@@ -39,3 +45,35 @@ class Rate(NamedTuple):
         """Return the ends of Wilson's 95% interval."""
         low, high = wilson_interval(self.effective_hits, self.effective_rows)
         return float(low), float(high)
+
+
+class Mean(NamedTuple):
+    """The weighted mean of some rows' values.
+
+    Attributes
+    ----------
+    value, variance : float
+        Their mean and variance, or NaN if there are no rows.
+    effective_rows : float
+        How many equal rows would measure the mean as precisely.
+    """
+
+    value: float
+    variance: float
+    effective_rows: float
+
+    @classmethod
+    def of(cls, values: Array, weights: Array) -> "Mean":
+        """Measure rows that have positive weights."""
+        if len(weights) == 0:
+            return cls(math.nan, math.nan, 0.0)
+        mean = float(np.average(values, weights=weights))
+        return cls(mean, float(np.average(np.square(values - mean), weights=weights)), effective_count(weights))
+
+    def interval(self, z: float = _Z_95) -> tuple[float, float]:
+        """Return the ends of Student's t interval at the level of the normal quantile ``z``; NaN for a few rows."""
+        if self.effective_rows < _LEAST_ROWS_FOR_INTERVAL:
+            return math.nan, math.nan
+        freedom = self.effective_rows - 1
+        half_width = float(special.stdtrit(freedom, special.ndtr(z))) * math.sqrt(self.variance / freedom)
+        return self.value - half_width, self.value + half_width

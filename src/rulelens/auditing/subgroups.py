@@ -1,7 +1,8 @@
-"""Subgroup discovery: regions of the data in which marked rows, such as disagreements, are unusually common.
+"""Subgroup discovery: regions of the data in which some loss is unusually high.
 
+A row's *loss* is a mark, such as that of a disagreement, or an amount, such as the size of a gap.
 A beam search on one half of the rows proposes conjunctions of tests, and the other half checks them. After each
-proposal its rows are set aside, so that the next one describes other marked rows.
+proposal its rows are set aside, so that the next one describes other rows.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from rulelens._core.bitsets import pack, set_sizes
 from rulelens._core.intervals import wilson_interval
 from rulelens._core.matrix import Array, Matrix, dense
 from rulelens._core.splitting import copy_groups, hold_back
-from rulelens.auditing.rates import Rate
+from rulelens.auditing.rates import Mean, Rate
 from rulelens.rules.conditions import Condition, InSet, Literal, above, is_missing
 from rulelens.rules.evaluator import holds
 from rulelens.rules.region import Region
@@ -27,19 +28,24 @@ _MIN_GAIN = 1.0  # In standard deviations; a condition that adds less is noise.
 _EXTRA_ROWS = 20  # Added to a region's size in its score, so that a few marked rows do not look like a region.
 _MIN_VARIANCE = 1e-9  # Keeps a score finite when every row is marked.
 
+# The search adds up amounts as whole numbers of so many bits, which it counts one bit at a time.
+_LOSS_BITS = 6
+# So many of the largest amounts all get the highest number, so that one outlier does not round the rest to 0.
+_LARGEST_LOSSES = 5
+
 # Limits on the work of the search.
 _MAX_SEARCHED_ROWS = 30_000
 _MAX_FEATURES = 150
 _MAX_CATEGORIES = 30
 _THRESHOLD_QUANTILES = [0.02, 0.05, *np.linspace(0.1, 0.9, 17), 0.95, 0.98]
 
-_MIN_NONZERO_ROWS = 20  # In fewer rows than this, a feature's correlation with the mark is scaled down.
+_MIN_NONZERO_ROWS = 20  # In fewer rows than this, a feature's correlation with the loss is scaled down.
 _RANGE_DIGITS = 2  # Thresholds keep this many digits after the first one of their range.
 _DECIMALS_WITHOUT_RANGE = 6
 
 
 class Subgroup(NamedTuple):
-    """A region in which marked rows are unusually common.
+    """A region in which the loss is unusually high.
 
     Attributes
     ----------
@@ -48,7 +54,7 @@ class Subgroup(NamedTuple):
     inside : ndarray of bool
         Marks the rows that meet it.
     held_back : ndarray of bool
-        Marks those of them that the search did not see, which give a fair estimate of its rate.
+        Marks those of them that the search did not see, which give a fair estimate of its mean loss.
     """
 
     literals: tuple[Literal, ...]
@@ -64,19 +70,19 @@ class _Conjunction(NamedTuple):
 
 
 def concentrations(
-    marked: Array,
+    losses: Array,
     matrix: Matrix,
     schema: Schema,
     tests: Sequence[Condition],
     rng: np.random.Generator,
     weights: Array | None = None,
 ) -> Iterator[Subgroup]:
-    """Yield the regions in which the held-back rows confirm that marked rows are commoner than overall.
+    """Yield the regions in which the held-back rows confirm that the mean loss is higher than overall.
 
     Parameters
     ----------
-    marked : ndarray of bool
-        Marks the rows of interest.
+    losses : ndarray of bool or float
+        Marks the rows of interest, or gives each an amount of at least 0.
     matrix : Matrix
         The encoded rows.
     schema : Schema
@@ -88,25 +94,25 @@ def concentrations(
     weights : ndarray, optional
         A positive weight for each row.
     """
-    weights = np.ones(len(marked)) if weights is None else weights
-    shuffled = rng.permutation(len(marked))
-    searched_count = min(len(marked) // 2, _MAX_SEARCHED_ROWS)
+    weights = np.ones(len(losses)) if weights is None else weights
+    shuffled = rng.permutation(len(losses))
+    searched_count = min(len(losses) // 2, _MAX_SEARCHED_ROWS)
     searched = np.sort(hold_back(shuffled, searched_count, copy_groups(matrix))[0])
-    is_held_back = np.ones(len(marked), bool)
+    is_held_back = np.ones(len(losses), bool)
     is_held_back[searched] = False
     if len(np.unique(weights[searched])) > 1:
         # The search counts rows, so it gets each as often as its weight says.
         searched = rng.choice(searched, len(searched), p=weights[searched] / weights[searched].sum())
-    searched_marks = marked[searched]
-    if not searched_marks.any():
+    if not losses[searched].any():
         return
-    literals, literal_rows = _candidate_literals(searched_marks, matrix[searched], schema, tests)
+    levels = _levels(losses[searched])
+    literals, literal_rows = _candidate_literals(levels, matrix[searched], schema, tests)
     if not literals:
         return
 
     uncovered = np.ones(len(searched), bool)
     for _ in range(_MAX_REGIONS):
-        chosen = _beam_search(literal_rows, pack(searched_marks), pack(uncovered), searched_marks.mean())
+        chosen = _beam_search(literal_rows, levels, pack(uncovered))
         if not chosen:
             return
         merged = Region(literals[number] for number in chosen).literals
@@ -114,18 +120,33 @@ def concentrations(
         uncovered &= ~inside[searched]
 
         held_back = inside & is_held_back
-        rate = Rate.of(marked[held_back], weights[held_back])
-        lowest_rate, _ = wilson_interval(rate.effective_hits, rate.effective_rows, z=_CONFIRMING_Z)
-        if lowest_rate > Rate.of(marked[is_held_back], weights[is_held_back]).share:
+        overall = Mean.of(losses[is_held_back], weights[is_held_back]).value
+        if _surely_at_least(losses[held_back], weights[held_back]) > overall:
             yield Subgroup(merged, inside, held_back)
 
 
+def _levels(losses: Array) -> Array:
+    """Return losses, which are not all 0, as small whole numbers."""
+    if losses.dtype == bool:
+        return losses.astype(int)
+    ceiling = np.sort(losses[losses > 0])[-_LARGEST_LOSSES:][0]
+    return np.rint(np.minimum(losses / ceiling, 1) * (2**_LOSS_BITS - 1)).astype(int)
+
+
+def _surely_at_least(losses: Array, weights: Array) -> float:
+    """Return the lower confidence bound of some rows' mean loss. It is NaN if a few amounts say too little."""
+    if losses.dtype == bool:
+        rate = Rate.of(losses, weights)
+        return float(wilson_interval(rate.effective_hits, rate.effective_rows, z=_CONFIRMING_Z)[0])
+    return Mean.of(losses, weights).interval(_CONFIRMING_Z)[0]
+
+
 def _candidate_literals(
-    marked: Array, matrix: Matrix, schema: Schema, tests: Sequence[Condition]
+    levels: Array, matrix: Matrix, schema: Schema, tests: Sequence[Condition]
 ) -> tuple[list[Literal], Array]:
     """Return both outcomes of every candidate test, and the bit set of the rows that meet each."""
     masks = {test: holds(test, matrix, schema) for test in tests}
-    features = _promising_features(marked, matrix, schema)
+    features = _promising_features(levels, matrix, schema)
     for feature, column in zip(features.tolist(), dense(matrix[:, features]).T, strict=True):
         if schema[feature].kind == "category":
             masks.update(_category_tests(feature, column))
@@ -140,14 +161,14 @@ def _candidate_literals(
     return literals, np.array(literal_rows)
 
 
-def _promising_features(marked: Array, matrix: Matrix, schema: Schema) -> Array:
-    """Return all features or, of too many, the categorical ones and then those that correlate most with the mark."""
+def _promising_features(levels: Array, matrix: Matrix, schema: Schema) -> Array:
+    """Return all features or, of too many, the categorical ones and then those that correlate most with the loss."""
     if len(schema) <= _MAX_FEATURES:
         return np.arange(len(schema))
     values = np.nan_to_num(matrix) if isinstance(matrix, np.ndarray) else (matrix != 0).astype(float)
     variances = (values * values).mean(axis=0) - values.mean(axis=0) ** 2
     deviations = np.sqrt(np.maximum(variances, 0))
-    covariances = np.abs((marked - marked.mean()) @ values)
+    covariances = np.abs((levels - levels.mean()) @ values)
     reliability = np.minimum((values != 0).sum(axis=0) / _MIN_NONZERO_ROWS, 1)
     relevance = reliability * covariances / np.where(deviations > 0, deviations, np.inf)
     relevance[schema.is_category] = np.inf
@@ -183,20 +204,24 @@ def _rounded_quantiles(values: Array) -> list[float]:
     return list(dict.fromkeys(shortened))
 
 
-def _beam_search(literal_rows: Array, marked: Array, rows: Array, base_rate: float) -> tuple[int, ...]:
-    """Return the literals of the conjunction whose marked rows exceed the base rate by the most standard deviations.
+def _beam_search(literal_rows: Array, levels: Array, rows: Array) -> tuple[int, ...]:
+    """Return the literals of the conjunction whose mean level exceeds that of all rows by the most standard deviations.
 
-    ``literal_rows``, ``marked`` and ``rows`` are bit sets, and only the ``rows`` count. The result is empty if no
+    ``literal_rows`` and ``rows`` are bit sets, and only the ``rows`` count. The result is empty if no
     conjunction stands out.
     """
-    variance = max(base_rate * (1 - base_rate), _MIN_VARIANCE)
+    mean = levels.mean()
+    variance = max(levels.var(), _MIN_VARIANCE)
+    rows_by_bit = {bit: pack(levels >> bit & 1) for bit in range(int(levels.max()).bit_length())}
     beam = [_Conjunction((), rows)]
     best: tuple[int, ...] = ()
     best_score = 0.0
     for length in range(1, _MAX_CONDITIONS + 1):
         sizes = np.array([set_sizes(literal_rows & entry.rows) for entry in beam])
-        marked_counts = np.array([set_sizes(literal_rows & (entry.rows & marked)) for entry in beam])
-        scores = (marked_counts - base_rate * sizes) / np.sqrt((sizes + _EXTRA_ROWS) * variance)
+        sums = np.zeros_like(sizes)
+        for bit, with_bit in rows_by_bit.items():
+            sums += np.array([set_sizes(literal_rows & (entry.rows & with_bit)) for entry in beam]) << bit
+        scores = (sums - mean * sizes) / np.sqrt((sizes + _EXTRA_ROWS) * variance)
         beam = _best_extensions(beam, literal_rows, scores)
 
         added_conditions = length - len(best)
