@@ -7,6 +7,8 @@ missing: drop
 measures: []
 datasets: []
 methods: []
+# The lengths at which methods are compared, such as [10,30,100]. By default they follow from the runs' max_length.
+lengths: []
 # Parameters whose values are compared apart, such as [dataset.binary].
 by: []
 # A folder for a copy of the report, which is always logged to MLflow.

@@ -1,9 +1,8 @@
 # @package _global_
-# Every method on every built-in data set within one size budget, then the analysis.
+# Every method on every built-in data set at the same three lengths, then the analysis.
+folds: 3
 consistency_seeds: 0
 final_fit: false
-extractor:
-  max_rules: 16
 analyse:
   measures: [val_fidelity, val_accuracy, length, rule_count, extract_seconds]
 
@@ -12,4 +11,5 @@ hydra:
   sweeper:
     params:
       dataset: digits,breast_cancer,iris,wine,tic_tac_toe,monks1,monks2,monks3,xor
-      extractor: distill,cart,ann_dt,deepred,hypinv,trepan,bdt,c45,cn2
+      extractor: distill,cart,ann_dt,deepred,eclaire,hypinv,trepan,bdt,c45,cn2
+      extractor.max_length: 8,16,32

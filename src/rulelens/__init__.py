@@ -3,7 +3,7 @@
 `extract` makes the rules, and `select` also chooses the method. `load` reads saved rules, and `parse` edited or
 hand-written ones. `evaluate` and `audit` measure how closely rules follow the model, and `reliance` what both
 depend on. `reasons`, `explain` and `counterfactual` account for single decisions. `compare` finds where two models
-differ.
+differ. `results` gives the tracked runs of the commands as a DataFrame.
 """
 
 from importlib import import_module
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rulelens.comparison.comparer import compare
     from rulelens.evaluation.metrics import evaluate
     from rulelens.evaluation.reliance import reliance
+    from rulelens.experiment.analysis.results import results
     from rulelens.explanations.reasons import reasons
     from rulelens.explanations.verified import counterfactual, explain
     from rulelens.method_selection.selector import select
@@ -39,6 +40,7 @@ __all__ = [
     "parse",
     "reasons",
     "reliance",
+    "results",
     "select",
 ]
 
@@ -55,6 +57,7 @@ _MODULE_OF = {
     "parse": "parsing.parser",
     "reasons": "explanations.reasons",
     "reliance": "evaluation.reliance",
+    "results": "experiment.analysis.results",
     "select": "method_selection.selector",
 }
 # These work as attributes without an import of their own, as in ``rulelens.extractors.Cart``.

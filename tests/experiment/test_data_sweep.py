@@ -1,5 +1,6 @@
 """Several ``--data``, or a folder or a pattern of tables."""
 
+import re
 import warnings
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 
+import rulelens
 from rulelens import InputError, RulesWarning
 from rulelens.cli import main
 from rulelens.cli.jobs import job_parser, parse_job_arguments
@@ -129,3 +131,13 @@ def test_a_folder_replaces_an_experiments_data_and_one_bad_file_fails_alone(stor
     assert printed.count("there is no column 'target'") == 1
     assert "Analysis of 4 runs of 2 methods on 2 data sets" in printed
     assert {record.names["dataset"] for record in Record.load(store)} == {"a, [b]", "${c}"}
+
+
+def test_classes_and_numbers_have_their_own_columns_in_the_table(home, capsys):
+    quick = ["extractor=cart", "extractor.max_length=4", "architecture=8", "folds=2", "consistency_seeds=0"]
+    assert main(["run", "--data", "iris", "--data", "diabetes", *quick, "final_fit=false", "-j", "1"]) == 0
+    heading, iris, diabetes = (re.split(r"\s{2,}", line.strip()) for line in capsys.readouterr().out.splitlines()[:3])
+    folds = rulelens.results().groupby("task")["val_fidelity"].mean()
+    expected = [(f"{folds['classification']:.1%}", "-"), ("-", f"{folds['regression']:.3f}")]
+    rows = [dict(zip(heading, row, strict=True)) for row in (iris, diabetes)]
+    assert [(row["fidelity"], row["fidelity (R²)"]) for row in rows] == expected

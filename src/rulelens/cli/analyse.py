@@ -9,18 +9,19 @@ keys:
   blocks=dataset|fold       what counts as one observation in the statistical tests
   alpha=0.05                the significance level
   measures=[A,B]            compare only these; likewise datasets=[...] and methods=[...]
+  lengths=[10,30,100]       compare at these lengths, and rank by the area from the first to the last
   by=[dataset.binary]       make a separate comparison for each value of these parameters
   missing=drop|error        what to do where a method lacks a result
   tracking.experiment=NAME  the MLflow experiment to read
 
 example:
-  rulelens run -m dataset=iris,wine,digits extractor=cart,ann_dt,distill
+  rulelens run -m dataset=iris,wine,digits extractor=cart,ann_dt,distill extractor.max_length=8,16,32
   rulelens analyse --out report
 """
 
 
 def main(argv: list[str]) -> int:
-    """Print the tables and verdicts, and log the full report."""
+    """Print the conclusion, the tables and the verdicts, and log the full report."""
     args = _parser().parse_intermixed_args(argv)
 
     from rulelens.experiment.analysis import AnalysisConfig, analyse
@@ -38,7 +39,7 @@ def main(argv: list[str]) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="rulelens analyse",
-        description="Compare the extraction methods in the finished runs, and log the report as an MLflow run.",
+        description="Compare the methods in the finished runs at equal length, and log the report as an MLflow run.",
         epilog=_EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

@@ -116,6 +116,7 @@ def _run_sweep(composer: Composer, workers: int | None, out: Path | None) -> int
 
         keys = [result.key for result in sweep.results if result.key]
         report = analyse(store, _analysis_config(first_job.analyse, out), keys=keys)
+        sweep.parents.conclude(" ".join(report.conclusions))
         print(f"\n{report.to_text()}")
     has_failures = any(result.status == "failed" for result in sweep.results)
     return 1 if has_failures else 0

@@ -5,7 +5,9 @@ from rulelens._core.atomic_files import digest
 from rulelens.experiment.tracking.records import Record
 
 
-def _record(dataset, method, fidelity=0.9, terms=10, *, seed=0, architecture="100-30", contents="", params=None):
+def _record(
+    dataset, method, fidelity=0.9, terms=10, *, seed=0, architecture="100-30", contents="", params=None, noise=0.002
+):
     params = {"dataset": dataset, "extractor": method, "architecture": architecture, "seed": str(seed)} | (params or {})
 
     def having(*prefixes):
@@ -14,7 +16,7 @@ def _record(dataset, method, fidelity=0.9, terms=10, *, seed=0, architecture="10
     data, method_hash = digest(contents, having("dataset")), digest(having("extractor"))
     problem = digest(data, having("architecture", "training"))
     job = digest(problem, seed, method_hash)
-    noise = np.random.default_rng(int(job, 16)).normal(0, 0.002, 5)
+    errors = np.random.default_rng(int(job, 16)).normal(0, noise, 5)
     return Record(
         run_id=job,
         job=job,
@@ -25,7 +27,8 @@ def _record(dataset, method, fidelity=0.9, terms=10, *, seed=0, architecture="10
         names={"dataset": dataset, "feature_selection": "all", "architecture": architecture, "extractor": method},
         params=params,
         folds={
-            "val_fidelity": (fidelity + noise).tolist(),
+            "val_fidelity": (fidelity + errors).tolist(),
+            "baseline_fidelity": [0.5] * 5,
             "length": [terms] * 5,
             "term_count": [terms] * 5,
             "rule_count": [4] * 5,
@@ -33,7 +36,7 @@ def _record(dataset, method, fidelity=0.9, terms=10, *, seed=0, architecture="10
     )
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def record():
     """Make the record of a five-fold job."""
     return _record

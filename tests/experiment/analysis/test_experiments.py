@@ -23,7 +23,8 @@ def test_every_experiment_is_tested_here():
 
 
 def test_quick_covers_every_method_on_every_built_in_set():
-    assert {(job["dataset"], job["extractor"]) for job in swept("quick")[1]} == set(product(BUILT_IN, METHODS))
+    jobs = {(job["dataset"], job["extractor"], job["extractor.max_length"]) for job in swept("quick")[1]}
+    assert jobs == set(product(BUILT_IN, METHODS, ["8", "16", "32"]))
 
 
 def test_paper_covers_the_papers_grid():
@@ -35,9 +36,10 @@ def test_paper_covers_the_papers_grid():
 
 
 def test_a_sweep_ends_with_its_analysis(home, capsys):
-    narrowed = ["dataset=iris,wine", "extractor=cart,c45", "architecture=8", "folds=2", "-j", "1", "--out", "out"]
-    assert main(["run", "experiment=quick", *narrowed]) == 0
+    narrowed = ["dataset=iris,wine", "extractor=cart,c45", "extractor.max_length=4", "architecture=8", "folds=2"]
+    assert main(["run", "experiment=quick", *narrowed, "-j", "1", "--out", "out"]) == 0
     printed = capsys.readouterr().out
     assert "Analysis of 4 runs of 2 methods on 2 data sets" in printed
+    assert "At equal length" in printed
     assert "Wilcoxon signed-rank test on 2 data sets" in printed
     assert Path("out/analysis/report.html").is_file()

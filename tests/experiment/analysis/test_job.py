@@ -3,7 +3,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from rulelens import NotApplicableError
+import rulelens
+from rulelens import InputError, NotApplicableError
 from rulelens.cli import main
 from rulelens.experiment.analysis import AnalysisConfig, analyse
 from rulelens.experiment.tracking.records import Identity, log_folds
@@ -36,9 +37,10 @@ def test_the_command_reads_all_pages_and_logs_its_report(filled, capsys, monkeyp
     assert run.data.metrics["val_fidelity_p"] == pytest.approx(1 / 36)
     logged = {file.path for file in filled.client.list_artifacts(run.info.run_id)}
     assert logged == {path.name for path in Path("out").iterdir()} >= {"report.html", "report.tex", "summary.csv"}
-    assert pd.read_csv("out/pairs.csv")["significant"].sum() == 2
+    assert pd.read_csv("out/pairs.csv").query("measure != 'fidelity_area'")["significant"].sum() == 2
     assert main(["analyse", "--out", "out", "measures=[term_count]"]) == 0
     assert set(pd.read_csv("out/pairs.csv")["measure"]) == {"term_count"}
+    assert [path.name for path in Path("out/tables").iterdir()] == ["term_count.tex"]
 
 
 def test_unfinished_and_deleted_runs_do_not_count_and_failures_are_named(filled, record):
@@ -59,3 +61,25 @@ def test_a_sweep_analyses_its_own_jobs_alone(filled, grid):
 def test_an_empty_experiment_points_to_the_others(filled, capsys):
     assert main(["analyse", "tracking.experiment=other"]) == 2
     assert "to read another experiment: 'rulelens'" in capsys.readouterr().err
+
+
+def test_results_has_a_row_for_each_fold_and_a_typed_column_for_each_setting(store, record):
+    settings = {"extractor.max_length": "8", "extractor.prune": "True", "dataset.binary": "True", "dataset.target": "7"}
+    shared = {"architecture.hidden": "[8, 4]", "architecture.dropout": "0.0"}
+    runs = [record("2024", "a", params=settings | shared), record("wine", "b", 0.7, params=shared)]
+    run_ids = [log(store, run) for run in runs]
+    folds = rulelens.results("rulelens")
+    assert folds["run_id"].tolist() == [run_ids[0]] * 5 + [run_ids[1]] * 5
+    assert folds["val_fidelity"].tolist() == runs[0].folds["val_fidelity"] + runs[1].folds["val_fidelity"]
+    assert folds["fold"].tolist() == [0, 1, 2, 3, 4] * 2
+    first, second = folds.iloc[0], folds.iloc[5]
+    assert first[["dataset", "method", "task", "dataset.target"]].tolist() == ["2024", "a", "classification", "7"]
+    assert second[["dataset.binary", "dataset.text.preset", "architecture.hidden"]].tolist() == [False, "stems", (8, 4)]
+    assert second[["extractor.max_length", "extractor.prune", "extractor.max_rules"]].isna().all()
+    typed = ["extractor.max_length", "extractor.prune", "dataset.binary", "architecture.dropout", "seed"]
+    assert folds.dtypes[typed].tolist() == ["Int64", "boolean", "bool", "float64", "int64"]
+    with pytest.raises(InputError, match="to read another experiment: 'rulelens'"):
+        rulelens.results("other")
+    with pytest.raises(InputError, match="there is no store in"):
+        rulelens.results(home="elsewhere")
+    assert not Path("elsewhere").exists()

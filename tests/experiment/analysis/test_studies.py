@@ -49,7 +49,7 @@ def test_two_methods_get_wilcoxon(grid):
 def test_the_table_has_the_mean_and_sample_deviation(record):
     first = replace(record("wine", "a"), folds={"val_fidelity": [0.8, 0.9, 1.0], "rule_count": [1e17, 2e17, 3e17]})
     second = replace(record("wine", "b"), folds={"val_fidelity": [0.5, 0.6, 0.7]})
-    table = compare([first, second], AnalysisConfig()).table
+    (table,) = compare([first, second], AnalysisConfig()).mean_tables()
     assert table.to_numpy().tolist() == [["90.0 ± 10.0", "2.0e+17 ± 1.0e+17", "3"], ["60.0 ± 10.0", "–", "3"]]
 
 
@@ -79,8 +79,8 @@ def test_a_seed_of_one_method_alone_is_not_paired(grid, record):
 
 
 def test_a_methods_settings_are_never_pooled(record):
-    records = [record("wine", "cart", f, params={"extractor.max_rules": n}) for f, n in ((0.9, "64"), (0.7, "4"))]
-    assert findings(records)["val_fidelity"].comparison.methods == ["cart (max_rules=64)", "cart (max_rules=4)"]
+    records = [record("wine", "cart", f, params={"extractor.leaf": n}) for f, n in ((0.9, "64"), (0.7, "4"))]
+    assert findings(records)["val_fidelity"].comparison.methods == ["cart (leaf=64)", "cart (leaf=4)"]
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,9 @@ def test_runs_without_length_are_analysed_and_counted(grid, old_count, size):
 
 def test_the_newest_of_two_like_runs_counts(grid, record):
     report = compare([record("set0", "large", 0.2), *grid], AnalysisConfig())
-    assert report.summary.loc[("set0", "large"), "val_fidelity_mean"] == pytest.approx(0.2, abs=0.01)
+    assert report.summary.loc[("classification", "set0", "large", ""), "val_fidelity_mean"] == pytest.approx(
+        0.2, abs=0.01
+    )
     assert report.notes == [
         "If a method ran again on the same folds, only its newest run counts. That leaves out 1 older run."
     ]
@@ -177,6 +179,8 @@ def test_the_tradeoff_marks_beaten_methods(grid, record):
         ({"measures": ["val_accuracy"]}, "no run has the measure"),
         ({"measures": ["speed"]}, "measures"),
         ({"by": ["colour"]}, "colour"),
+        ({"lengths": [0, 5]}, "lengths"),
+        ({"datasets": ["set0"], "methods": ["large"]}, "none of the chosen methods has run"),
         ({"alpha": 5}, "alpha"),
         ({"blocks": "seed"}, "blocks"),
     ],

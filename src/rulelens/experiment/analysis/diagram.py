@@ -229,9 +229,9 @@ def _rank_scale(title: str, ranks: pd.Series) -> _MethodScale:
 
 
 def _mean_scale(measure: Measure, means: pd.Series) -> _MethodScale:
-    if measure.is_share:
-        # Higher is better, so the percentages are negated to bring the best method to the left.
-        coordinates = -100 * means
+    if measure.scale.higher_is_better:
+        # The values are negated to bring the best method to the left.
+        coordinates = -measure.scale.factor * means
         ticks = {tick: f"{0 - tick:g}" for tick in _linear_ticks(coordinates)}  # Unlike -tick, this never gives -0.
     elif means.min() > 0 and means.max() > _LOGARITHMIC_RATIO * means.min():
         coordinates = means.map(math.log10)

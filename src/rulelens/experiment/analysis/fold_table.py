@@ -1,7 +1,10 @@
 """The tracked runs as one table, with a row for each fold of each run."""
 
+import math
 from collections.abc import Sequence
+from itertools import compress
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +14,7 @@ from rulelens.data.data_settings import DataSettings
 from rulelens.errors import InputError, quote_some
 from rulelens.experiment.analysis import run_labels
 from rulelens.experiment.analysis.analysis_settings import AnalysisConfig
-from rulelens.experiment.analysis.measures import MEASURES
+from rulelens.experiment.analysis.measures import COMPARED_MEASURES, MEASURE_NAMES
 from rulelens.experiment.tracking.records import Record
 
 # How many of the known names a message lists when it refuses an unknown one.
@@ -34,6 +37,9 @@ def fold_table(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFram
         A row for each fold of each run. It has a column for each measure, with NaN where a run lacks it, and these:
 
         - ``dataset``, ``method``, ``seed``, ``fold`` and ``run_id``, and the run's number of ``folds``
+        - ``budget``: the run's values of the swept size budgets, with their ``budget_order`` from the tightest
+        - ``max_length``: that budget as a number, which is infinite if the run had none
+        - ``kind``: ``"classification"`` or ``"regression"``
         - ``setting``: everything else that the run chose, such as its features and its network
         - ``task``: a data set with one setting
         - ``block``: the hash of a task with one seed, whose runs share their folds and so can be paired
@@ -46,6 +52,14 @@ def fold_table(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFram
     has_chosen_data = _is_chosen(runs, config.datasets, name_column="dataset", label_column="task")
     has_chosen_method = _is_chosen(runs, config.methods, name_column="extractor", label_column="method")
 
+    is_chosen = has_chosen_data & has_chosen_method
+    if not is_chosen.any():
+        raise InputError("none of the chosen methods has run on the chosen data sets")
+    records = list(compress(records, is_chosen))
+    runs = runs[is_chosen].reset_index(drop=True)
+    # The methods are labelled anew, so that no label tells a method from one that is not in the report.
+    runs = runs.assign(**_method_columns(records))
+
     # Each fold keeps the index of its run.
     table = runs.loc[runs.index.repeat(runs["folds"])].copy()
     table["fold"] = table.groupby(level=0).cumcount()
@@ -55,11 +69,23 @@ def fold_table(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFram
         if not np.isnan(values).all():
             table[name] = values
         elif name in config.measures:
-            raise InputError(f"no run has the measure {name!r}; runs from an older version of rulelens may lack it")
+            raise InputError(f"no run has the measure {name!r}; runs of another task or an older version lack it")
 
-    chosen_runs = runs.index[has_chosen_data & has_chosen_method]
-    table = table[table.index.isin(chosen_runs)].drop(columns=["variant", "problem", "extractor"])
-    return table.sort_values(["task", "method", "seed", "fold"], ignore_index=True)
+    table = table.drop(columns=["variant", "problem", "extractor"])
+    return table.sort_values(["kind", "task", "method", "budget_order", "seed", "fold"], ignore_index=True)
+
+
+def _method_columns(records: Sequence[Record]) -> dict[str, list[Any]]:
+    methods = run_labels.method_labels(records)
+    budgets = run_labels.budget_labels(records, methods)
+    limits = [tuple(float(record.params.get(key, math.inf)) for key in run_labels.BUDGET_KEYS) for record in records]
+    order = {limit: position for position, limit in enumerate(sorted(set(limits)))}
+    return {
+        "method": [methods[record.method] for record in records],
+        "budget": [budgets[record.method] for record in records],
+        "budget_order": [order[limit] for limit in limits],
+        "max_length": [float(record.params.get("extractor.max_length", math.inf)) for record in records],
+    }
 
 
 def _run_table(records: Sequence[Record], by: Sequence[str]) -> pd.DataFrame:
@@ -70,6 +96,7 @@ def _run_table(records: Sequence[Record], by: Sequence[str]) -> pd.DataFrame:
     runs = pd.DataFrame(
         {
             "dataset": record.names["dataset"],
+            "kind": record.task,
             "variant": variants[record.data],
             "setting": settings[record.problem],
             "problem": record.problem,
@@ -85,7 +112,7 @@ def _run_table(records: Sequence[Record], by: Sequence[str]) -> pd.DataFrame:
     )
 
     # A task names its setting only if its data set was run with several.
-    has_one_setting = runs.groupby("variant")["problem"].transform("nunique") == 1
+    has_one_setting = runs.groupby(["kind", "variant"])["problem"].transform("nunique") == 1
     runs["task"] = runs["variant"].where(has_one_setting, runs["variant"] + ", " + runs["setting"])
     # Runs that read a data set in different ways must not meet in one comparison, so the way is part of the setting.
     ways_of_reading = [
@@ -96,11 +123,11 @@ def _run_table(records: Sequence[Record], by: Sequence[str]) -> pd.DataFrame:
 
 
 def _measure_names(config: AnalysisConfig) -> list[str]:
-    """Return the measures to tabulate. Those that describe the network are always among them."""
+    """Return the measures to tabulate. Those that describe the network are always among them, and so is length."""
     if not config.measures:
-        return list(MEASURES)
-    about_network = [name for name, measure in MEASURES.items() if not measure.depends_on_method]
-    return [*config.measures, *about_network]
+        return MEASURE_NAMES
+    about_network = [name for name in MEASURE_NAMES if name not in COMPARED_MEASURES]
+    return list(dict.fromkeys([*config.measures, "length", *about_network]))
 
 
 def _fold_values(records: Sequence[Record], fold_counts: Sequence[int], measure: str) -> Array:

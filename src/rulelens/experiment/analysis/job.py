@@ -25,6 +25,7 @@ _FOLDS_AS_BLOCKS_NOTE = (
     "Each fold counts as one observation here. Folds share training rows, so these p-values are too small; "
     "blocks=dataset does not have this fault."
 )
+_BOTH_KINDS_NOTE = "Fidelity is a share of rows for classes and R² for numbers, so the two are compared apart."
 _SEVERAL_SETTINGS_NOTE = "A data set was run with several settings, so each setting has a comparison of its own."
 
 
@@ -45,7 +46,7 @@ def analyse(store: Store, config: AnalysisConfig, keys: Collection[str] | None =
     AnalysisReport
         The tables and verdicts.
     """
-    records = _finished_jobs(store, keys)
+    records = finished_jobs(store, keys)
     report = compare(records, config)
     report.notes += _failure_notes(store, records, blocks=set(report.results["block"]))
 
@@ -66,7 +67,10 @@ def compare(records: Sequence[Record], config: AnalysisConfig) -> AnalysisReport
     folds = fold_table(list(newest.values()), config)
     methods = folds["method"].unique()
     if len(methods) < 2:
-        raise InputError(f"a comparison needs two methods, but the runs have {quote_some(methods) or 'none'}")
+        raise InputError(
+            f"a comparison needs two methods, but the runs have only {quote_some(methods)}; "
+            "run another, such as extractor=cart, with the same data and budgets"
+        )
     studies = conduct_studies(folds, config)
     if not any(study.findings for study in studies):
         raise InputError("no two methods have run with the same data, features, network, folds and seed")
@@ -74,14 +78,16 @@ def compare(records: Sequence[Record], config: AnalysisConfig) -> AnalysisReport
     notes = []
     if config.blocks == "fold":
         notes.append(_FOLDS_AS_BLOCKS_NOTE)
-    if len(studies) > folds["part"].nunique():
+    if len(studies) > folds.groupby(["kind", "part"]).ngroups:
         notes.append(_SEVERAL_SETTINGS_NOTE)
+    if folds["kind"].nunique() > 1:
+        notes.append(_BOTH_KINDS_NOTE)
     if len(newest) < len(records):
         older_runs = counted(len(records) - len(newest), "older run")
         notes.append(
             f"If a method ran again on the same folds, only its newest run counts. That leaves out {older_runs}."
         )
-    if not config.measures or "length" in config.measures:
+    if not config.measures or {"length", "val_fidelity"} & set(config.measures):
         notes += _notes_on_missing_length(folds)
     return AnalysisReport(folds, studies, notes, config.measures)
 
@@ -92,13 +98,13 @@ def _notes_on_missing_length(folds: pd.DataFrame) -> list[str]:
         return []
     runs = counted(without_length["run_id"].nunique(), "run")
     return [
-        f"Length is missing for {runs} from an older version of rulelens; run those jobs again to measure it. "
-        "Where no two methods have a length, term_count stands for size."
+        f"Length is missing for {runs} from an older version of rulelens; run those jobs again to compare them at "
+        "equal length. Where no two methods have a length, term_count stands for size."
     ]
 
 
-def _finished_jobs(store: Store, keys: Collection[str] | None) -> list[Record]:
-    """Return the jobs to analyse, newest first."""
+def finished_jobs(store: Store, keys: Collection[str] | None = None) -> list[Record]:
+    """Return an experiment's jobs, or those with these hashes, newest first. There must be some."""
     records = list(reversed(Record.load(store)))
     if keys is not None:
         wanted = set(keys)
@@ -141,6 +147,7 @@ def _log_report(store: Store, report: AnalysisReport, config: AnalysisConfig) ->
         with store.run("analysis", kind="analysis") as run_id:
             store.log(run_id, params=parameters, metrics=_p_value_metrics(report))
             store.client.log_artifacts(run_id, folder)
+            store.describe(run_id, " ".join(report.conclusions))
     return run_id
 
 
@@ -148,6 +155,6 @@ def _p_value_metrics(report: AnalysisReport) -> dict[str, float]:
     metrics = {}
     for number, study in enumerate(report.studies, start=1):
         prefix = f"study_{number}/" if len(report.studies) > 1 else ""
-        for finding in study.findings:
+        for finding in study.all_findings:
             metrics[f"{prefix}{finding.measure.name}_p"] = finding.comparison.p_value
     return metrics

@@ -9,16 +9,14 @@ from functools import cached_property
 import pandas as pd
 
 from rulelens.errors import counted
-from rulelens.experiment.analysis.diagram import group_letters
-from rulelens.experiment.analysis.measures import MEASURES, Measure
+from rulelens.experiment.analysis import tables
+from rulelens.experiment.analysis.measures import MEASURE_NAMES, MEASURES_OF_KIND
 from rulelens.experiment.analysis.studies import Study
-from rulelens.experiment.analysis.verdict import evidence, verdict
-
-RANKS_CAPTION = "Mean ranks, where 1 is the best. Two methods differ significantly if they share no letter."
+from rulelens.experiment.analysis.verdict import conclusion, evidence, verdict
 
 # The terminal shows this much, and refers to the files for the rest.
-_HEADLINE_MEASURES = ("val_fidelity", "baseline_fidelity", "length", "val_accuracy", "extract_seconds")
-_MAX_PRINTED_ROWS = 200
+_HEADLINE_MEASURES = ("val_fidelity", "baseline_fidelity", "val_mean_gap", "length", "val_accuracy", "extract_seconds")
+_MAX_PRINTED_ROWS = 60
 _MAX_PRINTED_STUDIES = 6
 
 # In characters. Tables use the terminal's width within these bounds, and the default if the output is no terminal.
@@ -54,9 +52,9 @@ class AnalysisReport:
     location: str = ""
 
     @property
-    def measures(self) -> list[Measure]:
+    def measure_names(self) -> list[str]:
         """The measures that any run has."""
-        return [MEASURES[name] for name in self.results.columns if name in MEASURES]
+        return [name for name in self.results.columns if name in MEASURE_NAMES]
 
     @property
     def scope(self) -> str:
@@ -66,87 +64,89 @@ class AnalysisReport:
         datasets = counted(self.results["dataset"].nunique(), "data set")
         return f"{runs} of {methods} on {datasets}"
 
+    @property
+    def conclusions(self) -> list[str]:
+        """The conclusions of the first few studies, each after its title, and how many more there are."""
+        studies = self.studies[:_MAX_PRINTED_STUDIES]
+        conclusions = [f"{study.title}: {conclusion(study)}" if study.title else conclusion(study) for study in studies]
+        if len(studies) < len(self.studies):
+            conclusions.append(f"report.html has {counted(len(self.studies) - len(studies), 'more comparison')}.")
+        return conclusions
+
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """For each task and method: every measure's mean, deviation and range, and the number of ``folds``."""
-        groups = self.results.groupby(["task", "method"])
-        names = [measure.name for measure in self.measures]
-        statistics = groups[names].agg(["mean", "std", "min", "max"])
+        """For each kind, task, method and budget: each measure's mean, deviation and range, and the ``folds``."""
+        groups = self.results.groupby(["kind", "task", "method", "budget"], sort=False)
+        statistics = groups[self.measure_names].agg(["mean", "std", "min", "max"])
         statistics.columns = [f"{name}_{statistic}" for name, statistic in statistics.columns]
         return statistics.assign(folds=groups.size())
 
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """The `summary` as text, with each measure as mean ± standard deviation."""
-        columns = {}
-        for measure in self.measures:
-            means = self.summary[f"{measure.name}_mean"]
-            deviations = self.summary[f"{measure.name}_std"]
-            columns[measure.heading] = list(map(measure.show, means, deviations))
-        table = pd.DataFrame(columns, index=self.summary.index)
-        table["folds"] = self.summary["folds"].astype(str)
-        return table.rename_axis(["data", "method"])
+    def mean_tables(self, names: Collection[str] = MEASURE_NAMES) -> list[pd.DataFrame]:
+        """Return these measures of the `summary` as mean ± standard deviation, in a table for each kind of run."""
+        is_swept = self.results["budget"].nunique() > 1
+        mean_tables = []
+        for kind, summary in self.summary.groupby("kind"):
+            columns = {}
+            for name, measure in MEASURES_OF_KIND[kind].items():
+                if name in names and name in self.measure_names and summary[f"{name}_mean"].notna().any():
+                    columns[measure.heading] = list(map(measure.show, summary[f"{name}_mean"], summary[f"{name}_std"]))
+            columns["folds"] = summary["folds"].astype(str).tolist()
+            labels = [
+                (task, f"{method}, {budget}" if is_swept else method) for _, task, method, budget in summary.index
+            ]
+            mean_tables.append(pd.DataFrame(columns, pd.MultiIndex.from_tuples(labels, names=["data", "method"])))
+        return mean_tables
 
     def to_text(self) -> str:
-        """Return the tables and verdicts, and refer to the files for what is too long for a terminal."""
+        """Return the conclusions, tables and verdicts, and refer to the files for what is too long for a terminal."""
         width = _table_width()
         printed = self._printed_measures()
         paragraphs = [f"Analysis of {self.scope}"]
-        if len(self.table) <= _MAX_PRINTED_ROWS:
-            table = self.table[[*(measure.heading for measure in printed), "folds"]]
-            paragraphs += ["Mean ± standard deviation over folds", table.to_string(line_width=width)]
-        else:
-            paragraphs.append(f"The table of means has {len(self.table):,} rows; see report.html or summary.csv.")
-
+        paragraphs += [_wrapped(sentences, width) for sentences in (*self.conclusions, *self.notes)]
         for study in self.studies[:_MAX_PRINTED_STUDIES]:
-            paragraphs += _study_paragraphs(_narrowed(study, printed), width)
-        unprinted_count = len(self.studies) - _MAX_PRINTED_STUDIES
-        if unprinted_count > 0:
-            paragraphs.append(f"report.html has {counted(unprinted_count, 'more comparison')}.")
+            paragraphs += _study_paragraphs(study, printed, width)
 
-        if len(printed) < len(self.measures):
+        if len(self.summary) <= _MAX_PRINTED_ROWS:
+            paragraphs.append("== Mean ± standard deviation over folds ==")
+            paragraphs += [table.to_string(line_width=width) for table in self.mean_tables(printed)]
+        else:
+            paragraphs.append(f"The table of means has {len(self.summary):,} rows; see report.html or summary.csv.")
+        if len(printed) < len(self.measure_names):
             paragraphs.append("report.html has all measures. To see others here, name them with measures=[...].")
-        paragraphs += [_wrapped(note, width) for note in self.notes]
         if self.location:
             paragraphs.append(self.location)
         return "\n\n".join(paragraphs)
 
-    def _printed_measures(self) -> list[Measure]:
+    def _printed_measures(self) -> list[str]:
         """Return the measures that the user asked for, or else the few that matter most."""
         if self.chosen_measures:
-            return self.measures
+            return self.measure_names
         size_names = [study.size_finding.measure.name for study in self.studies if study.size_finding]
-        return [measure for measure in self.measures if measure.name in (*_HEADLINE_MEASURES, *size_names)]
+        return [name for name in self.measure_names if name in (*_HEADLINE_MEASURES, *size_names)]
 
 
-def rank_table(study: Study) -> pd.DataFrame:
-    """Return each method's mean rank and group letters as text, with a column for each measure."""
-    columns = {}
-    for finding in study.findings:
-        mean_ranks = finding.comparison.mean_ranks
-        cells = {}
-        for method, letters in group_letters(finding.comparison).items():
-            cells[method] = f"{mean_ranks[method]:.2f} {letters}"
-        columns[finding.measure.name] = cells
-    return pd.DataFrame(columns).fillna("–").rename_axis("method")
+def _study_paragraphs(study: Study, measures: Collection[str], width: int) -> Iterator[str]:
+    subject = f"{study.title}: " if study.title else ""
+    for note in study.notes:
+        yield _wrapped(subject + note, width)
+    if study.equal_length:
+        yield f"== {subject}At equal length =="
+        table = tables.length_table(study.equal_length)
+        table["mean rank"] = _left_aligned(table["mean rank"])
+        yield table.rename_axis(None).to_string(line_width=width)
+        yield _wrapped(f"{tables.length_caption(study.equal_length)} {evidence(study.equal_length.finding)}", width)
+        for note in tables.length_notes(study.equal_length):
+            yield _wrapped(note, width)
 
-
-def _narrowed(study: Study, measures: Collection[Measure]) -> Study:
-    return replace(study, findings=[finding for finding in study.findings if finding.measure in measures])
-
-
-def _study_paragraphs(study: Study, width: int) -> Iterator[str]:
-    if study.title:
-        yield f"== {study.title} =="
+    study = replace(study, findings=[finding for finding in study.findings if finding.measure.name in measures])
     if study.findings:
-        yield RANKS_CAPTION
-        yield rank_table(study).apply(_left_aligned).to_string(line_width=width)
+        yield f"== {subject}Measure by measure =="
+        yield _wrapped(f"{tables.budget_caption(study)} {tables.RANKS_CAPTION}", width)
+        yield tables.rank_table(study).apply(_left_aligned).rename_axis(None).to_string(line_width=width)
     for finding in study.findings:
         verdict_lines = _wrapped(" ".join(verdict(finding)), width, indent="  ")
         evidence_lines = _wrapped(evidence(finding), width, indent="  ")
         yield "\n".join([finding.measure.title, verdict_lines, evidence_lines])
-    for note in study.notes:
-        yield _wrapped(note, width)
 
 
 def _table_width() -> int:

@@ -2,52 +2,34 @@
 
 import base64
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
+from matplotlib.figure import Figure
 
 from rulelens._core.safe_csv import csv_text
+from rulelens.experiment.analysis import latex, tables
+from rulelens.experiment.analysis.curve_plots import mean_figure, panel_figure
+from rulelens.experiment.analysis.curves import AREA
 from rulelens.experiment.analysis.diagram import Diagram, draw, group_letters
-from rulelens.experiment.analysis.report import RANKS_CAPTION, AnalysisReport, rank_table
-from rulelens.experiment.analysis.studies import MeasureFinding, Study
-from rulelens.experiment.analysis.tradeoff import plot, tradeoff
-from rulelens.experiment.analysis.verdict import evidence, verdict
+from rulelens.experiment.analysis.measures import Measure
+from rulelens.experiment.analysis.plotting import Styles, method_styles, picture_files
+from rulelens.experiment.analysis.report import AnalysisReport
+from rulelens.experiment.analysis.studies import EqualLength, MeasureFinding, Study
+from rulelens.experiment.analysis.tradeoff import tradeoff, tradeoff_figure
+from rulelens.experiment.analysis.verdict import conclusion, evidence, verdict
+from rulelens.experiment.tracking import artifact_names
 from rulelens.exports.wording import joined_names
 
 _TEMPLATE_PACKAGE = "rulelens.experiment.analysis"
-_FIGURES_FOLDER = "figures"
-
-_LATEX_ESCAPES = str.maketrans(
-    {
-        "#": r"\#",
-        "$": r"\$",
-        "%": r"\%",
-        "&": r"\&",
-        "_": r"\_",
-        "{": r"\{",
-        "}": r"\}",
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "|": r"\textbar{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "\n": " ",
-        # At the start of a table's row, these would be read as options of the line break before it.
-        "[": "{[}",
-        "]": "{]}",
-        "*": "{*}",
-        # The signs in our own sentences and tables.
-        "±": r"$\pm$",
-        "–": "--",
-        "χ": r"$\chi$",
-        "²": "$^2$",
-    }
+_CURVES_CAPTION = (
+    "Held-out fidelity against length. A curve steps where the method has longer rules in some fold. "
+    "Where a curve is at the trivial baseline, a dotted line shows that."
 )
 
 
@@ -61,80 +43,174 @@ class _MeasureSection(NamedTuple):
     svg: str
 
 
-class _TradeoffFigure(NamedTuple):
-    """The plot of fidelity against size. HTML embeds the SVG, and LaTeX refers to the PDF file."""
+class _Plot(NamedTuple):
+    """A plot of fidelity against size. HTML embeds the SVG, and LaTeX refers to the PDF file."""
 
     caption: str
     svg_base64: str
     pdf_path: str
 
 
+class _EqualLengthSection(NamedTuple):
+    """What the templates show of the comparison at equal length. ``panels`` is None for a single data set."""
+
+    table: pd.DataFrame
+    caption: str
+    notes: list[str]
+    curves: _Plot
+    panels: _Plot | None
+    areas: pd.DataFrame
+    finding: _MeasureSection
+
+
 class _StudySection(NamedTuple):
     """What the templates show of one study."""
 
     title: str
+    conclusion: str
     notes: list[str]
+    equal_length: _EqualLengthSection | None
+    budgets: str
     ranks: pd.DataFrame
-    tradeoff: _TradeoffFigure | None
+    tradeoff: _Plot | None
     findings: list[_MeasureSection]
 
 
 def write_report(report: AnalysisReport, folder: Path) -> None:
     """Write every file of a report into an empty folder."""
-    (folder / _FIGURES_FOLDER).mkdir()
+    (folder / artifact_names.FIGURES).mkdir()
+    (folder / artifact_names.TABLES).mkdir()
+    styles = method_styles(sorted(report.results["method"].unique()))
     sections = []
     for number, study in enumerate(report.studies, start=1):
-        prefix = f"{_FIGURES_FOLDER}/{number}-" if len(report.studies) > 1 else f"{_FIGURES_FOLDER}/"
-        findings = [_write_diagram(finding, folder, prefix) for finding in study.findings]
-        tradeoff_figure = _write_tradeoff(study, folder, prefix)
-        sections.append(_StudySection(study.title, study.notes, rank_table(study), tradeoff_figure, findings))
+        prefix = f"{number}-" if len(report.studies) > 1 else ""
+        sections.append(_StudyWriter(study, folder, prefix, styles).write())
 
+    context = {"report": report, "studies": sections, "means": report.mean_tables()}
     for name, templates in [("report.html", _html_templates()), ("report.tex", _latex_templates())]:
-        document = templates.get_template(name).render(report=report, studies=sections, ranks_caption=RANKS_CAPTION)
+        document = templates.get_template(name).render(context, ranks_caption=tables.RANKS_CAPTION)
         (folder / name).write_text(document, encoding="utf-8")
     for name, table in _csv_tables(report).items():
         (folder / name).write_text(csv_text(table), encoding="utf-8", newline="")
 
 
-def _write_diagram(finding: MeasureFinding, folder: Path, prefix: str) -> _MeasureSection:
-    """Write a finding's diagram under a path that starts with ``prefix``, and return the finding's section."""
-    diagram = draw(finding)
-    svg = _html_templates().get_template("diagram.svg").render(diagram=diagram)
-    (folder / f"{prefix}{finding.measure.name}.svg").write_text(svg, encoding="utf-8")
-    return _MeasureSection(finding.measure.title, " ".join(verdict(finding)), evidence(finding), diagram, svg)
+class _StudyWriter(NamedTuple):
+    """Writes a study's figures and tables, under names that start with ``prefix``."""
 
+    study: Study
+    folder: Path
+    prefix: str
+    styles: Styles
 
-def _write_tradeoff(study: Study, folder: Path, prefix: str) -> _TradeoffFigure | None:
-    """Write the plot of fidelity against size under paths that start with ``prefix``, if the study has both."""
-    points = tradeoff(study)
-    if points.empty or study.size_finding is None:
-        return None
-    size_name = study.size_finding.measure.name
-    path_stem = f"{prefix}fidelity-size"
-    files = plot(points, size_name)
-    for extension, contents in files.items():
-        (folder / f"{path_stem}.{extension}").write_bytes(contents)
-    unbeaten = joined_names(list(points.index[points["unbeaten"]]))
-    return _TradeoffFigure(
-        caption=f"Fidelity against {size_name}. The line joins the methods that no other beats on both: {unbeaten}.",
-        svg_base64=base64.b64encode(files["svg"]).decode(),
-        pdf_path=f"{path_stem}.pdf",
-    )
+    def write(self) -> _StudySection:
+        """Write the files, and return the study's section."""
+        study = self.study
+        return _StudySection(
+            title=study.title,
+            conclusion=conclusion(study),
+            notes=study.notes,
+            equal_length=self._write_equal_length(study.equal_length) if study.equal_length else None,
+            budgets=tables.budget_caption(study),
+            ranks=tables.rank_table(study),
+            tradeoff=self._write_tradeoff(),
+            findings=[self._write_finding(finding) for finding in study.findings],
+        )
+
+    def _write_equal_length(self, equal_length: EqualLength) -> _EqualLengthSection:
+        finding = equal_length.finding
+        for length in equal_length.curves.lengths:
+            name = f"val_fidelity-at-{length}"
+            measure = finding.measure._replace(name=name, meaning=f"held-out fidelity within a length of {length}")
+            self._write_table(measure, equal_length.curves.at(length)[finding.comparison.methods])
+
+        draw_mean = partial(mean_figure, equal_length, self.styles)
+        panels = None
+        if len(finding.means) > 1:
+            draw_panels = partial(panel_figure, equal_length, self.styles)
+            caption = f"The curves on each {equal_length.curves.task_noun}."
+            panels = self._write_plot(artifact_names.PANELS_FIGURE, draw_panels, caption)
+        return _EqualLengthSection(
+            table=tables.length_table(equal_length),
+            caption=tables.length_caption(equal_length),
+            notes=tables.length_notes(equal_length),
+            curves=self._write_plot(artifact_names.CURVES_FIGURE, draw_mean, _CURVES_CAPTION),
+            panels=panels,
+            areas=tables.task_table(finding),
+            finding=self._write_finding(finding),
+        )
+
+    def _write_finding(self, finding: MeasureFinding) -> _MeasureSection:
+        comparison = finding.comparison
+        self._write_table(finding.measure, finding.means[comparison.methods], comparison.mean_ranks.to_dict())
+        diagram = draw(finding)
+        svg = _html_templates().get_template("diagram.svg").render(diagram=diagram)
+        path = self.folder / artifact_names.FIGURES / f"{self.prefix}{finding.measure.name}.svg"
+        path.write_text(svg, encoding="utf-8")
+        return _MeasureSection(finding.measure.title, " ".join(verdict(finding)), evidence(finding), diagram, svg)
+
+    def _write_table(
+        self, measure: Measure, means: pd.DataFrame, mean_ranks: Mapping[str, float] | None = None
+    ) -> None:
+        """Write a table of tasks and methods as a LaTeX fragment."""
+        title = ", ".join(filter(None, [measure.title, measure.scale.unit, self.study.title]))
+        template = _latex_templates().get_template("table.tex")
+        fragment = template.render(
+            title=title, cells=means.map(measure.show), is_best=measure.is_best(means), mean_ranks=mean_ranks
+        )
+        path = self.folder / artifact_names.TABLES / f"{self.prefix}{measure.name}.tex"
+        path.write_text(fragment + "\n", encoding="utf-8")
+
+    def _write_tradeoff(self) -> _Plot | None:
+        points = tradeoff(self.study)
+        fidelity = self.study.finding("val_fidelity")
+        size = self.study.size_finding
+        if points.empty or fidelity is None or size is None:
+            return None
+        unbeaten = joined_names(list(points.index[points["unbeaten"]]))
+        caption = f"Fidelity against {size.measure.name}. The line joins the methods that no other beats on both"
+        draw_points = partial(tradeoff_figure, points, fidelity.measure, size.measure, self.styles)
+        return self._write_plot(artifact_names.TRADEOFF_FIGURE, draw_points, f"{caption}: {unbeaten}.")
+
+    def _write_plot(self, name: str, draw_figure: Callable[[], Figure], caption: str) -> _Plot:
+        path_stem = f"{artifact_names.FIGURES}/{self.prefix}{name}"
+        files = picture_files(draw_figure)
+        for extension, contents in files.items():
+            (self.folder / f"{path_stem}.{extension}").write_bytes(contents)
+        return _Plot(caption, base64.b64encode(files["svg"]).decode(), f"{path_stem}.pdf")
 
 
 def _csv_tables(report: AnalysisReport) -> dict[str, pd.DataFrame]:
     """Return each CSV file's table, by the file's name."""
     rows_by_file: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    # Written even if it is empty, so that it replaces that of an earlier analysis.
+    rows_by_file[artifact_names.CURVES] = []
     for study in report.studies:
-        for finding in study.findings:
+        for finding in study.all_findings:
             key = {"study": study.title, "measure": finding.measure.name}
             rows_by_file["ranks.csv"] += [key | row for row in _rank_rows(finding)]
             rows_by_file["tests.csv"].append(key | _test_row(finding))
             rows_by_file["pairs.csv"] += [key | row for row in _pair_rows(finding)]
-    tables = {name: pd.DataFrame(rows) for name, rows in rows_by_file.items()}
-    tables["summary.csv"] = report.summary.reset_index()
-    tables["folds.csv"] = report.results.drop(columns=["part", "block", "folds"])
-    return tables
+        if study.equal_length:
+            rows_by_file[artifact_names.CURVES] += [
+                {"study": study.title} | row for row in _curve_rows(study.equal_length)
+            ]
+    files = {name: pd.DataFrame(rows) for name, rows in rows_by_file.items()}
+    files["summary.csv"] = report.summary.reset_index()
+    files["folds.csv"] = report.results.drop(columns=["part", "block", "folds", "budget_order", "max_length"])
+    return files
+
+
+def _curve_rows(equal_length: EqualLength) -> Iterator[dict[str, Any]]:
+    areas = equal_length.finding.means.stack().to_dict()
+    for length in equal_length.curves.lengths:
+        for (task, method), fidelity in equal_length.curves.at(length).stack().items():
+            yield {
+                "task": task,
+                "method": method,
+                AREA: areas[task, method],
+                "length": length,
+                "val_fidelity": fidelity,
+            }
 
 
 def _rank_rows(finding: MeasureFinding) -> Iterator[dict[str, Any]]:
@@ -199,4 +275,4 @@ def _with_short_floats(value: Any) -> Any:
 
 
 def _escaped_for_latex(value: Any) -> str:
-    return str(_with_short_floats(value)).translate(_LATEX_ESCAPES)
+    return latex.escaped(str(_with_short_floats(value)))

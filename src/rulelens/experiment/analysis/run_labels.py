@@ -1,15 +1,18 @@
 """Names for data sets, settings and methods, such that runs with different settings never share one.
 
 Runs identify their data, problem and method by hashes. The functions here label each hash with the name of its
-config, and add whatever sets it apart from others of the same name, as in ``cart (max_rules=8)``.
+config, and add whatever sets it apart from others of the same name, as in ``ann_dt (criterion=var)``. Size
+budgets set no method apart: runs that differ only in those are the points of one method's curve.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
+from rulelens._core.atomic_files import digest
 from rulelens.data.data_settings import TextSettings, resolve_preset_alias
+from rulelens.data.sources import distinct_ending
 from rulelens.experiment.tracking.records import Record
 
 # How many characters of a hash are shown when no parameter tells two runs apart.
@@ -19,12 +22,67 @@ _SHOWN_HASH_LENGTH = 6
 _PRESET_KEY = "dataset.text.preset"
 _COLUMN_TYPE_PREFIX = "dataset.types."
 
+_METHOD_PREFIX = "extractor."
+BUDGET_KEYS = ("extractor.max_length", "extractor.max_rules", "extractor.max_conditions", "extractor.max_terms")
+# The other settings that every method has.
+COMMON_KEYS = ("extractor.exclude", "extractor.time_limit")
+# Runs do not record a setting that has this value.
+_UNSET = "None"
+
 _Parameters: TypeAlias = Mapping[str, str]
 
 
 def method_labels(records: Sequence[Record]) -> dict[str, str]:
-    """Return a label for each `Record.method`. The records come newest first."""
-    return _labels(records, lambda record: record.method, groups=["extractor"], prefixes=("extractor.",))
+    """Return a label for each `Record.method`, which is the same for all budgets. The records come newest first.
+
+    A setting that tells two methods apart is stated for every method that has it.
+    """
+    newest = _newest(records, lambda record: record.method)
+    curve_of_method = _curves(newest)
+    # By name, the settings of each curve.
+    namesakes: dict[str, dict[str, _Parameters]] = defaultdict(dict)
+    for method, record in newest.items():
+        namesakes[record.names["extractor"]].setdefault(curve_of_method[method], _method_settings(record))
+    shown_keys = sorted({key for curves in namesakes.values() for key in _differing_keys(curves.values())})
+
+    labels: dict[str, str] = {}
+    for name, curves in namesakes.items():
+        unset = dict.fromkeys(set(COMMON_KEYS).union(*curves.values()), _UNSET)
+        labels |= _distinct_labels(name, {curve: {**unset, **given} for curve, given in curves.items()}, shown_keys)
+    return {method: labels[curve] for method, curve in curve_of_method.items()}
+
+
+def budget_labels(records: Sequence[Record], methods: Mapping[str, str]) -> dict[str, str]:
+    """Return for each `Record.method` its values of the budgets that were swept, or that all runs were given.
+
+    ``methods`` is the result of `method_labels`.
+    """
+    budgets = {record.method: {key: record.params.get(key, _UNSET) for key in BUDGET_KEYS} for record in records}
+    points_of_curve = defaultdict(list)
+    for method, budget in budgets.items():
+        points_of_curve[methods[method]].append(budget)
+    swept_keys = {key for points in points_of_curve.values() for key in _differing_keys(points)}
+    shared_keys = {key for key in BUDGET_KEYS if all(key in record.params for record in records)}
+    shown_keys = sorted(swept_keys or shared_keys - _differing_keys(budgets.values()))
+    return {method: _assignments(budget, shown_keys) for method, budget in budgets.items()}
+
+
+def _method_settings(record: Record) -> _Parameters:
+    params = record.params
+    return {key: params[key] for key in params if key.startswith(_METHOD_PREFIX) and key not in BUDGET_KEYS}
+
+
+def _curves(newest: Mapping[str, Record]) -> dict[str, str]:
+    """Return for each `Record.method` a hash that leaves out the budgets."""
+    curves = {}
+    # Older runs do not record their code. Two that agree in all else are from different versions of it.
+    versions_seen: Counter[str] = Counter()
+    for method, record in newest.items():
+        curve = digest(record.names["extractor"], sorted(_method_settings(record).items()), record.code)
+        point = digest(curve, [record.params.get(key) for key in BUDGET_KEYS])
+        curves[method] = digest(curve, versions_seen[point])
+        versions_seen[point] += 1
+    return curves
 
 
 def data_labels(records: Sequence[Record]) -> dict[str, str]:
@@ -71,22 +129,17 @@ def with_distinct_dataset_names(records: Sequence[Record]) -> list[Record]:
     for record in records:
         paths = paths_by_name[record.names["dataset"]]
         if len(paths) > 1 and record.data in path_of_data:
-            name = _distinct_ending(path_of_data[record.data], paths)
+            name = distinct_ending(path_of_data[record.data], paths)
             record = replace(record, names=record.names | {"dataset": name})
         renamed.append(record)
     return renamed
 
 
-def _distinct_ending(path: str, paths: Collection[str]) -> str:
-    """Return the last parts of a path, as few of them as tell all the paths apart."""
-    part_count = 1
-    while len({_last_parts(other, part_count) for other in paths}) < len(paths):
-        part_count += 1
-    return _last_parts(path, part_count)
-
-
-def _last_parts(path: str, count: int) -> str:
-    return "/".join(path.split("/")[-count:])
+def _newest(records: Sequence[Record], hash_of: Callable[[Record], str]) -> dict[str, Record]:
+    newest: dict[str, Record] = {}
+    for record in records:
+        newest.setdefault(hash_of(record), record)
+    return newest
 
 
 def _labels(
@@ -111,16 +164,12 @@ def _labels(
     within_data : bool
         Whether labels need to differ only among runs on the same data.
     """
-    newest: dict[str, Record] = {}
-    for record in records:
-        newest.setdefault(hash_of(record), record)
-
     # By name, the sets of hashes that need different labels, each hash with its run's parameters.
     namesakes: dict[str, dict[str, dict[str, _Parameters]]] = defaultdict(lambda: defaultdict(dict))
-    for digest, record in newest.items():
+    for run_hash, record in _newest(records, hash_of).items():
         name = ", ".join(record.names[group] for group in groups)
         scope = record.data if within_data else "all"
-        namesakes[name][scope][digest] = record.params
+        namesakes[name][scope][run_hash] = record.params
 
     labels: dict[str, str] = {}
     for name, scopes in namesakes.items():
@@ -148,12 +197,16 @@ def _distinct_labels(name: str, parameters_by_hash: Mapping[str, _Parameters], k
     """
     labels = {}
     taken = set()
-    for digest, parameters in parameters_by_hash.items():
-        shown = [f"{_without_group(key)}={parameters[key]}" for key in keys if key in parameters]
-        label = f"{name} ({', '.join(shown)})" if shown else name
-        labels[digest] = f"{label} [{digest[:_SHOWN_HASH_LENGTH]}]" if label in taken else label
+    for run_hash, parameters in parameters_by_hash.items():
+        shown = _assignments(parameters, keys)
+        label = f"{name} ({shown})" if shown else name
+        labels[run_hash] = f"{label} [{run_hash[:_SHOWN_HASH_LENGTH]}]" if label in taken else label
         taken.add(label)
     return labels
+
+
+def _assignments(parameters: _Parameters, keys: Sequence[str]) -> str:
+    return ", ".join(f"{_without_group(key)}={parameters[key]}" for key in keys if key in parameters)
 
 
 def _without_group(key: str) -> str:

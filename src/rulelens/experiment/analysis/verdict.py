@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from rulelens._core.decimals import rounded
+from rulelens.errors import counted
 from rulelens.evaluation.significance import Comparison
-from rulelens.experiment.analysis.studies import MeasureFinding
+from rulelens.experiment.analysis.studies import EqualLength, MeasureFinding, Study
 from rulelens.exports.wording import joined_names
 
 # If a method beats more than this many, and they are the last ones, a sentence counts them and does not name them.
@@ -17,23 +18,58 @@ _SMALLEST_PRINTED_P = 0.0001
 _P_VALUE_DIGITS = range(2, 7)
 
 
+def conclusion(study: Study) -> str:
+    """Return what a reader should take from a study: who comes first, by how much, and how sure that is."""
+    if study.equal_length:
+        return " ".join(_conclusion_at_equal_length(study.equal_length))
+    if not study.findings:
+        return "There is nothing to compare."
+    finding = study.findings[0]
+    return f"On {finding.measure.name}, with each method at its own size: {verdict(finding)[0]}"
+
+
+def _conclusion_at_equal_length(equal_length: EqualLength) -> Iterator[str]:
+    finding = equal_length.finding
+    comparison = finding.comparison
+    leaders = _leaders(comparison)
+    others = comparison.methods[len(leaders) :]
+    if not others:
+        yield "At equal length, all methods tie."
+        return
+
+    yield f"At equal length, {_come_first(leaders)}."
+    areas = finding.means.mean()
+    figures = [f"{finding.measure.quote(areas[method])} for {method}" for method in (*leaders, others[0])]
+    yield f"Held-out fidelity {equal_length.curves.span_text} is {joined_names(figures)}, which comes next."
+    if len(leaders) == 1 and len(finding.means) > 1:
+        tasks = counted(len(finding.means), equal_length.curves.task_noun)
+        win_count = finding.measure.is_best(finding.means)[leaders[0]].sum()
+        yield f"{leaders[0]} is best, alone or tied, on {win_count} of {tasks}."
+
+    rivals = _rivals(comparison, leaders)
+    if not rivals:
+        yield "The lead over every other method is significant."
+    elif rivals == others:
+        yield "The lead is not significant, so it may be chance."
+    else:
+        beaten = [method for method in others if method not in rivals]
+        yield f"The lead is significant over {joined_names(beaten)}, but not over {joined_names(rivals, 'or')}."
+
+
 def verdict(finding: MeasureFinding) -> list[str]:
     """Return sentences that say which method comes first, and that name every significant difference."""
     comparison = finding.comparison
-    methods = comparison.methods
-    best_position = comparison.positions.iloc[0]
-    leaders = [method for method in methods if comparison.positions[method] == best_position]
-    if len(leaders) == len(methods):
+    leaders = _leaders(comparison)
+    if len(leaders) == len(comparison.methods):
         return ["All methods tie."]
 
-    lead = f"{leaders[0]} comes first" if len(leaders) == 1 else f"{joined_names(leaders)} come first"
+    lead = _come_first(leaders)
     if not comparison.rejects:
         return [f"No difference is significant. {lead}, which may be chance."]
     if len(comparison.groups) == 1:
         return [f"The methods differ significantly as a whole, but no single pair does. {lead}."]
 
-    is_beaten_by_a_leader = comparison.beats.loc[leaders].any()
-    runners_up = [method for method in methods[len(leaders) :] if not is_beaten_by_a_leader[method]]
+    runners_up = _rivals(comparison, leaders)
     if runners_up:
         lead += f", but {_to_be(leaders)} not significantly better than {joined_names(runners_up, 'or')}"
     return [f"{lead}.", *_significant_wins(comparison)]
@@ -74,6 +110,21 @@ def p_text(p_value: float, alpha: float) -> str:
         if both_below or both_above:
             return f"p = {shown:g}"
     return f"p = {p_value:g}"
+
+
+def _leaders(comparison: Comparison) -> list[str]:
+    best_position = comparison.positions.iloc[0]
+    return [method for method in comparison.methods if comparison.positions[method] == best_position]
+
+
+def _rivals(comparison: Comparison, leaders: list[str]) -> list[str]:
+    """Return the other methods that no leader beats significantly."""
+    is_beaten = comparison.beats.loc[leaders].any()
+    return [method for method in comparison.methods[len(leaders) :] if not is_beaten[method]]
+
+
+def _come_first(leaders: Sequence[str]) -> str:
+    return f"{leaders[0]} comes first" if len(leaders) == 1 else f"{joined_names(leaders)} come first"
 
 
 def _significant_wins(comparison: Comparison) -> Iterator[str]:

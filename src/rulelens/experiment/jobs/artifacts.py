@@ -12,8 +12,9 @@ from rulelens.experiment.tracking import artifact_names
 from rulelens.experiment.tracking.store import Store, failure_cause
 from rulelens.ruleset import RuleSet, load
 
-# The file of an analysis's figure. It starts with the number of its comparison where there are several.
-_FIGURE_FILE = re.compile(r"(\d+-)?(?P<figure>.+)\.(svg|pdf)")
+# The file of an analysis's figure or table. It starts with the number of its comparison where there are several, and
+# a table may end with the length at which it compares.
+_FIGURE_FILE = re.compile(r"(\d+-)?(?P<figure>.+?)(-at-\d+)?\.(svg|pdf|tex)")
 
 
 def fetch(store: Store, run_id: str, folder: Path, name: str = "") -> Path:
@@ -78,14 +79,14 @@ def _move_files(source: Path, target: Path) -> None:
 
 
 def _remove_earlier_figures(folder: Path) -> None:
-    """Remove the figures that an earlier analysis drew, since the next may not have the same measures."""
+    """Remove an earlier analysis's figures and tables, since the next may not have the same measures."""
     tests_file = folder / artifact_names.TESTS
     if not tests_file.is_file():
         return
     with tests_file.open(encoding="utf-8", errors="replace", newline="") as file:
         drawn = {row.get("measure") for row in csv.DictReader(file)}
-    drawn.add(artifact_names.TRADEOFF_FIGURE)
-    for path in list((folder / artifact_names.FIGURES).glob("*")):
+    drawn |= {artifact_names.TRADEOFF_FIGURE, artifact_names.CURVES_FIGURE, artifact_names.PANELS_FIGURE}
+    for path in [*(folder / artifact_names.FIGURES).glob("*"), *(folder / artifact_names.TABLES).glob("*")]:
         match = _FIGURE_FILE.fullmatch(path.name)
         if match and match["figure"] in drawn:
             path.unlink()

@@ -19,15 +19,19 @@ PAIRS = "pairs.csv"
 SUMMARY = "summary.csv"
 RANKS = "ranks.csv"
 TESTS = "tests.csv"
+CURVES = "curves.csv"
 FIGURES = "figures"
-# The figure of fidelity against size. Each other figure is named after its measure.
+TABLES = "tables"
+# The figures of fidelity against size. Each other figure, and each table, is named after its measure.
 TRADEOFF_FIGURE = "fidelity-size"
+CURVES_FIGURE = "curves"
+PANELS_FIGURE = "curves-by-data-set"
 
 # The files of each kind of run.
 EXTRACTION_FILES = (RULES, FOLDS, RULES_TEXT, RULES_PAGE, REPORT, CLASSES, CONFIG, NOTES)
 FINAL_FIT_FILES = (MODEL, NETWORK)
 SELECTION_FILES = (RULES, EVIDENCE, RULES_TEXT, RULES_PAGE, REPORT, TRIALS)
-ANALYSIS_FILES = (ANALYSIS_PAGE, PAIRS, ANALYSIS_LATEX, SUMMARY, FOLDS, RANKS, TESTS, FIGURES)
+ANALYSIS_FILES = (ANALYSIS_PAGE, PAIRS, ANALYSIS_LATEX, SUMMARY, FOLDS, RANKS, TESTS, CURVES, FIGURES, TABLES)
 
 # What MLflow writes into the folder MODEL.
 MODEL_RULES = f"data/{RULES}"
