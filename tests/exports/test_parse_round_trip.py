@@ -18,6 +18,7 @@ from rulelens.extractors import METHODS
 from rulelens.parsing.grammar.page import read_document
 from rulelens.parsing.meaning.reading import reading_of
 from rulelens.rules.conditions import InSet, Literal
+from rulelens.rules.formula import Bounds
 from rulelens.rules.graph import Graph, Leaf, Rule
 from rulelens.ruleset import RuleSet
 
@@ -28,7 +29,7 @@ WORD_KINDS = ["presence", "counts", "tfidf", "stems", "ngrams", "numbers", "rare
 
 def read_back(text, rules):
     """The rules of a text over the schema of other rules, and with their figures."""
-    reading = reading_of(read_document(text), rules.schema, rules.classes_)
+    reading = reading_of(read_document(text), rules.schema, rules.record.classes, rules.graph.bounds and Bounds(0, 1))
     return RuleSet(replace(rules.record, graph=reading.graph, schema=reading.schema))
 
 
@@ -42,7 +43,10 @@ def assert_round_trip(rules, X):
     text = rules.to_text()
     parsed = read_back(text, rules)
     rows = rules.schema.encode(X)
-    assert parsed.decide(rows).tolist() == rules.decide(rows).tolist(), text
+    if rules.gives_number:
+        assert parsed.numbers(rows) == pytest.approx(rules.numbers(rows), rel=1e-9, abs=1e-9), text
+    else:
+        assert parsed.decide(rows).tolist() == rules.decide(rows).tolist(), text
     # "true" and "false" do not say which column they were about.
     if not any(word in text for word in (" true", " false", "true,", "false,", "true}", "false}", "false]")):
         assert parsed.to_text() == text
@@ -52,6 +56,16 @@ def assert_round_trip(rules, X):
 @given(data=st.data())
 def test_random_rules_with_awkward_names(make, data):
     assert_round_trip(*data.draw(make.random))
+
+
+@settings(max_examples=40)
+@given(data=st.data(), width=st.integers(30, 120))
+def test_random_rules_for_a_number_also_as_a_terminal_wraps_them(make, data, width):
+    rules, X = data.draw(make.random_numbers)
+    assert_round_trip(rules, X)
+    complete = X.dropna()
+    shown = read_back(on_terminal(rules, width), rules)
+    assert shown.predict(complete) == pytest.approx(rules.predict(complete), rel=1e-9, abs=1e-9)
 
 
 @settings(max_examples=20)

@@ -5,10 +5,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from rulelens._core.matrix import Matrix
+from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, warn
 from rulelens.evaluation.reliance import with_effects
 from rulelens.exports.wording import value_text
+from rulelens.networks.adapters.number_reader import DEFAULT_NAME
 from rulelens.networks.model_settings import ModelSettings, refuse_unknown
 from rulelens.networks.problem import Problem
 from rulelens.networks.weighted_rows import rows_at, weighted_rows
@@ -18,6 +19,8 @@ from rulelens.parsing.meaning.features import Features
 from rulelens.parsing.meaning.names import STRAIGHT_QUOTES
 from rulelens.parsing.meaning.reach import warn_of_idle_rules
 from rulelens.parsing.meaning.reading import reading_of
+from rulelens.rules.formula import Bounds
+from rulelens.rules.storage import class_array
 from rulelens.ruleset import RuleSet
 from rulelens.schema import Schema
 from rulelens.schema.inference import with_statistics
@@ -38,7 +41,7 @@ def parse(text: str, model: Any, X: Any, *, sample_weight: Any = None, **setting
     text : str
         What `RuleSet.to_text` or a command printed, or rules in the same words.
     model : object
-        The classifier that the rules are about, of any kind that `rulelens.extract` takes.
+        The model that the rules are about, of any kind that `rulelens.extract` takes.
     X : table, array, sparse matrix, texts or inputs
         Rows that the model takes, usually its training rows. They give the columns and their categories.
     sample_weight : array-like, optional
@@ -50,17 +53,20 @@ def parse(text: str, model: Any, X: Any, *, sample_weight: Any = None, **setting
     Returns
     -------
     RuleSet
-        The rules as they are written, with their coverage and their agreement with the model on ``X``.
+        The rules as they are written, with their coverage and their agreement with the model on ``X``, or for a number
+        their gap from it. Unless the text gives a number's bounds, they are the model's range on ``X``.
 
     Raises
     ------
     InputError
-        If the text cannot be read. The message names the line and the word.
+        If the text cannot be read, or gives classes where the model gives a number, or the reverse. The message names
+        the line and the word.
 
     Warns
     -----
     RulesWarning
-        If a rule decides no row, or the text states another decision of the model than the settings give.
+        If a rule decides no row or gives a constant outside the bounds, or the text states another decision or number
+        of the model than the settings give.
 
     Examples
     --------
@@ -75,6 +81,9 @@ def parse(text: str, model: Any, X: Any, *, sample_weight: Any = None, **setting
     >>> parse("IF age > 40 AND job = nures THEN accept ELSE refuse", model, X)
     Traceback (most recent call last):
     rulelens.errors.InputError: line 1, at 'nures' (character 23): ... did you mean nurse?
+    >>> fees = parse("IF age > 40 THEN 2*age + 10 ELSE 60", lambda rows: 2.5 * rows["age"], X, output="number")
+    >>> fees.predict(X).tolist()
+    [60.0, 60.0, 104.0, 132.0]
     """
     refuse_unknown("parse", settings, ModelSettings)
     if not isinstance(text, str):
@@ -102,21 +111,38 @@ def counted_rules(document: Document, problem: Problem, X: Any) -> tuple[RuleSet
     """
     _check_kind_of_words(document, problem.schema)
     schema, rows = _with_new_words(document, problem, X)
-    graph, schema, parts, answers = reading_of(document, schema, problem.classes)
+    bounds = Bounds.around(problem.numbers) if problem.gives_number else None
+    graph, schema, parts, answers = reading_of(document, schema, problem.classes, bounds)
     rules = RuleSet.with_support(
         graph,
         schema,
-        problem.classes,
+        _answer_names(document, problem),
         rows,
-        problem.labels,
+        problem.decisions,
         model_output=problem.network.output,
         weights=problem.weights,
     )
     has_rows = rules.support.of(np.arange(len(answers))).any(axis=1)
     warn_of_idle_rules(parts, [answers[position] for position in np.flatnonzero(~has_rows)])
     _warn_of_other_decision(document, rules)
-    encoded = Problem(problem.network, rows, problem.probabilities, problem.weights, problem.origins)
+    encoded = Problem(problem.network, rows, problem.answers, problem.weights, problem.origins)
     return with_effects(rules, rows, problem.weights), encoded
+
+
+def _answer_names(document: Document, problem: Problem) -> Array:
+    """Return the model's classes or the name of its number. A number without a name takes that of the text."""
+    target = document.target
+    if target is None or target.text == DEFAULT_NAME:
+        return problem.classes
+    own_name = problem.classes.item()
+    if own_name == DEFAULT_NAME:
+        return class_array([target.text])
+    if own_name != target.text:
+        warn(
+            f"{target.token.place}: the rules are now counted against the model's {value_text(own_name)}. If that is "
+            f"the same number, keep the text's name for it with classes=[{target.text!r}] (--classes)"
+        )
+    return problem.classes
 
 
 def _with_new_words(document: Document, problem: Problem, X: Any) -> tuple[Schema, Matrix]:
@@ -150,7 +176,7 @@ def _warn_of_other_decision(document: Document, rules: RuleSet) -> None:
     output = rules.model_output
     if _DECISION_NOTE not in notes or output is None:
         return
-    decision = output.describe([value_text(label) for label in rules.classes_.tolist()])
+    decision = output.describe([value_text(label) for label in rules.record.classes.tolist()])
     if " ".join(decision.translate(STRAIGHT_QUOTES).split()) not in notes:
         warn(
             "the text states another decision than the settings give. To count the rules against the text's, give its "

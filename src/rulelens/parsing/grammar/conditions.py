@@ -1,4 +1,4 @@
-"""Reading the tests of a rule or of a line of a score."""
+"""Reading the tests of a rule or of a line of a score, and the formula of a rule."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -23,6 +23,7 @@ from rulelens.parsing.grammar.syntax import (
     Value,
     WrittenBound,
     WrittenComparison,
+    WrittenFormula,
     WrittenMeasure,
     WrittenWord,
 )
@@ -84,6 +85,48 @@ class ConditionReader:
         cursor.expect(")")
         return WrittenMeasure(token, word)
 
+    def weighted_quantity(self) -> Quantity:
+        """Read a quantity that is multiplied by a weight or by points."""
+        quantity = self.quantity()
+        self._document.weighted.append(quantity)
+        return quantity
+
+    def offset(self) -> tuple[Quantity, float]:
+        """Read a bracket such as ``(year - 2010)``, and return its quantity and the value that it is counted from."""
+        cursor = self._cursor
+        cursor.expect("(")
+        quantity = self.weighted_quantity()
+        if cursor.peek().key not in SIGNS:
+            raise cursor.unfinished("+ or - with a space on each side, as in (year - 2010)")
+        reference = -read_number(cursor)
+        cursor.expect(")")
+        return quantity, reference
+
+    def sees_formula(self) -> bool:
+        """Say whether a rule's answer is more than one name or number, and so cannot be a class."""
+        cursor = self._cursor
+        if self._measure_length():
+            return True
+        length = name_length(cursor)
+        if not length:
+            return cursor.peek().key in (*SIGNS, "(", "[")
+        return cursor.sees("*", length) or self._sees_further_term(cursor.peek(length - 1), length)
+
+    def formula(self) -> WrittenFormula:
+        """Read terms and constants, in any order."""
+        cursor = self._cursor
+        start = cursor.peek()
+        terms = []
+        constant = 0.0
+        while True:
+            length = number_length(cursor)
+            if length and not cursor.sees("*", length):
+                constant += read_number(cursor)
+            else:
+                terms.append(self._term())
+            if not self._sees_further_term(cursor.previous):
+                return WrittenFormula(start, tuple(terms), constant)
+
     def word(self, column: Value | None) -> WrittenWord:
         """Read a word, or a phrase in quotes."""
         if self._cursor.peek().kind in ("symbol", "end"):
@@ -97,6 +140,13 @@ class ConditionReader:
         """Read what follows the bracket or comma in ``(41 if missing)`` and ``(age, 41 if missing)``."""
         self._document.fills.append(Fill(quantity, read_number(self._cursor)))
         self._cursor.expect("if missing )")
+
+    def _sees_further_term(self, last: Token, distance: int = 0) -> bool:
+        """Say whether a formula goes on after its ``last`` token so far. It may be wrapped, but has no blank line."""
+        sign, following = self._cursor.peek(distance), self._cursor.peek(distance + 1)
+        # A dash that ends a line stands for a figure that is not known.
+        is_dash = sign.key == "-" and (following.kind == "end" or following.line > sign.line)
+        return sign.key in SIGNS and sign.line <= last.line + 1 and not is_dash
 
     def _sees_exception(self) -> bool:
         return self._cursor.sees("or missing") or self._cursor.sees("and not missing")
@@ -169,6 +219,7 @@ class ConditionReader:
         if cursor.peek().key in MIRRORED:
             return self._comparison(start, quantity)
         if cursor.peek().key in SIGNS:
+            self._document.weighted.append(quantity)
             return self._sum([Term(1.0, quantity)], start)
         if isinstance(quantity, Value) and any(map(cursor.sees, _WORD_VERBS)):
             return self._about_words(start, column=quantity)
@@ -226,10 +277,15 @@ class ConditionReader:
             cursor.expect("]")
             return Term(weight, test)
         states_fill = cursor.take("(")
-        quantity = self.quantity()
+        quantity = self.weighted_quantity()
         if states_fill:
-            cursor.expect(",")
+            if not cursor.take(","):
+                raise cursor.unfinished("a bracket such as (age, 41 if missing); multiply any other bracket out")
             self.fill(quantity)
+        if cursor.take("*"):
+            if not number_length(cursor):
+                raise cursor.previous.error("a column can be multiplied only by a number, as in 3*age")
+            weight *= read_number(cursor)
         return Term(weight, quantity)
 
     def _about_words(self, start: Token, column: Value | None) -> Test:

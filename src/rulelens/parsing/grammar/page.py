@@ -8,13 +8,14 @@ import re
 from collections.abc import Sequence
 
 from rulelens.errors import InputError
-from rulelens.exports.printout.lines import FALLING_THROUGH
+from rulelens.exports.printout.lines import FALLING_THROUGH, FALLING_THROUGH_TO_NUMBER
 from rulelens.exports.printout.scorecard import INSTRUCTIONS, ONE_TOTAL
+from rulelens.parsing.grammar.number_sentences import take_number_sentences
 from rulelens.parsing.grammar.rule_lines import RULE_KEYWORDS, check_defaults, read_parts, sees_rule
 from rulelens.parsing.grammar.score_lines import ScoreReader
 from rulelens.parsing.grammar.syntax import Document, Fill, Value
-from rulelens.parsing.grammar.tokens import Cursor, Token
-from rulelens.parsing.grammar.values import number_length, read_number, take_numbering
+from rulelens.parsing.grammar.tokens import Cursor
+from rulelens.parsing.grammar.values import number_length, read_number, take_numbering, without_full_stop
 from rulelens.parsing.limits import MAX_CHARACTERS, MAX_LINES
 
 _LINE_BREAK = re.compile(r"\r\n?|\n")
@@ -27,6 +28,7 @@ _OPENING_LENGTH = 24
 _COMMAND_HEADING = re.compile(r"\s*(Rules by |Chosen: |Rules read from )")
 _THRESHOLD_LINE = re.compile(r"\s*above\s*[-+−–]?[0-9.][0-9.e+-]*\s*:", re.IGNORECASE)
 _SCORE_INSTRUCTION = re.compile(r"\s*(add\s+up\s|for\s+each\s+class,)", re.IGNORECASE)
+_AGREEMENT_HEADING = re.compile(r"\s*+(covers\s++agrees|in brackets: coverage, agreement)", re.IGNORECASE)
 _CUT_SHORT = re.compile(r"\s*(\.\.\.|…)\s*cut short")
 # The lines with which the curve and the notes start.
 _NOTES_START = re.compile(
@@ -46,6 +48,7 @@ _SURELY_A_RULE = re.compile(
 _SURELY_POINTS = re.compile(
     r"""
     ^\s*+ [-+][0-9.]++ \s++ (?!for\s)                      # +3  job = nurse
+    | ^\s*+ [0-9.]++ \s++ (per\s++unit|to\s++start)\b        # 1400 per unit of area
     | :\s*+ [-+][0-9]++(\.[0-9]++)? \s*+ $                 # job = nurse: +3
     | ^\s*+ ([0-9]++[.)]\s++)? [^\s:]++ (
         \s++ \(?starts\s+at\s                              # 2. yes starts at 0
@@ -55,6 +58,7 @@ _SURELY_POINTS = re.compile(
     re.VERBOSE,
 )
 _PERHAPS_A_RULE = re.compile(r"[<>=≤≥≠{]|^\s*+([0-9]+[.)]\s|[-+][0-9])|\bis (not )?missing|\b(contains?|mentions) \"")
+_PER_UNIT = re.compile(r"\b(per\s++unit|start\s++with)\b", re.IGNORECASE)
 _POINTS_AT_END = re.compile(r"[\s:][-+]?[0-9.]++\s*+(,|\(|$)")
 
 _MARKS_NOTE = "meets only the tests that say so"
@@ -76,6 +80,7 @@ def read_document(text: str) -> Document:
         raise InputError(f"the text has more than {MAX_LINES:,} lines, which is the most that is read")
     top = _first_row_after_heading(rows)
     document = Document()
+    rows = take_number_sentences(rows, top, document)
     first_rule = next((index for index in range(top, len(rows)) if _starts_rules(rows, index)), None)
     instruction = next((index for index in range(top, len(rows)) if _SCORE_INSTRUCTION.match(rows[index])), None)
     has_threshold = any(map(_THRESHOLD_LINE.match, rows))
@@ -88,6 +93,8 @@ def read_document(text: str) -> Document:
         cursor = _read_score(rows, top, has_threshold, document)
     else:
         _refuse_rules_among(rows, range(top, first_rule))
+        heading = _first_like(rows, range(top, first_rule), _AGREEMENT_HEADING)
+        document.agreement_heading = None if heading is None else Cursor(rows, heading).peek()
         cursor = Cursor(rows, first_rule)
         read_parts(cursor, document)
     _check_the_rest(rows, cursor, document)
@@ -108,7 +115,7 @@ def _first_row_after_heading(rows: Sequence[str]) -> int:
 
 def _starts_rules(rows: Sequence[str], index: int) -> bool:
     row = rows[index]
-    return bool(row) and sees_rule(Cursor([row])) and not _is_part_of(row, [FALLING_THROUGH])
+    return bool(row) and sees_rule(Cursor([row])) and not _is_part_of(row, [FALLING_THROUGH, FALLING_THROUGH_TO_NUMBER])
 
 
 def _is_part_of(row: str, sentences: Sequence[str]) -> bool:
@@ -132,14 +139,35 @@ def _read_score(rows: Sequence[str], start: int, has_threshold: bool, document: 
     if has_threshold:
         reader.read_one_total()
         return cursor
+    if _starts_amounts(rows, cursor, reader):
+        reader.read_amount()
+        while _continues_amounts(rows, cursor, reader):
+            reader.read_amount()
+        return cursor
     reader.read_card_line()
-    while _continues_cards(rows, cursor, reader):
+    while _continues_score(rows, cursor, reader):
         reader.read_card_line()
     return cursor
 
 
-def _continues_cards(rows: Sequence[str], cursor: Cursor, reader: ScoreReader) -> bool:
-    """Say whether the next line belongs to the classes of a score. After a blank line, it must look as if it does."""
+def _starts_amounts(rows: Sequence[str], cursor: Cursor, reader: ScoreReader) -> bool:
+    """Say whether points come first that belong to no class, and so add up to a number."""
+    row = rows[cursor.peek().line - 1]
+    has_points = number_length(cursor) > 0 or (":" in row and not _looks_like(row, _SURELY_A_RULE))
+    return has_points and not reader.sees_heading()
+
+
+def _continues_amounts(rows: Sequence[str], cursor: Cursor, reader: ScoreReader) -> bool:
+    """Say whether the next line is one of a number's points. No line ends those, so any sign of one counts."""
+    token = cursor.peek()
+    row = rows[token.line - 1]
+    if token.kind == "end" or _NOTES_START.match(row):
+        return False
+    return _continues_score(rows, cursor, reader) or _looks_like(row, _PERHAPS_A_RULE) or _looks_like(row, _PER_UNIT)
+
+
+def _continues_score(rows: Sequence[str], cursor: Cursor, reader: ScoreReader) -> bool:
+    """Say whether the next line belongs to a score. After a blank line, it must look as if it does."""
     token = cursor.peek()
     row = rows[token.line - 1]
     if token.kind == "end" or _NOTES_START.match(row):
@@ -179,7 +207,7 @@ def _check_the_rest(rows: Sequence[str], cursor: Cursor, document: Document) -> 
     later = range(cursor.previous.line, len(rows))
     if token.kind != "end" and _CUT_SHORT.match(rows[token.line - 1]):
         raise token.error("the printout was cut short; write all rules with to_text(limit=...) or export --limit")
-    if document.totals:
+    if not document.parts:
         stray = _first_like(rows, later, _SURELY_POINTS, _SURELY_A_RULE)
         if stray is not None or number_length(cursor):
             start = token if stray is None else Cursor(rows, stray).peek()
@@ -213,14 +241,9 @@ def _read_notes(rows: Sequence[str], start: int, document: Document) -> None:
         if cursor.take("for the rest.") or not cursor.take("for"):
             document.other_fill = number
             return
-        name = cursor.read()
+        token = cursor.read()
+        name = Value(token, token.unquoted())
         is_last = not cursor.take(",")
-        document.fills.append(Fill(_name_in_note(name, is_last), number))
+        document.fills.append(Fill(without_full_stop(name) if is_last else name, number))
         if is_last:
             return
-
-
-def _name_in_note(token: Token, is_last: bool) -> Value:
-    """Return a name without the full stop that may follow it."""
-    text = token.unquoted()
-    return Value(token, text.removesuffix(".") if is_last and token.kind == "word" else text)

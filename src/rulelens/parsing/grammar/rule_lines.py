@@ -3,7 +3,7 @@
 from rulelens.parsing.grammar.conditions import ConditionReader
 from rulelens.parsing.grammar.syntax import Document, Part, RuleLine, Value
 from rulelens.parsing.grammar.tokens import Cursor, Token
-from rulelens.parsing.grammar.values import CONNECTIVES, read_value, skip_figures, take_numbering
+from rulelens.parsing.grammar.values import CONNECTIVES, read_value, sees_digit_group, skip_figures, take_numbering
 from rulelens.parsing.limits import MAX_BLOCK_DEPTH
 
 _TEST_KEYWORDS = ("if", "else if", "otherwise if", "elif", "elseif")
@@ -32,7 +32,7 @@ def read_parts(cursor: Cursor, document: Document) -> None:
             cursor.take(":")
         blocks = _Blocks()
         while sees_rule(cursor) and not _sees_part(cursor):
-            blocks.add(_read_line(cursor, conditions))
+            blocks.add(_read_line(cursor, conditions, gives_number=document.target is not None))
         document.parts.append(Part(number, blocks.finish()))
 
 
@@ -43,12 +43,12 @@ def check_defaults(parts: list[Part]) -> None:
             raise number.token.error("this part has no rules")
         if lines[-1].test is not None:
             raise lines[-1].token.error(
-                "a row that meets no rule would get no answer; after this rule, add ELSE and a class, "
+                "a row that meets no rule would get no answer; after this rule, add ELSE and a class or a number, "
                 "indented like the first IF"
             )
 
 
-def _read_line(cursor: Cursor, conditions: ConditionReader) -> RuleLine:
+def _read_line(cursor: Cursor, conditions: ConditionReader, gives_number: bool) -> RuleLine:
     number = take_numbering(cursor)
     line = RuleLine(cursor.peek(), number)
     if cursor.take(*_TEST_KEYWORDS):
@@ -62,14 +62,18 @@ def _read_line(cursor: Cursor, conditions: ConditionReader) -> RuleLine:
         cursor.take(*_DEFAULT_KEYWORDS)
         cursor.take(":", "then")
         if cursor.is_at_new_line and sees_rule(cursor) and not cursor.sees("always"):
-            raise line.token.error("expected a class after this; to make a further test, write ELSE IF on one line")
+            raise line.token.error(
+                "expected a class or a number after this; for a further test, write ELSE IF on one line"
+            )
 
     if cursor.take("go to part"):
         line.jump = read_value(cursor, "the number of a part")
+    elif gives_number or conditions.sees_formula():
+        line.answer = conditions.formula()
     else:
-        line.label = read_value(cursor, "a class")
+        line.answer = read_value(cursor, "a class or a number")
     line.claims_no_rows = skip_figures(cursor)
-    if not cursor.is_at_new_line:
+    if not cursor.is_at_new_line and not sees_digit_group(cursor):
         cursor.take(";", ",")
     if not cursor.is_at_new_line and not sees_rule(cursor):
         raise cursor.unexpected("the end of the rule")
@@ -100,7 +104,7 @@ class _Blocks:
                 "move it above that line, or delete it"
             )
         block.append(line)
-        if line.label is None and line.jump is None:
+        if line.answer is None and line.jump is None:
             if len(self._openers) == MAX_BLOCK_DEPTH:
                 raise line.token.error(f"blocks may be nested at most {MAX_BLOCK_DEPTH} deep")
             self._openers.append(line)
@@ -125,4 +129,4 @@ class _Blocks:
     def _close(self) -> None:
         opener = self._openers.pop()
         if not opener.block:
-            raise opener.token.error("this test has no class and no rule indented under it; add one, or delete it")
+            raise opener.token.error("this test has no answer and no rule indented under it; add one, or delete it")

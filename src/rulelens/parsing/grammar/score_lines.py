@@ -1,4 +1,4 @@
-"""Reading a score: one total and its threshold, a total for each class, or word lists."""
+"""Reading a score: one total and its threshold, a total for each class, word lists, or the points of a number."""
 
 from rulelens.parsing.grammar.conditions import MIRRORED, ConditionReader
 from rulelens.parsing.grammar.syntax import Contains, Document, Slope, Test, Total, Value, WrittenBound, WrittenPoints
@@ -13,6 +13,7 @@ from rulelens.parsing.grammar.values import (
 )
 
 _OPERATOR_OF_SIDE = {"above": ">", "below": "<"}
+_AFTER_A_COLUMN = (*MIRRORED, "=", "!=", "in", "is")
 
 
 class ScoreReader:
@@ -20,6 +21,7 @@ class ScoreReader:
 
     def __init__(self, cursor: Cursor, document: Document) -> None:
         self._cursor = cursor
+        self._document = document
         self._totals = document.totals
         self._conditions = ConditionReader(cursor, document)
 
@@ -31,11 +33,7 @@ class ScoreReader:
         while not self._sees_threshold():
             if cursor.peek().kind == "end" or cursor.sees("otherwise"):
                 raise cursor.unexpected("a line such as 'Above 6: yes', and then one such as 'Otherwise: no'")
-            if number_length(cursor) and cursor.sees("to start with", number_length(cursor)):
-                base += read_number(cursor)
-                cursor.expect("to start with")
-            else:
-                self._read_points(lines)
+            base += self._read_start_or_points(lines)
         cursor.expect("above")
         threshold = read_number(cursor)
         cursor.expect(":")
@@ -45,6 +43,11 @@ class ScoreReader:
         cursor.take(":")
         self._totals += [Total(self._read_answer(), threshold, []), Total(above, base, lines)]
 
+    def read_amount(self) -> None:
+        """Read a line of the points that add up to a number."""
+        total = self._document.amounts or Total(Value(self._cursor.peek(), ""), 0.0, [])
+        self._document.amounts = total._replace(base=total.base + self._read_start_or_points(total.lines))
+
     def read_card_line(self) -> None:
         """Read a class's heading with any words, or a further line of the class that came last."""
         cursor = self._cursor
@@ -52,7 +55,8 @@ class ScoreReader:
             self._read_heading()
         elif not self._totals:
             raise cursor.unexpected(
-                "a rule such as 'IF age > 40 THEN yes', or a class such as 'yes starts at 0' or 'sport: match 3'",
+                "a rule such as 'IF age > 40 THEN yes', a class such as 'yes starts at 0' or 'sport: match 3', "
+                "points such as '+1400 per unit of area', or a remark, which starts with #",
                 ["IF"],
             )
         elif cursor.take("in"):
@@ -116,6 +120,16 @@ class ScoreReader:
         skip_figures(cursor)
         self._end_line("',' or the end of the line")
 
+    def _read_start_or_points(self, lines: list[WrittenPoints]) -> float:
+        """Read a line of the only total, and return what it gives to start with."""
+        cursor = self._cursor
+        if not number_length(cursor) or not cursor.sees("to start", number_length(cursor)):
+            self._read_points(lines)
+            return 0.0
+        start = read_number(cursor)
+        cursor.expect("to start with")
+        return start
+
     def _read_points(self, lines: list[WrittenPoints]) -> None:
         """Read a line whose points stand before it or after its colon, or one that only heads its inner lines."""
         cursor = self._cursor
@@ -123,6 +137,8 @@ class ScoreReader:
         length = number_length(cursor)
         starts_with_points = length > 0 and cursor.peek(length).key not in MIRRORED
         points = read_number(cursor) if starts_with_points else 0.0
+        if starts_with_points and cursor.peek().key in (",", "%", "*"):
+            raise cursor.unexpected("a test, 'per unit of' or 'to start with'")
         is_inner = cursor.take("and")
         item = self._read_item()
         if not starts_with_points:
@@ -139,15 +155,27 @@ class ScoreReader:
         cursor = self._cursor
         if not cursor.take("per unit of"):
             return self._conditions.tests()
-        quantity = self._conditions.quantity()
-        side = None
-        is_next_line = cursor.is_at_new_line and (self._sees_threshold() or not number_length(cursor, 1))
-        if not is_next_line and (word := cursor.take(*_OPERATOR_OF_SIDE)):
-            side = WrittenBound(_OPERATOR_OF_SIDE[word], read_value(cursor, "a number"))
+        if cursor.sees("("):
+            quantity, reference = self._conditions.offset()
+            slope = Slope(quantity, None, reference)
+        else:
+            slope = Slope(self._conditions.weighted_quantity(), self._read_side())
         if cursor.sees("(") and cursor.sees("if", 1 + number_length(cursor, 1)):
             cursor.read()
-            self._conditions.fill(quantity)
-        return Slope(quantity, side)
+            self._conditions.fill(slope.quantity)
+        # The next line may be about a column that is named "where".
+        is_next_line = cursor.is_at_new_line and cursor.peek(1).key in _AFTER_A_COLUMN
+        if is_next_line or not cursor.take("where"):
+            return slope
+        if slope.side is not None:
+            raise cursor.previous.error("points per unit can have 'above' or 'below', or 'where', but not both")
+        return slope._replace(where=self._conditions.tests())
+
+    def _read_side(self) -> WrittenBound | None:
+        cursor = self._cursor
+        is_next_line = cursor.is_at_new_line and (self._sees_threshold() or not number_length(cursor, 1))
+        word = "" if is_next_line else cursor.take(*_OPERATOR_OF_SIDE)
+        return WrittenBound(_OPERATOR_OF_SIDE[word], read_value(cursor, "a number")) if word else None
 
     def _end_line(self, expected: str) -> None:
         if not self._cursor.is_at_new_line:

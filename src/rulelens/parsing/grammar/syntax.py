@@ -83,6 +83,14 @@ class Term(NamedTuple):
     item: Quantity | Test
 
 
+class WrittenFormula(NamedTuple):
+    """The number that a rule gives: terms, of which there may be none, and a constant."""
+
+    token: Token
+    terms: tuple[Term, ...]
+    constant: float
+
+
 class SumTest(NamedTuple):
     """A bound on a weighted sum."""
 
@@ -136,7 +144,7 @@ Test: TypeAlias = (
 
 @dataclass(eq=False)
 class RuleLine:
-    """A line of a list, tree or graph. It has a ``label``, a ``jump`` to a part, or else a ``block`` of deeper lines.
+    """A line of a list, tree or graph. It has an ``answer``, a ``jump`` to a part, or a ``block`` of deeper lines.
 
     Attributes
     ----------
@@ -146,6 +154,8 @@ class RuleLine:
         The number before it, or nothing.
     test : Test or None
         None for ELSE.
+    answer : Value, WrittenFormula or None
+        A lone name or number may be a class or a formula. The model decides which it is.
     claims_no_rows : bool
         Whether its figures say that it covers no row.
     """
@@ -153,7 +163,7 @@ class RuleLine:
     token: Token
     number: str
     test: Test | None = None
-    label: Value | None = None
+    answer: Value | WrittenFormula | None = None
     jump: Value | None = None
     block: list[RuleLine] = field(default_factory=list)
     claims_no_rows: bool = False
@@ -167,10 +177,22 @@ class Part(NamedTuple):
 
 
 class Slope(NamedTuple):
-    """``per unit of age``, perhaps counted from a threshold, as in ``below 39``."""
+    """``per unit of age``.
+
+    Attributes
+    ----------
+    side : WrittenBound or None
+        The threshold from which it is counted, on one side only, as in ``below 39``.
+    reference : float
+        The value from which it is counted on both sides, as in ``(year - 2010)``.
+    where : Test or None
+        The test that a row must meet for it to count.
+    """
 
     quantity: Quantity
     side: WrittenBound | None
+    reference: float = 0.0
+    where: Test | None = None
 
 
 class WrittenPoints(NamedTuple):
@@ -183,7 +205,7 @@ class WrittenPoints(NamedTuple):
 
 
 class Total(NamedTuple):
-    """A class, the points that it starts at, and its lines."""
+    """A class, the points that it starts at, and its lines. For a number, the label only says where they start."""
 
     label: Value
     base: float
@@ -203,10 +225,18 @@ class Document:
 
     Attributes
     ----------
-    parts, totals
-        The rules: a score has totals, and any other form has parts.
+    parts, totals, amounts
+        The rules: a score has totals, points that add up to a number are amounts, and any other form has parts.
+    target : Value or None
+        The name of the number, if a sentence gives it.
+    bounds : tuple of Value, or None
+        The least and the greatest answer, if a sentence gives them.
+    agreement_heading : Token or None
+        Where the figures are headed as those of classes.
     words : list of WrittenWord
         Each mention of a word.
+    weighted : list of Quantity
+        Each number in a sum, a formula or a slope.
     fills : list of Fill
         The values that are stated for missing numbers.
     other_fill : float or None
@@ -219,7 +249,12 @@ class Document:
 
     parts: list[Part] = field(default_factory=list)
     totals: list[Total] = field(default_factory=list)
+    amounts: Total | None = None
+    target: Value | None = None
+    bounds: tuple[Value, Value] | None = None
+    agreement_heading: Token | None = None
     words: list[WrittenWord] = field(default_factory=list)
+    weighted: list[Quantity] = field(default_factory=list)
     fills: list[Fill] = field(default_factory=list)
     other_fill: float | None = None
     marks_missing: bool = False

@@ -61,6 +61,10 @@ class Token(NamedTuple):
         """Return an error that points to the token."""
         return InputError(f"{self.place}: {problem}")
 
+    def touches(self, earlier: "Token") -> bool:
+        """Say whether the token follows another without a space."""
+        return self.line == earlier.line and self.offset == earlier.offset + len(earlier.text)
+
     def unquoted(self) -> str:
         """Return the text of a word or a number, or what stands between a pair of quotes."""
         if self.kind != "quoted":
@@ -166,7 +170,7 @@ class Cursor:
         """Return the error for a next token that is not what was ``expected``, with a hint where one is likely."""
         token = self.peek()
         problem = f"expected {expected}"
-        touches_previous = not self.is_at_new_line and token.offset == self.previous.offset + len(self.previous.text)
+        touches_previous = token.touches(self.previous)
         keyword = closest(token.text, keywords)
         if keyword:
             problem += f"; did you mean {keyword}?"

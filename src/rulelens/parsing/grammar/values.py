@@ -11,11 +11,11 @@ SIGNS = ("+", "-")
 CONNECTIVES = ("AND", "THEN")
 _BOOLEANS = ("true", "false")
 # A name of several words without quotes ends before any of these.
-_NAME_ENDS = KEYWORDS | {"above", "below", "starts", "always"}
+_NAME_ENDS = KEYWORDS | {"above", "below", "starts", "always", "where"}
 _FIGURE_KEYS = frozenset(
     {"covers", "agrees", "no", "row", "rule", "rules", "to", "proven", "estimated"} | {"%", "<", ">", ",", "-"}
 )
-_MOST_FIGURE_TOKENS = 16  # In one pair of brackets.
+_MOST_FIGURE_TOKENS = 20  # In one pair of brackets.
 
 
 def number_length(cursor: Cursor, distance: int = 0) -> int:
@@ -80,6 +80,17 @@ def read_number(cursor: Cursor) -> float:
     return as_number(read_value(cursor, "a number"))
 
 
+def sees_digit_group(cursor: Cursor, distance: int = 0) -> bool:
+    """Say whether a comma and further digits come next, as after the 120 of ``120,000``."""
+    comma, digits = cursor.peek(distance), cursor.peek(distance + 1)
+    return comma.key == "," and digits.kind == "number" and digits.touches(comma)
+
+
+def without_full_stop(name: Value) -> Value:
+    """Return the name that ends a sentence. If it has no quotes, the full stop was read as part of it."""
+    return name._replace(text=name.text.removesuffix(".")) if name.token.kind == "word" else name
+
+
 def take_numbering(cursor: Cursor) -> str:
     """Read the number of a rule or a class, such as ``3.``, and return its digits, or nothing if there is none."""
     if cursor.peek().kind != "number" or cursor.peek(1).key not in (".", ")"):
@@ -90,7 +101,7 @@ def take_numbering(cursor: Cursor) -> str:
 
 
 def skip_figures(cursor: Cursor) -> bool:
-    """Read past the coverage, agreement and proof of an answer, and say whether they claim that it covers no row."""
+    """Read past an answer's coverage, agreement or gap, and proof. Say whether they claim that it covers no row."""
     figures: list[str] = []
     while length := _figure_length(cursor):
         figures += [cursor.read().text for _ in range(length)]
@@ -98,7 +109,7 @@ def skip_figures(cursor: Cursor) -> bool:
 
 
 def _figure_length(cursor: Cursor) -> int:
-    """Return how many tokens the next share or remark in brackets has, or 0 if something else comes next."""
+    """Return how many tokens the next share, gap or remark in brackets has, or 0 if something else comes next."""
     if cursor.sees("("):
         for distance in range(1, _MOST_FIGURE_TOKENS):
             token = cursor.peek(distance)
@@ -112,4 +123,9 @@ def _figure_length(cursor: Cursor) -> int:
     start = int(cursor.peek().key in ("<", ">"))
     if cursor.peek(start).kind == "number" and cursor.sees("%", start + 1):
         return start + 2
+    if cursor.previous.key == "%" and cursor.peek().kind == "number" and cursor.peek(1).key not in (".", ")"):
+        length = 1
+        while sees_digit_group(cursor, length):
+            length += 2
+        return length
     return int(cursor.sees("-"))

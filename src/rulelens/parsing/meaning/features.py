@@ -40,6 +40,10 @@ class Features:
             raise quantity.token.error("this column holds identifiers or text that the model does not read")
         return index
 
+    def has_column(self, name: Value) -> bool:
+        """Say whether a name is that of a column."""
+        return self._columns.find(name) is not None
+
     def number_index(self, quantity: Quantity) -> int:
         """Return the feature of a quantity that must be a number."""
         index = self.index(quantity)

@@ -6,31 +6,33 @@ from typing import NamedTuple
 from rulelens.errors import warn
 from rulelens.exports.outline import Outline
 from rulelens.parsing.grammar.syntax import Part, RuleLine
+from rulelens.parsing.meaning.answers import Answers
 from rulelens.parsing.meaning.literals import LiteralMaker, Literals
-from rulelens.parsing.meaning.names import Names
 from rulelens.rules.graph import Graph, GraphBuilder, Leaf, Step
 
 
 class ResolvedLine(NamedTuple):
-    """A written line whose names have been looked up. It has a ``label``, a ``block``, or else it jumps."""
+    """A written line whose names have been looked up. It has a ``leaf``, a ``block``, or else it jumps."""
 
     written: RuleLine
     literals: Literals
-    label: int | None
+    leaf: Leaf | None
     block: list["ResolvedLine"]
 
 
-def looked_up(lines: Sequence[RuleLine], maker: LiteralMaker, classes: Names) -> list[ResolvedLine]:
-    """Return written lines with their literals and class indices."""
+def looked_up(lines: Sequence[RuleLine], maker: LiteralMaker, answers: Answers) -> list[ResolvedLine]:
+    """Return written lines with their literals and leaves."""
     found = []
     for line in lines:
         literals = () if line.test is None else maker.literals(line.test)
-        label = None if line.label is None else classes.position(line.label)
-        found.append(ResolvedLine(line, literals, label, looked_up(line.block, maker, classes)))
+        leaf = None if line.answer is None else answers.leaf(line.answer)
+        found.append(ResolvedLine(line, literals, leaf, looked_up(line.block, maker, answers)))
     return found
 
 
-def graph_of(parts: Sequence[Part], lines: Sequence[list[ResolvedLine]]) -> tuple[Graph, list[ResolvedLine]]:
+def graph_of(
+    parts: Sequence[Part], lines: Sequence[list[ResolvedLine]], gives_number: bool
+) -> tuple[Graph, list[ResolvedLine]]:
     """Return the graph of some parts, given the `looked_up` lines of each.
 
     Returns
@@ -43,7 +45,11 @@ def graph_of(parts: Sequence[Part], lines: Sequence[list[ResolvedLine]]) -> tupl
     builder = GraphBuilder()
     first = lines[0]
     in_reading_order = list(_endings(first))
-    if len(parts) > 1 or any(line.label is None for line in in_reading_order):
+    jumps = [line.written.token for line in in_reading_order if line.leaf is None]
+    if len(parts) > 1 or jumps:
+        if gives_number:
+            token = jumps[0] if jumps else parts[1].number.token
+            raise token.error("rules that give a number have no parts; indent the rules under a test and a colon")
         return builder.dag(_add_parts(builder, parts, lines)), []
 
     in_tree_order = _in_tree_order(first)
@@ -54,7 +60,7 @@ def graph_of(parts: Sequence[Part], lines: Sequence[list[ResolvedLine]]) -> tupl
         root = _add_parts(builder, parts, lines)
         tree = builder.tree(root)
         # Only a deep tree is printed out of order. Any other such printout is a graph that shares only its answers.
-        if is_reordered and Outline(tree, keep_order=True).blocks:
+        if is_reordered and not gives_number and Outline(tree, keep_order=True).blocks:
             return builder.dag(root), []
         if tree.rule_count == len(in_tree_order):
             return tree, in_tree_order
@@ -62,7 +68,7 @@ def graph_of(parts: Sequence[Part], lines: Sequence[list[ResolvedLine]]) -> tupl
 
 
 def _endings(lines: Sequence[ResolvedLine]) -> Iterator[ResolvedLine]:
-    """Yield the lines that give a class or jump, from the top."""
+    """Yield the lines that give an answer or jump, from the top."""
     for line in lines:
         yield from _endings(line.block) if line.block else [line]
 
@@ -71,10 +77,10 @@ def _steps(lines: Sequence[ResolvedLine], depth: int) -> Iterator[Step]:
     for line in lines:
         yield from (Step(level, literal) for level, literal in enumerate(line.literals, depth))
         inner_depth = depth + len(line.literals)
-        if line.label is None:
+        if line.leaf is None:
             yield from _steps(line.block, inner_depth)
         else:
-            yield Step(inner_depth, Leaf(line.label))
+            yield Step(inner_depth, line.leaf)
 
 
 def _is_tree(lines: Sequence[ResolvedLine]) -> bool:
@@ -117,8 +123,8 @@ def _add_lines(
     following = undecided
     for line in reversed(lines):
         jump = line.written.jump
-        if line.label is not None:
-            handle = builder.leaf(line.label)
+        if line.leaf is not None:
+            handle = builder.leaf(line.leaf.label, formula=line.leaf.formula)
         elif jump is None:
             handle = _add_lines(builder, line.block, later_parts, following)
         elif jump.text in later_parts:

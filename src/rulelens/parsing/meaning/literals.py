@@ -7,12 +7,13 @@ from dataclasses import replace
 from rulelens.exports.ranges import treats_unseen_as_missing
 from rulelens.exports.words import word_at
 from rulelens.parsing.grammar import syntax
-from rulelens.parsing.grammar.syntax import Test, WrittenBound
+from rulelens.parsing.grammar.syntax import Term, Test, WrittenBound
 from rulelens.parsing.grammar.tokens import Token
 from rulelens.parsing.grammar.values import as_number
 from rulelens.parsing.meaning.features import Features
 from rulelens.parsing.meaning.ranges import codes_within
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum, is_missing, mentions
+from rulelens.rules.formula import Formula
 from rulelens.schema.columns import CategoryColumn
 
 Literals = tuple[Literal, ...]
@@ -68,6 +69,24 @@ class LiteralMaker:
         threshold, holds = _as_threshold(bound, limit)
         missing = not holds if feature.has_missing else feature.fill > threshold
         return Literal(Threshold(index, threshold, missing), holds)
+
+    def formula(self, terms: Sequence[Term], constant: float, token: Token) -> Formula:
+        """Return the formula of some terms and a constant, which start at a token."""
+        inputs: list[int | Atom] = []
+        weights = []
+        for weight, item in terms:
+            if isinstance(item, syntax.Value | syntax.WrittenMeasure):
+                index = self.features.number_index(item)
+                inputs.append(index)
+                weights.append(finite(weight / self.unit(index), token))
+                continue
+            atom, holds = self._atom(item, "in square brackets")
+            assert isinstance(atom, Atom)
+            inputs.append(atom)
+            # The opposite of a test counts 1 minus the test, and that 1 moves to the constant.
+            weights.append(weight if holds else -weight)
+            constant += 0.0 if holds else weight
+        return Formula(finite(constant, token), Sum(tuple(inputs), tuple(weights)))
 
     def unit(self, index: int) -> float:
         """Return a feature's value for each unit in which it is printed, which is 1 except for TF-IDF."""
@@ -174,23 +193,9 @@ class LiteralMaker:
         return self._any_of([literal.negated() for literal in literals])
 
     def _sum(self, test: syntax.SumTest) -> Literal:
-        inputs: list[int | Atom] = []
-        weights = []
-        limit = as_number(test.bound.limit)
-        for weight, item in test.terms:
-            if isinstance(item, syntax.Value | syntax.WrittenMeasure):
-                index = self.features.number_index(item)
-                inputs.append(index)
-                weights.append(finite(weight / self.unit(index), test.token))
-                continue
-            atom, holds = self._atom(item, "in square brackets")
-            assert isinstance(atom, Atom)
-            inputs.append(atom)
-            # The opposite of a test counts 1 minus the test, and that 1 moves to the other side.
-            weights.append(weight if holds else -weight)
-            limit -= 0.0 if holds else weight
-        threshold, holds = _as_threshold(test.bound, limit)
-        return Literal(WeightedSum(Sum(tuple(inputs), tuple(weights)), threshold), holds)
+        over_limit = self.formula(test.terms, -as_number(test.bound.limit), test.token)
+        threshold, holds = _as_threshold(test.bound, 0.0 - over_limit.constant)
+        return Literal(WeightedSum(over_limit.sum, threshold), holds)
 
 
 def _as_threshold(bound: WrittenBound, limit: float) -> tuple[float, bool]:

@@ -1,19 +1,16 @@
-"""What a whole document means for a schema and some classes."""
+"""What a whole document means for a schema, and a model's classes or number."""
 
 from typing import NamedTuple
 
 from rulelens._core.matrix import Array
 from rulelens.parsing.grammar.syntax import Document
+from rulelens.parsing.meaning.answers import Answers, ClassAnswers, NumberAnswers
 from rulelens.parsing.meaning.features import Features
 from rulelens.parsing.meaning.graphs import ResolvedLine, graph_of, looked_up
 from rulelens.parsing.meaning.literals import LiteralMaker
-from rulelens.parsing.meaning.names import Names
-from rulelens.parsing.meaning.scores import score_of
-from rulelens.rules.conditions import WeightedSum
+from rulelens.rules.formula import Bounds
 from rulelens.rules.graph import Graph
 from rulelens.schema import Schema
-
-_CLASSES_ADVICE = "; to give the classes other names, use classes= (--classes)"
 
 
 class Reading(NamedTuple):
@@ -37,24 +34,27 @@ class Reading(NamedTuple):
     answers: list[ResolvedLine]
 
 
-def reading_of(document: Document, schema: Schema, classes: Array) -> Reading:
-    """Return the rules of a document, for a schema that has all its words."""
+def reading_of(document: Document, schema: Schema, classes: Array, bounds: Bounds | None = None) -> Reading:
+    """Return the rules of a document, for a schema that has all its words.
+
+    If the model gives a number and not one of the ``classes``, ``bounds`` are its range.
+    """
     features = Features(schema)
-    maker = LiteralMaker(Features(features.with_fills(document.fills, {})), document.marks_missing)
-    class_names = Names(classes.tolist(), "class of the model", _CLASSES_ADVICE)
-    parts = [looked_up(part.lines, maker, class_names) for part in document.parts]
-    answers: list[ResolvedLine] = []
-    if document.totals:
-        graph = Graph.from_score(score_of(document.totals, maker, class_names))
-    else:
-        graph, answers = graph_of(document.parts, parts)
-    return Reading(graph, features.with_fills(document.fills, _other_fills(document, graph, schema)), parts, answers)
+    filled = features.with_fills(document.fills, _other_fills(document, features))
+    maker = LiteralMaker(Features(filled), document.marks_missing)
+    answers: Answers = (
+        ClassAnswers(document, maker, classes) if bounds is None else NumberAnswers(document, maker, bounds)
+    )
+    if not document.parts:
+        return Reading(Graph.from_score(answers.score()).with_bounds(answers.bounds), filled, [], [])
+    parts = [looked_up(part.lines, maker, answers) for part in document.parts]
+    graph, answer_lines = graph_of(document.parts, parts, gives_number=bounds is not None)
+    return Reading(graph.with_bounds(answers.bounds), filled, parts, answer_lines)
 
 
-def _other_fills(document: Document, graph: Graph, schema: Schema) -> dict[int, float]:
-    """Return what the numbers in sums count as where they are missing, if a note gives one value for "the rest"."""
+def _other_fills(document: Document, features: Features) -> dict[int, float]:
+    """Return what weighted numbers count as where they are missing, if a note gives one value for "the rest"."""
     if document.other_fill is None:
         return {}
-    sums = {condition.sum for condition in graph.conditions if isinstance(condition, WeightedSum)}
-    numbers = {item for total in sums for item in total.inputs if isinstance(item, int)}
-    return {index: document.other_fill for index in numbers if schema[index].kind != "word"}
+    numbers = map(features.number_index, document.weighted)
+    return {index: document.other_fill for index in numbers if features.schema[index].kind != "word"}

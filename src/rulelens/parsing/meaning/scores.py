@@ -10,7 +10,7 @@ from rulelens.parsing.grammar.values import as_number
 from rulelens.parsing.meaning.literals import LiteralMaker, Literals, finite
 from rulelens.parsing.meaning.names import Names
 from rulelens.parsing.meaning.reach import narrowed
-from rulelens.rules.conditions import Atom, Literal, Threshold
+from rulelens.rules.conditions import Atom, Literal, Threshold, above
 from rulelens.rules.region import Region
 from rulelens.rules.score import ClassScore, Score, ScoreLine
 
@@ -24,25 +24,56 @@ def score_of(totals: Sequence[Total], maker: LiteralMaker, classes: Names) -> Sc
         label = classes.position(total.label)
         if label in by_label:
             raise total.label.token.error("this class is named twice; a score has one total for each class")
-        lines = tuple(_outer_line(line, maker) for line in total.lines)
-        by_label[label] = ClassScore(label, finite(total.base, total.label.token), lines)
+        by_label[label] = _total(label, total, maker, fills_first=False)
     return Score(tuple(by_label.values()))
 
 
-def _outer_line(line: WrittenPoints, maker: LiteralMaker) -> ScoreLine:
+def number_score_of(amounts: Total, maker: LiteralMaker) -> Score:
+    """Return the score whose only total is a number."""
+    return Score((_total(0, amounts, maker, fills_first=True),))
+
+
+def _total(label: int, total: Total, maker: LiteralMaker, fills_first: bool) -> ClassScore:
+    """Return one total. With ``fills_first``, a lone "above" or "below" compares what a missing value counts as."""
+    lines = tuple(_outer_line(line, maker, fills_first) for line in total.lines)
+    on_both_sides = [
+        line for line in total.lines if isinstance(line.item, Slope) and not (line.item.side or line.item.where)
+    ]
+    return ClassScore(label, _counted_from_zero(finite(total.base, total.label.token), on_both_sides), lines)
+
+
+def _outer_line(line: WrittenPoints, maker: LiteralMaker, fills_first: bool) -> ScoreLine:
     if isinstance(line.item, Slope):
         _refuse_inner_lines(line)
-        if line.item.side is None:
-            return _slope(line, maker)
-        index = maker.features.number_index(line.item.quantity)
-        operator = ">" if line.item.side.operator == ">" else "<="
-        return _with_inner_lines(maker.bound(index, WrittenBound(operator, line.item.side.limit)), 0.0, [line], maker)
+        outer_test = _own_test(line, maker, fills_first)
+        return _slope(line, maker) if outer_test is None else _with_inner_lines(outer_test, 0.0, [line], maker)
 
     outer, *inner = _literals(line, maker, outer=())
     if inner:
         _refuse_inner_lines(line)
         return ScoreLine(outer, 0.0, (ScoreLine(inner[0], line.points),))
+    for inner_line in line.inner:
+        if isinstance(inner_line.item, Slope) and inner_line.item.where is not None:
+            raise inner_line.item.where.token.error("points per unit can depend on one test: this, or the one above")
     return _with_inner_lines(outer, line.points, line.inner, maker)
+
+
+def _own_test(line: WrittenPoints, maker: LiteralMaker, fills_first: bool) -> Literal | None:
+    """Return the test that a slope makes with "where", "above" or "below", or None if it counts on every row."""
+    slope = line.item
+    assert isinstance(slope, Slope)
+    if slope.where is not None:
+        first, *others = _literals(line._replace(item=slope.where), maker, outer=())
+        if others:
+            raise slope.where.token.error("points per unit can depend on only one comparison")
+        return first
+    if slope.side is None:
+        return None
+    index = maker.features.number_index(slope.quantity)
+    operator = ">" if slope.side.operator == ">" else "<="
+    test, holds = maker.bound(index, WrittenBound(operator, slope.side.limit))
+    assert isinstance(test, Threshold)
+    return Literal(above(maker.features.schema, index, test.value) if fills_first else test, holds)
 
 
 def _refuse_inner_lines(line: WrittenPoints) -> None:
@@ -57,13 +88,21 @@ def _with_inner_lines(outer: Literal, points: float, lines: Sequence[WrittenPoin
             inner.append(ScoreLine(_literals(line, maker, (outer,))[0], line.points))
             continue
         inner.append(_slope(line, maker))
-        side = line.item.side
-        if side is not None:
-            _check_side(outer, inner[-1].feature, side, maker)
-            # A score counts a slope from 0. Decimals give back exactly the points from which a bend was printed.
-            at_threshold = Decimal(number_text(_signed_slope(line))) * Decimal(number_text(as_number(side.limit)))
-            points = finite(float(Decimal(number_text(points)) - at_threshold), line.token)
-    return ScoreLine(outer, points, tuple(inner))
+        if line.item.side is not None:
+            _check_side(outer, inner[-1].feature, line.item.side, maker)
+    return ScoreLine(outer, _counted_from_zero(points, lines), tuple(inner))
+
+
+def _counted_from_zero(points: float, lines: Sequence[WrittenPoints]) -> float:
+    """Return the points above some lines, once their slopes are all counted from 0, as a score counts them."""
+    # Decimals give back exactly the points from which the slopes were printed.
+    exact_points = Decimal(number_text(points))
+    for line in lines:
+        if isinstance(line.item, Slope):
+            origin = line.item.reference if line.item.side is None else as_number(line.item.side.limit)
+            exact_points -= Decimal(number_text(_signed_slope(line))) * Decimal(number_text(origin))
+            points = finite(float(exact_points), line.token)
+    return points
 
 
 def _signed_slope(line: WrittenPoints) -> float:
