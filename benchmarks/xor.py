@@ -4,6 +4,8 @@ The task is that of Espinosa Zarlenga, Shams and Jamnik (2021): 1,000 rows of 10
 XOR of the first two rounded, behind a tanh network of 64, 32 and 16 neurons. Each seed draws the data and five folds.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from harness import new_parser, print_header, print_row
@@ -21,7 +23,7 @@ ROWS = 1000
 FEATURES = 10
 FOLDS = 5
 PUBLISHED = {"Fidelity %": 91.4, "Rules": 87}
-METHODS = {
+METHODS: dict[str, dict[str, Any]] = {
     "eclaire": {"method": "eclaire"},
     "eclaire, no budget": {"method": "eclaire", "max_rules": None},
     "deepred": {"method": "deepred"},

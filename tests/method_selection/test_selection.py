@@ -157,9 +157,9 @@ def test_too_few_rows_are_refused(X):
         rulelens.select(diagonal, X[:4])
 
 
-def test_sums_of_words_do_not_race_unless_they_are_asked_for():
+def test_methods_unsuited_to_words_do_not_race_unless_they_are_asked_for():
     schema = Schema((Feature("good", "word"),))
     found = candidates(None, 2, max_rules=8, seed=0)
-    assert list(ruled_out(found, schema, are_default=True)) == ["distill_weighted", "hypinv"]
+    assert list(ruled_out(found, schema, are_default=True)) == ["distill_weighted", "eclaire", "hypinv"]
     assert ruled_out(found, schema, are_default=False) == {}
     assert candidates(["cart"], 5, is_text=True, seed=0)["cart"].max_length == 100

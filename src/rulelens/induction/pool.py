@@ -136,7 +136,7 @@ class Pool:
 
     def is_pure(self, node: Node) -> bool:
         """Return whether all of a node's rows have the same answer."""
-        return np.count_nonzero(node.counts) < 2
+        return bool(np.count_nonzero(node.counts) < 2)
 
     def graph_of(self, root: Node) -> Graph:
         """Return the rules of a tree that was grown on this pool."""

@@ -27,8 +27,13 @@ CANDIDATES: dict[str, tuple[str, dict[str, Any]]] = {
 MaxLength: TypeAlias = int | Literal["auto"] | None
 
 _SIZE_BUDGETS = ("max_length", "max_rules", "max_conditions", "max_terms")
-# The candidates whose conditions are weighted sums. Over a vocabulary, nobody can check those against a text.
-_WITH_HYPERPLANES = ("hypinv", "distill_weighted")
+# The candidates that do not race by default where the features include words, and why. Nobody can check a sum over a
+# vocabulary against a text, and eclaire searches the whole vocabulary for each node of a hundred trees or more.
+_UNSUITED_TO_WORDS = {
+    "hypinv": "weighted sums of words are hard to read",
+    "distill_weighted": "weighted sums of words are hard to read",
+    "eclaire": "slow on words",
+}
 
 
 def candidates(
@@ -113,8 +118,8 @@ def ruled_out(
     for name, extractor in extractors.items():
         if monotone and not _takes_monotone(extractor):
             reasons[name] = f"not applicable: {extractor.name} cannot make its rules monotone"
-        elif are_default and has_words and name in _WITH_HYPERPLANES:
-            reasons[name] = "ruled out: weighted sums of words are hard to read; list it in methods to race it"
+        elif are_default and has_words and name in _UNSUITED_TO_WORDS:
+            reasons[name] = f"ruled out: {_UNSUITED_TO_WORDS[name]}; list it in methods to race it"
     return reasons
 
 

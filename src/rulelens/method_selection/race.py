@@ -157,7 +157,8 @@ class Race:
     def drop_out(self, name: str, error: Exception) -> None:
         """Keep a candidate out of any further `run`, because a fit of it has raised this error.
 
-        The error is raised again if it would be the same with other candidates, or is a fault of ours.
+        A built-in method only drops out if it does not apply or breaks a budget. Any other error of its fit is due to
+        the user's input or to us, and is raised again.
         """
         if isinstance(error, NotApplicableError):
             outcome = f"not applicable: {error}"

@@ -109,11 +109,10 @@ class Selection:
         # pandas aligns text to the right. So the names are padded here, and the outcomes are appended afterwards.
         name_width = max(len(name) for name in self.evidence.index)
         formatters = {column: pattern.format for column, pattern in _COLUMN_FORMATS.items()}
-        formatters["fidelity"] = self._fidelity_text
-        formatters["behind"] = self._fidelity_text
+        fidelity_formatters = dict.fromkeys(("fidelity", "behind"), self._fidelity_text)
         figures = self.evidence.drop(columns="outcome").reset_index()
         table = figures.to_string(
-            formatters={"candidate": lambda name: name.ljust(name_width), **formatters},
+            formatters={"candidate": lambda name: name.ljust(name_width), **formatters, **fidelity_formatters},
             index=False,
             na_rep="-",
         )

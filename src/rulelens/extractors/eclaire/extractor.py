@@ -25,12 +25,7 @@ from rulelens._core.validation import require_whole
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.c45 import DEFAULT_CONFIDENCE, c45_tree
 from rulelens.extractors.eclaire.ordering import Ordering
-from rulelens.extractors.layerwise import (
-    activations,
-    affordable_rows,
-    hidden_rule_limit,
-    layer_pool,
-)
+from rulelens.extractors.layerwise import activations, affordable_rows, hidden_rule_limit, layer_pool
 from rulelens.induction.lengths import rule_limit
 from rulelens.induction.pool import Pool
 from rulelens.induction.tree import to_graph
