@@ -9,10 +9,9 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import expit
 
 from rulelens._core.matrix import Array, Matrix
 from rulelens._core.validation import require
@@ -20,7 +19,6 @@ from rulelens.errors import InputError
 from rulelens.explanations.counterfactual import Counterfactual, find, find_confirmed
 from rulelens.explanations.freedom import Freedom
 from rulelens.exports.wording import ConditionWriter
-from rulelens.networks.oracle import Oracle
 from rulelens.rules.conditions import Sum, WeightedSum
 from rulelens.rules.formula import Formula
 from rulelens.rules.graph import Graph, GraphBuilder, Leaf
@@ -28,6 +26,9 @@ from rulelens.rules.model import RuleModel
 from rulelens.rules.score import ClassScore, Score
 from rulelens.rules.support import Support
 from rulelens.schema.user_rows import UserRows
+
+if TYPE_CHECKING:
+    from rulelens.networks.oracle import Oracle
 
 # The class indices of a cut. The first class wins a tie, so a number that equals the value reaches it.
 _REACHED = 0
@@ -110,7 +111,7 @@ class NumberGoal:
         # The search mistrusts a narrow lead, but a model that gives the very value, such as a count, means it.
         log_odds[numbers == self._value] = 1.0
         log_odds[log_odds < 0] -= _LEAST_SHORTFALL
-        return np.column_stack([expit(log_odds), expit(-log_odds)])
+        return np.exp(-np.logaddexp(0, np.column_stack([-log_odds, log_odds])))
 
     def _in_numbers(self, found: Counterfactual) -> Counterfactual:
         """Replace what the cut rules say of the changed row by what the rules themselves say."""
