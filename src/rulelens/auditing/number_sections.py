@@ -78,13 +78,11 @@ def _furthest_rows(rules: RuleModel, largest: pd.DataFrame) -> AuditSection:
 
 
 def _shared_errors(rules: RuleModel, errors: pd.DataFrame, limit: int) -> AuditSection:
-    finding = "the network's mean answer is clearly off the true one"
-    if rules.graph.rule_count > 1:
-        caption = f"In {counted(len(errors), 'rule')}, {finding}, and the rule's is off in the same direction."
-    elif len(errors):
-        caption = f"Over all rows, {finding}, and the rules' is off in the same direction."
+    if len(errors):
+        place = f"In {counted(len(errors), 'rule')}" if rules.graph.rule_count > 1 else "Over all rows"
+        caption = f"{place}, the mean answers of both are clearly off the true one, in the same direction."
     else:
-        caption = "Over all rows, the two do not clearly miss the true numbers in one direction."
+        caption = "The mean answers of the two are not clearly off the true ones in the same direction."
     rows = [
         _rule_cell(rules, rule.Index)
         | {

@@ -11,6 +11,8 @@ from rulelens.rules.grid import Grid
 # More ticks than these would let long numbers overlap.
 _MAX_TICKS = 5
 _ROUND_STEPS = (1, 2, 5, 10)
+# Cells with less than this share of the fullest are all alike, so that one tiny weight does not darken the rest.
+_FAINTEST_SHARE = 0.002
 
 
 class GridCell(NamedTuple):
@@ -20,7 +22,7 @@ class GridCell(NamedTuple):
     ----------
     model_step, rules_step : int
         Its place along each axis, from 0.
-    count : float
+    size : float
         Its rows, or their weight.
     shade : float
         From 0 for the emptiest cell to 1 for the fullest. It is logarithmic, so that a few outliers show too.
@@ -28,7 +30,7 @@ class GridCell(NamedTuple):
 
     model_step: int
     rules_step: int
-    count: float
+    size: float
     shade: float
 
 
@@ -61,7 +63,8 @@ def grid_chart(grid: Grid, p95_gap: float) -> GridChart | None:
         return None
     model_steps, rules_steps = np.nonzero(grid.counts)
     counts = grid.counts[model_steps, rules_steps]
-    levels = np.log(counts / counts.min())
+    floored = np.maximum(counts, _FAINTEST_SHARE * counts.max())
+    levels = np.log(floored / floored.min())
     shades = levels / (levels.max() or 1.0)
     cells = list(map(GridCell, model_steps.tolist(), rules_steps.tolist(), counts.tolist(), shades.tolist()))
     ticks = [((value - low) / width, measured_text(value, spread=width)) for value in _round_numbers(low, high)]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import cache
 from html import escape
-from typing import Protocol
+from typing import Any, Protocol
 
 import jinja2
 import pandas as pd
@@ -82,6 +82,7 @@ def to_html(
     reliance = reliance or remembered_reliance(rules)
     labels = [str(label) for label in rules.record.classes.tolist()]
     measurement: Measurement | NumberMeasurement
+    figures: dict[str, Any]
     if rules.gives_number:
         measurement = NumberMeasurement.of(rules, evaluation, held_out)
         figures = {
