@@ -103,6 +103,7 @@ nav:
       - reference/functions.md
       - reference/results.md
       - reference/extractors.md
+      - reference/own-method.md
       - reference/extending.md
   - Development:
       - architecture.md

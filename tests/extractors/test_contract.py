@@ -12,10 +12,11 @@ import pandas as pd
 import pytest
 
 import rulelens
-from rulelens.extractors import METHODS, make_extractor
+from rulelens.extractors import METHODS, make_extractor, method_class
 from rulelens.extractors.distill.extractor import FORMS
+from rulelens.networks.problem import Problem
 from rulelens.rules.budgets import screen_length
-from rulelens.testing import checks
+from rulelens.testing import checks, samples
 
 METHOD_VARIANTS = {name: (name, {}) for name in METHODS} | {
     "distill-weighted": ("distill", {"max_terms": 3, "max_conditions": 2}),
@@ -233,3 +234,42 @@ def test_a_bare_function_is_explained_or_refused_with_the_methods_that_fit(metho
         assert "These methods fit: distill, cart, ann_dt" in str(error)
     else:
         assert rulelens.evaluate(rules, people.model.predict_proba, people.new).fidelity > 0.55
+
+
+@pytest.fixture(scope="module")
+def merits():
+    return samples.people("a number")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_number_is_imitated_with_the_same_promises_or_refused_with_the_methods_that_fit(
+    method, merits, read_aloud, run_prolog
+):
+    subject = checks.Subject(make_extractor(method, max_length=12), merits, None)
+    if not method_class(method).takes_numbers:
+        with pytest.raises(
+            rulelens.NotApplicableError, match=r"predicts a number\. These methods fit: .*cart, ann_dt$"
+        ):
+            subject.rules()
+        return
+    checks.what_is_printed_is_what_runs(subject)
+    checks.rules_speak_the_users_language(subject)
+    checks.every_row_gets_one_answer(subject)
+    checks.no_clutter(subject)
+    checks.no_time_still_gives_rules(subject, max_length=5)
+    rules = subject.rules()
+    expected = rules.predict(subject.hard_rows).tolist()
+    assert (
+        run_prolog(rules, subject.hard_rows)
+        == expected
+        == pytest.approx(read_aloud(rules, subject.hard_rows), abs=1e-9)
+    )
+    assert rulelens.evaluate(rules, merits.model, merits.new).fidelity > 0.4
+
+
+def test_a_constant_number_is_refused_but_a_trial_on_constant_rows_gives_it(merits):
+    problem = Problem.of(lambda rows: rows["age"].clip(lower=70.0), merits.X, output="number")
+    young = problem.take((merits.X["age"] < 70).to_numpy().nonzero()[0])
+    with pytest.raises(rulelens.InputError, match="the model is constant: it gives 70"):
+        make_extractor("cart").fit_problem(young)
+    assert set(make_extractor("cart").fit_problem(young, is_trial=True).predict(merits.new)) == {70}

@@ -76,7 +76,7 @@ def _results(extractor: Extractor) -> dict[tuple[str, str], Exception | None]:
     """Return the error of each check, or None if it passed, by the model and the check."""
     posts = samples.posts(_WORD_COUNT)
     results: dict[tuple[str, str], Exception | None] = {}
-    fitted = []
+    fitted: list[checks.Subject] = []
     for answer in ("three classes", "two classes", "a number"):
         if (answer == "two classes" and fitted) or (answer == "a number" and not extractor.takes_numbers):
             continue

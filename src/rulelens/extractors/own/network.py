@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from rulelens._core.matrix import UNSEEN, Array, Matrix
 from rulelens._core.splitting import row_hashes
@@ -79,8 +78,8 @@ class TableNetwork:
         """Round whole numbers, and refuse cells that the model was never shown to take."""
         schema = self._problem.schema
         queries = matrix.copy()
-        values = queries.data if sparse.issparse(queries) else queries
-        features = queries.indices if sparse.issparse(queries) else np.arange(len(schema))
+        values = queries if isinstance(queries, np.ndarray) else queries.data
+        features = np.arange(len(schema)) if isinstance(queries, np.ndarray) else queries.indices
         np.rint(values, out=values, where=(schema.field("kind") == "integer")[features])
         faults = {
             "a category": schema.is_category[features] & (values == UNSEEN),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import random
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -149,7 +150,7 @@ class Surrogate(Extractor):
             own_size = getattr(self.estimator, setting) if setting else 1
             high = high if own_size is None else min(high, own_size - 1)
 
-        fits = []
+        fits: list[_Fitted] = []
         while setting and low <= high and not (fits and deadline.passed):
             # Once the time is up, any rules will do, and the smallest are the quickest.
             size = low if deadline.passed else (low + high) // 2
@@ -210,7 +211,9 @@ class _Fitter:
             setattr(estimator, name, value)
         inputs = self.inputs.of(self._problem.rows)
         try:
-            with _global_seed(self._seed):
+            with _global_seed(self._seed), warnings.catch_warnings(action="ignore", category=FutureWarning):
+                # RuleFit uses a deprecated setting of scikit-learn's, dozens of times in each fit.
+                warnings.filterwarnings("ignore", "Inconsistent values: penalty")
                 estimator.fit(inputs, self._targets, **self._options)
         except ValueError as error:
             if isinstance(error, TypeError):  # That is how scikit-learn tells a bad setting from unsuitable data.
@@ -264,14 +267,14 @@ class _Fitter:
 def _global_seed(seed: int) -> Iterator[None]:
     """Seed the global generators within the block. FIGS breaks its ties with NumPy's, and RIPPER reseeds Python's."""
     python_state = random.getstate()
-    numpy_generator = np.random.get_bit_generator()
+    numpy_state = np.random.get_state()  # noqa: NPY002
     random.seed(seed)
-    np.random.set_bit_generator(np.random.MT19937(seed))
+    np.random.seed(seed % 2**32)  # noqa: NPY002
     try:
         yield
     finally:
         random.setstate(python_state)
-        np.random.set_bit_generator(numpy_generator)
+        np.random.set_state(numpy_state)  # noqa: NPY002
 
 
 def _inputs_for(estimator: Any, problem: Problem) -> Inputs:

@@ -123,7 +123,7 @@ def _read_rulefit(estimator: Any, inputs: Inputs) -> TreeSum:
     start, unit = np.array([[0.5, 0.0], [0.0, 1.0]] if isinstance(estimator, ClassifierMixin) else [[0.0], [1.0]])
     trees = [start + unit * np.ravel(estimator.intercept)[0], *_weighted_rules(estimator, inputs, unit)]
     ramps = []
-    for column in np.flatnonzero(estimator.coef[: len(inputs.sources)]) if estimator.include_linear else ():
+    for column in np.flatnonzero(estimator.coef[: len(inputs.sources)]).tolist() if estimator.include_linear else ():
         if not estimator.lin_standardise:
             raise NotApplicableError("Surrogate needs RuleFit's linear terms to be bounded; leave lin_standardise on")
         weight = float(estimator.coef[column] * estimator.friedscale.scale_multipliers[column])

@@ -186,7 +186,7 @@ def _ending(points: Array, slopes: Sequence[Ramp], labels: Sequence[int] | None)
     if labels is None:
         return [Leaf(0, formula=Formula(float(points[0]), weighted))]
     if not slopes:
-        return [Leaf(labels[points.argmax()])]
+        return [Leaf(labels[int(points.argmax())])]
     return [WeightedSum(weighted, float(points[0] - points[1])), Leaf(labels[1]), Leaf(labels[0])]
 
 
