@@ -33,9 +33,10 @@ class _UserFoldersFirst(SearchPathPlugin):
 def create_loader(user_folders: Sequence[Path]) -> ConfigLoader:
     """Return a config loader that looks in the given folders, in their order, and then in the built-in one."""
     Plugins.instance().register(_UserFoldersFirst)
-    # Hydra looks in its store last, so a config file wins over another package's method of the same name.
     for name, path in installed_methods().items():
-        ConfigStore.instance().store(name, {"_target_": path}, "extractor")
+        # A config file wins over another package's method of its name, which Hydra would take for its schema.
+        if not any((folder.expanduser() / "extractor" / f"{name}.yaml").exists() for folder in [*user_folders, CONF]):
+            ConfigStore.instance().store(name, {"_target_": path}, "extractor")
     global_hydra = GlobalHydra.instance()
     # The caller may be a Hydra application itself, and Hydra can be initialised only once at a time.
     callers_hydra = global_hydra.hydra
