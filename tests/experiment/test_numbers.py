@@ -21,6 +21,7 @@ from rulelens.experiment.tracking.records import Record
 
 QUICK = ["extractor=cart", "extractor.max_rules=4", "folds=2", "consistency_seeds=0"]
 DATA = ["--data", "houses.csv", "--columns", "area,age"]
+PROBABILITY = ["--model", "classifier.skops", "--output", "number", "--target", "sold"]
 CLASS_WORDS = re.compile(r"class|label|agree", re.IGNORECASE)
 
 
@@ -30,7 +31,7 @@ def houses(home):
     table = pd.DataFrame({"area": rng.integers(30, 200, 120), "age": rng.integers(0, 80, 120)})
     skops.io.dump(LinearRegression().fit(table, 2000 * table["area"] - 500 * table["age"]), "regressor.skops")
     sold = np.where(table["area"] + rng.normal(0, 30, 120) > 100, "yes", "no")
-    skops.io.dump(LogisticRegression().fit(table, sold), "classifier.skops")
+    skops.io.dump(LogisticRegression().fit(table, (sold == "yes").astype(int)), "classifier.skops")
     table["guess"] = 2000.0 * table["area"] - 500 * table["age"] + 0.5
     table["price"] = table["guess"] + rng.normal(0, 9000, 120).round()
     table = table.assign(sold=sold, rooms=table["area"] // 50, weight=rng.integers(1, 4, 120), street=table.index % 9)
@@ -98,7 +99,7 @@ def test_a_folds_figures_are_those_of_scikit_learn(houses):
     [
         (["--model", "regressor.skops", "--exclude", "age"], "prediction", "age"),
         (["--predictions", "guess", "--output", "number", "--target", "price"], "price", "Mean error"),
-        (["--model", "classifier.skops", "--output", "number", "--target", "sold"], "probability of yes", "Accuracy"),
+        ([*PROBABILITY, "--classes", "no,yes"], "probability of yes", "Accuracy"),
         (
             ["--target", "sold", "--output", "number", "--label", "no", "architecture=2"],
             "probability of no",
@@ -139,7 +140,8 @@ def test_the_two_tasks_share_no_problem_and_no_network(houses):
     [
         (["--target", "price", "--threshold", "0.5"], "the target 'price' is a number"),
         (["--target", "price", "extractor=cn2"], "cn2"),
-        (["--target", "price", "--model", "classifier.skops"], "read as the classes 'no', 'yes'; give --output number"),
+        (["--target", "price", "--model", "classifier.skops"], "read as the classes 0, 1; give --output number"),
+        (PROBABILITY, "the probability of its class 1, but the target has 'no', 'yes'; name the model's classes"),
         (["--target", "rooms", "--model", "regressor.skops"], "give --task regression"),
     ],
 )

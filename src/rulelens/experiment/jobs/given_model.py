@@ -92,6 +92,8 @@ class GivenModel:
             if not self._job.classes and problem.network.output.class_measure is None:
                 problem.network.classes = self.dataset.classes
             self._check_column_order(problem)
+        else:
+            self._check_measured_class(problem)
         return problem
 
     @cached_property
@@ -193,7 +195,7 @@ class GivenModel:
         return Problem.of(
             model,
             self.dataset.rows(rows),
-            classes=network.classes.tolist(),
+            classes=self._listed_classes() if network.gives_number else network.classes.tolist(),
             max_queries=max_queries,
             remembered=network.output,
             **self._settings,
@@ -242,6 +244,16 @@ class GivenModel:
                 f"{subject} numbers, but the target {target!r} is read as the classes "
                 f"{quote_some(self.dataset.classes.tolist())}; give --task regression if it holds the true numbers, "
                 f"or --output number with a --threshold to cut the answers into two classes. {no_target}"
+            )
+
+    def _check_measured_class(self, problem: Problem) -> None:
+        """Refuse the probability of a class that the target does not name, since it could not be scored."""
+        output = problem.network.output
+        labels = self.dataset.classes.tolist()
+        if output.class_measure == "probability" and output.labels and output.labels[0] not in labels:
+            raise InputError(
+                f"the model gives the probability of its class {output.labels[0]!r}, but the target has "
+                f"{quote_some(labels)}; {_CLASSES_HINT}"
             )
 
     def _assumes_columns(self, problem: Problem) -> bool:

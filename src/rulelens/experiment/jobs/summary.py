@@ -118,8 +118,8 @@ def _decision_notes(context: JobContext, rules: RuleSet, reliance: Reliance | No
     """Return what the reviewer has asked about, and a given model's decision unless the rules' own notes state it."""
     notes = []
     output = rules.model_output
-    if context.given is not None and output is not None and output.is_plain:
-        notes.append(output.describe([value_text(label) for label in rules.record.classes.tolist()]))
+    if context.given is not None and output is not None and output.is_plain and not rules.gives_number:
+        notes.append(output.describe([value_text(label) for label in rules.classes_.tolist()]))
     if reliance is not None and (context.job.sensitive or rules.excluded):
         notes += reliance.to_text().splitlines()
     return notes
