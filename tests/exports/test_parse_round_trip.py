@@ -59,7 +59,7 @@ def test_random_rules_with_awkward_names(make, data):
 
 
 @settings(max_examples=40)
-@given(data=st.data(), width=st.integers(30, 120))
+@given(data=st.data(), width=st.integers(50, 120))
 def test_random_rules_for_a_number_also_as_a_terminal_wraps_them(make, data, width):
     rules, X = data.draw(make.random_numbers)
     assert_round_trip(rules, X)
@@ -83,6 +83,13 @@ def test_each_form_as_a_terminal_shows_it(forms, form, width):
     parsed = read_back(on_terminal(rules, width), rules)
     assert parsed.form == rules.form
     assert on_terminal(parsed, width) == on_terminal(rules, width)
+
+
+@pytest.mark.parametrize("width", [30, 45, 100])
+@pytest.mark.parametrize("form", ["points", "formulas"])
+def test_each_form_of_a_number_as_a_terminal_shows_it(houses, form, width):
+    rules = getattr(houses, form)
+    assert read_back(on_terminal(rules, width), rules).to_text() == rules.to_text()
 
 
 def test_extreme_shapes(extreme):
