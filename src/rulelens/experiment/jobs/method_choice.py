@@ -100,7 +100,7 @@ def choose_method(job: SelectionJob, dataset: Dataset, out: Path | None = None) 
             reused = f"{earlier_run_count} cross-validated runs, {race.reused} fits of earlier races"
             report.gap().aside(f"Reused from the store: {reused}.")
         name = f"{selection.method} selected for {job.names['dataset']}"
-        _log_choice(store, run_id, name, job, selection)
+        _log_choice(store, run_id, name, context, selection)
         log_model_use(store, run_id, context)
         texts = rules_files(
             context,
@@ -221,13 +221,14 @@ def _select(job: SelectionJob, race: Race, context: JobContext) -> tuple[Selecti
     return replace(selection, is_held_out=context.given is None), reliance
 
 
-def _log_choice(store: Store, run_id: str, name: str, job: SelectionJob, selection: Selection) -> None:
+def _log_choice(store: Store, run_id: str, name: str, context: JobContext, selection: Selection) -> None:
+    job = context.job
     params = {**job.names, "method": selection.method, "extractor": selection.settings, "seed": job.seed}
     held_out = {measure: value for measure, (value,) in as_one_fold(selection.evaluation).items()}
     metrics = held_out | asdict(selection.rules.size)
     store.client.update_run(run_id, name=name)
     with TemporaryDirectory() as folder:
-        log_model(store, run_id, selection.rules, name, metrics, Path(folder))
+        log_model(store, run_id, context.loaded, selection.rules, name, metrics, Path(folder))
     store.log(run_id, params, metrics)
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from mlflow.entities import LoggedModelInput, LoggedModelOutput
 
 from rulelens.data.data_settings import CLASSIFICATION, REGRESSION
+from rulelens.data.dataset import Dataset
 from rulelens.evaluation.metrics import Evaluation
 from rulelens.evaluation.reliance import Reliance
 from rulelens.experiment.config.credentials import redact
@@ -122,7 +123,7 @@ def log_files(
         # Only the rules of all rows are meant for use, so only they are a model among the files that --out copies.
         model_folder = Path(folder if final_fit else scratch, artifact_names.MODEL)
         model_name = run_name(job) if final_fit else f"{run_name(job)} (first fold)"
-        log_model(store, run_id, rules, model_name, means, model_folder)
+        log_model(store, run_id, context.loaded, rules, model_name, means, model_folder)
         for name, text in texts.items():
             Path(folder, name).write_text(text, encoding="utf-8")
         if final_fit and final_fit.network_file:
@@ -174,13 +175,17 @@ def rules_files(
     }
 
 
-def log_model(store: Store, run_id: str, rules: RuleSet, name: str, figures: Mapping[str, float], folder: Path) -> None:
+def log_model(
+    store: Store, run_id: str, dataset: Dataset, rules: RuleSet, name: str, figures: Mapping[str, float], folder: Path
+) -> None:
     """Log rules as the model that a run has made, with the run's headline metrics.
 
     Parameters
     ----------
     store, run_id
         The run.
+    dataset : Dataset
+        The data on which the figures were measured.
     rules : RuleSet
         The rules to serve.
     name : str
@@ -198,4 +203,7 @@ def log_model(store: Store, run_id: str, rules: RuleSet, name: str, figures: Map
     client.finalize_logged_model(logged.model_id, "READY")
     client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
     headline = {copy: figures[measure] for measure, copy in _HEADLINE_METRICS.items()}
-    client.log_batch(run_id, metrics=to_metrics(headline, logged.model_id))
+    metrics = to_metrics(
+        headline, model_id=logged.model_id, dataset_name=dataset.name, dataset_digest=dataset.fingerprint
+    )
+    client.log_batch(run_id, metrics=metrics)

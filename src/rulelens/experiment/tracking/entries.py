@@ -29,10 +29,10 @@ def to_params(settings: Mapping[str, Any]) -> list[Param]:
     return params
 
 
-def to_metrics(figures: Mapping[str, float | Sequence[float]], model_id: str | None = None) -> list[Metric]:
+def to_metrics(figures: Mapping[str, float | Sequence[float]], **links: str) -> list[Metric]:
     """Return a metric for each number. The numbers of a list become the steps 0, 1, ... of one name.
 
-    With a ``model_id``, they are also shown as the metrics of that logged model.
+    ``links`` are MLflow's ``model_id``, ``dataset_name`` and ``dataset_digest`` for all of them.
     """
     milliseconds = int(time.time() * 1000)
     metrics = []
@@ -40,7 +40,7 @@ def to_metrics(figures: Mapping[str, float | Sequence[float]], model_id: str | N
         key = _FORBIDDEN_IN_KEYS.sub("_", name)
         values = figure if isinstance(figure, Sequence) else [figure]
         for step, value in enumerate(values):
-            metrics.append(Metric(key, float(value), milliseconds, step, model_id=model_id))
+            metrics.append(Metric(key, float(value), milliseconds, step, **links))
     return metrics
 
 
