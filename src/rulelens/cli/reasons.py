@@ -57,7 +57,7 @@ def main(argv: list[str]) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="rulelens reasons",
-        description="Write the model's class or number for each row, with ranked reasons that are checked on it, as CSV.",
+        description="Write the model's answer for each row, with ranked reasons that are checked on it, as CSV.",
         epilog=_EXAMPLE,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
