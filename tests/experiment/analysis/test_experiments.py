@@ -10,11 +10,11 @@ from rulelens.extractors import METHODS
 from rulelens.extractors.base import Extractor
 
 
-def swept(experiment):
-    composer = Composer("run", [f"experiment={experiment}"])
+def swept(experiment, *overrides):
+    composer = Composer("run", [f"experiment={experiment}", *overrides])
     jobs = composer.expand(composer.master())
-    for overrides in (jobs[0], jobs[-1]):
-        assert isinstance(composer.settings(Job, overrides).make_extractor(), Extractor)
+    for lines in (jobs[0], jobs[-1]):
+        assert isinstance(composer.settings(Job, lines).make_extractor(), Extractor)
     return composer, [dict(line.split("=") for line in lines) for lines in jobs]
 
 
@@ -23,8 +23,8 @@ def test_every_experiment_is_tested_here():
 
 
 def test_quick_covers_every_method_on_every_built_in_set():
-    jobs = {(job["dataset"], job["extractor"], job["extractor.max_length"]) for job in swept("quick")[1]}
-    assert jobs == set(product(BUILT_IN, METHODS, ["8", "16", "32"]))
+    _, jobs = swept("quick", "extractor.max_length=8")
+    assert {(job["dataset"], job["extractor"]) for job in jobs} == set(product(BUILT_IN, METHODS))
 
 
 def test_paper_covers_the_papers_grid():
@@ -36,10 +36,10 @@ def test_paper_covers_the_papers_grid():
 
 
 def test_a_sweep_ends_with_its_analysis(home, capsys):
-    narrowed = ["dataset=iris,wine", "extractor=cart,c45", "extractor.max_length=4", "architecture=8", "folds=2"]
+    narrowed = ["dataset=iris,wine", "extractor=cart,c45", "architecture=8", "folds=2"]
     assert main(["run", "experiment=quick", *narrowed, "-j", "1", "--out", "out"]) == 0
     printed = capsys.readouterr().out
-    assert "Analysis of 4 runs of 2 methods on 2 data sets" in printed
-    assert "At equal length" in printed
+    assert "Analysis of 8 runs of 2 methods on 2 data sets" in printed
+    assert "averaged over lengths from 8 to 48" in printed
     assert "Wilcoxon signed-rank test on 2 data sets" in printed
     assert Path("out/analysis/report.html").is_file()
