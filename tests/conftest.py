@@ -375,7 +375,7 @@ class Reader:
             number = 0.0 if is_missing else float(cell)
             met = self.compare(number) and (lower is None or lower < number)
         names_missing = self.take("or missing )")
-        admits_missing = names_missing or self.take("*")
+        admits_missing = names_missing or self.take("*") or self.take("or missing")
         if (self.take("and not missing )") or names_missing) and lists_values:
             self.length += 1
         return admits_missing if is_missing else met

@@ -1,6 +1,7 @@
 """The exports of rules that give a number. Those that need a database are in test_sql.py."""
 
 import io
+import math
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -10,9 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.console import Console
 
+from rulelens import parse
 from rulelens.cli import export
 from rulelens.exports.terminal import terminal_view
-from rulelens.rules.conditions import Literal, Sum, Threshold, above
+from rulelens.rules.conditions import InSet, Literal, Sum, Threshold, above
 from rulelens.rules.exclusion import ExclusionCost
 from rulelens.rules.formula import Formula
 from rulelens.rules.graph import Graph, Leaf, Rule
@@ -41,15 +43,15 @@ Held-back R²  0.500 [>0.999]
 
 A missing value meets only the tests that say so.
 In a sum it counts as 120 for area.
-The typical gap, the mean distance from the model's answer on the training rows, is 20."""
+The mean gap from the model on the training rows is 20."""
 
 FORMULAS = f"""\
 These rules give the model's price.
 
-                                                                        covers  typical gap
-1. IF area > 150     THEN 1350*area - 420*(age, 30 if missing) + 95000     38%         16.7
-2. ELSE IF age > 60  THEN 118000                                           12%           30
-3. ELSE                   1400*area + 31000*[district = centre] - 4000     50%           20
+                                                                        covers  mean gap
+1. IF area > 150     THEN 1350*area - 420*(age, 30 if missing) + 95000     38%      16.7
+2. ELSE IF age > 60  THEN 118000                                           12%        30
+3. ELSE                   1400*area + 31000*[district = centre] - 4000     50%        20
 
 {BOUNDS}
 
@@ -57,7 +59,7 @@ A missing value meets only the tests that say so.
 In a sum it counts as 120 for area.
 A larger area never lowers the price that the rules give.
 A larger age never raises the price that the rules give.
-The typical gap is the mean distance from the model's answer on the training rows."""
+A gap is the distance from the model's answer on a training row."""
 
 
 def test_the_printouts_name_the_number_its_gaps_and_its_bounds(houses):
@@ -120,6 +122,43 @@ def test_a_tree_of_constants_keeps_to_its_characters(make, width):
     assert len(rules.to_text()) < 60 * rules.size.length + 800
 
 
+@pytest.mark.parametrize(("count", "name_length"), [(20, 30), (40, 26)])
+@pytest.mark.parametrize("form", ["points", "formula"])
+def test_long_names_are_not_repeated_in_a_note(make, read_aloud, form, count, name_length):
+    names = [f"column_{number}_".ljust(name_length, "x") for number in range(count)]
+    X = pd.DataFrame([[1.5] * count, [12.5] * count, [30.0] * count], columns=names)
+    graph = Graph((Leaf(0, formula=Formula(1.0, Sum(tuple(range(count)), (125.0,) * count))),))
+    if form == "points":
+        graph = Graph.from_score(Score((ClassScore(0, 1.0, tuple(ScoreLine(index, 125.0) for index in range(count))),)))
+    rules = make.measured(graph, X, (0, 1e6))
+    assert len(rules.to_text()) < 60 * count + 800
+    with_gaps = X.mask(X > 20)
+    assert read_aloud(rules, with_gaps) == rules.predict(with_gaps).tolist()
+    assert parse(rules.to_text(), rules, X).predict(with_gaps).tolist() == rules.predict(with_gaps).tolist()
+
+
+def test_a_test_in_a_formula_says_in_words_that_a_missing_value_meets_it(make, read_aloud):
+    X = pd.DataFrame({"year": [2001, 2015, 2019], "garage": ["None", "single", "None"]})
+    tests = (Threshold(0, 2011.0, missing=True), InSet(1, (0,)))
+    rules = make.measured(Graph((Leaf(0, formula=Formula(5.0, Sum(tests, (70.0, 9.0)))),)), X, (0, 100))
+    assert "70*[year > 2011 or missing] + 9*[garage = None or missing] + 5" in rules.to_text()
+    with_gaps = pd.DataFrame({"year": [math.nan, 2000], "garage": ["single", None]})
+    parsed = parse(rules.to_text(), rules, X)
+    assert read_aloud(rules, with_gaps) == parsed.predict(with_gaps).tolist() == [75, 14]
+    assert parsed.size == rules.size
+
+
+def test_an_exclusion_that_helps_is_called_a_gain():
+    assert (
+        ExclusionCost(0.95, 0.92, -0.05, -0.01, 800)
+        .describe(gives_number=True)
+        .startswith(
+            "That costs nothing, and even gains 0.030 of R² (95% interval 0.010 to 0.050): 0.950 in place of 0.920"
+        )
+    )
+    assert "no fidelity that could be measured" in ExclusionCost(0.95, 0.94, -0.03, 0.01, 800).describe()
+
+
 def test_the_cost_of_an_exclusion_is_in_r_squared(houses):
     cost = ExclusionCost(0.912, 0.95, 0.021, 0.055, 800)
     rules = RuleSet(replace(houses.points.record, excluded=("owner",), exclusion_cost=cost))
@@ -132,7 +171,7 @@ def test_a_narrow_terminal_keeps_every_amount(houses):
         console.print(terminal_view(rules))
         shown = console.file.getvalue()
         assert max(map(len, shown.splitlines())) <= 50
-        assert all(words in " ".join(shown.split()) for words in (BOUNDS, "model's price", "typical gap", "1400"))
+        assert all(words in " ".join(shown.split()) for words in (BOUNDS, "model's price", "mean gap", "1400"))
 
 
 def test_a_long_formula_is_wrapped_between_its_terms(make, read_aloud):

@@ -250,6 +250,8 @@ def test_a_threshold_still_cuts_a_regressor_into_classes():
         (lambda rows: np.where(rows[:, 0] > 0, np.nan, 1.5), {"output": "number"}, "NaN or infinite"),
         (lambda rows: np.where(rows[:, 0] > 0, -np.inf, 1.5), {"output": "number"}, "NaN or infinite"),
         (lambda rows: np.full(len(rows), 7.5), {"output": "number"}, r"constant: it gives 7\.5 to every row"),
+        (lambda rows: 1e200 * rows[:, 0], {"output": "number"}, "squared gaps overflow"),
+        (lambda rows: 1e-200 * rows[:, 0], {"output": "number"}, "squared gaps vanish"),
         (lambda rows: WORDS, {"output": "number"}, "returns class labels such as"),
         (LinearRegression().fit(X, PRICE), {"classes": ["low", "high"]}, "predicts a number. Give its one name"),
         (TransformedTargetRegressor(), {}, "not fitted"),

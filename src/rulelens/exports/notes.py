@@ -47,14 +47,13 @@ def bounds_notes(rules: RuleModel) -> list[str]:
 
 
 def gap_notes(rules: RuleModel) -> list[str]:
-    """Say what a typical gap is, and for a score, which has no column for it, how large it is."""
+    """Say what a rule's mean gap is, or for a score, which has no column for it, how large it is."""
     gaps = rules.support.gaps
     if gaps is None:
         return []
-    meaning = "the mean distance from the model's answer on the training rows"
     if rules.graph.score is None:
-        return [f"The typical gap is {meaning}."]
-    return [f"The typical gap, {meaning}, is {measured_text(gaps.item())}."]
+        return ["A gap is the distance from the model's answer on a training row."]
+    return [f"The mean gap from the model on the training rows is {measured_text(gaps.item())}."]
 
 
 def notes(rules: RuleModel) -> list[str]:
@@ -138,7 +137,7 @@ def _move_against(direction: int, rules: RuleModel) -> str:
     return f"moves the rules' answer back in the order {', '.join(labels)}"
 
 
-def missing_value_notes(rules: RuleModel, has_marks: bool) -> list[str]:
+def missing_value_notes(rules: RuleModel, has_marks: bool, states_fills: bool = False) -> list[str]:
     """Say what happens to a missing value, in one sentence unless the rules hold weighted sums.
 
     Parameters
@@ -147,6 +146,8 @@ def missing_value_notes(rules: RuleModel, has_marks: bool) -> list[str]:
         The rules, whose conditions were written with marks.
     has_marks : bool
         Whether any of them got a mark.
+    states_fills : bool
+        Whether they were written with that setting of `ConditionWriter`.
     """
     schema = rules.schema
     if all(schema[index].kind == "word" for index in rules.graph.features):
@@ -156,7 +157,7 @@ def missing_value_notes(rules: RuleModel, has_marks: bool) -> list[str]:
     if markers:
         subject += f", or a cell that holds {joined_names(markers, 'or')},"
     tests = f"say so or are marked {MISSING_MARK}" if has_marks else "say so"
-    return [f"{subject} meets only the tests that {tests}.", *_about_sums(rules), *_about_ranges(rules)]
+    return [f"{subject} meets only the tests that {tests}.", *_about_sums(rules, states_fills), *_about_ranges(rules)]
 
 
 def _about_ranges(rules: RuleModel) -> Iterator[str]:
@@ -178,13 +179,14 @@ def _has_order(feature: Feature) -> bool:
     return feature.ordered and not feature.ranges and len(feature.categories) > 1
 
 
-def _about_sums(rules: RuleModel) -> Iterator[str]:
+def _about_sums(rules: RuleModel, states_fills: bool) -> Iterator[str]:
     """Give the typical values of weighted numbers, unless the rules state them."""
     schema = rules.schema
     graph = rules.graph
-    sums = {condition.sum for condition in tests_and_formulas(graph) if isinstance(condition, WeightedSum)}
+    conditions = graph.conditions if states_fills else tests_and_formulas(graph)
+    sums = {condition.sum for condition in conditions if isinstance(condition, WeightedSum)}
     inputs = {item for total in sums for item in total.inputs}
-    if graph.score is not None and graph.gives_number:
+    if graph.score is not None and graph.gives_number and not states_fills:
         inputs.update(line.input for line in graph.score.all_lines())
     numbers = sorted(item for item in inputs if isinstance(item, int))
     unstated = [index for index in numbers if schema[index].kind != "word" and not schema[index].has_missing]

@@ -230,18 +230,21 @@ class ConditionWriter:
         The features that the conditions speak of.
     marked : bool
         As for `literal_text`.
+    states_fills : bool
+        Whether each weighted column of a number gives its value for a missing one, even if training had none.
 
     Attributes
     ----------
-    schema, marked
+    schema, marked, states_fills
         As given.
     has_marks : bool
         Whether any text so far holds a `MISSING_MARK`.
     """
 
-    def __init__(self, schema: Schema, marked: bool = False) -> None:
+    def __init__(self, schema: Schema, marked: bool = False, states_fills: bool = False) -> None:
         self.schema = schema
         self.marked = marked
+        self.states_fills = states_fills
         self.has_marks = False
         self._texts: dict[tuple[Literal, ...], str] = {}
 
@@ -259,12 +262,7 @@ class ConditionWriter:
         """Write what a rule gives: its formula, or else its label among the ``classes``."""
         if leaf.formula is None:
             return value_text(classes.item(leaf.label))
-        text = self.formula_text(leaf.formula, self.marked)
-        if self.marked and not self.has_marks:
-            self.has_marks = any(
-                self.literal_text(Literal(atom), True).endswith(MISSING_MARK) for atom in leaf.formula.atoms
-            )
-        return text
+        return self.formula_text(leaf.formula, self.marked)
 
     def literal_text(self, literal: Literal, marked: bool) -> str:
         """Write one literal. A subclass may shorten it."""
@@ -281,7 +279,7 @@ class ConditionWriter:
 
     def terms_text(self, total: Sum, marked: bool) -> str:
         """Write the terms of a formula. A subclass may shorten them."""
-        return sum_text(total, self.schema, marked, amount_text)
+        return sum_text(total, self.schema, marked, amount_text, self.states_fills)
 
     def _text(self, group: tuple[Literal, ...]) -> str:
         if group not in self._texts:
@@ -329,7 +327,11 @@ def literal_text(literal: Literal, schema: Schema, marked: bool = False) -> str:
 
 
 def sum_text(
-    total: Sum, schema: Schema, marked: bool = False, weight_text: Callable[[float], str] = number_text
+    total: Sum,
+    schema: Schema,
+    marked: bool = False,
+    weight_text: Callable[[float], str] = number_text,
+    states_fills: bool = False,
 ) -> str:
     """Write a weighted sum. A test in square brackets counts 1 where it holds, and 0 elsewhere."""
     # A sum of one term must not pass for a threshold, since the two treat a missing value differently.
@@ -339,7 +341,7 @@ def sum_text(
         weight = per_unit(schema, item, coefficient)
         sign = "-" if weight < 0 else "+"
         factor = "" if abs(weight) == 1 and not needs_factor else f"{weight_text(abs(weight))}*"
-        terms.append(f"{sign} {factor}{_sum_input_text(item, schema, marked)}")
+        terms.append(f"{sign} {factor}{_sum_input_text(item, schema, marked, states_fills)}")
     text = " ".join(terms)
     if text.startswith("- "):
         return "-" + text.removeprefix("- ")
@@ -413,12 +415,15 @@ def _bound(threshold: float, is_lower: bool) -> tuple[str, str]:
     return comparison_sign(is_lower), text
 
 
-def _sum_input_text(item: int | Atom, schema: Schema, marked: bool) -> str:
+def _sum_input_text(item: int | Atom, schema: Schema, marked: bool, states_fills: bool) -> str:
     if isinstance(item, Threshold | InSet):
-        return f"[{_atom_text(item, True, schema, marked)}]"
+        test = _atom_text(item, True, schema, marked=False)
+        # Among weights, the mark would be taken for a multiplication sign.
+        return f"[{test}]" if test == _atom_text(item, True, schema, marked) else f"[{test} or missing]"
     name = quantity_text(schema, item)
-    if schema[item].has_missing:
-        return f"({name}, {number_text(schema[item].fill)} if missing)"
+    feature = schema[item]
+    if feature.has_missing or (states_fills and feature.kind != "word"):
+        return f"({name}, {number_text(feature.fill)} if missing)"
     return name
 
 

@@ -24,6 +24,8 @@ from rulelens.schema import Schema
 
 # Numbers whose range is at most this share of their size differ only by rounding errors.
 _CONSTANT_RANGE = 1e-12
+# The squares of smaller differences would be rounded to 0.
+_LEAST_RANGE = 1e-100
 
 
 class Problem:
@@ -153,12 +155,20 @@ class Problem:
         return strata_of(self.answers, self.network.output)
 
     def require_varying(self) -> None:
-        """Raise `InputError` if the network gives the same number to all rows."""
-        if self.gives_number and np.ptp(self.numbers) <= _CONSTANT_RANGE * np.abs(self.numbers).max():
+        """Raise `InputError` if the network gives the same number to all rows, as far as squares can tell."""
+        if not self.gives_number:
+            return
+        spread = np.ptp(self.numbers)
+        if spread <= _CONSTANT_RANGE * np.abs(self.numbers).max():
             raise InputError(
                 f"the model is constant: it gives {self.numbers[0]:g} to every row of the data "
                 f"({counted(len(self), 'row')}), so rules have nothing to explain. Check that it is trained, and that "
                 "the rows are scaled as in training"
+            )
+        if spread < _LEAST_RANGE:
+            raise InputError(
+                f"the model's numbers differ by at most {spread:.3g}, and squared gaps vanish below {_LEAST_RANGE:g}; "
+                "give its output in smaller units, or as a logarithm"
             )
 
     @cached_property

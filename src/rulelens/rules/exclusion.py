@@ -40,13 +40,19 @@ class ExclusionCost(NamedTuple):
 
         If the rules give a number, their fidelity is R², which is no percentage.
         """
+        # With a whole interval below 0, the search did better without the columns, and no cost is left to state.
+        is_gain = self.high < 0
+        amount, low, high = (-self.loss, -self.high, -self.low) if is_gain else (self.loss, self.low, self.high)
         if gives_number:
-            loss = f"{self.loss:.3f} of R²"
-            interval = f"{self.low:.3f} to {self.high:.3f}"
+            change = f"{amount:.3f} of R²"
+            interval = f"{low:.3f} to {high:.3f}"
             fidelities = f"{self.fidelity:.3f} in place of {self.unrestricted_fidelity:.3f}"
         else:
-            loss = f"{100 * self.loss:.1f} points of fidelity"
-            interval = f"{100 * self.low:.1f} to {100 * self.high:.1f}"
+            change = f"{100 * amount:.1f} points of fidelity"
+            interval = f"{100 * low:.1f} to {100 * high:.1f}"
             fidelities = f"{self.fidelity:.1%} in place of {self.unrestricted_fidelity:.1%}"
-        amount = loss if self.loss > 0 else "no fidelity that could be measured"
-        return f"That costs {amount} (95% interval {interval}): {fidelities}, on {self.row_count:,} held-back rows."
+        if is_gain:
+            change = f"nothing, and even gains {change}"
+        elif amount <= 0:
+            change = "no fidelity that could be measured"
+        return f"That costs {change} (95% interval {interval}): {fidelities}, on {self.row_count:,} held-back rows."

@@ -40,8 +40,8 @@ _OF_A_CLASS = Figures(
     fidelity_text=percent,
 )
 _OF_A_NUMBER = Figures(
-    column="typical gap",
-    noun="typical gap",
+    column="mean gap",
+    noun="mean gap",
     closeness_text=lambda answer: measured_text(answer.mean_gap),
     fidelity_name="Held-back R²",
     short_fidelity_name="R²",

@@ -239,7 +239,8 @@ class Layout:
         has_start = card.base or self._rules.gives_number
         start = [PointsLine(amount_text(card.base), ["to start with"])] if has_start else []
         lines = [*start, *card.lines]
-        yield from self._points(lines, _INDENT + _points_width(lines))
+        is_padded = self._density == "aligned" or not self._rules.gives_number
+        yield from self._points(lines, _INDENT + _points_width(lines) if is_padded else 0)
 
     def _one_total(self, below: ClassCard, above: ClassCard) -> Iterator[Spans]:
         yield from self._added_up(above)

@@ -52,7 +52,7 @@ def number_lines(total: ClassScore, writer: ConditionWriter) -> tuple[float, lis
         if isinstance(line.item, Literal):
             lines += _under_a_test(line, writer)
         else:
-            lines.append(_LineWriter(writer, states_fills=False, references=references).line(line))
+            lines.append(_LineWriter(writer, writer.states_fills, references).line(line))
     return start, lines
 
 
@@ -72,7 +72,7 @@ def _under_a_test(line: ScoreLine, writer: ConditionWriter) -> list[PointsLine]:
     bend = bend_of(line, writer.schema)
     others = [inner for inner in line.inner if bend is None or inner is not bend.slope]
     points, references = from_references(line.points if bend is None else bend.points, others, writer.schema)
-    line_writer = _LineWriter(writer, states_fills=False, references=references)
+    line_writer = _LineWriter(writer, writer.states_fills, references)
     lines = list(line_writer.with_inner_lines(replace(line, points=points, inner=_by_column(line.inner)), bend))
     if len(lines) != 2 or points != 0:
         return lines

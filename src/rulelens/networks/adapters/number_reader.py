@@ -23,6 +23,8 @@ from rulelens.schema import plain
 
 # The name of a number that neither the user nor the model names.
 DEFAULT_NAME = "prediction"
+# Sums of many squares of larger numbers would overflow.
+_LARGEST_NUMBER = 1e100
 
 
 class NumberReader:
@@ -91,6 +93,12 @@ class NumberReader:
         numbers = values.astype(np.float64)
         if not np.isfinite(numbers).all():
             raise InputError(NOT_FINITE)
+        largest = np.abs(numbers).max(initial=0.0)
+        if largest > _LARGEST_NUMBER:
+            raise InputError(
+                f"the model returned a number as large as {largest:.3g}, and squared gaps overflow beyond "
+                f"{_LARGEST_NUMBER:g}; give its output in larger units, or as a logarithm"
+            )
         return numbers
 
     def decision_layers(self, stack: LayerStack) -> MLP:
