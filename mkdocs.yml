@@ -59,6 +59,7 @@ nav:
   - Tutorials:
       - tutorial-tabular.md
       - tutorial-text.md
+      - tutorial-numbers.md
   - Python:
       - library.md
       - rules.md

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import rulelens
+from rulelens.cli import main
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -80,3 +81,51 @@ def test_explaining_a_text_classifier(follow):
     assert rules.predict(tickets)[1] == "delivery" != done["found"].label
     assert rulelens.load("tickets.json").predict(["My parcel is late"]).tolist() == ["delivery"]
     assert "shipmate" in Path("tickets.html").read_text(encoding="utf-8")
+
+
+def test_a_network_that_predicts_a_number(follow, capsys):
+    """Each paragraph below checks what one section of the tutorial says."""
+    done = follow("tutorial-numbers.md")
+    model, X, rules, palace = done["model"], done["X_test"], done["rules"], done["palace"]
+
+    assert rules.form == "score" and rules.target == "price"
+    assert re.search(r"\+\d+ +district = centre", rules.to_text())
+    assert re.search(r"per unit of area (above|below) 1[456]\d", rules.to_text())
+    assert rules.predict(palace).item() == rules.graph.bounds.high < model.predict(palace).item()
+    assert rules.curve.set_index("length").loc[1, "fidelity"] > 0.5
+
+    assert min(done["evaluation"].fidelity, done["evaluation"].accuracy) > 0.97
+    younger_price, older_price = done["audit"].monotone.loc["age", "labels"]
+    assert younger_price < older_price
+    assert "House prices" in Path("prices.html").read_text(encoding="utf-8")
+
+    steered, edited = done["steered"], done["edited"]
+    assert "seller" not in steered.feature_values(X) and "of R²" in steered.to_text()
+    assert (steered.predict(X.assign(age=X["age"] + 20)) <= steered.predict(X)).all()
+
+    discounted = steered.evaluator.unbounded_numbers(steered.encode(X)) - 10_000 * (X["district"] == "south")
+    assert edited.predict(X) == pytest.approx(discounted.clip(steered.graph.bounds.low, 450_000).tolist())
+    assert edited.target == "price" and not edited.excluded and not edited.monotone
+    gaps = [rulelens.evaluate(candidate, model, X).mean_gap for candidate in (rules, steered, edited)]
+    assert gaps == sorted(gaps)
+    with closing(sqlite3.connect(":memory:")) as database:
+        X.to_sql("houses", database)
+        valued = database.execute(f"SELECT {Path('valuation.sql').read_text(encoding='utf-8')} FROM houses").fetchall()
+    assert [price for (price,) in valued] == pytest.approx(rulelens.load("valuation.json").predict(X), rel=1e-9)
+
+    explained = done["explained"]
+    assert explained["label"].tolist() == pytest.approx(model.predict(X.head(3)))
+    assert explained["reasons"].explode().str.contains("(?:raises|lowers) price by").all()
+
+    chances = done["chances"]
+    assert set(chances.feature_values(X).columns) == {"area", "district"}
+    assert 0 <= chances.graph.bounds.low < chances.graph.bounds.high <= 1
+    assert chances.predict(X) == pytest.approx(done["classifier"].predict_proba(X)[:, 0], abs=0.3)
+
+    capsys.readouterr()
+    (command,) = re.findall(
+        r"^rulelens (.*)", (DOCS / "tutorial-numbers.md").read_text(encoding="utf-8").split("```bash")[1], re.M
+    )
+    assert main([*command.split(), "folds=2", "consistency_seeds=0", "extractor=cart"]) == 0
+    assert "regression" in capsys.readouterr().out.splitlines()[0]
+    assert {"rules.txt", "rules.json", "report.html"} <= {path.name for path in Path("results").iterdir()}
