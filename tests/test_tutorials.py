@@ -123,9 +123,10 @@ def test_a_network_that_predicts_a_number(follow, capsys):
     assert chances.predict(X) == pytest.approx(done["classifier"].predict_proba(X)[:, 0], abs=0.3)
 
     capsys.readouterr()
-    (command,) = re.findall(
-        r"^rulelens (.*)", (DOCS / "tutorial-numbers.md").read_text(encoding="utf-8").split("```bash")[1], re.M
-    )
-    assert main([*command.split(), "folds=2", "consistency_seeds=0", "extractor=cart"]) == 0
-    assert "regression" in capsys.readouterr().out.splitlines()[0]
-    assert {"rules.txt", "rules.json", "report.html"} <= {path.name for path in Path("results").iterdir()}
+    command = re.search(r"^```bash\nrulelens (.*)", (DOCS / "tutorial-numbers.md").read_text(encoding="utf-8"), re.M)
+    assert main([*command[1].split(), "folds=2", "consistency_seeds=0", "extractor=cart"]) == 0
+    printed = capsys.readouterr().out
+    assert "regression" in printed.splitlines()[0]
+    assert {"rules.txt", "rules.json", "rules.html"} <= {path.name for path in Path("results").iterdir()}
+    read_back = rulelens.parse(printed, "results/network.safetensors", done["X_train"])
+    assert read_back.to_text() == rulelens.load("results/rules.json").to_text()

@@ -69,18 +69,15 @@ def test_mistakes_are_named(command):
     assert "UTF-8" in command("parse", "policy.txt", *SAVED, fails=True)
 
 
-def test_all_that_a_run_prints_for_a_number_is_read_and_edited(command):
+def test_points_are_counted_against_saved_numbers(command):
     X.assign(pay=31.7 * X["age"] + 400.5 * (X["job"] == "nurse")).to_csv("data.csv", index=False)
-    data = ["--data", "data.csv", "--target", "pay", "--task", "regression"]
-    printed = command("run", *data, "folds=2", "consistency_seeds=0", "extractor=cart", "--out", "out")
-    original = rulelens.load("out/rules.json")
-    arguments = ["parse", "printed.txt", "--model", "out/network.safetensors", *data, "--out", "read.json"]
-    for _ in range(2):
-        Path("printed.txt").write_text(printed, encoding="utf-8")
-        printed = command(*arguments)
-        assert rulelens.load("read.json").to_text() == original.to_text()
+    saved = ["--data", "data.csv", "--predictions", "pay", "--output", "number"]
+    Path("pay.txt").write_text("+31.7 per unit of age\n+400.5 job = nurse")
+    printed = command("parse", "pay.txt", *saved, "--out", "pay.json")
+    assert "Fidelity (R²)  1.000" in printed
+    assert rulelens.load("pay.json").predict(X) == pytest.approx(pd.read_csv("data.csv")["pay"].tolist())
 
-    Path("printed.txt").write_text("+31.7 per unit of age\n+400.5 job = nurse\nThe answer stays between 0 and 9999.")
-    assert re.search(r"Accuracy.* 1\.000", command(*arguments))
-    Path("printed.txt").write_text("ALWAYS accept")
-    assert "but the model gives a number" in command(*arguments, fails=True)
+    Path("pay.txt").write_text(printed.replace("+400.5", "+300.5"), encoding="utf-8")
+    assert re.search(r"95% gap +100 ", command("parse", "pay.txt", *saved))
+    Path("pay.txt").write_text("ALWAYS accept")
+    assert "but the model gives a number" in command("parse", "pay.txt", *saved, fails=True)

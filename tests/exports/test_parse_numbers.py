@@ -122,7 +122,7 @@ def test_words_in_points_and_formulas():
     [
         ("IF area > 9 THEN 2*aera + 5\nELSE area", 1, "aera", "did you mean area?"),
         ("IF area > 9 THEN area\nELSE 120,000", 2, ",", "with a decimal point"),
-        ("IF area > 9 THEN area\nELSE 120k", 2, "120k", "no number such as 1234.5"),
+        ("IF area > 9 THEN area\nELSE 120k", 2, "120k", "no number, column or formula"),
         ("IF area > 9 THEN area", 1, "IF", "add ELSE"),
         ("ALWAYS 2000 area", 1, "area", "the end of the rule"),
         ("ALWAYS area*age", 1, "*", "only by a number"),
@@ -130,6 +130,8 @@ def test_words_in_points_and_formulas():
         ("ALWAYS 2*district", 1, "district", "use a test such as [district = centre]"),
         ("ALWAYS 1e308 + 1e308", 1, "1e308", "too large"),
         ("IF area > 9 THEN go to part 2\nELSE area\nPart 2\nALWAYS age", 1, "IF", "have no parts"),
+        ("2000*area + 50000", 1, "*", "start the line with ALWAYS"),
+        ("+2 per area\n+3 age > 4", 1, "per", "'per unit of' and a column"),
         ("52,000 to start with", 1, ",", "with a decimal point"),
         ("5 to start with\n+2 per unit of aera", 2, "aera", "did you mean area?"),
         ("5 to start with\n\nper unit of area", 3, "per", "expected points before"),

@@ -112,8 +112,7 @@ def what_is_printed_is_what_runs(subject: Subject) -> None:
     is_same = loaded.to_text() == rules.to_text() and loaded.to_json() == rules.to_json()
     _require(is_same, "the rules change when they are saved and loaded")
 
-    if not rules.gives_number:
-        answers["the printout"] = parse(rules.to_text(), subject.people.model, subject.people.X).predict(rows).tolist()
+    answers["the printout"] = parse(rules.to_text(), subject.people.model, subject.people.X).predict(rows).tolist()
     for route, given in answers.items():
         _require(_are_same(given, rules.predict(rows)), f"{route} gives other answers than predict")
 

@@ -137,8 +137,8 @@ class ScoreReader:
         length = number_length(cursor)
         starts_with_points = length > 0 and cursor.peek(length).key not in MIRRORED
         points = read_number(cursor) if starts_with_points else 0.0
-        if starts_with_points and cursor.peek().key in (",", "%", "*"):
-            raise cursor.unexpected("a test, 'per unit of' or 'to start with'")
+        if starts_with_points:
+            self._check_after_points()
         is_inner = cursor.take("and")
         item = self._read_item()
         if not starts_with_points:
@@ -150,6 +150,20 @@ class ScoreReader:
         if is_inner and not lines:
             raise start.error("a line that starts with 'and' needs a line above it to depend on")
         (lines[-1].inner if is_inner else lines).append(WrittenPoints(start, points, item, []))
+
+    def _check_after_points(self) -> None:
+        """Name the likely slips: in the number itself, or a column without "per unit of"."""
+        cursor = self._cursor
+        expected = "a test, 'per unit of' and a column, or 'to start with'"
+        if cursor.peek().key in (",", "%"):
+            raise cursor.unexpected(expected)
+        if cursor.sees("*"):
+            raise cursor.peek().error(f"expected {expected}; for a formula, start the line with ALWAYS")
+        length = name_length(cursor)
+        following = cursor.peek(length)
+        ends_line = following.kind == "end" or (following.line > cursor.peek().line and number_length(cursor, length))
+        if length and ends_line and cursor.peek().key not in ("true", "false"):
+            raise cursor.peek().error(f"expected {expected}")
 
     def _read_item(self) -> Test | Slope:
         cursor = self._cursor

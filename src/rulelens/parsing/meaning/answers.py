@@ -97,7 +97,7 @@ class NumberAnswers:
         if answer.token.kind == "number":
             return WrittenFormula(answer.token, (), as_number(answer))
         if not self._maker.features.has_column(answer):
-            raise _class_error(answer.token, "this is no number such as 1234.5, column or formula")
+            raise _class_error(answer.token, "this is no number, column or formula such as 0.5*age + 1200")
         return WrittenFormula(answer.token, (Term(1.0, answer),), 0.0)
 
 
