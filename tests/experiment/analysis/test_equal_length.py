@@ -103,7 +103,7 @@ def test_the_area_and_the_mean_curve_agree_with_a_sum_over_whole_lengths(drawn):
     curves = Curves(table.assign(task="t", seed="0", method="m", baseline_fidelity=0.25), lengths=[3, 30])
     expected = [sum(height(fold, n) * math.log10((n + 1) / n) for n in range(3, 30)) for fold in (0, 1)]
     assert curves.areas()["m"].tolist() == pytest.approx(expected)
-    for length, mean in curves.mean_curves()["t"]["m"].items():
+    for length, mean in curves.mean_curves["t"]["m"].items():
         assert mean == pytest.approx((height(0, length) + height(1, length)) / 2)
 
 

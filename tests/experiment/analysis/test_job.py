@@ -43,7 +43,7 @@ def test_the_command_reads_all_pages_and_logs_its_report(filled, capsys, monkeyp
     assert [path.name for path in Path("out/tables").iterdir()] == ["term_count.tex"]
 
 
-def test_unfinished_and_deleted_runs_do_not_count_and_failures_are_named(filled, record):
+def test_unfinished_and_deleted_runs_do_not_count_and_failures_are_named(filled, record, grid):
     filled.client.delete_run(log(filled, record("set0", "deleted")))
     filled.client.update_run(log(filled, record("set0", "killed")), status="RUNNING")
     with pytest.raises(NotApplicableError):
@@ -51,6 +51,8 @@ def test_unfinished_and_deleted_runs_do_not_count_and_failures_are_named(filled,
     report = analyse(filled, AnalysisConfig())
     assert set(report.results["method"]) == {"large", "medium", "small"}
     assert report.notes == ["No result for 'picky': it needs layers"]
+    of_another_sweep = analyse(filled, AnalysisConfig(measures=["length"]), keys=[run.job for run in grid[:2]])
+    assert of_another_sweep.notes == []
 
 
 def test_a_sweep_analyses_its_own_jobs_alone(filled, grid):

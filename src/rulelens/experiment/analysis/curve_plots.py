@@ -26,7 +26,7 @@ _LENGTH_LABEL = "length (logarithmic scale)"
 def mean_figure(equal_length: EqualLength, styles: Styles) -> Figure:
     """Draw each method's curve as its mean over the data sets."""
     curves = equal_length.curves
-    by_task = list(curves.mean_curves().values())
+    by_task = list(curves.mean_curves.values())
     lengths = np.unique(np.concatenate([steps.index for steps in by_task]))
     mean = sum(steps.reindex(lengths, method="ffill") for steps in by_task) / len(by_task)
 
@@ -39,7 +39,7 @@ def mean_figure(equal_length: EqualLength, styles: Styles) -> Figure:
 
 def panel_figure(equal_length: EqualLength, styles: Styles) -> Figure:
     """Draw the methods' curves on each data set."""
-    by_task = equal_length.curves.mean_curves()
+    by_task = equal_length.curves.mean_curves
     baselines = equal_length.curves.baselines
     columns = min(len(by_task), _PANEL_COLUMNS)
     rows = math.ceil(len(by_task) / columns)
@@ -82,7 +82,8 @@ def _draw(axes: Axes, steps: pd.DataFrame, baseline: float, equal_length: EqualL
     low, high = np.log10([shortest, longest])
     margin = _LENGTH_MARGIN * (high - low)
     ticks = sorted({shortest, *curves.lengths, longest})
-    set_size_axis(axes, low - margin, high + margin, ticks if len(ticks) <= _MAX_LENGTH_TICKS else ())
+    has_own_ticks = len(curves.lengths) > 1 and len(ticks) <= _MAX_LENGTH_TICKS
+    set_size_axis(axes, low - margin, high + margin, ticks if has_own_ticks else ())
 
 
 def _fidelity_label(equal_length: EqualLength) -> str:

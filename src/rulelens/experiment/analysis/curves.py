@@ -9,6 +9,7 @@ results, so that the order of two methods does not change when a third returns v
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -89,8 +90,9 @@ class Curves:
         """Return the mean fidelity within a length, with a row for each task and a column for each method."""
         return self._mean_heights(length, length).groupby("task").mean()
 
+    @cached_property
     def mean_curves(self) -> dict[str, pd.DataFrame]:
-        """Return each task's mean curves, with a column for each method and a row for each length of a step."""
+        """Each task's mean curves, with a column for each method and a row for each length of a step."""
         fold_counts = self._baselines.groupby(["task", "method"]).size()
         rises = self._rises.groupby(["task", "method", "length"]).sum().div(fold_counts)
         curves = {}

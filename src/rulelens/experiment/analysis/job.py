@@ -20,6 +20,8 @@ from rulelens.experiment.tracking.store import Store
 
 # MLflow creates this experiment in every store.
 _MLFLOW_DEFAULT_EXPERIMENT = "Default"
+# A note names this many of the jobs that failed alike, since their names are long.
+_MAX_NAMED_JOBS = 2
 
 _FOLDS_AS_BLOCKS_NOTE = (
     "Each fold counts as one observation here. Folds share training rows, so these p-values are too small; "
@@ -48,7 +50,7 @@ def analyse(store: Store, config: AnalysisConfig, keys: Collection[str] | None =
     """
     records = finished_jobs(store, keys)
     report = compare(records, config)
-    report.notes += _failure_notes(store, records, blocks=set(report.results["block"]))
+    report.notes += _failure_notes(store, records, set(report.results["block"]), keys)
 
     run_id = _log_report(store, report, config)
     report.location = f"Logged as the analysis run {run_id} in {store.label}"
@@ -124,8 +126,10 @@ def _where_to_find_runs(store: Store) -> str:
     return "make some with 'rulelens run -m'"
 
 
-def _failure_notes(store: Store, records: Sequence[Record], blocks: Collection[str]) -> list[str]:
-    """Say which jobs on these blocks failed or did not apply, and have not finished since."""
+def _failure_notes(
+    store: Store, records: Sequence[Record], blocks: Collection[str], keys: Collection[str] | None
+) -> list[str]:
+    """Say which jobs on these blocks, with these hashes if any are given, failed and have not finished since."""
     accounted_for = {(record.block, record.method) for record in records}
     names_by_error = defaultdict(set)
     # The runs come newest first, so a job that failed several times is reported with its latest error.
@@ -133,10 +137,14 @@ def _failure_notes(store: Store, records: Sequence[Record], blocks: Collection[s
         tags = run.data.tags
         block = tags.get("rulelens.block")
         method = tags.get("rulelens.method")
-        if block in blocks and (block, method) not in accounted_for:
+        is_wanted = block in blocks and (keys is None or tags.get("rulelens.job") in keys)
+        if is_wanted and (block, method) not in accounted_for:
             accounted_for.add((block, method))
             names_by_error[tags.get("rulelens.error", "no reason given")].add(run.info.run_name)
-    return [f"No result for {quote_some(sorted(names))}: {error}" for error, names in names_by_error.items()]
+    return [
+        f"No result for {quote_some(sorted(names), _MAX_NAMED_JOBS)}: {error}"
+        for error, names in names_by_error.items()
+    ]
 
 
 def _log_report(store: Store, report: AnalysisReport, config: AnalysisConfig) -> str:

@@ -117,6 +117,8 @@ def _conduct_study(title: str, rows: pd.DataFrame, config: AnalysisConfig) -> St
     measures = MEASURES_OF_KIND[rows["kind"].iloc[0]]
     wanted = config.measures or [name for name in measures if name in COMPARED_MEASURES]
     names = [name for name in wanted if name in rows and rows[name].notna().any()]
+    if not names:
+        return Study(title, [], [f"Nothing to compare: these runs do not measure {quote_some(wanted)}."])
     at_one_budget = _at_one_budget(rows)
     tables = at_one_budget.pivot(index=FOLD_KEYS, columns="method", values=names)
     gaps = _Gaps(config)

@@ -38,8 +38,10 @@ class JobResult:
         ``"finished"``, ``"reused"``, ``"inapplicable"`` or ``"failed"``.
     reason : str
         Why the job has no rules, if it has none.
-    key, run_id : str
-        The job's hash and its MLflow run, if it has rules.
+    key : str
+        The job's hash, if its data could be read.
+    run_id : str
+        Its MLflow run, if it has rules.
     means : dict
         Each measure's mean over the folds.
     """
@@ -108,17 +110,19 @@ class SweepTask:
 
     def _attempt(self, number: int) -> JobResult:
         job = self.jobs[number]
+        key = ""
         try:
             dataset = self._dataset(job)
-            self._start_file(number).write_text(JobContext(job, dataset).identity.job)
+            key = JobContext(job, dataset).identity.job
+            self._start_file(number).write_text(key)
             tracked = run_job(job, dataset)
         except NotApplicableError as error:
-            return JobResult("inapplicable", describe(error))
+            return JobResult("inapplicable", describe(error), key)
         except (InputError, OSError, MemoryError) as error:
-            return JobResult("failed", describe(error))
+            return JobResult("failed", describe(error), key)
         except Exception as error:
             self._log_traceback(job)
-            return JobResult("failed", describe(error))
+            return JobResult("failed", describe(error), key)
         means = {name: mean_and_deviation(values)[0] for name, values in tracked.folds.items()}
         return JobResult(tracked.status, key=tracked.key, run_id=tracked.run_id, means=means)
 
