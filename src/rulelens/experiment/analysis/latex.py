@@ -67,7 +67,7 @@ def _escaped_character(character: str) -> str:
         return " "
     if (character.isascii() and character.isprintable()) or character in _OTHER_LETTERS:
         return character
-    letter, *accents = unicodedata.normalize("NFD", character)
+    letter, *accents = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
     return escaped(f"[U+{ord(character):04X}]")

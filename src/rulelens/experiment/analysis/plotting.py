@@ -47,6 +47,7 @@ _MAX_SIZE_STEPS = 6
 _MIN_SPAN_WITH_MINOR_TICKS = 1
 # R² has no lower limit, and one wild value must not flatten all the others.
 _LOWEST_PLOTTED_FIDELITY = -0.5
+_ROOM_ABOVE_CURVES = 0.05
 
 
 def method_styles(methods: Iterable[str]) -> Styles:
@@ -104,7 +105,7 @@ def set_size_axis(axes: Axes, low: float, high: float, ticks: Sequence[float] = 
     """
     if not ticks:
         powers = MaxNLocator(_MAX_SIZE_STEPS, integer=True).tick_values(np.floor(low), np.ceil(high))
-        multiples = [1, 2, 5] if high - low < _MAX_SPAN_WITH_MINOR_TICKS else [1]
+        multiples: list[float] = [1, 2, 5] if high - low < _MAX_SPAN_WITH_MINOR_TICKS else [1]
         if high - low < _MIN_SPAN_WITH_MINOR_TICKS:
             multiples = [1, 1.5, 2, 3, 5, 7]
         ticks = np.outer(np.power(10.0, powers), multiples).ravel().tolist()
@@ -114,8 +115,6 @@ def set_size_axis(axes: Axes, low: float, high: float, ticks: Sequence[float] = 
 
 def limit_fidelity_axis(axes: Axes) -> None:
     """Let fidelities far below the trivial baseline leave the plot, unless all of them are there."""
-    bottom, top = axes.get_ylim()
-    if bottom < _LOWEST_PLOTTED_FIDELITY < 0 < axes.dataLim.y1:
-        highest = axes.dataLim.y1
-        _, margin = axes.margins()
-        axes.set_ylim(_LOWEST_PLOTTED_FIDELITY, min(top, highest + margin))
+    lowest, highest = axes.dataLim.intervaly
+    if lowest < _LOWEST_PLOTTED_FIDELITY and highest > 0:
+        axes.set_ylim(_LOWEST_PLOTTED_FIDELITY, highest + _ROOM_ABOVE_CURVES)

@@ -223,7 +223,7 @@ class Composer:
         own_keys = [str(key) for key in config if key != "hydra"]
         with self._translating_errors():
             own_config = OmegaConf.masked_copy(config, own_keys)
-            values = OmegaConf.to_container(own_config, resolve=True, throw_on_missing=True)
+            values: Any = OmegaConf.to_container(own_config, resolve=True, throw_on_missing=True)
         return values, config.hydra.runtime.choices
 
     def _tuned_architecture(self, values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ They are made from measures as a run stores them, with a value for each fold. A 
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from rulelens.evaluation.agreement import Agreement
 from rulelens.experiment.printout import Figure
@@ -34,14 +34,14 @@ def result_text(folds: Folds) -> str:
     'Fidelity (R²) 0.900 at length 4'
     """
     length, _ = mean_and_deviation(folds["length"])
-    name = "Fidelity (R²)" if _is_of_number(folds) else "Fidelity"
+    name = "Fidelity (R²)" if is_of_number(folds) else "Fidelity"
     fidelity = _spread(folds["val_fidelity"], fidelity_writer(folds))
     return f"{name} {fidelity} at length {_length_text(length)}"
 
 
 def fidelity_writer(folds: Folds) -> Callable[[float], str]:
     """Return the function that writes a fidelity of the kind that these measures hold."""
-    return r_squared_text if _is_of_number(folds) else _share_text
+    return r_squared_text if is_of_number(folds) else _share_text
 
 
 def figures(folds: Folds, agreement: Agreement | None) -> list[Figure]:
@@ -105,8 +105,9 @@ def _spread(values: Sequence[float], write: Callable[[float], str]) -> str:
     return write(mean) if len(values) == 1 else f"{write(mean)} ± {write(deviation)}"
 
 
-def _is_of_number(folds: Folds) -> bool:
-    return "val_mean_gap" in folds
+def is_of_number(measures: Collection[str]) -> bool:
+    """Say whether a run with measures of these names explains a number."""
+    return "val_mean_gap" in measures
 
 
 def _share_text(share: float) -> str:

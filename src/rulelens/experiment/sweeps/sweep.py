@@ -22,6 +22,7 @@ from rulelens.experiment.config.credentials import describe, redact
 from rulelens.experiment.config.job_settings import Job, Tuning, TuningJob
 from rulelens.experiment.config.tuned_names import HASH_SUFFIX_LENGTH, plain_name
 from rulelens.experiment.config.type_checking import typed
+from rulelens.experiment.jobs.figures import is_of_number
 from rulelens.experiment.jobs.workers import threads_each
 from rulelens.experiment.printout import Printout
 from rulelens.experiment.sweeps.launching import launch_until_done, share_cores
@@ -202,7 +203,7 @@ class Sweep:
         rows = []
         for result in self.results:
             means = result.means
-            columns = (_NUMBER_COLUMNS if "val_mean_gap" in means else _CLASS_COLUMNS) | _LENGTH_COLUMN
+            columns = (_NUMBER_COLUMNS if is_of_number(means) else _CLASS_COLUMNS) | _LENGTH_COLUMN
             rows.append({heading: write(means[name]) for name, (heading, write) in columns.items() if name in means})
         figures = pd.DataFrame(rows, index=range(len(rows)))
         in_order = [*_CLASS_COLUMNS.values(), *_NUMBER_COLUMNS.values(), *_LENGTH_COLUMN.values()]
