@@ -121,6 +121,18 @@ def _text_task(train_texts: pd.Series, test_texts: pd.Series, labels: np.ndarray
 
 
 def _table_task(train: pd.DataFrame, test: pd.DataFrame, labels: np.ndarray, seed: int) -> Task:
+    network = MLPClassifier(HIDDEN_LAYERS, alpha=0.01, max_iter=training_epochs(train), random_state=seed)
+    model = make_pipeline(table_encoder(train), network)
+    return Task(model.fit(train, labels), train, test)
+
+
+def training_epochs(train: pd.DataFrame) -> int:
+    """Return the most epochs for a network on these rows."""
+    return 60 if len(train) > _SMALL_SET_ROWS else 300
+
+
+def table_encoder(train: pd.DataFrame) -> ColumnTransformer:
+    """Return the unfitted step that scales a table's numbers and spreads its categories over columns."""
     scaler = MinMaxScaler(clip=True) if train.shape[1] > _MAX_STANDARDISED_COLUMNS else StandardScaler()
     has_gaps = train.select_dtypes("number").isna().any(axis=None)
     if has_gaps:
@@ -129,10 +141,7 @@ def _table_task(train: pd.DataFrame, test: pd.DataFrame, labels: np.ndarray, see
         ("numbers", scaler, make_column_selector(dtype_include="number")),
         ("categories", OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
     ]
-    epochs = 60 if len(train) > _SMALL_SET_ROWS else 300
-    network = MLPClassifier(HIDDEN_LAYERS, alpha=0.01, max_iter=epochs, random_state=seed)
-    model = make_pipeline(ColumnTransformer(steps, sparse_threshold=0), network)
-    return Task(model.fit(train, labels), train, test)
+    return ColumnTransformer(steps, sparse_threshold=0)
 
 
 def generated_task(row_count: int, feature_count: int, class_count: int) -> Task:
