@@ -1,58 +1,64 @@
-"""Run the cut-down study of docs/paper.md on 20 newsgroups, and print its tables and verdicts."""
+"""Run the paper's grid on 20 newsgroups for as long as the time allows, and print the tables of docs/paper.md."""
 
+import os
+import subprocess
 import tempfile
-from contextlib import chdir, redirect_stdout
-from io import StringIO
+from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
-from harness import data_file, data_parser, print_header, print_row
+from harness import RULELENS_COMMAND, data_file, data_parser, print_header, print_row
 
-from rulelens import cli
-from rulelens.data.data_settings import PRESET_ALIASES
+import rulelens
+from rulelens._core.threads import thread_count
 from rulelens.experiment.analysis import AnalysisConfig, analyse
 from rulelens.experiment.analysis.verdict import verdict
 from rulelens.experiment.config.job_settings import Tracking
-from rulelens.experiment.tracking.records import Record
 from rulelens.experiment.tracking.store import Store
 
-STEMS = "dataset.text.preset=stems"
-NGRAMS = "dataset.text.preset=ngrams"
-# The four feature sets on which the paper extracts rules.
-STEM_FEATURES = f"{STEMS} feature_selection=all,fsen_1000,fsdt_0"
-NGRAM_FEATURES = f"{NGRAMS} feature_selection=fsdt_0"
-TWO_CLASSES = "dataset.binary=true"
-ALL_CLASSES = "dataset.binary=false folds=3"
-FEWER_METHODS = "extractor=ann_dt,ann_dt_fidgain,ann_dt_var,deepred_del_last,hypinv_published,hypinv_10,hypinv_30"
-SWEEPS = [
-    f"{TWO_CLASSES} {STEM_FEATURES}",
-    f"{TWO_CLASSES} {NGRAM_FEATURES}",
-    f"{ALL_CLASSES} {STEM_FEATURES} {FEWER_METHODS}",
-    f"{ALL_CLASSES} {NGRAM_FEATURES} {FEWER_METHODS}",
-    # These two are only for the networks' accuracy.
-    f"{ALL_CLASSES} {STEMS} feature_selection=all architecture=200-60,80-30-30 extractor=ann_dt",
-    f"{ALL_CLASSES} {NGRAMS} feature_selection=all extractor=ann_dt",
+EXPERIMENT = "paper"
+# A text preset and a feature selection. The paper extracts rules on the first four, so they go first.
+FEATURE_SETS = [
+    ("stems", "all"),
+    ("stems", "fsdt_0"),
+    ("stems", "fsen_1000"),
+    ("ngrams", "fsdt_0"),
+    ("stems", "fsen_500"),
+    ("stems", "fsdt_1"),
+    ("ngrams", "fsen_500"),
+    ("ngrams", "fsen_1000"),
+    ("ngrams", "fsdt_1"),
+    ("ngrams", "all"),
 ]
-# A run does not record a setting that it leaves at the default.
-DEFAULT_PARAMS = {"dataset.text.preset": "stems", "dataset.binary": "False"}
 
 
-def run_sweep(overrides: str, path: Path) -> None:
-    """Run a part of the paper's grid, without tuning. Its output is shown only if it fails."""
-    arguments = ["run", "experiment=paper", "tune=null", "analyse=null", "--data", str(path), "--target", "label"]
-    output = StringIO()
-    with redirect_stdout(output):
-        status = cli.main([*arguments, *overrides.split()])
-    if status:
-        raise SystemExit(output.getvalue())
+def run_grid(path: Path, minutes: float) -> None:
+    """Run one feature set after another, first for two classes. None starts once the cores have worked that long."""
+    command = [
+        *RULELENS_COMMAND,
+        "run",
+        f"experiment={EXPERIMENT}",
+        "analyse=null",
+        "--data",
+        path,
+        "--target",
+        "label",
+    ]
+    for is_binary in (True, False):
+        for preset, selection in FEATURE_SETS:
+            times = os.times()
+            if (times.children_user + times.children_system) / thread_count() >= 60 * minutes:
+                return
+            part = [f"dataset.binary={is_binary}", f"dataset.text.preset={preset}", f"feature_selection={selection}"]
+            subprocess.run([*command, *part], stdout=subprocess.DEVNULL, check=True)
 
 
-def print_frame(table: pd.DataFrame) -> None:
+def print_frame(title: str, table: pd.DataFrame) -> None:
     """Print a table, with its index, as Markdown."""
+    print(f"\n{title}")
     print_header(table.index.name, *table.columns)
-    for cells in table.itertuples():
+    for cells in table.fillna("-").itertuples():
         print_row(*cells)
-    print()
 
 
 def mean_and_deviation(shares: pd.Series) -> str:
@@ -60,76 +66,63 @@ def mean_and_deviation(shares: pd.Series) -> str:
     return f"{100 * shares.mean():.1f} ± {100 * shares.std():.1f}"
 
 
-def value_range(counts: pd.Series) -> str:
-    """Return the least and the greatest count."""
-    return f"{counts.min():,.0f} to {counts.max():,.0f}"
-
-
-def with_settings(folds: pd.DataFrame, store: Store) -> pd.DataFrame:
-    """Add each fold's ``features``, ``network`` and ``is_binary``, from the parameters of its run."""
-    params_of_run = {record.run_id: DEFAULT_PARAMS | record.params for record in Record.load(store)}
-    params = pd.DataFrame([params_of_run[run_id] for run_id in folds["run_id"]], index=folds.index)
-    presets = params["dataset.text.preset"].replace(PRESET_ALIASES)
-    return folds.assign(
-        features=presets + " " + params["feature_selection"],
-        network=params["architecture"],
-        is_binary=params["dataset.binary"] == "True",
-    )
-
-
-def method_table(folds: pd.DataFrame) -> pd.DataFrame:
-    """Return each method's validation fidelity on each feature set, and the size of its rules."""
-    table = folds.pivot_table("val_fidelity", index="method", columns="features", aggfunc=mean_and_deviation)
+def size_table(folds: pd.DataFrame) -> pd.DataFrame:
+    """Return each method's mean fidelity, accuracy and size over all feature sets."""
     by_method = folds.groupby("method")
-    table["rules"] = by_method["rule_count"].agg(value_range)
-    for measure in ("rule_len", "rule_index"):
-        table[measure] = by_method[measure].mean().map("{:,.1f}".format)
-    return table
+    table = (100 * by_method[["fidelity", "val_fidelity", "val_accuracy"]].mean()).round(1)
+    table["length"] = by_method["length"].median().map("{:,.0f}".format)
+    table["rule_count"] = by_method["rule_count"].agg(lambda counts: f"{counts.min():,.0f} to {counts.max():,.0f}")
+    return table.join(by_method[["rule_len", "rule_index"]].mean().map("{:,.1f}".format))
 
 
 def network_table(folds: pd.DataFrame) -> pd.DataFrame:
-    """Return the validation accuracy of each network on all classes."""
-    # All methods share their networks, and every network has a run of this one.
-    chosen = folds[~folds["is_binary"] & (folds["method"] == "ann_dt")]
-    table = chosen.pivot_table("network_val_accuracy", index="network", columns="features", aggfunc=mean_and_deviation)
-    return table.fillna("-")
+    """Return the tuned network of each feature set, with its validation accuracy."""
+    # All methods share their networks.
+    by_features = folds.drop_duplicates(["features", "fold"]).groupby("features", observed=True)
+    layers = by_features["architecture.hidden"].first().map(lambda widths: "-".join(map(str, widths)))
+    return pd.DataFrame({"layers": layers, "accuracy": by_features["network_val_accuracy"].agg(mean_and_deviation)})
 
 
 def deepred_table(store: Store) -> pd.DataFrame:
-    """Return DeepRED's mean training fidelity at each layer, for two classes and for all."""
+    """Return DeepRED's mean training fidelity before and after its last substitution, for two classes and for all."""
     records = []
-    for run in store.search("params.extractor LIKE 'deepred%'"):
-        params = DEFAULT_PARAMS | run.data.params
-        records.append({"binary": params["dataset.binary"], **run.data.metrics})
+    for run in store.search("params.extractor LIKE 'deepred%' AND attributes.status = 'FINISHED'"):
+        is_binary = run.data.params.get("dataset.binary") == "True"
+        records.append({"binary": is_binary, **run.data.metrics})
     means = pd.DataFrame(records).groupby("binary").mean()
-    by_layer = means.filter(like="fidelity_layer").dropna(axis=1).sort_index(axis=1)
-    return by_layer.map("{:.1%}".format)
+    return means[["details/fidelity_layer_1", "details/fidelity_layer_0"]].map("{:.1%}".format)
 
 
-def print_findings(store: Store) -> None:
+def print_findings() -> None:
     """Print the figures that the page quotes."""
-    report = analyse(store, AnalysisConfig(blocks="fold", by=["dataset.binary"]))
-    folds = with_settings(report.results, store)
-    for study in report.studies:
-        compared_tasks = study.findings[0].means.index
-        is_compared = (folds["part"] == study.title) & folds["task"].isin(compared_tasks)
-        print(f"\n{study.title}: validation fidelity (%)")
-        print_frame(method_table(folds[is_compared]))
-        for finding in study.findings:
+    folds = rulelens.results(EXPERIMENT)
+    names = folds["dataset.text.preset"] + " " + folds["feature_selection"]
+    folds["features"] = pd.Categorical(names, [" ".join(feature_set) for feature_set in FEATURE_SETS])
+    for is_binary, part in folds.groupby("dataset.binary"):
+        task = "Two classes" if is_binary else "All classes"
+        by_cell = part.groupby(["features", "method"], observed=True)
+        print_frame(f"{task}: validation fidelity", (100 * by_cell["val_fidelity"].mean()).round(1).unstack())
+        print_frame(f"{task}: training fidelity", (100 * by_cell["fidelity"].mean()).round(1).unstack())
+        print_frame(f"{task}: means", size_table(part))
+        print_frame(f"{task}: networks", network_table(part))
+
+    store = Store.open(Tracking(experiment=EXPERIMENT))
+    print_frame("DeepRED's last substitution", deepred_table(store))
+    for study in analyse(store, AnalysisConfig(blocks="fold", by=["dataset.binary"])).studies:
+        print(f"\n{study.title}")
+        for finding in study.all_findings:
             print(f"- {finding.measure.name}:", *verdict(finding))
-    print_frame(network_table(folds))
-    print_frame(deepred_table(store))
 
 
 def main() -> None:
-    """Run the sweeps and print the findings."""
+    """Run the grid and print the findings."""
     parser = data_parser(__doc__)
+    parser.add_argument("--minutes", type=float, default=90, help="the processor time for each core")
     parser.add_argument("--keep", metavar="FOLDER", help="work here, so that the store stays and a repeat resumes")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, chdir(args.keep or scratch):
-        for overrides in SWEEPS:
-            run_sweep(overrides, data_file(args.data, "20newsgroups"))
-        print_findings(Store.open(Tracking(experiment="paper")))
+        run_grid(data_file(args.data, "20newsgroups"), args.minutes)
+        print_findings()
 
 
 if __name__ == "__main__":

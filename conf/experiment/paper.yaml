@@ -1,5 +1,6 @@
 # @package _global_
-# The paper's study, on 20 newsgroups or on the text file that --data names; see docs/paper.md.
+# The paper's study with distill beside its methods, on 20 newsgroups or on the text file that --data names.
+# See docs/paper.md.
 defaults:
   - override /dataset: 20newsgroups
 
@@ -24,5 +25,5 @@ hydra:
       dataset.binary: true,false
       dataset.text.preset: audio,ocr
       feature_selection: all,fsen_500,fsen_1000,fsdt_0,fsdt_1
-      extractor: "ann_dt,ann_dt_fidgain,ann_dt_var,ann_dt_absvar_var,\
+      extractor: "distill,ann_dt,ann_dt_fidgain,ann_dt_var,ann_dt_absvar_var,\
         deepred_build_first,deepred_del_last,hypinv_published,hypinv_10,hypinv_30"
