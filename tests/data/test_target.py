@@ -139,9 +139,10 @@ def test_features_are_selected_for_a_number_on_the_training_rows_alone():
 
 
 @pytest.mark.parametrize(
-    ("name", "shape"), [("diabetes", (442, 10)), ("friedman1", (2000, 10)), ("friedman2", (2000, 4))]
+    ("name", "target", "shape"),
+    [("diabetes", "progression", (442, 10)), ("friedman1", "y", (2000, 10)), ("friedman2", "y", (2000, 4))],
 )
-def test_built_in_numbers_need_no_task(name, shape):
+def test_built_in_numbers_need_no_task(name, target, shape):
     dataset = load(DataSettings(name=name))
-    assert dataset.gives_number
+    assert dataset.number_name == target
     assert dataset.X.shape == shape

@@ -78,7 +78,8 @@ def _check_settings(settings: DataSettings) -> None:
 def _load_named(name: str, settings: DataSettings) -> Dataset:
     require_choice("the data set", name, NAMES)
     frame = _MAKERS[name]() if name in _MAKERS else download(name)
-    settings = replace(settings, target=settings.target or LABEL)
+    own_target = frame.columns[-1] if name in BUILT_IN_NUMBERS else LABEL
+    settings = replace(settings, target=settings.target or own_target)
     return dataset_from_table(name, table_from_frame(frame), settings)
 
 

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-# The column that holds the class or the number in every data set of the catalogue.
+# The column that holds the class in the data sets of the catalogue.
 LABEL = "label"
 
 # A tic-tac-toe board is a string with a character for each of these squares.
@@ -118,7 +118,7 @@ def _diabetes() -> pd.DataFrame:
     from sklearn.datasets import load_diabetes
 
     bunch = load_diabetes(as_frame=True, scaled=False)
-    return bunch.data.assign(**{LABEL: bunch.target})
+    return bunch.data.assign(progression=bunch.target)
 
 
 def _friedman(problem: int, noise: float) -> pd.DataFrame:
@@ -127,7 +127,7 @@ def _friedman(problem: int, noise: float) -> pd.DataFrame:
 
     generate = getattr(datasets, f"make_friedman{problem}")
     values, numbers = generate(_FRIEDMAN_ROWS, noise=noise, random_state=_FRIEDMAN_SEED)
-    return pd.DataFrame(values).add_prefix("x").assign(**{LABEL: numbers})
+    return pd.DataFrame(values).add_prefix("x").assign(y=numbers)
 
 
 BUILT_IN: dict[str, Callable[[], pd.DataFrame]] = {
@@ -141,7 +141,7 @@ BUILT_IN: dict[str, Callable[[], pd.DataFrame]] = {
     "monks3": _monks3,
     "xor": _xor,
 }
-# The sets whose label is a number to predict.
+# The sets whose target is a number to predict. It is their last column, and names the rules' answer.
 BUILT_IN_NUMBERS: dict[str, Callable[[], pd.DataFrame]] = {
     "diabetes": _diabetes,
     "friedman1": partial(_friedman, 1, noise=1),
