@@ -46,13 +46,8 @@ class Teacher:
         self.count += queries.shape[0]
         return self._network.probabilities(queries)
 
-    def numbers(self, queries: Matrix) -> Array:
-        """Return the number that the network gives for each query."""
-        self.count += queries.shape[0]
-        return self._network.numbers(queries)
-
     def answers(self, queries: Matrix) -> Array:
-        """Return the `probabilities` or, if the network gives a number, the `numbers` as one column."""
+        """Return the `probabilities` or, if the network gives a number, its numbers as one column."""
         self.count += queries.shape[0]
         return self._network.answers(queries)
 
