@@ -15,6 +15,7 @@ from rulelens.extractors.distill.numbers.rounding import short_amounts
 from rulelens.extractors.distill.numbers.squared_error import NumberScale
 from rulelens.extractors.distill.queries import QuerySource
 from rulelens.networks.problem import Problem
+from rulelens.rules.formula import Bounds
 from rulelens.rules.size import length
 
 QUICK = {"output": "number", "effort": 0.15}
@@ -121,6 +122,50 @@ def test_monotone_points_never_fall_even_where_the_model_does():
     assert fidelity(rules, smooth) > 0.7
 
 
+@pytest.mark.parametrize("row_count", [300, 20_000])
+def test_one_extreme_row_is_followed_and_does_not_hide_the_others(row_count):
+    rows = houses(row_count)
+    rows.loc[row_count - 2, "area"] = 99_999
+    rules = rulelens.extract(additive, rows, **QUICK)
+    np.testing.assert_allclose(rules.predict(rows), additive(rows), rtol=0.01)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_number_that_differs_in_one_row_gets_a_rule_for_it(seed):
+    rows = houses(200).assign(castle=np.arange(200) == seed)
+    rules = rulelens.extract(lambda rows: 5.0 + rows["castle"], rows, form="tree", seed=seed, **QUICK)
+    assert rules.predict(rows).tolist() == (5.0 + rows["castle"]).tolist()
+
+
+def test_of_many_categories_those_that_move_the_number_get_lines():
+    rng = np.random.default_rng(0)
+    streets = [f"street {number}" for number in range(150)]
+    rows = pd.DataFrame({"street": rng.permutation(streets[:120] * 12 + streets[120:] * 8)})
+    rows["noise"] = rng.normal(size=len(rows))
+    premiums = dict.fromkeys(streets[:120], 0.0) | dict(zip(streets[120:], rng.uniform(50, 500, 30), strict=True))
+    saved = rows["street"].map(premiums).to_numpy()
+    rules = rulelens.extract(saved, rows, form="score", max_length=30, **QUICK)
+    assert r_squared(rules.predict(rows), saved) > 0.98
+
+
+def test_a_slope_for_one_category_stands_under_that_category():
+    def dearer_in_prague(rows):
+        return 100.0 * rows["age"] + 50 * rows["area"] * (rows["town"] == "Prague")
+
+    rules = rulelens.extract(dearer_in_prague, houses(), form="score", **QUICK)
+    assert "+50  per unit of area where town = Prague" in rules.to_text()
+    assert rules.size.length == 3
+
+
+def test_a_large_offset_hides_neither_a_used_column_nor_an_ignored_one():
+    def arrival(rows):
+        return 1.7e9 + 20 * rows["area"] + 10 * rows["age"]
+
+    rows = houses()
+    rules = rulelens.extract(arrival, rows.assign(guess=arrival(rows)), **QUICK)
+    assert rules.graph.features == [0, 1]
+
+
 def test_words_get_points_for_being_present():
     rows = sparse.random_array((400, 30), density=0.2, rng=0, format="csr")
     names = [f"w{index}" for index in range(30)]
@@ -180,7 +225,7 @@ def test_short_amounts_cost_at_most_their_share(seed):
     rng = np.random.default_rng(seed)
     values = np.vstack([np.ones(300), rng.normal(size=(6, 300)) + rng.normal(size=300)])
     numbers = rng.normal(size=7) * 1234.5 @ values + 500 * rng.normal(size=300)
-    scale = NumberScale.of(numbers)
+    scale = NumberScale(numbers.mean(), numbers.std() / 10, Bounds.around(numbers))
     amounts = short_amounts(values, scale.scaled(numbers), scale, np.eye(7), np.arange(7)[::-1])
     _, (least,), _, _ = np.linalg.lstsq(values.T, numbers)
     assert np.square(numbers - amounts @ values).sum() <= 1.03 * least

@@ -12,6 +12,7 @@ from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.labelled_columns import row_errors
 from rulelens.extractors.distill.material import Candidate
+from rulelens.extractors.distill.numbers.extremes import usual_deviation
 from rulelens.extractors.distill.queries import Queries, QuerySource
 from rulelens.networks.problem import Problem
 from rulelens.rules.evaluator import Evaluator
@@ -63,17 +64,19 @@ class HeldBack:
 
     A few dozen real rows cannot tell 97% from 98%. The queries can, but are less like the rows that the rules will
     meet. So both count, and the real rows count more as there are more of them. All queries together
-    count as ``query_worth`` real rows.
+    count as ``query_worth`` real rows. Rows with an extreme number stand among the queries, so that they have a say in
+    the choice and none in the reported fidelity.
     """
 
     def __init__(self, source: QuerySource, real: Problem, queries: Queries, query_worth: float) -> None:
+        queries = queries.led_by(source.extremes)
         self._schema = source.space.schema
         self._real_count = len(real)
         self._same_error = tuning.SAME_TEXT_ERROR if source.space.is_text else tuning.SAME_ERROR
         self._max_added_error = tuning.MAX_ADDED_TEXT_ERROR if source.space.is_text else tuning.MAX_ADDED_ERROR
         self._parts = [source.space.narrow(real.rows), queries.rows]
         self._labels = np.concatenate([real.decisions, queries.labels])
-        self._error_unit = source.problem.numbers.var() if real.gives_number else 1
+        self._error_unit = usual_deviation(source.problem) ** 2 if real.gives_number else 1
         self._rare_classes = np.flatnonzero(source.class_weights > source.class_weights.min())
         real_weights = source.row_weights(real)
         self._row_weights = real.weights

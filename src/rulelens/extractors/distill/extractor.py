@@ -13,6 +13,7 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens._core.validation import require_between, require_choice
 from rulelens.errors import InputError, quote_some, warn
+from rulelens.exports.wording import r_squared_text
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.choice import Found
@@ -204,7 +205,7 @@ class Distill(Extractor):
         if self.target_fidelity is not None and found.point.fidelity < self.target_fidelity:
             warn(
                 f"no rules within the budgets reached the target fidelity {self.target_fidelity}; the best, which are "
-                f"returned, reach {found.point.fidelity:.3f} at length {found.point.length}"
+                f"returned, reach {r_squared_text(found.point.fidelity)} at length {found.point.length}"
             )
 
     def _request(self, problem: Problem, space: NarrowSchema) -> Request:

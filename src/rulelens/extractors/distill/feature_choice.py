@@ -7,6 +7,7 @@ from scipy import sparse
 
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
+from rulelens.extractors.distill.numbers.extremes import extreme_rows, usual_deviation
 from rulelens.extractors.distill.words.features import class_information, is_mostly_text, word_mask
 from rulelens.induction.grower import root_of
 from rulelens.induction.pool import Pool
@@ -21,6 +22,7 @@ _MAX_GRADIENT_VALUES = 2**23
 _VARIANCE_ROWS = 20_000
 _MAX_PROBE_VALUES = 2**22  # In one call of the model.
 _ROUNDING_ERROR = 1e-6  # A float32 model's outputs differ by less with the size of the batch.
+_MAX_IGNORED_DEVIATIONS = 1e-3  # A larger change in a number counts even if it is small beside the number itself.
 
 
 def choose_features(problem: Problem, teacher: Teacher) -> Array:
@@ -73,6 +75,14 @@ def _sensitivities(problem: Problem) -> Array:
     return np.bincount(design.features, (gradients**2).mean(axis=0) * variances, len(problem.schema))
 
 
+def _probe_tolerance(problem: Problem) -> float:
+    """Return the largest change in the model's output that counts as none."""
+    if not problem.gives_number:
+        return _ROUNDING_ERROR
+    rounding_error = _ROUNDING_ERROR * float(np.abs(problem.numbers).max())
+    return min(rounding_error, _MAX_IGNORED_DEVIATIONS * usual_deviation(problem))
+
+
 class ColumnProbe:
     """Finds the columns that a model ignores, by giving rows other rows' values and watching the output.
 
@@ -83,10 +93,11 @@ class ColumnProbe:
     def __init__(self, problem: Problem, teacher: Teacher) -> None:
         self._teacher = teacher
         self._rows = problem.rows
-        self._tolerance = _ROUNDING_ERROR * (np.abs(problem.numbers).max() if problem.gives_number else 1)
+        self._tolerance = _probe_tolerance(problem)
         rng = np.random.default_rng(0)
         # Every class is drawn equally often, so that a column which matters only to a rare class shows.
-        chances = 1 / np.bincount(problem.strata)[problem.strata]
+        strata = np.where(extreme_rows(problem), problem.strata.max() + 1, problem.strata)
+        chances = 1 / np.bincount(strata)[strata]
         shape = (2, tuning.GROUP_PROBE_ROWS)
         self._bases, self._donors = rng.choice(len(problem), shape, p=chances / chances.sum())
 

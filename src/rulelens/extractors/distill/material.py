@@ -34,6 +34,8 @@ class Material:
         The real rows by their values, in the search space.
     min_gain : float
         The share of the queries that each unit of length must gain.
+    min_line_rows : int
+        The fewest real rows on either side of a test in a score, or in a tree with formulas.
     """
 
     def __init__(self, source: QuerySource, part: Problem, queries: Queries, is_blended: bool) -> None:
@@ -45,6 +47,8 @@ class Material:
         self.real = source.columns(self._real_rows, spread_sample(part.decisions, tuning.MAX_REAL_ROWS))
         min_rows = tuning.MIN_GAIN_WITH_BLENDS if is_blended else tuning.MIN_GAIN_WITHOUT_BLENDS
         self.min_gain = min_rows / min(len(part), len(queries.labels))
+        single_rows_matter = len(part) < tuning.FEW_ROWS or len(source.extremes.labels) > 0
+        self.min_line_rows = 1 if single_rows_matter else tuning.MIN_LINE_ROWS
 
     @cached_property
     def classes(self) -> Array:

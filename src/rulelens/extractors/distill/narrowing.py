@@ -7,6 +7,7 @@ from scipy import sparse
 
 from rulelens._core.decimals import rounded
 from rulelens._core.matrix import Array, Matrix, canonical, dense
+from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.binned_rows import RARE_CODE
 from rulelens.extractors.distill.feature_choice import choose_features
 from rulelens.extractors.distill.words.features import is_mostly_text, word_mask
@@ -49,8 +50,7 @@ class NarrowSchema:
         for place, index in enumerate(self.features):
             feature = problem.schema[index]
             if len(feature.categories) > RARE_CODE + 1:
-                values = dense(problem.rows[:, [index]])
-                self._narrow_codes[place] = _codes_by_frequency(values, len(feature.categories))
+                self._narrow_codes[place] = _codes_by_rank(_category_importance(problem, index))
                 feature = feature._replace(categories=tuple(range(RARE_CODE + 1)), high=RARE_CODE, fill=0.0)
             elif self.is_word[place]:
                 feature = feature._replace(high=1.0)
@@ -118,7 +118,7 @@ class NarrowSchema:
         if isinstance(atom, Threshold) or atom.feature not in self._narrow_codes:
             return replace(atom, feature=index), True
         is_member = np.isin(self._narrow_codes[atom.feature], atom.codes)
-        if RARE_CODE in atom.codes:  # Naming the frequent categories outside the set is shorter.
+        if RARE_CODE in atom.codes:  # Naming the ranked categories outside the set is shorter.
             return InSet(index, tuple(np.flatnonzero(~is_member).tolist()), not atom.missing), False
         return InSet(index, tuple(np.flatnonzero(is_member).tolist()), atom.missing), True
 
@@ -140,10 +140,21 @@ class NarrowSchema:
         return WeightedSum(Sum(tuple(inputs), tuple(weights)), threshold)
 
 
-def _codes_by_frequency(values: Array, category_count: int) -> Array:
-    """Return for each category its rank by frequency, or `RARE_CODE` if that is lower."""
-    frequencies = np.bincount(values[values >= 0].astype(np.intp), minlength=category_count)
-    commonest = np.argsort(-frequencies, kind="stable")[:RARE_CODE]
-    codes = np.full(category_count, RARE_CODE)
-    codes[commonest] = np.arange(RARE_CODE)
+def _category_importance(problem: Problem, feature: int) -> Array:
+    """Return each category's number of rows or, if the network gives a number, the squared gaps that it explains."""
+    values = dense(problem.rows[:, [feature]]).ravel()
+    is_known = values >= 0
+    codes = values[is_known].astype(np.intp)
+    row_counts = np.bincount(codes, minlength=len(problem.schema[feature].categories))
+    if not problem.gives_number:
+        return row_counts
+    deviations = problem.numbers[is_known] - problem.numbers.mean()
+    return np.square(np.bincount(codes, deviations, len(row_counts))) / (row_counts + tuning.CATEGORY_DAMPING_ROWS)
+
+
+def _codes_by_rank(importance: Array) -> Array:
+    """Return for each category its rank by importance, or `RARE_CODE` if that is lower."""
+    foremost = np.argsort(-importance, kind="stable")[:RARE_CODE]
+    codes = np.full(len(importance), RARE_CODE)
+    codes[foremost] = np.arange(RARE_CODE)
     return codes

@@ -18,6 +18,7 @@ from rulelens.extractors.distill.labelled_columns import LabelledColumns
 from rulelens.extractors.distill.monotone import direction_of_features
 from rulelens.extractors.distill.narrowing import NarrowSchema
 from rulelens.extractors.distill.neighbours import nearest_neighbours
+from rulelens.extractors.distill.numbers.extremes import extreme_rows
 from rulelens.extractors.distill.words.blending import TextBlender, text_partners
 from rulelens.induction.binning import fit_bins
 from rulelens.induction.samplers import Interpolator
@@ -52,6 +53,12 @@ class Queries(NamedTuple):
         cut = len(self.labels) - BATCH_ROWS * last_batches
         return self.first(cut), Queries(self.rows[cut:], self.labels[cut:])
 
+    def led_by(self, leading: Queries) -> Queries:
+        """Return as many rows, of which the first are some others."""
+        if not len(leading.labels):
+            return self
+        return Queries.joined([leading, self]).first(len(self.labels))
+
     @staticmethod
     def joined(parts: list[Queries]) -> Queries:
         """Return the rows of all parts, one part after another."""
@@ -81,6 +88,8 @@ class QuerySource:
         The new rows that the network has been asked about.
     bins : Bins
         The ranges and categories that a search tells apart.
+    extremes : Queries
+        The `extreme_rows`, of which there are mostly none.
     """
 
     def __init__(
@@ -103,8 +112,10 @@ class QuerySource:
         sharing_count = max(int(np.count_nonzero(~self.space.is_word)), 1)
         # One bin is kept free for missing values.
         max_bins = int(np.clip(tuning.TOTAL_BINS // sharing_count, tuning.MIN_BINS, MAX_BINS - 1))
-        sample = spread_sample(problem.rows, _BINNING_ROWS)
-        self.bins = fit_bins(self.space.narrow(sample), schema, max_bins)
+        extreme = np.flatnonzero(extreme_rows(problem))
+        self.extremes = Queries(self.space.narrow(problem.rows[extreme]), problem.decisions[extreme])
+        sample = self.space.narrow(spread_sample(problem.rows, _BINNING_ROWS))
+        self.bins = fit_bins(stack([sample, self.extremes.rows]), schema, max_bins)
 
     @property
     def is_monotone(self) -> bool:

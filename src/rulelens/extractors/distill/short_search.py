@@ -19,6 +19,7 @@ from rulelens.extractors.distill.nested.annealing import Limits
 from rulelens.extractors.distill.nested.finishing import Finisher
 from rulelens.extractors.distill.nested.program import LIST, NESTED, TREE
 from rulelens.extractors.distill.nested.search import NestedSearch
+from rulelens.extractors.distill.numbers.extremes import extreme_rows
 from rulelens.extractors.distill.numbers.formula_tree import FormulaTreeSearch, TreeLimits
 from rulelens.extractors.distill.numbers.points import AdditiveFinder, PointsFinder
 from rulelens.extractors.distill.queries import Queries, QuerySource
@@ -60,7 +61,7 @@ def find_short_rules(source: QuerySource, request: Request, rng: np.random.Gener
     blend = is_worth_blending and not blends_mislead(source, rng, drawing.share(_PILOT_TIME_SHARE))
     wanted = min(wanted, len(fitted) + problem.queries_left * (1 - 1 / tuning.PARTS))
     # A slow model's time goes to the two parts as its queries do.
-    fitted_queries = source.draw(fitted, wanted, blend, drawing.share(1 - 1 / tuning.PARTS))
+    fitted_queries = source.draw(fitted, wanted, blend, drawing.share(1 - 1 / tuning.PARTS)).led_by(source.extremes)
     held_queries = source.draw(held, wanted / (tuning.PARTS - 1), blend, drawing)
 
     material = Material(source, fitted, fitted_queries, blend)
@@ -104,8 +105,8 @@ def _split(problem: Problem, rng: np.random.Generator) -> tuple[Problem, Problem
     if len(problem) > tuning.MAX_REAL_ROWS:
         problem = problem.take(np.sort(rng.choice(len(problem), tuning.MAX_REAL_ROWS, replace=False)))
     parts = stratified_parts(problem.strata, tuning.PARTS, int(rng.integers(2**31)), copies=problem.copies)
-    # A class with a single row is better learnt than tested.
-    is_held = (parts == 0) & (np.bincount(problem.strata)[problem.strata] > 1)
+    # A class with a single row is better learnt than tested, and so is an extreme number.
+    is_held = (parts == 0) & (np.bincount(problem.strata)[problem.strata] > 1) & ~extreme_rows(problem)
     if not 0 < is_held.sum() <= len(problem) / 2:
         return problem, problem
     return problem.take(np.flatnonzero(~is_held)), problem.take(np.flatnonzero(is_held))

@@ -516,6 +516,16 @@ SOFT_MAX_FOUND_SETS = 50
 UNITS_PER_DEVIATION = 10
 """The searches count a number in these parts of its standard deviation. Gaps are then about as large as logits, so the
 constants for scores suit them too."""
+EXTREME_SHARE = 0.05
+EXTREME_DEVIATIONS = 10
+"""A row is extreme if it alone has this share of the squared distances from the median, and lies so many of the other
+rows' standard deviations away."""
+MAX_EXTREME_ROW_SHARE = 0.05
+"""If more of the rows have such a share, the table is merely short."""
+MIN_USUAL_DEVIATION = 0.01
+"""As a share of the standard deviation of all rows. In smaller units, float32 could not hold the extreme ones."""
+CATEGORY_DAMPING_ROWS = 10
+"""Added to a category's rows when its effect on the number is judged, since the mean of a few is mostly chance."""
 MIN_NUMBER_QUERIES = 4096
 NUMBER_QUERIES_PER_LENGTH = 100
 """Real rows are filled up with blends only to this many. A number tells more of a row than a class does, and squared

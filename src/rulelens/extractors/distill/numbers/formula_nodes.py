@@ -68,7 +68,7 @@ class NodeFitter:
     """Fits and splits nodes on the first ``row_count`` queries. A formula has a length of at most ``max_terms``."""
 
     def __init__(self, material: Material, row_count: int, max_terms: int, rng: np.random.Generator) -> None:
-        self.scale = NumberScale.of(material.source.problem.numbers)
+        self.scale = NumberScale.of(material.source.problem)
         self._material = material
         self._max_terms = max_terms
         self._slopes = SlopeInputs(material, row_count)
@@ -169,7 +169,7 @@ class NodeFitter:
     def _parts_rows(self, node: FormulaNode, literal: Literal) -> bool:
         """Tell whether a test leaves enough real rows on both sides, and some queries."""
         real = self._material.real
-        least = 1 if len(real.labels) < tuning.FEW_ROWS else tuning.MIN_LINE_ROWS
+        least = self._material.min_line_rows
         met_count = set_sizes(node.real_rows & real.meeting(literal))
         has_real_rows = least <= met_count <= set_sizes(node.real_rows) - least
         return bool(has_real_rows and 0 < self._meets(literal, node.rows).sum() < len(node.rows))

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from rulelens._core.bitsets import ALL, WORD_BITS, unpack
+from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.material import Material
@@ -33,9 +34,19 @@ class PointsFinder(ScoreFinder):
     _allows_interactions = True
 
     def _fitter_on(self, material: Material, slopes: SlopeInputs, row_count: int, floor: float) -> PointsFitter:
-        loss = SquaredError(material.queries.labels[:row_count], NumberScale.of(material.source.problem.numbers))
+        loss = SquaredError(material.queries.labels[:row_count], NumberScale.of(material.source.problem))
         fitter = PointsFitter if self._allows_interactions else AdditiveFitter
         return fitter(material.table, slopes, loss, self._stepwise, self._rng)
+
+    def _grow(self, fitter: ScoreFitter, deadline: Deadline) -> Fit:
+        """Go on while lines are gained. A column offers one test in each exchange, but may have many categories."""
+        fit = super()._grow(fitter, deadline)
+        while fit.length < self._max_length and not deadline.passed:
+            trial = fitter.exchange(fit, self._max_length, may_nest=False)
+            if trial.length <= fit.length:
+                break
+            fit = trial
+        return fit
 
     def _cycle_count(self, fitter: ScoreFitter, length: int, work: float) -> int:
         """Return how many cycles the work pays for. Each has a fixed cost too, so few rows do not make it free."""
@@ -93,6 +104,7 @@ class PointsFitter(ScoreFitter):
         headings = tests.take(chosen)
         headings["label"] = NUMBER_LABEL
         is_turned = ~self._table.is_category[headings["feature"]] & (self._rng.random(len(chosen)) < 0.5)
+        is_turned |= score_lines.says_not_in(self._table, headings)
         headings["mask"][is_turned] = score_lines.opposite_masks(self._table, headings[is_turned])
         slopes = np.zeros(len(chosen), LINE)
         slopes["label"] = NUMBER_LABEL

@@ -8,7 +8,9 @@ import numpy as np
 
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
+from rulelens.extractors.distill.numbers.extremes import usual_deviation
 from rulelens.extractors.distill.score.loss import Fit, Loss, gram, with_ridge
+from rulelens.networks.problem import Problem
 from rulelens.rules.formula import Bounds
 
 # To the search for lines, a number is the total of the second of two classes. A monotone line may then only raise it.
@@ -24,10 +26,10 @@ class NumberScale(NamedTuple):
     """In the target's own units."""
 
     @classmethod
-    def of(cls, numbers: Array) -> NumberScale:
+    def of(cls, problem: Problem) -> NumberScale:
         """Return the scale for the network's answers on the real rows."""
-        unit = float(numbers.std()) / tuning.UNITS_PER_DEVIATION
-        return cls(float(numbers.mean()), unit, Bounds.around(numbers))
+        unit = usual_deviation(problem) / tuning.UNITS_PER_DEVIATION
+        return cls(float(problem.numbers.mean()), unit, Bounds.around(problem.numbers))
 
     def scaled(self, numbers: Array) -> Array:
         """Return numbers in the searches' units. One beyond a bound counts as the bound, since no answer is nearer."""

@@ -121,8 +121,7 @@ class ScoreFinisher:
         lines = self._lines.copy()
         sizes = set_sizes(self._rows_of(self._material.real))
         left_out = sizes[lines["parent"]] - sizes
-        least = 1 if len(self._material.real.labels) < tuning.FEW_ROWS else tuning.MIN_LINE_ROWS
-        is_idle = score_lines.is_test(lines) & (np.minimum(sizes, left_out) < least)
+        is_idle = score_lines.is_test(lines) & (np.minimum(sizes, left_out) < self._material.min_line_rows)
         mostly_met = is_idle & (sizes > left_out)
         np.add.at(lines["weight"], lines["parent"][mostly_met], lines["weight"][mostly_met])
         is_idle |= (lines["parent"] != NO_PARENT) & is_idle[lines["parent"]]

@@ -141,8 +141,7 @@ class ScoreFitter:
         bases = np.flatnonzero(lines["parent"] == NO_PARENT)
         # A test that nearly all rows meet, or one that says "not in", would be a poor heading for other lines.
         can_be_parent = set_sizes(line_rows) <= tuning.NEARLY_ALL * len(self._all_rows)
-        lists_members = np.bitwise_count(lines["mask"]) == lines["length"]
-        can_be_parent &= lists_members | ~self._table.is_category[lines["feature"]]
+        can_be_parent &= ~score_lines.says_not_in(self._table, lines)
         can_be_parent &= ~is_on_monotone_column(self._table, lines)
         tests = np.flatnonzero(score_lines.is_test(lines) & score_lines.is_outer(lines) & can_be_parent & may_nest)
         tests = self._rng.permutation(tests)[: max(tuning.MIN_PARENTS, len(tests) // 2)]

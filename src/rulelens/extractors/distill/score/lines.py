@@ -64,6 +64,11 @@ def has_children(lines: Array) -> Array:
     return np.isin(np.arange(len(lines)), lines["parent"])
 
 
+def says_not_in(table: BinnedRows, lines: Array) -> Array:
+    """Return a mask of the tests that are printed by the categories that fail them."""
+    return table.is_category[lines["feature"]] & (np.bitwise_count(lines["mask"]) != lines["length"])
+
+
 def only(lines: Array, kept: Array) -> Array:
     """Return the lines in a mask, which holds the parent of each."""
     new_positions = np.cumsum(kept) - 1
