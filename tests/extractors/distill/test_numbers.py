@@ -71,6 +71,14 @@ def test_a_bend_is_found_and_read_as_one_line():
     }
 
 
+@pytest.mark.parametrize(("jump", "is_kept"), [(100, False), (3000, True)])
+def test_a_bend_keeps_only_a_jump_that_matters(jump, is_kept):
+    rows = houses()
+    saved = bent(rows) + jump * (rows["area"] > 120) + 300 * np.sin(1000 * rows["noise"])
+    rules = rulelens.extract(saved.to_numpy(), rows, form="score", max_length=4, output="number")
+    assert ("and per unit of area" in rules.to_text()) == is_kept
+
+
 @pytest.mark.parametrize("form", ["tree", "list"])
 def test_each_side_of_a_test_gets_its_own_formula(form):
     rules = rulelens.extract(by_town, houses(), form=form, **QUICK)

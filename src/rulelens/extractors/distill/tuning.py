@@ -539,6 +539,10 @@ NUMBER_ROUNDING_LOSS = 0.03
 """The most by which short amounts may raise the squared gaps, as a share. They mostly use a tenth of it."""
 NUMBER_THRESHOLD_LOSS = 0.06
 """The same for short thresholds."""
+HEADING_LOSS = 0.03
+MAX_HEADING_R_SQUARED = 2e-4
+"""A test with lines under it loses its own points if that raises the squared gaps by at most this share, and costs at
+most so much of R². It then shares one printed line with a lone slope or test."""
 NEGLIGIBLE_SQUARED_GAP = 1e-7
 """Amounts may always cost this much for each row, so that an exact formula comes out with its own digits."""
 INTERACTION_EFFORT = 1.0

@@ -47,8 +47,11 @@ class PointsFinisher(ScoreFinisher):
         positions = np.arange(len(lines))
         is_bend = np.isin(positions, [lines["parent"][slope] for slope in slopes if self._bend_at(slope) is not None])
         order = np.lexsort((~score_lines.is_slope(lines), ~is_bend, positions == _BASE))
+        is_heading = score_lines.is_test(lines) & score_lines.has_children(lines)
+        headings = order[is_heading[order]].tolist()
         rows = self._loss.open_rows(fit)
-        amounts = short_amounts(values[:, rows], self._loss.targets[rows], self._loss.scale, to_printed, order)
+        targets = self._loss.targets[rows]
+        amounts = short_amounts(values[:, rows], targets, self._loss.scale, to_printed, order, headings)
 
         points = list(map(_exactly, amounts))
         for slope in slopes:
