@@ -401,14 +401,19 @@ class Reader:
                 assert self.take("]")
                 continue
             self.length += 1
-            states_fill = self.take("(")
+            open_brackets = self.take("(") + self.take("(")
             cell = self.cell()
             fill = self.fills.get(self.name, 0.0)
-            if states_fill:
-                assert self.take(",")
+            if open_brackets and self.take(","):
                 fill = self.value()
                 assert self.take("if missing )")
-            total += weight * (fill if pd.isna(cell) else float(cell))
+                open_brackets -= 1
+            units = fill if pd.isna(cell) else float(cell)
+            if open_brackets:
+                self.take("+")
+                units += self.value()
+                assert self.take(")")
+            total += weight * units
         return total
 
 

@@ -79,7 +79,12 @@ def test_the_interval_covers_the_true_r_squared_as_often_as_it_says():
 
 @pytest.mark.parametrize(
     ("cell", "cause"),
-    [("n/a", "1 cell of text, such as 'n/a'"), (None, "1 missing cell, the first at position 3"), (np.inf, "infinite")],
+    [
+        ("n/a", "1 cell of text, such as 'n/a'"),
+        (None, "1 missing cell, the first at position 3"),
+        (np.inf, "infinite"),
+        (1e200, "too large"),
+    ],
 )
 def test_a_bad_cell_in_the_target_is_named(rules, cell, cause):
     y = TRUTH.tolist()
@@ -111,6 +116,13 @@ def test_drift_finds_the_rule_whose_gap_grew_and_no_other(rules):
     assert drift.moved.index.tolist() == [dearest]
     assert "mean gap rose from" in str(drift)
     assert "coverage fell" in str(rulelens.evaluate(rules, price, FRESH[FRESH["area"] < 5]).drift)
+
+
+def test_the_drift_of_a_single_formula_names_no_rule():
+    line = rulelens.parse("ALWAYS 30*area", price, X, output="number")
+    drift = rulelens.evaluate(line, lambda rows: price(rows) + 5000, FRESH).drift
+    first, second = str(drift).splitlines()
+    assert first.startswith("The mean gap moved beyond chance") and "mean gap rose from" in second
 
 
 def test_an_effect_is_how_far_the_answer_moves(rules):

@@ -83,7 +83,7 @@ def test_points_are_those_that_are_printed():
         "0.5*(built - 2000)": 10,
         "area > 40": 10,
         "2*(area above 40)": 100,
-        "area > 40 AND 1*(built - 2000)": 20,
+        "area > 40 AND (built - 2000)": 20,
     }
     assert rules.predict(houses[-1:]).item() == 240
 

@@ -100,6 +100,17 @@ def test_a_column_far_from_zero_is_counted_from_a_value_in_its_range(make, read_
     assert read_aloud(rules, X) == pytest.approx(rules.predict(X).tolist(), abs=1e-9)
 
 
+def test_a_formula_counts_such_a_column_from_that_value_too(make, read_aloud):
+    X = pd.DataFrame({"longitude": [-124.0, -120.5, -115.0, -118.0], "year": [2001, math.nan, 2019, 2012]})
+    formula = Formula(-8018000.1, Sum((0, 1), (-55000.0, 710.3)))
+    rules = make.measured(Graph((Leaf(0, formula=formula),)), X, (-1e6, 1e6))
+    assert "-55000*(longitude + 120) + 710.3*((year, 2012 if missing) - 2010) + 9702.9" in rules.to_text()
+    assert read_aloud(rules, X) == pytest.approx(rules.predict(X).tolist(), abs=1e-8)
+    assert parse(rules.to_text(), rules, X).graph.formulas == {0: formula}
+    points = rules.explain(X)["points"][0]
+    assert list(points.values()) == [9702.9, 220000, -6392.7]
+
+
 def test_a_slope_on_a_word_is_read_from_raw_text(make, mails, read_aloud):
     rules, X = mails
     lines = (ScoreLine(Literal(Threshold(1, 0.0)), 2.0), ScoreLine(2, 4.0))

@@ -126,7 +126,7 @@ def test_words_in_points_and_formulas():
         ("IF area > 9 THEN area", 1, "IF", "add ELSE"),
         ("ALWAYS 2000 area", 1, "area", "the end of the rule"),
         ("ALWAYS area*age", 1, "*", "only by a number"),
-        ("ALWAYS 2*(area - 100)", 1, "-", "multiply any other bracket out"),
+        ("ALWAYS 2*(area - age)", 1, "-", "multiply any other out"),
         ("ALWAYS 2*district", 1, "district", "use a test such as [district = centre]"),
         ("ALWAYS 1e308 + 1e308", 1, "1e308", "too large"),
         ("IF area > 9 THEN go to part 2\nELSE area\nPart 2\nALWAYS age", 1, "IF", "have no parts"),

@@ -12,6 +12,9 @@ from rulelens.exports.prolog.syntax import constants
 from rulelens.rules.conditions import InSet, Literal, Threshold
 from rulelens.rules.graph import Graph, Leaf, Rule
 
+# The rows hold unseen categories on purpose.
+pytestmark = pytest.mark.filterwarnings("ignore:.*the rules never saw")
+
 LOANS = """
 % Rule 1
 decision(Row, no) :-

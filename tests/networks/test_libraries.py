@@ -198,6 +198,10 @@ def test_safe_flavours_load_at_once():
     mlflow.onnx.save_model(skl2onnx.to_onnx(model, rows[:1]), "onnx", signature=signature, **QUICK)
     assert Problem.of("onnx", NUMBERS.iloc[:, ::-1]).labels.tolist() == model.predict(rows).tolist()
 
+    regressor = lightgbm.LGBMRegressor(n_estimators=2, verbose=-1, n_jobs=1).fit(NUMBERS, NUMBERS["debt"])
+    mlflow.lightgbm.save_model(regressor, "regressor", **QUICK)
+    assert Problem.of("regressor", NUMBERS).numbers == pytest.approx(regressor.predict(NUMBERS))
+
 
 def test_a_model_that_would_run_code_needs_trust():
     model = LogisticRegression().fit(NUMBERS, OLD)
@@ -236,6 +240,7 @@ def test_a_keras_file_opens_only_if_it_is_trusted():
         Problem.of("model.keras", NUMBERS)
     own = model(NUMBERS.to_numpy()).detach().numpy().ravel()
     assert Problem.of("model.keras", NUMBERS, trust_pickle=True).probabilities[:, 1] == pytest.approx(own, abs=1e-6)
+    assert Problem.of(model, NUMBERS, output="number").numbers == pytest.approx(own, abs=1e-6)
 
 
 @pytest.mark.parametrize("stored_as", ["pickle", "pt2"])

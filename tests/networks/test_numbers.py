@@ -252,6 +252,7 @@ def test_a_threshold_still_cuts_a_regressor_into_classes():
         (lambda rows: np.full(len(rows), 7.5), {"output": "number"}, r"constant: it gives 7\.5 to every row"),
         (lambda rows: 1e200 * rows[:, 0], {"output": "number"}, "squared gaps overflow"),
         (lambda rows: 1e-200 * rows[:, 0], {"output": "number"}, "squared gaps vanish"),
+        (lambda rows: rows[:, 0].astype("timedelta64[D]"), {"output": "number"}, "of the type timedelta64"),
         (lambda rows: WORDS, {"output": "number"}, "returns class labels such as"),
         (LinearRegression().fit(X, PRICE), {"classes": ["low", "high"]}, "predicts a number. Give its one name"),
         (TransformedTargetRegressor(), {}, "not fitted"),
@@ -260,6 +261,11 @@ def test_a_threshold_still_cuts_a_regressor_into_classes():
 def test_a_model_that_gives_no_one_number_is_refused(model, settings, cause):
     with pytest.raises(InputError, match=cause):
         rulelens.extract(model, X, "cart", **settings)
+
+
+def test_a_number_is_not_named_after_the_column_that_it_is_computed_from():
+    table = pd.DataFrame({"area": X[:, 0]})
+    assert rulelens.extract(lambda rows: 2 * rows["area"], table, "cart", output="number").target == "prediction"
 
 
 def test_rules_and_a_model_of_different_tasks_are_refused():

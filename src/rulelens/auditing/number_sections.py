@@ -82,7 +82,7 @@ def _shared_errors(rules: RuleModel, errors: pd.DataFrame, limit: int) -> AuditS
         place = f"In {counted(len(errors), 'rule')}" if rules.graph.rule_count > 1 else "Over all rows"
         caption = f"{place}, the mean answers of both are clearly off the true one, in the same direction."
     else:
-        caption = "The mean answers of the two are not clearly off the true ones in the same direction."
+        caption = "None were found. That would need both to be clearly above the true target, or both below it."
     rows = [
         _rule_cell(rules, rule.Index)
         | {

@@ -75,7 +75,7 @@ def counterexample_section(
         caption = f"None were sought. {NEEDS_MODEL}"
     elif audit.searched_rules == 0:
         caption = "None were sought, since searched_rules or max_queries left no room for it."
-    elif audit.rules.gives_number and audit.rules.form == "score":
+    elif audit.rules.gives_number and audit.rules.graph.rule_count == 1:
         caption = f"{'A' if len(examples) else 'No'} small change to a real row was found that {outcome}."
     rows_in_rule = audit.agreement["rows"].loc[examples.index].to_numpy()
     busiest_first = rows_in_rule.argsort(kind="stable")[::-1]

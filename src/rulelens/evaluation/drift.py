@@ -90,7 +90,11 @@ class Drift:
         support = self._rules.support
         earlier_rows = counted(support.row_count, "row")
         basis = f"between the {earlier_rows} that the rules were counted on and these {self._row_count:,}"
-        if self.moved.empty:
+        is_one_number = self._rules.gives_number and self._rules.graph.rule_count == 1
+        if is_one_number:
+            verb = "did not move" if self.moved.empty else "moved"
+            yield f"The mean gap {verb} beyond chance {basis}."
+        elif self.moved.empty:
             yield f"No rule's coverage or {self._measure.replace('_', ' ')} moved beyond chance {basis}."
         else:
             yield f"{len(self.moved):,} of {counted(self._rules.graph.rule_count, 'rule')} moved beyond chance {basis}."
@@ -98,8 +102,9 @@ class Drift:
             weighted = "new" if self._is_weighted else "earlier"
             yield f"Only the {weighted} rows have weights, which may itself move the figures."
         for number, rule in self.moved.head(_MOST_PRINTED_RULES).iterrows():
-            answer = rule["formula"] if self._rules.gives_number else value_text(rule["label"])
-            yield f"  Rule {number} ({answer}): {rule['rule']}"
+            label = "" if self._rules.gives_number else f" ({value_text(rule['label'])})"
+            if not is_one_number:
+                yield f"  Rule {number}{label}: {rule['rule']}"
             yield from (_movement(rule, measure) for measure in ("coverage", self._measure) if rule[f"{measure}_moved"])
         if len(self.moved) > _MOST_PRINTED_RULES:
             yield f"  ... and {len(self.moved) - _MOST_PRINTED_RULES:,} more"

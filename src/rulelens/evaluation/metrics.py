@@ -15,6 +15,7 @@ from rulelens.errors import InputError, counted, quote_some
 from rulelens.evaluation.agreement import Agreement, RareClass
 from rulelens.evaluation.closeness import Closeness
 from rulelens.evaluation.drift import Drift, measure_drift
+from rulelens.networks.base import LARGEST_NUMBER
 from rulelens.networks.model_settings import AnswerSettings, refuse_unknown
 from rulelens.networks.oracle import Oracle
 from rulelens.networks.problem import Problem
@@ -365,10 +366,15 @@ def true_numbers(y: Any, row_count: int, output: ModelOutput | None = None) -> A
     """
     if y is None or (output is not None and output.class_measure == "score"):
         return np.full(row_count, np.nan)
-    cells = pd.Series(_one_label_a_row(y, row_count))
     if output is not None and output.class_measure is not None and output.labels:
-        return _class_indicator(cells, output.labels[0])
+        return _class_indicator(pd.Series(_one_label_a_row(y, row_count)), output.labels[0])
 
+    given = np.asarray(y, dtype=object)
+    if given.size != row_count:
+        raise InputError(
+            f"the true target y has the shape {given.shape}, but must hold a number for each of {row_count:,} rows"
+        )
+    cells = pd.Series(given.ravel())
     is_text = cells.map(lambda cell: not isinstance(cell, Number | np.bool_)) & cells.notna()
     if is_text.any():
         raise InputError(
@@ -376,8 +382,12 @@ def true_numbers(y: Any, row_count: int, output: ModelOutput | None = None) -> A
             f"such as {quote_some(cells[is_text].unique(), 3)}; give y as numbers, as with pd.to_numeric(y)"
         )
     numbers = cells.to_numpy(np.float64, na_value=np.nan)
-    if np.isinf(numbers).any():
-        raise InputError(f"the true target y is infinite at position {np.isinf(numbers).argmax()}; leave out such rows")
+    is_too_large = np.abs(numbers) > LARGEST_NUMBER
+    if is_too_large.any():
+        raise InputError(
+            f"the true target y is infinite at position {is_too_large.argmax()}, or too large to be squared; "
+            "leave out such rows"
+        )
     return numbers
 
 

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulelens._core.matrix import Array, Matrix
-from rulelens.exports.printout.bends import bend_of, from_references
+from rulelens.exports.offsets import from_references
+from rulelens.exports.printout.bends import bend_of
 from rulelens.exports.wording import amount_text, literal_text, quantity_text, sum_text
-from rulelens.rules.conditions import Atom, Literal, Sum
+from rulelens.rules.conditions import Literal, Sum
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Leaf
 from rulelens.rules.model import RuleModel
-from rulelens.rules.score import ClassScore, Score, ScoreLine
+from rulelens.rules.score import ClassScore, Score, ScoreLine, lines_of
 from rulelens.schema import Schema
 
 # What a total's base and a formula's constant are called. A feature of such a name would be in quotes, for its space.
@@ -64,19 +65,17 @@ def points_of_number(rules: RuleModel, leaf: Leaf, matrix: Matrix) -> Array:
     assert graph.bounds is not None
     if graph.score is not None:
         (total,) = graph.score.totals
-        base, references = from_references(total.base, total.lines, rules.schema)
-        start = {_BASE_TEXT: base}
-        parts = _printed_lines(total.lines, references, rules.schema)
+        start_text = _BASE_TEXT
     else:
         assert leaf.formula is not None
-        terms = leaf.formula.sum
-        items = [Literal(item) if isinstance(item, Atom) else item for item in terms.inputs]
-        start = {_CONSTANT_TEXT: leaf.formula.constant}
-        parts = _separate_lines(map(ScoreLine, items, terms.weights), rules.schema)
+        total = ClassScore(0, leaf.formula.constant, tuple(lines_of(leaf.formula.sum)))
+        start_text = _CONSTANT_TEXT
+    start, references = from_references(total.base, total.lines, rules.schema)
+    parts = _printed_lines(total.lines, references, rules.schema)
 
     largest_answer = max(abs(graph.bounds.low), abs(graph.bounds.high)) or 1.0
     decimals = _DIGITS_OF_NUMBER - math.ceil(math.log10(largest_answer))
-    points = _points_by_part(start, parts, rules.schema, matrix, decimals)
+    points = _points_by_part({start_text: start}, parts, rules.schema, matrix, decimals)
     return np.fromiter(points, object, len(points))
 
 
@@ -128,11 +127,10 @@ def _printed_lines(lines: Iterable[ScoreLine], references: Mapping[int, float], 
 
 def _from_reference(line: ScoreLine, references: Mapping[int, float], schema: Schema) -> _Part:
     """Return a line without inner lines. If it is a slope whose feature has a reference, it counts from there."""
-    if isinstance(line.item, Literal) or line.item not in references:
-        return _Part(_line_text(line, schema), line)
-    reference = references[line.item]
-    distance = f"{quantity_text(schema, line.item)} {'+' if reference < 0 else '-'} {amount_text(abs(reference))}"
-    return _Part(f"{amount_text(line.points)}*({distance})", line, offset=-line.points * reference)
+    if isinstance(line.item, Literal):
+        return _Part(literal_text(line.item, schema), line)
+    text = sum_text(Sum((line.item,), (line.points,)), schema, weight_text=amount_text, references=references)
+    return _Part(text, line, offset=-line.points * references.get(line.item, 0.0))
 
 
 def _line_text(line: ScoreLine, schema: Schema) -> str:

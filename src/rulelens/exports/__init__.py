@@ -10,6 +10,7 @@ They build on these:
 - ``outline`` arranges a graph as nested if / else-if chains, from which code and drawings are laid out.
 - ``printout`` makes of those chains, or of a score, the lines that a person reads.
 - ``picture`` decides which boxes a drawing has.
+- ``offsets`` counts a column that lies far from 0 from a value in its range.
 - ``spellings`` lists the ways to write a category, and ``templating`` holds the fixed parts of exported code.
 - ``limits`` refuses exports that would be too large.
 """

@@ -7,6 +7,7 @@ import numpy as np
 from rulelens._core.decimals import number_text
 from rulelens.exports.wording import ConditionWriter, comparison_sign, literal_text, sum_text
 from rulelens.rules.conditions import InSet, Literal, MofN, Sum, WeightedSum, term_ranges
+from rulelens.rules.formula import Formula
 from rulelens.schema import Schema
 
 
@@ -53,12 +54,12 @@ class Abridger(ConditionWriter):
         self.has_shortened = True
         return text
 
-    def terms_text(self, total: Sum, marked: bool) -> str:
+    def formula_parts(self, formula: Formula) -> tuple[str, float]:
         """Write at most ``limit`` terms of a formula."""
-        if len(total.inputs) <= self._limit:
-            return super().terms_text(total, marked)
+        if len(formula.sum.inputs) <= self._limit:
+            return super().formula_parts(formula)
         self.has_shortened = True
-        return self._largest_terms(total, marked)
+        return self._largest_terms(formula.sum, self.marked), formula.constant
 
     def _is_ordered(self, test: InSet) -> bool:
         """Say whether a set may be written as ranges, whose ends must not be cut."""

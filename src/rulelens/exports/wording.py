@@ -4,7 +4,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 from unicodedata import east_asian_width
 
@@ -12,12 +12,13 @@ import numpy as np
 
 from rulelens._core.decimals import number_text, rounded
 from rulelens._core.matrix import Array
+from rulelens.exports.offsets import from_references, offset_text
 from rulelens.exports.ranges import set_as_ranges, treats_unseen_as_missing
 from rulelens.exports.words import Word, tests_presence, word_at
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.formula import Formula
 from rulelens.rules.graph import Graph, Leaf, Rule
-from rulelens.rules.score import Score
+from rulelens.rules.score import Score, lines_of
 from rulelens.schema import Feature, Schema
 from rulelens.schema.columns import CategoryColumn
 
@@ -262,24 +263,25 @@ class ConditionWriter:
         """Write what a rule gives: its formula, or else its label among the ``classes``."""
         if leaf.formula is None:
             return value_text(classes.item(leaf.label))
-        return self.formula_text(leaf.formula, self.marked)
+        return self.formula_text(leaf.formula)
 
     def literal_text(self, literal: Literal, marked: bool) -> str:
         """Write one literal. A subclass may shorten it."""
         return literal_text(literal, self.schema, marked)
 
-    def formula_text(self, formula: Formula, marked: bool) -> str:
-        """Write a formula, such as ``3*age - 2*[job = nurse] + 40``."""
+    def formula_text(self, formula: Formula) -> str:
+        """Write a formula, such as ``3*age - 2*[job = nurse] + 700*(year - 2010) + 40``."""
         if not formula.sum.inputs:
             return amount_text(formula.constant)
-        terms = self.terms_text(formula.sum, marked)
-        if formula.constant == 0:
+        terms, constant = self.formula_parts(formula)
+        if constant == 0:
             return terms
-        return f"{terms} {'-' if formula.constant < 0 else '+'} {amount_text(abs(formula.constant))}"
+        return f"{terms} {'-' if constant < 0 else '+'} {amount_text(abs(constant))}"
 
-    def terms_text(self, total: Sum, marked: bool) -> str:
-        """Write the terms of a formula. A subclass may shorten them."""
-        return sum_text(total, self.schema, marked, amount_text, self.states_fills)
+    def formula_parts(self, formula: Formula) -> tuple[str, float]:
+        """Write the terms of a formula, and return the constant that goes with them. A subclass may shorten them."""
+        constant, references = from_references(formula.constant, lines_of(formula.sum), self.schema)
+        return sum_text(formula.sum, self.schema, self.marked, amount_text, self.states_fills, references), constant
 
     def _text(self, group: tuple[Literal, ...]) -> str:
         if group not in self._texts:
@@ -332,8 +334,12 @@ def sum_text(
     marked: bool = False,
     weight_text: Callable[[float], str] = number_text,
     states_fills: bool = False,
+    references: Mapping[int, float] | None = None,
 ) -> str:
-    """Write a weighted sum. A test in square brackets counts 1 where it holds, and 0 elsewhere."""
+    """Write a weighted sum. A test in square brackets counts 1 where it holds, and 0 elsewhere.
+
+    ``marked`` and ``states_fills`` are as for `ConditionWriter`, and ``references`` as `from_references` gives them.
+    """
     # A sum of one term must not pass for a threshold, since the two treat a missing value differently.
     needs_factor = marked and len(total.inputs) == 1
     terms = []
@@ -341,7 +347,10 @@ def sum_text(
         weight = per_unit(schema, item, coefficient)
         sign = "-" if weight < 0 else "+"
         factor = "" if abs(weight) == 1 and not needs_factor else f"{weight_text(abs(weight))}*"
-        terms.append(f"{sign} {factor}{_sum_input_text(item, schema, marked, states_fills)}")
+        operand = _sum_input_text(item, schema, marked, states_fills)
+        if references and not isinstance(item, Atom):
+            operand = offset_text(operand, references.get(item, 0.0))
+        terms.append(f"{sign} {factor}{operand}")
     text = " ".join(terms)
     if text.startswith("- "):
         return "-" + text.removeprefix("- ")

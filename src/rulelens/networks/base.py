@@ -23,7 +23,12 @@ from rulelens.networks.thresholds import cut_at
 from rulelens.rules.model_output import ModelOutput
 from rulelens.schema import Schema
 
-NOT_FINITE = "the model returned NaN or infinite values"
+NOT_FINITE = (
+    "the model returned NaN or infinite values; check whether it overflows, whether its training diverged, and whether "
+    "the rows have missing cells that it cannot take"
+)
+# Sums of many squares of larger numbers would overflow.
+LARGEST_NUMBER = 1e100
 
 # The values in one batch of rows, which bounds the memory of one call to a model.
 _BATCH_VALUES = 2**21

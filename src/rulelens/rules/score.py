@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from rulelens.rules.conditions import Atom, Condition, Literal
+from rulelens.rules.conditions import Atom, Condition, Literal, Sum
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,3 +124,9 @@ class Score:
             lines = tuple(line.with_conditions(new_condition) for line in total.lines)
             totals.append(replace(total, lines=lines))
         return Score(tuple(totals))
+
+
+def lines_of(total: Sum) -> list[ScoreLine]:
+    """Return the terms of a sum as the lines of a score that adds the same."""
+    items = [Literal(item) if isinstance(item, Atom) else item for item in total.inputs]
+    return list(map(ScoreLine, items, total.weights))

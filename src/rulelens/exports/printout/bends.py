@@ -1,22 +1,17 @@
-"""Slopes that are counted from a threshold or from a typical value, and not from 0.
+"""A slope that applies on one side of a threshold, counted from that threshold.
 
 A score stores ``age <= 39: -52`` and under it ``+1.3 per unit of age``. The -52 is the value at an age of 0, which
 means nothing to a reader. The same points are ``age <= 39: -1.3`` and ``-1.3 per unit of age below 39``.
 """
 
 import math
-from collections.abc import Iterable
-from decimal import Decimal
 from typing import NamedTuple
 
 from rulelens._core.decimals import number_text
+from rulelens.exports.offsets import exactly, is_short
 from rulelens.rules.conditions import Literal, Threshold
-from rulelens.rules.formula import reference_of
 from rulelens.rules.score import ScoreLine
 from rulelens.schema import Schema
-
-# Points with more digits than this are no plainer, and might not give the stored ones back.
-_MOST_DIGITS = 9
 
 
 class Bend(NamedTuple):
@@ -54,8 +49,8 @@ def bend_of(line: ScoreLine, schema: Schema) -> Bend | None:
 
     (slope,) = slopes
     threshold = number_text(test.value)
-    points = _exactly(line.points) + _exactly(slope.points) * _exactly(test.value)
-    if not (_is_short(points) and _is_short(_exactly(test.value))):
+    points = exactly(line.points) + exactly(slope.points) * exactly(test.value)
+    if not (is_short(points) and is_short(exactly(test.value))):
         return None
     if is_above:
         return Bend(slope, float(points), slope.points, f"above {threshold}")
@@ -70,40 +65,3 @@ def hinge_of(line: ScoreLine, schema: Schema) -> Bend | None:
     test = line.input
     assert isinstance(test, Threshold)
     return bend if test.missing == (schema[test.feature].fill > test.value) else None
-
-
-def from_references(points: float, lines: Iterable[ScoreLine], schema: Schema) -> tuple[float, dict[int, float]]:
-    """Count the slopes among some lines from their features' `reference_of`, if that can be written exactly.
-
-    Parameters
-    ----------
-    points : float
-        The points above the lines: those of their outer line, or a total's base.
-    lines : iterable of ScoreLine
-        The lines that count wherever those points do.
-    schema : Schema
-        The features.
-
-    Returns
-    -------
-    points : float
-        Those points, with what the slopes add at their references.
-    references : dict
-        By feature, the value from which its units are then counted, unless that is 0.
-    """
-    moved_points = _exactly(points)
-    references = {}
-    for line in lines:
-        feature = schema[line.feature]
-        if not isinstance(line.item, Literal) and feature.kind != "word" and (reference := reference_of(feature)):
-            references[line.item] = reference
-            moved_points += _exactly(line.points) * _exactly(reference)
-    return (float(moved_points), references) if _is_short(moved_points) else (points, {})
-
-
-def _exactly(number: float) -> Decimal:
-    return Decimal(number_text(number))
-
-
-def _is_short(number: Decimal) -> bool:
-    return len(number.normalize().as_tuple().digits) <= _MOST_DIGITS

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rulelens._core.decimals import number_text
-from rulelens.exports.printout.bends import Bend, bend_of, from_references, hinge_of
+from rulelens.exports.offsets import from_references, offset_text
+from rulelens.exports.printout.bends import Bend, bend_of, hinge_of
 from rulelens.exports.wording import ConditionWriter, amount_text, per_unit, quantity_text
 from rulelens.rules.conditions import Literal, Threshold
 from rulelens.rules.score import ClassScore, ScoreLine
@@ -126,11 +127,7 @@ class _LineWriter(NamedTuple):
         schema = self.writer.schema
         feature = schema[index]
         quantity = quantity_text(schema, index)
-        if side:
-            quantity += f" {side}"
-        elif index in self.references:
-            reference = self.references[index]
-            quantity = f"({quantity} {'+' if reference < 0 else '-'} {number_text(abs(reference))})"
+        quantity = f"{quantity} {side}" if side else offset_text(quantity, self.references.get(index, 0.0))
         if feature.has_missing or (self.states_fills and feature.kind != "word"):
             quantity += f" ({number_text(feature.fill)} if missing)"
         return PointsLine(_signed(per_unit(schema, index, points)), [f"per unit of {quantity}"], is_weighted=True)

@@ -12,8 +12,9 @@ Role: TypeAlias = Literal["plain", "keyword", "strong", "quiet"]
 # A run without a space outside quotes, with any operator before it. A row never ends inside a quoted name, which could
 # then not be read back.
 _UNBREAKABLE = re.compile(r'( *)((?:(?:[-+=]|[<>!]=?) )?(?:"(?:[^"\\]|\\.)*"|[^ ])*)')
-# A term of a formula, which goes on until a plus or minus sign that stands between spaces and outside quotes.
-_TERM = re.compile(r' ?((?:"(?:[^"\\]|\\.)*"|(?! [-+] ).)+)')
+# A term of a formula, which goes on until a plus or minus sign that stands between spaces, outside quotes, and not
+# before the number that ends an offset.
+_TERM = re.compile(r' ?((?:"(?:[^"\\]|\\.)*"|(?! [-+] (?![0-9.e+-]+\))).)+)')
 
 
 class Span(NamedTuple):

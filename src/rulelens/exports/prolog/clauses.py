@@ -9,7 +9,7 @@ from rulelens.exports.wording import has_one_total
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.graph import Leaf
 from rulelens.rules.model import RuleModel
-from rulelens.rules.score import ClassScore, Score, ScoreLine
+from rulelens.rules.score import ClassScore, Score, ScoreLine, lines_of
 from rulelens.schema import Schema
 
 # Many tests can share one long sum, so a sum of more terms than this is written once, as a predicate.
@@ -159,10 +159,7 @@ class _Body:
 
     def terms(self, total: Sum) -> list[str]:
         """Write the terms of a sum for ``add_up/2``."""
-        terms = []
-        for item, weight in zip(total.inputs, total.weights, strict=True):
-            terms.append(self.points(ScoreLine(Literal(item) if isinstance(item, Atom) else item, weight)))
-        return terms
+        return list(map(self.points, lines_of(total)))
 
     def points(self, line: ScoreLine) -> str:
         """Write a line of a score, with its inner lines, as a term for ``add_up/2``."""

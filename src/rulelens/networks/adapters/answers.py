@@ -281,7 +281,7 @@ def _chosen_part(names: list[Any], options: ModelOptions) -> ScorePlace:
     if label is None:
         raise InputError(
             f"the model returns the parts {quote_some(names)}, and rules explain one; "
-            f"choose the one that scores the classes, as with label={names[0]!r} (--label)"
+            f"choose the one that scores the classes or is the number, as with label={names[0]!r} (--label)"
         )
     return ScorePlace(part=names[label.position], label=label)
 

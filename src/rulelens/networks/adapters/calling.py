@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import pandas as pd
+
 from rulelens.errors import InputError, counted
 from rulelens.schema.inputs import Inputs, are_inputs
 
@@ -16,12 +18,16 @@ _CAUSE_END_LENGTH = 200
 def call_model(function: Callable[[Any], Any], rows: Any, remedy: str = "") -> Any:
     """Return ``function(rows)``. If the user's model fails, raise an `InputError` that names the rows' shape."""
     try:
-        return function(rows)
+        answer = function(rows)
     except InputError:
         raise
     except Exception as error:
         message = f"the model fails on {_described(rows)}: {type(error).__name__}: {_in_one_line(error)}"
         raise InputError(f"{message.rstrip('.')}. {remedy}" if remedy else message) from error
+    # pandas names ``2 * rows["area"]`` after its column, which would pass for the name of the model's number.
+    if isinstance(answer, pd.Series) and isinstance(rows, pd.DataFrame) and answer.name in rows.columns:
+        return answer.rename(None)
+    return answer
 
 
 def _in_one_line(error: Exception) -> str:

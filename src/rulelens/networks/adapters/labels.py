@@ -87,7 +87,7 @@ def _classes_name_outputs(count: int, options: ModelOptions) -> bool:
 def several_labels_error(count: int) -> InputError:
     """Return the error for a multi-label model of which no label was chosen."""
     return InputError(
-        "the model gives several labels for a row, and rules give one; "
+        "the model gives several labels for a row, or several outputs, and rules give one; "
         f"choose it with label= (--label), by its name or its position from 0 to {count - 1}"
     )
 

@@ -12,7 +12,7 @@ from rulelens.errors import InputError, quote_some
 from rulelens.networks.adapters.answers import ModelTraits, ScorePlace, as_rows, find_scores
 from rulelens.networks.adapters.layer_stack import LayerStack
 from rulelens.networks.adapters.output_kinds import are_probabilities
-from rulelens.networks.base import NOT_FINITE
+from rulelens.networks.base import LARGEST_NUMBER, NOT_FINITE
 from rulelens.networks.classes import name_classes
 from rulelens.networks.mlp import MLP, UnreadableError
 from rulelens.networks.options import ModelOptions
@@ -23,8 +23,6 @@ from rulelens.schema import plain
 
 # The name of a number that neither the user nor the model names.
 DEFAULT_NAME = "prediction"
-# Sums of many squares of larger numbers would overflow.
-_LARGEST_NUMBER = 1e100
 
 
 class NumberReader:
@@ -94,10 +92,10 @@ class NumberReader:
         if not np.isfinite(numbers).all():
             raise InputError(NOT_FINITE)
         largest = np.abs(numbers).max(initial=0.0)
-        if largest > _LARGEST_NUMBER:
+        if largest > LARGEST_NUMBER:
             raise InputError(
                 f"the model returned a number as large as {largest:.3g}, and squared gaps overflow beyond "
-                f"{_LARGEST_NUMBER:g}; give its output in larger units, or as a logarithm"
+                f"{LARGEST_NUMBER:g}; give its output in larger units, or as a logarithm"
             )
         return numbers
 
@@ -133,6 +131,10 @@ def _class_measure(outputs: Array, traits: ModelTraits, are_logits: bool, has_tw
 
 
 def _refuse_labels(outputs: Array, traits: ModelTraits, options: ModelOptions) -> None:
+    if outputs.dtype.kind in "mMc":
+        raise InputError(
+            f"the model returns values of the type {outputs.dtype}; give a model that returns real numbers"
+        )
     if traits.kind == "labels" or outputs.dtype.kind not in "biuf":
         wanted = "output is 'number'" if options.remembered is None else "the rules give a number"
         raise InputError(

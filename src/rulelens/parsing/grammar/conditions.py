@@ -276,17 +276,29 @@ class ConditionReader:
             test = self.tests()
             cursor.expect("]")
             return Term(weight, test)
-        states_fill = cursor.take("(")
-        quantity = self.weighted_quantity()
-        if states_fill:
-            if not cursor.take(","):
-                raise cursor.unfinished("a bracket such as (age, 41 if missing); multiply any other bracket out")
-            self.fill(quantity)
+        quantity, reference = self._operand()
         if cursor.take("*"):
             if not number_length(cursor):
                 raise cursor.previous.error("a column can be multiplied only by a number, as in 3*age")
             weight *= read_number(cursor)
-        return Term(weight, quantity)
+        return Term(weight, quantity, reference)
+
+    def _operand(self) -> tuple[Quantity, float]:
+        """Read ``age``, ``(age, 41 if missing)``, or an offset of either, and return the value it is counted from."""
+        cursor = self._cursor
+        is_filled_offset = cursor.take("( (")
+        if not is_filled_offset and not cursor.take("("):
+            return self.weighted_quantity(), 0.0
+        quantity = self.weighted_quantity()
+        if cursor.take(","):
+            self.fill(quantity)
+            if not is_filled_offset:
+                return quantity, 0.0
+        if cursor.peek().key not in SIGNS or not number_length(cursor):
+            raise cursor.unfinished("a bracket such as (year - 2010) or (age, 41 if missing); multiply any other out")
+        reference = -read_number(cursor)
+        cursor.expect(")")
+        return quantity, reference
 
     def _about_words(self, start: Token, column: Value | None) -> Test:
         cursor = self._cursor

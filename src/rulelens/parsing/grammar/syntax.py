@@ -77,10 +77,11 @@ class Never(NamedTuple):
 
 
 class Term(NamedTuple):
-    """A weight, times a number or a test in square brackets."""
+    """A weight, times a number or a test in square brackets. A number may be counted from a ``reference``."""
 
     weight: float
     item: Quantity | Test
+    reference: float = 0.0
 
 
 class WrittenFormula(NamedTuple):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from rulelens.exports.offsets import exactly
 from rulelens.exports.ranges import treats_unseen_as_missing
 from rulelens.exports.words import word_at
 from rulelens.parsing.grammar import syntax
@@ -74,11 +75,14 @@ class LiteralMaker:
         """Return the formula of some terms and a constant, which start at a token."""
         inputs: list[int | Atom] = []
         weights = []
-        for weight, item in terms:
+        for weight, item, reference in terms:
             if isinstance(item, syntax.Value | syntax.WrittenMeasure):
                 index = self.features.number_index(item)
                 inputs.append(index)
                 weights.append(finite(weight / self.unit(index), token))
+                if reference:
+                    # Decimals give back exactly the constant from which the offset was printed.
+                    constant = float(exactly(finite(constant, token)) - exactly(weight) * exactly(reference))
                 continue
             atom, holds = self._atom(item, "in square brackets")
             assert isinstance(atom, Atom)

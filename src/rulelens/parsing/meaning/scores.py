@@ -1,10 +1,9 @@
 """The score that lines of points stand for."""
 
 from collections.abc import Sequence
-from decimal import Decimal
 
-from rulelens._core.decimals import number_text
 from rulelens.errors import warn
+from rulelens.exports.offsets import exactly
 from rulelens.parsing.grammar.syntax import Slope, Total, WrittenBound, WrittenPoints
 from rulelens.parsing.grammar.values import as_number
 from rulelens.parsing.meaning.literals import LiteralMaker, Literals, finite
@@ -96,11 +95,11 @@ def _with_inner_lines(outer: Literal, points: float, lines: Sequence[WrittenPoin
 def _counted_from_zero(points: float, lines: Sequence[WrittenPoints]) -> float:
     """Return the points above some lines, once their slopes are all counted from 0, as a score counts them."""
     # Decimals give back exactly the points from which the slopes were printed.
-    exact_points = Decimal(number_text(points))
+    exact_points = exactly(points)
     for line in lines:
         if isinstance(line.item, Slope):
             origin = line.item.reference if line.item.side is None else as_number(line.item.side.limit)
-            exact_points -= Decimal(number_text(_signed_slope(line))) * Decimal(number_text(origin))
+            exact_points -= exactly(_signed_slope(line)) * exactly(origin)
             points = finite(float(exact_points), line.token)
     return points
 
