@@ -159,6 +159,12 @@ def test_a_test_in_a_formula_says_in_words_that_a_missing_value_meets_it(make, r
     assert parsed.size == rules.size
 
 
+def test_the_cells_of_the_curve_never_touch(houses):
+    first, own = houses.points.record.curve
+    rules = RuleSet(replace(houses.points.record, curve=(first._replace(fidelity=-19.586), own)))
+    assert "Held-back R² -19.586  [>0.999]" in rules.to_text()
+
+
 def test_an_exclusion_that_helps_is_called_a_gain():
     assert (
         ExclusionCost(0.95, 0.92, -0.05, -0.01, 800)

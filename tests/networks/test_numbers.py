@@ -265,7 +265,8 @@ def test_a_model_that_gives_no_one_number_is_refused(model, settings, cause):
 
 def test_a_number_is_not_named_after_the_column_that_it_is_computed_from():
     table = pd.DataFrame({"area": X[:, 0]})
-    assert rulelens.extract(lambda rows: 2 * rows["area"], table, "cart", output="number").target == "prediction"
+    for model in (lambda rows: 2 * rows["area"]), 2 * table["area"]:
+        assert rulelens.extract(model, table, "cart", output="number").target == "prediction"
 
 
 def test_rules_and_a_model_of_different_tasks_are_refused():

@@ -97,11 +97,13 @@ class Layout:
         lines = []
         lengths = [f"{point.length:,}" for point in points]
         fidelities = [self._figures.fidelity_text(point.fidelity) for point in points]
+        # R² has no floor, so a cell may need more room, with its brackets.
+        cell_width = max(_CURVE_CELL_WIDTH, max(map(len, fidelities)) + len("[]"))
         for name, cells in zip(names, (lengths, fidelities), strict=True):
             line = [Span(name.ljust(name_width), "quiet")]
             for point, cell in zip(points, cells, strict=True):
                 text = f"[{cell}]" if point is own else f"{cell} "
-                line.append(Span(text.rjust(_CURVE_CELL_WIDTH), "strong" if point is own else "quiet"))
+                line.append(Span(text.rjust(cell_width), "strong" if point is own else "quiet"))
             lines.append(line)
         return lines
 
@@ -239,8 +241,11 @@ class Layout:
         has_start = card.base or self._rules.gives_number
         start = [PointsLine(amount_text(card.base), ["to start with"])] if has_start else []
         lines = [*start, *card.lines]
-        is_padded = self._density == "aligned" or not self._rules.gives_number
-        yield from self._points(lines, _INDENT + _points_width(lines) if is_padded else 0)
+        if self._rules.gives_number and self._density in ("compact", "bare"):
+            # Each line is laid out by itself, so that none is padded.
+            yield from (row for line in lines for row in self._points([line], least_width=0))
+        else:
+            yield from self._points(lines, _INDENT + _points_width(lines))
 
     def _one_total(self, below: ClassCard, above: ClassCard) -> Iterator[Spans]:
         yield from self._added_up(above)

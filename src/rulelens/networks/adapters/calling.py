@@ -24,7 +24,11 @@ def call_model(function: Callable[[Any], Any], rows: Any, remedy: str = "") -> A
     except Exception as error:
         message = f"the model fails on {_described(rows)}: {type(error).__name__}: {_in_one_line(error)}"
         raise InputError(f"{message.rstrip('.')}. {remedy}" if remedy else message) from error
-    # pandas names ``2 * rows["area"]`` after its column, which would pass for the name of the model's number.
+    return without_inherited_name(answer, rows)
+
+
+def without_inherited_name(answer: Any, rows: Any) -> Any:
+    """Drop the name that pandas gives ``2 * rows["area"]``, which would pass for the name of the model's number."""
     if isinstance(answer, pd.Series) and isinstance(rows, pd.DataFrame) and answer.name in rows.columns:
         return answer.rename(None)
     return answer

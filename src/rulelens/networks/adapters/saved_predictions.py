@@ -9,6 +9,7 @@ from scipy import sparse
 from rulelens._core.alignment import has_other_order
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, NotApplicableError, counted, quote_some
+from rulelens.networks.adapters.calling import without_inherited_name
 from rulelens.networks.adapters.readers import learn_reading
 from rulelens.networks.base import Answers, Network, checked_answers
 from rulelens.networks.mlp import MLP, UnreadableError
@@ -36,7 +37,7 @@ def ask(predictions: Any, X: Any, options: ModelOptions) -> Answers:
     predictions = to_pandas(predictions)
     row_count = as_table(X).shape[0]
     check_alignment(predictions, X, row_count)
-    reader = learn_reading(predictions, row_count, options)
+    reader = learn_reading(without_inherited_name(predictions, X), row_count, options)
     values = checked_answers(reader.answers(predictions, row_count), row_count, len(reader.classes))
     return Answers(values, reader.classes, reader.description)
 
