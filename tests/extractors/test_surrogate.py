@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor
 
 import rulelens
 from rulelens.extractors import Surrogate
@@ -111,7 +111,7 @@ def test_a_bayesian_list_is_read_on_categories_and_refused_on_numbers():
 )
 def test_a_tree_is_the_one_that_the_user_would_fit_even_on_its_thresholds(estimator):
     rng = np.random.default_rng(0)
-    rows = rng.normal(size=(60, 3)).round(2)
+    rows = rng.normal(size=(60, 3))
     rows[::9, 0] = np.nan
     labels = rng.integers(2, size=60)
     tree = clone(estimator).fit(rows, np.array(["young", "old"])[labels])
@@ -124,6 +124,22 @@ def test_a_tree_is_the_one_that_the_user_would_fit_even_on_its_thresholds(estima
                 probes.append(np.where(np.arange(3) == feature, value, rows))
     probes = np.vstack(probes)
     assert rules.predict(probes).tolist() == tree.predict(probes).tolist()
+
+
+@pytest.mark.parametrize("estimator", [DecisionTreeRegressor(), ExtraTreeRegressor(), imodels.FIGSRegressor()])
+@pytest.mark.parametrize(("decimals", "start"), [(0, -100), (1, -100), (2, 5000), (0, 10**6)])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_thresholds_are_short_and_exact_on_all_values_with_the_columns_decimals(estimator, decimals, start, dtype):
+    rng = np.random.default_rng(0)
+    grid = (np.arange(start, start + 200) / 10**decimals).reshape(-1, 1)
+    rows = rng.permutation(grid)[:40].astype(dtype)
+    surrogate = Surrogate(estimator).fit(rng.normal(size=40), rows, output="number")
+    thresholds = [test.value for test in surrogate.rules_.graph.conditions]
+    assert len(thresholds) > 5 and thresholds == [round(value, decimals + 1) for value in thresholds]
+    # FIGS compares in float64, so it can tell a value from the same in float32.
+    for precision in {dtype} if isinstance(estimator, imodels.FIGSRegressor) else {np.float32, np.float64}:
+        values = grid.astype(precision)
+        assert surrogate.rules_.predict(values) == pytest.approx(surrogate.estimator_predict(values), abs=1e-12)
 
 
 def test_a_tie_goes_to_the_first_of_the_sorted_labels():
@@ -194,7 +210,12 @@ class Contrary(DecisionTreeClassifier):
         (RandomForestClassifier(), two, {}, "cannot write the predictions of RandomForestClassifier exactly"),
         (DecisionTreeClassifier, two, {}, "predictions of the class DecisionTreeClassifier"),
         (Contrary(), two, {}, "read from Contrary do not give its predictions"),
-        (DecisionTreeClassifier(), merit, {}, "predicts a number, which takes a regressor. These methods fit: .*cart"),
+        (
+            DecisionTreeClassifier(),
+            merit,
+            {},
+            "predicts a number, which takes a regressor, as in .*These methods fit: .*cart",
+        ),
         (DecisionTreeRegressor(), two, {}, "holds DecisionTreeRegressor, but the model gives classes"),
         (wittgenstein.RIPPER(), three, {}, "only two classes apart, but there are 3"),
         (DecisionTreeClassifier(), two, {"max_rules": 1}, "smallest fit has 2 rules, but max_rules is 1"),

@@ -22,6 +22,7 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import NotApplicableError
 from rulelens.extractors.base import Extractor
+from rulelens.extractors.surrogate.grids import Grids
 from rulelens.extractors.surrogate.inputs import Inputs, InputsWithGaps, SparseInputs, TableInputs
 from rulelens.extractors.surrogate.learners import RuleList, learner_of, takes_table
 from rulelens.extractors.surrogate.sums import MAX_NODES, TreeSum, graphs_of
@@ -59,6 +60,8 @@ class _Fitted(NamedTuple):
 @dataclass(eq=False, repr=False, kw_only=True)
 class Surrogate(Extractor):
     """A stock tree or rule learner as a method. Its rules give exactly the fitted learner's predictions.
+
+    If a column's training values have at most six decimals, that holds for its values with no more decimals than those.
 
     Parameters
     ----------
@@ -119,7 +122,8 @@ class Surrogate(Extractor):
     def _obstacle(self, network: Network | None, is_weighted: bool, exclude: Sequence[str] | None) -> str | None:
         holds = f"holds {type(self.estimator).__name__}"
         if network is not None and network.gives_number != isinstance(self.estimator, RegressorMixin):
-            task = "predicts a number, which takes a regressor" if network.gives_number else "gives classes"
+            takes_regressor = "predicts a number, which takes a regressor, as in extractor=sklearn_tree_regressor"
+            task = takes_regressor if network.gives_number else "gives classes"
             return f"{holds}, but the model {task}"
         if is_weighted and not has_fit_parameter(self.estimator, "sample_weight"):
             return f"{holds}, which cannot take sample_weight (--weight)"
@@ -183,7 +187,8 @@ class _Fitter:
 
     def __init__(self, estimator: Any, problem: Problem, seed: int) -> None:
         self.name = type(estimator).__name__
-        self.inputs = _inputs_for(estimator, problem)
+        self._grids = Grids(problem.rows)
+        self.inputs = _kind_of_inputs(estimator, problem)(problem.schema, self._grids)
         self._estimator = estimator
         self._problem = problem
         self._seed = seed
@@ -251,7 +256,7 @@ class _Fitter:
         """Say whether a graph gives a learner's predictions on the training rows, and on rows at its thresholds."""
         rows = self._problem.rows
         if isinstance(rows, np.ndarray):
-            rows = np.vstack([rows, *_rows_at_thresholds(graph, rows)])
+            rows = np.vstack([rows, *_rows_at_thresholds(graph, rows, self._grids)])
         predictions = np.ravel(estimator.predict(self.inputs.of(rows)))
         decisions = self._decisions(graph, rows)
         if graph.gives_number:
@@ -277,23 +282,23 @@ def _global_seed(seed: int) -> Iterator[None]:
         np.random.set_state(numpy_state)  # noqa: NPY002
 
 
-def _inputs_for(estimator: Any, problem: Problem) -> Inputs:
+def _kind_of_inputs(estimator: Any, problem: Problem) -> type[Inputs]:
     if takes_table(estimator):
-        return TableInputs(problem.schema)
+        return TableInputs
     # The subclasses in imodels take neither sparse rows nor gaps.
     if not (isinstance(estimator, BaseDecisionTree) and type(estimator).__module__.startswith("sklearn.")):
-        return Inputs(problem.schema)
+        return Inputs
     if sparse.issparse(problem.rows):
-        return SparseInputs(problem.schema)
-    return InputsWithGaps(problem.schema) if get_tags(estimator).input_tags.allow_nan else Inputs(problem.schema)
+        return SparseInputs
+    return InputsWithGaps if get_tags(estimator).input_tags.allow_nan else Inputs
 
 
-def _rows_at_thresholds(graph: Graph, rows: Array) -> list[Array]:
-    """Return copies of some rows in which one value lies on a threshold, one float above it, or is missing."""
+def _rows_at_thresholds(graph: Graph, rows: Array, grids: Grids) -> list[Array]:
+    """Return copies of some rows in which one value lies on or next to a threshold, or is missing."""
     tests = [test for test in graph.conditions if isinstance(test, Threshold) and np.isfinite(test.value)]
     probes = []
     for test in tests[:_PROBE_ROWS]:
-        values = (test.value, np.nextafter(test.value, np.inf), np.nan)
+        values = [*grids.values_around(test.feature, test.value), np.nan]
         sample = spread_sample(rows, max(_PROBE_ROWS // (len(tests) * len(values)), 1))
         for value in values:
             probes.append(sample.copy())

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from rulelens._core.matrix import Matrix, dense
 from rulelens.errors import NotApplicableError
+from rulelens.extractors.surrogate.grids import Grids
 from rulelens.networks.design import Design
 from rulelens.rules.conditions import Atom, InSet, Literal, Threshold
 from rulelens.schema import Schema
@@ -31,8 +32,9 @@ class Inputs:
         For each input, the index of its numeric feature, or the test that it indicates.
     """
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, grids: Grids) -> None:
         self.schema = schema
+        self._grids = grids
         self._design = Design(schema)
         self.sources = self._design.inputs
 
@@ -51,6 +53,7 @@ class Inputs:
             return [if_set if if_set == compare(0, value) else Literal(source, if_set)]
         holds = comparison in (">", ">=")
         threshold = math.nextafter(value, -math.inf) if comparison in (">=", "<") else float(value)
+        threshold = self._grids.shortened(source, threshold)
         is_met_if_missing = bool(compare(self._missing_value(source), value))
         return [Literal(Threshold(source, threshold, missing=is_met_if_missing == holds), holds)]
 
@@ -75,8 +78,8 @@ class SparseInputs(Inputs):
 class InputsWithGaps(Inputs):
     """The numeric columns with their gaps, and then a 0/1 column for each category, for a tree that takes NaN."""
 
-    def __init__(self, schema: Schema) -> None:
-        super().__init__(schema)
+    def __init__(self, schema: Schema, grids: Grids) -> None:
+        super().__init__(schema, grids)
         self._kept = [place for place, source in enumerate(self.sources) if not isinstance(source, Threshold)]
         self.sources = [self.sources[place] for place in self._kept]
 
@@ -92,14 +95,16 @@ class InputsWithGaps(Inputs):
         source = self.sources[column]
         if isinstance(source, Atom):
             return super().tree_test(column, threshold, missing_goes_right)
-        return Literal(Threshold(source, float32_boundary(threshold), missing_goes_right))
+        return Literal(
+            Threshold(source, self._grids.shortened(source, float32_boundary(threshold)), missing_goes_right)
+        )
 
 
 class TableInputs(Inputs):
     """A table with a column for each feature, in which categories are text, and gaps meet no test."""
 
-    def __init__(self, schema: Schema) -> None:
-        super().__init__(schema)
+    def __init__(self, schema: Schema, grids: Grids) -> None:
+        super().__init__(schema, grids)
         self.sources = list(range(len(schema)))
 
     def of(self, matrix: Matrix) -> Any:
