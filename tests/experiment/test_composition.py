@@ -39,6 +39,14 @@ def test_any_key_of_a_schema_is_set_without_a_plus():
 
 
 @pytest.mark.parametrize(
+    ("overrides", "max_rules"),
+    [("extractor=cart", None), ("extractor=cart extractor.max_rules=9", 9), ("extractor=hypinv_10", 256)],
+)
+def test_a_length_replaces_only_the_default_limit_on_rules(overrides, max_rules):
+    assert compose_job([*overrides.split(), "extractor.max_length=200"]).make_extractor().max_rules == max_rules
+
+
+@pytest.mark.parametrize(
     ("override", "hidden"),
     [("architecture=64-32-16", [64, 32, 16]), ("architecture=8", [8]), ("architecture=[9,3]", [9, 3])],
 )

@@ -54,6 +54,9 @@ def typed_extractor(values: Mapping[str, Any]) -> dict[str, Any]:
     parameters = inspect.signature(extractor_class).parameters
     settings = {name: parameter.default for name, parameter in parameters.items() if name != "seed"}
     _refuse_unknown_keys(given, settings, "extractor.")
+    if given.get("max_length") is not None and "max_rules" in settings:
+        # As in `rulelens.extract`, a length replaces the default limit on the number of rules.
+        given.setdefault("max_rules", None)
     hints = typing.get_type_hints(extractor_class)
     for name, value in given.items():
         if isinstance(value, Mapping) and "_target_" in value:  # Such as a learner whose package is not installed.
