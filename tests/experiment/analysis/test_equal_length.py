@@ -74,6 +74,17 @@ def test_a_swept_budget_is_an_axis_and_the_best_score_is_not_chosen(sweep):
     assert areas(records, lengths=[2, 8]) == pytest.approx({"a": 0.55, "b": 0.6})
 
 
+def test_constant_rules_have_a_length_of_0(record):
+    study = only_study([record("iris", "a", 0.9, 5, noise=0), record("iris", "lazy", 0.5, 0, noise=0)])
+    assert length_table(study.equal_length)["own length"].to_dict() == {"a": "5", "lazy": "0"}
+
+
+def test_the_conclusion_says_when_the_first_method_lacks_the_best_mean(sweep):
+    close = ["iris", "wine", "digits"]
+    records = sweep("a", {4: 0.8}, [*close, "xor"]) + sweep("b", {4: 0.79}, close) + sweep("b", {4: 1.0}, ["xor"])
+    assert conclusion(only_study(records)).startswith("At equal length, a comes first by rank.")
+
+
 def test_within_one_common_budget_the_area_is_the_fidelity(record):
     budget = {"extractor.max_length": "20"}
     records = [

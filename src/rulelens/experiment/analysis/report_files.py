@@ -29,7 +29,7 @@ from rulelens.exports.wording import joined_names
 _TEMPLATE_PACKAGE = "rulelens.experiment.analysis"
 _CURVES_CAPTION = (
     "Held-out fidelity against length. A curve steps where the method has longer rules in some fold. "
-    "Where a curve is at the trivial baseline, a dotted line shows that."
+    "Where a curve is at the trivial baseline, a dotted line shows that. Equal curves hide each other."
 )
 
 
@@ -167,7 +167,10 @@ class _StudyWriter(NamedTuple):
         if points.empty or fidelity is None or size is None:
             return None
         unbeaten = joined_names(list(points.index[points["unbeaten"]]))
-        caption = f"Fidelity against {size.measure.name}. The line joins the methods that no other beats on both"
+        caption = (
+            f"Fidelity against {size.measure.name}, where a size of 0 is drawn at 1. "
+            "The line joins the methods that no other beats on both"
+        )
         draw_points = partial(tradeoff_figure, points, fidelity.measure, size.measure, self.styles)
         return self._write_plot(artifact_names.TRADEOFF_FIGURE, draw_points, f"{caption}: {unbeaten}.")
 

@@ -1,6 +1,5 @@
 """A study's results as tables of text, and the sentences that say how to read them."""
 
-import numpy as np
 import pandas as pd
 
 from rulelens.errors import quote_some
@@ -44,7 +43,8 @@ def length_caption(equal_length: EqualLength) -> str:
         f"Held-out fidelity ({measure.scale.unit}) of each method's longest rules within a length, as a mean over the "
         f"{curves.task_noun}s. Where a method has no rules that short, it gets the trivial baseline of a constant "
         f"answer ({baseline}). {area}. Methods are ranked by it on each of the {equal_length.finding.block_noun}. "
-        f"{_LETTERS}"
+        f"{_LETTERS} A method's own length is that of its shortest and longest rules, as a median over the "
+        f"{curves.task_noun}s."
     )
 
 
@@ -101,10 +101,10 @@ def _rank_cells(finding: MeasureFinding) -> dict[str, str]:
 
 
 def _own_lengths(curves: Curves) -> dict[str, str]:
-    """Return the length of each method's shortest and longest rules, as geometric means over the tasks."""
-    lengths = curves.points.groupby(["method", "task", "budget"])["length"].mean().clip(lower=1)
+    """Return the length of each method's shortest and longest rules, as medians over the tasks."""
+    lengths = curves.points.groupby(["method", "task", "budget"])["length"].mean()
     extremes = lengths.groupby(["method", "task"]).agg(["min", "max"])
-    typical = np.exp(np.log(extremes).groupby("method").mean())
+    typical = extremes.groupby("method").median()
     cells = {}
     for method, ends in typical.iterrows():
         cells[method] = " to ".join(dict.fromkeys(f"{end:,.0f}" for end in ends))

@@ -33,12 +33,15 @@ def _conclusion_at_equal_length(equal_length: EqualLength) -> Iterator[str]:
     comparison = finding.comparison
     leaders = _leaders(comparison)
     others = comparison.methods[len(leaders) :]
+    areas = finding.means.mean()
+    # One large lead can give the best mean to a method that is behind more often.
+    is_best = finding.measure.is_best(areas.to_frame().T)
+    basis = "" if is_best[leaders].all(axis=None) else " by rank"
     if not others:
-        yield "At equal length, all methods tie."
+        yield f"At equal length, all methods tie{basis}."
         return
 
-    yield f"At equal length, {_come_first(leaders)}."
-    areas = finding.means.mean()
+    yield f"At equal length, {_come_first(leaders)}{basis}."
     figures = [f"{finding.measure.quote(areas[method])} for {method}" for method in (*leaders, others[0])]
     yield f"Held-out fidelity {equal_length.curves.span_text} is {joined_names(figures)}, which comes next."
     if len(leaders) == 1 and len(finding.means) > 1:
