@@ -518,7 +518,7 @@ cart = their_methods:Halves
 """,
     "their_methods/broken.py": "import absent_library",
     "their_methods/__init__.py": """
-import time
+import os, resource, time
 from rulelens.extractors import Column, Else, If, Method
 
 class Halves(Method):
@@ -527,6 +527,9 @@ class Halves(Method):
     def find_rules(self, rows, network):
         while self.act == "hang":
             time.sleep(0.01)
+        if self.act == "abort":
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            os.abort()
         name = "no such column" if self.act == "nonsense" else rows.columns[0]
         test = Column(name) > (rows.iloc[:, 0].min() + rows.iloc[:, 0].max()) / 2
         labels = network.predict(rows)

@@ -56,6 +56,7 @@ def test_a_browser_compares_runs_and_reads_their_rules(tmp_path, monkeypatch, ca
 
             page.get_by_role("link", name="sweep: cart on iris").click()
             page.get_by_text("the most faithful on held-out rows").wait_for()
+            assert page.get_by_role("cell", name="finished", exact=True).count() == 2
             page.goto(f"{address[1]}/{page.get_by_role('link', name='Compare this sweep').get_attribute('href')}")
             page.get_by_role("link", name="cart iris 8 max_rules=2 (first fold)").wait_for()
             names = page.get_by_role("link", name=re.compile(r"max_rules=\d$")).all_inner_texts()

@@ -1,5 +1,6 @@
 """Other people's methods in configs and sweeps."""
 
+import re
 import subprocess
 import sys
 
@@ -7,24 +8,28 @@ import pytest
 
 import rulelens
 from rulelens.cli import main
+from rulelens.errors import BudgetError
 from rulelens.experiment.config.composition import compose_job
+from rulelens.experiment.jobs.extraction import run_job
 from rulelens.extractors.outside import guard
 
 QUICK = ["dataset=iris", "folds=2", "architecture=8", "consistency_seeds=0", "final_fit=false"]
 
 
-def test_an_installed_method_that_hangs_or_returns_nonsense_fails_only_its_own_job(
+def test_an_installed_method_that_hangs_crashes_or_returns_nonsense_fails_only_its_own_job(
     installed_methods, store, capsys, monkeypatch
 ):
     # Only the job that hangs has a limit, so the others pass however slow the machine is.
     monkeypatch.setattr(guard, "_LATE_SECONDS", 0.05)
-    sweep = ["run", *QUICK, "-m", "-j", "1", "extractor=halves"]
-    assert main([*sweep, "extractor.act=hang", "extractor.time_limit=0"]) == 1
-    assert "Halves overran its time" in " ".join(capsys.readouterr().out.split())
+    job = ["run", *QUICK, "extractor=halves"]
+    assert main(job) == 0  # This trains the networks, so the workers need no torch.
+    with pytest.raises(BudgetError, match="Halves overran its time"):
+        run_job(compose_job([*job[1:], "extractor.act=hang", "extractor.time_limit=0"]))
 
-    assert main([*sweep, "extractor.act=nonsense,work"]) == 1
+    assert main([*job, "-m", "-j", "1", "extractor.act=nonsense,more,abort"]) == 1
     printed = " ".join(capsys.readouterr().out.split())
-    assert "2 jobs: 1 failed, 1 finished" in printed
+    assert "3 jobs: 2 failed, 1 finished" in printed
+    assert re.search(r"#2 iris 8 halves: its worker died twice: Fatal Python error: .* in find_rules", printed)
     assert "'no such column': there is no such column" in printed
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from rulelens.experiment.config.composition import compose_job
 from rulelens.experiment.sweeps.parent_runs import ParentRuns
+from rulelens.experiment.sweeps.summary import SweepSummary
 from rulelens.experiment.sweeps.task import JobResult
 from rulelens.experiment.tracking.store import Store, tag_filter
 from rulelens.experiment.tracking.views import view_tag
@@ -17,6 +18,10 @@ def finished(job, fidelity=0.5):
     """Make a job's run as a worker would, from the job alone."""
     with Store.open(job.tracking).run("job", "extraction") as run_id:
         return JobResult("finished", run_id=run_id, means={"val_fidelity": fidelity, "length": 3})
+
+
+def summary(jobs, results):
+    return SweepSummary(jobs, results, [{"seed": str(job.seed)} for job in jobs])
 
 
 def view_of(store, parent):
@@ -42,7 +47,7 @@ def test_a_stopped_sweep_resumes_under_its_parent_and_a_wider_one_lists_what_it_
     with ParentRuns() as parents:
         parents.adopt(batch := jobs("seed=0", "seed=1"))
         second = finished(batch[1])
-        parents.record(batch, [first, second], "the table")
+        parents.record(summary(batch, [first, second]))
     (parent,) = store.search(tag_filter(kind="sweep"), status="")
     assert (parent.info.run_id, parent.info.status) == (stopped.info.run_id, "FINISHED")
     assert "rulelens.error" not in parent.data.tags
@@ -53,7 +58,7 @@ def test_a_stopped_sweep_resumes_under_its_parent_and_a_wider_one_lists_what_it_
     with ParentRuns() as parents:
         parents.adopt(batch := jobs("seed=0", "dataset=wine", "dataset=xor"))
         third = finished(batch[1])
-        parents.record(batch, [first, third, JobResult("failed")], "the table")
+        parents.record(summary(batch, [first, third, JobResult("failed")]))
     wider, _ = store.search(tag_filter(kind="sweep"))
     assert wider.info.run_name == "sweep: cart on iris, wine, xor"
     assert wider.data.tags["mlflow.note.content"].startswith("2 of 3 jobs gave rules, and 1 failed.")
@@ -66,7 +71,7 @@ def test_a_forced_sweep_lists_only_its_newest_runs(store):
         with ParentRuns() as parents:
             parents.adopt(batch := jobs(line))
             result = finished(batch[0])
-            parents.record(batch, [result], "the table")
+            parents.record(summary(batch, [result]))
     (parent,) = store.search(tag_filter(kind="sweep"))
     assert (len(children(store, parent)), members(store, parent)) == (2, {result.run_id})
 

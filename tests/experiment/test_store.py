@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from mlflow.store.tracking.rest_store import RestStore
 from mlflow.utils.rest_utils import MlflowHostCreds
@@ -212,5 +213,15 @@ def test_an_earlier_experiment_gets_the_view_of_results(store):
 def test_a_long_description_keeps_its_lead_and_points_to_the_report():
     text = description("<" * 600, "IF age > 40 THEN yes\n" * 1000)
     assert text.startswith("&#60;" * 600)
-    assert text.endswith("THEN yes\n    ... continued in the artifact report.txt")
+    assert text.endswith("THEN yes\n\n... continued in the artifact report.txt")
     assert len(text) < 5000
+
+
+def test_a_descriptions_table_keeps_each_row_on_a_line_and_each_cell_as_text():
+    table = pd.DataFrame({"data": ["a|b\n<i>", "wide " * 40], "length": ["3", "-"]})
+    assert description("Done.", table=table).splitlines()[2:] == [
+        "|data|length|",
+        "|---|---|",
+        "|a&#124;b &#60;i&#62;|3|",
+        f"|{' '.join(['wide'] * 40)}|-|",
+    ]

@@ -22,6 +22,8 @@ from rulelens.experiment.tracking.store import Store, tag_filter
 
 QUICK = ["dataset=iris", "folds=2", "architecture=8", "consistency_seeds=0", "final_fit=false"]
 PROBE = ["extractor=cart", "extractor._target_=probe.Probe"]
+# Even with -j 1 the probe would get a worker, which takes seconds to start.
+IN_PROCESS = ["-m", "hydra/launcher=basic"]
 PROBE_SOURCE = '''
 import os, signal, time
 from dataclasses import dataclass
@@ -97,16 +99,17 @@ def acts(store, status="FINISHED"):
 
 
 def test_bad_jobs_do_not_stop_the_rest_and_a_repeat_does_only_what_is_missing(start, store, home, capsys):
-    assert main(["run", *QUICK, "-m", "-j", "1", *PROBE, "extractor.act=crash,refuse,work", "--out", "out"]) == 1
+    assert main(["run", *QUICK, *IN_PROCESS, *PROBE, "extractor.act=crash,refuse,work", "--out", "out"]) == 1
     printed = capsys.readouterr().out
     assert "3 jobs: 1 failed, 1 inapplicable, 1 finished" in printed
     assert "#0 iris 8 cart: ZeroDivisionError" in printed
     assert "not for me" in printed
     (log,) = home.glob("sweeps/*/errors.log")
     assert "Traceback" in log.read_text()
+    assert f"The tracebacks are in {log}" in printed
     assert "hunter2" not in printed + log.read_text()
     assert rulelens.load("out/2_iris_8_cart/rules.json").size.rule_count == 1
-    assert main(["run", *QUICK, "-m", "-j", "1", *PROBE, "extractor.act=refuse,work,more"]) == 0
+    assert main(["run", *QUICK, *IN_PROCESS, *PROBE, "extractor.act=refuse,work,more"]) == 0
     assert "1 inapplicable, 1 reused, 1 finished" in capsys.readouterr().out
     assert acts(store) == ["more", "work"]
 
@@ -138,7 +141,7 @@ def test_a_killed_parent_takes_its_workers_along_and_the_sweep_resumes(start, st
     process.kill()
     until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
     assert acts(store, "RUNNING") == ["hang"]
-    assert main(["run", *QUICK, *PROBE, "-m", "-j", "1", "extractor.act=work,hang"]) == 0
+    assert main(["run", *QUICK, *PROBE, *IN_PROCESS, "extractor.act=work,hang"]) == 0
     assert "1 reused, 1 finished" in capsys.readouterr().out
     assert (acts(store), acts(store, "KILLED"), acts(store, "RUNNING")) == (["hang", "work"], ["hang"], [])
     assert finished.info.run_id in [record.run_id for record in Record.load(store)]

@@ -108,7 +108,7 @@ def _run_sweep(composer: Composer, workers: int | None, out: Path | None) -> int
     sweep.run()
     first_job = sweep.jobs[0]
     store = Store.open(first_job.tracking)
-    sweep.summary().aside(f"The runs are in the experiment {store.experiment!r} of {store.label}").show()
+    sweep.summary().printout().aside(f"The runs are in the experiment {store.experiment!r} of {store.label}").show()
     if out:
         _copy_runs(sweep, out)
     if first_job.analyse is not None:

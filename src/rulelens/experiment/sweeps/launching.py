@@ -3,7 +3,8 @@
 import glob
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from hydra.experimental.callback import Callback
 from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext
 from hydra.utils import instantiate
+from joblib.externals.loky import ProcessPoolExecutor
 from omegaconf import DictConfig
 
 from rulelens._core.threads import thread_count
@@ -66,7 +68,7 @@ def launch_until_done(task: SweepTask, overrides: list[list[str]], config: DictC
         The loader that composed it.
     """
     callbacks: Any = _JobCallbacks(config)
-    launcher = Plugins.instance().instantiate_launcher(HydraContext(loader, callbacks), task, config)
+    context = HydraContext(loader, callbacks)
     # joblib replaces a worker whose memory has grown, which loses nothing.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     order = _starting_order(task.jobs)
@@ -81,16 +83,35 @@ def launch_until_done(task: SweepTask, overrides: list[list[str]], config: DictC
         interrupted = [number for number in pending if number in started]
         batch = interrupted[:1] or pending
         earlier_slurm_tasks = _slurm_tasks(config.hydra.launcher)
-        try:
-            _launch(launcher, batch, overrides)
-        except Exception as error:
-            _wait_for_slurm(config.hydra.launcher, earlier_slurm_tasks)
-            if interrupted:
-                task.give_up(interrupted[0], error)
-            elif task.started() == started:
-                failed_starts += 1
-                if failed_starts == _MOST_FAILED_STARTS:
-                    raise InputError(f"the launcher cannot start the jobs: {describe(error)}") from None
+        with _in_a_worker_if_needed(task, config.hydra.launcher) as task_function:
+            launcher = Plugins.instance().instantiate_launcher(context, task_function, config)
+            try:
+                _launch(launcher, batch, overrides)
+            except Exception as error:
+                _wait_for_slurm(config.hydra.launcher, earlier_slurm_tasks)
+                if interrupted:
+                    task.give_up(interrupted[0], error)
+                elif task.started() == started:
+                    failed_starts += 1
+                    if failed_starts == _MOST_FAILED_STARTS:
+                        raise InputError(f"the launcher cannot start the jobs: {describe(error)}") from None
+
+
+@contextmanager
+def _in_a_worker_if_needed(task: SweepTask, launcher_settings: DictConfig) -> Iterator[Callable[[DictConfig], None]]:
+    """Yield the function for the launcher to call with each job.
+
+    Given one worker, joblib would do the jobs in this process, which other people's code could then end or block.
+    """
+    has_outside_code = any(not job.extractor["_target_"].startswith("rulelens.") for job in task.jobs)
+    if launcher_settings.get("n_jobs") != 1 or not has_outside_code:
+        yield task
+        return
+    worker = ProcessPoolExecutor(max_workers=1)
+    try:
+        yield lambda config: worker.submit(task.do_job, config.job).result()
+    finally:
+        worker.shutdown(kill_workers=True)
 
 
 def _launch(launcher: Launcher, numbers: list[int], overrides: list[list[str]]) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 
+import pandas as pd
 from mlflow.entities import DatasetInput
 
 from rulelens import __version__
@@ -18,6 +19,7 @@ from rulelens.errors import counted
 from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.jobs.figures import result_text
 from rulelens.experiment.jobs.run_settings import run_params
+from rulelens.experiment.sweeps.summary import SweepSummary
 from rulelens.experiment.sweeps.task import JobResult
 from rulelens.experiment.tracking import artifact_names
 from rulelens.experiment.tracking.entries import to_params
@@ -46,7 +48,8 @@ class ParentRuns(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self._parents: dict[str, _Parent] = {}
-        self._report = ""
+        self._table = pd.DataFrame()
+        self._remarks = ""
 
     def adopt(self, jobs: Sequence[Job]) -> None:
         """Set each job's ``tracking.parent_run``, which goes with the job to any worker.
@@ -64,33 +67,25 @@ class ParentRuns(ExitStack):
             for job in its_jobs:
                 job.tracking.parent_run = parent.run_id
 
-    def record(self, jobs: Sequence[Job], results: Sequence[JobResult], report: str) -> None:
-        """Show a sweep's results on its page, with a link to a table of all its runs.
-
-        Parameters
-        ----------
-        jobs : sequence of Job
-            The jobs, all of them adopted.
-        results : sequence of JobResult
-            How each ended.
-        report : str
-            The printed result.
-        """
-        self._report = report
+    def record(self, summary: SweepSummary) -> None:
+        """Show the results of the adopted jobs on the sweep's page, with a link to a table of all its runs."""
+        self._table = summary.table()
+        self._remarks = "\n".join(summary.remarks())
+        report = summary.printout().to_text()
         for parent in self._parents.values():
-            pairs = zip(jobs, results, strict=True)
+            pairs = zip(summary.jobs, summary.results, strict=True)
             members = {result.run_id for job, result in pairs if job.tracking.parent_run == parent.run_id}
             _tag_members(parent, members - {""})
             _log_datasets(parent)
             _save_view(parent)
             parent.store.client.log_text(parent.run_id, report, artifact_names.REPORT)
-        self.conclude(_lead(jobs, results))
+        self.conclude(_lead(summary.jobs, summary.results))
 
     def conclude(self, lead: str) -> None:
         """Open the description of a recorded sweep with these sentences, such as the conclusion of its analysis."""
         for parent in self._parents.values():
             link = f"[Compare this sweep's runs]({view_address(parent.store.experiment_id, parent.key)})"
-            parent.store.describe(parent.run_id, lead, self._report, link)
+            parent.store.describe(parent.run_id, lead, self._remarks, link, self._table)
 
     def _open(self, jobs: Sequence[Job]) -> _Parent:
         store = Store.open(jobs[0].tracking)

@@ -2,57 +2,31 @@
 
 import copy
 import math
-from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import TypeAlias
-
-import pandas as pd
 
 from rulelens._core.atomic_files import digest
 from rulelens._core.progress import watching
 from rulelens.data.load import load
-from rulelens.errors import InputError, counted
+from rulelens.errors import InputError
 from rulelens.experiment.config.composition import Composer, compose
-from rulelens.experiment.config.credentials import describe, redact
+from rulelens.experiment.config.credentials import describe
 from rulelens.experiment.config.job_settings import Job, Tuning, TuningJob
 from rulelens.experiment.config.tuned_names import HASH_SUFFIX_LENGTH, plain_name
 from rulelens.experiment.config.type_checking import typed
-from rulelens.experiment.jobs.figures import is_of_number
 from rulelens.experiment.jobs.workers import threads_each
-from rulelens.experiment.printout import Printout
 from rulelens.experiment.sweeps.launching import launch_until_done, share_cores
 from rulelens.experiment.sweeps.parent_runs import ParentRuns
-from rulelens.experiment.sweeps.task import JobResult, SweepTask
-from rulelens.exports.wording import measured_text, r_squared_text
+from rulelens.experiment.sweeps.summary import SweepSummary
+from rulelens.experiment.sweeps.task import ERROR_LOG, JobResult, SweepTask
 from rulelens.networks.training.training_settings import Architecture
 
 # The measure whose mean goes back to the sweeper, for those that optimise.
 _OBJECTIVE = "val_fidelity"
-
-# The measures in the summary, with their headings and how they are written. Classes and numbers share no such column.
-_Columns: TypeAlias = dict[str, tuple[str, Callable[[float], str]]]
-_CLASS_COLUMNS: _Columns = {
-    "val_fidelity": ("fidelity", "{:.1%}".format),
-    "baseline_fidelity": ("baseline", "{:.1%}".format),
-    "val_accuracy": ("accuracy", "{:.1%}".format),
-}
-_NUMBER_COLUMNS: _Columns = {
-    "val_fidelity": ("fidelity (R²)", r_squared_text),
-    "val_mean_gap": ("mean gap", measured_text),
-    "val_p95_gap": ("95% gap", measured_text),
-    "val_accuracy": ("accuracy (R²)", r_squared_text),
-}
-_LENGTH_COLUMN: _Columns = {"length": ("length", "{:,.1f}".format)}
-# What a heading means, where that is not plain.
-_HEADING_NOTES = {
-    "baseline": "The baseline is the fidelity of always giving the network's commonest class.",
-    "mean gap": "Gaps are from the network's number, in its units. A constant answer has an R² of at most 0.",
-}
 
 
 class Sweep:
@@ -99,7 +73,7 @@ class Sweep:
                     self._folder.rmdir()
             if not self.jobs:
                 raise InputError("the sweeper chose no jobs")
-            self.parents.record(self.jobs, self.results, self.summary().to_text())
+            self.parents.record(self.summary())
 
     def _run_batch(self, batch: list[list[str]]) -> list[float]:
         """Check all jobs of a batch, then run them, and return the objective for each list of overrides."""
@@ -158,53 +132,12 @@ class Sweep:
             return error
         return architecture
 
-    def summary(self) -> Printout:
-        """Return a table of the jobs, the reasons why some have no rules, and the totals."""
-        figures = self._figures()
-        table = self._varying_settings()
-        table.insert(0, "#", [str(number) for number in table.index])
-        table["status"] = [result.status for result in self.results]
-        printout = Printout().table(pd.concat([table, figures], axis="columns"), numeric=["#", *figures.columns]).gap()
-
-        reasons = self._reasons()
-        if reasons:
-            printout.text(*reasons).gap()
-
-        status_counts = Counter(result.status for result in self.results)
-        totals = ", ".join(f"{count} {status}" for status, count in status_counts.items())
-        notes = [note for heading, note in _HEADING_NOTES.items() if heading in figures]
-        totals = f"{counted(len(self.results), 'job')}: {totals}. Figures are means over the folds."
-        return printout.text(" ".join([totals, *notes]))
-
-    def _reasons(self) -> list[str]:
-        """Say why jobs have no rules. A reason that many share, such as a bad file, is given once."""
-        numbers_by_reason = defaultdict(list)
-        for number, result in enumerate(self.results):
-            if result.reason:
-                numbers_by_reason[result.reason].append(number)
-        lines = []
-        for reason, (first, *others) in numbers_by_reason.items():
-            more = f" and {counted(len(others), 'more job')}" if others else ""
-            lines.append(redact(f"#{first} {self.jobs[first].title}{more}: {reason}"))
-        return lines
-
-    def _varying_settings(self) -> pd.DataFrame:
-        """Return a row for each job, with the settings in which the jobs differ."""
-        rows = []
+    def summary(self) -> SweepSummary:
+        """Return how the jobs ended."""
+        choices = []
         for overrides, job in zip(self.overrides, self.jobs, strict=True):
             data = {"data": job.names["dataset"], "target": job.dataset.target} if self._composer.sweeps_data else {}
             assignments = [line.split("=", 1) for line in overrides if "=" in line]
-            rows.append(data | dict(assignments))
-        settings = pd.DataFrame(rows)
-        return settings.loc[:, settings.nunique() > 1].fillna("-").map(redact)
-
-    def _figures(self) -> pd.DataFrame:
-        """Return a row for each job, with its main figures as text."""
-        rows = []
-        for result in self.results:
-            means = result.means
-            columns = (_NUMBER_COLUMNS if is_of_number(means) else _CLASS_COLUMNS) | _LENGTH_COLUMN
-            rows.append({heading: write(means[name]) for name, (heading, write) in columns.items() if name in means})
-        figures = pd.DataFrame(rows, index=range(len(rows)))
-        in_order = [*_CLASS_COLUMNS.values(), *_NUMBER_COLUMNS.values(), *_LENGTH_COLUMN.values()]
-        return figures[[heading for heading, _ in in_order if heading in figures]].fillna("-")
+            choices.append(data | dict(assignments))
+        error_log = self._folder / ERROR_LOG
+        return SweepSummary(self.jobs, self.results, choices, error_log if error_log.exists() else None)

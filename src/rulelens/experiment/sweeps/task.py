@@ -24,6 +24,9 @@ from rulelens.experiment.tracking.fold_results import mean_and_deviation
 from rulelens.experiment.tracking.store import Store, tag_filter
 from rulelens.extractors.outside.guard import fatal_error, logging_fatal_errors
 
+# The file in a sweep's folder that gets the traceback of each unexpected error.
+ERROR_LOG = "errors.log"
+
 # The data set that this process loaded last, by the task's folder and the data's settings. The next job often needs it.
 _last_dataset: dict[tuple[Path, str], Dataset] = {}
 
@@ -68,9 +71,12 @@ class SweepTask:
     working_directory: Path = field(default_factory=Path.cwd)
 
     def __call__(self, config: DictConfig) -> None:
-        """Do one job."""
+        """Do the job that a config names."""
+        self.do_job(config.job)
+
+    def do_job(self, number: int) -> None:
+        """Do one job, and record how it ended."""
         start_worker(self.parent_process)
-        number = config.job
         self._start_file(number).touch()
         is_worker = in_worker() and os.getpid() != self.parent_process
         fatal_errors = logging_fatal_errors(self._fatal_file(number)) if is_worker else nullcontext()
@@ -134,7 +140,7 @@ class SweepTask:
         return _last_dataset[key]
 
     def _log_traceback(self, job: Job) -> None:
-        with (self.folder.parent / "errors.log").open("a", encoding="utf-8") as log:
+        with (self.folder.parent / ERROR_LOG).open("a", encoding="utf-8") as log:
             log.write(redact(f"{job.title}\n{traceback.format_exc()}\n"))
 
     def _start_file(self, number: int) -> Path:

@@ -3,6 +3,8 @@
 import re
 import textwrap
 
+import pandas as pd
+
 from rulelens.experiment.tracking import artifact_names
 
 # The description is a tag, of which some of MLflow's stores keep only 5000 characters.
@@ -18,7 +20,7 @@ _CONTINUATION_INDENT = " " * 10
 _MARKUP = re.compile(r"[\\`*\[\]<>&~|#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
 
 
-def description(lead: str, details: str = "", link: str = "") -> str:
+def description(lead: str, details: str = "", link: str = "", table: pd.DataFrame | None = None) -> str:
     """Return a description in which all text stays text.
 
     Parameters
@@ -28,7 +30,9 @@ def description(lead: str, details: str = "", link: str = "") -> str:
     details : str
         Lines to show as they are. If they are too many, the reader is sent to the run's report.
     link : str
-        A link in Markdown, to show between the two.
+        A link in Markdown, to show after the lead.
+    table : DataFrame, optional
+        Cells of text, to show before the details. Unlike those, its rows are not wrapped.
 
     Examples
     --------
@@ -37,14 +41,24 @@ def description(lead: str, details: str = "", link: str = "") -> str:
     <BLANKLINE>
         IF a*b > 3
     """
-    lead = textwrap.shorten(lead, _LONGEST_LEAD, placeholder=" ...")
-    lead = _MARKUP.sub(lambda match: f"&#{ord(match[0])};", lead)
+    lead = _escaped(textwrap.shorten(lead, _LONGEST_LEAD, placeholder=" ..."))
+    grid = "" if table is None else _markdown_table(table)
     wrapper = textwrap.TextWrapper(
         _WIDTH, initial_indent=_CODE_INDENT, subsequent_indent=_CONTINUATION_INDENT, break_on_hyphens=False
     )
     code = "\n".join(wrapper.fill(line) for line in details.splitlines())
-    text = "\n\n".join(part for part in (lead, link, code) if part)
+    text = "\n\n".join(part for part in (lead, link, grid, code) if part)
     if len(text) <= _LONGEST:
         return text
-    whole_lines_end = text.rfind("\n", 0, _LONGEST) + 1
-    return f"{text[:whole_lines_end]}{_CODE_INDENT}... continued in the artifact {artifact_names.REPORT}"
+    whole_lines = text[: text.rfind("\n", 0, _LONGEST)]
+    return f"{whole_lines}\n\n... continued in the artifact {artifact_names.REPORT}"
+
+
+def _markdown_table(cells: pd.DataFrame) -> str:
+    rows = [list(cells.columns), ["---"] * cells.shape[1], *cells.to_numpy().tolist()]
+    return "\n".join(f"|{'|'.join(map(_escaped, row))}|" for row in rows)
+
+
+def _escaped(text: str) -> str:
+    """Return a text as one line in which nothing is markup."""
+    return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", " ".join(text.split()))

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import sqlalchemy
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, Run
@@ -235,9 +236,11 @@ class Store:
         """Log nested settings as params, and figures as metrics. A list of figures becomes the steps of one metric."""
         self.client.log_batch(run_id, metrics=to_metrics(metrics or {}), params=to_params(params or {}))
 
-    def describe(self, run_id: str, lead: str, details: str = "", link: str = "") -> None:
+    def describe(
+        self, run_id: str, lead: str, details: str = "", link: str = "", table: pd.DataFrame | None = None
+    ) -> None:
         """Set what a run's page shows first. The parameters are those of `description`."""
-        self.client.set_tag(run_id, "mlflow.note.content", description(lead, details, link))
+        self.client.set_tag(run_id, "mlflow.note.content", description(lead, details, link, table))
 
     def metric_steps(self, run_id: str, name: str) -> list[float]:
         """Return a metric's value at each of its steps."""
