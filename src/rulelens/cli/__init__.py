@@ -30,7 +30,7 @@ COMMANDS = {
     "reasons": "give each row of a file the model's decision and its main reasons",
     "evaluate": "measure saved rules against their model on new rows, and show which have moved",
     "compare": "find short rules for where two models decide differently",
-    "export": "write saved rules as text, SQL, Python, DOT, SVG, HTML or CSV",
+    "export": "write saved rules as text, SQL, Python, Prolog, DOT, SVG, HTML or CSV",
 }
 
 # The status with which argparse ends on a bad argument, and the one that shells report after Ctrl+C.
@@ -105,7 +105,7 @@ def _parser() -> argparse.ArgumentParser:
     listing = "\n".join(f"  {name:10}{purpose}" for name, purpose in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="rulelens",
-        description="Turn trained neural classifiers into rules that people can read.",
+        description="Turn trained neural networks into rules that people can read.",
         epilog=f"commands:\n{listing}\n\n'rulelens COMMAND --help' lists a command's options.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

@@ -133,8 +133,9 @@ def _read_numbers(cells: CellReader, name: str) -> Target:
     if parsed.is_non_numeric.any() and np.isnan(parsed.values).all():
         first_cell = cells.distinct(name).strings[0]
         raise InputError(
-            f"--task regression needs numbers, but the target {name!r} holds none, only text such as "
-            f"{first_cell[:QUOTED_CHARACTERS]!r}; choose another --target, or give --task classification"
+            f"a regression needs numbers, but the target {name!r} holds none, only text such as "
+            f"{first_cell[:QUOTED_CHARACTERS]!r}; choose another --target, or train a classifier with "
+            "--task classification"
         )
     try:
         cells.require_finite(name, parsed, role="the target")
