@@ -10,6 +10,7 @@ import rulelens
 from rulelens.cli import main
 from rulelens.errors import BudgetError
 from rulelens.experiment.config.composition import compose_job
+from rulelens.experiment.config.type_checking import typed_extractor
 from rulelens.experiment.jobs.extraction import run_job
 from rulelens.extractors.outside import guard
 
@@ -44,6 +45,20 @@ def test_an_installed_method_that_hangs_crashes_or_returns_nonsense_fails_only_i
 def test_a_failed_import_shows_its_cause(installed_methods, overrides):
     with pytest.raises(rulelens.InputError, match=r"cannot be imported: ModuleNotFoundError: .*'absent_library'"):
         compose_job(overrides)
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [
+        ("numpy", "'numpy', which is not a subclass"),
+        ("sklearn.tree.DecisionTreeClassifier", "as the estimator of a Surrogate"),
+        ("rulelens.extractors.Method", "which does not define find_rules"),
+        ("rulelens.extractors.Surrogate", "no default for 'estimator'; set extractor.estimator"),
+    ],
+)
+def test_a_target_that_makes_no_method_is_refused_before_any_job(target, cause):
+    with pytest.raises(rulelens.InputError, match=cause):
+        typed_extractor({"_target_": target})
 
 
 def test_a_stock_learners_own_settings_can_be_overridden():

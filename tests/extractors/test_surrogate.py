@@ -165,10 +165,11 @@ def test_the_size_setting_is_searched_to_use_the_length(estimator, model):
     assert estimator.get_params() == settings
 
 
-def test_ripper_keeps_a_length_and_its_settings():
+def test_ripper_keeps_a_length_and_its_settings_and_is_quiet(recwarn):
     surrogate = clone(Surrogate(wittgenstein.RIPPER(min_rule_samples=2), max_length=5)).fit(two, X)
     assert 0 < surrogate.rules_.size.length <= 5
     assert surrogate.estimator_.min_rule_samples == 2
+    assert not recwarn
 
 
 def test_a_size_that_the_user_gave_is_not_exceeded():

@@ -5,6 +5,7 @@ a method of a stock learner, and `Method`, `Column`, `If`, `Else` and `at_least`
 built-in method subclasses `rulelens.extractors.base.Extractor` and gets a line in `METHODS`.
 """
 
+import inspect
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -81,12 +82,22 @@ def method_class(method: str) -> type["Extractor"]:
     path = METHODS.get(method) or installed_methods().get(method)
     if path is None:
         raise InputError(f"there is no method {method!r}; choose from {', '.join(method_paths())} or auto")
+    subject = f"the method {method}"
+    return require_method_class(imported(path, subject), f"{subject} is {path!r}")
+
+
+def require_method_class(found: Any, statement: str) -> type["Extractor"]:
+    """Return a class of which extractors can be made, and refuse anything else. ``statement`` opens the error."""
     # Imported here, because the base class reads `METHODS`.
     from rulelens.extractors.base import Extractor
 
-    found = imported(path, f"the method {method}")
     if not (isinstance(found, type) and issubclass(found, Extractor)):
-        raise InputError(f"the method {method} is {path!r}, which is not a subclass of rulelens.extractors.Method")
+        raise InputError(
+            f"{statement}, which is not a subclass of rulelens.extractors.Method; name such a class, or give a stock "
+            "learner as the estimator of a Surrogate"
+        )
+    if inspect.isabstract(found):
+        raise InputError(f"{statement}, which does not define {', '.join(sorted(found.__abstractmethods__))}")
     return found
 
 
@@ -117,7 +128,11 @@ def make_extractor(method: "str | Extractor", **settings: Any) -> "Extractor":
     if isinstance(method, Extractor):
         return clone(method).set_params(**settings)
     if not isinstance(method, str):
-        raise InputError(f"method must be a name such as 'cart' or an extractor such as Cart(), not {method!r}")
+        given = f"the class {method.__name__}" if isinstance(method, type) else repr(method)
+        raise InputError(
+            "method must be a name such as 'cart' or an extractor such as Cart() or "
+            f"Surrogate(DecisionTreeClassifier()), not {given}"
+        )
     extractor = method_class(method)()
     if settings.get("max_length") is not None:
         settings.setdefault("max_rules", None)

@@ -11,6 +11,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from rulelens.errors import InputError
 from rulelens.experiment.config.credentials import redact
+from rulelens.extractors import require_method_class
 from rulelens.extractors.outside.installed import imported
 
 Settings = TypeVar("Settings")
@@ -48,6 +49,8 @@ def typed_extractor(values: Mapping[str, Any]) -> dict[str, Any]:
     given = dict(values)
     target = given.pop("_target_", None)
     extractor_class = imported(str(target), "extractor._target_")
+    if not inspect.isroutine(extractor_class):  # A function may return an extractor.
+        require_method_class(extractor_class, f"extractor._target_ is {target!r}")
     if "seed" in given:
         raise InputError("the extractor takes the run's seed: write seed=... in place of extractor.seed=...")
 
@@ -62,6 +65,9 @@ def typed_extractor(values: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(value, Mapping) and "_target_" in value:  # Such as a learner whose package is not installed.
             imported(str(value["_target_"]), f"extractor.{name}._target_")
         settings[name] = _convert(value, hints.get(name, Any), f"extractor.{name}")
+    for name, value in settings.items():
+        if value is inspect.Parameter.empty:
+            raise InputError(f"{target} has no default for {name!r}; set extractor.{name}")
     return {"_target_": target, **settings}
 
 

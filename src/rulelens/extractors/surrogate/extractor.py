@@ -131,7 +131,8 @@ class Surrogate(Extractor):
 
     def _extract(self, problem: Problem, rng: np.random.Generator, deadline: Deadline) -> Graph:
         fitter = _Fitter(self.estimator, problem, self.seed)
-        best = self._search(fitter, deadline)
+        with _ignoring_deprecations():
+            best = self._search(fitter, deadline)
         self.estimator_ = best.estimator
         self._inputs = fitter.inputs
         self._estimator_classes = None if problem.gives_number else problem.classes[fitter.labels]
@@ -216,9 +217,7 @@ class _Fitter:
             setattr(estimator, name, value)
         inputs = self.inputs.of(self._problem.rows)
         try:
-            with _global_seed(self._seed), warnings.catch_warnings(action="ignore", category=FutureWarning):
-                # RuleFit uses a deprecated setting of scikit-learn's, dozens of times in each fit.
-                warnings.filterwarnings("ignore", "Inconsistent values: penalty")
+            with _global_seed(self._seed):
                 estimator.fit(inputs, self._targets, **self._options)
         except ValueError as error:
             if isinstance(error, TypeError):  # That is how scikit-learn tells a bad setting from unsuitable data.
@@ -266,6 +265,16 @@ class _Fitter:
     def _loss(self, graph: Graph) -> float:
         gaps = self._decisions(graph, self._problem.rows) - self._problem.decisions
         return float(np.average(np.square(gaps) if graph.gives_number else gaps != 0, weights=self._problem.weights))
+
+
+@contextmanager
+def _ignoring_deprecations() -> Iterator[None]:
+    """Hide the warnings, dozens in a search, that a learner uses an old form of pandas or scikit-learn."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
+        warnings.simplefilter("ignore", DeprecationWarning)
+        warnings.filterwarnings("ignore", "Inconsistent values: penalty")
+        yield
 
 
 @contextmanager
