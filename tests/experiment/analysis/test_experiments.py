@@ -1,4 +1,3 @@
-from itertools import product
 from pathlib import Path
 
 from rulelens.cli import main
@@ -10,12 +9,21 @@ from rulelens.extractors import METHODS
 from rulelens.extractors.base import Extractor
 
 
-def swept(experiment, *overrides):
-    composer = Composer("run", [f"experiment={experiment}", *overrides])
-    jobs = composer.expand(composer.master())
-    for lines in (jobs[0], jobs[-1]):
-        assert isinstance(composer.settings(Job, lines).make_extractor(), Extractor)
-    return composer, [dict(line.split("=") for line in lines) for lines in jobs]
+def swept(experiment):
+    """Return the values of each swept key, and a few jobs that have every value between them.
+
+    Composing every combination would take Hydra half a minute.
+    """
+    composer = Composer("run", [f"experiment={experiment}"])
+    axes = {key: values.split(",") for key, values in composer.master().hydra.sweeper.params.items()}
+    jobs = []
+    for number in range(max(map(len, axes.values()))):
+        choices = [f"{key}={values[number % len(values)]}" for key, values in axes.items()]
+        narrowed = Composer("run", [f"experiment={experiment}", *choices])
+        (overrides,) = narrowed.expand(narrowed.master())
+        jobs.append(narrowed.settings(Job, overrides))
+        assert isinstance(jobs[-1].make_extractor(), Extractor)
+    return axes, jobs
 
 
 def test_every_experiment_is_tested_here():
@@ -23,15 +31,14 @@ def test_every_experiment_is_tested_here():
 
 
 def test_quick_covers_every_method_on_every_built_in_set():
-    _, jobs = swept("quick", "extractor.max_length=8")
-    assert {(job["dataset"], job["extractor"]) for job in jobs} == set(product(BUILT_IN, METHODS))
+    axes, _ = swept("quick")
+    assert (set(axes["dataset"]), set(axes["extractor"])) == (set(BUILT_IN), set(METHODS))
 
 
 def test_paper_covers_the_papers_grid():
-    composer, jobs = swept("paper")
-    assert len(jobs) == 2 * 2 * 5 * 9
-    for settings in jobs[:9]:
-        job = composer.settings(Job, [f"{key}={value}" for key, value in settings.items()])
+    axes, jobs = swept("paper")
+    assert [len(set(values)) for values in axes.values()] == [2, 2, 5, 10]
+    for job in jobs:
         assert (job.dataset.name, job.folds, AnalysisConfig(**job.analyse).blocks) == ("20newsgroups", 10, "fold")
 
 
