@@ -41,7 +41,7 @@ class Grids:
     """The values that each column can take: the numbers with no more decimals than it has in the training rows."""
 
     def __init__(self, rows: Matrix) -> None:
-        self._rows = rows
+        self._rows: Any = rows
         self._grids: dict[int, _Grid | None] = {}
 
     def shortened(self, feature: int, threshold: float) -> float:
