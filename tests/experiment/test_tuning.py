@@ -222,3 +222,8 @@ def test_a_search_for_a_number_is_measured_in_r_squared(points):
 def test_a_search_for_fidelity_refuses_what_contradicts_it(points, override, message):
     with pytest.raises(InputError, match=message):
         tuner(*FOR_FIDELITY, override)
+
+
+def test_the_length_of_a_search_replaces_the_default_limit_on_rules():
+    job = compose("tune", ["tuning.length=200", "extractor=cart"], TuningJob)
+    assert (job.extractor["max_length"], job.extractor["max_rules"]) == (200, None)

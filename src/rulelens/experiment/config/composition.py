@@ -134,7 +134,7 @@ class Composer:
             values["names"] = _option_names(values, choices, self._options_name_the_data())
             if values["names"]["architecture"] == "tuned":
                 values["architecture"] = self._tuned_architecture(values, overrides)
-            values["extractor"] = typed_extractor(values["extractor"])
+            values["extractor"] = typed_extractor(_length_of_search(values) | values["extractor"])
         return typed(schema, values)
 
     def sweep(self, master: DictConfig, run_batch: BatchRunner, folder: Path) -> None:
@@ -288,6 +288,13 @@ def _merge(values: Any, options: Any) -> Any:
     for key, option in options.items():
         merged[key] = _merge(values.get(key), option)
     return merged
+
+
+def _length_of_search(values: Mapping[str, Any]) -> dict[str, int]:
+    """Return ``tuning.length`` as the extractor's ``max_length``, so that it too replaces a default ``max_rules``."""
+    tuning = values.get("tuning")
+    length = tuning.get("length") if isinstance(tuning, Mapping) else None
+    return {"max_length": length} if isinstance(length, int) else {}
 
 
 def _forget_default_dataset(dataset: dict[str, Any]) -> None:
