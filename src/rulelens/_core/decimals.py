@@ -1,6 +1,7 @@
 """Numbers with few digits. Methods choose them while fitting, so that rules can print exactly what they run."""
 
 import math
+from decimal import Decimal
 
 from rulelens._core.kernels import kernel
 
@@ -57,3 +58,13 @@ def number_text(number: float) -> str:
     """
     without_negative_zero = float(number) + 0.0
     return repr(without_negative_zero).removesuffix(".0")
+
+
+def exactly(number: float) -> Decimal:
+    """Return a number as the decimal that is printed for it."""
+    return Decimal(number_text(number))
+
+
+def digit_count(number: Decimal) -> int:
+    """Return a number's significant digits."""
+    return len(number.normalize().as_tuple().digits)

@@ -6,7 +6,7 @@ Rules store ``700*year - 1398000``, whose constant means nothing to a reader. Th
 from collections.abc import Iterable
 from decimal import Decimal
 
-from rulelens._core.decimals import number_text
+from rulelens._core.decimals import digit_count, exactly, number_text
 from rulelens.rules.conditions import Literal
 from rulelens.rules.formula import reference_of
 from rulelens.rules.score import ScoreLine
@@ -58,11 +58,6 @@ def offset_text(quantity: str, reference: float) -> str:
     return f"({quantity} {'+' if reference < 0 else '-'} {number_text(abs(reference))})"
 
 
-def exactly(number: float) -> Decimal:
-    """Return a number as the decimal that is printed for it."""
-    return Decimal(number_text(number))
-
-
 def is_short(number: Decimal) -> bool:
     """Say whether a number has few enough digits to be printed in place of a stored one."""
-    return len(number.normalize().as_tuple().digits) <= _MOST_DIGITS
+    return digit_count(number) <= _MOST_DIGITS

@@ -7,8 +7,8 @@ means nothing to a reader. The same points are ``age <= 39: -1.3`` and ``-1.3 pe
 import math
 from typing import NamedTuple
 
-from rulelens._core.decimals import number_text
-from rulelens.exports.offsets import exactly, is_short
+from rulelens._core.decimals import exactly, number_text
+from rulelens.exports.offsets import is_short
 from rulelens.rules.conditions import Literal, Threshold
 from rulelens.rules.score import ScoreLine
 from rulelens.schema import Schema

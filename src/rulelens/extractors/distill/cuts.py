@@ -1,10 +1,8 @@
 """Choosing a threshold on exact values, with as few digits as a small loss allows."""
 
-from decimal import Decimal
-
 import numpy as np
 
-from rulelens._core.decimals import rounded, shortest_between
+from rulelens._core.decimals import digit_count, exactly, rounded, shortest_between
 from rulelens._core.matrix import Array
 
 _MAX_ROUND_DIGITS = 3
@@ -59,9 +57,4 @@ def better_cut(values: Array, gains: Array, present: float, slack: float) -> flo
     options = [cut, *rounder, present]
     option_gains = np.array([gains @ (values > option) for option in options])
     good = [option for option, gain in zip(options, option_gains, strict=True) if gain >= option_gains.max() - slack]
-    return min(good, key=_digit_count)
-
-
-def _digit_count(number: float) -> int:
-    """Return a number's significant digits."""
-    return len(Decimal(repr(float(number))).normalize().as_tuple().digits)
+    return min(good, key=lambda option: digit_count(exactly(option)))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rulelens.exports.offsets import exactly
+from rulelens._core.decimals import exactly
 from rulelens.exports.ranges import treats_unseen_as_missing
 from rulelens.exports.words import word_at
 from rulelens.parsing.grammar import syntax

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from rulelens._core.decimals import exactly
 from rulelens.errors import warn
-from rulelens.exports.offsets import exactly
 from rulelens.parsing.grammar.syntax import Slope, Total, WrittenBound, WrittenPoints
 from rulelens.parsing.grammar.values import as_number
 from rulelens.parsing.meaning.literals import LiteralMaker, Literals, finite

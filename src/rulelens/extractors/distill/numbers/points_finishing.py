@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from decimal import Decimal
 
 import numpy as np
 
-from rulelens._core.decimals import number_text
+from rulelens._core.decimals import exactly
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.numbers.rounding import short_amounts
@@ -53,9 +52,9 @@ class PointsFinisher(ScoreFinisher):
         targets = self._loss.targets[rows]
         amounts = short_amounts(values[:, rows], targets, self._loss.scale, to_printed, order, headings)
 
-        points = list(map(_exactly, amounts))
+        points = list(map(exactly, amounts))
         for slope in slopes:
-            points[lines["parent"][slope]] -= points[slope] * _exactly(self._origin_of(slope))
+            points[lines["parent"][slope]] -= points[slope] * exactly(self._origin_of(slope))
         return np.array(points, np.float64)
 
     def _origin_of(self, slope: int) -> float:
@@ -84,7 +83,3 @@ class PointsFinisher(ScoreFinisher):
         ones = np.ones((1, self._row_count))
         (mean,) = short_amounts(ones, self._loss.targets, scale, np.eye(1), np.arange(1))
         return Graph((Leaf(0, formula=Formula(float(mean))),), "list", bounds=scale.bounds)
-
-
-def _exactly(number: float) -> Decimal:
-    return Decimal(number_text(number))
