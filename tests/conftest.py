@@ -1,3 +1,4 @@
+import gc
 import json
 import math
 import operator
@@ -415,6 +416,16 @@ class Reader:
                 assert self.take(")")
             total += weight * units
         return total
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector off the imported libraries, whose objects it would visit again and again."""
+    gc.disable()
+    collected = yield
+    gc.freeze()
+    gc.enable()
+    return collected
 
 
 @pytest.fixture(scope="session")

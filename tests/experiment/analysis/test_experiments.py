@@ -47,6 +47,6 @@ def test_a_sweep_ends_with_its_analysis(home, capsys):
     assert main(["run", "experiment=quick", *narrowed, "-j", "1", "--out", "out"]) == 0
     printed = capsys.readouterr().out
     assert "Analysis of 8 runs of 2 methods on 2 data sets" in printed
-    assert "averaged over lengths from 8 to 48" in printed
+    assert "averaged over lengths from 8 to 48" in " ".join(printed.split())
     assert "Wilcoxon signed-rank test on 2 data sets" in printed
     assert Path("out/analysis/report.html").is_file()
