@@ -5,6 +5,9 @@ from decimal import Decimal
 
 from rulelens._core.kernels import kernel
 
+# A float64 holds every whole number up to this size exactly.
+LARGEST_EXACT_INTEGER = 2**53
+
 # A float holds powers of ten exactly up to 1e22. Only with an exact power is ``digits * power`` or
 # ``digits / power`` the float that its printed form reads back as.
 _MAX_EXACT_EXPONENT = 22

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelens._core.decimals import number_text
+from rulelens._core.decimals import number_text, rounded
 from rulelens._core.matrix import Array
 from rulelens.data.column_notes import notes_on_outliers, notes_on_similar_categories
 from rulelens.data.data_settings import CLASSIFICATION, REGRESSION
@@ -187,7 +187,7 @@ def _range_text(numbers: Array) -> str:
 
 
 def _short_text(number: float) -> str:
-    return number_text(float(f"{number:.7g}"))
+    return number_text(rounded(number, 7))
 
 
 def _rows_text(row_numbers: Array) -> str:

@@ -4,14 +4,12 @@ import unicodedata
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
-from rulelens._core.decimals import number_text
+from rulelens._core.decimals import LARGEST_EXACT_INTEGER, number_text
 from rulelens.schema.matching import CategoryMatcher, number_in, range_in
 
 # The characters that are trimmed from both ends of a category.
 PADDING = " \t\N{NO-BREAK SPACE}"
 ASCII_TO_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
-# A float64 holds every whole number up to this one exactly.
-LARGEST_EXACT_INTEGER = 2**53
 
 
 def cells_that_mean(category: Any, matcher: CategoryMatcher) -> list[str]:

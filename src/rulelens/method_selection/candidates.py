@@ -9,7 +9,7 @@ from rulelens.errors import InputError, quote_some
 from rulelens.extractors import METHODS, make_extractor, method_paths, working_installed_methods
 from rulelens.extractors.base import Extractor
 from rulelens.induction.lengths import tightest
-from rulelens.rules.budgets import screen_length
+from rulelens.rules.budgets import SIZE_BUDGETS, screen_length
 from rulelens.rules.column_names import listed_names
 from rulelens.schema import Schema
 
@@ -26,7 +26,6 @@ CANDIDATES: dict[str, tuple[str, dict[str, Any]]] = {
 
 MaxLength: TypeAlias = int | Literal["auto"] | None
 
-_SIZE_BUDGETS = ("max_length", "max_rules", "max_conditions", "max_terms")
 # The candidates that do not race by default where the features include words, and why. Nobody can check a sum over a
 # vocabulary against a text, and eclaire searches the whole vocabulary for each node of a hundred trees or more.
 _UNSUITED_TO_WORDS = {
@@ -182,5 +181,5 @@ def _build(method: str | Extractor, **changes: Any) -> Extractor:
 
 def _tighter_budgets(shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, int | None]:
     """Return each shared size budget that is set, or the candidate's own where that is smaller."""
-    given = [budget for budget in _SIZE_BUDGETS if shared.get(budget) is not None]
+    given = [budget for budget in SIZE_BUDGETS if shared.get(budget) is not None]
     return {budget: tightest(shared[budget], own.get(budget)) for budget in given}

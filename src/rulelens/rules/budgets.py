@@ -6,6 +6,9 @@ from rulelens.rules.conditions import mentions
 from rulelens.rules.graph import Graph
 from rulelens.rules.size import length
 
+# The settings that limit the size of rules. Labels and keys of runs list them in this order.
+SIZE_BUDGETS = ("max_length", "max_rules", "max_conditions", "max_terms")
+
 _MAX_CHECKED_RULES = 100_000  # A DAG can have far more paths than could be listed.
 
 # The length that fits on one screen. Many classes need more, since each of them needs rules of its own.

@@ -8,10 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulelens._core.decimals import LARGEST_EXACT_INTEGER
 from rulelens.data.readers.limits import check_table_size
-
-# A float64 holds every whole number up to this size exactly.
-LARGEST_EXACT_INTEGER = 2**53
 
 # The key in a field's metadata for the kind that the file declares for the column.
 _DECLARED_KIND = b"rulelens.kind"

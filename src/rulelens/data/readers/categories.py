@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rulelens._core.decimals import LARGEST_EXACT_INTEGER
 from rulelens._core.matrix import Array
-from rulelens.data.readers.arrow_columns import LARGEST_EXACT_INTEGER, stores_numbers
+from rulelens.data.readers.arrow_columns import stores_numbers
 from rulelens.data.readers.cells import MISSING_CODE, CellReader, decode
 from rulelens.schema.matching import NOT_A_NUMBER, folded
 

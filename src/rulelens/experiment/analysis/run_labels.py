@@ -14,6 +14,7 @@ from rulelens._core.atomic_files import digest
 from rulelens.data.data_settings import TextSettings, resolve_preset_alias
 from rulelens.data.sources import distinct_ending
 from rulelens.experiment.tracking.records import Record
+from rulelens.rules.budgets import SIZE_BUDGETS
 
 # How many characters of a hash are shown when no parameter tells two runs apart.
 _SHOWN_HASH_LENGTH = 6
@@ -23,7 +24,7 @@ _PRESET_KEY = "dataset.text.preset"
 _COLUMN_TYPE_PREFIX = "dataset.types."
 
 _METHOD_PREFIX = "extractor."
-BUDGET_KEYS = ("extractor.max_length", "extractor.max_rules", "extractor.max_conditions", "extractor.max_terms")
+BUDGET_KEYS = tuple(_METHOD_PREFIX + budget for budget in SIZE_BUDGETS)
 # The other settings that every method has.
 COMMON_KEYS = ("extractor.exclude", "extractor.time_limit")
 # Runs do not record a setting that has this value.

@@ -6,6 +6,7 @@ from typing import Any
 from rulelens.data.data_settings import DataSettings
 from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.config.tuned_names import data_source
+from rulelens.rules.budgets import SIZE_BUDGETS
 
 # The settings of the job and of its data that become params.
 _JOB_PARAMS = (
@@ -20,7 +21,6 @@ _JOB_PARAMS = (
     "sensitive",
 )
 _DATA_PARAMS = ("target", "task", "group", "weight", "predictions", "columns", "drop", "types", "binary", "merge_below")
-_SIZE_BUDGETS = ("max_length", "max_rules", "max_conditions", "max_terms")
 
 
 def run_name(job: Job) -> str:
@@ -33,7 +33,7 @@ def run_name(job: Job) -> str:
     'cart iris 100-30 max_rules=4 seed=1'
     """
     others = [name for group, name in job.names.items() if group != "extractor" and name != "all"]
-    budgets = [f"{name}={job.extractor[name]}" for name in _SIZE_BUDGETS if job.extractor.get(name) is not None]
+    budgets = [f"{name}={job.extractor[name]}" for name in SIZE_BUDGETS if job.extractor.get(name) is not None]
     seed = [f"seed={job.seed}"] if job.seed else []
     return " ".join([job.names["extractor"], *others, *budgets, *seed])
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from rulelens.exports.spellings import ASCII_TO_LOWER, LARGEST_EXACT_INTEGER, PADDING, cells_that_mean, usual_spellings
+from rulelens._core.decimals import LARGEST_EXACT_INTEGER
+from rulelens.exports.spellings import ASCII_TO_LOWER, PADDING, cells_that_mean, usual_spellings
 from rulelens.exports.sql.syntax import check_distinct_as_text, constants, joined, number, string, string_list
 from rulelens.schema import Feature, Spelling
 from rulelens.schema.columns import groups_with_points, is_whole_with_points

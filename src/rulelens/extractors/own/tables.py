@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from rulelens._core.decimals import LARGEST_EXACT_INTEGER
 from rulelens._core.matrix import Array, Matrix, canonical, dense
 from rulelens.errors import InputError, quote_some
 from rulelens.networks.adapters.decoding import lookup_positions
 from rulelens.schema import Feature, Schema
-
-# Whole numbers up to this size are the same in float64 and in int64.
-_LARGEST_EXACT_INTEGER = 2**53
 
 
 class Tables:
@@ -88,5 +86,5 @@ def _decoded(cells: Array, feature: Feature) -> Any:
     if feature.kind == "category":
         return pd.Categorical.from_codes(lookup_positions(cells), list(feature.categories), ordered=feature.ordered)
     # A missing value fails the comparison, and so keeps the column in floats.
-    is_whole = feature.kind == "integer" and (np.abs(cells) <= _LARGEST_EXACT_INTEGER).all()
+    is_whole = feature.kind == "integer" and (np.abs(cells) <= LARGEST_EXACT_INTEGER).all()
     return cells.astype(np.int64) if is_whole else cells

@@ -248,8 +248,7 @@ class _Fitter:
         return [simplify(Graph.from_list(rules[: default + 1]))]
 
     def _decisions(self, graph: Graph, rows: Matrix) -> Array:
-        evaluator = Evaluator(graph, self._problem.schema)
-        return evaluator.numbers(rows) if graph.gives_number else evaluator.labels(rows)
+        return Evaluator(graph, self._problem.schema).decisions(rows)
 
     def _agrees(self, graph: Graph, estimator: Any) -> bool:
         """Say whether a graph gives a learner's predictions on the training rows, and on rows at its thresholds."""
