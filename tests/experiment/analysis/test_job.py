@@ -7,7 +7,8 @@ import rulelens
 from rulelens import InputError, NotApplicableError
 from rulelens.cli import main
 from rulelens.experiment.analysis import AnalysisConfig, analyse
-from rulelens.experiment.tracking.records import Identity, log_folds
+from rulelens.experiment.tracking.fold_results import log_folds
+from rulelens.experiment.tracking.records import Identity
 
 
 def log(store, record, error=None):

@@ -3,7 +3,11 @@
 A run holds them twice: as the steps of the metrics ``fold/NAME``, and as the artifact ``folds.csv``. MLflow's search
 returns only the last step of a metric, and its history takes a request for each run and measure. So the file is read,
 and the metrics serve only where the file is gone.
+
+Importing this does not load MLflow, which is slow, so folds can be computed before there is a store.
 """
+
+from __future__ import annotations
 
 import csv
 import json
@@ -13,16 +17,19 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 import numpy as np
 import pandas as pd
-from mlflow.entities import Run
-from mlflow.exceptions import MlflowException
 
 from rulelens.experiment.tracking import artifact_names
-from rulelens.experiment.tracking.store import Store
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run
+
+    from rulelens.experiment.tracking.store import Store
 
 # For each measure, its value in each fold.
 Folds = Mapping[str, Sequence[float]]
@@ -72,6 +79,8 @@ def read_folds(store: Store, runs: Sequence[Run]) -> list[dict[str, list[float]]
 
 
 def _read_run(store: Store, run: Run) -> dict[str, list[float]]:
+    from mlflow.exceptions import MlflowException
+
     if run.data.tags["rulelens.format"] == "1":
         return _from_tags(run)
     try:

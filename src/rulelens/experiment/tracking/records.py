@@ -1,18 +1,21 @@
-"""Finished extraction jobs, as they are identified in the store and read back from it."""
+"""Finished extraction jobs, as they are identified in the store and read back from it.
+
+Importing this does not load MLflow, which is slow, so a job can have its `Identity` before there is a store.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
-
-from mlflow.entities import Run
+from typing import TYPE_CHECKING, NamedTuple
 
 from rulelens.errors import InputError
 from rulelens.experiment.config.job_settings import GROUPS
-from rulelens.experiment.tracking.fold_results import log_folds, read_folds
-from rulelens.experiment.tracking.store import FORMAT, Store, tag_filter
+from rulelens.experiment.tracking.fold_results import read_folds
 
-__all__ = ["Identity", "Record", "log_folds"]
+if TYPE_CHECKING:
+    from mlflow.entities import Run
+
+    from rulelens.experiment.tracking.store import Store
 
 
 class Identity(NamedTuple):
@@ -95,6 +98,8 @@ class Record:
         list of Record
             The jobs, oldest first. Of a job that was done several times, the newest run is given.
         """
+        from rulelens.experiment.tracking.store import FORMAT, tag_filter
+
         newest_first = store.search(tag_filter(kind="extraction", **hashes), everywhere)
         run_of_job = {}
         for run in reversed(newest_first):
