@@ -18,6 +18,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from torch import nn
 
 from rulelens.errors import InputError
+from rulelens.networks.adapters.onnx.encoders import encoded_columns
+from rulelens.networks.adapters.onnx.graph import OnnxGraph
 from rulelens.networks.base import Access
 from rulelens.networks.problem import Problem
 
@@ -176,3 +178,14 @@ def test_a_forest_gives_probabilities(saved):
     problem = Problem.of(saved(to_onnx(model, X.astype(np.float32))), X)
     assert problem.classes[problem.labels].tolist() == model.predict(X).tolist()
     assert "TreeEnsembleClassifier" in problem.network.lacks(Access.LAYERS)
+
+
+@pytest.mark.parametrize(("index", "column"), [(0, 0), (1, 1), (-1, 1), (-2, 0)])
+def test_an_encoded_column_may_be_counted_from_the_end(index, column):
+    nodes = [
+        helper.make_node("Gather", ["rows", "index"], ["codes"], axis=1),
+        helper.make_node("OneHotEncoder", ["codes"], ["flags"], domain="ai.onnx.ml", cats_int64s=[3, 5]),
+    ]
+    rows = helper.make_tensor_value_info("rows", TensorProto.INT64, [None, 2])
+    graph = helper.make_graph(nodes, "encoder", [rows], [], [numpy_helper.from_array(np.array([index]), "index")])
+    assert encoded_columns(OnnxGraph(graph), ["rows", "rows"]) == {column: [3, 5]}

@@ -86,7 +86,7 @@ def _picked_columns(node: onnx.NodeProto, columns: list[int], graph: OnnxGraph) 
     picks_rows = node.op_type == "Gather" and attributes_of(node).get("axis", 0) == 0
     if indices is None or picks_rows:
         return None
-    if any(abs(index) >= len(columns) for index in indices.flat):
+    if not all(-len(columns) <= index < len(columns) for index in indices.flat):
         return None
     return [columns[index] for index in indices.flat]
 
