@@ -40,9 +40,11 @@ class NumberRows:
         self._schema = schema
         self._spread = ColumnSpreader(schema)
         self._numbers: dict[int, Array] = {}
-        for index, position in plain_category_columns(schema).items():
-            column = pd.DataFrame(table, copy=False).iloc[:, position]
-            self._numbers[position] = category_numbers(schema, index, column)
+        category_columns = plain_category_columns(schema)
+        if category_columns:
+            frame = pd.DataFrame(table, copy=False)
+            for index, position in category_columns.items():
+                self._numbers[position] = category_numbers(schema, index, frame.iloc[:, position])
         # Codes that count from 0 are already the model's numbers.
         self._recoded = {
             position: numbers

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -42,14 +43,15 @@ def adapt(file: OnnxFile, X: Any, options: ModelOptions) -> tuple[Network, Matri
     encoder_categories = encoded_columns(file.graph, [spec.name for spec in column_inputs])
     text_columns = [position for position, spec in enumerate(column_inputs) if spec.takes_text]
     schema, matrix = _infer_schema(X, {*encoder_categories, *text_columns}, options)
+    joined_inputs = as_table(X) if are_inputs(X) else None
     category_values = {}
     for index, position in plain_category_columns(schema).items():
         spec = column_inputs[position]
         if spec.takes_text:
             known = encoder_categories.get(position, [])
             category_values[position] = _text_values(schema[index], known, options.spelling)
-        elif are_inputs(X) and spec.dtype.kind == "i":
-            category_values[position] = category_numbers(schema, index, as_table(X).iloc[:, position])
+        elif joined_inputs is not None and spec.dtype.kind == "i":
+            category_values[position] = category_numbers(schema, index, joined_inputs.iloc[:, position])
         else:
             category_values[position] = _numeric_values(schema[index])
 
@@ -113,7 +115,7 @@ def _in_model_order(frame: pd.DataFrame, inputs: Sequence[InputSpec], stored_nam
     """Return the columns that the model's inputs or metadata name, or the whole table if they name none."""
     if _has_input_for_each_column(inputs):
         columns = [str(column) for column in frame.columns]
-        return select_model_columns(frame, [_column_name(spec, columns) for spec in inputs])
+        return select_model_columns(frame, _column_names(inputs, columns))
     if stored_names is not None:
         return select_model_columns(frame, [str(name) for name in stored_names])
     return frame
@@ -123,13 +125,17 @@ def _has_input_for_each_column(inputs: Sequence[InputSpec]) -> bool:
     return len(inputs) > 1 and all(spec.width == 1 for spec in inputs)
 
 
-def _column_name(spec: InputSpec, columns: Sequence[str]) -> str:
-    """Return the column that an input is named after, or else the input's own name."""
-    if spec.name not in columns:
-        for column in columns:
-            if spec.is_named_after(column):
-                return column
-    return spec.name
+def _column_names(inputs: Sequence[InputSpec], columns: Sequence[str]) -> list[str]:
+    """Return the first column that each input is named after, or else the input's own name."""
+    exact = set(columns)
+    by_identifier = {_as_identifier(column): column for column in reversed(columns)}
+    names = [spec.name for spec in inputs]
+    return [name if name in exact else by_identifier.get(_as_identifier(name), name) for name in names]
+
+
+def _as_identifier(name: str) -> str:
+    """Return a name without the signs that converters replace with underscores."""
+    return re.sub(r"\W", "_", name).lstrip("_")
 
 
 def _input_of_each_column(X: Any, inputs: list[InputSpec]) -> list[InputSpec]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -66,10 +65,6 @@ class InputSpec(NamedTuple):
     def takes_text(self) -> bool:
         """Whether its values are strings."""
         return self.dtype.kind == "O"
-
-    def is_named_after(self, column: str) -> bool:
-        """Return whether it has this column's name, up to the signs that converters replace with underscores."""
-        return _as_identifier(column) == _as_identifier(self.name)
 
 
 class OnnxSession:
@@ -145,7 +140,3 @@ def _as_input(values: Array, spec: InputSpec) -> Array:
     elif spec.dtype.kind != "f" and (pd.isna(values).any() or (values % 1).any()):
         raise InputError(f"the model's input {spec.name!r} takes whole numbers, but a value is missing or not whole")
     return np.ascontiguousarray(values, spec.dtype).reshape(len(values), *spec.row_shape)
-
-
-def _as_identifier(name: str) -> str:
-    return re.sub(r"\W", "_", name).lstrip("_")
