@@ -23,7 +23,7 @@ from rulelens.extractors.base import Extractor
 from rulelens.extractors.distill import Distill
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.problem import Problem
-from rulelens.rules.budgets import broken_budget
+from rulelens.rules.budgets import SIZE_BUDGETS, broken_budget
 from rulelens.rules.record import RuleRecord
 
 # The settings that may differ between the models, and then have the prefix old_ or new_.
@@ -69,7 +69,7 @@ def compare(
     max_queries : int, optional
         The most rows that each model is asked about, those of ``X`` included.
     trust_pickle : bool, default False
-        Whether to load an MLflow model that is stored as a pickle, which can run any code.
+        Whether to load a model file or an MLflow model that is stored as a pickle, which can run any code.
     sample_weight : array-like, optional
         How much each row counts, in the search and in every share.
     **settings
@@ -139,11 +139,8 @@ def _search(extractor: Extractor, problem: Problem, deadline: Deadline) -> RuleR
         extractor.set_params(class_weight={CHANGED: max(math.sqrt(odds), 1)})
     found = extractor.fit_problem(problem, deadline, is_trial=True).rules_.record
     reordered = changes_first(found.graph)
-    if not broken_budget(
-        reordered, extractor.max_rules, extractor.max_conditions, extractor.max_terms, extractor.max_length
-    ):
-        return replace(found, graph=reordered)
-    return found
+    budgets = {name: getattr(extractor, name) for name in SIZE_BUDGETS}
+    return found if broken_budget(reordered, **budgets) else replace(found, graph=reordered)
 
 
 def _pop_own_settings(settings: dict[str, Any]) -> dict[str, dict[str, Any]]:

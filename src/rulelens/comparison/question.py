@@ -16,7 +16,7 @@ from rulelens.networks.options import ModelOptions
 from rulelens.networks.problem import Problem
 from rulelens.networks.thresholds import both_classes
 from rulelens.schema import Schema
-from rulelens.schema.tables import is_foreign, to_pandas
+from rulelens.schema.tables import to_pandas
 
 UNCHANGED = "unchanged"
 CHANGED = "changed"
@@ -89,7 +89,7 @@ class ChangeNetwork(Network):
 
 def _columns_of_either(pair: Pair) -> Any:
     """Return the rows without the columns that neither model takes, such as the true label."""
-    X = to_pandas(pair.X) if is_foreign(pair.X) else pair.X
+    X = to_pandas(pair.X)
     if not isinstance(X, pd.DataFrame) or not all(schema.named for schema in pair.schemas):
         return X
     taken = {position for schema in pair.schemas for position in schema.find_columns(X).values()}
