@@ -210,7 +210,7 @@ def test_an_oracle_keeps_to_the_remembered_budget_and_asks_no_text_twice():
     rules = rulelens.extract(model, texts, "cart", max_queries=50)
     asked.clear()
     oracle = Oracle(rules, model)
-    oracle.probabilities(texts)
+    oracle.answers(texts)
     rows = UserRows(texts, rules.schema, rules.schema.encode(texts))
     without_words = rows.matrix[:4] * 0
     for _ in range(2):

@@ -99,7 +99,7 @@ def test_rules_remember_the_threshold_for_any_form_of_the_model(tmp_path):
         assert rulelens.evaluate(rules, form, X, decisions).network_accuracy == 1
         assert_layers_decide_alike(Problem.of(form, X, threshold=0.2))
         oracle = Oracle(rules, form)
-        assert oracle.confidence(oracle.probabilities(X)) == pytest.approx(own[np.arange(200), decisions], abs=1e-5)
+        assert oracle.confidence(oracle.answers(X)) == pytest.approx(own[np.arange(200), decisions], abs=1e-5)
     for form in decisions, own, lambda rows: (model.predict_proba(rows)[:, 1] >= 0.2) * 1:
         assert rulelens.evaluate(rules, form, X, decisions).network_accuracy == 1
     assert rulelens.evaluate(rules, model, X, model.predict(X), threshold=0.5).network_accuracy == 1
@@ -306,4 +306,4 @@ def test_an_onnx_file_is_read_once_for_all_questions(tmp_path):
     oracle = Oracle(rulelens.extract(path, X, "cart"), path)
     path.unlink()
     for rows in X, X[:3]:
-        assert oracle.probabilities(rows) == pytest.approx(model.predict_proba(rows), abs=1e-6)
+        assert oracle.answers(rows) == pytest.approx(model.predict_proba(rows), abs=1e-6)

@@ -38,6 +38,8 @@ _ROW_OVERHEAD = 64
 _MIN_BATCH_ROWS = 256
 # The activations of this many rows stay in the processor's cache.
 _CPU_BATCH_ROWS = 1024
+# A sample of this many rows shows how a model answers, and whether its layers reproduce it.
+_SAMPLE_ROWS = 512
 # How far the probabilities of extracted layers may be from the model's own, which are often computed in float32.
 # For a number, it is a share of the standard deviation.
 _LAYER_TOLERANCE = 2e-3
@@ -400,7 +402,7 @@ def softmax(logits: Array) -> Array:
     return special.softmax(np.asfortranarray(logits, np.float64), axis=1)
 
 
-def spread_sample(matrix: Matrix, count: int = 512) -> Matrix:
+def spread_sample(matrix: Matrix, count: int = _SAMPLE_ROWS) -> Matrix:
     """Return at most ``count`` evenly spaced rows."""
     row_count = matrix.shape[0]
     stride = row_count // count + 1

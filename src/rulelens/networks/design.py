@@ -59,6 +59,11 @@ class Design:
         self.features = np.array([*self.numeric.tolist(), *indicated_features])
         self.width = len(self.inputs)
 
+    @property
+    def has_indicators(self) -> bool:
+        """Whether any input is an indicator, so that the inputs are not just the numeric features."""
+        return self.width > len(self.numeric)
+
     def bounds(self) -> tuple[Array, Array]:
         """Return each input's lowest and highest value in the data."""
         indicator_count = self.width - len(self.numeric)

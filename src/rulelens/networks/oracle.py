@@ -16,7 +16,7 @@ from rulelens.networks.adapters.columns import WithColumns
 from rulelens.networks.adapters.dispatch import ask, open_model
 from rulelens.networks.adapters.readers import number_for_classes_error
 from rulelens.networks.adapters.saved_predictions import is_saved, no_model_error
-from rulelens.networks.base import Answers, Network, noting_queries, require_classes, too_many_queries_error
+from rulelens.networks.base import Answers, Network, noting_queries, too_many_queries_error
 from rulelens.networks.classes import are_positions, respelled
 from rulelens.networks.edited_rows import edited_rows, text_columns
 from rulelens.networks.options import ModelOptions
@@ -107,18 +107,13 @@ class Oracle:
         """Whether the rules, and so the model, give a number."""
         return self._rules.gives_number
 
-    def probabilities(self, X: Any) -> Array:
-        """Return a probability for each of the user's rows and each class. The highest is the model's decision."""
-        require_classes(self.gives_number)
-        return self.answers(X)
-
     def decisions(self, X: Any) -> Array:
         """Return the model's class index, or its number, for each of the user's rows."""
         answers = self.answers(X)
         return self.output.decisions(answers)
 
     def answers(self, X: Any) -> Array:
-        """Return the `probabilities` for the user's rows, or the model's number as one column."""
+        """Return a probability for each of the user's rows and each class, or the model's number as one column."""
         return self._answers(X, are_queries=self._options.max_queries is not None and not self.is_saved)
 
     def _answers(self, X: Any, are_queries: bool) -> Array:
@@ -184,17 +179,14 @@ class Oracle:
             answers = self._answers(X, are_queries=True)
         return schema.encode(X), answers
 
-    def own_probabilities(self, probabilities: Array) -> Array:
-        """Return the probabilities that the model itself gave, before they were shifted to its threshold."""
-        threshold = self.output.probability_threshold
-        return probabilities if threshold is None else before_cut(threshold, probabilities)
-
     def confidence(self, probabilities: Array) -> Array:
         """Return the model's own probability of each row's decision, or NaN where it gave a label or a number."""
         is_bare_label = np.count_nonzero(probabilities, axis=1) == 1
         is_number = self.output.kind == "number"
         decisions = probabilities.argmax(axis=1)
-        own = self.own_probabilities(probabilities)[np.arange(len(decisions)), decisions]
+        threshold = self.output.probability_threshold
+        unshifted = probabilities if threshold is None else before_cut(threshold, probabilities)
+        own = unshifted[np.arange(len(decisions)), decisions]
         return np.where(is_bare_label | is_number, np.nan, own)
 
     def _spend_queries(self, count: int) -> None:
@@ -206,8 +198,7 @@ class Oracle:
         """Return how many of these rows the model must be asked about. A text model keeps its earlier answers."""
         if not isinstance(self._model, text.TextModel):
             return as_table(X).shape[0]
-        layout = self._model.layout
-        return len(self._model.unasked(layout.keys(layout.table(X))))
+        return self._model.new_text_count(self._model.layout.table(X))
 
     def _ask(self, X: Any, options: ModelOptions) -> Answers:
         """Give the model every column, with the rules' columns in the order that they had in training."""

@@ -7,7 +7,8 @@ To support another kind of model, subclass `function.Predictor` or
 `rulelens.networks.base.Network` in a new module here, and add it to `dispatch`. The adapters share these:
 
 - `libraries` : telling which library a model is from
-- `columns`, `categories`, `decoding`, `calling` : rows in the order, spelling and container that the model takes
+- `columns`, `categories`, `decoding`, `number_rows` : rows in the order, spelling and container that the model takes
+- `calling` : passing the model those rows, and reporting its failures
 - `answers`, `labels`, `readers` : where the model's answer holds its scores, and how they are to be read
 - `output_kinds`, `class_reader`, `number_reader` : those scores as the probabilities of a decision, or as one number
 - `layer_stack`, `folding` : the model's steps, as plain dense layers

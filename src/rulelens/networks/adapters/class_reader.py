@@ -159,8 +159,7 @@ class ClassReader:
             mixture = np.eye(label.total)[label.position]
         if len(mixture) != mlp.class_count:
             raise UnreadableError("its last layer does not match its outputs")
-        head = LayerStack()
-        head.affine(last.weights, last.bias)
+        head = LayerStack.starting_with(last.weights, last.bias)
         head.affine(factor * mixture[:, None], shift)
         return MLP([*hidden, *head.finish().layers])
 
@@ -224,7 +223,14 @@ class ClassReader:
         is_unknown = positions < 0
         if is_unknown.any():
             raise unknown_label_error(labels[is_unknown], self.classes)
-        return np.eye(len(self.classes))[positions]
+        return bare_labels(positions, len(self.classes))
+
+
+def bare_labels(positions: Array, class_count: int) -> Array:
+    """Return probabilities that are 1 for the class at each row's position, and 0 for the others."""
+    probabilities = np.zeros((len(positions), class_count))
+    probabilities[np.arange(len(positions)), positions] = 1
+    return probabilities
 
 
 def unknown_label_error(labels: Array, classes: Array) -> InputError:

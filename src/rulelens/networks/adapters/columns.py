@@ -34,7 +34,12 @@ class WithColumns(NamedTuple):
         if not isinstance(X, pd.DataFrame):
             return X
         names = [name for name in self.names if name in X or name not in self.optional]
-        return select_model_columns(X, [str(name) for name in names]).set_axis(names, axis=1)
+        return as_model_columns(X, names)
+
+
+def as_model_columns(frame: pd.DataFrame, names: Sequence[Any]) -> pd.DataFrame:
+    """Do as `select_model_columns`, but give the columns the model's own spelling of their names."""
+    return select_model_columns(frame, [str(name) for name in names]).set_axis(list(names), axis=1)
 
 
 def select_model_columns(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:

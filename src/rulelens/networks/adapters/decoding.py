@@ -81,6 +81,11 @@ def plain_category_columns(schema: Schema) -> dict[int, int]:
     return {index: schema.column_positions[index][0] for index in categories if index not in schema.dummies}
 
 
+def has_named_categories(dtype: Any) -> bool:
+    """Return whether a column's type is pandas' ``category``, of values that are not numbers or truth values."""
+    return isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind not in "biuf"
+
+
 def category_numbers(schema: Schema, index: int, column: pd.Series) -> Array:
     """Return the number that a model gets for each category of a feature, and then NaN for a missing value.
 

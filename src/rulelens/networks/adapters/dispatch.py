@@ -20,7 +20,7 @@ from rulelens.errors import InputError, counted, quote_some
 from rulelens.networks import text
 from rulelens.networks.adapters import boosters, function, mlflow_models, model_files, saved_predictions
 from rulelens.networks.adapters.columns import WithColumns
-from rulelens.networks.adapters.libraries import is_instance
+from rulelens.networks.adapters.libraries import can_predict, is_instance
 from rulelens.networks.adapters.rereading import reread
 from rulelens.networks.base import NOT_FINITE, Answers, Network, are_same_answers
 from rulelens.networks.options import ModelOptions
@@ -95,8 +95,7 @@ def _open_path(name: str | os.PathLike[str], options: ModelOptions) -> Any:
 
 
 def _is_estimator(model: Any) -> bool:
-    has_method = hasattr(model, "predict_proba") or hasattr(model, "predict")
-    return has_method and not (isinstance(model, type) or _is_torch_model(model) or _is_keras_model(model))
+    return can_predict(model) and not (isinstance(model, type) or _is_torch_model(model) or _is_keras_model(model))
 
 
 def _is_function(model: Any) -> bool:
@@ -208,7 +207,7 @@ def _by_kind(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix
 
 
 def _no_file_error(name: str | os.PathLike[str], X: Any) -> InputError:
-    """Return the error for what `open_model` has left a path."""
+    """Return the error for a name or path at which `open_model` has found no model."""
     if isinstance(X, pd.DataFrame) and name in X:
         return InputError(
             f"the model {name!r} is the name of a column; for saved predictions, "

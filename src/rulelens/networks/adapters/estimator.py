@@ -19,9 +19,10 @@ from rulelens.errors import InputError
 from rulelens.networks.adapters.answers import ModelTraits, as_rows
 from rulelens.networks.adapters.boosters import BoosterEstimator, LightGbmEstimator
 from rulelens.networks.adapters.calling import InputCaller, call_model
-from rulelens.networks.adapters.class_reader import positions_in, unknown_label_error
+from rulelens.networks.adapters.class_reader import bare_labels, positions_in, unknown_label_error
 from rulelens.networks.adapters.function import Predictor
 from rulelens.networks.adapters.labels import several_labels_error
+from rulelens.networks.adapters.libraries import is_stock, library_name
 from rulelens.networks.adapters.readers import OutputReader, learn_reading
 from rulelens.networks.adapters.scikit_steps import steps_of, target_transformers
 from rulelens.networks.base import row_batches
@@ -30,9 +31,7 @@ from rulelens.rules.model import RuleModel
 from rulelens.rules.model_output import ModelOutput
 from rulelens.schema import plain
 
-# The libraries whose estimators keep all of scikit-learn's conventions. A subclass of the user's may not.
-_STOCK_LIBRARIES = ("sklearn", "lightgbm", "xgboost")
-# Their classifiers whose ``predict`` is the most probable class by construction, so that one call tells both.
+# The stock classifiers whose ``predict`` is the most probable class by construction, so that one call tells both.
 _PREDICT_MOST_PROBABLE = {
     *("MLPClassifier", "LogisticRegression", "LogisticRegressionCV", "CalibratedClassifierCV"),
     *("DecisionTreeClassifier", "RandomForestClassifier", "ExtraTreesClassifier", "BaggingClassifier"),
@@ -72,7 +71,7 @@ class Estimator(Predictor):
         self.preprocessing = steps[:-1]
         self.final_step = steps[-1]
         self.target_transformers = target_transformers(model)
-        self.takes_array = _is_stock(steps[0]) and hasattr(steps[0], "n_features_in_") and not column_names(model)
+        self.takes_array = is_stock(steps[0]) and hasattr(steps[0], "n_features_in_") and not column_names(model)
         self._own_labels = _own_labels(model)
 
         self._follows_predict = False
@@ -107,7 +106,7 @@ class Estimator(Predictor):
         return super()._as_taken(rows)
 
     def _returns_own_labels(self) -> bool:
-        return self._method == "predict" and self._own_labels is not None and _is_stock(self.final_step)
+        return self._method == "predict" and self._own_labels is not None and is_stock(self.final_step)
 
     def _scoring_function(self) -> Callable[[Any], Any]:
         # The types must match exactly, because a subclass may predict in its own way.
@@ -124,7 +123,7 @@ class Estimator(Predictor):
         kind = "labels" if self._returns_own_labels() else None
         if self._gives_number and self._method == "predict_proba":
             kind = "probabilities"
-        is_stock_regressor = _is_stock(self.final_step) and is_regressor(self.final_step)
+        is_stock_regressor = is_stock(self.final_step) and is_regressor(self.final_step)
         traits = ModelTraits(
             labels=self._own_labels,
             kind=kind,
@@ -161,7 +160,7 @@ class Estimator(Predictor):
         # A vote or a rule of the model's own can overrule its probabilities. Those rows get a bare label.
         decided = self._known_positions(predicted)
         agrees = probabilities.argmax(axis=1) == decided
-        return np.where(agrees[:, None], probabilities, np.eye(len(self.classes))[decided])
+        return np.where(agrees[:, None], probabilities, bare_labels(decided, len(self.classes)))
 
     def _predicted(self, rows: Any, row_count: int) -> Array:
         """Return the result of ``predict`` as a table, of which only the chosen label's column is kept."""
@@ -178,8 +177,8 @@ class Estimator(Predictor):
             return False
         step = self.final_step
         has_sigmoids = getattr(step, "out_activation_", None) == "logistic" and self.output.width > 2
-        is_stock = _is_stock(self._model) and _is_stock(step)
-        return has_sigmoids or not (is_stock and type(step).__name__ in _PREDICT_MOST_PROBABLE)
+        are_stock = is_stock(self._model) and is_stock(step)
+        return has_sigmoids or not (are_stock and type(step).__name__ in _PREDICT_MOST_PROBABLE)
 
     def _positions_of(self, predicted: Array) -> Array:
         """Return the class of each result of ``predict``, which is negative if it is not known to be any."""
@@ -212,7 +211,7 @@ def column_names(model: Any, own_columns: Iterable[Any] = ()) -> list[Any]:
     for holder in model, steps_of(model)[0]:
         if not hasattr(holder, "feature_names_in_"):
             continue
-        is_lightgbm = _library(holder) == "lightgbm" or isinstance(holder, LightGbmEstimator)
+        is_lightgbm = library_name(holder) == "lightgbm" or isinstance(holder, LightGbmEstimator)
         spaced = {str(column).replace(" ", "_"): column for column in own_columns} if is_lightgbm else {}
         return [spaced.get(name, plain(name)) for name in holder.feature_names_in_]
     return []
@@ -237,16 +236,8 @@ def _class_scores(model: Any, rows: Any) -> Array:
     return np.column_stack([-scores, scores]) if scores.ndim == 1 and hasattr(model, "classes_") else scores
 
 
-def _library(step: Any) -> str:
-    return type(step).__module__.partition(".")[0]
-
-
-def _is_stock(step: Any) -> bool:
-    return _library(step) in _STOCK_LIBRARIES
-
-
 def _check_fitted(steps: list[Any]) -> None:
-    for step in filter(_is_stock, steps):
+    for step in filter(is_stock, steps):
         try:
             check_is_fitted(step)
         except NotFittedError as error:

@@ -57,13 +57,11 @@ class Predictor:
         """How the answers are read, for the rules to remember."""
         return self.reader.description
 
-    def answers(self, rows: Any, row_count: int | None = None) -> Array:
+    def answers(self, rows: Any, row_count: int) -> Array:
         """Return the model's answers in the form of `Network.answers`.
 
-        ``row_count`` is needed for rows whose length is something else, such as a tuple of inputs.
+        ``row_count`` is given because the length of some rows, such as a tuple of inputs, is something else.
         """
-        if row_count is None:
-            row_count = len(rows)
         answers = self._answers(self._as_taken(rows), row_count)
         return checked_answers(answers, row_count, len(self.classes))
 

@@ -17,6 +17,7 @@ from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, quote_some
 from rulelens.networks.adapters.answers import ModelTraits
 from rulelens.networks.adapters.columns import select_model_columns
+from rulelens.networks.adapters.decoding import has_named_categories
 from rulelens.networks.adapters.function import FunctionNetwork, Predictor
 from rulelens.networks.adapters.readers import OutputReader, learn_reading
 from rulelens.networks.base import Network
@@ -78,7 +79,7 @@ def _as_numbers(part: Any, tensor: Any) -> Array:
         return as_array(part)
     columns = []
     for name, column in pd.DataFrame(part).items():
-        has_names = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind not in "biuf"
+        has_names = has_named_categories(column.dtype)
         if has_names and column.isna().any():
             raise InputError(f"the model takes the codes of column {name!r}, but a value is missing; fill it in")
         columns.append(column.cat.codes if has_names else column)

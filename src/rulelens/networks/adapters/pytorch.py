@@ -15,6 +15,7 @@ from rulelens._core.matrix import Array, Matrix, dense
 from rulelens.errors import InputError
 from rulelens.networks.adapters.answers import ModelTraits, find_scores
 from rulelens.networks.adapters.calling import call_model
+from rulelens.networks.adapters.decoding import has_named_categories
 from rulelens.networks.adapters.folding import fold_preprocessing
 from rulelens.networks.adapters.layer_stack import LayerStack
 from rulelens.networks.adapters.number_reader import NumberReader
@@ -197,7 +198,7 @@ class TorchNetwork(Network):
 
     def _read_layers(self) -> MLP:
         chain = ModuleChain(self._runner, self._reader.place)
-        if not self._takes_design or self._runner.input_count > 1:
+        if self.design.has_indicators or self._runner.input_count > 1:
             return self._folded_layers(chain)
         stack = LayerStack()
         try:
@@ -235,21 +236,17 @@ class TorchNetwork(Network):
         scores = as_array(place.part_of(trial_answer)).ravel()
         return any(np.array_equal(output, scores) for output in outputs)
 
-    @property
-    def _takes_design(self) -> bool:
-        """Whether the module's numbers are the design's inputs, because no feature has indicators."""
-        return self.design.width == len(self.design.numeric)
-
     @cached_property
     def _design_to_numbers(self) -> sparse.csr_array | None:
-        return None if self._takes_design else self._numbers.from_design(self.design)
+        """The map from the design's inputs to the module's numbers; None if they are the same, or if there is none."""
+        return self._numbers.from_design(self.design) if self.design.has_indicators else None
 
     @cached_property
     def _autograd_obstacle(self) -> str | None:
         """Why autograd cannot give gradients for the design's inputs, if that is known without trying."""
         if self._has_codes or not self._runner.takes_only_floats:
             return "it takes codes or other whole numbers, for which it has no gradients"
-        if not self._takes_design and self._design_to_numbers is None:
+        if self.design.has_indicators and self._design_to_numbers is None:
             return "its gradients are not defined for missing values"
         return None
 
@@ -261,9 +258,8 @@ class TorchNetwork(Network):
 
     def _tensors(self, inputs: Matrix) -> list[torch.Tensor]:
         """Return the module's tensors for the design's inputs."""
-        return self._runner.tensors(
-            dense(inputs if self._design_to_numbers is None else inputs @ self._design_to_numbers)
-        )
+        numbers = inputs if self._design_to_numbers is None else inputs @ self._design_to_numbers
+        return self._runner.tensors(dense(numbers))
 
     def _module_logits(self, tensors: list[torch.Tensor]) -> torch.Tensor:
         """Run the module and convert its output to the logits of the decision, in a way that autograd can follow."""
@@ -305,8 +301,7 @@ def _refuse_names_as_numbers(table: Any, rows: Array, codes: Collection[int]) ->
     if codes or not isinstance(table, pd.DataFrame):
         return
     for position, (name, dtype) in enumerate(table.dtypes.items()):
-        has_names = isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind not in "biuf"
-        if has_names and np.ptp(rows[:, position]) != 0:
+        if has_named_categories(dtype) and np.ptp(rows[:, position]) != 0:
             raise InputError(
                 f"column {name!r} holds categories, but the module takes numbers and has no embedding for them. Give "
                 "the columns that it was trained on, such as pd.get_dummies(X), or a function that encodes the rows"

@@ -13,7 +13,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, counted
 from rulelens.networks.adapters.categories import model_spellings
-from rulelens.networks.adapters.columns import select_model_columns
+from rulelens.networks.adapters.columns import as_model_columns
 from rulelens.networks.adapters.estimator import Estimator, column_names
 from rulelens.networks.adapters.folding import fold_preprocessing
 from rulelens.networks.adapters.function import FunctionNetwork
@@ -76,9 +76,8 @@ class ScikitNetwork(FunctionNetwork):
         if self.output.kind == "labels":
             raise UnreadableError("it is read by its labels alone")
 
-        stack = LayerStack()
         first_weights, shift = self._fold_preprocessing(weights[0])
-        stack.affine(first_weights, shift + biases[0])
+        stack = LayerStack.starting_with(first_weights, shift + biases[0])
         for layer_weights, bias in zip(weights[1:], biases[1:], strict=True):
             stack.activation("sigmoid" if estimator.activation == "logistic" else estimator.activation)
             stack.affine(layer_weights, bias)
@@ -120,7 +119,7 @@ def in_model_order(model: Any, X: Any) -> Any:
         if list(X.columns) == names:
             return X
         # scikit-learn insists on its own spelling of the names.
-        return select_model_columns(X, [str(name) for name in names]).set_axis(names, axis=1)
+        return as_model_columns(X, names)
 
     width = table.shape[1]
     model_width = getattr(model, "n_features_in_", width)

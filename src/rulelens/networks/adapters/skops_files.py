@@ -9,6 +9,7 @@ from typing import Any
 import skops.io
 
 from rulelens.errors import InputError, quote_some
+from rulelens.networks.adapters.libraries import can_predict
 from rulelens.networks.options import TRUST_HINT
 
 # Parts of ordinary fitted models that skops does not trust by default, though they reach nothing outside the model.
@@ -68,7 +69,7 @@ def load(path: Path, name: str, is_trusted: bool) -> Any:
             f"{name} holds {quote_some(unsafe)}, which is not safe to load from a file. {TRUST_HINT}, "
             "or export the model to ONNX"
         )
-    if not hasattr(model, "predict") and not hasattr(model, "predict_proba"):
+    if not can_predict(model):
         raise InputError(f"{name} holds a {type(model).__name__}, not a model with predict_proba or predict")
     return model
 

@@ -59,7 +59,7 @@ def ask(model: Any, X: Any, options: ModelOptions) -> Answers:
     """Return a text model's answers on all the user's rows."""
     text_model = remembering(model, X, options)
     table = text_model.layout.table(X)
-    new_count = len(text_model.unasked(text_model.layout.keys(table)))
+    new_count = text_model.new_text_count(table)
     with lasting_progress("Asking about texts", new_count, "text") as bar:
         text_model.ask(table, Allowance(math.inf, new_count, bar=bar))
     text_model.warn_of_cut_texts()
@@ -111,7 +111,7 @@ def adapt(model: Any, X: Any, options: ModelOptions) -> tuple[Network, Matrix] |
 
 def _ask_rows(model: TextModel, table: pd.DataFrame, queries: int, planned: int, deadline: Deadline) -> pd.DataFrame:
     """Ask about as many of the user's rows as the queries and the time allow, and return those with an answer."""
-    new_count = len(model.unasked(model.layout.keys(table)))
+    new_count = model.new_text_count(table)
     with lasting_progress("Asking about texts", min(new_count, queries), "text") as bar:
         model.ask(shuffled(table), Allowance(queries, planned, deadline, bar))
     answered, _ = model.answers(table)

@@ -6,7 +6,6 @@ Weights are read only from safetensors files, and no code that comes with a mode
 import math
 import os
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -18,6 +17,7 @@ import pandas as pd
 
 from rulelens._core.matrix import Array
 from rulelens.errors import InputError, counted, quote_some, warn
+from rulelens.networks.adapters.libraries import is_instance
 
 _CONFIG_FILE = "config.json"
 # A name on the hub, with or without its owner. One that ends like "model.onnx" is a file's.
@@ -47,9 +47,7 @@ def is_name(model: Any) -> bool:
 
 def is_loaded(model: Any) -> bool:
     """Return whether a model is a pipeline of ``transformers``, of any task."""
-    # Whoever holds a pipeline has imported its module already.
-    pipelines = sys.modules.get("transformers.pipelines")
-    return pipelines is not None and isinstance(model, pipelines.Pipeline)
+    return is_instance(model, "transformers.pipelines", "Pipeline")
 
 
 def lacks_tokeniser(model: Any) -> bool:

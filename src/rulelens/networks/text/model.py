@@ -102,7 +102,11 @@ class TextModel:
         text_count = sum(count for count, _ in timings)
         return sum(seconds for _, seconds in timings) / max(text_count, 1)
 
-    def unasked(self, keys: Sequence[Hashable]) -> list[int]:
+    def new_text_count(self, table: pd.DataFrame) -> int:
+        """Return how many distinct rows of a table the model has neither answered nor refused."""
+        return len(self._unasked(self.layout.keys(table)))
+
+    def _unasked(self, keys: Sequence[Hashable]) -> list[int]:
         """Return the position of one row for each key that the model has neither answered nor refused."""
         first_positions: dict[Hashable, int] = {}
         for position, key in enumerate(keys):
@@ -116,7 +120,7 @@ class TextModel:
         A batch that fails is asked again in halves, so that one text that the model cannot take costs only itself.
         """
         keys = self.layout.keys(table)
-        waiting = self.unasked(keys)
+        waiting = self._unasked(keys)
         halves: list[list[int]] = []
         start = 0
         while (halves or start < len(waiting)) and not allowance.is_spent:
@@ -138,22 +142,22 @@ class TextModel:
                 halves += [batch[middle:], batch[:middle]]
 
     def answers(self, table: pd.DataFrame) -> tuple[Array, Array]:
-        """Return the positions of the rows that the model has answered, and its probabilities for those."""
+        """Return the positions of the rows that the model has answered, and its answers for those."""
         found = [self._scores.get(key) for key in self.layout.keys(table)]
         positions = np.flatnonzero([scores is not None for scores in found])
         if not self._scores and self._failure is not None:
             raise self._failure
         if not len(positions):
             return positions, np.empty((0, len(self.scorer.classes)))
-        probabilities = self.scorer.read(np.array([found[position] for position in positions]))
-        is_readable = ~np.isnan(probabilities).any(axis=1)
-        return positions[is_readable], probabilities[is_readable]
+        answers = self.scorer.read(np.array([found[position] for position in positions]))
+        is_readable = ~np.isnan(answers).any(axis=1)
+        return positions[is_readable], answers[is_readable]
 
     def all_answers(self, table: pd.DataFrame) -> Array:
-        """Return the probabilities for all rows of a table, or raise `InputError` for one that has no answer."""
-        positions, probabilities = self.answers(table)
+        """Return the answers for all rows of a table, or raise `InputError` for one that has no answer."""
+        positions, answers = self.answers(table)
         if len(positions) == len(table):
-            return probabilities
+            return answers
         unanswered = np.setdiff1d(np.arange(len(table)), positions)
         cause = self._failure or "it returned a label that is none of its classes; name them all with classes="
         raise InputError(
@@ -176,7 +180,7 @@ class TextModel:
 
     def _batch_size(self, allowance: Allowance) -> int:
         size = min(self._next_batch, allowance.largest_batch, allowance.queries)
-        if self.seconds_per_text > 0 and allowance.deadline.remaining < math.inf:
+        if allowance.deadline.remaining < math.inf and self.seconds_per_text > 0:
             size = min(size, allowance.deadline.remaining / self.seconds_per_text)
         return max(int(size), 1)
 
@@ -202,7 +206,7 @@ class TextModel:
     def _with_hint(self, error: InputError) -> InputError:
         """Add the likely cause to the error of a function that has yet to answer."""
         is_own_function = isinstance(self.scorer, FunctionScorer) and self._classifier is None
-        if self._scores or not is_own_function or not self.layout.text_columns:
+        if self._scores or not is_own_function:
             return error
         if self.layout.form == "table":
             hint = f"It gets a table, as X is one; if it takes strings, give X[{self.layout.text_columns[0]!r}]"

@@ -126,7 +126,7 @@ class TextNetwork(Network):
         queries = _without_zeros(matrix)
         sources = self._index.find(queries)
         table = self._as_texts(queries, sources)
-        new_count = len(self.model.unasked(self.model.layout.keys(table)))
+        new_count = self.model.new_text_count(table)
         available = self.queries_left
         self._spend_queries(new_count)
         with lasting_progress("Asking about edited texts", None, "text") as bar:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from rulelens.errors import InputError
 from rulelens.networks.adapters.columns import select_model_columns
+from rulelens.networks.adapters.libraries import can_predict, is_stock
 from rulelens.networks.base import Network
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.private_columns import holds_strings
@@ -34,7 +35,7 @@ def find_layout(model: Any, X: Any, named: Sequence[str] | None) -> TextLayout |
     if huggingface.is_name(model):
         # Without texts, it is more likely the name of a file that is not there.
         return TextLayout.of_strings(table, named or None) if is_bare or text_columns_of(table, named or None) else None
-    if not (callable(model) or _has_predict(model)):
+    if not (callable(model) or can_predict(model)):
         return None
     if is_bare and getattr(model, "n_features_in_", 1) > 1:
         raise InputError(
@@ -66,7 +67,7 @@ def open_model(model: Any, layout: TextLayout, options: ModelOptions) -> TextMod
         return TextModel(EstimatorScorer(model, options, layout.categories), layout)
     if _is_torch_module(model):
         return TextModel(FunctionScorer(partial(_call_module, model), options), layout)
-    return TextModel(FunctionScorer(model.predict if _has_predict(model) else model, options), layout)
+    return TextModel(FunctionScorer(model.predict if can_predict(model) else model, options), layout)
 
 
 def _call_module(module: Any, texts: Any) -> Any:
@@ -81,10 +82,6 @@ def _call_module(module: Any, texts: Any) -> Any:
 
 def _is_torch_module(model: Any) -> bool:
     return hasattr(model, "named_parameters")
-
-
-def _has_predict(model: Any) -> bool:
-    return hasattr(model, "predict_proba") or hasattr(model, "predict")
 
 
 def _table_layout(table: pd.DataFrame, text_columns: list[Any], categories: dict[int, list[Any]]) -> TextLayout | None:
@@ -115,10 +112,11 @@ def _scikit_layout(model: Any, table: pd.DataFrame, is_bare: bool, named: Sequen
     if getattr(model, "n_features_in_", table.shape[1]) != table.shape[1]:
         return None
     vectorised = table.columns[sorted(set(scikit_steps.text_columns(model, table.shape[1])))].tolist()
-    if not vectorised and not _has_own_steps(model):
+    has_own_steps = _has_own_steps(model)
+    if not vectorised and not has_own_steps:
         return None
     categories = scikit_steps.encoded_columns(model, table)
-    if _has_own_steps(model):
+    if has_own_steps:
         # A step of the user's may pick some of the columns that reach it, or cut texts into words itself.
         candidates = {*text_columns_of(table, named), *(label for label in vectorised if holds_strings(table[label]))}
         unencoded = [label for position, label in enumerate(table.columns) if position not in categories]
@@ -130,8 +128,7 @@ def _has_own_steps(model: Any) -> bool:
     """Return whether a model prepares its rows with code from outside scikit-learn."""
     parts = [model, *model.get_params(deep=True).values()] if hasattr(model, "get_params") else [model]
     for part in parts:
-        is_stock = type(part).__module__.partition(".")[0] in ("sklearn", "lightgbm", "xgboost")
         is_step = hasattr(part, "transform") or part is model
-        if (is_step and not is_stock) or getattr(part, "func", None) is not None:
+        if (is_step and not is_stock(part)) or getattr(part, "func", None) is not None:
             return True
     return False

@@ -103,7 +103,7 @@ class EstimatorScorer(Scorer):
 
         if self._spelling is not None and self._categories:
             rows = in_model_spelling(rows, self._categories, self._spelling)
-        return self._estimator.answers(rows)
+        return self._estimator.answers(rows, len(rows))
 
     def read(self, scores: Array) -> Array:
         """Return the scores, which are answers already."""

@@ -104,10 +104,9 @@ class OnnxNetwork(Network):
         constants = {name: value.astype(np.float64) for name, value in session.run(rows[:1]).items()}
 
         has_unknown_preprocessing = bool(self._chain.preceding_operator)
-        has_indicators = self.design.width != len(self.design.numeric)
         stack = LayerStack()
         try:
-            if has_unknown_preprocessing or has_indicators:
+            if has_unknown_preprocessing or self.design.has_indicators:
                 weights, bias = dense_parameters(steps[first_dense], constants)
                 preprocess = partial(session.rows_of, dense_input)
                 weights, shift = fold_preprocessing(preprocess, weights, self.design, rows)
