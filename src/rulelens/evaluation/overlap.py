@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from rulelens._core.matrix import Array, Matrix
-from rulelens.rules.conditions import Atom, Sum, WeightedSum, atoms
+from rulelens.rules.conditions import Atom, Sum, feature_of, terms_of
 from rulelens.rules.evaluator import sum_values
 from rulelens.rules.graph import Graph
 from rulelens.rules.model import RuleModel
@@ -70,12 +70,11 @@ def _terms_by_feature(graph: Graph) -> dict[int, set[_Term]]:
     for formula in graph.formulas.values():
         terms.update(formula.sum.inputs)
     for condition in graph.conditions:
-        terms.update(condition.sum.inputs if isinstance(condition, WeightedSum) else atoms(condition))
+        terms.update(terms_of(condition))
 
     terms_by_feature = defaultdict(set)
     for term in terms:
-        feature = term.feature if isinstance(term, Atom) else term
-        terms_by_feature[feature].add(term)
+        terms_by_feature[feature_of(term)].add(term)
     return terms_by_feature
 
 

@@ -12,7 +12,6 @@ import pandas as pd
 from rulelens._core.matrix import Array, Matrix, dense
 from rulelens.explanations.points import points_by_line, points_of_number, totals_by_class
 from rulelens.exports.wording import ConditionWriter
-from rulelens.rules.conditions import mentions
 from rulelens.rules.graph import Graph, Rule
 from rulelens.rules.model import RuleModel
 from rulelens.schema.user_rows import UserRows
@@ -100,10 +99,7 @@ def _features_in(rule: Rule, graph: Graph) -> list[int]:
     """Return a rule's distinct features, in the order of their first mention. A score's rules all read every line."""
     if graph.score is not None:
         return list(dict.fromkeys(line.feature for line in graph.score.all_lines()))
-    mentioned = [feature for literal in rule.literals for feature in mentions(literal.condition)]
-    if rule.leaf.formula is not None:
-        mentioned += rule.leaf.formula.sum.features
-    return list(dict.fromkeys(mentioned))
+    return rule.features
 
 
 def _value_dicts(rows: UserRows, chosen: Array, features: Sequence[int]) -> Array:

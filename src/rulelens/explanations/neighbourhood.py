@@ -15,7 +15,7 @@ import numpy as np
 from rulelens._core.matrix import Array
 from rulelens.explanations.freedom import Freedom
 from rulelens.explanations.steps import ceil_steps, floor_steps, step_sizes, value_of_steps
-from rulelens.rules.conditions import Atom, Condition, Literal, Sum, Threshold, as_sum
+from rulelens.rules.conditions import Atom, Condition, Literal, Sum, Threshold, as_sum, feature_of
 from rulelens.schema import Schema
 
 Changes: TypeAlias = dict[int, float]
@@ -94,8 +94,7 @@ class Neighbourhood:
 
     def start_value(self, item: int | Atom) -> float:
         """Return what an input of a sum counts on the row itself."""
-        feature = item.feature if isinstance(item, Atom) else item
-        return self.input_value(item, self.start[feature])
+        return self.input_value(item, self.start[feature_of(item)])
 
     def changed_row(self, changes: Changes) -> Array:
         """Return the changed row as a matrix of one row."""

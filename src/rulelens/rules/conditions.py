@@ -7,6 +7,7 @@ feature, `Threshold` or `InSet`, is called an *atom*. `MofN` and `WeightedSum` c
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -103,7 +104,7 @@ class Sum:
     @cached_property
     def features(self) -> tuple[int, ...]:
         """The feature of each input."""
-        return tuple(item.feature if isinstance(item, Atom) else item for item in self.inputs)
+        return tuple(map(feature_of, self.inputs))
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,6 +144,16 @@ def as_sum(condition: Condition) -> WeightedSum:
     # A negated literal counts 1 - atom, and its 1 moves to the threshold's side.
     negated_count = signs.count(-1.0)
     return WeightedSum(Sum(tuple(atoms(condition)), signs), condition.m - 0.5 - negated_count)
+
+
+def feature_of(term: Atom | int) -> int:
+    """Return the feature that an input of a sum reads, whether it is a test or the feature itself."""
+    return term.feature if isinstance(term, Atom) else term
+
+
+def terms_of(condition: Condition) -> Sequence[Atom | int]:
+    """Return the tests on one feature and the weighted features that a condition is made of."""
+    return condition.sum.inputs if isinstance(condition, WeightedSum) else atoms(condition)
 
 
 def mentions(condition: Condition) -> tuple[int, ...]:

@@ -63,6 +63,14 @@ class Rule(NamedTuple):
     literals: tuple[Literal, ...]
     leaf: Leaf
 
+    @property
+    def features(self) -> list[int]:
+        """The distinct features of the literals and of the formula, in the order of their first mention."""
+        mentioned = [feature for literal in self.literals for feature in mentions(literal.condition)]
+        if self.leaf.formula is not None:
+            mentioned += self.leaf.formula.sum.features
+        return list(dict.fromkeys(mentioned))
+
 
 class Step(NamedTuple):
     """One line of rules that are written like indented code.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from rulelens.rules.conditions import Atom, Condition, Literal, Sum
+from rulelens.rules.conditions import Atom, Condition, Literal, Sum, feature_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +51,7 @@ class ScoreLine:
     @property
     def feature(self) -> int:
         """The feature that the line reads."""
-        source = self.input
-        return source.feature if isinstance(source, Atom) else source
+        return feature_of(self.input)
 
     def with_conditions(self, new_condition: Callable[[Condition], Condition]) -> ScoreLine:
         """Return the line with each test, those of its inner lines included, replaced by the function's result."""

@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cache
 
-from rulelens.rules.conditions import Atom, Condition, InSet, Literal, WeightedSum, atoms, mentions
+from rulelens.rules.conditions import Atom, Condition, InSet, Literal, mentions, terms_of
 from rulelens.rules.formula import Formula
-from rulelens.rules.graph import Graph, Rule
+from rulelens.rules.graph import Graph
 from rulelens.rules.region import merge_key
 from rulelens.rules.score import Score
 
@@ -86,8 +86,7 @@ def condition_length(condition: Condition) -> int:
     >>> condition_length(InSet(0, (2, 5), missing=True))
     3
     """
-    terms = condition.sum.inputs if isinstance(condition, WeightedSum) else atoms(condition)
-    return sum(map(_term_length, terms))
+    return sum(map(_term_length, terms_of(condition)))
 
 
 def _term_length(term: Atom | int) -> int:
@@ -133,7 +132,7 @@ def _count_distinct_features(graph: Graph) -> int:
     thousands of words costs no more than a threshold.
     """
     if graph.formulas:
-        return sum(len(_features_of(rule)) for rule in graph.rules())
+        return sum(len(rule.features) for rule in graph.rules())
     feature_lists = list(dict.fromkeys(map(mentions, graph.conditions)))
     lists_with_feature: dict[int, list[int]] = defaultdict(list)
     for list_number, features in enumerate(feature_lists):
@@ -152,13 +151,6 @@ def _count_distinct_features(graph: Graph) -> int:
     rules_per_group = _count_rules_per_key(graph, lambda literal: groups_in_test(literal.condition))
     group_sizes = list(groups.values())
     return sum(group_sizes[group] * rule_count for group, rule_count in rules_per_group.items())
-
-
-def _features_of(rule: Rule) -> set[int]:
-    """Return the features in a rule's tests and in its formula."""
-    assert rule.leaf.formula is not None
-    tested = {feature for literal in rule.literals for feature in mentions(literal.condition)}
-    return tested.union(rule.leaf.formula.sum.features)
 
 
 def _count_rules_per_key(graph: Graph, keys_of: Callable[[Literal], Iterable[int]]) -> Counter[int]:
