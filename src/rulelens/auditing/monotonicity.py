@@ -16,7 +16,7 @@ from rulelens.auditing.audited_rows import AuditedRows
 from rulelens.auditing.rates import Rate
 from rulelens.auditing.regions import region_table
 from rulelens.errors import InputError
-from rulelens.explanations.edits import number_noise, with_cells
+from rulelens.explanations.edits import number_noise, values_per_row, with_cells
 from rulelens.explanations.steps import round_to_steps, step_sizes
 from rulelens.rules.column_names import features_named
 from rulelens.rules.directions import directions_by_feature
@@ -109,7 +109,7 @@ def _finding(
     values = np.sort(np.hstack([own, np.tile(stops, (len(swept), 1))]), axis=1)
     labels = _labels_along(rows, swept, feature, values)
     goes_wrong = direction * np.diff(labels, axis=1) < -number_noise(rules)
-    is_broken = goes_wrong.sum(axis=1) > 0
+    is_broken = goes_wrong.any(axis=1)
 
     rate = Rate.of(is_broken, rows.weights[swept])
     low, high = rate.interval()
@@ -154,7 +154,7 @@ def _labels_along(rows: AuditedRows, swept: Array, feature: int, values: Array) 
     """Return the model's class index or number for each swept row with each of its ``values``."""
     origins = np.repeat(swept, values.shape[1])
     labels = np.empty(values.size, rows.decisions.dtype)
-    batch_rows = _BATCH_VALUES // (rows.matrix.size // len(rows) + 1) + 1
+    batch_rows = _BATCH_VALUES // values_per_row(rows.matrix) + 1
     for start in range(0, values.size, batch_rows):
         batch = slice(start, start + batch_rows)
         numbers = np.arange(len(origins[batch]))

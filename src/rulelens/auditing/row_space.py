@@ -6,11 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from rulelens._core.matrix import Array, Matrix, canonical
-from rulelens.explanations.edits import with_cells
+from rulelens.explanations.edits import differing_cells, with_cells
 from rulelens.explanations.steps import round_to_steps, step_sizes
 from rulelens.networks.design import Design
 from rulelens.schema import Schema
-from rulelens.schema.user_rows import differs
 
 # With more inputs than this for each feature, category indicators are kept sparse. Dense ones would cost time and
 # memory for every category, though a row has only one in each column.
@@ -65,8 +64,7 @@ def _cells_to_move(rows: Matrix, targets: Matrix, rng: np.random.Generator) -> t
 
     The number to expect in a row is log-uniform between one and all, so that small and large moves both get tried.
     """
-    differences = differs(rows, targets) if isinstance(rows, np.ndarray) else rows - targets
-    row_numbers, columns = differences.nonzero()
+    row_numbers, columns = differing_cells(rows, targets)
     row_count = rows.shape[0]
     cells_per_row = np.maximum(np.bincount(row_numbers, minlength=row_count), 1.0)
     probabilities = cells_per_row ** -rng.random(row_count)

@@ -11,7 +11,7 @@ from rulelens._core.matrix import Array, Matrix, canonical, dense
 from rulelens.explanations.neighbourhood import Changes
 from rulelens.networks.edited_rows import text_columns
 from rulelens.rules.model import RuleModel
-from rulelens.schema.user_rows import UserRows
+from rulelens.schema.user_rows import UserRows, differs
 
 AskNetwork: TypeAlias = Callable[[Array, Matrix], tuple[Matrix, Array]]
 """Takes the positions of some of the user's rows, and an encoded edit of each. Returns the edits as the user's column
@@ -47,6 +47,29 @@ def with_changes(row: Matrix, changes: Sequence[Changes]) -> Matrix:
     return with_cells(copies, row_numbers, features, values)
 
 
+def differing_cells(rows: Matrix, others: Matrix) -> tuple[Array, Array]:
+    """Return the row and the feature of each cell in which two matrices differ."""
+    differences = differs(rows, others) if isinstance(rows, np.ndarray) else rows - others
+    row_numbers, features = differences.nonzero()
+    return row_numbers, features
+
+
+def places_in_rows(row_numbers: Array) -> Array:
+    """Return how many cells of its own row come before each cell, given the ascending row of each.
+
+    Examples
+    --------
+    >>> places_in_rows(np.array([0, 0, 0, 2, 5, 5])).tolist()
+    [0, 1, 2, 0, 0, 1]
+    """
+    return np.arange(len(row_numbers)) - np.searchsorted(row_numbers, row_numbers)
+
+
+def values_per_row(matrix: Matrix) -> int:
+    """Return a little more than the values that an average row stores, so that it is never 0."""
+    return matrix.size // matrix.shape[0] + 1  # A sparse matrix's size counts its stored values.
+
+
 def described_change(rows: UserRows, origin: int, edit: Array) -> dict[str, tuple[Any, Any]]:
     """Return the old and the new value of each feature in which an encoded edit differs from its row.
 
@@ -72,6 +95,9 @@ def margins(probabilities: Array, is_favoured: Array) -> Array:
 
 
 def number_noise(rules: RuleModel) -> float:
-    """Return the largest difference between two of the model's answers that means nothing. For classes it is 0."""
+    """Return the largest difference between two of the model's answers that means nothing. For classes it is 0.
+
+    Unlike the tolerance of `rulelens.networks.base.number_moves`, it does not depend on which rows were asked about.
+    """
     bounds = rules.graph.bounds
     return 0.0 if bounds is None else _NUMBER_NOISE * (bounds.high - bounds.low)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rulelens._core.matrix import Array, dense
-from rulelens.explanations.edits import number_noise
+from rulelens.explanations.edits import number_noise, places_in_rows
 from rulelens.explanations.reasons.candidates import candidate_cells, typical_row
 from rulelens.explanations.reasons.examiner import NumberExaminer
 from rulelens.explanations.reasons.single import CHECK_COLUMNS, with_outcomes
@@ -64,10 +64,10 @@ def _in_turn(examiner: NumberExaminer, cells: pd.DataFrame) -> pd.DataFrame:
     """
     cells = cells.head(examiner.affordable(len(cells), queries_each=1))
     rows = cells["row"].to_numpy()
-    steps_before = cells.groupby("row").cumcount().to_numpy()
+    steps_before = places_in_rows(rows)
     # The edit for a cell changes that cell, and those before it in its row.
     edits = np.repeat(np.arange(len(cells)), steps_before + 1)
-    changed = edits - (np.arange(len(edits)) - np.searchsorted(edits, edits))
+    changed = edits - places_in_rows(edits)
     features = cells["feature"].to_numpy()[changed]
     drops, _ = examiner.outcomes(rows, edits, features, cells["contrast"].to_numpy()[changed])
     return cells.assign(drop=drops - np.where(steps_before > 0, np.roll(drops, 1), 0.0))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rulelens._core.matrix import Array, Matrix, canonical
-from rulelens.explanations.edits import with_changes
+from rulelens.explanations.edits import places_in_rows, values_per_row, with_changes
 from rulelens.explanations.reasons.examiner import Examiner
 from rulelens.rules.model import RuleModel
 from rulelens.schema import Schema
@@ -66,7 +66,7 @@ def candidate_cells(rules: RuleModel, examiner: Examiner) -> pd.DataFrame:
         values = examiner.values_at(rows, features)
         promise = influences[features] * _deviations(schema, features, values)
         order = np.lexsort((-promise, ~is_in_rules[features], rows))
-        ranks = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
+        ranks = places_in_rows(rows[order])
         cells = pd.DataFrame({"row": rows[order], "feature": features[order], "value": values[order], "rank": ranks})
         chosen.append(cells[ranks < most])
     return pd.concat(chosen, ignore_index=True)
@@ -76,7 +76,7 @@ def _cells_in_chunks(matrix: Matrix, always: Array, is_left_out: Array) -> Itera
     """Yield the rows and features of all cells in the columns ``always``, and of the other cells that are not zero."""
     row_count, width = matrix.shape
     is_optional = ~is_left_out & ~np.isin(np.arange(width), always)
-    chunk_rows = max(_CHUNK_VALUES // (matrix.size // row_count + len(always) + 1), 1)
+    chunk_rows = max(_CHUNK_VALUES // (values_per_row(matrix) + len(always)), 1)
     for start in range(0, row_count, chunk_rows):
         chunk = matrix[start : start + chunk_rows]
         filled_rows, filled_features = chunk.nonzero()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelens._core.matrix import Array, Matrix
-from rulelens.explanations.edits import with_cells
+from rulelens.explanations.edits import values_per_row, with_cells
 from rulelens.networks.edited_rows import edited_rows
 from rulelens.networks.oracle import Oracle
 from rulelens.schema.user_rows import UserRows
@@ -59,9 +59,7 @@ class Examiner(ABC):
         self._oracle = oracle
         self.rows = rows
         self.has_skipped = False
-        matrix = rows.matrix
-        values_per_row = matrix.size // matrix.shape[0] + 1  # A sparse matrix's size counts its stored values.
-        self._batch_rows = int(np.clip(_BATCH_VALUES // values_per_row, 1, _BATCH_ROWS))
+        self._batch_rows = int(np.clip(_BATCH_VALUES // values_per_row(rows.matrix), 1, _BATCH_ROWS))
 
     @property
     def queries_left(self) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rulelens._core.matrix import Array, Matrix, dense
-from rulelens.explanations.edits import with_changes
+from rulelens.explanations.edits import differing_cells, places_in_rows, values_per_row, with_changes
 from rulelens.explanations.freedom import Freedom
 from rulelens.explanations.moves import Moves
 from rulelens.explanations.neighbourhood import Neighbourhood
@@ -21,7 +21,6 @@ from rulelens.explanations.reasons.examiner import ClassExaminer, Outcomes
 from rulelens.explanations.reasons.single import CHECK_COLUMNS, DECIDES
 from rulelens.networks.edited_rows import text_columns
 from rulelens.rules.model import RuleModel
-from rulelens.schema.user_rows import differs
 
 DECIDES_JOINTLY = "decides with others"
 
@@ -47,8 +46,7 @@ def joint_checks(rules: RuleModel, examiner: ClassExaminer, origins: Array, coun
     # not know. Those rows get the anchor that is furthest from their class.
     plainest = is_other.argmax(axis=0)
     furthest = np.where(is_other, probabilities, np.inf).argmin(axis=0)
-    matrix = examiner.rows.matrix
-    chunk_rows = _CHUNK_VALUES // (matrix.size // matrix.shape[0] + 1) + 1
+    chunk_rows = _CHUNK_VALUES // values_per_row(examiner.rows.matrix) + 1
     checks = []
     for start in range(0, len(origins), chunk_rows):
         chunk = origins[start : start + chunk_rows]
@@ -76,9 +74,7 @@ class _Paths:
     def __init__(self, rules: RuleModel, examiner: ClassExaminer, origins: Array, anchors: Matrix) -> None:
         self._examiner = examiner
         self._origins = origins
-        rows = examiner.rows.matrix[origins]
-        differences = differs(rows, anchors) if isinstance(rows, np.ndarray) else rows - anchors
-        paths, features = differences.nonzero()
+        paths, features = differing_cells(examiner.rows.matrix[origins], anchors)
         is_hidden = are_unspeakable(rules.schema)[features]
         paths = paths[~is_hidden]
         features = features[~is_hidden]
@@ -88,7 +84,7 @@ class _Paths:
         self._paths = paths[order]
         self._features = features[order]
         self._contrasts = np.asarray(anchors[self._paths, self._features]) if len(order) else np.empty(0)
-        self._places = np.arange(len(order)) - np.searchsorted(self._paths, self._paths)
+        self._places = places_in_rows(self._paths)
 
     def checks(self, count: int) -> list[pd.DataFrame]:
         """Return a table of each path's first deciding step, one of the second, and so on."""
