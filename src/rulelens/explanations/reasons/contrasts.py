@@ -1,11 +1,13 @@
 """The values with which a row's own are compared. They come from the rules, so they do not depend on other rows."""
 
 import math
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from rulelens._core.matrix import UNSEEN, Array
+from rulelens._core.matrix import Array
 from rulelens.explanations.moves import tests_by_feature
 from rulelens.explanations.steps import round_to_steps, step_sizes
 from rulelens.rules.conditions import InSet, Threshold
@@ -52,11 +54,9 @@ class Contrasts:
 
         categories = cells[is_category]
         distinct = categories[["feature", "value"]].drop_duplicates()
-        listed = [
-            (feature, code, contrast, weight)
-            for feature, code in distinct.itertuples(index=False)
-            for contrast, weight in self._other_categories(feature, code).items()
-        ]
+        listed: list[tuple[int, float, int, float]] = []
+        for _, own in distinct.groupby("feature"):
+            listed += self._category_contrasts(own["feature"].iloc[0], own["value"].to_numpy())
         if not listed:
             return numbers
         lookup = pd.DataFrame(listed, columns=["feature", "value", "contrast", "weight"])
@@ -101,19 +101,32 @@ class Contrasts:
         contrasts = np.minimum(round_to_steps(edges + np.maximum(reach, step), step), end)
         return np.where(contrasts > starts, direction * contrasts + 0.0, np.nan)
 
-    def _other_categories(self, feature: int, code: float) -> dict[int, float]:
-        """Return the weight of each category that one is compared with. Together they stand for all other rows."""
+    def _category_contrasts(self, feature: int, codes: Array) -> Iterator[tuple[int, float, int, float]]:
+        """Yield the feature, the code, the contrast and its weight for each comparison of some of its categories.
+
+        The contrasts of one category together stand for all other rows.
+        """
         about = self._schema[feature]
         count = len(about.categories)
         shares = np.maximum(about.shares or np.full(count, 1 / count), _LEAST_SHARE)
-        others = [other for other in np.argsort(-shares, kind="stable").tolist() if other != code]
+        commonest_first = np.argsort(-shares, kind="stable").tolist()
+        all_shares = shares.sum()
+        for code in codes.tolist():
+            chosen = self._other_categories(feature, code, commonest_first, shares)
+            own_share = shares[int(code)] if code >= 0 else 0.0  # A missing or unseen category has none.
+            for contrast in chosen:
+                yield feature, code, contrast, shares[contrast] * (all_shares - own_share) / shares[chosen].sum()
+
+    def _other_categories(self, feature: int, code: float, commonest_first: list[int], shares: Array) -> list[int]:
+        """Return the categories that one is compared with."""
+        others = [other for other in commonest_first[: _COMMON_CATEGORIES + 1] if other != code]
         chosen = others[:1] + [other for other in others[1:_COMMON_CATEGORIES] if shares[other] >= _RARE_SHARE]
         most = len(chosen) + _RULE_CATEGORIES
         for test in self._tests[feature]:
             assert isinstance(test, InSet)
-            holds = test.missing if math.isnan(code) else code != UNSEEN and code in test.codes
-            opposite = [other for other in others if (other in test.codes) != holds]
-            if opposite and len(chosen) < most and set(chosen).isdisjoint(opposite):
-                chosen.append(opposite[0])
-        weights = shares[chosen] * shares[others].sum() / shares[chosen].sum() if chosen else []
-        return dict(zip(chosen, weights, strict=True))
+            holds = test.missing if math.isnan(code) else code in test.codes
+            is_told_apart = any((other in test.codes) != holds for other in chosen)
+            if len(chosen) < most and not is_told_apart:
+                opposite = (other for other in commonest_first if (other in test.codes) != holds)
+                chosen += islice(opposite, 1)
+        return chosen
