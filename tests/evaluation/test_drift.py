@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import rulelens
-from rulelens.evaluation.significance import holm
+from rulelens.evaluation.multiple_tests import holm
 from rulelens.rules.conditions import Literal, Threshold
 from rulelens.rules.graph import Branch, Graph, Leaf, Rule
 from rulelens.rules.score import ClassScore, Score, ScoreLine

@@ -9,7 +9,8 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 
 from rulelens import InputError
-from rulelens.evaluation.significance import compare_blocks, compare_folds, holm
+from rulelens.evaluation.multiple_tests import holm
+from rulelens.evaluation.significance import compare_blocks, compare_folds
 
 # Demšar (2006), Table 6: AUC x 1000. 975.1 stands for a printed tie that the paper ranks apart.
 DEMSAR = pd.DataFrame(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from rulelens._core.gaps import Gaps
 from rulelens._core.matrix import Array
@@ -102,7 +102,7 @@ def r_squared_interval(answers: Array, expected: Array, weights: Array | None = 
         return 1.0, 1.0
 
     influences = shares * (squared_gaps / mean_square - squared_deviations / variance)
-    half_width = stats.t.ppf(_UPPER_QUANTILE, degrees_of_freedom) * np.linalg.norm(influences)
+    half_width = special.stdtrit(degrees_of_freedom, _UPPER_QUANTILE) * np.linalg.norm(influences)
     with np.errstate(over="ignore"):
         low, high = 1 - mean_square / variance * np.exp([half_width, -half_width])
     return float(low), float(high)

@@ -18,13 +18,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from rulelens._core.matrix import Array, Matrix
 from rulelens._core.weights import effective_count
 from rulelens.errors import counted
+from rulelens.evaluation.multiple_tests import holm
 from rulelens.evaluation.rule_table import rule_table
-from rulelens.evaluation.significance import holm
 from rulelens.exports.wording import measured_text, percent, value_text
 from rulelens.rules.model import RuleModel
 
@@ -209,6 +208,8 @@ class _NewRows:
 
     def mean_gap(self, rule_numbers: Array, network_numbers: Array) -> _Movement:
         """Compare each rule's mean absolute gap from the network."""
+        from scipy import stats  # Slow to import, and every extraction imports this module.
+
         gaps = np.abs(rule_numbers - network_numbers)
         before = self._support.mean_gaps(self.positions)
         weight_sums, squared_weight_sums = self._covered
@@ -224,9 +225,9 @@ class _NewRows:
             spread = np.fmax(self._sums(squared_ratios) / weight_sums, max(common_spread, _LEAST_GAP_SPREAD))
             freedom_per_row = 2 / (spread - 1)
             freedom = (freedom_per_row * rows_now, freedom_per_row * rows_before)
-            has_risen = stats.f.sf(now / (before + (self._fitted_rows + 1) * row_gap / rows_before), *freedom)
-            has_fallen = stats.f.cdf((now + row_gap / rows_now) / before, *freedom)
-        return _Movement(before, now, _two_sided(has_risen, has_fallen))
+            p_of_rise = stats.f.sf(now / (before + (self._fitted_rows + 1) * row_gap / rows_before), *freedom)
+            p_of_fall = stats.f.cdf((now + row_gap / rows_now) / before, *freedom)
+        return _Movement(before, now, _two_sided(p_of_rise, p_of_fall))
 
     def _stored_spread(self) -> float:
         """Return the standard deviation of the network's numbers on the stored rows, as far as their grid tells it."""
@@ -271,19 +272,21 @@ def _weighted_shares(hits: Array, misses: Array) -> _Shares:
 
 def _p_values(before: _Shares, now: _Shares, more: Array, fewer: Array | float) -> Array:
     """Return two-sided p-values, given that the earlier hits should have been up to so many ``more`` or ``fewer``."""
+    from scipy import stats  # Slow to import, and every extraction imports this module.
+
     rows_before = np.rint(before.rows)
     rows_now = np.rint(now.rows)
     hits_now = np.rint(now.hits)
     all_rows = rows_before + rows_now
     most_hits = np.minimum(np.rint(before.hits + more), rows_before)
     fewest_hits = np.maximum(np.rint(before.hits - fewer), 0)
-    has_risen = stats.hypergeom.sf(hits_now - 1, all_rows, most_hits + hits_now, rows_now)
+    p_of_rise = stats.hypergeom.sf(hits_now - 1, all_rows, most_hits + hits_now, rows_now)
     # Fewer hits are more misses.
     misses_now = rows_now - hits_now
-    has_fallen = stats.hypergeom.sf(misses_now - 1, all_rows, rows_before - fewest_hits + misses_now, rows_now)
-    return _two_sided(has_risen, has_fallen)
+    p_of_fall = stats.hypergeom.sf(misses_now - 1, all_rows, rows_before - fewest_hits + misses_now, rows_now)
+    return _two_sided(p_of_rise, p_of_fall)
 
 
-def _two_sided(has_risen: Array, has_fallen: Array) -> Array:
+def _two_sided(p_of_rise: Array, p_of_fall: Array) -> Array:
     """Join two one-sided p-values. A rule without any rows has none, which counts as 1."""
-    return np.fmin(2 * np.minimum(has_risen, has_fallen), 1)
+    return np.fmin(2 * np.minimum(p_of_rise, p_of_fall), 1)

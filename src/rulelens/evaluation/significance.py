@@ -23,6 +23,7 @@ from rulelens._core.decimals import rounded
 from rulelens._core.matrix import Array
 from rulelens._core.validation import require
 from rulelens.errors import InputError, quote_some
+from rulelens.evaluation.multiple_tests import holm
 
 # Values are rounded to this many significant digits, so that equal numbers summed in another order still tie.
 _VALUE_DIGITS = 12
@@ -182,21 +183,6 @@ def compare_folds(table: pd.DataFrame, folds: int, *, lower_is_better: bool = Fa
         p_value=float(p_values.min()),
         pair_p_values=pd.DataFrame(pair_p_values, index=losses.columns, columns=losses.columns),
     )
-
-
-def holm(p_values: Array) -> Array:
-    """Adjust p-values by Holm's method, so that the chance of any false finding among them stays at the level.
-
-    Examples
-    --------
-    >>> holm(np.array([0.01, 0.2, 0.03])).tolist()
-    [0.03, 0.2, 0.06]
-    """
-    smallest_first = np.argsort(p_values)
-    remaining_counts = np.arange(len(p_values), 0, -1)
-    adjusted = np.empty(len(p_values))
-    adjusted[smallest_first] = np.maximum.accumulate(p_values[smallest_first] * remaining_counts)
-    return np.minimum(adjusted, 1.0)
 
 
 @cache
