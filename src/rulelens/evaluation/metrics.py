@@ -59,12 +59,6 @@ class Evaluation:
         None without labels.
     network_accuracy : float or None
         The same for the network.
-    mean_gap, p95_gap : float or None
-        The mean and the 95th percentile of the absolute gap between the rules' number and the network's.
-    mean_error, p95_error : float or None
-        The same between the rules' number and the true target.
-    network_mean_error, network_p95_error : float or None
-        The same between the network's number and the true target.
     closeness : Closeness or None
         Each row's ``rule_numbers``, ``network_numbers`` and ``true_numbers``, if the rules give a number.
     terms_read : float
@@ -106,12 +100,6 @@ class Evaluation:
     rare_class: RareClass | None = None
     per_class: pd.DataFrame = field(default_factory=pd.DataFrame)
     confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
-    mean_gap: float | None = None
-    p95_gap: float | None = None
-    mean_error: float | None = None
-    p95_error: float | None = None
-    network_mean_error: float | None = None
-    network_p95_error: float | None = None
     closeness: Closeness | None = None
     drift: Drift | None = None
 
@@ -127,6 +115,40 @@ class Evaluation:
             return self.closeness.fidelity_interval
         low, high = wilson_interval(self.fidelity * self.effective_count, self.effective_count)
         return float(low), float(high)
+
+    @property
+    def mean_gap(self) -> float | None:
+        """The mean absolute gap between the rules' number and the network's."""
+        return None if self.closeness is None else self.closeness.gaps.mean
+
+    @property
+    def p95_gap(self) -> float | None:
+        """The 95th percentile of the absolute gap between the rules' number and the network's."""
+        return None if self.closeness is None else self.closeness.gaps.p95
+
+    @property
+    def mean_error(self) -> float | None:
+        """The mean absolute gap between the rules' number and the true target."""
+        errors = None if self.closeness is None else self.closeness.errors
+        return None if errors is None else errors.mean
+
+    @property
+    def p95_error(self) -> float | None:
+        """The 95th percentile of the absolute gap between the rules' number and the true target."""
+        errors = None if self.closeness is None else self.closeness.errors
+        return None if errors is None else errors.p95
+
+    @property
+    def network_mean_error(self) -> float | None:
+        """The mean absolute gap between the network's number and the true target."""
+        errors = None if self.closeness is None else self.closeness.network_errors
+        return None if errors is None else errors.mean
+
+    @property
+    def network_p95_error(self) -> float | None:
+        """The 95th percentile of the absolute gap between the network's number and the true target."""
+        errors = None if self.closeness is None else self.closeness.network_errors
+        return None if errors is None else errors.p95
 
     def __repr__(self) -> str:
         figures = [f"fidelity={self.fidelity:.4f}"]
@@ -211,8 +233,8 @@ def evaluate_rows(
     rows: Matrix,
     decisions: Array,
     y: Any,
-    weights: Array | None = None,
-    output: ModelOutput | None = None,
+    weights: Array | None,
+    output: ModelOutput | None,
 ) -> Evaluation:
     """Evaluate rules on rows that are already encoded and that the network has already answered.
 
@@ -226,10 +248,10 @@ def evaluate_rows(
         The class index or the number that the network gives each row.
     y : sequence or None
         The true labels, as in `evaluate`.
-    weights : array, optional
+    weights : array or None
         A positive weight for each row.
-    output : ModelOutput, optional
-        How the network's answers were read. By default it is what the rules remember.
+    output : ModelOutput or None
+        How the network's answers were read. None stands for what the rules remember.
     """
     output = output or rules.model_output
     if rules.gives_number:
@@ -251,21 +273,13 @@ def evaluate_rows(
 
 def _number_figures(closeness: Closeness) -> dict[str, Any]:
     """Return the fields of `Evaluation` that measure numbers."""
-    fidelity, mean_gap, p95_gap = closeness.gaps
-    unknown = (None, None, None)
-    accuracy, mean_error, p95_error = closeness.errors or unknown
-    network_accuracy, network_mean_error, network_p95_error = closeness.network_errors or unknown
+    errors = closeness.errors
+    network_errors = closeness.network_errors
     return {
         "labelled_count": int(np.count_nonzero(~np.isnan(closeness.true_numbers))),
-        "fidelity": fidelity,
-        "mean_gap": mean_gap,
-        "p95_gap": p95_gap,
-        "accuracy": accuracy,
-        "mean_error": mean_error,
-        "p95_error": p95_error,
-        "network_accuracy": network_accuracy,
-        "network_mean_error": network_mean_error,
-        "network_p95_error": network_p95_error,
+        "fidelity": closeness.gaps.r_squared,
+        "accuracy": None if errors is None else errors.r_squared,
+        "network_accuracy": None if network_errors is None else network_errors.r_squared,
         "closeness": closeness,
     }
 
@@ -290,11 +304,10 @@ def _class_figures(
         rules_are_right = rule_classes == true_classes
         network_is_right = network_classes == true_classes
         labelled_count = int(is_labelled.sum())
-        accuracy = _mean_among(rules_are_right, is_labelled, weights)
-        network_accuracy = _mean_among(network_is_right, is_labelled, weights)
-        per_class["accuracy"] = [
-            _mean_among(rules_are_right, true_classes == index, weights) for index in range(class_count)
-        ]
+        labelled_weights = weights_at(weights, is_labelled)
+        accuracy = float(np.average(rules_are_right[is_labelled], weights=labelled_weights))
+        network_accuracy = float(np.average(network_is_right[is_labelled], weights=labelled_weights))
+        per_class["accuracy"] = _accuracy_by_class(rules_are_right, true_classes, class_count, weights)
 
     return {
         "labelled_count": labelled_count,
@@ -358,7 +371,7 @@ def true_indices(classes: Array, y: Any, row_count: int) -> Array:
     return np.where(is_labelled, index_of_code[codes], NO_LABEL)
 
 
-def true_numbers(y: Any, row_count: int, output: ModelOutput | None = None) -> Array:
+def true_numbers(y: Any, row_count: int, output: ModelOutput | None) -> Array:
     """Turn a true target into floats, with NaN where it is not known. Refuse text and infinite values.
 
     If the model's ``output`` is a class's probability, ``y`` holds labels, and that class counts as 1 and any other
@@ -425,11 +438,12 @@ def _one_label_a_row(y: Any, row_count: int) -> Array:
     return labels.ravel()
 
 
-def _mean_among(values: Array, is_counted: Array, weights: Array | None) -> float:
-    """Return the weighted mean of some of the values, or NaN if there are none."""
-    if not is_counted.any():
-        return np.nan
-    return float(np.average(values[is_counted], weights=weights_at(weights, is_counted)))
+def _accuracy_by_class(is_right: Array, true_classes: Array, class_count: int, weights: Array | None) -> Array:
+    """Return for each class the share of right answers on the rows that truly have it, or NaN if there are none."""
+    has_class = true_classes >= 0
+    of_all = np.bincount(true_classes[has_class], weights_at(weights, has_class), class_count)
+    of_right = np.bincount(true_classes[is_right], weights_at(weights, is_right), class_count)
+    return of_right / np.where(of_all > 0, of_all, np.nan)
 
 
 def _check_labels(classes: Array, y: Any, row_count: int) -> None:
