@@ -131,3 +131,8 @@ def test_saved_predictions_give_the_findings_that_need_no_model(rules):
 def test_bad_settings_name_their_cause(rules, options, cause):
     with pytest.raises(rulelens.InputError, match=cause):
         rulelens.audit(rules, risk, X, **options)
+
+
+def test_a_negative_seed_is_refused_by_name(rules):
+    with pytest.raises(rulelens.InputError, match="seed must be a whole number of at least 0, not -1"):
+        rulelens.audit(rules, risk, X, seed=-1)

@@ -244,6 +244,7 @@ def audit(
     """
     check_arguments("audit(rules, model, X)", rules, X)
     require_whole("searched_rules", searched_rules, least=0)
+    require_whole("seed", seed, least=0)
     refuse_unknown("audit", settings, AnswerSettings)
     directions = monotone_features(rules.schema, rules.monotone if monotone is None else monotone)
     given = weighted_rows(model, X, sample_weight)
@@ -265,10 +266,11 @@ def audit(
     reached = rule_table(rules, positions)
     measure = _measure_gaps if rules.gives_number else _measure_agreement
     tables = measure(rules, rows, reached, rule_of_row, y, rng)
+    evaluation = evaluate_rows(rules, rows.matrix, rows.decisions, y, given.weights, oracle.output)
     return Audit(
         rules=rules,
-        decision=oracle.output.describe(rules.record.classes.tolist()),
-        evaluation=evaluate_rows(rules, rows.matrix, rows.decisions, y, given.weights, oracle.output),
+        decision=evaluation.decision,
+        evaluation=evaluation,
         agreement=tables.agreement,
         regions=tables.regions,
         largest_gaps=tables.largest_gaps,
@@ -279,7 +281,7 @@ def audit(
         shared_errors=tables.shared_errors,
         monotone=breaks,
         reliance=reliance,
-        is_weighted=given.weights is not None,
+        is_weighted=evaluation.is_weighted,
         has_model=not oracle.is_saved,
     )
 
