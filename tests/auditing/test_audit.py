@@ -81,7 +81,8 @@ def test_a_nested_list_is_audited_as_the_list_of_its_rules(people):
 def test_noise_has_no_regions():
     rng = np.random.default_rng(1)
     schema, matrix = Schema.infer(rng.random((1000, 20)))
-    assert sum(len(list(concentrations(rng.random(1000) < 0.1, matrix, schema, [], rng))) for _ in range(20)) <= 2
+    searches = (concentrations(rng.random(1000) < 0.1, matrix, schema, [], rng, np.ones(1000)) for _ in range(20))
+    assert sum(len(list(found)) for found in searches) <= 2
 
 
 def test_counterexamples_are_small_changes_inside_their_rule(people):

@@ -62,7 +62,9 @@ def test_a_planted_gap_is_found_in_its_units_and_direction(unit):
 def test_gaps_that_are_only_noise_give_no_region():
     schema, rows = Schema.infer(HOUSES)
     generators = map(np.random.default_rng, range(20))
-    counts = [len(list(concentrations(rng.lognormal(size=len(rows)), rows, schema, [], rng))) for rng in generators]
+    weights = np.ones(len(rows))
+    searches = (concentrations(rng.lognormal(size=len(rows)), rows, schema, [], rng, weights) for rng in generators)
+    counts = [len(list(found)) for found in searches]
     assert sum(counts) <= 1
 
 

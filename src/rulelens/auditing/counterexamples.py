@@ -196,10 +196,10 @@ class _LocalSearch:
         """Take back each move after which a text differs from its start in too many words."""
         words = slice(self._rules.schema.tabular_count, None)
         toggled = (moved[:, words] != 0) != (self._matrix[origins][:, words] != 0)
-        numbers = np.arange(len(origins))
-        return stack([moved, unmoved])[
-            np.where(toggled.sum(axis=1) > _MAX_EDITED_WORDS, numbers + len(origins), numbers)
-        ]
+        is_too_long = toggled.sum(axis=1) > _MAX_EDITED_WORDS
+        # Positions among the moved rows followed by the unmoved ones.
+        kept = np.arange(len(origins)) + np.where(is_too_long, len(origins), 0)
+        return stack([moved, unmoved])[kept]
 
     def _score(self, proposals: EditedRows, origin_points: Matrix, radii: Array) -> Array:
         """Return each proposal's score, which is infinite if it has left its rule or its radius."""

@@ -29,9 +29,8 @@ def gaps_by_rule(table: pd.DataFrame, rule_of_row: Array, rows: AuditedRows) -> 
     """Return `Audit.agreement`. ``rule_of_row`` gives each row's position in a ``table`` of rules."""
     rows_by_rule = pd.Series(rule_of_row).groupby(rule_of_row).indices
     measured = [(len(own), *_figures(rows, own)) for own in rows_by_rule.values()]
-    return _beside_rules(table, list(rows_by_rule), measured, ["rows", *_FIGURES]).sort_values(
-        "mean_gap", ascending=False, kind="stable"
-    )
+    found = _beside_rules(table, list(rows_by_rule), measured, ["rows", *_FIGURES])
+    return found.sort_values("mean_gap", ascending=False, kind="stable")
 
 
 def gap_regions(rules: RuleModel, rows: AuditedRows, rng: np.random.Generator) -> pd.DataFrame:

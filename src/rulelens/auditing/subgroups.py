@@ -75,7 +75,7 @@ def concentrations(
     schema: Schema,
     tests: Sequence[Condition],
     rng: np.random.Generator,
-    weights: Array | None = None,
+    weights: Array,
 ) -> Iterator[Subgroup]:
     """Yield the regions in which the held-back rows confirm that the mean loss is higher than overall.
 
@@ -91,10 +91,9 @@ def concentrations(
         Tests to try besides those on single features.
     rng : Generator
         Splits the rows.
-    weights : ndarray, optional
+    weights : ndarray
         A positive weight for each row.
     """
-    weights = np.ones(len(losses)) if weights is None else weights
     shuffled = rng.permutation(len(losses))
     searched_count = min(len(losses) // 2, _MAX_SEARCHED_ROWS)
     searched = np.sort(hold_back(shuffled, searched_count, copy_groups(matrix))[0])

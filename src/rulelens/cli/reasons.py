@@ -13,7 +13,7 @@ from rulelens.cli.options import (
 )
 from rulelens.cli.out import check_file
 
-_DEFAULT_COUNT = 4
+_DEFAULT_COUNT = 4  # That of `rulelens.reasons`, whose import would make --help wait for pandas.
 _EXAMPLE = """example:
   rulelens reasons results/rules.json applicants.csv --model results/network.safetensors --keep id"""
 

@@ -101,9 +101,9 @@ class Probe:
         gain = float(gains[favoured])
         if self._kind == "word":
             # A weak word tips close decisions in all directions, and those changes cancel out.
-            return (
-                Effect(self._feature, gain, favoured) if gain > shares.min() / 2 else Effect(self._feature, 0.0, None)
-            )
+            if gain > shares.min() / 2:
+                return Effect(self._feature, gain, favoured)
+            return Effect(self._feature, 0.0, None)
         share = float(shares.sum())
         has_direction = self._kind != "category" and gain >= _ONE_DIRECTION * share
         return Effect(self._feature, share, favoured if has_direction else None)
