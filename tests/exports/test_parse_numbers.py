@@ -137,6 +137,7 @@ def test_words_in_points_and_formulas():
         ("5 to start with\n\nper unit of area", 3, "per", "expected points before"),
         ("5 to start with\n\nA remark.\n2 per unit of area", 4, "2", "has ended"),
         ("+2 per unit of (area 5)", 1, "5", "as in (year - 2010)"),
+        ("+2 per unit of (area - age)", 1, "-", "and then a number"),
         ("+2 per unit of area above 5 where age > 3", 1, "where", "not both"),
         ("+2 per unit of area where 3 < age <= 9", 1, "3", "only one comparison"),
         ("+1 age > 3\n+2 and per unit of area where age > 9", 2, "age", "depend on one test"),

@@ -28,7 +28,7 @@ from rulelens.parsing.grammar.syntax import (
     WrittenWord,
 )
 from rulelens.parsing.grammar.tokens import Cursor, Token
-from rulelens.parsing.grammar.values import SIGNS, name_length, number_length, read_number, read_value
+from rulelens.parsing.grammar.values import BOOLEANS, SIGNS, name_length, number_length, read_number, read_value
 from rulelens.parsing.limits import MAX_BRACKET_DEPTH, MAX_CHARACTERS
 
 _Item = TypeVar("_Item")
@@ -96,11 +96,7 @@ class ConditionReader:
         cursor = self._cursor
         cursor.expect("(")
         quantity = self.weighted_quantity()
-        if cursor.peek().key not in SIGNS:
-            raise cursor.unfinished("+ or - with a space on each side, as in (year - 2010)")
-        reference = -read_number(cursor)
-        cursor.expect(")")
-        return quantity, reference
+        return quantity, self._reference("+ or - with a space on each side and then a number, as in (year - 2010)")
 
     def sees_formula(self) -> bool:
         """Say whether a rule's answer is more than one name or number, and so cannot be a class."""
@@ -180,7 +176,7 @@ class ConditionReader:
             return Not(start, self._group() if self._sees_group() else self._test())
         if self._sees_group():
             return self._group()
-        if start.key in ("true", "false") and cursor.peek(1).key not in MIRRORED:
+        if start.key in BOOLEANS and cursor.peek(1).key not in MIRRORED:
             return _asked(Never(start), holds=cursor.read().key == "false")
         if any(map(cursor.sees, _QUANTIFIERS)):
             return self._counted(self.tests)
@@ -294,11 +290,17 @@ class ConditionReader:
             self.fill(quantity)
             if not is_filled_offset:
                 return quantity, 0.0
+        expected = "a bracket such as (year - 2010) or (age, 41 if missing); multiply any other out"
+        return quantity, self._reference(expected)
+
+    def _reference(self, expected: str) -> float:
+        """Read the end of an offset, such as ``- 2010)``, and return the value that it counts from."""
+        cursor = self._cursor
         if cursor.peek().key not in SIGNS or not number_length(cursor):
-            raise cursor.unfinished("a bracket such as (year - 2010) or (age, 41 if missing); multiply any other out")
+            raise cursor.unfinished(expected)
         reference = -read_number(cursor)
         cursor.expect(")")
-        return quantity, reference
+        return reference
 
     def _about_words(self, start: Token, column: Value | None) -> Test:
         cursor = self._cursor

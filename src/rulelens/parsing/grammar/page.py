@@ -182,11 +182,13 @@ def _continues_score(rows: Sequence[str], cursor: Cursor, reader: ScoreReader) -
 
 
 def _looks_like(row: str, pattern: re.Pattern[str]) -> bool:
-    return pattern.search(_QUOTED_OR_COMMENT.sub(lambda found: '""' * (found[0][0] == '"'), row)) is not None
+    """Say whether a line has a pattern outside its quotes and its comment."""
+    blanked = _QUOTED_OR_COMMENT.sub(lambda found: "" if found[0].startswith("#") else '""', row)
+    return pattern.search(blanked) is not None
 
 
 def _first_like(rows: Sequence[str], indices: range, *patterns: re.Pattern[str]) -> int | None:
-    """Return the first of some lines that has one of the patterns outside its quotes and its comment."""
+    """Return the first of some lines that looks like one of the patterns."""
     return next((index for index in indices if any(_looks_like(rows[index], each) for each in patterns)), None)
 
 

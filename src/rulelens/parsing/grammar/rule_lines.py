@@ -3,7 +3,14 @@
 from rulelens.parsing.grammar.conditions import ConditionReader
 from rulelens.parsing.grammar.syntax import Document, Part, RuleLine, Value
 from rulelens.parsing.grammar.tokens import Cursor, Token
-from rulelens.parsing.grammar.values import CONNECTIVES, read_value, sees_digit_group, skip_figures, take_numbering
+from rulelens.parsing.grammar.values import (
+    CONNECTIVES,
+    read_value,
+    sees_digit_group,
+    sees_numbering,
+    skip_figures,
+    take_numbering,
+)
 from rulelens.parsing.limits import MAX_BLOCK_DEPTH
 
 _TEST_KEYWORDS = ("if", "else if", "otherwise if", "elif", "elseif")
@@ -13,7 +20,7 @@ RULE_KEYWORDS = ("IF", "ELSE", "OTHERWISE")  # To suggest in place of a misspelt
 
 def sees_rule(cursor: Cursor) -> bool:
     """Say whether a rule or the heading of a part comes next."""
-    distance = 2 if cursor.peek().kind == "number" and cursor.peek(1).key in (".", ")") else 0
+    distance = 2 if sees_numbering(cursor) else 0
     return cursor.peek(distance).key in (*_TEST_KEYWORDS, *_DEFAULT_KEYWORDS) or _sees_part(cursor)
 
 

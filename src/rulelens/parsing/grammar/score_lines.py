@@ -4,10 +4,12 @@ from rulelens.parsing.grammar.conditions import MIRRORED, ConditionReader
 from rulelens.parsing.grammar.syntax import Contains, Document, Slope, Test, Total, Value, WrittenBound, WrittenPoints
 from rulelens.parsing.grammar.tokens import Cursor
 from rulelens.parsing.grammar.values import (
+    BOOLEANS,
     name_length,
     number_length,
     read_number,
     read_value,
+    sees_numbering,
     skip_figures,
     take_numbering,
 )
@@ -69,9 +71,9 @@ class ScoreReader:
     def sees_heading(self) -> bool:
         """Say whether a class's heading comes next."""
         cursor = self._cursor
-        length = name_length(cursor)
-        if cursor.peek().kind == "number" and cursor.peek(1).key in (".", ")"):
+        if sees_numbering(cursor):
             return True
+        length = name_length(cursor)
         return length > 0 and any(cursor.sees(phrase, length) for phrase in (":", "starts at", "( starts at"))
 
     def _sees_threshold(self) -> bool:
@@ -162,7 +164,7 @@ class ScoreReader:
         length = name_length(cursor)
         following = cursor.peek(length)
         ends_line = following.kind == "end" or (following.line > cursor.peek().line and number_length(cursor, length))
-        if length and ends_line and cursor.peek().key not in ("true", "false"):
+        if length and ends_line and cursor.peek().key not in BOOLEANS:
             raise cursor.peek().error(f"expected {expected}")
 
     def _read_item(self) -> Test | Slope:

@@ -9,7 +9,7 @@ from rulelens.parsing.limits import MAX_WORDS_IN_NAME
 
 SIGNS = ("+", "-")
 CONNECTIVES = ("AND", "THEN")
-_BOOLEANS = ("true", "false")
+BOOLEANS = ("true", "false")
 # A name of several words without quotes ends before any of these.
 _NAME_ENDS = KEYWORDS | {"above", "below", "starts", "always", "where"}
 _FIGURE_KEYS = frozenset(
@@ -27,7 +27,7 @@ def number_length(cursor: Cursor, distance: int = 0) -> int:
 def name_length(cursor: Cursor, distance: int = 0) -> int:
     """Return how many tokens the next name or number has, or 0 if none comes next."""
     first = cursor.peek(distance)
-    if first.kind == "quoted" or first.key in _BOOLEANS:
+    if first.kind == "quoted" or first.key in BOOLEANS:
         return 1
     if first.key in SIGNS and cursor.peek(distance + 1).key == "inf":
         return 2
@@ -91,9 +91,14 @@ def without_full_stop(name: Value) -> Value:
     return name._replace(text=name.text.removesuffix(".")) if name.token.kind == "word" else name
 
 
+def sees_numbering(cursor: Cursor) -> bool:
+    """Say whether the number of a rule or a class, such as ``3.`` or ``3)``, comes next."""
+    return cursor.peek().kind == "number" and cursor.peek(1).key in (".", ")")
+
+
 def take_numbering(cursor: Cursor) -> str:
-    """Read the number of a rule or a class, such as ``3.``, and return its digits, or nothing if there is none."""
-    if cursor.peek().kind != "number" or cursor.peek(1).key not in (".", ")"):
+    """Read the number of a rule or a class and return its digits, or nothing if there is none."""
+    if not sees_numbering(cursor):
         return ""
     number = cursor.read()
     cursor.read()
@@ -123,7 +128,7 @@ def _figure_length(cursor: Cursor) -> int:
     start = int(cursor.peek().key in ("<", ">"))
     if cursor.peek(start).kind == "number" and cursor.sees("%", start + 1):
         return start + 2
-    if cursor.previous.key == "%" and cursor.peek().kind == "number" and cursor.peek(1).key not in (".", ")"):
+    if cursor.previous.key == "%" and cursor.peek().kind == "number" and not sees_numbering(cursor):
         length = 1
         while sees_digit_group(cursor, length):
             length += 2
