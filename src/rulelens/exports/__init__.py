@@ -5,6 +5,7 @@ They build on these:
 
 - ``wording`` writes a condition in the user's names and values, with ``ranges`` for ordered categories, and
   ``abridging`` shortens a long one.
+- ``missing_categories`` says what a missing value counts as in a column of categories.
 - ``words`` says what a word feature stands for, and in which units a person can check it.
 - ``notes`` and ``word_notes`` say what a reader must know beside the rules, such as how missing values are treated.
 - ``outline`` arranges a graph as nested if / else-if chains, from which code and drawings are laid out.

@@ -1,9 +1,11 @@
 """The sentences that a reader needs beside the rules, in order to apply them as `predict` does."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from rulelens._core.decimals import number_text
-from rulelens.exports.ranges import known_ranges, treats_unseen_as_missing
+from rulelens.exports.missing_categories import treats_unseen_as_missing
+from rulelens.exports.ranges import known_ranges
 from rulelens.exports.word_notes import word_notes
 from rulelens.exports.wording import MISSING_MARK, amount_text, feature_text, joined_names, measured_text, value_text
 from rulelens.exports.words import tests_and_formulas
@@ -59,11 +61,13 @@ def gap_notes(rules: RuleModel) -> list[str]:
 def notes(rules: RuleModel) -> list[str]:
     """Return the notes that stand under the rules, other than `context_notes` and those on gaps and missing values."""
     sentences = [*_about_the_model(rules), *word_notes(rules)]
-    conditions = tests_and_formulas(rules.graph)
-    tests = [atom for condition in conditions for atom in atoms(condition) if isinstance(atom, InSet)]
+    named_codes: dict[int, set[int]] = defaultdict(set)
+    for condition in tests_and_formulas(rules.graph):
+        for test in atoms(condition):
+            if isinstance(test, InSet):
+                named_codes[test.feature].update(test.codes)
     for index in rules.graph.features:
-        named_codes = {code for test in tests if test.feature == index for code in test.codes}
-        sentences += _about_categories(rules.schema[index], named_codes)
+        sentences += _about_categories(rules.schema[index], named_codes[index])
     if rules.marks_proofs and rules.support.is_known:
         sentences.append(_PROOFS_NOTE)
     if rules.classes_without_rules:
@@ -76,9 +80,15 @@ def _about_the_model(rules: RuleModel) -> Iterator[str]:
     if not rules.support.is_known:
         closeness = "their gap from" if rules.gives_number else "their agreement with"
         yield f"These rules were edited, so their coverage and {closeness} the model are not known."
-    if rules.only_class is not None:
-        label = value_text(rules.only_class)
-        yield f"The model gives the class {label} to every training row, so there is no decision to explain."
+    yield from only_class_notes(rules)
+
+
+def only_class_notes(rules: RuleModel) -> list[str]:
+    """Say so if the model gives one class to all training rows."""
+    if rules.only_class is None:
+        return []
+    label = value_text(rules.only_class)
+    return [f"The model gives the class {label} to every training row, so there is no decision to explain."]
 
 
 def _about_categories(feature: Feature, named_codes: set[int]) -> Iterator[str]:
@@ -168,7 +178,7 @@ def _about_ranges(rules: RuleModel) -> Iterator[str]:
             continue
         name = value_text(feature.name)
         known = known_ranges(feature, name) if feature.ranges else "its order"
-        if treats_unseen_as_missing(feature, rules.schema.spelling):
+        if treats_unseen_as_missing(rules.schema, index):
             yield f"A value of {name} outside {known} is in a range only if that is marked {MISSING_MARK}."
         elif not feature.ranges:
             yield f"A value of {name} outside {known} is in no range."

@@ -140,6 +140,12 @@ def flattened(graph: Graph) -> Graph:
     return Graph.from_list(list(graph.rules())).with_bounds(graph.bounds)
 
 
+def rule_numbers(graph: Graph) -> dict[int, int]:
+    """Number the leaves from 1, by their nodes. In all but a DAG, these are the numbers of the rules."""
+    leaves = [index for index, node in enumerate(graph.nodes) if isinstance(node, Leaf)]
+    return {leaf: number for number, leaf in enumerate(leaves, start=1)}
+
+
 def _blocks(graph: Graph) -> tuple[dict[int, Chain], int]:
     """Return the chains of a list, nested list or tree in its own order, and how deeply they nest."""
     nodes = graph.nodes

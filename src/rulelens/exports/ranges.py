@@ -5,14 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rulelens._core.decimals import number_text
-from rulelens.schema import Feature, Spelling
-from rulelens.schema.columns import CategoryColumn
+from rulelens.schema import Feature
 from rulelens.schema.matching import Range
-
-
-def treats_unseen_as_missing(feature: Feature, spelling: Spelling) -> bool:
-    """Say whether a missing category is in no set, like an unseen one, so that one mark on a range serves for both."""
-    return not feature.has_missing and CategoryColumn(feature, spelling).matcher.missing is None
 
 
 def set_as_ranges(
@@ -36,7 +30,7 @@ def set_as_ranges(
     """
     if not feature.ranges and (len(codes) == 1 or not _is_run(codes)):
         return ""
-    others = [code for code in range(len(feature.categories)) if code not in codes]
+    others = sorted(set(range(len(feature.categories))) - set(codes))
     if not holds and is_marked and others and (feature.ranges or _is_run(others)):
         return _any_of(_range_texts(feature, others, is_marked, write))
     ranges = _range_texts(feature, codes, is_marked, write)

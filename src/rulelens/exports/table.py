@@ -15,14 +15,14 @@ from rulelens.rules.graph import Rule
 from rulelens.rules.model import RuleModel
 
 
-def to_frame(rules: RuleModel, limit: int | None = None) -> pd.DataFrame:
+def to_frame(rules: RuleModel, limit: int | None) -> pd.DataFrame:
     """Return a row for each rule, numbered from 1.
 
     Parameters
     ----------
     rules : RuleModel
         The rules to list.
-    limit : int, optional
+    limit : int or None
         List only this many rules, from the first.
 
     Returns

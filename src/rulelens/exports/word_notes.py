@@ -10,12 +10,16 @@ from rulelens.schema import Schema
 from rulelens.schema.vocabulary import Vocabulary
 from rulelens.schema.words import DIGITS, NUMBER, RARE, SPACE
 
+# How the sentences start by which the parser knows that the words are stems or n-grams.
+STEMS_OPENING = "Words with the same stem"
+NGRAMS_OPENING = "A word here is up to"
+
 _MATRIX_NOTE = "A text contains a word if the word's column in the matrix is above 0."
 _WORD_NOTE = (
     "A word is a whole run of letters and digits, in any case. It goes on over an apostrophe (don't), and over a "
     "point or comma between digits (1,999.5)."
 )
-_NGRAM_NOTE = f"A word here is up to three characters in a row, in any case. {SPACE} is a space or an end of the text."
+_NGRAM_NOTE = f"{NGRAMS_OPENING} three characters in a row, in any case. {SPACE} is a space or an end of the text."
 _PHRASE_NOTE = "A phrase counts where its words follow each other with only spaces or one hyphen between them."
 _MEASURE_NOTES: dict[Measure, str] = {
     "has": 'has("w") is 1 if the text contains the word w, and otherwise 0.',
@@ -60,7 +64,7 @@ def _about_a_column(vocabulary: Vocabulary, words: Sequence[Word]) -> Iterator[s
     has_words = analyser.unit == "word"
     yield _WORD_NOTE if has_words else _NGRAM_NOTE
     if analyser.language:
-        yield f"Words with the same stem (Snowball, {analyser.language}) count as one, even in forms not shown here."
+        yield f"{STEMS_OPENING} (Snowball, {analyser.language}) count as one, even in forms not shown here."
     if any(word.is_phrase for word in words):
         yield _PHRASE_NOTE
     if analyser.numbers == "delete":

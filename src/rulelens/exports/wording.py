@@ -12,15 +12,15 @@ import numpy as np
 
 from rulelens._core.decimals import number_text, rounded
 from rulelens._core.matrix import Array
+from rulelens.exports.missing_categories import substitute_code, treats_unseen_as_missing
 from rulelens.exports.offsets import from_references, offset_text
-from rulelens.exports.ranges import set_as_ranges, treats_unseen_as_missing
+from rulelens.exports.ranges import set_as_ranges
 from rulelens.exports.words import Word, tests_presence, word_at
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
 from rulelens.rules.formula import Formula
 from rulelens.rules.graph import Graph, Leaf, Rule
 from rulelens.rules.score import Score, lines_of
 from rulelens.schema import Feature, Schema
-from rulelens.schema.columns import CategoryColumn
 
 # A name that needs no quotes starts with a letter or an underscore, and holds no space. It may end in an index, as
 # the columns of a tensor do.
@@ -253,11 +253,15 @@ class ConditionWriter:
         """Write literals that must all be met. A lower and an upper bound on one feature become one text."""
         return [self._text(group) for group in _with_bounds_paired(literals)]
 
+    def premise_text(self, literals: Iterable[Literal]) -> str:
+        """Write literals joined by AND, or ``otherwise`` if there are none."""
+        return " AND ".join(self.texts(literals)) or "otherwise"
+
     def rule_text(self, rule: Rule, graph: Graph) -> str:
         """Write what a row must meet for one of a graph's rules to decide it."""
         if graph.score is not None:
             return "total of the points" if graph.gives_number else _winning_text(graph.score, rule.leaf.label)
-        return " AND ".join(self.texts(rule.literals)) or "otherwise"
+        return self.premise_text(rule.literals)
 
     def answer_text(self, leaf: Leaf, classes: Array) -> str:
         """Write what a rule gives: its formula, or else its label among the ``classes``."""
@@ -305,7 +309,7 @@ def rule_text(literals: Iterable[Literal], schema: Schema) -> str:
     >>> rule_text([over_40.negated(), over_30], Schema((Feature("age"),)))
     '30 < age <= 40'
     """
-    return " AND ".join(ConditionWriter(schema).texts(literals)) or "otherwise"
+    return ConditionWriter(schema).premise_text(literals)
 
 
 def literal_text(literal: Literal, schema: Schema, marked: bool = False) -> str:
@@ -439,7 +443,7 @@ def _sum_input_text(item: int | Atom, schema: Schema, marked: bool, states_fills
 def _atom_text(atom: Atom, holds: bool, schema: Schema, marked: bool) -> str:
     feature = schema[atom.feature]
     name = quantity_text(schema, atom.feature)
-    if isinstance(atom, InSet) and atom.missing and _missing_substitute(atom, schema) is not None:
+    if isinstance(atom, InSet) and atom.missing and substitute_code(schema, atom.feature) is not None:
         # A missing value becomes a category before it is tested, so an outcome for it never applies.
         atom = InSet(atom.feature, atom.codes)
     comparison = _comparison_text(atom, holds, schema)
@@ -463,7 +467,7 @@ def _as_ranges(atom: Atom, holds: bool, schema: Schema) -> str:
     feature = schema[atom.feature]
     if not isinstance(atom, InSet) or not feature.ordered:
         return ""
-    is_marked = treats_unseen_as_missing(feature, schema.spelling) and not atom.missing
+    is_marked = treats_unseen_as_missing(schema, atom.feature) and not atom.missing
     return set_as_ranges(feature, atom.codes, holds, is_marked, value_text)
 
 
@@ -472,19 +476,12 @@ def _with_exception(text: str, admits_missing: bool) -> str:
     return f"({text} {exception})"
 
 
-def _missing_substitute(atom: InSet, schema: Schema) -> object:
-    """Return the category, such as "None", that a missing value of the test's column counts as; or None."""
-    return CategoryColumn(schema[atom.feature], schema.spelling).matcher.missing
-
-
 def _needs_mark(atom: Atom, holds: bool, schema: Schema) -> bool:
     """Say whether a missing value meets a test. A word's weight is never missing."""
-    feature = schema[atom.feature]
-    if isinstance(atom, InSet):
-        substitute = _missing_substitute(atom, schema)
-        if substitute is not None:
-            return (feature.categories.index(substitute) in atom.codes) == holds
-    return feature.kind != "word" and atom.missing == holds
+    substitute = substitute_code(schema, atom.feature)
+    if isinstance(atom, InSet) and substitute is not None:
+        return (substitute in atom.codes) == holds
+    return schema[atom.feature].kind != "word" and atom.missing == holds
 
 
 def _comparison_text(atom: Atom, holds: bool, schema: Schema) -> str | None:

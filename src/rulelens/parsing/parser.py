@@ -8,6 +8,7 @@ import numpy as np
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError, warn
 from rulelens.evaluation.reliance import with_effects
+from rulelens.exports.word_notes import NGRAMS_OPENING, STEMS_OPENING
 from rulelens.exports.wording import value_text
 from rulelens.networks.adapters.number_reader import DEFAULT_NAME
 from rulelens.networks.model_settings import ModelSettings, refuse_unknown
@@ -25,10 +26,8 @@ from rulelens.ruleset import RuleSet
 from rulelens.schema import Schema
 from rulelens.schema.inference import with_statistics
 
-# Words by which the notes of a printout are known.
+# The words by which the note on the model's decision is known.
 _DECISION_NOTE = "The model's answer"
-_STEMS_NOTE = "Words with the same stem"
-_NGRAMS_NOTE = "A word here is up to"
 
 
 def parse(text: str, model: Any, X: Any, *, sample_weight: Any = None, **settings: Unpack[ModelSettings]) -> RuleSet:
@@ -160,8 +159,8 @@ def _check_kind_of_words(document: Document, schema: Schema) -> None:
     """Refuse rules over stems or n-grams if the model's rules would test something else under the same names."""
     analysers = [vocabulary.analyser for vocabulary in schema.vocabularies]
     kinds = [
-        (_STEMS_NOTE, "stems", any(analyser.language for analyser in analysers)),
-        (_NGRAMS_NOTE, "character n-grams", any(analyser.unit != "word" for analyser in analysers)),
+        (STEMS_OPENING, "stems", any(analyser.language for analyser in analysers)),
+        (NGRAMS_OPENING, "character n-grams", any(analyser.unit != "word" for analyser in analysers)),
     ]
     for note, kind, is_available in kinds:
         if note in document.notes and document.words and not is_available:

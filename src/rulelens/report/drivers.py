@@ -53,7 +53,7 @@ def _larger_effect(feature: FeatureReliance) -> float:
 
 def _by_class(words: list[tuple[FeatureReliance, float, Any]]) -> dict[Any, list[tuple[FeatureReliance, float]]]:
     """Group words, each with an effect and the class that it favours, and keep the leading ones of each class."""
-    favouring = [entry for entry in words if entry[2] is not None]
+    favouring = [(word, effect, label) for word, effect, label in words if label is not None]
     by_class = defaultdict(list)
     for word, effect, label in sorted(favouring, key=lambda entry: -entry[1]):
         by_class[label].append((word, effect))

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from rulelens.evaluation.reliance import Reliance, sentences
-from rulelens.exports.notes import decision_notes
+from rulelens.exports.notes import decision_notes, only_class_notes
 from rulelens.exports.wording import joined_names, percent, short_percent, value_text
 from rulelens.report import number_summary
 from rulelens.report.measured_rows import MeasuredRows
@@ -42,7 +42,7 @@ def summarise(
     else:
         predicted = [_classes(rules, measurement, target_name), decision(rules, measurement)]
         trust = _trust(rules, measurement, estimates)
-    drivers = [sentences.drivers(reliance) or _mentioned(rules), sentences.unshown(reliance)]
+    drivers = [sentences.drivers(reliance) or _why_unranked(rules), sentences.unshown(reliance)]
     return Summary(
         predicted=predicted,
         drivers=drivers,
@@ -70,7 +70,7 @@ def _classes(rules: RuleModel, measurement: Measurement, target_name: str | None
     return f"{opening}{'' if target_name else ' the class'} {joined_names(names, 'or')}."
 
 
-def _mentioned(rules: RuleModel) -> str:
+def _why_unranked(rules: RuleModel) -> str:
     """Say why no feature is ranked."""
     if not rules.graph.features:
         return "The rules give every row the same answer."
@@ -125,9 +125,7 @@ def _weakest_class(labels: Sequence[str], measurement: Measurement) -> Iterator[
 def _shortfalls(rules: RuleModel) -> Iterator[str]:
     if not rules.support.is_known:
         yield "These rules were edited after they were saved, so their figures on the training rows are not known."
-    if rules.only_class is not None:
-        label = value_text(rules.only_class)
-        yield f"The model gives the class {label} to every training row, so there is no decision to explain."
+    yield from only_class_notes(rules)
     if rules.classes_without_rules:
         labels = ", ".join(map(value_text, rules.classes_without_rules))
         yield f"The model gives classes that no rule gives: {labels}."

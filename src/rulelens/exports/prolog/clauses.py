@@ -1,9 +1,10 @@
 """The rules as clauses, of which the first that succeeds decides."""
 
 import math
+from collections import deque
 from collections.abc import Collection, Iterator
 
-from rulelens.exports.outline import ROOT, Outline
+from rulelens.exports.outline import ROOT, Outline, rule_numbers
 from rulelens.exports.prolog.syntax import atom, clause, constants, listed, listed_in_rows, number, variables
 from rulelens.exports.wording import has_one_total
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum
@@ -37,11 +38,10 @@ class ClauseWriter:
         self._labels = constants(rules.record.classes.tolist())
         self._outline = Outline(rules.graph, keep_order=True)
         self._nodes = self._outline.graph.nodes
-        leaves = [index for index, node in enumerate(self._nodes) if isinstance(node, Leaf)]
         # A leaf of a DAG ends many rules, so it has no number.
-        self._rule_numbers = {} if rules.form == "graph" else {leaf: place + 1 for place, leaf in enumerate(leaves)}
+        self._rule_numbers = {} if rules.form == "graph" else rule_numbers(self._outline.graph)
         self._predicates = {ROOT: "decision"}
-        self._unwritten = [ROOT]
+        self._unwritten = deque([ROOT])
         self._long_sums: dict[Sum, str] = {}
 
     def predicates(self) -> Iterator[str]:
@@ -50,7 +50,7 @@ class ClauseWriter:
             yield from self._score_predicates(self._rules.graph.score)
             return
         while self._unwritten:
-            yield "\n".join(self._chain(self._unwritten.pop(0)))
+            yield "\n".join(self._chain(self._unwritten.popleft()))
         for total, name in self._long_sums.items():
             body = self._new_body()
             body.goals.append(f"add_up({listed(body.terms(total))}, Sum)")

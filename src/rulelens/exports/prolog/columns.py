@@ -9,7 +9,7 @@ from rulelens.rules.conditions import Threshold, atoms
 from rulelens.rules.model import RuleModel
 from rulelens.schema import Feature, Spelling
 from rulelens.schema.columns import CategoryColumn
-from rulelens.schema.matching import NOT_A_CATEGORY, NOT_A_NUMBER, folded, trimmed
+from rulelens.schema.matching import NOT_A_CATEGORY, NOT_A_NUMBER, CategoryMatcher, folded, trimmed
 
 _STAYS_MISSING = "missing"
 
@@ -57,7 +57,7 @@ def column_term(feature: Feature, spelling: Spelling, is_filled: bool) -> str:
     else:
         matcher = CategoryColumn(feature, spelling).matcher
         matching, _ = _MATCHING[matcher.normalise]
-        kind = f"category({listed(constants(feature.categories))}, {matching}, {listed(_aliases(feature, spelling))})"
+        kind = f"category({listed(constants(feature.categories))}, {matching}, {listed(_aliases(feature, matcher))})"
         if matcher.missing is not None:
             if_missing = atom(matcher.missing)
     return f"column({atom(feature.name)}, {kind}, {if_missing})"
@@ -79,9 +79,8 @@ def _dummies_term(feature: Feature) -> str:
     return f"dummies({levels}, {listed([atom(feature.missing_level)] if feature.missing_level else [])})"
 
 
-def _aliases(feature: Feature, spelling: Spelling) -> Iterator[str]:
+def _aliases(feature: Feature, matcher: CategoryMatcher) -> Iterator[str]:
     """Yield ``Text = Category`` for each usual spelling that the program would not match by itself, such as '1.0'."""
-    matcher = CategoryColumn(feature, spelling).matcher
     _, normalise = _MATCHING[matcher.normalise]
     for category, term in zip(feature.categories, constants(feature.categories), strict=True):
         texts = dict.fromkeys(map(normalise, cells_that_mean(category, matcher)))

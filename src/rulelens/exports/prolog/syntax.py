@@ -92,7 +92,10 @@ def listed_in_rows(items: Iterable[str]) -> str:
 
 def clause(head: str, goals: Sequence[str]) -> str:
     """Write a rule with a line for each goal, or a fact if there are none."""
-    return f"{head} :-" + ",".join(f"\n{INDENT}{goal}" for goal in goals) + "." if goals else f"{head}."
+    if not goals:
+        return f"{head}."
+    body = ",".join(f"\n{INDENT}{goal}" for goal in goals)
+    return f"{head} :-{body}."
 
 
 def _escaped(character: str) -> str:

@@ -9,7 +9,7 @@ from rulelens._core.decimals import LARGEST_EXACT_INTEGER
 from rulelens.exports.spellings import ASCII_TO_LOWER, PADDING, cells_that_mean, usual_spellings
 from rulelens.exports.sql.syntax import check_distinct_as_text, constants, joined, number, string, string_list
 from rulelens.schema import Feature, Spelling
-from rulelens.schema.columns import groups_with_points, is_whole_with_points
+from rulelens.schema.columns import CategoryColumn, groups_with_points, is_whole_with_points
 from rulelens.schema.matching import NOT_A_CATEGORY, NOT_A_NUMBER, CategoryMatcher, folded, number_in, trimmed
 
 # What is left of a number once these are trimmed is nothing, or the "e" of its exponent.
@@ -96,12 +96,12 @@ def read_column(column: str, feature: Feature, spelling: Spelling, needs_missing
 
 def read_flag(column: str, spelling: Spelling) -> SqlColumn:
     """Return the SQL that reads a dummy column as 1, 0 or NULL."""
-    markers = string_list(_missing_number_markers(spelling))
+    markers = _missing_number_markers(spelling)
     # Only as text can every engine read both a BOOLEAN column and a numeric one.
     cell = f"LOWER(TRIM(COALESCE(CAST({column} AS TEXT), '')))"
     is_unset = f"TRIM({cell}, '+-.0') IN ('', 'e', 'false')"
-    value = f"CASE WHEN {cell} IN {markers} THEN NULL\n    WHEN {is_unset} THEN 0 ELSE 1 END"
-    words = [marker.strip(_NUMERALS) for marker in _missing_number_markers(spelling)]
+    value = f"CASE WHEN {cell} IN {string_list(markers)} THEN NULL\n    WHEN {is_unset} THEN 0 ELSE 1 END"
+    words = [marker.strip(_NUMERALS) for marker in markers]
     readable = string_list(_distinct(["e", "false", "true", *words]))
     return SqlColumn(value, [f"TRIM({cell}, '{_NUMERALS}') NOT IN {readable}"], categories=[])
 
@@ -203,7 +203,7 @@ def _number_column(column: str, feature: Feature, spelling: Spelling) -> SqlColu
 
 def _text_column(column: str, feature: Feature, spelling: Spelling, needs_missing: bool) -> SqlColumn:
     check_distinct_as_text(feature.categories)
-    matcher = CategoryMatcher(feature.categories, spelling.missing, feature.has_missing)
+    matcher = CategoryColumn(feature, spelling).matcher
     normaliser, texts_by_category = _loosest_normaliser(feature, matcher)
     cell = f"CAST({column} AS TEXT)"
     value = normaliser.template.format(cell)

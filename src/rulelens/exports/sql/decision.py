@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from rulelens.errors import InputError, quote_some
-from rulelens.exports.outline import ROOT, Outline, flattened
+from rulelens.exports.outline import ROOT, Outline, flattened, rule_numbers
 from rulelens.exports.sql.column_values import SqlColumn
 from rulelens.exports.sql.syntax import LARGEST_INTEGER, constants, joined, number, operand_groups
 from rulelens.exports.wording import comparison_sign, has_one_total
@@ -57,9 +57,7 @@ class SqlDecisionWriter:
         self._classes = rules.record.classes.tolist()
         self._labels = constants(self._classes)
         self._gives_rule = gives_rule
-        leaves = [index for index, node in enumerate(graph.nodes) if isinstance(node, Leaf)]
-        # In all but a DAG, each rule has a leaf of its own, and the leaves are in the order of the rules.
-        self._rule_numbers = {leaf: number for number, leaf in enumerate(leaves, start=1)}
+        self._rule_numbers = rule_numbers(graph)
         self._identifiers = identifiers
         self._columns = columns
         self._suffix = suffix

@@ -104,6 +104,10 @@ class Features:
         return replace(self.schema, features=tuple(features))
 
     @cached_property
+    def _has_words(self) -> bool:
+        return "word" in self.schema.field("kind")
+
+    @cached_property
     def _word_indices(self) -> list[dict[str, int]]:
         """For each vocabulary, the feature of each term."""
         indices = []
@@ -132,7 +136,7 @@ class Features:
         return shown[word.text] if word.text in shown else _term_of(word, self.schema.vocabularies[position])
 
     def _matrix_word_index(self, word: WrittenWord) -> int:
-        if "word" not in self.schema.field("kind"):
+        if not self._has_words:
             token = (word.column or word.value).token
             raise token.error("the model reads no text, so rules cannot test words; test a category with = or in")
         if word.column is not None:

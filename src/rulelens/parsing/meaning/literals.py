@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rulelens._core.decimals import exactly
-from rulelens.exports.ranges import treats_unseen_as_missing
+from rulelens.exports.missing_categories import substitute_code, treats_unseen_as_missing
 from rulelens.exports.words import word_at
 from rulelens.parsing.grammar import syntax
 from rulelens.parsing.grammar.syntax import Term, Test, WrittenBound
@@ -15,7 +15,6 @@ from rulelens.parsing.meaning.features import Features
 from rulelens.parsing.meaning.ranges import codes_within
 from rulelens.rules.conditions import Atom, InSet, Literal, MofN, Sum, Threshold, WeightedSum, is_missing, mentions
 from rulelens.rules.formula import Formula
-from rulelens.schema.columns import CategoryColumn
 
 Literals = tuple[Literal, ...]
 
@@ -125,7 +124,7 @@ class LiteralMaker:
     def _unmarked(self, literals: Literals) -> Literals:
         """Return the literals of a comparison that does not mention missing values."""
         index = mentions(literals[0].condition)[0]
-        never_sees_missing = self._schema[index].kind == "word" or self._substitute(index) is not None
+        never_sees_missing = self._schema[index].kind == "word" or substitute_code(self._schema, index) is not None
         return self._meeting_missing(literals, False) if self._marks_missing and not never_sees_missing else literals
 
     def _on_missing(self, test: syntax.OnMissing) -> Literals:
@@ -136,11 +135,11 @@ class LiteralMaker:
             raise test.token.error("only a comparison of one column can say what happens to a missing value")
         if test.is_mark and isinstance(condition, InSet):
             feature = self._schema[condition.feature]
-            if self._substitute(condition.feature) is not None:
+            if substitute_code(self._schema, condition.feature) is not None:
                 # The mark only repeats that the category which a missing value counts as is in the set.
                 return literals
             is_range = feature.ordered and isinstance(test.test, syntax.WrittenComparison | syntax.AnyOf)
-            if is_range and holds and treats_unseen_as_missing(feature, self._schema.spelling):
+            if is_range and holds and treats_unseen_as_missing(self._schema, condition.feature):
                 # A marked range holds unseen categories too, so it is the opposite of the other categories.
                 others = sorted(set(range(len(feature.categories))) - set(condition.codes))
                 return (Literal(InSet(condition.feature, tuple(others)), False),)
@@ -153,7 +152,7 @@ class LiteralMaker:
         for atom, holds in literals:
             assert isinstance(atom, Atom)
             outcome = is_met == holds
-            substitute = self._substitute(atom.feature)
+            substitute = substitute_code(self._schema, atom.feature)
             if isinstance(atom, InSet) and substitute is not None:
                 meets_all &= (substitute in atom.codes) == holds
                 codes = {*atom.codes, substitute} if outcome else set(atom.codes) - {substitute}
@@ -162,15 +161,6 @@ class LiteralMaker:
                 meets_all &= atom.missing == holds
                 changed.append(Literal(replace(atom, missing=outcome), holds))
         return literals if meets_all == is_met else tuple(changed)
-
-    def _substitute(self, index: int) -> int | None:
-        """Return the code of the category, such as "None", that a missing value counts as; or None."""
-        if not self._schema.is_category[index]:
-            return None
-        reader = self._schema.reader(index)
-        assert isinstance(reader, CategoryColumn)
-        category = reader.matcher.missing
-        return None if category is None else self._schema[index].categories.index(category)
 
     def _atom(self, test: Test, place: str) -> Literal:
         """Return the literal of a test that stands where only one comparison of one column can."""

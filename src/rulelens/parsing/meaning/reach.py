@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from rulelens.errors import counted, warn
@@ -43,7 +42,7 @@ def warn_of_idle_rules(parts: Sequence[list[ResolvedLine]], without_rows: Sequen
         if not line.written.claims_no_rows:
             reasons.setdefault(line.written, "no row of the data both reaches and meets this rule")
     in_order = sorted(reasons, key=lambda written: written.token.line)
-    for written in islice(in_order, _MOST_WARNINGS):
+    for written in in_order[:_MOST_WARNINGS]:
         warn(f"{written.token.place}: {reasons[written]}")
     if len(in_order) > _MOST_WARNINGS:
         warn(f"and no row is decided by {counted(len(in_order) - _MOST_WARNINGS, 'further rule')}")

@@ -124,7 +124,8 @@ def _check_side(outer: Literal, index: int, side: WrittenBound, maker: LiteralMa
     if isinstance(test, Threshold) and test.feature == index and is_above == (side.operator == ">"):
         own_side = maker.bound(index, WrittenBound(">=", side.limit)).condition
         assert isinstance(own_side, Threshold)
-        if test.value >= own_side.value if is_above else test.value <= start:
+        stays_on_its_side = (test.value >= own_side.value) if is_above else (test.value <= start)
+        if stays_on_its_side:
             return
     raise side.limit.token.error(
         "the test above this line lets in values on the other side of this number; use the same threshold in both"
