@@ -225,7 +225,8 @@ def same_seed_gives_same_bytes(*subjects: Subject) -> set[str]:
         _require(process.returncode == 0, f"it fails in another process:\n{process.stderr}")
         saved = [Path(folder, str(number)).read_text() for number in range(len(jobs))]
         modules = set(Path(folder, "modules").read_text().split())
-    differing = [each.extractor for each, *texts in zip(subjects, saved, expected, strict=True) if len(set(texts)) > 1]
+    outcomes = zip(subjects, saved, expected, strict=True)
+    differing = [subject.extractor for subject, there, here in outcomes if there != here]
     _require(not differing, f"{differing} gave other rules with the same seed; look for unseeded draws, and for sets")
     return modules
 

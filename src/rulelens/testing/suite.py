@@ -61,9 +61,11 @@ def check_extractor(extractor: Extractor | str) -> pd.DataFrame:
     with warnings.catch_warnings(action="ignore", category=RulesWarning):
         results = _results(extractor)
 
-    failures = {key: error for key, error in results.items() if error and not isinstance(error, NotApplicableError)}
-    if not any(error is None for error in results.values()) and not failures:
-        failures = {key: error for key, error in results.items() if error}
+    errors = {key: error for key, error in results.items() if error is not None}
+    failures = {key: error for key, error in errors.items() if not isinstance(error, NotApplicableError)}
+    refuses_every_model = not failures and len(errors) == len(results)
+    if refuses_every_model:
+        failures = errors
     if failures:
         lines = [f"- {check}, for {model}: {_described(error)}" for (model, check), error in failures.items()]
         first = next(iter(failures.values()))
