@@ -9,8 +9,6 @@ import inspect
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sklearn.base import clone
-
 from rulelens.errors import InputError, warn
 from rulelens.extractors.outside.installed import imported, installed_methods
 
@@ -122,7 +120,9 @@ def make_extractor(method: "str | Extractor", **settings: Any) -> "Extractor":
     >>> make_extractor("cart", max_rules=8)
     Cart(max_rules=8)
     """
-    # Imported here, because the base class reads `METHODS`.
+    # Imported here, because scikit-learn loads slowly, and the base class reads `METHODS`.
+    from sklearn.base import clone
+
     from rulelens.extractors.base import Extractor
 
     if isinstance(method, Extractor):

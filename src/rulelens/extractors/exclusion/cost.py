@@ -6,7 +6,7 @@ import warnings
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import stats
+from scipy import special
 from sklearn.base import clone
 
 from rulelens._core.deadline import Deadline
@@ -26,7 +26,7 @@ _PARTS = 4  # One part in this many is held back.
 _MIN_ROWS = 40  # With fewer, so few rows would be held back that the figure would say nothing.
 _TRIAL_EFFORT = 0.25  # The share of its effort that a slow method spends on each of the two fits.
 _TRIAL_SHARE = 0.2  # The share of the time and of the queries that each of them gets.
-_CONFIDENCE = 0.95
+_CONFIDENCE = 0.95  # That of `paired_interval`, so that classes and numbers get the same.
 
 
 def measure_cost(extractor: Extractor, problem: Problem, deadline: Deadline) -> ExclusionCost | None:
@@ -83,7 +83,8 @@ def _compare_numbers(restricted: Array, unrestricted: Array, held: Problem) -> E
     loss = mean(extra_squared_gaps) / mean(squared_deviations)
     influences = (extra_squared_gaps - loss * squared_deviations) / mean(squared_deviations)
     standard_error = np.sqrt(mean(np.square(influences)) / _row_count(held))
-    low, high = loss + standard_error * np.array(stats.norm.interval(_CONFIDENCE))
+    quantiles = special.ndtri([(1 - _CONFIDENCE) / 2, (1 + _CONFIDENCE) / 2])
+    low, high = loss + standard_error * quantiles
     fidelities = [r_squared(answers, expected, held.weights) for answers in (restricted, unrestricted)]
     return ExclusionCost(fidelities[0], fidelities[1], float(low), float(high), len(held))
 

@@ -5,17 +5,21 @@ columns at a typical value would teach the rules a model that nobody uses. Drawi
 other columns tell about them.
 """
 
+from __future__ import annotations
+
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.tree import DecisionTreeRegressor
 
 from rulelens._core.matrix import Array, Matrix, canonical, dense
 from rulelens._core.splitting import row_hashes
 from rulelens.evaluation.reliance.association import category_target, number_target
 from rulelens.networks.problem import Problem
+
+if TYPE_CHECKING:
+    from sklearn.tree import DecisionTreeRegressor
 
 _MAX_DONORS = 10_000  # More would slow the tree down, and hardly change it.
 _MIN_DONORS_PER_LEAF = 10  # Enough for similar queries to get different values.
@@ -68,6 +72,9 @@ class Donors:
     @cached_property
     def _leaves(self) -> _Leaves:
         """Grown when the first query comes, since many methods make none."""
+        # Imported here, because it loads slowly, and every extractor imports this module.
+        from sklearn.tree import DecisionTreeRegressor
+
         donors = self._draw_donors()
         inputs = self._tree_inputs(donors[:, self._kept])
         values = donors[:, self._excluded]

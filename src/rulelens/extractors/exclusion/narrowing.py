@@ -88,8 +88,8 @@ class NarrowProblem(Problem):
 
     def edits(self, count: int, rng: np.random.Generator, deadline: Deadline) -> tuple[Matrix, Array]:
         """Edit the whole texts, excluded words too, and return only the features that are left."""
-        rows, probabilities = self._whole.edits(count, rng, deadline)
-        return _columns(rows, self._kept), probabilities
+        rows, answers = self._whole.edits(count, rng, deadline)
+        return _columns(rows, self._kept), answers
 
 
 def _columns(matrix: Matrix, kept: Array) -> Matrix:
