@@ -72,20 +72,29 @@ class HypInv(Extractor):
 
     Parameters
     ----------
-    search : how the closest boundary point is found: ``modified_error``, ``sliding``, or ``evolutionary``,
-        which alone needs no gradients
-    next_point : which misclassified point is taken next. ``misclassified`` takes any training row, ``farthest`` the
-        generated sample farthest from the boundary, and ``worst_leaf`` the farthest row in the leaf with most errors.
-    max_planes : the most hyperplanes to generate
-    target_fidelity : the training fidelity at which no more planes are sought
-    mu : the weight of the distance in the modified error
-    reduction_cost : the training fidelity that attribute reduction may give up; None turns it off
-    shift_planes : whether a test may use any parallel of a plane, or only the one through its boundary point
-    samples_per_row : generated samples that join each training row, while there are under 150 points for each plane
+    search : {"modified_error", "sliding", "evolutionary"}, default "modified_error"
+        How the closest boundary point is found. Only the last needs no gradients.
+    next_point : {"misclassified", "farthest", "worst_leaf"}, default "misclassified"
+        Which misclassified point is taken next: any training row, the generated sample farthest from the boundary, or
+        the farthest row in the leaf with most errors.
+    max_planes : int, default 200
+        The most hyperplanes to generate.
+    target_fidelity : float, optional
+        The training fidelity at which no more planes are sought.
+    mu : float, default 0.01
+        The weight of the distance in the modified error.
+    reduction_cost : float or None, default 0.001
+        The training fidelity that attribute reduction may give up. None turns it off.
+    shift_planes : bool, default True
+        Whether a test may use any parallel of a plane, or only the one through its boundary point.
+    samples_per_row : int, default 3
+        The generated samples that join each training row, while there are under 150 points for each plane.
 
     Attributes
     ----------
-    details_ : ``planes`` generated, ``planes_used`` by the tree, the ``reduction_cut`` that was chosen, and ``queries``
+    details_ : dict
+        The ``"planes"`` generated, the ``"planes_used"`` by the tree, the ``"reduction_cut"`` that was chosen, and the
+        ``"queries"``.
 
     Examples
     --------

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from rulelens._core.matrix import Array, Matrix, dense
+from rulelens.networks.design import Design
 from rulelens.networks.problem import Problem
 
 _ROUNDING_NOISE = 1e-11  # An input that varies by less than this share of its mean is a constant.
@@ -29,14 +30,17 @@ class StandardisedInputs:
         self.inverse_deviation = np.divide(
             1, self.deviation, out=np.zeros_like(self.deviation), where=self.deviation > 0
         )
-        categorical_features = np.flatnonzero(problem.schema.is_category)
-        self.category_groups = [np.flatnonzero(self.design.features == feature) for feature in categorical_features]
+        self.category_groups = _category_groups(self.design)
         # `project` reads whole columns.
         self._matrix = matrix if isinstance(matrix, np.ndarray) else sparse.csc_array(matrix)
 
     def standardise(self, rows: Matrix) -> Array:
         """Return the inputs of a few encoded rows, in standard deviations from the mean."""
         return (dense(self.design.expand(rows)) - self.mean) * self.inverse_deviation
+
+    def term_sizes(self, columns: Array, weights: Array) -> Array:
+        """Return how much each of some weighted inputs varies: its standard deviation over the rows."""
+        return np.abs(weights) * self.deviation[columns]
 
     def project(self, columns: Array, weights: Array) -> Array:
         """Return ``weights @ (inputs[columns] - mean[columns])`` for each of the problem's rows."""
@@ -63,6 +67,13 @@ class StandardisedInputs:
         """Return the covariance of each of some standardised inputs with each column of centred projections."""
         products = self._matrix[:, columns].T @ projections
         return products * self.inverse_deviation[columns, np.newaxis] / len(self.problem)
+
+
+def _category_groups(design: Design) -> list[Array]:
+    # A feature's indicators stand together.
+    indicators = np.flatnonzero(design.schema.is_category[design.features])
+    _, group_starts = np.unique(design.features[indicators], return_index=True)
+    return np.split(indicators, group_starts)[1:]
 
 
 def _standard_deviations(matrix: Matrix, mean: Array) -> Array:

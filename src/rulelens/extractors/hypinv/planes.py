@@ -54,22 +54,26 @@ def make_plane(inputs: StandardisedInputs, normal: Array, offset: float, max_ter
         return None
     columns = np.flatnonzero(term_sizes > _NEGLIGIBLE_TERM * term_sizes.max())
     if max_terms is not None and len(columns) > max_terms:
-        largest_first = columns[np.argsort(-term_sizes[columns], kind="stable")]
-        columns = np.sort(largest_first[:max_terms])
+        columns = columns[largest_terms(term_sizes[columns], max_terms)]
     return scaled_plane(inputs, columns, weights[columns], offset)
+
+
+def largest_terms(sizes: Array, count: int) -> Array:
+    """Return the ascending positions of the ``count`` largest sizes. Of equal ones, the first are taken."""
+    largest_first = np.argsort(-sizes, kind="stable")
+    return np.sort(largest_first[:count])
 
 
 def scaled_plane(inputs: StandardisedInputs, columns: Array, weights: Array, offset: float) -> Plane:
     """Return a plane with rounded weights, scaled so that the term that varies most has the weight 1."""
-    term_sizes = np.abs(weights) * inputs.deviation[columns]
-    unit = weights[term_sizes.argmax()]
+    unit = weights[inputs.term_sizes(columns, weights).argmax()]
     short_weights = _round_all(weights / unit)
     return Plane(columns, short_weights, offset / unit, inputs.project(columns, short_weights))
 
 
 def without_small_terms(inputs: StandardisedInputs, plane: Plane, cut: float) -> Plane:
     """Return the plane without the terms that vary less than ``cut`` times as much as its largest."""
-    term_sizes = np.abs(plane.weights) * inputs.deviation[plane.columns]
+    term_sizes = inputs.term_sizes(plane.columns, plane.weights)
     is_kept = term_sizes >= cut * term_sizes.max()
     if is_kept.all():
         return plane

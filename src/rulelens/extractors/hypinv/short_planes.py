@@ -3,11 +3,10 @@
 import warnings
 
 import numpy as np
-from sklearn.linear_model import orthogonal_mp_gram
 
 from rulelens._core.matrix import Array
 from rulelens.extractors.hypinv.inputs import StandardisedInputs
-from rulelens.extractors.hypinv.planes import Plane, scaled_plane
+from rulelens.extractors.hypinv.planes import Plane, largest_terms, scaled_plane
 
 # Refitting chooses among this many inputs, those that weigh most in the planes. It holds a matrix of their square.
 _MAX_CANDIDATE_INPUTS = 512
@@ -43,12 +42,14 @@ class PlaneShortener:
             kept = np.flatnonzero(weights)
             if len(kept):
                 return scaled_plane(self._inputs, self._candidates[kept], weights[kept], plane.offset)
-        largest_first = np.argsort(-_term_sizes(self._inputs, plane), kind="stable")
-        kept = np.sort(largest_first[:max_terms])
+        kept = largest_terms(self._inputs.term_sizes(plane.columns, plane.weights), max_terms)
         return scaled_plane(self._inputs, plane.columns[kept], plane.weights[kept], plane.offset)
 
     def _refitted_weights(self, index: int, max_terms: int) -> Array:
         """Return a weight in original units for each candidate input. At most ``max_terms`` are not zero."""
+        # Imported here, because it loads slowly, and only `max_length` needs it.
+        from sklearn.linear_model import orthogonal_mp_gram
+
         # The pursuit stops at an absolute tolerance, so the projection gets the standard deviation 1.
         deviation = self._planes[index].projection.std()
         covariances = self._covariances[:, index] / deviation
@@ -60,16 +61,11 @@ class PlaneShortener:
         return deviation * weights * self._inputs.inverse_deviation[self._candidates]
 
 
-def _term_sizes(inputs: StandardisedInputs, plane: Plane) -> Array:
-    return np.abs(plane.weights) * inputs.deviation[plane.columns]
-
-
 def _heaviest_inputs(inputs: StandardisedInputs, planes: list[Plane]) -> Array:
     """Return, ascending, the inputs that have the largest share in some plane. Constant inputs are left out."""
     shares = np.zeros(inputs.design.width)
     for plane in planes:
-        sizes = _term_sizes(inputs, plane)
+        sizes = inputs.term_sizes(plane.columns, plane.weights)
         shares[plane.columns] = np.maximum(shares[plane.columns], sizes / sizes.sum())
     varying = np.flatnonzero(inputs.deviation > 0)
-    heaviest_first = varying[np.argsort(-shares[varying], kind="stable")]
-    return np.sort(heaviest_first[:_MAX_CANDIDATE_INPUTS])
+    return varying[largest_terms(shares[varying], _MAX_CANDIDATE_INPUTS)]
