@@ -23,7 +23,7 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens._core.validation import require_between, require_choice, require_whole
 from rulelens.extractors.base import Extractor
-from rulelens.induction.lengths import best_rules, length_limits, tightest
+from rulelens.induction.lengths import best_rules, conjunction_length, length_limits, tightest
 from rulelens.induction.literal_scores import (
     ESTIMATED_PRECISION,
     NEGATIVE_ENTROPY,
@@ -39,7 +39,6 @@ from rulelens.rules.conditions import Literal
 from rulelens.rules.graph import Graph, Leaf, Rule
 from rulelens.rules.region import Region
 from rulelens.rules.simplify import simplify
-from rulelens.rules.size import condition_length
 
 # All significant conjunctions score above this, and all others below.
 _LEAST_SIGNIFICANT_SCORE = SIGNIFICANCE_BONUS / 2
@@ -51,11 +50,6 @@ class _Complex(NamedTuple):
     literals: tuple[Literal, ...]
     rows: Array
     score: float
-
-    @property
-    def length(self) -> int:
-        """What the conjunction adds to the length of the rules."""
-        return sum(condition_length(literal.condition) for literal in self.literals)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -128,7 +122,7 @@ class CN2(Extractor):
             if best is None:
                 break
             if length_left is not None:
-                length_left -= best.length
+                length_left -= conjunction_length(best.literals)
             rules.append(Rule(best.literals, _majority_leaf(search, best.rows)))
             uncovered = np.setdiff1d(uncovered, best.rows, assume_unique=True)
         rules.append(Rule((), _majority_leaf(search, uncovered)))
@@ -155,7 +149,7 @@ class CN2(Extractor):
                 score_to_beat = best.score + SCORE_TOLERANCE
             if max_length is not None:
                 # A further literal adds at most 1 to the length.
-                beam = [member for member in beam if member.length < max_length]
+                beam = [member for member in beam if conjunction_length(member.literals) < max_length]
             beam = [member for member in beam if self._may_improve(search, member, objective, score_to_beat)]
         return best
 

@@ -213,9 +213,6 @@ def _predict(graph: Graph, pool: Pool) -> Array:
 def _depth(graph: Graph) -> int:
     """Return the number of tests on the longest path."""
     depths = [0] * len(graph.nodes)
-    # A node's children come after it.
-    for index in reversed(range(len(graph.nodes))):
-        node = graph.nodes[index]
-        if not isinstance(node, Leaf):
-            depths[index] = 1 + max(depths[node.if_true], depths[node.if_false])
+    for index, node in reversed(graph.branches()):
+        depths[index] = 1 + max(depths[node.if_true], depths[node.if_false])
     return depths[0]

@@ -6,13 +6,14 @@ on the data. So a method runs once for each of `length_limits`, and keeps the `b
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rulelens._core.deadline import Deadline
 from rulelens.induction.pool import Pool
 from rulelens.induction.tree import Node, to_graph
+from rulelens.rules.conditions import Literal
 from rulelens.rules.graph import Graph
-from rulelens.rules.size import length
+from rulelens.rules.size import condition_length, length
 
 
 def tightest(*limits: int | None) -> int | None:
@@ -25,6 +26,11 @@ def rule_limit(max_rules: int | None, max_length: int | None) -> int | None:
     if max_length is None:
         return max_rules
     return tightest(max_rules, max_length + 1)
+
+
+def conjunction_length(literals: Iterable[Literal]) -> int:
+    """Return what a rule with these literals adds to the length of a list."""
+    return sum(condition_length(literal.condition) for literal in literals)
 
 
 def length_limits(max_length: int | None, longest: int | None, deadline: Deadline) -> Iterator[int | None]:

@@ -49,7 +49,7 @@ class _GraphBits(NamedTuple):
     Attributes
     ----------
     test, if_true, if_false : ndarray of shape (nodes,)
-        Each node's index among the distinct tests, and its children. All three are `_LEAF` for a leaf.
+        Each node's index in `Graph.conditions`, and its children. All three are `_LEAF` for a leaf.
     passing : ndarray of shape (tests, words)
         The rows on which each test holds.
     correct : ndarray of shape (nodes, words)
@@ -99,7 +99,7 @@ def prune(
         The kept paths, with equal subtrees merged.
     """
     deadline = deadline or Deadline()
-    bits = _graph_bits(graph, _distinct_tests(graph), pool)
+    bits = _graph_bits(graph, pool)
     pruned = []
     for max_test_length in length_limits(max_length, longest_set(pool.schema), deadline):
         root = grow(
@@ -172,21 +172,16 @@ def _shortened_set(feature: int, values: Array, outcomes: Array, max_values: int
 
 def rows_by_condition(graph: Graph, pool: Pool) -> Iterator[tuple[Condition, ConditionRows]]:
     """Yield each distinct test of a graph with its rows. The tests at which most rows arrive come first."""
-    tests = _distinct_tests(graph)
     all_rows = bitsets.pack(np.ones(len(pool), bool))
-    arriving, decisive = _route_rows(_graph_bits(graph, tests, pool), all_rows)
+    arriving, decisive = _route_rows(_graph_bits(graph, pool), all_rows)
     for index in np.argsort(-bitsets.set_sizes(arriving), kind="stable"):
         arriving_mask = bitsets.unpack(arriving[index], len(pool))
         decisive_mask = bitsets.unpack(decisive[index], len(pool))
-        yield tests[index], ConditionRows(arriving_mask, decisive_mask)
+        yield graph.conditions[index], ConditionRows(arriving_mask, decisive_mask)
 
 
-def _distinct_tests(graph: Graph) -> list[Condition]:
-    """Return the graph's tests in the order of their first nodes."""
-    return list(dict.fromkeys(node.condition for node in graph.nodes if isinstance(node, Branch)))
-
-
-def _graph_bits(graph: Graph, tests: list[Condition], pool: Pool) -> _GraphBits:
+def _graph_bits(graph: Graph, pool: Pool) -> _GraphBits:
+    tests = graph.conditions
     class_rows = bitsets.class_sets(pool.labels, pool.class_count)
     node_count = len(graph.nodes)
     word_count = class_rows.shape[1]

@@ -23,7 +23,7 @@ from rulelens.schema import Schema
 # The relative error of float32, with room for a value that was also computed in float32.
 _FLOAT32_ERROR = 2.0**-22
 # Whole numbers up to this one are exact in float32.
-_LARGEST_EXACT_INTEGER = 2**24
+_LARGEST_FLOAT32_INTEGER = 2**24
 # A threshold moves only into a gap this many rounding errors wide. Values that lie closer together are continuous,
 # and hardly any row falls on the threshold.
 _MIN_GAP_IN_ERRORS = 40
@@ -84,7 +84,7 @@ class ThresholdPlacer:
 
     def _plan_moves(self, graph: Graph) -> _Moves:
         moves: _Moves = {}
-        for quantity, thresholds in _thresholds_by_quantity(graph).items():
+        for quantity, thresholds in thresholds_by_quantity(graph).items():
             ascending = sorted(thresholds)
             previous = -math.inf
             for threshold, following in zip(ascending, [*ascending[1:], math.inf], strict=True):
@@ -171,7 +171,7 @@ class ThresholdPlacer:
 
     def _is_exact(self, feature: int) -> bool:
         """Return whether float32 holds all values of the feature exactly."""
-        return self._schema[feature].kind == "integer" and self._magnitude(feature) <= _LARGEST_EXACT_INTEGER
+        return self._schema[feature].kind == "integer" and self._magnitude(feature) <= _LARGEST_FLOAT32_INTEGER
 
     def _observe(self, quantity: _Quantity) -> _ObservedValues:
         if quantity not in self._observed:
@@ -200,7 +200,8 @@ class ThresholdPlacer:
         return self._rows.tocsc()
 
 
-def _thresholds_by_quantity(graph: Graph) -> dict[_Quantity, set[float]]:
+def thresholds_by_quantity(graph: Graph) -> dict[_Quantity, set[float]]:
+    """Return all the values that each feature, by its index, and each weighted sum is compared with."""
     thresholds: dict[_Quantity, set[float]] = defaultdict(set)
     tests_in_formulas = [atom for formula in graph.formulas.values() for atom in formula.atoms]
     for condition in [*graph.conditions, *tests_in_formulas]:

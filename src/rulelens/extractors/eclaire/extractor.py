@@ -127,13 +127,13 @@ class Eclaire(Extractor):
         budget = rule_limit(self.max_rules, self.max_length)
         max_leaves = None if budget is None else hidden_rule_limit(budget, pool.class_count)
         # One set of categories should not use up a length that is meant for several rules.
-        longest_set = None if self.max_length is None else math.isqrt(self.max_length)
+        max_test_length = None if self.max_length is None else math.isqrt(self.max_length)
         root = c45_tree(
             pool,
             self.min_samples_leaf,
             DEFAULT_CONFIDENCE,
             max_leaves=max_leaves,
-            max_test_length=longest_set,
+            max_test_length=max_test_length,
             deadline=deadline,
         )
         return to_graph(root)

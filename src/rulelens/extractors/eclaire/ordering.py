@@ -15,13 +15,13 @@ import numpy as np
 from rulelens._core import bitsets
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
+from rulelens.induction.lengths import conjunction_length
 from rulelens.induction.literals import meets, prefer_positive
 from rulelens.induction.pool import Pool
 from rulelens.induction.splits import column
 from rulelens.rules.conditions import Literal, mentions
 from rulelens.rules.graph import Graph, Leaf, Rule
 from rulelens.rules.simplify import simplify
-from rulelens.rules.size import condition_length
 from rulelens.schema import Schema
 
 # The share of the time for making the candidates. The rest is for choosing among them.
@@ -110,7 +110,7 @@ class Ordering:
         """Add candidates to a list until a budget is used up or none helps."""
         covered = np.array([row_sets.meeting(rule.literals) for rule in candidates])
         agreeing = covered & row_sets.of_class[[rule.leaf.label for rule in candidates]]
-        lengths = np.array([_length(rule) for rule in candidates])
+        lengths = np.array([conjunction_length(rule.literals) for rule in candidates])
         # Long rules must do more for their room. The root keeps them in reach, since a class may need several tests.
         costs = 1 if self.max_length is None else np.sqrt(lengths)
 
@@ -121,7 +121,7 @@ class Ordering:
             right_before = np.array([bitsets.set_sizes(covered & (arriving[place] & right)) for place in places])
             benefits = right_after - right_before
 
-            length_left = (self.max_length or math.inf) - sum(map(_length, chosen))
+            length_left = (self.max_length or math.inf) - sum(conjunction_length(rule.literals) for rule in chosen)
             is_eligible = (benefits >= self.min_benefit) & (lengths <= length_left)
             if not is_eligible.any():
                 break
@@ -130,10 +130,6 @@ class Ordering:
             place = places[end]
             chosen = _without_needless_parts([*chosen[:place], candidates[best], *chosen[place:]], row_sets)
         return chosen
-
-
-def _length(rule: Rule) -> int:
-    return sum(condition_length(literal.condition) for literal in rule.literals)
 
 
 def _with_broader_rules(rule: Rule, row_sets: _RowSets) -> Iterator[Rule]:

@@ -16,8 +16,8 @@ from rulelens.extractors.own.building import Condition
 from rulelens.extractors.own.network import TableNetwork
 from rulelens.extractors.own.tables import Tables
 from rulelens.extractors.own.translation import Translator
+from rulelens.induction.samplers import meets_all
 from rulelens.networks.problem import Problem
-from rulelens.rules import evaluator
 from rulelens.rules.conditions import mentions
 from rulelens.rules.graph import Graph
 
@@ -100,8 +100,7 @@ class Method(Extractor):
         literals = self._fit.translator.literals(test)
         features = sorted({feature for condition, _ in literals for feature in mentions(condition)})
         matrix = self._fit.tables.matrix(rows, features)
-        schema = self._fit.problem.schema
-        return np.all([evaluator.holds(condition, matrix, schema) == holds for condition, holds in literals], axis=0)
+        return meets_all(literals, matrix, self._fit.problem.schema)
 
     def within_budgets(self, rules: Any) -> bool:
         """Return whether rules, as `find_rules` would return them, keep ``max_length`` and the other size budgets."""

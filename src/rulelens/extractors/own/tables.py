@@ -31,8 +31,9 @@ class Tables:
         has_table = not is_sparse or schema.vocabularies or schema.is_category.any()
         self._dense_count = schema.tabular_count if has_table else 0
         self._dense_schema = schema.subset(np.arange(self._dense_count))
-        self._shown = [index for index, name in enumerate(schema.names) if name not in schema.hidden]
-        self._hidden = [schema.names.index(name) for name in schema.hidden]
+        hidden_names = set(schema.hidden)
+        self._shown = [index for index, name in enumerate(schema.names) if name not in hidden_names]
+        self._hidden = [index for index, name in enumerate(schema.names) if name in hidden_names]
 
     def table(self, matrix: Matrix) -> pd.DataFrame:
         """Return encoded rows as a new table, with categories as the user's own values."""

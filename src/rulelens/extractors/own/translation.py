@@ -141,4 +141,7 @@ def _steps(lines: Sequence[_Line], depth: int) -> Iterator[Step]:
     for literals, then in lines:
         yield from (Step(level, literal) for level, literal in enumerate(literals, depth))
         inner_depth = depth + len(literals)
-        yield from _steps(then, inner_depth) if isinstance(then, list) else [Step(inner_depth, then)]
+        if isinstance(then, list):
+            yield from _steps(then, inner_depth)
+        else:
+            yield Step(inner_depth, then)

@@ -35,6 +35,9 @@ from rulelens.schema import Schema
 _THREAD_WORDS = 256  # On fewer words of rows, a thread costs more than it saves.
 _ROUND_WORK = 4e5  # The work of a round's Python code.
 _COVER_WORD_WORK = 4  # The work of one pass over a word of a rule's cover.
+# A longer list has more rules proposed and moved in a round, and each of those passes over all covers.
+_BASE_PASSES = 2
+_RULES_PER_PASS = 16
 
 
 class Budget(NamedTuple):
@@ -270,8 +273,7 @@ class Annealer:
         """Return the work done since the last call."""
         drawing = sum(int(state[WORK]) for state in self._round_states)
         self._round_states.clear()
-        # A longer list has more rules proposed and moved, and each of those passes over all covers.
-        passes = 2 + self._budget.rules // 16
+        passes = _BASE_PASSES + self._budget.rules // _RULES_PER_PASS
         return drawing + _ROUND_WORK + _COVER_WORD_WORK * self.rules.covers.size * passes
 
 

@@ -23,7 +23,7 @@ from rulelens.rules.conditions import InSet, atoms
 from rulelens.rules.graph import Graph, Rule
 from rulelens.rules.simplify import simplify
 
-_WORK_PER_SECOND = 1e9
+_WORK_PER_SECOND = 1e9  # Work is counted, and not timed, so that the same seed gives the same list.
 
 
 class ListSearch:
@@ -71,7 +71,7 @@ class ListSearch:
         if not self._has_few_rows:
             held_back_count = int(tuning.LIST_HELD_BACK_SHARE * len(self._queries.labels))
             self._queries, self._held_back = self._queries.split(held_back_count)
-            self._table = self._source.binned(self._queries)
+        self._table = self._source.binned(self._queries)
 
     def best_list(self, budget: Budget, share: float, deadline: Deadline) -> Graph:
         """Return the most faithful list found with this share of the work, over the problem's own features."""
@@ -79,14 +79,15 @@ class ListSearch:
         work = share * self._work * budget_share**tuning.LIST_WORK_BY_RULES
         if self._has_few_rows:
             penalty_share = _few_rows_penalty(self._queries)
-            rules = self._from_few_rows(self._queries, budget, tuning.LIST_RESTARTS, work, deadline)
+            rules = self._from_few_rows(budget, penalty_share, work, deadline)
         else:
             rules, error = self._from_many_rows(budget, work, deadline.share(tuning.LIST_SEARCH_TIME))
             penalty_share = self._penalty_share(error, budget)
-            rules = self._simplified(rules, self._queries, penalty_share, deadline)
 
         sample = self._queries.first(tuning.LIST_SIMPLIFYING_ROWS)
-        shortener = ListShortener(sample, len(self._problem.classes), self._schema, self._bins, penalty_share)
+        class_count = len(self._problem.classes)
+        rules = ListSimplifier(sample, class_count, self._schema, penalty_share).simplify(rules, deadline)
+        shortener = ListShortener(sample, class_count, self._schema, self._bins, penalty_share)
         rules = shortener.shorten(rules, budget, self._rng, deadline)
         return simplify(Graph.from_list([self._widen(rule) for rule in rules]))
 
@@ -99,11 +100,6 @@ class ListSearch:
         share_of_real_rows = tuning.LIST_PENALTY_REAL_ROWS / len(self._problem)
         term_count = max(math.prod(budget), tuning.LIST_PENALTY_MIN_TERMS)
         return max(share_of_errors, share_of_real_rows) / term_count
-
-    def _simplified(self, rules: list[Rule], queries: Queries, penalty_share: float, deadline: Deadline) -> list[Rule]:
-        sample = queries.first(tuning.LIST_SIMPLIFYING_ROWS)
-        simplifier = ListSimplifier(sample, len(self._problem.classes), self._schema, penalty_share)
-        return simplifier.simplify(rules, deadline)
 
     def _from_many_rows(self, budget: Budget, work: float, deadline: Deadline) -> tuple[list[Rule], float]:
         """Return the best of the kinds of list that the budget allows, and its error rate on held-back queries."""
@@ -158,24 +154,21 @@ class ListSearch:
             self._sum_columns = SumColumns(self._queries, self._schema, tests)
         return self._sum_columns
 
-    def _from_few_rows(
-        self, queries: Queries, budget: Budget, restarts: int, work: float, deadline: Deadline
-    ) -> list[Rule]:
+    def _from_few_rows(self, budget: Budget, penalty_share: float, work: float, deadline: Deadline) -> list[Rule]:
         """Anneal several lists of single tests, and return the one with the fewest errors and tests together."""
-        table = self._source.binned(queries)
-        penalty_share = _few_rows_penalty(queries)
-        by_frequency = np.argsort(-np.bincount(queries.labels, minlength=2), kind="stable")
+        restarts = tuning.LIST_RESTARTS
+        by_frequency = np.argsort(-np.bincount(self._queries.labels, minlength=2), kind="stable")
         annealers = []
         for restart in range(restarts):
             # The two commonest classes take turns as the default.
-            annealer = Annealer(table, budget._replace(terms=1), self._rng, by_frequency[restart % 2])
+            annealer = Annealer(self._table, budget._replace(terms=1), self._rng, by_frequency[restart % 2])
             time_share = tuning.LIST_SEARCH_TIME / (restarts - restart)
             annealer.anneal(work / restarts, deadline.share(time_share), few_rows=True)
             annealer.quench(penalty_share, deadline)
             annealers.append(annealer)
 
         best = min(annealers, key=lambda annealer: annealer.error_rate() + penalty_share * annealer.test_counts().sum())
-        return self._simplified(best.to_rules(self._bins, self._schema), queries, penalty_share, deadline)
+        return best.to_rules(self._bins, self._schema)
 
 
 def _full_work(row_count: int) -> float:

@@ -16,7 +16,7 @@ from rulelens.extractors.distill.lists.annealing import Annealer, Budget
 from rulelens.extractors.distill.lists.simplifying import ListSimplifier, term_count
 from rulelens.extractors.distill.queries import Queries
 from rulelens.induction.binning import Bins
-from rulelens.rules.conditions import Threshold, atoms
+from rulelens.induction.thresholds import thresholds_by_quantity
 from rulelens.rules.evaluator import Evaluator
 from rulelens.rules.graph import Graph, Rule
 from rulelens.schema import Schema
@@ -120,7 +120,7 @@ class ListShortener:
 
     def _bins_at_thresholds(self, rules: list[Rule]) -> Bins:
         """Return bins that cut each numeric feature at the list's thresholds and nowhere else."""
-        thresholds = _thresholds_by_feature(rules)
+        thresholds = thresholds_by_quantity(Graph.from_list(rules))
         old = self._bins
         is_dense = isinstance(self._queries.rows, np.ndarray)
         uppers = []
@@ -130,7 +130,7 @@ class ListShortener:
                 uppers.append(old.upper[old.starts[feature] : old.starts[feature + 1]].tolist())
                 common_offsets.append(old.common[feature] - old.starts[feature])
                 continue
-            edges = sorted(thresholds.get(feature, ()))[:_MAX_EDGES]
+            edges = sorted(filter(math.isfinite, thresholds.get(feature, ())))[:_MAX_EDGES]
             upper = [*edges, math.inf]
             if old.has_missing[feature]:
                 upper.append(math.nan)
@@ -140,13 +140,3 @@ class ListShortener:
 
         starts = np.cumsum([0, *map(len, uppers)])
         return old._replace(starts=starts, upper=np.concatenate(uppers), common=starts[:-1] + common_offsets)
-
-
-def _thresholds_by_feature(rules: list[Rule]) -> dict[int, set[float]]:
-    thresholds: dict[int, set[float]] = {}
-    for rule in rules:
-        for literal in rule.literals:
-            for atom in atoms(literal.condition):
-                if isinstance(atom, Threshold) and math.isfinite(atom.value):
-                    thresholds.setdefault(atom.feature, set()).add(atom.value)
-    return thresholds
