@@ -23,7 +23,7 @@ from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import NotApplicableError
 from rulelens.extractors.base import Extractor
 from rulelens.extractors.surrogate.grids import Grids
-from rulelens.extractors.surrogate.inputs import Inputs, InputsWithGaps, SparseInputs, TableInputs
+from rulelens.extractors.surrogate.inputs import InputsWithGaps, LearnerInputs, SparseInputs, TableInputs
 from rulelens.extractors.surrogate.learners import RuleList, learner_of, takes_table
 from rulelens.extractors.surrogate.sums import MAX_NODES, TreeSum, graphs_of
 from rulelens.induction.lengths import tightest
@@ -290,15 +290,15 @@ def _global_seed(seed: int) -> Iterator[None]:
         np.random.set_state(numpy_state)  # noqa: NPY002
 
 
-def _kind_of_inputs(estimator: Any, problem: Problem) -> type[Inputs]:
+def _kind_of_inputs(estimator: Any, problem: Problem) -> type[LearnerInputs]:
     if takes_table(estimator):
         return TableInputs
     # The subclasses in imodels take neither sparse rows nor gaps.
     if not (isinstance(estimator, BaseDecisionTree) and type(estimator).__module__.startswith("sklearn.")):
-        return Inputs
+        return LearnerInputs
     if sparse.issparse(problem.rows):
         return SparseInputs
-    return InputsWithGaps if get_tags(estimator).input_tags.allow_nan else Inputs
+    return InputsWithGaps if get_tags(estimator).input_tags.allow_nan else LearnerInputs
 
 
 def _rows_at_thresholds(graph: Graph, rows: Array, grids: Grids) -> list[Array]:

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,7 +24,7 @@ _COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operato
 _MAX_DENSE_COLUMNS = 100
 
 
-class Inputs:
+class LearnerInputs:
     """The numeric columns, with a typical value in each gap, and then a 0/1 column for each category and each gap.
 
     Attributes
@@ -57,6 +58,10 @@ class Inputs:
         is_met_if_missing = bool(compare(self._missing_value(source), value))
         return [Literal(Threshold(source, threshold, missing=is_met_if_missing == holds), holds)]
 
+    def all_tests(self, terms: Iterable[tuple[int, str, float]]) -> list[Test]:
+        """Return the `tests` of a conjunction, given each term's input, comparison and value."""
+        return [test for term in terms for test in self.tests(*term)]
+
     def tree_test(self, column: int, threshold: float, missing_goes_right: bool) -> Test:
         """Return the test for the right side of a node of scikit-learn's trees, which round inputs to float32."""
         return self.tests(column, ">", float32_boundary(threshold))[0]
@@ -65,7 +70,7 @@ class Inputs:
         return self.schema[feature].fill
 
 
-class SparseInputs(Inputs):
+class SparseInputs(LearnerInputs):
     """The same inputs, which stay sparse."""
 
     def of(self, matrix: Matrix) -> Any:
@@ -75,7 +80,7 @@ class SparseInputs(Inputs):
         return sparse.csr_array(parts, inputs.shape)
 
 
-class InputsWithGaps(Inputs):
+class InputsWithGaps(LearnerInputs):
     """The numeric columns with their gaps, and then a 0/1 column for each category, for a tree that takes NaN."""
 
     def __init__(self, schema: Schema, grids: Grids) -> None:
@@ -100,7 +105,7 @@ class InputsWithGaps(Inputs):
         )
 
 
-class TableInputs(Inputs):
+class TableInputs(LearnerInputs):
     """A table with a column for each feature, in which categories are text, and gaps meet no test."""
 
     def __init__(self, schema: Schema, grids: Grids) -> None:

@@ -29,7 +29,7 @@ MAX_NODES = 50_000
 _SAFE_LEAD = 1e-9
 
 
-class Split(NamedTuple):
+class Fork(NamedTuple):
     """A tree's test, and the trees for the rows that meet it and for the others."""
 
     literal: Literal
@@ -38,7 +38,7 @@ class Split(NamedTuple):
 
 
 # A leaf holds points for each class, or the one number.
-Tree: TypeAlias = Split | Array
+Tree: TypeAlias = Fork | Array
 
 
 class Ramp(NamedTuple):
@@ -70,14 +70,14 @@ class TreeSum:
         return np.eye(_leaves(self.trees[0]).shape[1])[-1]
 
 
-def split(tests: Sequence[Test], if_met: Tree, otherwise: Tree) -> Tree:
+def fork(tests: Sequence[Test], if_met: Tree, otherwise: Tree) -> Tree:
     """Return the tree that asks whether all the tests hold."""
     if any(test is False for test in tests):
         return otherwise
     tree = if_met
     for test in reversed(tests):
         if isinstance(test, Literal):
-            tree = Split(test, tree, otherwise)
+            tree = Fork(test, tree, otherwise)
     return tree
 
 
@@ -110,7 +110,7 @@ def _leaves(tree: Tree) -> Array:
     pending = [tree]
     while pending:
         node = pending.pop()
-        if isinstance(node, Split):
+        if isinstance(node, Fork):
             pending += [node.if_met, node.otherwise]
         else:
             found.append(node)
@@ -150,14 +150,14 @@ def _product(total: TreeSum, labels: Sequence[int] | None) -> Iterator[Condition
     parts: list[Any] = list(total.trees)
     for ramp in total.ramps:
         at_low, at_high = (ramp.weight * limit * total.unit for limit in (ramp.low, ramp.high))
-        parts.append(Split(ramp.above_low, Split(ramp.above_high, at_high, ramp), at_low))
+        parts.append(Fork(ramp.above_low, Fork(ramp.above_high, at_high, ramp), at_low))
     least_to_come, most_to_come = _extremes(total)
 
     # A path has the points of its leaves so far, and the ramps whose values lie between their limits.
     pending: list[tuple[int, Any, Region, Array, tuple[Ramp, ...]]] = [(0, parts[0], Region(), 0 * total.unit, ())]
     while pending:
         position, node, region, points, slopes = pending.pop()
-        if isinstance(node, Split):
+        if isinstance(node, Fork):
             condition, holds = node.literal
             outcome = region.decides(condition)
             if outcome is None:
@@ -197,9 +197,9 @@ def _is_settled(least: Array, most: Array) -> bool:
 
 
 def _has_two_levels(tree: Tree) -> bool:
-    children = [tree.if_met, tree.otherwise] if isinstance(tree, Split) else []
-    splits = [child for child in children if isinstance(child, Split)]
-    return not any(isinstance(side, Split) for child in splits for side in (child.if_met, child.otherwise))
+    children = [tree.if_met, tree.otherwise] if isinstance(tree, Fork) else []
+    forks = [child for child in children if isinstance(child, Fork)]
+    return not any(isinstance(side, Fork) for child in forks for side in (child.if_met, child.otherwise))
 
 
 def _score(total: TreeSum, labels: Sequence[int]) -> Graph:
@@ -215,7 +215,8 @@ def _score(total: TreeSum, labels: Sequence[int]) -> Graph:
             tree_base, tree_lines = _lines(tree, share)
             base += tree_base
             lines += tree_lines
-        for ramp in total.ramps if column == len(labels) - 1 else ():
+        ramps = total.ramps if column == len(labels) - 1 else ()
+        for ramp in ramps:
             base += ramp.weight * ramp.low
             lines.append(ScoreLine(ramp.above_low, -ramp.weight * ramp.low, (ScoreLine(ramp.feature, ramp.weight),)))
             lines.append(ScoreLine(ramp.above_high, ramp.weight * ramp.high, (ScoreLine(ramp.feature, -ramp.weight),)))
@@ -225,17 +226,17 @@ def _score(total: TreeSum, labels: Sequence[int]) -> Graph:
 
 def _lines(tree: Tree, share: Array) -> tuple[float, list[ScoreLine]]:
     """Return the points of a tree's last leaf, and lines for the difference of the others. ``share`` weighs classes."""
-    if not isinstance(tree, Split):
+    if not isinstance(tree, Fork):
         return float(tree @ share), []
     literal, if_met, otherwise = tree
-    if isinstance(otherwise, Split) and not isinstance(if_met, Split):
-        return _lines(Split(literal.negated(), otherwise, if_met), share)
+    if isinstance(otherwise, Fork) and not isinstance(if_met, Fork):
+        return _lines(Fork(literal.negated(), otherwise, if_met), share)
     met_base, met_lines = _lines(if_met, share)
     base, other_lines = _lines(otherwise, share)
-    return base, [
-        ScoreLine(literal, met_base - base, tuple(met_lines)),
-        *([ScoreLine(literal.negated(), 0.0, tuple(other_lines))] if other_lines else []),
-    ]
+    lines = [ScoreLine(literal, met_base - base, tuple(met_lines))]
+    if other_lines:
+        lines.append(ScoreLine(literal.negated(), 0.0, tuple(other_lines)))
+    return base, lines
 
 
 def _merged(lines: Sequence[ScoreLine]) -> tuple[ScoreLine, ...]:
