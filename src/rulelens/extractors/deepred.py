@@ -68,15 +68,21 @@ class DeepRED(Extractor):
 
     Parameters
     ----------
-    build_first : start from a tree on the output probabilities; otherwise from ``output > 0.5``, for two classes
-    del_last : skip the layer before the softmax
-    first_depth : the depth of the first tree; by default it grows until it gives the network's labels
-    depth : the depth of the tree for each test; by default its size follows the rows that reach the test
-    all_rows : learn each test from all rows, and not only from those whose class it decides
+    build_first : bool, default True
+        Start from a tree on the output probabilities; otherwise from ``output > 0.5``, for two classes.
+    del_last : bool, default True
+        Skip the layer before the softmax.
+    first_depth : int, optional
+        The depth of the first tree. By default it grows until it gives the network's labels or meets the budget.
+    depth : int, optional
+        The depth of the tree for each test. By default its size follows the rows that reach the test.
+    all_rows : bool, default False
+        Learn each test from all rows, and not only from those whose class it decides.
 
     Attributes
     ----------
-    details_ : ``fidelity_layer_K`` and ``tests_layer_K`` for the graph over each layer K, where 0 is the inputs
+    details_ : dict
+        ``"fidelity_layer_K"`` and ``"tests_layer_K"`` describe the graph over each layer K, where 0 is the inputs.
 
     Examples
     --------

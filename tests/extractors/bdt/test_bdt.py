@@ -64,7 +64,7 @@ def neuron():
 
 def test_the_example_neurons_bounds():
     space = InputSpace(Design(Schema.infer(BITS)[0]))
-    least, spans = space.minimise(WEIGHTS[:, None], space.cube())
+    least, spans = space.minimise(WEIGHTS[:, None], space.cube([]))
     assert [least[0] - 1, least[0] + spans.sum() - 1] == pytest.approx([-1.73, 0.37])
 
 

@@ -105,7 +105,7 @@ class InputSpace:
         )
         self._numeric_features = design.numeric
 
-    def cube(self, literals: Iterable[Literal] = ()) -> Cube:
+    def cube(self, literals: Iterable[Literal]) -> Cube:
         """Return the part of the space that meets some one-feature literals."""
         cube = Cube(self._whole.low.copy(), self._whole.high.copy())
         for test, outcome in literals:

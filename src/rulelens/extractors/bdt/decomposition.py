@@ -1,7 +1,7 @@
 """The bound decomposition tree: uncertain cubes are split until their bounds settle them."""
 
 import heapq
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 
 import numpy as np
@@ -43,7 +43,7 @@ class Decomposition:
     delta: float
     proof_margin: float | None = None
     placer: ThresholdPlacer | None = None
-    cube_count: int = 0
+    cube_count: int = field(default=0, init=False)
 
     def run(self, root: Node, max_cubes: int, deadline: Deadline) -> bool:
         """Extend the tree in place, taking the cubes with most rows first. Return whether none is left open."""

@@ -78,16 +78,21 @@ class BDT(Extractor):
 
     Parameters
     ----------
-    form : ``network``, which marks each rule as proven or estimated, or the published ``neurons``
-    delta : close a cube early, as an estimate, once its bound misses zero by less than this
-    max_cubes : the most cubes to bound, for the network or for each neuron; by default it follows the budgets
-        and the network's size
-    guided : in the ``network`` form, first split by the training rows while they show several classes in a cube
+    form : {"network", "neurons"}, default "network"
+        The first marks each rule as proven or estimated, and the second is the published form.
+    delta : float, default 0
+        Close a cube early, as an estimate, once its bound misses zero by less than this.
+    max_cubes : int, optional
+        The most cubes to bound, for the network or for each neuron. By default it follows the budgets and the
+        network's size.
+    guided : bool, default True
+        In the ``"network"`` form, first split by the training rows while they show several classes in a cube.
 
     Attributes
     ----------
-    details_ : in the ``network`` form, the ``cubes`` bounded and the ``proven_share`` of the training rows; in the
-        ``neurons`` form, the same figures as for `DeepRED`
+    details_ : dict
+        In the ``"network"`` form, the ``"cubes"`` bounded and the ``"proven_share"`` of the training rows. In the
+        ``"neurons"`` form, the same figures as for `DeepRED`.
 
     Examples
     --------
