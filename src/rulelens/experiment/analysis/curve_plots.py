@@ -1,6 +1,5 @@
 """The plots of the methods' curves: their mean over the data sets, and a small one for each data set."""
 
-import math
 import textwrap
 
 import numpy as np
@@ -8,7 +7,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rulelens.experiment.analysis.plotting import Styles, figure_with_legend, limit_fidelity_axis, set_size_axis
+from rulelens.experiment.analysis.plotting import (
+    Styles,
+    fidelity_label,
+    figure_with_legend,
+    limit_fidelity_axis,
+    set_size_axis,
+)
 from rulelens.experiment.analysis.studies import EqualLength
 
 # In inches.
@@ -33,7 +38,7 @@ def mean_figure(equal_length: EqualLength, styles: Styles) -> Figure:
     figure, (axes,) = figure_with_legend(equal_length.finding.comparison.methods, styles, _AXES_SIZE)
     _draw(axes, mean, curves.baselines.mean(), equal_length, styles)
     axes.set_xlabel(_LENGTH_LABEL)
-    axes.set_ylabel(_fidelity_label(equal_length))
+    axes.set_ylabel(fidelity_label(equal_length.finding.measure))
     return figure
 
 
@@ -42,20 +47,20 @@ def panel_figure(equal_length: EqualLength, styles: Styles) -> Figure:
     by_task = equal_length.curves.mean_curves
     baselines = equal_length.curves.baselines
     columns = min(len(by_task), _PANEL_COLUMNS)
-    rows = math.ceil(len(by_task) / columns)
-    figure, panels = figure_with_legend(equal_length.finding.comparison.methods, styles, _PANEL_SIZE, rows, columns)
-    for axes, (task, steps) in zip(panels, by_task.items(), strict=False):
+    methods = equal_length.finding.comparison.methods
+    figure, panels = figure_with_legend(methods, styles, _PANEL_SIZE, len(by_task), columns)
+    for axes, (task, steps) in zip(panels, by_task.items(), strict=True):
         _draw(axes, steps, baselines[task], equal_length, styles)
         # A file's name may hold control characters, which SVG forbids.
         title = "".join(character if character.isprintable() else " " for character in task)
         # A fixed position spares Matplotlib a slow search for one.
         axes.set_title(textwrap.fill(title, _PANEL_TITLE_CHARACTERS), fontsize="medium", y=1, pad=3)
     for axes in panels[::columns]:
-        axes.set_ylabel(_fidelity_label(equal_length))
-    for axes in panels[len(by_task) - columns :]:
+        axes.set_ylabel(fidelity_label(equal_length.finding.measure))
+    for axes in panels[-columns:]:
         axes.set_xlabel(_LENGTH_LABEL)
-    for axes in panels[len(by_task) :]:
-        axes.remove()
+    for axes in panels:
+        _pin_empty_labels(axes)
     return figure
 
 
@@ -86,5 +91,8 @@ def _draw(axes: Axes, steps: pd.DataFrame, baseline: float, equal_length: EqualL
     set_size_axis(axes, low - margin, high + margin, ticks if has_own_ticks else ())
 
 
-def _fidelity_label(equal_length: EqualLength) -> str:
-    return f"held-out fidelity ({equal_length.finding.measure.scale.unit})"
+def _pin_empty_labels(axes: Axes) -> None:
+    """Spare Matplotlib laying out the ticks a second time, only to place a label that has no text."""
+    for axis in (axes.xaxis, axes.yaxis):
+        if not axis.get_label_text():
+            axis.set_label_coords(0, 0)

@@ -64,6 +64,8 @@ class Curves:
         steps = points.groupby([*_CURVE_KEYS, "length"])[["val_fidelity", "baseline_fidelity"]].mean()
         before = steps["val_fidelity"].groupby(_CURVE_KEYS).shift().fillna(steps["baseline_fidelity"])
         self._rises = steps["val_fidelity"] - before
+        # Several tables and files show the same lengths.
+        self._means_at: dict[int, pd.DataFrame] = {}
 
     @property
     def span_text(self) -> str:
@@ -88,7 +90,9 @@ class Curves:
 
     def at(self, length: int) -> pd.DataFrame:
         """Return the mean fidelity within a length, with a row for each task and a column for each method."""
-        return self._mean_heights(length, length).groupby("task").mean()
+        if length not in self._means_at:
+            self._means_at[length] = self._mean_heights(length, length).groupby("task").mean()
+        return self._means_at[length]
 
     @cached_property
     def mean_curves(self) -> dict[str, pd.DataFrame]:

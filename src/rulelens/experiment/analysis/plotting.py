@@ -1,6 +1,7 @@
 """What the plots of fidelity against size share: their style, their axes, their legend and their files."""
 
 import io
+import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle
 from typing import Any, TypeAlias
@@ -11,6 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+
+from rulelens.experiment.analysis.measures import Measure
 
 # For each method, the keywords that give its line and its marker.
 Styles: TypeAlias = dict[str, dict[str, Any]]
@@ -40,9 +43,10 @@ _LEGEND_CHARACTER_WIDTH = 0.075
 _LEGEND_ROW_HEIGHT = 0.2
 _LEGEND_PADDING = 0.75
 
+# More powers of ten than this would crowd the size axis.
+_MAX_SIZE_STEPS = 6
 # The span of the size axis, in powers of ten, up to which 2 and 5 get ticks.
 _MAX_SPAN_WITH_MINOR_TICKS = 2.5
-_MAX_SIZE_STEPS = 6
 # Below this span those are too far apart, and more sizes get one.
 _MIN_SPAN_WITH_MINOR_TICKS = 1
 # R² has no lower limit, and one wild value must not flatten all the others.
@@ -72,9 +76,10 @@ def picture_files(draw: Callable[[], Figure]) -> dict[str, bytes]:
 
 
 def figure_with_legend(
-    methods: Sequence[str], styles: Styles, axes_size: tuple[float, float], rows: int = 1, columns: int = 1
+    methods: Sequence[str], styles: Styles, axes_size: tuple[float, float], count: int = 1, columns: int = 1
 ) -> tuple[Figure, list[Axes]]:
-    """Return a figure that lists these methods beside a grid of axes, each of a width and height in inches."""
+    """Return a figure that lists these methods beside a grid of ``count`` axes, whose size is in inches."""
+    rows = math.ceil(count / columns)
     axes_width, axes_height = axes_size
     grid_right = _LEFT_MARGIN + columns * (axes_width + _GAP_BETWEEN_AXES) - _GAP_BETWEEN_AXES
     grid_height = rows * (axes_height + _GAP_BETWEEN_AXES) - _GAP_BETWEEN_AXES
@@ -95,7 +100,7 @@ def figure_with_legend(
     )
     handles = [Line2D([], [], **styles[method]) for method in methods]
     figure.legend(handles, methods, loc="upper left", bbox_to_anchor=(grid_right / width, top), frameon=False)
-    return figure, [figure.add_subplot(grid[cell]) for cell in range(rows * columns)]
+    return figure, [figure.add_subplot(grid[cell]) for cell in range(count)]
 
 
 def set_size_axis(axes: Axes, low: float, high: float, ticks: Sequence[float] = ()) -> None:
@@ -108,9 +113,16 @@ def set_size_axis(axes: Axes, low: float, high: float, ticks: Sequence[float] = 
         multiples: list[float] = [1, 2, 5] if high - low < _MAX_SPAN_WITH_MINOR_TICKS else [1]
         if high - low < _MIN_SPAN_WITH_MINOR_TICKS:
             multiples = [1, 1.5, 2, 3, 5, 7]
-        ticks = np.outer(np.power(10.0, powers), multiples).ravel().tolist()
+        round_sizes = np.outer(np.power(10.0, powers), multiples).ravel().tolist()
+        # Matplotlib builds a tick even if it lies outside the axis, and that is slow.
+        ticks = [size for size in round_sizes if low <= math.log10(size) <= high]
     axes.set_xticks(np.log10(ticks), [f"{tick:g}" for tick in ticks])
     axes.set_xlim(low, high)
+
+
+def fidelity_label(fidelity: Measure) -> str:
+    """Return the label of the fidelity axis."""
+    return f"held-out fidelity ({fidelity.scale.unit})"
 
 
 def limit_fidelity_axis(axes: Axes) -> None:

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from rulelens.experiment.analysis.measures import Measure
-from rulelens.experiment.analysis.plotting import Styles, figure_with_legend, set_size_axis
+from rulelens.experiment.analysis.plotting import Styles, fidelity_label, figure_with_legend, set_size_axis
 from rulelens.experiment.analysis.studies import Study
 
 _AXES_SIZE = (4.8, 2.9)  # In inches.
@@ -45,7 +45,7 @@ def tradeoff_figure(points: pd.DataFrame, fidelity: Measure, size: Measure, styl
         axes.plot(log_sizes[method], heights[method], **styles[method])
     set_size_axis(axes, log_sizes.min() - _SIZE_MARGIN, log_sizes.max() + _SIZE_MARGIN)
     axes.set_xlabel(f"{size.name} (logarithmic scale)")
-    axes.set_ylabel(f"held-out fidelity ({fidelity.scale.unit})")
+    axes.set_ylabel(fidelity_label(fidelity))
     return figure
 
 
