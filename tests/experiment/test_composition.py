@@ -4,7 +4,7 @@ import pytest
 from rulelens import InputError
 from rulelens.data.load import NAMES
 from rulelens.experiment.config.composition import Composer, compose, compose_job
-from rulelens.experiment.config.job_settings import GROUPS, Job, TuningJob
+from rulelens.experiment.config.job_settings import GROUPS, TuningJob
 from rulelens.experiment.config.search_path import CONF
 from rulelens.extractors.base import Extractor
 
@@ -108,8 +108,8 @@ def test_the_command_line_wins_over_an_experiments_lists(tmp_path):
 
     def jobs(overrides, options=None):
         composer = Composer("run", ["experiment=grid", *overrides], options, "mine")
-        composed = [composer.settings(Job, each) for each in composer.expand(composer.master())]
-        return [(job.names["dataset"], job.seed, job.folds) for job in composed]
+        composed = composer.jobs(composer.expand(composer.master()))
+        return [(job.names["dataset"], job.seed, job.folds) for _, job in composed]
 
     assert jobs(["+seed=5"]) == jobs(["seed=5"]) == [("iris", 5, 3), ("wine", 5, 3)]
     assert jobs(["seed=1,2"], {"dataset": {"path": "own.csv", "name": None}}) == [("own", 1, 3), ("own", 2, 3)]

@@ -224,6 +224,7 @@ def test_a_search_for_fidelity_refuses_what_contradicts_it(points, override, mes
         tuner(*FOR_FIDELITY, override)
 
 
-def test_the_length_of_a_search_replaces_the_default_limit_on_rules():
-    job = compose("tune", ["tuning.length=200", "extractor=cart"], TuningJob)
+@pytest.mark.parametrize("unset_length", [[], ["extractor.max_length=null"]])
+def test_the_length_of_a_search_replaces_the_default_limit_on_rules(unset_length):
+    job = compose("tune", ["tuning.length=200", "extractor=cart", *unset_length], TuningJob)
     assert (job.extractor["max_length"], job.extractor["max_rules"]) == (200, None)

@@ -4,7 +4,6 @@ from rulelens.cli import main
 from rulelens.data.catalogue.builtin import BUILT_IN
 from rulelens.experiment.analysis import AnalysisConfig
 from rulelens.experiment.config.composition import Composer
-from rulelens.experiment.config.job_settings import Job
 from rulelens.extractors import METHODS
 from rulelens.extractors.base import Extractor
 
@@ -20,9 +19,9 @@ def swept(experiment):
     for number in range(max(map(len, axes.values()))):
         choices = [f"{key}={values[number % len(values)]}" for key, values in axes.items()]
         narrowed = Composer("run", [f"experiment={experiment}", *choices])
-        (overrides,) = narrowed.expand(narrowed.master())
-        jobs.append(narrowed.settings(Job, overrides))
-        assert isinstance(jobs[-1].make_extractor(), Extractor)
+        [(_, job)] = narrowed.jobs(narrowed.expand(narrowed.master()))
+        jobs.append(job)
+        assert isinstance(job.make_extractor(), Extractor)
     return axes, jobs
 
 

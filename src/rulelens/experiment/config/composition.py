@@ -21,7 +21,7 @@ from rulelens.data.data_settings import DataSettings
 from rulelens.data.sources import short_name
 from rulelens.errors import InputError
 from rulelens.experiment.config.credentials import redact
-from rulelens.experiment.config.job_settings import GROUPS, Job, Tracking
+from rulelens.experiment.config.job_settings import GROUPS, Job, Tracking, Tuning, TuningJob
 from rulelens.experiment.config.overrides import parse_override, to_hydra_form
 from rulelens.experiment.config.search_path import create_loader
 from rulelens.experiment.config.sweeper import BatchRunner, run_sweeper
@@ -91,28 +91,15 @@ class Composer:
         shared = [line for line in self.overrides if not parse_override(line).is_sweep_override()]
         return self._load_config(tuple(shared))
 
-    def settings(self, schema: type[Settings], overrides: Sequence[str] | None = None) -> Settings:
-        """Compose one job's config, and check it against a dataclass.
-
-        Parameters
-        ----------
-        schema : type
-            The dataclass of the settings.
-        overrides : sequence of str, optional
-            The overrides of one job of a sweep. By default, the user's.
-
-        Returns
-        -------
-        object
-            An instance of ``schema``.
-        """
+    def settings(self, schema: type[Settings]) -> Settings:
+        """Compose the config of a command that is no sweep, and return it as the dataclass ``schema``."""
         if self.sweeps_data:
             raise InputError(
                 f"--data names {len(self._data_sets)} data sets, but this command takes one; name a single file. "
                 "'rulelens run' sweeps over several: add experiment=quick to compare the methods on them, or "
                 "tune.trials=40 to tune a network for each"
             )
-        return self._settings(schema, self.overrides if overrides is None else overrides, self.options)
+        return self._settings(schema, self.overrides, self.options)
 
     def jobs(self, batch: Sequence[Sequence[str]]) -> list[tuple[list[str], Job]]:
         """Return each list of overrides with its job, for one data set after another."""
@@ -134,7 +121,9 @@ class Composer:
             values["names"] = _option_names(values, choices, self._options_name_the_data())
             if values["names"]["architecture"] == "tuned":
                 values["architecture"] = self._tuned_architecture(values, overrides)
-            values["extractor"] = typed_extractor(_length_of_search(values) | values["extractor"])
+            if issubclass(schema, TuningJob):
+                _apply_length_of_search(values)
+            values["extractor"] = typed_extractor(values["extractor"])
         return typed(schema, values)
 
     def sweep(self, master: DictConfig, run_batch: BatchRunner, folder: Path) -> None:
@@ -290,11 +279,11 @@ def _merge(values: Any, options: Any) -> Any:
     return merged
 
 
-def _length_of_search(values: Mapping[str, Any]) -> dict[str, int]:
-    """Return ``tuning.length`` as the extractor's ``max_length``, so that it too replaces a default ``max_rules``."""
-    tuning = values.get("tuning")
-    length = tuning.get("length") if isinstance(tuning, Mapping) else None
-    return {"max_length": length} if isinstance(length, int) else {}
+def _apply_length_of_search(values: dict[str, Any]) -> None:
+    """Make ``tuning.length`` the extractor's ``max_length``, so that it too replaces a default ``max_rules``."""
+    length = typed(Tuning, values.get("tuning", {}), "tuning.").length
+    if length is not None and values["extractor"].get("max_length") is None:
+        values["extractor"]["max_length"] = length
 
 
 def _forget_default_dataset(dataset: dict[str, Any]) -> None:

@@ -30,7 +30,7 @@ from rulelens.experiment.config.tuned_names import HASH_SUFFIX_LENGTH, data_sour
 from rulelens.experiment.jobs.tuning_rows import save_tuning_rows
 from rulelens.experiment.jobs.workers import start_worker, threads_each
 from rulelens.experiment.printout import Printout
-from rulelens.experiment.tracking.store import Store
+from rulelens.experiment.tracking.store import Store, tag_filter
 from rulelens.experiment.tuning.front import Front, Point
 from rulelens.experiment.tuning.measures import yardstick_for
 from rulelens.experiment.tuning.plots import save_front_plots, save_plots
@@ -67,7 +67,10 @@ class Tuner:
 
     def __init__(self, job: TuningJob, dataset: Dataset) -> None:
         self._seeks_fidelity = job.tuning.length is not None
-        job = _with_length(job) if self._seeks_fidelity else _without_penalties(job)
+        if self._seeks_fidelity:
+            _check_search_with_length(job)
+        else:
+            job = _without_penalties(job)
         self._job = job
         self._dataset = dataset
         self.front: Front | None = None
@@ -126,14 +129,9 @@ class Tuner:
         place = f"the experiment {store.experiment!r} of {store.label}"
         return winner, report.text(f"Run {run_id}, with the trials and plots, is in {place}")
 
-    @property
-    def _study_filter(self) -> str:
-        """The MLflow filter for the runs of this study."""
-        return f"tags.`rulelens.study` = '{self.key}'"
-
     def _search_run(self, store: Store) -> AbstractContextManager[str]:
         """Return the search's MLflow run, which is the earlier one if the search is resumed."""
-        earlier = store.search(f"tags.`rulelens.kind` = 'tuning' AND {self._study_filter}", status="")
+        earlier = store.search(tag_filter(kind="tuning", study=self.key), status="")
         earlier_id = earlier[0].info.run_id if earlier else ""
         tags = {
             "rulelens.study": self.key,
@@ -157,7 +155,7 @@ class Tuner:
                 ended = study.tell(trial.number, state=TrialState.FAIL, skip_if_finished=True)
                 if ended.state == TrialState.FAIL:
                     study.enqueue_trial(_intended_params(trial))
-                    store.mark_killed(f"{self._study_filter} AND tags.`rulelens.trial` = '{trial.number}'")
+                    store.mark_killed(tag_filter(study=self.key, trial=str(trial.number)))
 
     def _run_workers(self, study: optuna.Study, run_id: str) -> None:
         worker_count = self._job.tuning.workers
@@ -324,19 +322,17 @@ def _without_penalties(job: TuningJob) -> TuningJob:
     return replace(job, search_space=replace(job.search_space, **penalties))
 
 
-def _with_length(job: TuningJob) -> TuningJob:
-    """Return the job of a search for accuracy and fidelity, whose extractor keeps to ``tuning.length``."""
+def _check_search_with_length(job: TuningJob) -> None:
+    """Refuse settings that contradict a search for accuracy and fidelity. Composing gave the extractor its length."""
     length = job.tuning.length
     if job.tune is not None:
         raise InputError(
             "a search with a length ends in a front, and a sweep cannot choose from it; run "
             f"'rulelens tune tuning.length={length}', and sweep over the architectures that it names"
         )
-    if job.extractor.get("max_length") not in (None, length):
+    if job.extractor.get("max_length") != length:
         raise InputError("tuning.length is the length of the rules in a search, so leave out extractor.max_length")
-    job = replace(job, extractor=job.extractor | {"max_length": length})
     job.make_extractor().check_settings()
-    return job
 
 
 def _require_complete_trial(study: optuna.Study) -> None:
