@@ -28,9 +28,7 @@ def main(argv: list[str]) -> int:
     from rulelens.experiment.tracking.store import Store
 
     tracking = Tracking(home=args.home)
-    # Opening a store would create it.
-    store_exists = os.environ.get("MLFLOW_TRACKING_URI") or (tracking.folder / "mlflow.db").exists()
-    if not store_exists:
+    if not tracking.has_store:
         raise InputError(f"there are no runs in {tracking.folder}; start with 'rulelens run', or give --home")
     store = Store.open(tracking)
     if store.artifacts is None:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # A printout lists at most this many rules. The artifact with the rules' text has all.
 _PRINTED_RULES = 100
 # Longer lines of prose are harder to read, however wide the terminal.
-_MAX_SENTENCE_WIDTH = 120
+MAX_SENTENCE_WIDTH = 120
 # Plain text is laid out on a page this wide, so that no line wraps and each can be searched for.
 _UNLIMITED_WIDTH = 100_000
 _INDENT = 2
@@ -121,7 +121,7 @@ class Printout:
             return
         for block in self._blocks:
             if isinstance(block, _Sentences):
-                wrapped = _wrapped(block.text, min(console.width, _MAX_SENTENCE_WIDTH))
+                wrapped = _wrapped(block.text, min(console.width, MAX_SENTENCE_WIDTH))
                 console.print(Text(wrapped, block.style), soft_wrap=True)
             elif isinstance(block, _Rules):
                 console.print(_view_of(block))

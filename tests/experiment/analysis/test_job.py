@@ -86,3 +86,7 @@ def test_results_has_a_row_for_each_fold_and_a_typed_column_for_each_setting(sto
     with pytest.raises(InputError, match="there is no store in"):
         rulelens.results(home="elsewhere")
     assert not Path("elsewhere").exists()
+    Path("empty").mkdir()
+    with pytest.raises(InputError, match="there is no store in"):
+        rulelens.results(home="empty")
+    assert not list(Path("empty").iterdir())

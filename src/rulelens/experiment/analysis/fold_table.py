@@ -45,8 +45,7 @@ def fold_table(records: Sequence[Record], config: AnalysisConfig) -> pd.DataFram
         - ``block``: the hash of a task with one seed, whose runs share their folds and so can be paired
         - ``part``: the run's values of the parameters in ``config.by``
     """
-    records = [run_labels.with_plain_preset_names(record) for record in records]
-    records = run_labels.with_distinct_dataset_names(records)
+    records = run_labels.with_report_names(records)
     _check_parameters_exist(config.by, records)
     runs = _run_table(records, config.by)
     has_chosen_data = _is_chosen(runs, config.datasets, name_column="dataset", label_column="task")

@@ -15,8 +15,9 @@ from rulelens.experiment.analysis.report import AnalysisReport
 from rulelens.experiment.analysis.report_files import write_report
 from rulelens.experiment.analysis.studies import conduct_studies
 from rulelens.experiment.jobs.artifacts import fetch
+from rulelens.experiment.tracking import artifact_names
 from rulelens.experiment.tracking.records import Record
-from rulelens.experiment.tracking.store import Store
+from rulelens.experiment.tracking.store import Store, tag_filter
 
 # MLflow creates this experiment in every store.
 _MLFLOW_DEFAULT_EXPERIMENT = "Default"
@@ -57,7 +58,7 @@ def analyse(store: Store, config: AnalysisConfig, keys: Collection[str] | None =
     if config.out:
         folder = Path(config.out).expanduser()
         fetch(store, run_id, folder)
-        report.location += f"\nReport, with CSV and LaTeX beside it: {folder / 'report.html'}"
+        report.location += f"\nReport, with CSV and LaTeX beside it: {folder / artifact_names.ANALYSIS_PAGE}"
     return report
 
 
@@ -133,7 +134,7 @@ def _failure_notes(
     accounted_for = {(record.block, record.method) for record in records}
     names_by_error = defaultdict(set)
     # The runs come newest first, so a job that failed several times is reported with its latest error.
-    for run in store.search("tags.`rulelens.kind` = 'extraction'", status="FAILED"):
+    for run in store.search(tag_filter(kind="extraction"), status="FAILED"):
         tags = run.data.tags
         block = tags.get("rulelens.block")
         method = tags.get("rulelens.method")

@@ -13,6 +13,7 @@ from rulelens.experiment.analysis import tables
 from rulelens.experiment.analysis.measures import MEASURE_NAMES, MEASURES_OF_KIND
 from rulelens.experiment.analysis.studies import Study
 from rulelens.experiment.analysis.verdict import conclusion, evidence, verdict
+from rulelens.experiment.printout import MAX_SENTENCE_WIDTH
 
 # The terminal shows this much, and refers to the files for the rest.
 _HEADLINE_MEASURES = ("val_fidelity", "baseline_fidelity", "val_mean_gap", "length", "val_accuracy", "extract_seconds")
@@ -23,8 +24,6 @@ _MAX_PRINTED_STUDIES = 6
 _MIN_TABLE_WIDTH = 80
 _DEFAULT_TABLE_WIDTH = 160
 _MAX_TABLE_WIDTH = 200
-# Sentences are harder to read in longer lines.
-_MAX_SENTENCE_WIDTH = 120
 
 
 @dataclass
@@ -160,5 +159,5 @@ def _left_aligned(cells: pd.Series) -> pd.Series:
 
 
 def _wrapped(text: str, width: int, indent: str = "") -> str:
-    width = min(width, _MAX_SENTENCE_WIDTH)
+    width = min(width, MAX_SENTENCE_WIDTH)
     return textwrap.fill(text, width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)

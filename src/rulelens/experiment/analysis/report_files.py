@@ -87,7 +87,8 @@ def write_report(report: AnalysisReport, folder: Path) -> None:
         sections.append(_StudyWriter(study, folder, prefix, styles).write())
 
     context = {"report": report, "studies": sections, "means": report.mean_tables()}
-    for name, templates in [("report.html", _html_templates()), ("report.tex", _latex_templates())]:
+    documents = {artifact_names.ANALYSIS_PAGE: _html_templates(), artifact_names.ANALYSIS_LATEX: _latex_templates()}
+    for name, templates in documents.items():
         document = templates.get_template(name).render(context, ranks_caption=tables.RANKS_CAPTION)
         (folder / name).write_text(document, encoding="utf-8")
     for name, table in _csv_tables(report).items():
@@ -190,16 +191,17 @@ def _csv_tables(report: AnalysisReport) -> dict[str, pd.DataFrame]:
     for study in report.studies:
         for finding in study.all_findings:
             key = {"study": study.title, "measure": finding.measure.name}
-            rows_by_file["ranks.csv"] += [key | row for row in _rank_rows(finding)]
-            rows_by_file["tests.csv"].append(key | _test_row(finding))
-            rows_by_file["pairs.csv"] += [key | row for row in _pair_rows(finding)]
+            rows_by_file[artifact_names.RANKS] += [key | row for row in _rank_rows(finding)]
+            rows_by_file[artifact_names.TESTS].append(key | _test_row(finding))
+            rows_by_file[artifact_names.PAIRS] += [key | row for row in _pair_rows(finding)]
         if study.equal_length:
             rows_by_file[artifact_names.CURVES] += [
                 {"study": study.title} | row for row in _curve_rows(study.equal_length)
             ]
     files = {name: pd.DataFrame(rows) for name, rows in rows_by_file.items()}
-    files["summary.csv"] = report.summary.reset_index()
-    files["folds.csv"] = report.results.drop(columns=["part", "block", "folds", "budget_order", "max_length"])
+    files[artifact_names.SUMMARY] = report.summary.reset_index()
+    internal_columns = ["part", "block", "folds", "budget_order", "max_length"]
+    files[artifact_names.FOLDS] = report.results.drop(columns=internal_columns)
     return files
 
 

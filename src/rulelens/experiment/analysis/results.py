@@ -1,8 +1,6 @@
 """An experiment's runs as a DataFrame, for analyses of the user's own."""
 
 import ast
-import os
-from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ from rulelens.errors import InputError
 from rulelens.experiment.analysis import run_labels
 from rulelens.experiment.analysis.job import finished_jobs
 from rulelens.experiment.config.job_settings import GROUPS, Tracking
+from rulelens.experiment.tracking.entries import flatten
 from rulelens.experiment.tracking.records import Record
 from rulelens.experiment.tracking.store import Store
 
@@ -56,11 +55,9 @@ def results(experiment: str = Tracking.experiment, home: str | Path = Tracking.h
     >>> folds.groupby(["method", "extractor.max_length"])["val_fidelity"].mean()  # doctest: +SKIP
     """
     tracking = Tracking(experiment, str(home))
-    # Opening a store would create it, and a function that only reads should leave nothing behind.
-    if not tracking.folder.is_dir() and not os.environ.get("MLFLOW_TRACKING_URI"):
+    if not tracking.has_store:
         raise InputError(f"there is no store in {tracking.folder}; name the folder of your runs with home=")
-    records = finished_jobs(Store.open(tracking))
-    records = run_labels.with_distinct_dataset_names(list(map(run_labels.with_plain_preset_names, records)))
+    records = run_labels.with_report_names(finished_jobs(Store.open(tracking)))
     methods = run_labels.method_labels(records)
 
     rows = []
@@ -73,7 +70,7 @@ def results(experiment: str = Tracking.experiment, home: str | Path = Tracking.h
 
 def _settings_table(records: list[Record]) -> pd.DataFrame:
     """Return a row for each run, by its id, and a column for each setting."""
-    defaults = dict.fromkeys(_OPTIONAL_KEYS) | dict(_flattened(asdict(DataSettings()), "dataset."))
+    defaults = dict.fromkeys(_OPTIONAL_KEYS) | dict(flatten(asdict(DataSettings()), "dataset."))
     runs = []
     for record in records:
         given = {key: text if key in _TEXT_KEYS else _value(text) for key, text in record.params.items()}
@@ -82,14 +79,6 @@ def _settings_table(records: list[Record]) -> pd.DataFrame:
     keys = set().union(*runs) - {"dataset", "dataset.name", "dataset.path"}
     columns = {key: _column([run.get(key) for run in runs]) for key in sorted(keys)}
     return pd.DataFrame(columns).set_axis([record.run_id for record in records])
-
-
-def _flattened(settings: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    for name, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
 
 
 def _value(text: str) -> Any:

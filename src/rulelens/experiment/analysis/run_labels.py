@@ -102,7 +102,12 @@ def setting_labels(records: Sequence[Record]) -> dict[str, str]:
     )
 
 
-def with_plain_preset_names(record: Record) -> Record:
+def with_report_names(records: Sequence[Record]) -> list[Record]:
+    """Return the runs with one name for each text preset, and a distinct one for each data set."""
+    return _with_distinct_dataset_names([_with_plain_preset_names(record) for record in records])
+
+
+def _with_plain_preset_names(record: Record) -> Record:
     """Return a run as it would be stored today, where text presets go by their plain names."""
     params = dict(record.params)
     for key, value in record.params.items():
@@ -114,7 +119,7 @@ def with_plain_preset_names(record: Record) -> Record:
     return replace(record, params=params)
 
 
-def with_distinct_dataset_names(records: Sequence[Record]) -> list[Record]:
+def _with_distinct_dataset_names(records: Sequence[Record]) -> list[Record]:
     """Rename data sets from files of one name, such as a/train.csv and b/train.csv, by the ends of their paths."""
     # A copy of a file is the same data set, and goes by its newest path.
     path_of_data: dict[str, str] = {}

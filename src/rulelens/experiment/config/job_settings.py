@@ -1,5 +1,6 @@
 """The typed schemas of the Hydra configs."""
 
+import os
 import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -46,6 +47,11 @@ class Tracking:
     def folder(self) -> Path:
         """``home`` as an absolute path."""
         return Path(self.home).expanduser().resolve()
+
+    @property
+    def has_store(self) -> bool:
+        """Whether there is a store to read. Whatever only reads asks this first, since opening a store creates it."""
+        return bool(os.environ.get("MLFLOW_TRACKING_URI")) or (self.folder / "mlflow.db").exists()
 
 
 @dataclass

@@ -23,7 +23,9 @@ _LONGEST_VALUE = 6000
 def to_params(settings: Mapping[str, Any]) -> list[Param]:
     """Return a param for each nested setting that is set, with a dotted name and without credentials."""
     params = []
-    for name, value in _flatten(settings):
+    for name, value in flatten(settings):
+        if value is None or value == []:
+            continue
         text = redact(str(value))
         params.append(Param(_param_key(name), text[:_LONGEST_VALUE]))
     return params
@@ -44,11 +46,12 @@ def to_metrics(figures: Mapping[str, float | Sequence[float]], **links: str) -> 
     return metrics
 
 
-def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each nested setting with its dotted name."""
     for name, value in settings.items():
         if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{name}.")
-        elif value is not None and value != []:
+            yield from flatten(value, f"{prefix}{name}.")
+        else:
             yield prefix + name, value
 
 
