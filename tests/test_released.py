@@ -95,6 +95,14 @@ def test_runs_are_listed_and_analysed(capsys):
     assert sorted(fetch_rules(store, record.run_id).method for record in records) == ["cart", "distill", "trepan"]
     assert main(["analyse"]) == 0
     assert "trepan" in capsys.readouterr().out
+    assert rulelens.results()["method"].value_counts().to_dict() == {"cart": 2, "distill": 2, "trepan": 2}
+
+
+def test_the_models_of_the_runs_are_still_served():
+    loans = pd.read_csv("loans.csv")
+    served = [mlflow.pyfunc.load_model(folder) for folder in Path("mlruns/artifacts").glob("*/artifacts/model")]
+    then = [pd.read_csv(Path(run, "predicted.csv"))["label"].tolist() for run in ("cart", "trepan", "text")]
+    assert sorted(model.predict(loans).tolist() for model in served) == sorted(then)
 
 
 def test_a_study_resumes_and_its_winner_keeps_its_rows_from_being_scored(capsys):
