@@ -10,7 +10,7 @@ from rulelens._core.matrix import Array
 from rulelens.data.column_notes import notes_on_outliers, notes_on_similar_categories
 from rulelens.data.data_settings import CLASSIFICATION, REGRESSION
 from rulelens.data.readers.arrow_columns import declared_kind
-from rulelens.data.readers.cells import QUOTED_CHARACTERS, CellReader
+from rulelens.data.readers.cells import QUOTED_CHARACTERS, CellReader, ParsedNumbers
 from rulelens.data.readers.columns import FEW_REMARKS, is_digit_codes
 from rulelens.data.readers.labels import read_labels
 from rulelens.errors import InputError, counted
@@ -84,21 +84,21 @@ def read_target(cells: CellReader, name: str, given_type: str | None, task: str 
             )
         task = CLASSIFICATION
 
-    if task == REGRESSION or (task is None and _is_continuous(cells, name)):
-        return _read_numbers(cells, name)
+    if task == REGRESSION or (task is None and _has_many_numbers(cells, name)):
+        parsed = cells.parse_numbers(name)
+        if task is None:
+            _refuse_possible_codes(name, parsed.values)
+        return _read_numbers(cells, name, parsed)
     return _read_classes(cells, name, given_type, may_be_numbers=task is None)
 
 
-def _is_continuous(cells: CellReader, name: str) -> bool:
-    """Return whether a column plainly holds numbers to predict, or plainly classes. Otherwise ask for the task."""
-    if not _has_many_numbers(cells, name):
-        return False
-    numbers = cells.parse_numbers(name).values
-    numbers = numbers[np.isfinite(numbers)]
+def _refuse_possible_codes(name: str, values: Array) -> None:
+    """Ask for the task, unless varied numbers are plainly amounts to predict."""
+    numbers = values[np.isfinite(values)]
     distinct = np.unique(numbers)
     has_fractions = (distinct % 1 > 0).any()
     if has_fractions or len(distinct) > _MAX_CLASS_CODES or (looks_continuous(numbers) and _seldom_recur(numbers)):
-        return True
+        return
     raise InputError(
         f"the target {name!r} holds {len(distinct):,} different whole numbers, {_range_text(distinct)}, which may be "
         "amounts or the codes of classes; give --task regression to predict the number, or --task classification "
@@ -128,8 +128,7 @@ def _seldom_recur(numbers: Array) -> bool:
     return len(np.unique(numbers)) > max(_CLASSES_IN_ANY_TABLE, len(numbers) / 2)
 
 
-def _read_numbers(cells: CellReader, name: str) -> Target:
-    parsed = cells.parse_numbers(name)
+def _read_numbers(cells: CellReader, name: str, parsed: ParsedNumbers) -> Target:
     if parsed.is_non_numeric.any() and np.isnan(parsed.values).all():
         first_cell = cells.distinct(name).strings[0]
         raise InputError(

@@ -174,7 +174,7 @@ def _dense_statistics(matrix: Array) -> _ColumnStatistics:
     upper_quartile = sample[3 * len(sample) // 4]
 
     # Most columns with fractions show one in the sample, so only the others are read in full.
-    is_whole = _is_fractional(sample).sum(axis=0) == 0
+    is_whole = ~_is_fractional(sample).any(axis=0)
     for column in np.flatnonzero(is_whole):
         is_whole[column] = not _is_fractional(matrix[:, column]).any()
 
@@ -213,7 +213,7 @@ def _sparse_statistics(matrix: sparse.csr_array) -> _ColumnStatistics:
 
 def _is_fractional(values: Array) -> Array:
     """Return a mask of the values that are neither whole nor NaN."""
-    return np.abs(values - np.rint(values)) > 0
+    return values > np.floor(values)
 
 
 def _measure_known_values(statistics: _ColumnStatistics, matrix: Matrix, column: int) -> None:

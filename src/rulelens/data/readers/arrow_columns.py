@@ -98,6 +98,12 @@ def character_buffers(column: pa.ChunkedArray) -> Iterator[pa.Buffer]:
             yield characters
 
 
+def may_contain(column: pa.ChunkedArray, text: str) -> bool:
+    """Return False only if no cell of a string column contains a text. It is far faster than a search of each cell."""
+    wanted = text.encode()
+    return not wanted or any(wanted in characters.to_pybytes() for characters in character_buffers(column))
+
+
 def as_strings(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return any column as text, with whole numbers written in full."""
     if stores_strings(column):

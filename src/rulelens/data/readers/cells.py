@@ -18,6 +18,7 @@ from rulelens.data.data_settings import DECIMAL_MARKS, FileSettings
 from rulelens.data.readers.arrow_columns import (
     as_strings,
     is_nested_or_binary,
+    may_contain,
     stores_numbers,
     stores_strings,
     with_nulls,
@@ -95,6 +96,7 @@ class CellReader:
         self.columns = dict(zip(table.column_names, table.columns, strict=True))
         self.row_numbers = np.arange(1, table.num_rows + 1) if row_numbers is None else row_numbers
         self._training_spelling = training_spelling or Spelling()
+        self._numeric_markers = Spelling(tuple(settings.missing)).missing_numbers
         # The mark with which each column has been parsed, or None where it made no difference.
         self._decimal_marks: dict[str, str | None] = {}
 
@@ -108,7 +110,7 @@ class CellReader:
         if is_nested_or_binary(column):
             raise InputError(f"column {name!r} holds nested or binary values")
         strings = as_strings(column)
-        if keep_markers:
+        if keep_markers or not any(may_contain(strings, marker) for marker in self.settings.missing):
             return strings
         markers = pa.array(self.settings.missing, strings.type)
         return with_nulls(strings, pc.is_in(strings, markers))
@@ -146,9 +148,8 @@ class CellReader:
             is_non_numeric = np.zeros(len(column), bool)
 
         # A marker such as -999 may also be written -999.0, so it is compared as a number too.
-        numeric_markers = Spelling(tuple(self.settings.missing)).missing_numbers
-        if numeric_markers:
-            values = np.where(np.isin(values, numeric_markers), np.nan, values)
+        if self._numeric_markers:
+            values = np.where(np.isin(values, self._numeric_markers), np.nan, values)
         return ParsedNumbers(values, is_non_numeric)
 
     def require_finite(self, name: str, parsed: ParsedNumbers, role: str = "column") -> None:
@@ -188,7 +189,7 @@ class CellReader:
             values = as_floats(strings)
         except pa.ArrowInvalid:
             return None
-        has_points = pc.any(pc.match_substring(strings, ".")).as_py()
+        has_points = may_contain(strings, ".") and pc.any(pc.match_substring(strings, ".")).as_py()
         if not has_points:
             return values
 

@@ -39,7 +39,7 @@ def read_labels(cells: CellReader, name: str, given_type: str | None) -> pd.Cate
     if given_type is not None:
         return labels
 
-    equal_classes = _classes_of_equal_number(labels, _number_of_each_class(labels, name))
+    equal_classes = _classes_of_equal_number(labels, name)
     if equal_classes and not cells.has_digit_strings(name):
         raise InputError(
             f"the target {name!r} writes one number in several ways: {quote_some(equal_classes)}. Give "
@@ -48,16 +48,12 @@ def read_labels(cells: CellReader, name: str, given_type: str | None) -> pd.Cate
     return labels
 
 
-def _number_of_each_class(labels: pd.Categorical, name: str) -> pd.Series:
-    """Return the number that each class spells, or NaN."""
-    written = pa.array(labels.categories.astype(str).tolist(), pa.large_string())
-    numbers, _ = read_numbers(written, name, lambda: ".")
-    return pd.Series(numbers)
-
-
-def _classes_of_equal_number(labels: pd.Categorical, class_numbers: pd.Series) -> list[str]:
+def _classes_of_equal_number(labels: pd.Categorical, name: str) -> list[str]:
     """Return classes such as 0.5 and 0.50. Beside a class that is no plain number, they are names, and may differ."""
     if any(number_in(label) is None for label in labels.categories):
         return []
+    written = pa.array(labels.categories.astype(str).tolist(), pa.large_string())
+    numbers, _ = read_numbers(written, name, lambda: ".")
+    class_numbers = pd.Series(numbers)
     shares_number = class_numbers.notna() & class_numbers.duplicated(keep=False)
     return sorted(labels.categories[shares_number])

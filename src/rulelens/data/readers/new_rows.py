@@ -150,10 +150,16 @@ def _read_cells(
 def _with_undivided_columns(feature_of_column: dict[str, Feature], file_columns: list[str]) -> dict[str, Feature]:
     """Where a file lacks a category's dummy columns but has the category as one column, read that one instead."""
     present = set(file_columns)
+    dummy_features = {feature.name: feature for feature in feature_of_column.values() if feature.levels}
+    undivided = set()
+    for feature in dummy_features.values():
+        lacks_dummies = len(match_columns(feature.columns, present)) < len(feature.columns)
+        if lacks_dummies and match_columns([feature.name], present):
+            undivided.add(feature.name)
+
     columns = {}
     for name, feature in feature_of_column.items():
-        lacks_dummies = feature.levels and len(match_columns(feature.columns, present)) < len(feature.columns)
-        if lacks_dummies and match_columns([feature.name], present):
+        if feature.name in undivided:
             columns[feature.name] = feature._replace(levels=())
         else:
             columns[name] = feature
