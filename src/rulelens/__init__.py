@@ -1,4 +1,4 @@
-"""Turn trained neural classifiers into rules that people can read.
+"""Turn trained neural networks into rules that people can read.
 
 `extract` makes the rules, and `select` also chooses the method. `load` reads saved rules, and `parse` edited or
 hand-written ones. `evaluate` and `audit` measure how closely rules follow the model, and `reliance` what both

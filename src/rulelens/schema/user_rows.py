@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from rulelens._core.decimals import LARGEST_EXACT_INTEGER
 from rulelens._core.matrix import UNSEEN, Array, Matrix, dense
 from rulelens.schema.columns import NUMERIC_KINDS, CategoryColumn
 from rulelens.schema.encoding import Schema
 from rulelens.schema.matching import range_in
 from rulelens.schema.tables import are_texts, has_names, in_form_of
+from rulelens.schema.vocabulary import as_strings
 
 _MISSING_CODE = -1  # pandas' code for a missing value in a Categorical.
-_MAX_EXACT_INTEGER = 2**53  # Beyond this, a float cannot hold every whole number.
 
 
 class UserRows:
@@ -69,8 +70,7 @@ class UserRows:
 
     def texts(self, column: str) -> list[str]:
         """Return the cells of a text column, with an empty string for a missing one."""
-        cells = self._cells(column)
-        return ["" if is_missing else str(cell) for cell, is_missing in zip(cells, cells.isna(), strict=True)]
+        return as_strings(self._cells(column))
 
     def _has_dummies(self, feature: int) -> bool:
         return feature in self.schema.dummies and self.schema[feature].name not in self._positions
@@ -228,7 +228,7 @@ def _decode_numbers(encoded: Array, prefer_integers: bool) -> list[Any]:
     is_missing = np.isnan(encoded)
     numbers = np.where(is_missing, 0.0, encoded)
     if prefer_integers:
-        nearest_integers = np.clip(np.rint(numbers), -_MAX_EXACT_INTEGER, _MAX_EXACT_INTEGER)
+        nearest_integers = np.clip(np.rint(numbers), -LARGEST_EXACT_INTEGER, LARGEST_EXACT_INTEGER)
         if (numbers == nearest_integers).all():
             numbers = numbers.astype(np.int64)
     values = numbers.tolist()
