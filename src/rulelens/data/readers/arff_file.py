@@ -6,11 +6,11 @@ header than Weka does (no dates, no tabs, no comment after a declaration), so ea
 
 import re
 from array import array
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -18,9 +18,11 @@ from scipy import sparse
 
 from rulelens._core.matrix import canonical
 from rulelens.data.readers.arrow_columns import declared_field, table_from_rows
-from rulelens.data.readers.file_access import open_text, reporting_read_errors, unpacked_size
-from rulelens.data.readers.limits import check_memory, check_table_size
+from rulelens.data.readers.file_access import open_text, reporting_read_errors
+from rulelens.data.readers.limits import check_table_size
+from rulelens.data.readers.text_size import check_text_size, checked_lines
 from rulelens.errors import InputError, quote_some
+from rulelens.schema import check_size
 from rulelens.schema.matching import folded
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
@@ -133,8 +135,8 @@ class _PlainLines:
         The line that was read last, for messages.
     """
 
-    def __init__(self, lines: Iterable[str]) -> None:
-        self._lines = lines
+    def __init__(self, file: TextIO) -> None:
+        self._lines = checked_lines(file)
         self._is_in_data = False
         self.kinds: dict[str, str] = {}
         self.number = 0
@@ -183,6 +185,7 @@ class _PlainLines:
         if name in self.kinds:
             raise self.error("repeats the name of an earlier @attribute; rename one of them")
         self.kinds[name] = kind
+        check_size(rows=0, features=len(self.kinds), values=0)
         return f"@attribute a{len(self.kinds)} {_PLAIN_TYPES.get(kind, declared_type)}"
 
 
@@ -201,12 +204,14 @@ def _decoded(path: Path, encoding: str, keep_sparse: bool) -> Iterator[tuple[lis
         "is not valid ARFF. A file has @relation, each @attribute, @data, and then rows with commas between the "
         "values and with no weight; a value with spaces needs quotes"
     )
-    check_memory(_MEMORY_PER_FILE_BYTE * unpacked_size(path))
     with open_text(path, encoding) as file:
         lines = _PlainLines(file)
         row_type = arff.LOD_GEN if keep_sparse else arff.DENSE_GEN
         try:
             content = arff.load(lines, encode_nominal=keep_sparse, return_type=row_type)
+            # Only the header has been read by now.
+            values_per_row = 1 if keep_sparse else len(lines.kinds)
+            check_text_size(path, encoding, _MEMORY_PER_FILE_BYTE, values_per_row, header_lines=lines.number)
             attributes = []
             for (name, kind), (_, values) in zip(lines.kinds.items(), content["attributes"], strict=True):
                 attributes.append(_Attribute(name, kind, values if kind == "category" else []))

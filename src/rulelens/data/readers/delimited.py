@@ -6,6 +6,7 @@ run of spaces for one separator, so `csv` reads aligned columns throughout.
 """
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -17,12 +18,14 @@ import pyarrow as pa
 import pyarrow.csv
 
 from rulelens.data.data_settings import FileSettings
-from rulelens.data.readers.arrow_columns import character_buffers, table_from_rows
-from rulelens.data.readers.file_access import SAMPLE_BYTES, is_gzipped, open_text, unpacked_size
+from rulelens.data.readers.arrow_columns import may_contain, table_from_rows
+from rulelens.data.readers.file_access import is_gzipped, open_text
 from rulelens.data.readers.header import FileHeader, TextRows, find_header, rows_to_search
-from rulelens.data.readers.limits import check_memory, check_table_size
+from rulelens.data.readers.limits import MAX_LINE_BYTES, check_table_size
+from rulelens.data.readers.text_size import check_text_size, read_first_lines
 from rulelens.errors import InputError, counted, quote_some
 from rulelens.schema.matching import folded, number_in
+from rulelens.schema.tables import MAX_FEATURES
 
 # Of separators that fit equally well, the first wins. The comma comes late, because it may be a decimal mark.
 _SEPARATORS = ("\t", ";", ",", "|")
@@ -30,12 +33,9 @@ _SPACE = " "
 _TO_PLAIN_SPACES = str.maketrans({"\t": _SPACE, "\N{NO-BREAK SPACE}": _SPACE})
 # Texts have spaces too. They count as separators unasked only if this share of the first rows then has one width.
 _MIN_SHARE_OF_ALIGNED_ROWS = 0.9
-# A cell may hold a whole document. This is the largest limit that `csv` accepts on every platform.
-_MAX_CELL_CHARACTERS = 2**31 - 1
 
-# The memory that reading takes is estimated from the file's size, and from the offset that Arrow keeps for each cell.
+# The memory that reading takes, estimated as a multiple of the file's size.
 _MEMORY_PER_FILE_BYTE = 2
-_MEMORY_PER_CELL = 4
 
 # Arrow reads a file in blocks, and fails on a row that is longer than one. So blocks grow with the longest line.
 _MIN_BLOCK_BYTES = 16 * 2**20
@@ -64,6 +64,7 @@ class _CsvDialect:
 
     def reader(self, lines: Iterable[str], strict: bool = False) -> Any:
         """Return a `csv.reader` of some lines."""
+        lines = map(self._refuse_too_wide, lines)
         if self.is_aligned:
             lines = (line.strip().translate(_TO_PLAIN_SPACES) + "\n" for line in lines)
         return csv.reader(
@@ -74,6 +75,20 @@ class _CsvDialect:
             skipinitialspace=self.is_aligned,
             strict=strict,
         )
+
+    def _refuse_too_wide(self, line: str) -> str:
+        """Return a line, unless it has more cells than a table may have. Those would take long to split."""
+        if len(line) <= MAX_FEATURES:
+            return line
+        quote = re.escape(self.quote)
+        unquoted = re.sub(f"{quote}[^{quote}]*{quote}", "cell", line) if quote else line
+        separator = None if self.is_aligned else self.separator
+        if len(unquoted.split(separator, maxsplit=MAX_FEATURES)) > MAX_FEATURES:
+            raise InputError(
+                f"a line has too many cells if {self.separator!r} is the --separator; "
+                f"rulelens takes at most {MAX_FEATURES:,} features"
+            )
+        return line
 
 
 @dataclass(frozen=True)
@@ -96,44 +111,47 @@ class _SeparatorRating(NamedTuple):
 
 def read_delimited(path: Path, settings: FileSettings, expected_names: Collection[str]) -> pa.Table:
     """Return the rows below the header, with every cell as a string."""
-    csv.field_size_limit(_MAX_CELL_CHARACTERS)
+    csv.field_size_limit(MAX_LINE_BYTES)  # A cell may hold a whole document.
     if len(settings.quote) > 1 or len(settings.separator or "") > 1:
         raise InputError("--separator and --quote each take one character")
 
-    first_lines = _read_first_lines(path, settings.encoding)
+    first_lines = read_first_lines(path, settings.encoding)
     layout = _find_layout(first_lines, settings, expected_names)
-    _check_estimated_size(path, settings.encoding, first_lines, layout)
+    if not any(layout.dialect.reader(first_lines[layout.lines_above_data :])):
+        raise InputError("the file has a header, but no rows below it")
+    size = check_text_size(
+        path,
+        settings.encoding,
+        _MEMORY_PER_FILE_BYTE,
+        columns=len(layout.names),
+        header_lines=layout.lines_above_data,
+        quote=settings.quote,
+    )
     if layout.dialect.is_aligned:
         schema = pa.schema((name, pa.string()) for name in layout.names)
         return table_from_rows(_checked_rows(path, settings.encoding, layout), schema)
 
+    room_for_row = max(_LONGEST_LINES_PER_BLOCK * max(map(len, first_lines)), size.longest_line)
+    block_bytes = min(_MIN_BLOCK_BYTES + room_for_row, _MAX_BLOCK_BYTES)
     try:
-        table = _read_with_arrow(path, settings.encoding, layout, longest_line=max(map(len, first_lines)))
+        table = _read_with_arrow(path, settings.encoding, layout, block_bytes)
     except pa.ArrowInvalid:
         _refuse_malformed_line(path, settings.encoding, layout)
         raise
     # Arrow lets a stray quote take in the rows below it, which shows as a cell of several lines.
-    if any(_has_line_break(column) for column in table.columns):
+    if any(may_contain(column, "\n") or may_contain(column, "\r") for column in table.columns):
         _refuse_malformed_line(path, settings.encoding, layout)
     return table.rename_columns(layout.names)
 
 
 def names_column(line: str, column: str) -> bool:
     """Return whether a line is a header that has this column, with any of the usual separators."""
-    csv.field_size_limit(_MAX_CELL_CHARACTERS)
+    csv.field_size_limit(MAX_LINE_BYTES)
     for separator in _SEPARATORS:
-        cells = next(csv.reader([line], delimiter=separator))
+        cells = next(_CsvDialect(separator, '"').reader([line]))
         if folded(column) in map(folded, cells):
             return True
     return False
-
-
-def _read_first_lines(path: Path, encoding: str) -> list[str]:
-    with open_text(path, encoding) as file:
-        lines = file.readlines(SAMPLE_BYTES)
-        # The header alone may fill the sample, so one more line is read.
-        lines.extend(islice(file, 1))
-    return lines
 
 
 def _find_layout(first_lines: list[str], settings: FileSettings, expected_names: Collection[str]) -> _CsvLayout:
@@ -141,22 +159,22 @@ def _find_layout(first_lines: list[str], settings: FileSettings, expected_names:
     plain_dialects = [_CsvDialect(separator, settings.quote) for separator in separators]
     aligned = _CsvDialect(_SPACE, settings.quote, is_aligned=True)
     expected = set(map(folded, expected_names))
-    first_rows = {}
-    ratings = {}
-    for dialect in [*plain_dialects, aligned]:
-        first_rows[dialect] = list(islice(dialect.reader(first_lines), rows_to_search(settings.header_row)))
-        ratings[dialect] = _rate_separator(first_rows[dialect], expected)
+    first_rows: dict[_CsvDialect, TextRows] = {}
 
+    def rate(dialect: _CsvDialect) -> _SeparatorRating:
+        first_rows[dialect] = list(islice(dialect.reader(first_lines), rows_to_search(settings.header_row)))
+        return _rate_separator(first_rows[dialect], expected)
+
+    ratings = {dialect: rate(dialect) for dialect in plain_dialects}
     best = max(plain_dialects, key=ratings.__getitem__)
     if settings.separator == _SPACE:
         # Single spaces fit better only where two of them enclose an empty cell.
-        is_aligned = ratings[aligned].rows_of_usual_width >= ratings[best].rows_of_usual_width
-    else:
-        is_aligned = not settings.separator and _is_clearly_aligned(
-            first_rows[aligned], ratings[aligned], ratings[best]
-        )
-    if is_aligned:
-        best = aligned
+        if rate(aligned).rows_of_usual_width >= ratings[best].rows_of_usual_width:
+            best = aligned
+    elif not settings.separator and not ratings[best].finds_expected_name:
+        aligned_rating = rate(aligned)
+        if _is_clearly_aligned(first_rows[aligned], aligned_rating, ratings[best]):
+            best = aligned
 
     header = find_header(first_rows[best], settings.header_row, expected_names)
     names = header.names
@@ -166,10 +184,10 @@ def _find_layout(first_lines: list[str], settings: FileSettings, expected_names:
 
 
 def _is_clearly_aligned(rows: TextRows, rating: _SeparatorRating, best_other: _SeparatorRating) -> bool:
-    """Return whether spaces cut the rows into an even table, and no other separator gives the wanted one."""
+    """Return whether spaces cut the rows into an even table, where no other separator finds an expected name."""
     filled_row_count = sum(1 for row in rows if row)
     is_even = rating.rows_of_usual_width >= _MIN_SHARE_OF_ALIGNED_ROWS * filled_row_count
-    if not is_even or not rating.gives_several_columns or best_other.finds_expected_name:
+    if not is_even or not rating.gives_several_columns:
         return False
     if rating.finds_expected_name:
         return True
@@ -206,25 +224,7 @@ def _count_lines(lines: list[str], dialect: _CsvDialect, row_count: int) -> int:
     return int(reader.line_num)
 
 
-def _check_estimated_size(path: Path, encoding: str, first_lines: list[str], layout: _CsvLayout) -> None:
-    """Refuse a file that has no data, or too much if the rest is like its first lines."""
-    reader = layout.dialect.reader(first_lines[layout.lines_above_data :])
-    sample_rows = sum(1 for row in reader if row)
-    sample_bytes = len("".join(first_lines).encode(encoding))
-    file_bytes = unpacked_size(path)
-
-    row_count = sample_rows * max(file_bytes / sample_bytes, 1)
-    column_count = len(layout.names)
-    reader_bytes = _MEMORY_PER_FILE_BYTE * file_bytes + _MEMORY_PER_CELL * row_count * column_count
-    try:
-        check_table_size(row_count, column_count, reader_bytes=reader_bytes)
-    except InputError as error:
-        raise InputError(f"judging by its first rows, {error}") from None
-    if sample_rows == 0:
-        raise InputError("the file has a header, but no rows below it")
-
-
-def _read_with_arrow(path: Path, encoding: str, layout: _CsvLayout, longest_line: int) -> pa.Table:
+def _read_with_arrow(path: Path, encoding: str, layout: _CsvLayout, block_bytes: int) -> pa.Table:
     """Return the data with its columns named by position, since the real names may be empty."""
     separator = layout.dialect.separator
     positions = [str(position) for position in range(len(layout.names))]
@@ -234,7 +234,7 @@ def _read_with_arrow(path: Path, encoding: str, layout: _CsvLayout, longest_line
         return "error" if content else "skip"
 
     read_options = pyarrow.csv.ReadOptions(
-        block_size=min(_MIN_BLOCK_BYTES + _LONGEST_LINES_PER_BLOCK * longest_line, _MAX_BLOCK_BYTES),
+        block_size=block_bytes,
         skip_rows=layout.lines_above_data,
         column_names=positions,
         encoding=encoding,
@@ -249,21 +249,13 @@ def _read_with_arrow(path: Path, encoding: str, layout: _CsvLayout, longest_line
     stream = pa.input_stream(path, compression="gzip" if is_gzipped(path) else None)
 
     batches = []
-    bytes_read = 0
+    row_count = 0
     for batch in pyarrow.csv.open_csv(stream, read_options, parse_options, convert_options):
         batches.append(batch)
-        bytes_read += batch.nbytes
-        # The start of a gzipped file can understate the rest.
-        check_memory(bytes_read)
+        row_count += batch.num_rows
+        # A quote in the middle of a cell, as in 5" disk, hides the rows below it from `check_text_size`.
+        check_table_size(row_count, len(positions))
     return pa.Table.from_batches(batches)
-
-
-def _has_line_break(column: pa.ChunkedArray) -> bool:
-    for characters in character_buffers(column):
-        content = characters.to_pybytes()
-        if b"\n" in content or b"\r" in content:
-            return True
-    return False
 
 
 def _refuse_malformed_line(path: Path, encoding: str, layout: _CsvLayout) -> None:
@@ -289,7 +281,8 @@ def _checked_rows(path: Path, encoding: str, layout: _CsvLayout) -> Iterator[lis
                 line_number = first_line_number + reader.line_num
         except csv.Error:
             raise InputError(
-                f"line {line_number} opens a quote that does not close at the end of its cell; "
+                f"line {line_number} opens a quote that does not close at the end of its cell, which may have at "
+                f"most {MAX_LINE_BYTES:,} characters; "
                 "correct the line, or give --quote '' if quotes are ordinary characters in this file"
             ) from None
 

@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from rulelens.data.data_settings import FileSettings
 from rulelens.data.readers.arrow_columns import table_from_lists
-from rulelens.data.readers.header import TextRows, find_header, rows_to_search
+from rulelens.data.readers.header import FileHeader, TextRows, find_header, rows_to_search
 from rulelens.data.readers.limits import check_memory, check_table_size
 from rulelens.errors import InputError, quote_some
+from rulelens.schema import check_size
 from rulelens.schema.matching import folded
 
 # The memory that reading takes, estimated as a multiple of the workbook's unzipped size.
@@ -20,6 +21,8 @@ _MEMORY_PER_FILE_BYTE = 3
 # A row with this many filled cells belongs to a table, where one with fewer may be a title or a note.
 _CELLS_IN_A_TABLE_ROW = 2
 _MAX_LISTED_SHEETS = 20
+# A small file can place its cells far apart, so the table's size is checked after each run of this many rows.
+_ROWS_BETWEEN_CHECKS = 2000
 
 
 def read_excel(path: Path, settings: FileSettings, expected_names: Collection[str]) -> pa.Table:
@@ -37,14 +40,11 @@ def read_excel(path: Path, settings: FileSettings, expected_names: Collection[st
             sheet.reset_dimensions()  # Some writers store a wrong size, which would cut the table short.
             first_rows[sheet.title] = _first_rows(sheet, rows_to_search(settings.header_row))
         title = _choose_sheet(first_rows, settings.sheet, expected_names)
-        rows = list(workbook[title].values)
+        header = find_header(first_rows[title], settings.header_row, expected_names)
+        data_rows = _filled_rows(workbook[title], header)
 
-    header = find_header(first_rows[title], settings.header_row, expected_names)
-    unnamed_count = max(map(len, rows)) - len(header.names)
+    unnamed_count = max(map(len, data_rows), default=0) - len(header.names)
     names = header.names + [""] * unnamed_count
-    data_rows = [row for row in rows[header.data_start :] if row]
-    check_table_size(len(data_rows), len(names))
-
     columns = (_column(data_rows, position) for position in range(len(names)))
     return table_from_lists(names, columns)
 
@@ -54,6 +54,22 @@ def _first_rows(sheet: Any, count: int) -> TextRows:
     for row in islice(sheet.values, count):
         rows.append(["" if cell is None else str(cell) for cell in row])
     return rows
+
+
+def _filled_rows(sheet: Any, header: FileHeader) -> list[Sequence[Any]]:
+    """Return the rows below the header that have cells, and stop as soon as they are beyond the limits."""
+    rows = islice(sheet.values, header.data_start, None)
+    filled_rows: list[Sequence[Any]] = []
+    row_count = 0
+    width = len(header.names)
+    while batch := list(islice(rows, _ROWS_BETWEEN_CHECKS)):
+        row_count += len(batch)
+        check_size(row_count, width, values=0)
+        if any(batch):
+            filled_rows += filter(None, batch)
+            width = max(width, *map(len, batch))
+            check_table_size(len(filled_rows), width)
+    return filled_rows
 
 
 def _column(rows: Sequence[Sequence[Any]], position: int) -> list[Any]:

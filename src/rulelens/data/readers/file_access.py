@@ -12,9 +12,6 @@ from typing import TextIO
 
 from rulelens.errors import InputError
 
-# How much of a file's start is read to estimate the rest.
-SAMPLE_BYTES = 4 * 2**20
-
 # Windows hides these by an attribute, and not by a leading dot.
 _WINDOWS_SYSTEM_FILES = ("thumbs.db", "desktop.ini")
 
@@ -49,23 +46,13 @@ def is_gzipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def open_text(path: Path, encoding: str) -> TextIO:
-    """Open a text file that may be gzipped. UTF-8's byte-order mark is skipped, and line ends stay as they are."""
+def open_text(path: Path, encoding: str, newline: str | None = "") -> TextIO:
+    """Open a text file that may be gzipped, and skip UTF-8's byte-order mark. ``newline`` is that of `open`."""
     if codecs.lookup(encoding).name == "utf-8":
         encoding = "utf-8-sig"
     if is_gzipped(path):
-        return gzip.open(path, "rt", encoding=encoding, newline="")
-    return path.open(encoding=encoding, newline="")
-
-
-def unpacked_size(path: Path) -> float:
-    """Return a file's size in bytes. For a gzipped file, estimate it from how well its start is compressed."""
-    size = path.stat().st_size
-    if size == 0 or not is_gzipped(path):
-        return size
-    with path.open("rb") as packed, gzip.open(packed) as unpacked:
-        sample = unpacked.read(SAMPLE_BYTES)
-        return size * len(sample) / packed.tell()
+        return gzip.open(path, "rt", encoding=encoding, newline=newline)
+    return path.open(encoding=encoding, newline=newline)
 
 
 def visible_files(folder: Path) -> list[Path]:
@@ -93,5 +80,7 @@ def reporting_read_errors(path: Path) -> Iterator[None]:
         raise InputError(
             f"{path} is not {error.encoding} text; name its --encoding, such as cp1252, cp1250 or utf-16"
         ) from None
+    except MemoryError:
+        raise InputError(f"{path}: the data needs more memory than is free; use a sample of its rows") from None
     except _DAMAGED_FILE_ERRORS as error:
         raise InputError(f"cannot read {path}: {error}") from error

@@ -1,30 +1,37 @@
 """Reading JSON Lines files, which hold one object on each line."""
 
 import json
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from rulelens.data.readers.arrow_columns import table_from_lists
-from rulelens.data.readers.file_access import open_text, unpacked_size
-from rulelens.data.readers.limits import check_memory, check_table_size
+from rulelens.data.readers.file_access import open_text
+from rulelens.data.readers.limits import check_table_size
+from rulelens.data.readers.text_size import check_text_size
 from rulelens.errors import InputError
 
 # The memory that the records take as Python objects, estimated as a multiple of the file's size.
 _MEMORY_PER_FILE_BYTE = 8
+# Any line may add columns, so the table's size is checked after each run of this many rows.
+_ROWS_BETWEEN_CHECKS = 1000
 # How much of a bad line a message quotes.
 _QUOTED_CHARACTERS = 40
 
 
 def read_json_lines(path: Path, encoding: str) -> pa.Table:
     """Return a column for each key that any line has, in the order in which the keys first appear."""
-    check_memory(_MEMORY_PER_FILE_BYTE * unpacked_size(path))
+    check_text_size(path, encoding, _MEMORY_PER_FILE_BYTE)
+    records = []
+    keys: dict[str, Any] = {}
     with open_text(path, encoding) as file:
-        records = [_parse_line(line, number) for number, line in enumerate(file, start=1)]
-
-    keys = list(dict.fromkeys(chain.from_iterable(records)))
+        for number, line in enumerate(file, start=1):
+            if record := _parse_line(line, number):
+                records.append(record)
+                keys.update(record)
+                if len(records) % _ROWS_BETWEEN_CHECKS == 0:
+                    check_table_size(len(records), len(keys))
     check_table_size(len(records), len(keys))
 
     def column(key: str) -> list[Any]:

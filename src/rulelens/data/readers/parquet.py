@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rulelens.data.readers.file_access import extension, reporting_read_errors, visible_files
 from rulelens.data.readers.format_list import FORMAT_OF_EXTENSION, FileFormat
@@ -15,6 +16,7 @@ from rulelens.errors import InputError, quote_some
 _INDEX_PREFIXES = ("__index_level_", "__null_dask_index__")
 # The folder in which a Delta table records which of its files still count.
 _DELTA_LOG = "_delta_log"
+_STRING_TYPES = (pa.string(), pa.large_string())
 _DIGITS = re.compile(r"([0-9]+)")
 
 
@@ -23,7 +25,7 @@ def read_parquet(path: Path) -> pa.Table:
     from pyarrow import parquet
 
     with parquet.ParquetFile(path) as file:
-        _check_size([file.metadata])
+        _check_size([path], [file.metadata])
         return file.read(_data_columns(file.schema_arrow))
 
 
@@ -38,7 +40,7 @@ def read_parquet_folder(folder: Path) -> pa.Table:
     for file in files:
         with reporting_read_errors(folder / file):
             footers.append(parquet.read_metadata(folder / file))
-    _check_size(footers)
+    _check_size([folder / file for file in files], footers)
 
     stored = _common_schema(files, [footer.schema.to_arrow_schema() for footer in footers])
     # Read as strings, partitions keep codes such as 007, and get their type as any other cells do.
@@ -68,12 +70,46 @@ def _natural_order(file: Path) -> list[str | int]:
     return [int(piece) if _DIGITS.fullmatch(piece) else piece for piece in pieces]
 
 
-def _check_size(footers: list[Any]) -> None:
+def _check_size(paths: list[Path], footers: list[Any]) -> None:
     row_count = sum(footer.num_rows for footer in footers)
     stored_bytes = 0
     for footer in footers:
         stored_bytes += sum(footer.row_group(index).total_byte_size for index in range(footer.num_row_groups))
     check_table_size(row_count, footers[0].num_columns, reader_bytes=stored_bytes)
+    # Only now is it safe to read columns. A text that recurs is stored once, but takes memory in each of its rows.
+    text_bytes = sum(map(_text_bytes, paths, footers))
+    check_table_size(row_count, footers[0].num_columns, reader_bytes=text_bytes)
+
+
+def _text_bytes(path: Path, footer: Any) -> int:
+    """Return the bytes that a file's dictionaries of strings unpack to, without unpacking them."""
+    from pyarrow import parquet
+
+    schema = footer.schema.to_arrow_schema()
+    names = [field.name for field in schema if field.type in _STRING_TYPES]
+    # A repeated name selects columns of any type, and is refused once the file is read.
+    if not names or len(set(schema.names)) < len(schema):
+        return 0
+    byte_count = 0
+    with parquet.ParquetFile(path, metadata=footer, read_dictionary=names) as file:
+        for index in range(footer.num_row_groups):
+            countable = _dictionary_columns(footer.row_group(index))
+            for column in file.read_row_group(index, [name for name in names if name in countable]).columns:
+                for chunk in column.chunks:
+                    lengths = pc.binary_length(chunk.dictionary).take(chunk.indices)
+                    byte_count += pc.sum(lengths, min_count=0).as_py()
+    return byte_count
+
+
+def _dictionary_columns(row_group: Any) -> set[str]:
+    """Return the columns that Arrow can read as the dictionaries in which a row group stores them."""
+    names = set()
+    for chunk in map(row_group.column, range(row_group.num_columns)):
+        # Some writers go on with deltas once a dictionary is full.
+        has_deltas = any(encoding.startswith("DELTA") for encoding in chunk.encodings)
+        if chunk.has_dictionary_page and not has_deltas:
+            names.add(chunk.path_in_schema)
+    return names
 
 
 def _data_columns(schema: pa.Schema) -> list[str]:

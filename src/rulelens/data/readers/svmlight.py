@@ -6,8 +6,9 @@ from typing import NamedTuple
 from scipy import sparse
 
 from rulelens._core.matrix import Array, canonical
-from rulelens.data.readers.file_access import reporting_read_errors, unpacked_size
-from rulelens.data.readers.limits import check_memory, check_table_size
+from rulelens.data.readers.file_access import reporting_read_errors
+from rulelens.data.readers.limits import check_table_size
+from rulelens.data.readers.text_size import check_text_size
 from rulelens.errors import InputError
 
 # The format has no column names, so index 7 is called f7.
@@ -34,7 +35,8 @@ def read_svmlight(path: Path) -> SvmlightData:
     from sklearn.datasets import load_svmlight_file
 
     with reporting_read_errors(path):
-        check_memory(_MEMORY_PER_FILE_BYTE * unpacked_size(path))
+        # Comments may be in any encoding, and this one takes any byte.
+        check_text_size(path, "latin-1", _MEMORY_PER_FILE_BYTE)
         matrix, labels = load_svmlight_file(str(path), zero_based=True)
         if matrix.nnz == 0:
             raise InputError("the file is empty")
