@@ -1,19 +1,32 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from scipy import sparse
 from sklearn.metrics import r2_score
+from threadpoolctl import threadpool_limits
 
 from rulelens import InputError
 from rulelens.networks.mlp import MLP
-from rulelens.networks.training.goals import ClassGoal
-from rulelens.networks.training.layers import build_module, to_layers
+from rulelens.networks.training.device import Device, pick_device
+from rulelens.networks.training.examples import Examples
+from rulelens.networks.training.goals import ClassGoal, NumberGoal
+from rulelens.networks.training.layers import ForwardPass, Inputs, Weights
 from rulelens.networks.training.optimisation import Learner
 from rulelens.networks.training.penalties import Penalty
-from rulelens.networks.training.trainer import pick_device, train
+from rulelens.networks.training.trainer import train
 from rulelens.networks.training.training_settings import ACTIVATIONS, Architecture, Training
 from rulelens.schema import Schema
+
+CPU = Device("cpu")
+# The second is torch's name for the CPU, and so takes the path of a GPU.
+DEVICES = [
+    "cpu",
+    "cpu:0",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
 
 
 def fitted(X, y, names=None, classes=None, seed=0, training=None, **architecture):
@@ -22,9 +35,19 @@ def fitted(X, y, names=None, classes=None, seed=0, training=None, **architecture
     return train(schema, matrix, y, classes, Architecture(**architecture), training or Training(), seed)
 
 
-def learner_of(module, architecture):
-    penalty = Penalty(architecture, np.arange(len(module[0].bag.weight)), "cpu")
-    return Learner(module, ClassGoal(np.arange(3), 3, None), penalty, architecture)
+def learn(rows, goal, architecture, steps, device="cpu", features=None, sample_weight=None):
+    """Return the layers before and after some steps on all the rows."""
+    device = Device(device)
+    rng = np.random.default_rng(0)
+    widths = [rows.shape[1], *architecture.hidden, 1 if isinstance(goal, NumberGoal) else 3]
+    weights = Weights.initial(widths, sparse.issparse(rows), device, rng)
+    before = weights.to_layers(architecture.activation, device)
+    penalty = Penalty(architecture, np.arange(rows.shape[1]) if features is None else features, device)
+    examples = Examples(rows, goal.targets, sample_weight, penalty.is_on, device)
+    learner = Learner(weights, goal, penalty, architecture, device, rng)
+    for _ in range(steps):
+        learner.step(examples.take(np.arange(rows.shape[0])))
+    return before, weights.to_layers(architecture.activation, device)
 
 
 def accuracy(network, X, y):
@@ -32,50 +55,81 @@ def accuracy(network, X, y):
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
-@pytest.mark.parametrize("is_sparse", [False, True])
-def test_the_arrays_compute_what_the_module_does(activation, is_sparse):
-    module = build_module([5, 7, 4, 3], is_sparse, Architecture([7, 4], activation, dropout=0.4)).eval()
-    for weights in module.parameters():
-        torch.nn.init.normal_(weights)
-    rows = np.random.default_rng(0).normal(size=(20, 5)).astype(np.float32)
-    logits = module(sparse.csr_array(rows) if is_sparse else torch.from_numpy(rows))
-    np.testing.assert_allclose(MLP(to_layers(module)).logits(rows), logits.detach().numpy(), atol=1e-4)
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_the_arrays_compute_what_training_does(activation, layout):
+    rng = np.random.default_rng(0)
+    weights = Weights.initial([5, 7, 4, 3], layout is not np.asarray, CPU, rng)
+    weights.vector += rng.normal(size=len(weights.vector))
+    rows = rng.normal(size=(20, 5)).astype(np.float32)
+    outputs = ForwardPass(weights, Inputs(layout(rows)), activation, np).outputs
+    np.testing.assert_allclose(MLP(weights.to_layers(activation, CPU)).logits(rows), outputs, atol=1e-4)
 
 
-def test_a_layer_without_an_array_form_is_named():
-    with pytest.raises(NotImplementedError, match="LayerNorm"):
-        to_layers(torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.LayerNorm(2)))
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("activation", "is_number", "penalty"), [("relu", False, 0), ("tanh", True, 0.01), ("sigmoid", False, 0.01)]
+)
+def test_the_steps_are_those_of_torchs_autograd_and_optimisers(device, layout, activation, is_number, penalty):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(40, 5)).astype(np.float32)
+    counts = rng.uniform(1, 3, 40)
+    goal = NumberGoal(rng.normal(size=40), counts) if is_number else ClassGoal(np.arange(40) % 3, 3, counts)
+    architecture = Architecture(
+        [7, 4], activation, weight_decay=0.3, weight_penalty=penalty, column_penalty=2 * penalty
+    )
+    before, after = learn(layout(rows), goal, architecture, 5, device, np.array([0, 1, 2, 2, 2]), counts)
+
+    matrices = [torch.tensor(layer.weights, requires_grad=True) for layer in before]
+    biases = [torch.tensor(layer.bias, requires_grad=True) for layer in before]
+    by_adagrad = [] if layout is np.asarray else matrices[:1]
+    optimisers = [torch.optim.AdamW(matrices[len(by_adagrad) :] + biases, 0.01, (0.9, 0.99), weight_decay=0.3)]
+    optimisers += [torch.optim.Adagrad([matrix], 0.01) for matrix in by_adagrad]
+    for _ in range(5):
+        outputs = torch.tensor(rows).double() @ matrices[0] + biases[0]
+        for matrix, bias in zip(matrices[1:], biases[1:], strict=True):
+            outputs = getattr(torch, activation)(outputs) @ matrix + bias
+        targets = torch.tensor(goal.targets)
+        if is_number:
+            losses = (outputs[:, 0] - targets) ** 2
+        else:
+            losses = torch.nn.functional.cross_entropy(outputs, targets, reduction="none")
+        loss = losses @ torch.tensor(counts / counts.sum()) + penalty * sum(matrix.abs().sum() for matrix in matrices)
+        loss += 2 * penalty * (matrices[0][0].norm() + matrices[0][1].norm() + 3**0.5 * matrices[0][2:].norm())
+        loss.backward()
+        for matrix in by_adagrad:
+            matrix.data *= 1 - 0.01 * 0.3
+        for optimiser in optimisers:
+            optimiser.step()
+            optimiser.zero_grad()
+    for layer, matrix, bias in zip(after, matrices, biases, strict=True):
+        np.testing.assert_allclose(layer.weights, matrix.detach(), atol=1e-5)
+        np.testing.assert_allclose(layer.bias, bias.detach(), atol=1e-5)
+
+
+def test_the_gradients_under_dropout_are_those_of_the_thinned_network():
+    rng = np.random.default_rng(0)
+    weights = Weights([3, 4, 2], rng.normal(size=26))
+    inputs = Inputs(rng.normal(size=(6, 3)))
+    factors = rng.choice([0, 2.0], (6, 4))
+
+    def forward():
+        return ForwardPass(weights, inputs, "tanh", np, lambda shape: factors)
+
+    by_matrix, _ = forward().backward(np.ones((6, 2)))
+    total = forward().outputs.sum()
+    weights.matrices[0][1, 2] += 1e-7
+    assert by_matrix[0][1, 2] == pytest.approx((forward().outputs.sum() - total) / 1e-7, rel=1e-4)
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("width", [6, 400_000], ids=["dense gradient", "sparse gradient"])
-def test_a_step_moves_only_the_words_of_the_batch_and_downhill(width):
-    architecture = Architecture([])
-    module = build_module([width, 3], True, architecture)
-    rows = np.zeros((3, width), np.float32)
-    rows[0, [0, 2]] = 1, 2
-    rows[1, [2, 4]] = 1, 3
-    labels = torch.arange(3)
-    before = module[0].bag.weight.detach().clone().requires_grad_()
-    torch.nn.functional.cross_entropy(torch.from_numpy(rows) @ before, labels).backward()
-    learner_of(module, architecture).step(sparse.csr_array(rows), labels)
-    assert torch.equal(torch.sign(before - module[0].bag.weight), torch.sign(before.grad))
-
-
-@pytest.mark.parametrize("width", [6, 400_000], ids=["dense gradient", "sparse gradient"])
-def test_a_batch_of_empty_texts_moves_no_word(width):
-    module = build_module([width, 3], True, Architecture([]))
-    before = module[0].bag.weight.detach().clone()
-    learner_of(module, Architecture([])).step(sparse.csr_array((3, width), dtype=np.float32), torch.arange(3))
-    assert torch.equal(before, module[0].bag.weight)
-
-
-def test_it_trains_where_the_caller_has_turned_gradients_off():
-    X = np.array([[0.0], [1], [5], [6]])
-    y = np.array([0, 0, 1, 1])
-    for gradients_off in torch.no_grad, torch.inference_mode:
-        with gradients_off():
-            assert accuracy(fitted(X, y), X, y) == 1
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("words", [[], [0, 2, 4]], ids=["empty texts", "three words"])
+def test_a_step_moves_only_the_words_of_the_batch(device, words):
+    rows = np.zeros((3, 6), np.float32)
+    rows[0, words] = 1
+    before, after = learn(sparse.csr_array(rows), ClassGoal(np.arange(3), 3, None), Architecture([]), 1, device)
+    assert np.flatnonzero((before[0].weights != after[0].weights).any(axis=1)).tolist() == words
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
@@ -132,17 +186,13 @@ def test_a_column_of_many_categories_trains():
 )
 def test_the_seed_alone_decides_the_weights(X):
     y = np.arange(300) % 3
-    state = torch.get_rng_state()
-    threads = torch.get_num_threads()
     weights = []
     for seed, count in ((0, 1), (0, 3), (1, 3)):
-        torch.set_num_threads(count)
-        weights.append(fitted(X, y, seed=seed, dropout=0.2, training=Training(max_epochs=3)).mlp.layers[0].weights)
-        assert torch.get_num_threads() == count
-    torch.set_num_threads(threads)
+        with threadpool_limits(count):
+            network = fitted(X, y, seed=seed, dropout=0.2, training=Training(max_epochs=3))
+        weights.append(network.mlp.layers[0].weights)
     assert np.array_equal(weights[0], weights[1])
     assert not np.array_equal(weights[0], weights[2])
-    assert torch.equal(state, torch.get_rng_state())
 
 
 def test_training_stops_when_it_no_longer_helps(monkeypatch):
@@ -164,6 +214,7 @@ def test_a_class_that_the_rows_lack_keeps_its_output():
 
 @pytest.mark.parametrize(("available", "device"), [(True, "cuda"), (False, "cpu")])
 def test_auto_takes_a_gpu_when_there_is_one(monkeypatch, available, device):
+    monkeypatch.setattr(shutil, "which", lambda program: program)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: available)
     assert pick_device("auto") == device
 
@@ -179,14 +230,14 @@ def test_a_network_beyond_memory_is_refused():
         fitted(np.eye(2), np.arange(2), hidden=[10**7, 10**7])
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("device", DEVICES[1:])
 @pytest.mark.parametrize(("layout", "width"), [(np.asarray, 30), (sparse.csr_array, 30), (sparse.csr_array, 12_000)])
-def test_it_trains_on_a_gpu(layout, width):
+def test_it_trains_on_a_torch_device(device, layout, width):
     X = np.zeros((2000, width))
     X[:, :30] = np.random.default_rng(0).random((2000, 30)) < 0.2
     y = X[:, :2].max(axis=1).astype(int)
     X = layout(X)
-    networks = [fitted(X, y, dropout=0.1, training=Training(device="cuda")) for _ in range(2)]
+    networks = [fitted(X, y, dropout=0.1, training=Training(device=device)) for _ in range(2)]
     assert accuracy(networks[0], X, y) > 0.98
     assert np.array_equal(*(network.mlp.layers[0].weights for network in networks))
 
@@ -232,12 +283,12 @@ def test_training_rows_of_one_number_are_refused():
 
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_the_penalties_have_their_known_values(is_sparse):
-    module = build_module([3, 2, 1], is_sparse, Architecture([2]))
-    for weights in module.parameters():
-        torch.nn.init.constant_(weights, -2)
+    weights = Weights.initial([3, 2, 1], is_sparse, CPU, np.random.default_rng(0))
+    for values in weights.matrices + weights.biases:
+        values[:] = -2
 
     def added(**penalty):
-        return Penalty(Architecture(**penalty), np.array([0, 1, 1]), "cpu").add_to(torch.zeros(()), module).item()
+        return Penalty(Architecture(**penalty), np.array([0, 1, 1]), CPU).value(weights)
 
     assert added() == 0
     assert added(weight_penalty=0.5) == 0.5 * 8 * 2
@@ -255,9 +306,7 @@ def test_a_penalty_silences_the_columns_that_say_nothing(layout, penalty):
     assert r2_score(X[:, 0], network.numbers(network.schema.encode(layout(X)))) > 0.95
 
 
-def test_a_penalty_trains_a_layer_whose_gradient_is_otherwise_sparse():
-    architecture = Architecture([], column_penalty=0.01)
-    module = build_module([400_000, 3], True, architecture)
-    before = module[0].bag.weight.detach().clone()
-    learner_of(module, architecture).step(sparse.eye_array(3, 400_000, dtype=np.float32, format="csr"), torch.arange(3))
-    assert torch.equal(torch.sign(before - module[0].bag.weight)[3:99], torch.sign(before)[3:99])
+def test_a_penalty_also_pulls_at_the_words_that_a_batch_lacks():
+    rows = sparse.eye_array(3, 100, dtype=np.float32, format="csr")
+    before, after = learn(rows, ClassGoal(np.arange(3), 3, None), Architecture([], column_penalty=0.01), 1)
+    assert np.array_equal(np.sign(before[0].weights - after[0].weights)[3:], np.sign(before[0].weights)[3:])

@@ -1,16 +1,15 @@
 """Deciding when training should stop, on rows that it does not learn from."""
 
-import copy
 import math
 
 import numpy as np
-import torch
-from scipy import sparse
-from torch import nn
 
 from rulelens._core.matrix import Array
 from rulelens._core.splitting import hold_back
+from rulelens.networks.training.device import Device
+from rulelens.networks.training.examples import Batch
 from rulelens.networks.training.goals import Goal
+from rulelens.networks.training.layers import ForwardPass, Weights
 from rulelens.networks.training.penalties import Penalty
 
 _ROWS_PER_CHECK_ROW = 10
@@ -56,58 +55,64 @@ def split_for_stopping(y: Array, copies: Array | None, rng: np.random.Generator)
 
 
 class EarlyStopping:
-    """Scores a module on the check rows from time to time, and remembers its best weights.
+    """Scores a network on the check rows from time to time, and remembers its best weights.
 
     Parameters
     ----------
-    module : the module to watch, in evaluation mode
+    weights : the weights to watch, which training changes in place
+    activation : that of the hidden layers
     goal : gives the errors whose mean is the score
     penalty : is added to the score, which would otherwise favour weights that it has not yet acted on
-    rows, targets : the check rows and their answers
-    counts : how much each of them counts, or None if all count alike
+    batches : the check rows, in batches of about the same size
     patience : how many checks in a row may show no progress
+    device : where the weights are
+
+    Attributes
+    ----------
+    best : a copy of the weights that scored best
     """
 
     def __init__(
         self,
-        module: nn.Sequential,
+        weights: Weights,
+        activation: str,
         goal: Goal,
         penalty: Penalty,
-        rows: torch.Tensor | sparse.csr_array,
-        targets: torch.Tensor,
-        counts: torch.Tensor | None,
+        batches: list[Batch],
         patience: int,
+        device: Device,
     ) -> None:
-        self._module = module
-        self._rows = rows
-        self._counts = 1 if counts is None else counts / counts.mean()
+        self._weights = weights
+        self._activation = activation
         self._goal = goal
         self._penalty = penalty
-        self._targets = targets
+        self._batches = batches
         self._patience = patience
+        self._xp = device.xp
         self._best_score = math.inf
-        self._best_weights = copy.deepcopy(module.state_dict())
+        self.best = weights.copy(self._xp)
         self._checks_without_progress = 0
 
-    @torch.no_grad()
     def check(self) -> None:
-        """Score the module as it now is."""
-        errors = self._goal.errors(self._module(self._rows), self._targets)
-        score = float(self._penalty.add_to((self._counts * errors).mean(), self._module))
+        """Score the weights as they now are."""
+        score = self._mean_error() + self._penalty.value(self._weights)
         if score < _PROGRESS_FACTOR * self._best_score - _PROGRESS_MARGIN:
             self._checks_without_progress = 0
         else:
             self._checks_without_progress += 1
         if score < self._best_score:
             self._best_score = score
-            self._best_weights = copy.deepcopy(self._module.state_dict())
+            self.best = self._weights.copy(self._xp)
+
+    def _mean_error(self) -> float:
+        error = 0.0
+        for inputs, targets, shares in self._batches:
+            outputs = ForwardPass(self._weights, inputs, self._activation, self._xp).outputs
+            error += float(shares @ self._goal.errors(outputs, targets, self._xp))
+        return error / sum(float(batch.shares.sum()) for batch in self._batches)
 
     def should_stop(self, step_count: int) -> bool:
         """Return whether more training is unlikely to help."""
         has_begun_to_learn = self._best_score < _LEARNING_SHARE * self._goal.guessing_error
         is_warmed_up = has_begun_to_learn or step_count >= _WARM_UP_STEPS
         return is_warmed_up and self._checks_without_progress >= self._patience
-
-    def restore_best(self) -> None:
-        """Give the module the weights that scored best."""
-        self._module.load_state_dict(self._best_weights)

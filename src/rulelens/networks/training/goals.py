@@ -1,38 +1,47 @@
 """What a network learns to give: classes or a number. The rest of training is the same for both."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
-import torch
-from torch import nn
 
 from rulelens._core.matrix import Array, Matrix
 from rulelens.errors import InputError
 from rulelens.networks.base import Network
 from rulelens.networks.mlp import Layer
+from rulelens.networks.training.device import Tensor
+
+# Relative to a row's highest. Smaller chances lead to subnormal numbers in float32, which are slow.
+_LEAST_LOGIT = -30
 
 
 class Goal(ABC):
-    """The answers that a module should give for the training rows, and how its outputs are held against them.
+    """The answers that a network should give for the training rows, and how its outputs are held against them.
 
     Attributes
     ----------
-    targets : each row's answer, as the module learns it
+    targets : each row's answer, as the network learns it
     strata : each row's class, of which one row at least must be learnt from
     guessing_error : the mean of `errors` for the best answer that ignores the row
     """
 
-    targets: torch.Tensor
+    targets: Array
     strata: Array
     guessing_error: float
+    _slope_per_gap: int
 
     @abstractmethod
-    def loss(self, outputs: torch.Tensor, targets: torch.Tensor, reduction: str) -> torch.Tensor:
-        """Return what gradient descent lowers: for each row with the reduction ``"none"``, or else its mean."""
+    def gaps(self, outputs: Tensor, targets: Tensor, xp: Any) -> Tensor:
+        """Return for each row and output how far the answer is above the right one. ``xp`` is NumPy or torch."""
 
-    @abstractmethod
-    def errors(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    def slopes(self, outputs: Tensor, targets: Tensor, xp: Any) -> Tensor:
+        """Return the gradient of each row's loss by its outputs."""
+        return self._slope_per_gap * self.gaps(outputs, targets, xp)
+
+    def errors(self, outputs: Tensor, targets: Tensor, xp: Any) -> Tensor:
         """Return each row's squared error, which decides when to stop."""
+        gaps = self.gaps(outputs, targets, xp)
+        return (gaps * gaps).sum(axis=1)
 
     @abstractmethod
     def merits(self, network: Network, matrix: Matrix, rows: Array) -> Array:
@@ -49,20 +58,21 @@ class ClassGoal(Goal):
     The errors are Brier scores. They follow accuracy, where cross-entropy rises as soon as a few errors grow confident.
     """
 
+    _slope_per_gap = 1
+
     def __init__(self, y: Array, class_count: int, sample_weight: Array | None) -> None:
-        self.targets = torch.tensor(y, dtype=torch.int64)
+        self.targets = y.astype(np.int64)
         self.strata = y
         class_sizes = np.bincount(y, sample_weight, minlength=class_count)
         self.guessing_error = 1 - np.square(class_sizes / class_sizes.sum()).sum()
 
-    def loss(self, outputs: torch.Tensor, targets: torch.Tensor, reduction: str) -> torch.Tensor:
-        """Return the cross-entropy."""
-        return nn.functional.cross_entropy(outputs, targets, reduction=reduction)
-
-    def errors(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        """Return each row's Brier score."""
-        differences = outputs.softmax(dim=1) - nn.functional.one_hot(targets, outputs.shape[1])
-        return differences.square().sum(dim=1)
+    def gaps(self, outputs: Tensor, targets: Tensor, xp: Any) -> Tensor:
+        """Return the chances of the classes, less 1 for each row's own."""
+        logits = outputs - xp.amax(outputs, axis=1, keepdims=True)
+        chances = xp.exp(logits.clip(min=_LEAST_LOGIT))
+        chances /= chances.sum(axis=1, keepdims=True)
+        chances[xp.arange(len(targets), device=targets.device), targets] -= 1
+        return chances
 
     def merits(self, network: Network, matrix: Matrix, rows: Array) -> Array:
         """Return whether each row gets its class."""
@@ -73,6 +83,7 @@ class NumberGoal(Goal):
     """A number, learnt by squared error after it is standardised. Its units return in the last layer."""
 
     guessing_error = 1.0
+    _slope_per_gap = 2
 
     def __init__(self, y: Array, sample_weight: Array | None) -> None:
         spread = np.ptp(y)
@@ -85,16 +96,12 @@ class NumberGoal(Goal):
         # Dividing by the range first keeps the squares of very large or very small numbers within reach.
         shares = (y - self._centre) / spread
         self._scale = spread * np.sqrt(np.average(np.square(shares), weights=sample_weight))
-        self.targets = torch.tensor((y - self._centre) / self._scale, dtype=torch.float32)
+        self.targets = ((y - self._centre) / self._scale).astype(np.float32)
         self.strata = np.zeros(len(y), np.intp)
 
-    def loss(self, outputs: torch.Tensor, targets: torch.Tensor, reduction: str) -> torch.Tensor:
-        """Return the squared error."""
-        return nn.functional.mse_loss(outputs[:, 0], targets, reduction=reduction)
-
-    def errors(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        """Return each row's squared error."""
-        return self.loss(outputs, targets, reduction="none")
+    def gaps(self, outputs: Tensor, targets: Tensor, xp: Any) -> Tensor:
+        """Return each row's output less its target."""
+        return outputs - targets[:, None]
 
     def merits(self, network: Network, matrix: Matrix, rows: Array) -> Array:
         """Return each row's squared error, negated."""

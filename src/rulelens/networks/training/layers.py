@@ -1,98 +1,155 @@
-"""The MLP as a torch module, and its conversion to the plain arrays that the rest of rulelens reads."""
+"""An MLP while it is trained: its weights in float32, its forward pass and its gradients."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from scipy import sparse
-from torch import nn
 
-from rulelens._core.matrix import Array
 from rulelens.networks.mlp import Layer
-from rulelens.networks.training.training_settings import Architecture
+from rulelens.networks.training.device import Device, Tensor
 
-_ACTIVATION_MODULES = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid}
 # A rare word is seldom updated, so it keeps its first weights. Small ones keep it from adding noise.
 _INITIAL_SPARSE_WEIGHT = 0.01
-# Torch's sparse tensors have a high fixed cost, so up to this many weights a gradient that is mostly zeros is quicker.
-_MAX_WEIGHTS_FOR_DENSE_GRADIENT = 1_000_000
 
 
-class SparseLinear(nn.Module):
-    """A linear layer over CSR rows. If it is large, its gradient is sparse and covers only the inputs of a batch."""
+class _Activation(NamedTuple):
+    """An activation, which is given NumPy or torch and a tensor; and its derivative, which is given its output."""
 
-    def __init__(self, in_features: int, out_features: int) -> None:
-        super().__init__()
-        weights = torch.empty(in_features, out_features).uniform_(-_INITIAL_SPARSE_WEIGHT, _INITIAL_SPARSE_WEIGHT)
-        is_large = weights.numel() > _MAX_WEIGHTS_FOR_DENSE_GRADIENT
-        self.bag = nn.EmbeddingBag.from_pretrained(
-            weights, freeze=False, mode="sum", sparse=is_large, include_last_offset=True
-        )
-        self.bias = nn.Parameter(torch.zeros(out_features))
-
-    def forward(self, rows: sparse.csr_array) -> torch.Tensor:
-        """Return ``rows @ weights + bias``."""
-        device = self.bias.device
-        columns = torch.as_tensor(rows.indices, dtype=torch.int64, device=device)
-        row_starts = torch.as_tensor(rows.indptr, dtype=torch.int64, device=device)
-        values = torch.as_tensor(rows.data, device=device)
-        return self.bag(columns, row_starts, per_sample_weights=values) + self.bias
+    apply: Callable[[Any, Tensor], Tensor]
+    slope: Callable[[Tensor], Tensor]
 
 
-def build_module(widths: Sequence[int], is_sparse: bool, architecture: Architecture) -> nn.Sequential:
-    """Return an untrained MLP whose last layer has no activation.
+_ACTIVATIONS = {
+    "relu": _Activation(lambda xp, z: z * (z > 0), lambda output: output > 0),
+    "tanh": _Activation(lambda xp, z: xp.tanh(z), lambda output: 1 - output * output),
+    "sigmoid": _Activation(lambda xp, z: (1 + xp.tanh(z / 2)) / 2, lambda output: output * (1 - output)),
+}
+
+
+class Weights:
+    """The weights of an MLP.
 
     Parameters
     ----------
     widths : the number of inputs, of neurons in each hidden layer, and of outputs
-    is_sparse : whether the module takes CSR rows in place of a tensor
-    architecture : gives the activation and the dropout
+    vector : all weights end to end, so that one operation can change them all
+    sparse_matrix : the first layer's matrix, if its inputs are sparse; it is then not part of ``vector``
+
+    Attributes
+    ----------
+    matrices : each layer's weights, with a row for each input
+    biases : each layer's biases
     """
-    first_layer = SparseLinear if is_sparse else _dense_layer
-    module = nn.Sequential(first_layer(widths[0], widths[1]))
-    for in_features, out_features in pairwise(widths[1:]):
-        module.append(_ACTIVATION_MODULES[architecture.activation]())
-        if architecture.dropout:
-            module.append(nn.Dropout(architecture.dropout))
-        module.append(_dense_layer(in_features, out_features))
-    return module
+
+    def __init__(self, widths: Sequence[int], vector: Tensor, sparse_matrix: Tensor | None = None) -> None:
+        self.widths = widths
+        self.vector = vector
+        self.sparse_matrix = sparse_matrix
+        self.matrices = [] if sparse_matrix is None else [sparse_matrix]
+        self.biases = []
+        start = 0
+        for layer, (input_count, output_count) in enumerate(pairwise(widths)):
+            if layer > 0 or sparse_matrix is None:
+                stop = start + input_count * output_count
+                self.matrices.append(vector[start:stop].reshape(input_count, output_count))
+                start = stop
+            self.biases.append(vector[start : start + output_count])
+            start += output_count
+
+    @classmethod
+    def initial(cls, widths: Sequence[int], is_sparse: bool, device: Device, rng: np.random.Generator) -> Weights:
+        """Return biases of 0, and weights that are drawn as by Glorot and Bengio (2010)."""
+        sparse_matrix = None
+        parts = []
+        for layer, shape in enumerate(pairwise(widths)):
+            drawn = 2 * rng.random(shape, np.float32) - 1
+            if layer == 0 and is_sparse:
+                sparse_matrix = device.put(drawn * _INITIAL_SPARSE_WEIGHT)
+            else:
+                parts.append(drawn.ravel() * math.sqrt(6 / sum(shape)))
+            parts.append(np.zeros(shape[1], np.float32))
+        return cls(widths, device.put(np.concatenate(parts)), sparse_matrix)
+
+    def copy(self, xp: Any) -> Weights:
+        """Return the same weights in tensors of their own. ``xp`` is NumPy or torch."""
+        sparse_matrix = None if self.sparse_matrix is None else xp.asarray(self.sparse_matrix, copy=True)
+        return Weights(self.widths, xp.asarray(self.vector, copy=True), sparse_matrix)
+
+    def to_layers(self, activation: str, device: Device) -> list[Layer]:
+        """Return the layers as the plain arrays that the rest of rulelens reads."""
+        activations = [activation] * (len(self.biases) - 1) + ["identity"]
+        return list(map(Layer, map(device.get, self.matrices), map(device.get, self.biases), activations))
 
 
-def _dense_layer(in_features: int, out_features: int) -> nn.Linear:
-    layer = nn.Linear(in_features, out_features)
-    nn.init.xavier_uniform_(layer.weight)
-    nn.init.zeros_(layer.bias)
-    return layer
+class Inputs(NamedTuple):
+    """Some rows, as the first layer takes them."""
+
+    values: Tensor
+    columns: Tensor | slice = slice(None)
+    """The inputs that ``values`` has a column for. Sparse rows leave out those that are 0 in all of them."""
 
 
-def weight_matrices(module: nn.Sequential) -> list[torch.Tensor]:
-    """Return the weights of each layer, with a row for each input. A new kind of layer needs a case here."""
-    matrices: list[torch.Tensor] = []
-    for step in module:
-        if isinstance(step, SparseLinear):
-            matrices.append(step.bag.weight)
-        elif isinstance(step, nn.Linear):
-            matrices.append(step.weight.T)
-    return matrices
+class ForwardPass:
+    """The outputs of an MLP on some rows, with what `backward` needs.
 
+    Parameters
+    ----------
+    weights, inputs : the MLP and the rows
+    activation : that of the hidden layers
+    xp : NumPy or torch
+    draw_factors : for dropout, returns a factor for each of a hidden layer's outputs, given their shape
 
-def to_layers(module: nn.Sequential) -> list[Layer]:
-    """Return a trained module's layers as float64 arrays. A new kind of layer in `build_module` needs a case here."""
-    activation_names = {kind: name for name, kind in _ACTIVATION_MODULES.items()}
-    layers = []
-    for step in module:
-        if isinstance(step, SparseLinear):
-            layers.append(Layer(_to_array(step.bag.weight), _to_array(step.bias)))
-        elif isinstance(step, nn.Linear):
-            layers.append(Layer(_to_array(step.weight.T), _to_array(step.bias)))
-        elif type(step) in activation_names:
-            layers[-1] = replace(layers[-1], activation=activation_names[type(step)])
-        elif not isinstance(step, nn.Dropout):
-            raise NotImplementedError(f"a {type(step).__name__} layer cannot be converted to arrays")
-    return layers
+    Attributes
+    ----------
+    first_matrix : the first layer's weights for the inputs' columns
+    outputs : the last layer's, which has no activation
+    """
 
+    def __init__(
+        self,
+        weights: Weights,
+        inputs: Inputs,
+        activation: str,
+        xp: Any,
+        draw_factors: Callable[[tuple[int, ...]], Tensor] | None = None,
+    ) -> None:
+        self._weights = weights
+        self._activation = _ACTIVATIONS[activation]
+        self._layer_inputs = [inputs.values]
+        self._before_dropout = []
+        self._factors = []
+        self.first_matrix = weights.matrices[0][inputs.columns]
 
-def _to_array(parameter: torch.Tensor) -> Array:
-    return parameter.detach().cpu().numpy().astype(np.float64, order="C")
+        weighted = inputs.values @ self.first_matrix
+        weighted += weights.biases[0]
+        for matrix, bias in zip(weights.matrices[1:], weights.biases[1:], strict=True):
+            hidden = self._activation.apply(xp, weighted)
+            self._before_dropout.append(hidden)
+            if draw_factors is not None:
+                self._factors.append(draw_factors(tuple(hidden.shape)))
+                hidden = hidden * self._factors[-1]
+            self._layer_inputs.append(hidden)
+            weighted = hidden @ matrix
+            weighted += bias
+        self.outputs = weighted
+
+    def backward(self, slopes: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+        """Return a loss's gradients by each layer's matrix and by its bias, given its ``slopes`` by the outputs.
+
+        The first matrix is `first_matrix`.
+        """
+        by_matrix: list[Tensor] = []
+        by_bias: list[Tensor] = []
+        for layer in reversed(range(len(self._layer_inputs))):
+            by_matrix.insert(0, self._layer_inputs[layer].T @ slopes)
+            by_bias.insert(0, slopes.sum(axis=0))
+            if layer > 0:
+                slopes = slopes @ self._weights.matrices[layer].T
+                slopes *= self._activation.slope(self._before_dropout[layer - 1])
+                if self._factors:
+                    slopes *= self._factors[layer - 1]
+        return by_matrix, by_bias

@@ -5,25 +5,24 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-import torch
 from scipy import sparse
-from torch import nn
+from threadpoolctl import threadpool_limits
 
 from rulelens._core.matrix import Array, Matrix, canonical
 from rulelens._core.memory import require_memory
 from rulelens._core.progress import progress
 from rulelens._core.splitting import copy_groups
-from rulelens.errors import InputError
 from rulelens.networks.base import MLPNetwork
 from rulelens.networks.design import Design
 from rulelens.networks.mlp import MLP
+from rulelens.networks.training.device import Device, pick_device
 from rulelens.networks.training.early_stopping import EarlyStopping, split_for_stopping
-from rulelens.networks.training.goals import ClassGoal, Goal, NumberGoal
-from rulelens.networks.training.layers import build_module, to_layers
+from rulelens.networks.training.examples import Examples
+from rulelens.networks.training.goals import ClassGoal, NumberGoal
+from rulelens.networks.training.layers import Weights
 from rulelens.networks.training.optimisation import Learner
 from rulelens.networks.training.penalties import Penalty
 from rulelens.networks.training.scaling import ScaledInputs, clip_outliers, standardise_dense, standardise_sparse
-from rulelens.networks.training.torch_state import one_thread, seeded
 from rulelens.networks.training.training_settings import Architecture, Training
 from rulelens.schema import Schema
 
@@ -36,6 +35,7 @@ _MIN_BATCH_SIZE = 32
 # A check follows each epoch, but within these numbers of steps.
 _MIN_STEPS_PER_CHECK = 20
 _MAX_STEPS_PER_CHECK = 500
+_CHECK_BATCH_ROWS = 1024  # Their activations stay in the cache.
 
 
 def train(
@@ -78,7 +78,7 @@ def train(
     >>> network.labels(rows).tolist()
     [0, 0, 1, 1]
     """
-    device = pick_device(training.device)
+    device = Device(pick_device(training.device))
     design = Design(schema)
     widths = [design.width, *architecture.hidden, len(classes)]
     _require_memory_for(widths)
@@ -87,18 +87,25 @@ def train(
     clipped = clip_outliers(schema, matrix)
     tables = [matrix] if clipped is None else [clipped, matrix]
     copies = copy_groups(matrix)
+    penalty = Penalty(architecture, design.features, device)
     networks = []
     for table in tables:
         # Each network starts from the seed, so both have the same check rows.
         rng = np.random.default_rng(seed)
         training_rows, check_rows = split_for_stopping(goal.strata, copies, rng)
         inputs = _scaled_inputs(design, table)
-        with one_thread(), seeded(seed, device), torch.inference_mode(False), torch.enable_grad():
-            examples = _Examples(inputs.values, goal, sample_weight, device)
-            module = build_module(widths, sparse.issparse(inputs.values), architecture).to(device)
-            learner = Learner(module, goal, Penalty(architecture, design.features, device), architecture)
-            trained = _fit(learner, examples, training_rows, check_rows, training, rng)
-        layers = to_layers(trained)
+        examples = Examples(inputs.values, goal.targets, sample_weight, penalty.is_on, device)
+        weights = Weights.initial(widths, sparse.issparse(inputs.values), device, rng)
+        learner = Learner(weights, goal, penalty, architecture, device, rng)
+        check_parts = np.array_split(check_rows, math.ceil(len(check_rows) / _CHECK_BATCH_ROWS))
+        check_batches = list(map(examples.take, check_parts))
+        stopping = EarlyStopping(
+            learner.averaged, architecture.activation, goal, penalty, check_batches, training.patience, device
+        )
+        # On one thread, the weights do not depend on the number of cores.
+        with threadpool_limits(1, "blas"):
+            _fit(learner, stopping, examples, training_rows, training, rng)
+        layers = stopping.best.to_layers(architecture.activation, device)
         layers[0] = inputs.fold_into(layers[0])
         layers[-1] = goal.fold_into(layers[-1])
         networks.append(MLPNetwork(schema, classes, MLP(layers), gives_number=gives_number))
@@ -108,18 +115,6 @@ def train(
         return float(np.average(merits, weights=None if sample_weight is None else sample_weight[check_rows]))
 
     return networks[0] if len(networks) == 1 else max(networks, key=mean_merit)
-
-
-def pick_device(name: str) -> str:
-    """Return the torch device for a setting; ``auto`` is a CUDA GPU when there is one."""
-    if name == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        torch.empty(1, device=name)
-        torch.Generator(name)
-    except (RuntimeError, AssertionError, ImportError):
-        raise InputError(f"training.device is {name!r}, which torch does not find on this machine") from None
-    return name
 
 
 def _require_memory_for(widths: list[int]) -> None:
@@ -140,55 +135,28 @@ def _scaled_inputs(design: Design, matrix: Matrix) -> ScaledInputs:
     return standardise_sparse(inputs, is_word)
 
 
-class _Examples:
-    """Scaled rows with their answers. Dense rows move to the device once, and sparse rows a batch at a time."""
-
-    def __init__(self, inputs: Matrix, goal: Goal, sample_weight: Array | None, device: str) -> None:
-        self.goal = goal
-        self._inputs = inputs if sparse.issparse(inputs) else torch.as_tensor(inputs, device=device)
-        self._targets = goal.targets.to(device)
-        self._counts = None
-        if sample_weight is not None:
-            # With a mean of 1, the weights' unit has no effect on the steps.
-            self._counts = torch.tensor(sample_weight / sample_weight.mean(), dtype=torch.float32, device=device)
-
-    def take(self, rows: Array) -> tuple[torch.Tensor | sparse.csr_array, torch.Tensor, torch.Tensor | None]:
-        """Return the inputs and the answers of some rows, and how much each counts if they are weighted."""
-        index = torch.as_tensor(rows, device=self._targets.device)
-        targets = self._targets.index_select(0, index)
-        counts = None if self._counts is None else self._counts.index_select(0, index)
-        if isinstance(self._inputs, torch.Tensor):
-            return self._inputs.index_select(0, index), targets, counts
-        return self._inputs[rows], targets, counts
-
-
 def _fit(
     learner: Learner,
-    examples: _Examples,
+    stopping: EarlyStopping,
+    examples: Examples,
     training_rows: Array,
-    check_rows: Array,
     training: Training,
     rng: np.random.Generator,
-) -> nn.Sequential:
-    """Learn from the training rows, and return the module with the weights that did best on the check rows."""
+) -> None:
+    """Learn from the training rows until the check rows show no more progress."""
     batch_size = min(training.batch_size, max(len(training_rows) // _MIN_BATCHES_PER_EPOCH, _MIN_BATCH_SIZE))
     steps_per_epoch = math.ceil(len(training_rows) / batch_size)
     steps_per_check = min(max(steps_per_epoch, _MIN_STEPS_PER_CHECK), _MAX_STEPS_PER_CHECK)
     last_step = steps_per_epoch * training.max_epochs
 
-    stopping = EarlyStopping(
-        learner.averaged, examples.goal, learner.penalty, *examples.take(check_rows), training.patience
-    )
     with progress("training", None, "step") as bar:
         for batch in _batches(training_rows, steps_per_epoch, training.max_epochs, rng):
-            learner.step(*examples.take(batch))
+            learner.step(examples.take(batch))
             if learner.step_count % steps_per_check == 0 or learner.step_count == last_step:
                 stopping.check()
                 bar.update(steps_per_check)
                 if stopping.should_stop(learner.step_count):
                     break
-    stopping.restore_best()
-    return learner.averaged
 
 
 def _batches(rows: Array, batches_per_epoch: int, epoch_count: int, rng: np.random.Generator) -> Iterator[Array]:

@@ -65,7 +65,7 @@ class Training:
     max_epochs : the most passes over the training rows
     patience : training stops after this many checks without progress on a tenth of the training rows
     batch_size : the most rows in one step; a small table gets smaller batches
-    device : a torch device, or ``auto`` for a CUDA GPU where there is one
+    device : ``cpu``, a torch device, or ``auto`` for a CUDA GPU where there is one
     """
 
     max_epochs: int = 500
