@@ -3,13 +3,22 @@
 Every kernel releases the GIL, so that `rulelens._core.threads` can run it on several threads. None uses numba's
 ``parallel=True``, which resets torch's thread count and breaks after a fork. As in NumPy, a division by zero gives
 infinity or NaN and raises nothing.
+
+Two things are slow in numba, and the kernels of the default commands avoid them:
+
+- A view such as ``matrix[row]`` counts a reference atomically, which costs as much as dozens of additions. So a loop
+  that runs very often indexes ``matrix[row, column]``.
+- An expression on whole arrays, or assigning one array to a slice of another, takes up to seconds to compile. A loop
+  does not.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,12 +39,12 @@ def _compile(function: Function, **options: Any) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile a function with exact IEEE arithmetic."""
-    return _compile(function)
+    return _compile(function, fastmath=False)
 
 
 def inlined(function: Function) -> Function:
-    """Compile a small helper into the kernels that call it."""
-    return _compile(function, inline="always")
+    """Compile a small helper into the kernels that call it, with their kind of arithmetic."""
+    return cast(Function, register_jitable(error_model="numpy", forceinline=True)(function))
 
 
 def simd_kernel(function: Function) -> Function:
@@ -47,7 +56,7 @@ def simd_kernel(function: Function) -> Function:
     return _compile(function, fastmath=_FAST_MATH)
 
 
-@inlined
+@partial(_compile, inline="always")
 def as_index(number: int | np.integer) -> int:
     """Widen any whole number to int64 inside a kernel. A narrower argument would compile the callee once more."""
     return np.int64(number)  # type: ignore[return-value]

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -33,6 +34,16 @@ def stack(parts: Sequence[Matrix]) -> Matrix:
     if sparse.issparse(parts[0]):
         return canonical(sparse.vstack(parts))
     return np.concatenate(parts)
+
+
+def row_range(matrix: Matrix, start: int, stop: int) -> Matrix:
+    """Return consecutive rows. They share the matrix's values, which a slice of a sparse matrix would copy."""
+    if isinstance(matrix, np.ndarray):
+        return matrix[start:stop]
+    row_starts = matrix.indptr[start : stop + 1]
+    stored = slice(row_starts[0], row_starts[-1])
+    parts = (matrix.data[stored], matrix.indices[stored], row_starts - row_starts[0])
+    return sparse.csr_array(parts, shape=(stop - start, matrix.shape[1]))
 
 
 def dense(matrix: Matrix) -> Array:
@@ -77,12 +88,18 @@ def matrix_view(matrix: Matrix) -> MatrixView:
         indptr = _read_only(matrix.indptr.astype(np.int32, copy=False))
         return MatrixView(_read_only(matrix.data), indices, indptr, row_step=0, column_step=0)
 
-    row_count, column_count = matrix.shape
-    if matrix.flags.f_contiguous:
-        by_column = _read_only(matrix.ravel("F"))
-        return MatrixView(by_column, _NO_INDEX, _NO_INDEX, row_step=1, column_step=row_count)
-    by_row = _read_only(matrix.ravel())
-    return MatrixView(by_row, _NO_INDEX, _NO_INDEX, row_step=column_count, column_step=1)
+    # A slice of a table's rows or columns is read where it is, with the gaps between its values.
+    row_bytes, column_bytes = matrix.strides
+    if matrix.size == 0 or not matrix.flags.aligned or min(row_bytes, column_bytes) < 0:
+        return MatrixView(_read_only(matrix.ravel()), _NO_INDEX, _NO_INDEX, row_step=matrix.shape[1], column_step=1)
+    row_step = row_bytes // matrix.itemsize
+    column_step = column_bytes // matrix.itemsize
+    if matrix.flags.forc:
+        values = matrix.ravel("K")
+    else:
+        last_value = (matrix.shape[0] - 1) * row_step + (matrix.shape[1] - 1) * column_step
+        values = as_strided(matrix, (last_value + 1,), (matrix.itemsize,))
+    return MatrixView(_read_only(values), _NO_INDEX, _NO_INDEX, row_step, column_step)
 
 
 @inlined

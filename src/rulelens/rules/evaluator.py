@@ -8,9 +8,9 @@ from rulelens._core.matrix import Array, Matrix, MatrixView, matrix_view
 from rulelens._core.threads import in_spans
 from rulelens.rules.conditions import Condition, Sum, WeightedSum, mentions
 from rulelens.rules.graph import Branch, Graph, Leaf
-from rulelens.rules.program import Program, compile_graph, compile_lines
+from rulelens.rules.program import SUM_TEST, Program, compile_graph, compile_lines, compile_successors
 from rulelens.rules.score import ClassScore, Score, ScoreLine
-from rulelens.rules.traversal import find_highest_totals, find_leaves, find_sums
+from rulelens.rules.traversal import descend, find_highest_totals, find_leaves, find_sums
 from rulelens.schema import Schema
 
 _NOT_A_LEAF = -1
@@ -29,6 +29,9 @@ _TESTS_PER_THREAD = 500_000
 _NODES_PER_TEST = 8
 _OVERHEAD_TESTS = 4
 _MAX_TESTS_PER_ROW = 100
+_DESCENDING_ROWS_PER_THREAD = 25_000
+# In a smaller tree, testing all of a block's rows at every node is quicker than following each.
+_LARGE_TREE_NODES = 100
 
 
 class Evaluator:
@@ -49,11 +52,19 @@ class Evaluator:
 
     def leaves(self, matrix: Matrix) -> Array:
         """Return the index of the node at which each row ends."""
-        if self._graph.score is None:
+        if self._is_large_tree and isinstance(matrix, np.ndarray):
+            leaves = self._descend(matrix)
+        elif self._graph.score is None:
             leaves, _ = self._traverse(matrix, self._zero_edge_weights(0))
         else:
             leaves, _ = self._add_up(matrix, kept_totals=0)
         return leaves
+
+    @cached_property
+    def _is_large_tree(self) -> bool:
+        """Whether `descend` can take the graph, and is the quicker way."""
+        kinds = self._program.nodes["kind"]
+        return len(kinds) > _LARGE_TREE_NODES and self._graph.form == "tree" and not (kinds == SUM_TEST).any()
 
     def totals(self, matrix: Matrix) -> Array:
         """Return a score's totals on each row, with a column for each of ``graph.score.totals``."""
@@ -151,6 +162,20 @@ class Evaluator:
 
         in_spans(traverse_span, row_count, _rows_per_thread(self._program))
         return leaves, path_sums
+
+    def _descend(self, matrix: Array) -> Array:
+        view = _checked_view(matrix, self._program)
+        leaves = np.empty(len(matrix), np.intp)
+
+        def descend_span(start: int, stop: int) -> None:
+            descend(self._program, self._successors, view, start, stop, leaves)
+
+        in_spans(descend_span, len(matrix), _DESCENDING_ROWS_PER_THREAD)
+        return leaves
+
+    @cached_property
+    def _successors(self) -> Array:
+        return compile_successors(self._program)
 
     def _add_up(self, matrix: Matrix, kept_totals: int) -> tuple[Array, Array]:
         """Return the leaf of each row's highest total, and its first ``kept_totals`` totals."""

@@ -121,6 +121,13 @@ def compile_lines(score: Score) -> tuple[Array, Array]:
     return bases, np.array(records, _LINE)
 
 
+def compile_successors(program: Program) -> Array:
+    """Return for each threshold test the next node of a row that fails it, that meets it, and that lacks its value."""
+    nodes = program.nodes
+    if_missing = np.where(nodes["holds_if_missing"], nodes["if_true"], nodes["if_false"])
+    return np.column_stack([nodes["if_false"], nodes["if_true"], if_missing])
+
+
 def _compile_nodes(graph: Graph, slots: Array) -> tuple[Array, list[Sum]]:
     """Return the nodes' records, and the distinct sums in the order in which their terms must be stored."""
     records: list[tuple[int, int, int, float, int, bool, int, int]] = []  # The fields of `_NODE`, in order.

@@ -12,11 +12,12 @@ import math
 import numpy as np
 
 from rulelens._core.bitsets import ALL, ONE, WORD_BITS, lowest_set_bit
-from rulelens._core.kernels import inlined, kernel
+from rulelens._core.kernels import as_index, inlined, kernel
 from rulelens._core.matrix import Array, MatrixView
 from rulelens.rules.program import CATEGORY_TERM, LEAF, NO_SLOT, SUM_TEST, THRESHOLD_TERM, Program
 
 BLOCK_ROWS = WORD_BITS
+_DESCENDING_ROWS = 128  # Enough to keep the processor busy, and few enough to stay in its nearest cache.
 
 
 @kernel
@@ -35,6 +36,8 @@ def find_leaves(
         Has the weights of each row's edges added to it.
     """
     nodes = program.nodes
+    terms = program.terms
+    category_flags = program.category_flags
     block, has_values = _empty_block(program)
     sum_slot = len(program.features)
     rows_at = np.zeros(len(nodes), np.uint64)
@@ -58,7 +61,14 @@ def find_leaves(
 
             slot = node.slot
             if node.kind == SUM_TEST:
-                _add_terms(program.terms, program.category_flags, node.first_term, node.end_term, block, has_values)
+                _add_terms(
+                    terms,
+                    category_flags,
+                    as_index(node.first_term),
+                    as_index(node.end_term),
+                    block,
+                    has_values,
+                )
                 slot = sum_slot
             met = _rows_above(block, slot, node.threshold, node.holds_if_missing)
             rows_at[np.uint64(node.if_true)] |= rows & met
@@ -68,14 +78,46 @@ def find_leaves(
 
 
 @kernel
+def descend(program: Program, successors: Array, matrix: MatrixView, start: int, stop: int, leaves: Array) -> None:
+    """Do as `find_leaves` for dense rows in a tree of threshold tests, where a row meets few of the many nodes.
+
+    All of a block's rows that are not yet at a leaf take one step in turn. No step branches or waits for the one before
+    it, so the processor overlaps them. ``successors`` is as `compile_successors` returns it.
+    """
+    nodes = program.nodes
+    moving = np.empty(_DESCENDING_ROWS, np.uint64)
+    for first_row in range(start, stop, _DESCENDING_ROWS):
+        moving_count = min(_DESCENDING_ROWS, stop - first_row)
+        for place in range(moving_count):
+            moving[place] = first_row + place
+            leaves[first_row + place] = 0
+        while moving_count:
+            still_moving = np.uint64(0)
+            for place in range(moving_count):
+                row = moving[place]
+                index = np.uint64(leaves[row])
+                node = nodes[index]
+                column = program.features[np.uint64(node.slot)]
+                value = matrix.data[row * np.uint64(matrix.row_step) + np.uint64(column * matrix.column_step)]
+                outcome = np.uint64(value > node.threshold) | np.uint64(math.isnan(value)) << ONE
+                following = successors[index, outcome]
+                leaves[row] = following
+                moving[still_moving] = row
+                still_moving += np.uint64(nodes[np.uint64(following)].kind != LEAF)
+            moving_count = np.int64(still_moving)
+
+
+@kernel
 def find_sums(program: Program, matrix: MatrixView, start: int, stop: int, sums: Array) -> None:
     """Write into ``sums`` the value of a program's only sum on each row from ``start`` up to ``stop``."""
+    terms = program.terms
+    category_flags = program.category_flags
     block, has_values = _empty_block(program)
     sum_slot = len(program.features)
     for first_row in range(start, stop, BLOCK_ROWS):
         row_count = min(BLOCK_ROWS, stop - first_row)
         _load_block(program, matrix, first_row, row_count, block, has_values)
-        _add_terms(program.terms, program.category_flags, 0, len(program.terms), block, has_values)
+        _add_terms(terms, category_flags, as_index(0), len(terms), block, has_values)
         for row in range(row_count):
             sums[first_row + row] = block[sum_slot, row]
 
@@ -102,6 +144,8 @@ def find_highest_totals(
     totals : array of shape (rows, totals)
         Receives the totals. The last axis may be empty.
     """
+    terms = program.terms
+    category_flags = program.category_flags
     block, has_values = _empty_block(program)
     block_totals = np.empty((len(bases), BLOCK_ROWS))
     meets_outer = np.zeros(BLOCK_ROWS, np.bool_)
@@ -112,7 +156,7 @@ def find_highest_totals(
             for row in range(BLOCK_ROWS):
                 block_totals[position, row] = bases[position]
         for index in range(len(lines)):
-            _add_terms(program.terms, program.category_flags, index, index + 1, block, has_values)
+            _add_terms(terms, category_flags, index, index + 1, block, has_values)
             _add_line(lines, index, block, meets_outer, block_totals)
 
         for row in range(row_count):
@@ -157,29 +201,16 @@ def _empty_block(program: Program) -> tuple[Array, Array]:
 def _load_block(
     program: Program, matrix: MatrixView, first_row: int, row_count: int, block: Array, has_values: Array
 ) -> None:
+    """Copy the rows' values of each feature in the program to its slot."""
     if len(matrix.indptr) == 0:
-        _load_dense(program.features, matrix, first_row, row_count, block, has_values)
-    else:
-        _load_sparse(program.slots, matrix, first_row, row_count, block, has_values)
+        for slot in range(len(program.features)):
+            has_values[slot] = True
+            first_value = first_row * matrix.row_step + program.features[slot] * matrix.column_step
+            for row in range(row_count):
+                # An unsigned index spares numba the check for a negative one.
+                block[slot, row] = matrix.data[np.uint64(first_value + row * matrix.row_step)]
+        return
 
-
-@kernel
-def _load_dense(
-    features: Array, matrix: MatrixView, first_row: int, row_count: int, block: Array, has_values: Array
-) -> None:
-    data = matrix.data
-    for slot in range(len(features)):
-        has_values[slot] = True
-        first_value = first_row * matrix.row_step + features[slot] * matrix.column_step
-        for row in range(row_count):
-            # An unsigned index spares numba the check for a negative one.
-            block[slot, row] = data[np.uint64(first_value + row * matrix.row_step)]
-
-
-@kernel
-def _load_sparse(
-    slots: Array, matrix: MatrixView, first_row: int, row_count: int, block: Array, has_values: Array
-) -> None:
     for slot in range(len(has_values)):
         if has_values[slot]:
             has_values[slot] = False
@@ -187,7 +218,7 @@ def _load_sparse(
                 block[slot, row] = 0.0
     for row in range(row_count):
         for entry in range(matrix.indptr[first_row + row], matrix.indptr[first_row + row + 1]):
-            slot = slots[matrix.indices[entry]]
+            slot = program.slots[matrix.indices[entry]]
             if slot != NO_SLOT:
                 block[slot, row] = matrix.data[entry]
                 has_values[slot] = True

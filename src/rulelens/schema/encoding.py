@@ -359,12 +359,12 @@ class Schema:
 
     def _refuse_infinity(self, matrix: Matrix) -> None:
         values = matrix if isinstance(matrix, np.ndarray) else matrix.data
-        in_memory_order = values.ravel("K")
 
         def has_infinity(start: int, stop: int) -> bool:
-            return bool(np.isinf(in_memory_order[start:stop]).any())
+            return bool(np.isinf(values[start:stop]).any())
 
-        if not any(in_spans(has_infinity, values.size, _VALUES_PER_THREAD)):
+        rows_per_thread = _VALUES_PER_THREAD * len(values) // (values.size + 1) + 1
+        if not any(in_spans(has_infinity, len(values), rows_per_thread)):
             return
         if isinstance(matrix, np.ndarray):
             _, columns = np.nonzero(np.isinf(matrix))
