@@ -308,8 +308,8 @@ class Extractor(BaseEstimator, ABC):
         deadline : Deadline, optional
             Replaces ``time_limit``.
         is_trial : bool, default False
-            Whether the rules are only to be scored. The cost of ``exclude`` and the effects of the features are then
-            not measured.
+            Whether the rules are only to be scored. They are the same then, but the cost of ``exclude``, the effects of
+            the features and the whole curve are not measured.
 
         Returns
         -------
@@ -328,6 +328,7 @@ class Extractor(BaseEstimator, ABC):
         # `_extract` may fill these two.
         self.details_: dict[str, float] = {"queries": 0}
         self._curve: list[CurvePoint] = []
+        self._is_trial = is_trial
         if excluded.mask.any():
             narrow = NarrowProblem.without(problem, excluded.mask, self.seed)
             graph = narrow.widen(self._find_graph(narrow, deadline))

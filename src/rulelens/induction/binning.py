@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
+from rulelens._core.bitsets import ONE
 from rulelens._core.decimals import shortest_between
 from rulelens._core.kernels import inlined, kernel
 from rulelens._core.matrix import Array, Matrix, MatrixView, matrix_view
@@ -23,6 +23,8 @@ _VALUES_PER_SPARSE_BIN = 16
 _SAMPLE_ROWS = 8192
 # A thread gets at least this many values to bin, so that starting it pays off.
 _VALUES_PER_THREAD = 250_000
+# Dense rows are binned this many at a time, which stay in the cache while one feature after another is read.
+_BLOCK_ROWS = 32
 
 
 class Bins(NamedTuple):
@@ -92,16 +94,14 @@ def fit_bins(matrix: Matrix, schema: Schema, max_bins: int | None = None, weight
         common_values = schema.field("fill")
     else:
         by_column = matrix.tocsc()
-        values = by_column.data
-        column_starts = by_column.indptr.astype(np.int64)
+        values, column_starts = _sorted_with_zeros(by_column.data, by_column.indptr.astype(np.int64))
         common_values = np.zeros(feature_count)
-        bin_limits = np.minimum(bin_limits, _sparse_bin_limits(schema, np.diff(column_starts)))
+        bin_limits = np.minimum(bin_limits, _sparse_bin_limits(schema, np.diff(by_column.indptr)))
     for feature in np.flatnonzero(schema.is_category).tolist():
         bin_limits[feature] = max(len(schema[feature].categories), 1)
 
     has_missing = schema.field("has_missing")
-    is_sparse = sparse.issparse(matrix)
-    starts, upper = _choose_edges(values, column_starts, is_sparse, bin_limits, schema.is_category, has_missing)
+    starts, upper = _choose_edges(values, column_starts, bin_limits, schema.is_category, has_missing)
 
     is_below_common = upper < np.repeat(common_values, np.diff(starts))
     common = starts[:-1] + np.add.reduceat(is_below_common, starts[:-1])
@@ -145,9 +145,9 @@ def _sparse_bin_limits(schema: Schema, stored_counts: Array) -> Array:
 
 @kernel
 def _choose_edges(
-    values: Array, column_starts: Array, is_sparse: bool, bin_limits: Array, is_category: Array, has_missing: Array
+    values: Array, column_starts: Array, bin_limits: Array, is_category: Array, has_missing: Array
 ) -> tuple[Array, Array]:
-    """Return `Bins.starts` and `Bins.upper`. Dense columns must be sorted."""
+    """Return `Bins.starts` and `Bins.upper`. Each column must be sorted."""
     feature_count = len(bin_limits)
     starts = np.zeros(feature_count + 1, np.int64)
     upper = np.empty(bin_limits.sum() + feature_count)
@@ -158,8 +158,6 @@ def _choose_edges(
             cut_count = bin_limits[feature] - 1
             for code in range(cut_count):
                 cuts[code] = code
-        elif is_sparse:
-            cut_count = _choose_cuts(_sorted_with_zero(column), bin_limits[feature], cuts)
         else:
             cut_count = _choose_cuts(column, bin_limits[feature], cuts)
         cuts[cut_count] = np.inf
@@ -169,14 +167,18 @@ def _choose_edges(
     return starts, upper[: starts[-1]]
 
 
-@inlined
-def _sorted_with_zero(stored: Array) -> Array:
-    """Sort a sparse column's values, with one zero for all those that are not stored."""
-    column = np.zeros(len(stored) + 1)
-    for index in range(len(stored)):
-        column[index + 1] = stored[index]
-    column.sort()
-    return column
+@kernel
+def _sorted_with_zeros(stored: Array, stored_starts: Array) -> tuple[Array, Array]:
+    """Do as `_sorted_columns` for sparse columns. Each gets one zero for all the values that it does not store."""
+    column_starts = np.empty_like(stored_starts)
+    values = np.zeros(len(stored) + len(stored_starts) - 1)
+    column_starts[0] = 0
+    for feature in range(len(stored_starts) - 1):
+        column_starts[feature + 1] = stored_starts[feature + 1] + feature + 1
+        for entry in range(stored_starts[feature], stored_starts[feature + 1]):
+            values[entry + feature] = stored[entry]
+        values[column_starts[feature] : column_starts[feature + 1]].sort()
+    return values, column_starts
 
 
 @kernel
@@ -222,7 +224,7 @@ def bin_rows(bins: Bins, matrix: Matrix) -> Binned:
     """Return the bins that each row of the matrix lies in."""
     view = matrix_view(matrix)
     row_count, feature_count = matrix.shape
-    value_count = len(view.data)
+    value_count = matrix.size
     # Each row gets room for all of its values, so that threads can fill rows independently.
     if isinstance(matrix, np.ndarray):
         start = np.arange(row_count) * feature_count
@@ -240,32 +242,28 @@ def bin_rows(bins: Bins, matrix: Matrix) -> Binned:
 
 @kernel
 def _bin_span(bins: Bins, matrix: MatrixView, binned: Binned, first_row: int, stop_row: int) -> None:
-    # Indices are unsigned throughout, which spares numba's check for negative ones.
-    upper = bins.upper
     is_dense = len(matrix.indptr) == 0
-    for row in range(first_row, stop_row):
-        start = np.uint64(binned.start[row])
-        end = start
-        value_count = len(bins.common) if is_dense else matrix.indptr[row + 1] - matrix.indptr[row]
-        for index in range(np.uint64(value_count)):
-            if is_dense:
-                feature = np.uint64(index)
-                value = matrix.data[np.uint64(row * matrix.row_step) + index * np.uint64(matrix.column_step)]
-            else:
-                feature = np.uint64(matrix.indices[start + index])
-                value = matrix.data[start + index]
+    # Dense rows are binned a block at a time, feature by feature. Within one feature every bisection has as many steps,
+    # so the processor can overlap those of several rows. Unsigned indices spare numba's check for negative ones.
+    block_rows = _BLOCK_ROWS if is_dense else 1
+    for block in range(first_row, stop_row, block_rows):
+        rows = range(np.uint64(block), np.uint64(min(block + block_rows, stop_row)))
+        for row in rows:
+            binned.stop[row] = binned.start[row]
+        value_count = len(bins.common) if is_dense else matrix.indptr[block + 1] - matrix.indptr[block]
+        for index in range(value_count):
+            first_value = index * matrix.column_step if is_dense else matrix.indptr[block] + index
+            feature = np.uint64(index if is_dense else matrix.indices[first_value])
             common_bin = bins.common[feature]
-            if value == 0 and upper[np.uint64(common_bin)] == 0:
-                continue
-
-            ranges_stop = bins.starts[feature + np.uint64(1)] - bins.has_missing[feature]
-            found = _find_range(upper, bins.starts[feature], ranges_stop, value)
-            if np.isnan(value):
-                found = ranges_stop if bins.has_missing[feature] else common_bin
-            # A common bin is written too, and then overwritten, which avoids a branch.
-            binned.entries[end] = found
-            end += np.uint64(found != common_bin)
-        binned.stop[row] = end
+            first_bin = bins.starts[feature]
+            ranges_stop = bins.starts[feature + ONE] - bins.has_missing[feature]
+            bin_if_missing = ranges_stop if bins.has_missing[feature] else common_bin
+            for row in rows:
+                value = matrix.data[np.uint64(first_value) + row * np.uint64(matrix.row_step)]
+                found = bin_if_missing if np.isnan(value) else _find_range(bins.upper, first_bin, ranges_stop, value)
+                # A common bin is written too, and then overwritten, which avoids a branch.
+                binned.entries[np.uint64(binned.stop[row])] = found
+                binned.stop[row] += found != common_bin
 
 
 @inlined

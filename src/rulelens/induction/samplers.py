@@ -97,7 +97,7 @@ class Interpolator:
         state = new_state(rng or self._rng)
         if isinstance(self._matrix, np.ndarray):
             rows = self._matrix[bases]
-            _interpolate_dense(rows, self._matrix[partners], self._limits, swap, noise, state)
+            _interpolate_dense(rows, self._matrix, partners, self._limits, swap, noise, state)
             return rows
 
         stored_counts = np.diff(self._matrix.indptr)
@@ -218,12 +218,14 @@ def _widen_steps(steps: Array, sample: Array, gets_noise: Array) -> None:
 
 
 @kernel
-def _interpolate_dense(rows: Array, partners: Array, limits: Array, swap: float, noise: float, state: Array) -> None:
-    """Turn copies of the base rows into the new rows."""
+def _interpolate_dense(
+    rows: Array, matrix: Array, partners: Array, limits: Array, swap: float, noise: float, state: Array
+) -> None:
+    """Turn copies of the base rows into the new rows. ``partners`` are indices of the matrix's rows."""
     for row in range(len(rows)):
         for feature in range(len(limits)):
             base = rows[row, feature]
-            partner = partners[row, feature]
+            partner = matrix[partners[row], feature]
             if base != partner:
                 rows[row, feature] = _draw_value(base, partner, limits, feature, swap, noise, state)
 

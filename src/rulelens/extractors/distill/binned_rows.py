@@ -43,6 +43,16 @@ class BinnedRows(NamedTuple):
     """For each class, the set of its rows."""
     labels: Array
 
+    def followed_by(self, others: BinnedRows) -> BinnedRows:
+        """Return these rows, and after them others that have the same bins."""
+        return self._replace(
+            row_starts=np.concatenate([self.row_starts, others.row_starts[1:] + self.row_starts[-1]]),
+            entries=np.concatenate([self.entries, others.entries]),
+            from_bin=np.hstack([self.from_bin, others.from_bin]),
+            of_class=np.hstack([self.of_class, others.of_class]),
+            labels=np.concatenate([self.labels, others.labels]),
+        )
+
 
 def index_rows(
     bins: Bins, rows: Matrix, labels: Array, class_count: int, directions: Array | None = None
@@ -112,7 +122,7 @@ def opposite(table: BinnedRows, feature: int, mask: np.uint64) -> np.uint64:
 @inlined
 def has_free_categories(table: BinnedRows, feature: int) -> bool:
     """Tell whether a test on a feature may take any set of its bins, and not only those on one side of a cut."""
-    return bool(table.is_category[feature] and table.directions[feature] == 0)
+    return table.is_category[feature] & (table.directions[feature] == 0)
 
 
 @inlined
@@ -144,9 +154,9 @@ def mark(table: BinnedRows, feature: int, mask: np.uint64, rows: Array) -> None:
     turns = mask ^ (mask << ONE)
     for offset in range(table.starts[feature + 1] - table.starts[feature]):
         if (turns >> np.uint64(offset)) & ONE:
-            onward = table.from_bin[table.starts[feature] + offset]
+            onward = table.starts[feature] + offset
             for word in range(len(rows)):
-                rows[word] ^= onward[word]
+                rows[word] ^= table.from_bin[onward, word]
 
 
 def literal_of(bins: Bins, schema: Schema, feature: int, mask: int) -> Literal:

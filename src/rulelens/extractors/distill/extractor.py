@@ -224,6 +224,7 @@ class Distill(Extractor):
             chooses_size=self.max_length is None or self.target_fidelity is not None,
             target_fidelity=self.target_fidelity,
             effort=self.effort,
+            shows_curve=not self._is_trial,
         )
 
     def _number_request(self) -> Request:
@@ -242,6 +243,7 @@ class Distill(Extractor):
             chooses_size=self.target_fidelity is not None or not (self.max_length or self.max_rules),
             target_fidelity=self.target_fidelity,
             effort=self.effort,
+            shows_curve=not self._is_trial,
         )
 
     @property
@@ -268,6 +270,7 @@ class Distill(Extractor):
             chooses_size=self.target_fidelity is not None,
             target_fidelity=self.target_fidelity,
             effort=self.effort,
+            shows_curve=not self._is_trial,
         )
 
     def _table_forms(self) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from rulelens._core.bitsets import class_sets, pack
 from rulelens._core.matrix import Array, Matrix, dense
+from rulelens.induction.literals import meets
 from rulelens.rules.conditions import Condition, InSet, Literal, Threshold
 from rulelens.rules.evaluator import Evaluator, holds
 from rulelens.rules.graph import Graph
@@ -51,9 +52,12 @@ class LabelledColumns:
             self._columns[feature] = dense(self._by_column[:, [feature]]).ravel()
         return self._columns[feature]
 
-    def numbers(self, feature: int) -> Array:
-        """Return a numeric feature's values as a sum counts them, with its fill for a missing one."""
-        return np.nan_to_num(self.column(feature), nan=self.schema[feature].fill)
+    def numbers_at(self, rows: slice, features: Array) -> Array:
+        """Return a copy of some rows' numeric features as a sum counts them, with the fill for a missing value."""
+        is_dense = isinstance(self._rows, np.ndarray)
+        values = self._rows[rows].take(features, axis=1) if is_dense else dense(self._rows[rows][:, features])
+        np.copyto(values, self.schema.field("fill")[features], where=np.isnan(values))
+        return values
 
     def meeting(self, literal: Literal) -> Array:
         """Return the set of the rows that meet a literal."""
@@ -76,8 +80,4 @@ class LabelledColumns:
         """Do as the evaluator, but quickly for a test on one feature, of which the searches try thousands."""
         if not isinstance(condition, Threshold | InSet):
             return holds(condition, self._rows, self.schema)
-        values = self.column(condition.feature)
-        mask = values > condition.value if isinstance(condition, Threshold) else np.isin(values, condition.codes)
-        if condition.missing:
-            mask |= np.isnan(values)
-        return mask
+        return meets(Literal(condition), self.column(condition.feature))

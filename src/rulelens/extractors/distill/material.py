@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,8 @@ from rulelens.rules.score import ClassScore, Score
 class Material:
     """Queries, and the real rows that they were made from, in the forms that the searches read.
 
+    ``end`` may be the material of the last of these queries, which then need not be put into bins again.
+
     Attributes
     ----------
     source : QuerySource
@@ -38,8 +41,11 @@ class Material:
         The fewest real rows on either side of a test in a score, or in a tree with formulas.
     """
 
-    def __init__(self, source: QuerySource, part: Problem, queries: Queries, is_blended: bool) -> None:
+    def __init__(
+        self, source: QuerySource, part: Problem, queries: Queries, is_blended: bool, end: Material | None = None
+    ) -> None:
         self.source = source
+        self._end = end
         self.drawn = queries
         # Only word lists are fast enough for the many queries of a text model.
         self._tabled = queries.first(tuning.MAX_QUERIES) if source.space.is_text else queries
@@ -63,7 +69,10 @@ class Material:
     @cached_property
     def table(self) -> BinnedRows:
         """The queries in bins."""
-        return self.source.binned(self._tabled)
+        if self._end is None or self._tabled is not self.drawn:
+            return self.source.binned(self._tabled)
+        start, _ = self.drawn.split(len(self._end.drawn.labels))
+        return self.source.binned(start).followed_by(self._end.table)
 
     @cached_property
     def queries(self) -> LabelledColumns:
@@ -79,15 +88,22 @@ class Candidate(NamedTuple):
     solution: Any
 
 
-class FormSearch(Protocol):
+class FormSearch(ABC):
     """The search for one form of rules."""
 
+    @abstractmethod
     def longest(self, deadline: Deadline) -> Candidate:
-        """Return the most faithful rules within the greatest length, however late it is."""
+        """Return faithful rules within the greatest length, however late it is."""
 
+    def improved(self, candidate: Candidate, deadline: Deadline) -> Candidate:
+        """Go on with the result of `longest`, if the search has kept back work that gains only a little."""
+        return candidate
+
+    @abstractmethod
     def shortened(self, candidate: Candidate, length: int, deadline: Deadline) -> Candidate:
         """Return rules within a smaller length, starting from a candidate of this search."""
 
+    @abstractmethod
     def refit(self, candidate: Candidate, length: int, material: Material, deadline: Deadline) -> Graph:
         """Return a candidate's rules, fitted to other material within a length."""
 

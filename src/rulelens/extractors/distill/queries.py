@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelens._core.deadline import Deadline
-from rulelens._core.matrix import Array, Matrix, stack
+from rulelens._core.matrix import Array, Matrix, row_range, stack
 from rulelens._core.threads import in_threads
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.binned_rows import MAX_BINS, BinnedRows, index_rows
@@ -45,13 +45,13 @@ class Queries(NamedTuple):
         """Return at most this many rows."""
         if count >= len(self.labels):
             return self
-        return Queries(self.rows[:count], self.labels[:count])
+        return Queries(row_range(self.rows, 0, count), self.labels[:count])
 
     def split(self, last: int) -> tuple[Queries, Queries]:
         """Return all but about the ``last`` rows, and those."""
         last_batches = max(last // BATCH_ROWS, 1)
         cut = len(self.labels) - BATCH_ROWS * last_batches
-        return self.first(cut), Queries(self.rows[cut:], self.labels[cut:])
+        return self.first(cut), Queries(row_range(self.rows, cut, len(self.labels)), self.labels[cut:])
 
     def led_by(self, leading: Queries) -> Queries:
         """Return as many rows, of which the first are some others."""
@@ -152,6 +152,10 @@ class QuerySource:
         that it is blended with another, or edited if it is a raw text, as long as the model may be asked. Without
         ``blend``, there are only real rows, and about as many as ``part`` has at most.
         """
+        return Queries.joined(self.draw_chunks(part, wanted, blend, deadline))
+
+    def draw_chunks(self, part: Problem, wanted: float, blend: bool, deadline: Deadline) -> list[Queries]:
+        """Do as `draw`, but leave the joining to the caller. On a wide table, each copy of the queries takes long."""
         if not blend:
             wanted = min(wanted, len(part))
         count = BATCH_ROWS * max(math.ceil(wanted / BATCH_ROWS), _MIN_BATCHES)
@@ -160,9 +164,9 @@ class QuerySource:
             bases = bases[: _BATCHES_WHEN_LATE * BATCH_ROWS]
         is_new = is_repeat & (np.cumsum(is_repeat) <= part.queries_left)
         if not blend or count <= len(part) or len(part) < 2 or deadline.passed or not is_new.any():
-            return Queries(self.space.narrow(part.rows[bases]), part.decisions[bases])
+            return [Queries(self.space.narrow(part.rows[bases]), part.decisions[bases])]
         if part.takes_edits:
-            return self._edit_and_label(part, bases[is_new], deadline)
+            return [self._edit_and_label(part, bases[is_new], deadline)]
         partners = np.where(is_new, self._draw_partners(part, bases), bases)
         return self._blend_and_label(part, bases, partners, deadline)
 
@@ -209,7 +213,7 @@ class QuerySource:
             return TextBlender(part, interpolate)
         return partial(interpolate, swap=tuning.NUMBER_PARTNER_SHARE) if part.gives_number else interpolate
 
-    def _blend_and_label(self, part: Problem, bases: Array, partners: Array, deadline: Deadline) -> Queries:
+    def _blend_and_label(self, part: Problem, bases: Array, partners: Array, deadline: Deadline) -> list[Queries]:
         """Blend the pairs in chunks, and ask the network. Chunks after the deadline are left out."""
         network = part.network.for_queries()
         blend = self._blender(part)
@@ -234,4 +238,4 @@ class QuerySource:
             chunks = [labelled_chunk(start) for start in starts]
         labelled_starts = [start for start, chunk in zip(starts, chunks, strict=True) if chunk is not None]
         self.query_count += sum(int(is_blend[start : start + chunk_rows].sum()) for start in labelled_starts)
-        return Queries.joined([chunk for chunk in chunks if chunk is not None])
+        return [chunk for chunk in chunks if chunk is not None]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ from rulelens.rules.graph import Graph
 _PROGRAM_FORMS = {"list": LIST, "tree": TREE, "nested": NESTED}
 _QUERY_TIME_SHARE = 0.25
 _PILOT_TIME_SHARE = 0.4  # Of the time for the queries.
-_CURVE_TIME_SHARE = 0.75  # Of the time that is left after the queries. The rest is for fitting the chosen rules again.
+_SEARCH_TIME_SHARE = 0.75  # Of the time left after the queries. The rest is for the last fit, and for the curve.
 
 
 class Request(NamedTuple):
@@ -49,6 +50,8 @@ class Request(NamedTuple):
     """Whether to return the shortest rules that are good enough, and not the most faithful."""
     target_fidelity: float | None
     effort: float
+    shows_curve: bool
+    """Whether to go on to the lengths that have no chance of being chosen."""
 
 
 def find_short_rules(source: QuerySource, request: Request, rng: np.random.Generator, deadline: Deadline) -> Found:
@@ -61,8 +64,12 @@ def find_short_rules(source: QuerySource, request: Request, rng: np.random.Gener
     blend = is_worth_blending and not blends_mislead(source, rng, drawing.share(_PILOT_TIME_SHARE))
     wanted = min(wanted, len(fitted) + problem.queries_left * (1 - 1 / tuning.PARTS))
     # A slow model's time goes to the two parts as its queries do.
-    fitted_queries = source.draw(fitted, wanted, blend, drawing.share(1 - 1 / tuning.PARTS)).led_by(source.extremes)
+    fitted_chunks = source.draw_chunks(fitted, wanted, blend, drawing.share(1 - 1 / tuning.PARTS))
+    fitted_chunks[0] = fitted_chunks[0].led_by(source.extremes)
     held_queries = source.draw(held, wanted / (tuning.PARTS - 1), blend, drawing)
+    all_queries = Queries.joined([held_queries, *fitted_chunks])
+    del fitted_chunks
+    _, fitted_queries = all_queries.split(len(all_queries.labels) - len(held_queries.labels))
 
     material = Material(source, fitted, fitted_queries, blend)
     query_worth = tuning.HELD_BACK_TEXT_QUERY_WORTH if source.space.is_text else tuning.HELD_BACK_QUERY_WORTH
@@ -70,18 +77,24 @@ def find_short_rules(source: QuerySource, request: Request, rng: np.random.Gener
     if is_worth_blending and not blend and not request.chooses_size:
         blends = source.draw(held, tuning.TIE_BREAKING_QUERIES, True, drawing)
         held_back = HeldBack(source, held, blends, tuning.TIE_BREAKING_WORTH)
-    tested = _test_all_forms(material, held_back, request, rng, deadline.share(_CURVE_TIME_SHARE))
+    searching = deadline.share(_SEARCH_TIME_SHARE)
+    longest = _test_longest(material, held_back, request, rng, searching.share(tuning.MAIN_TIME_SHARE))
+    shortener = _Shortener(held_back, request, min(longest, key=lambda each: each.error))
+    chains = in_threads(lambda first: shortener.contenders(first, searching), longest)
+    tested = list(chain.from_iterable(chains))
     chosen = _choose(tested, held_back, request, len(problem))
 
     graph = chosen.candidate.graph
     # A target's fidelity was measured for the very rules that were chosen, so those are kept.
     if request.target_fidelity is None and not deadline.passed and chosen.point.length > 0:
-        material = Material(source, problem, Queries.joined([held_queries, fitted_queries]), blend)
+        material = Material(source, problem, all_queries, blend, end=material)
         refitted = chosen.candidate.search.refit(chosen.candidate, chosen.point.length, material, deadline)
         graph = min(refitted, graph, key=lambda each: (material.queries.errors(each), tuning.READING_EFFORT[each.form]))
     graph = source.space.widen_graph(_arranged(graph, material))
     if held is problem:
         return Found(graph, [], None, source.query_count)
+    if request.shows_curve:
+        tested += chain.from_iterable(in_threads(lambda each: list(shortener.below(each[-1], deadline)), chains))
     point = curve_point(graph, chosen.point.fidelity)
     others = [each for each in tested if each is not chosen]
     return Found(graph, curve_of(others, point), point, source.query_count)
@@ -122,36 +135,66 @@ def _query_count(source: QuerySource, request: Request) -> float:
     return min(wanted * request.effort**tuning.QUERY_EFFORT_POWER, source.max_count / 2)
 
 
-def _test_all_forms(
+def _test_longest(
     material: Material, held_back: HeldBack, request: Request, rng: np.random.Generator, deadline: Deadline
 ) -> list[Tested]:
-    """Run the forms' searches side by side at the greatest length, and then shorten what each has found."""
+    """Run the forms' searches side by side at the greatest length, and go on with those that have a chance."""
     own_rngs = rng.spawn(len(request.forms))
-    main = deadline.share(tuning.MAIN_TIME_SHARE)
+    starting = deadline.share(tuning.STARTING_TIME_SHARE)
+    places = range(len(request.forms))
 
-    def test_longest(place: int) -> Tested:
+    def start(place: int) -> Tested:
         search = _search_for(place, material, request, own_rngs[place])
         # A search that waits for a thread must still find time left.
-        return held_back.test(search.longest(main.share(1 / (len(request.forms) - place))))
+        return held_back.test(search.longest(starting.share(1 / (len(places) - place))))
 
-    longest = in_threads(test_longest, range(len(request.forms)))
-    best = min(longest, key=lambda each: each.error)
+    started = in_threads(start, places)
+    best = min(started, key=lambda each: each.error)
 
-    def test_shorter(first: Tested) -> list[Tested]:
+    def go_on(place: int) -> Tested:
+        first = started[place]
+        is_out_of_reach = first.error * (1 - tuning.AVOIDABLE_ERROR) > best.error
+        if request.chooses_size and is_out_of_reach and held_back.is_clearly_worse(first, best):
+            return first
+        improved = first.candidate.search.improved(first.candidate, deadline.share(1 / (len(places) - place)))
+        return first if improved is first.candidate else held_back.test(improved)
+
+    return in_threads(go_on, places)
+
+
+class _Shortener(NamedTuple):
+    """Shortens candidates step by step. ``best`` is the most faithful of the forms' longest."""
+
+    held_back: HeldBack
+    request: Request
+    best: Tested
+
+    def contenders(self, first: Tested, deadline: Deadline) -> list[Tested]:
+        """Return a candidate and its shorter versions, as far as one of those may still be chosen."""
         tested = [first]
-        while tested[-1].point.length > 1 and not deadline.passed:
-            last = tested[-1]
-            may_be_chosen = (
-                request.target_fidelity is not None
-                or last.point.length <= tuning.DENSE_CURVE_LENGTH
-                or not held_back.is_clearly_worse(last, best)
-            )
-            ratio = tuning.CHOOSING_RATIO if request.chooses_size and may_be_chosen else tuning.SHOWING_RATIO
-            length = min(round(last.point.length / ratio), last.point.length - 1)
-            tested.append(held_back.test(last.candidate.search.shortened(last.candidate, length, deadline)))
+        shorter = self.below(first, deadline)
+        while not self._is_hopeless(tested) and (following := next(shorter, None)):
+            tested.append(following)
         return tested
 
-    return list(chain.from_iterable(in_threads(test_shorter, longest)))
+    def below(self, last: Tested, deadline: Deadline) -> Iterator[Tested]:
+        """Yield ever shorter versions of a candidate. Their lengths lie closer together where the choice may fall."""
+        while last.point.length > 1 and not deadline.passed:
+            is_close = self.request.chooses_size and (
+                last.point.length <= tuning.DENSE_CURVE_LENGTH or not self._is_behind(last)
+            )
+            ratio = tuning.CHOOSING_RATIO if is_close else tuning.SHOWING_RATIO
+            length = min(round(last.point.length / ratio), last.point.length - 1)
+            last = self.held_back.test(last.candidate.search.shortened(last.candidate, length, deadline))
+            yield last
+
+    def _is_behind(self, tested: Tested) -> bool:
+        return self.request.target_fidelity is None and self.held_back.is_clearly_worse(tested, self.best)
+
+    def _is_hopeless(self, tested: list[Tested]) -> bool:
+        """Tell whether a form's last lengths are all clearly worse than the best, so that shorter ones will be too."""
+        last = tested[-tuning.HOPELESS_LENGTHS :]
+        return len(last) == tuning.HOPELESS_LENGTHS and all(map(self._is_behind, last))
 
 
 def _work(material: Material, request: Request, place: int) -> float:

@@ -84,11 +84,18 @@ MIN_THIRD_FORM_WORK = 5e7
 """A plain list's share of the work beside two other searches, and its least work. It wins where it is easily found."""
 MAIN_TIME_SHARE = 0.7
 """Under a time limit, the share of a search's time for the longest rules."""
+STARTING_TIME_SHARE = 0.7
+"""The share of that for their first versions."""
 CHOOSING_RATIO = 1.25
 SHOWING_RATIO = 2
 DENSE_CURVE_LENGTH = 8
 """Between neighbouring lengths of the curve: where the choice may fall, and where it is only shown. Below this
 length the choice may always fall, since there one unit more or less changes much."""
+HOPELESS_LENGTHS = 2
+"""Once so many lengths of a form in a row are clearly worse than the best, its shorter ones are only shown."""
+AVOIDABLE_ERROR = 0.1
+"""The share of its errors that a form is assumed to lose with more work. Where the size is chosen, one that would still
+be behind, and is clearly worse now, does not get that work."""
 
 # ---- The choice of form and length ----
 
@@ -232,11 +239,15 @@ class StepwiseTuning(NamedTuple):
     """On the gain of a line under a test. A line that stands alone is easier to read, and wins a close call."""
     noise: float = 0.2
     """In the logarithm of a line's gain, so that repeated exchanges try different lines."""
+    patience: int = -1
+    """The cycles in a row without `CYCLE_PROGRESS` after which a search ends. With -1, it uses up its work."""
 
 
 STEPWISE = StepwiseTuning()
 PLAIN_STEPWISE = StepwiseTuning(inner_discount=0.6)
 """For a given length, and where the size is chosen. There, ease of reading counts for more."""
+CYCLE_PROGRESS = 0.005
+"""The share of the loss that a cycle must save."""
 FLOOR = 0.04
 GROWING_FLOOR = 0.001
 """The floor under a row's chance in the loss, and that while the score is still growing."""
@@ -533,7 +544,7 @@ gaps are dominated by the blends that are least like real rows."""
 NUMBER_PARTNER_SHARE = 0.05
 """For the same reason, a blend takes only this share of its values from its partner."""
 NUMBER_STEPWISE = StepwiseTuning(min_gain=10.0)
-PLAIN_NUMBER_STEPWISE = StepwiseTuning(min_gain=10.0, inner_discount=0.6)
+PLAIN_NUMBER_STEPWISE = StepwiseTuning(min_gain=10.0, inner_discount=0.6, patience=8)
 """As for scores. On 10,000 queries, a unit of length must explain a hundred-thousandth of the variance."""
 NUMBER_ROUNDING_LOSS = 0.03
 """The most by which short amounts may raise the squared gaps, as a share. They mostly use a tenth of it."""

@@ -214,11 +214,12 @@ def _rearrange(
 ) -> Array:
     """Try random moves, and accept each by the Metropolis rule."""
     value = errors + cost_of(program, objective)
+    is_monotone = table.directions.any()
     for _ in range(min(tuning.moves_per_round, 2 * len(program))):
         changed = rearranged(table, program, tuning.moves, state)
         if len(changed) == 0 or not keeps_form(changed, objective.form, objective.max_depth):
             continue
-        if first_breach(table, changed) != NO_BREACH:
+        if is_monotone and first_breach(table, changed) != NO_BREACH:
             continue
         new_value = find_correct(changed, met, table.of_class, correct) + cost_of(changed, objective)
         state[WORK] += np.uint64(len(changed) * (_MOVE_WORK + met.shape[1] // 3))

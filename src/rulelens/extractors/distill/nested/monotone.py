@@ -20,8 +20,8 @@ NO_BREACH = -1
 @kernel
 def allowed_turns(block: Array, following: Array) -> Turns:
     """Return the turns that a test may have, given the steps of its block and all steps after them."""
-    earliest_inside, latest_inside = _class_range(block, False)
-    earliest_after, latest_after = _class_range(following, True)
+    earliest_inside, latest_inside = _class_range(block, np.bool_(False))
+    earliest_after, latest_after = _class_range(following, np.bool_(True))
     return Turns(may_rise=earliest_inside >= latest_after, may_fall=latest_inside <= earliest_after)
 
 
@@ -59,9 +59,15 @@ def first_breach(table: BinnedRows, program: Array) -> int:
 
 @kernel
 def without_breaches(table: BinnedRows, program: Array) -> Array:
-    """Return a tidy program without the tests that are not allowed where they stand, and without their blocks."""
+    """Return a tidy program without the tests that are not allowed where they stand, and without their blocks.
+
+    As in `tidy`, the array is changed in place.
+    """
     position = first_breach(table, program)
     while position != NO_BREACH:
-        program = tidy(np.concatenate((program[:position], program[program[position].end :])))
+        block_size = program[position].end - position
+        for later in range(position, len(program) - block_size):
+            program[later] = program[later + block_size]
+        program = tidy(program[: len(program) - block_size])
         position = first_breach(table, program)
     return program

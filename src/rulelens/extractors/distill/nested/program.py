@@ -127,19 +127,17 @@ def find_correct(program: Array, met: Array, of_class: Array, correct: Array) ->
     words = correct.shape[1]
     for position in range(len(program) - 1, -1, -1):
         step = program[position]
-        here = correct[position]
-        if is_test(program, position):
-            rows = met[step.source]
+        if step.feature != NO_FEATURE:
+            source = step.source
             negation = step.negation
-            inside = correct[position + 1]
-            after = correct[step.end]
+            after = step.end
             for word in range(words):
-                meets = rows[word] ^ negation
-                here[word] = (meets & inside[word]) | (~meets & after[word])
+                meets = met[source, word] ^ negation
+                correct[position, word] = (meets & correct[position + 1, word]) | (~meets & correct[after, word])
         else:
-            rows = of_class[step.label]
+            label = step.label
             for word in range(words):
-                here[word] = rows[word]
+                correct[position, word] = of_class[label, word]
     return WORD_BITS * words - overlap(correct[0], correct[0])
 
 

@@ -9,7 +9,7 @@ from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.binned_rows import literal_of
 from rulelens.extractors.distill.drawing import NO_FEATURE
-from rulelens.extractors.distill.material import Candidate, Material
+from rulelens.extractors.distill.material import Candidate, FormSearch, Material
 from rulelens.extractors.distill.nested.annealing import Limits, ProgramAnnealer, scout
 from rulelens.extractors.distill.nested.finishing import Finisher
 from rulelens.extractors.distill.nested.greedy_tree import greedy_tree
@@ -18,7 +18,7 @@ from rulelens.rules.conditions import Literal
 from rulelens.rules.graph import Graph, Leaf, Step
 
 
-class NestedSearch:
+class NestedSearch(FormSearch):
     """The `FormSearch` for lists, trees and nested lists.
 
     Parameters
@@ -45,16 +45,20 @@ class NestedSearch:
         self._rng = rng
 
     def longest(self, deadline: Deadline) -> Candidate:
-        """Make several quick tries, and go on with the best."""
+        """Make several quick tries, and return the best."""
         material = self._material
-        scouting_work = tuning.SCOUTING_WORK * self._work
-        scouting = deadline.share(tuning.SCOUTING_WORK)
+        work = tuning.SCOUTING_WORK * self._work
         if len(material.classes) > 2 and self._limits.form != LIST and not material.source.is_monotone:
-            annealer = self._scout_also_from_a_tree(scouting_work, scouting)
+            self._best_try = self._scout_also_from_a_tree(work, deadline)
         else:
-            annealer = scout(material.table, self._limits, material.min_gain, scouting_work, self._rng, scouting)
-        annealer.run(self._limits, self._work - scouting_work, tuning.IMPROVING, deadline)
-        return Candidate(self._finish(annealer.program, material), self, annealer.program)
+            self._best_try = scout(material.table, self._limits, material.min_gain, work, self._rng, deadline)
+        return self._candidate(self._best_try)
+
+    def improved(self, candidate: Candidate, deadline: Deadline) -> Candidate:
+        """Go on annealing the best try, on more rows."""
+        work = (1 - tuning.SCOUTING_WORK) * self._work
+        self._best_try.run(self._limits, work, tuning.IMPROVING, deadline)
+        return self._candidate(self._best_try)
 
     def shortened(self, candidate: Candidate, length: int, deadline: Deadline) -> Candidate:
         """Anneal briefly, while a rising penalty drives out the weakest parts."""
@@ -62,7 +66,7 @@ class NestedSearch:
         annealer = ProgramAnnealer(material.table, candidate.solution, material.min_gain, self._rng)
         work = tuning.SHRINKING_WORK * self._work * (length / self._limits.length) ** 0.5
         annealer.run(self._limits._replace(length=length), work, tuning.SHRINKING, deadline)
-        return Candidate(self._finish(annealer.program, material), self, annealer.program)
+        return self._candidate(annealer)
 
     def refit(self, candidate: Candidate, length: int, material: Material, deadline: Deadline) -> Graph:
         """Anneal a little more, at a low temperature."""
@@ -80,6 +84,9 @@ class NestedSearch:
         from_tree.run(self._limits, work / 2, tuning.FROM_A_TREE, deadline.share(1 / 2))
         from_scratch = scout(table, self._limits, min_gain, work / 2, self._rng, deadline)
         return min(from_tree, from_scratch, key=ProgramAnnealer.value)
+
+    def _candidate(self, annealer: ProgramAnnealer) -> Candidate:
+        return Candidate(self._finish(annealer.program, self._material), self, annealer.program)
 
     def _finish(self, program: Array, material: Material) -> Graph:
         space = material.source.space

@@ -70,7 +70,8 @@ def sweep(
     block_ends = np.empty(objective.max_depth, np.int64)
     skipping = np.empty((objective.max_depth, words), np.uint64)
     depth = 0
-    arriving = np.full(words, ALL)
+    arriving = np.empty(words, np.uint64)
+    arriving[:] = ALL
     new_rule_chance = tuning.new_rule_chance + tuning.extra_new_rules / len(program)
 
     is_monotone = table.directions.any()
@@ -81,24 +82,22 @@ def sweep(
     while True:
         while depth > 0 and block_ends[depth - 1] <= position:
             depth -= 1
-            arriving |= skipping[depth]
+            for word in range(words):
+                arriving[word] |= skipping[depth, word]
         limit = block_ends[depth - 1] if depth > 0 else len(program) - 1
 
         if may_add and uniform(state) < new_rule_chance:
             continues_conjunction = depth > 0 and is_test(program, position) and program[position].end == limit
             if depth == 0 or objective.form == NESTED or (objective.form == TREE and not continues_conjunction):
-                fixable = arriving & ~correct[position]
-                if objective.form == RULE_SET:
-                    fixable &= ~table.of_class[program[-1].label, :words]
+                following = program[position:]
                 room = written[count:]
                 count += _add_rule(
                     table,
                     arriving,
                     correct[position],
-                    fixable,
-                    program[position:],
+                    following,
                     room,
-                    depth,
+                    as_index(depth),
                     objective,
                     tuning,
                     scratch,
@@ -125,8 +124,9 @@ def sweep(
         if objective.form == NESTED and is_new:
             end = _any_end(program, body, limit, state)
         elif objective.form == NESTED:
-            failing = arriving & ~met[position]
-            end = _draw_end(program, correct, failing, body, limit, objective.temperature, state)
+            for word in range(words):
+                scratch.stake[word] = arriving[word] & ~met[position, word]
+            end = _draw_end(program, correct, scratch.stake, body, limit, objective.temperature, state)
 
         for word in range(words):
             scratch.stake[word] = arriving[word] & (correct[body, word] ^ correct[end, word])
@@ -191,12 +191,16 @@ def _bad_weight(objective: Objective, tuning: SweepTuning) -> int:
 def _count_stake(table: BinnedRows, good: Array, bad_weight: int, scratch: _Scratch, state: Array) -> int:
     """Make the histogram that of the rows at stake, and return its total."""
     state[WORK] += np.uint64(_STEP_WORK + _PASSES_PER_STEP * len(good))
-    scratch.counted[:] = 0
+    for word in range(len(good)):
+        scratch.counted[word] = 0
     extra = 0
     if bad_weight > 1:
-        bad = scratch.stake & ~good
+        bad = scratch.met
+        for word in range(len(good)):
+            bad[word] = scratch.stake[word] & ~good[word]
         extra = (bad_weight - 1) * count_rows(table, scratch.histogram, bad, good, scratch.counted, state)
-        scratch.histogram[:] *= bad_weight
+        for index in range(len(scratch.histogram)):
+            scratch.histogram[index] *= bad_weight
     return extra + count_rows(table, scratch.histogram, scratch.stake, good, scratch.counted, state)
 
 
@@ -263,7 +267,6 @@ def _add_rule(
     table: BinnedRows,
     arriving: Array,
     correct: Array,
-    fixable: Array,
     following: Array,
     room: Array,
     depth: int,
@@ -272,18 +275,26 @@ def _add_rule(
     scratch: _Scratch,
     state: Array,
 ) -> int:
-    """Grow a rule for the class of a random ``fixable`` row, and keep as many of its tests as pay best.
+    """Grow a rule for the class of a random row that could be fixed, and keep as many of its tests as pay best.
 
     It would stand before the ``following`` steps. If it pays at all, it is written into ``room`` and its rows leave
     ``arriving``. Return the steps written.
     """
     words = len(arriving)
+    fixable = scratch.stake
+    default_label = following[-1].label
+    for word in range(words):
+        fixable[word] = arriving[word] & ~correct[word]
+        if objective.form == RULE_SET:
+            fixable[word] &= ~table.of_class[default_label, word]
     if overlap(fixable, fixable) <= objective.penalty:
         return 0
     label = table.labels[_any_row(fixable, state)]
-    own = table.of_class[label][:words]
-    good = fixable & own
-    bad = arriving & correct & ~own
+    good = np.empty(words, np.uint64)
+    bad = np.empty(words, np.uint64)
+    for word in range(words):
+        good[word] = fixable[word] & table.of_class[label, word]
+        bad[word] = arriving[word] & correct[word] & ~table.of_class[label, word]
     bad_weight = _bad_weight(objective, tuning)
     _write_answer(room[0], label, depth)
     turns = allowed_turns(room[:1], following)
@@ -315,16 +326,18 @@ def _add_rule(
             break
         _write_test(room[count], table, feature, mask, depth + count)
         mark(table, feature, mask, scratch.met)
-        covered = covered & scratch.met
+        for word in range(words):
+            covered[word] &= scratch.met[word]
         cost += objective.penalty * room[count].length
         gain = overlap(covered, good) - bad_weight * overlap(covered, bad) - cost
         if gain > best_gain:
             best_gain = gain
             best_count = count + 1
-            best_covered = covered
+            best_covered = covered.copy()
 
     if best_count == 0:
         return 0
     _write_answer(room[best_count], label, depth + best_count)
-    arriving &= ~best_covered
+    for word in range(words):
+        arriving[word] &= ~best_covered[word]
     return best_count + 1

@@ -15,7 +15,7 @@ import numpy as np
 from rulelens._core.deadline import Deadline
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
-from rulelens.extractors.distill.material import Candidate, Material
+from rulelens.extractors.distill.material import Candidate, FormSearch, Material
 from rulelens.extractors.distill.numbers.formula_nodes import FormulaNode, NodeFitter
 from rulelens.rules.conditions import Literal
 from rulelens.rules.graph import Graph, Leaf, Rule, Step
@@ -33,7 +33,7 @@ class TreeLimits(NamedTuple):
     terms: int
 
 
-class FormulaTreeSearch:
+class FormulaTreeSearch(FormSearch):
     """The `FormSearch` for trees and lists whose rules give a formula.
 
     Parameters

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from rulelens._core.bitsets import set_sizes, unpack
+from rulelens._core.bitsets import WORD_BITS, set_sizes, unpack
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.binned_rows import literal_of
@@ -59,7 +59,7 @@ class ScoreFinisher:
         if refine_thresholds:
             self._refine_thresholds()
         values = self._values()
-        fit = self._loss.newton(self._lines, values, _NEWTON_STEPS)
+        fit = self._loss.newton(self._loss.fit_of(self._lines, values), values, _NEWTON_STEPS)
         if fit.length == 0:
             return self._constant()
         points = self._rounded_points(fit, values)
@@ -98,7 +98,7 @@ class ScoreFinisher:
         return counted
 
     def _values(self) -> Array:
-        rows = self._rows_of(self._material.queries)
+        rows = self._rows_of(self._material.queries)[:, : self._row_count // WORD_BITS].copy()
         return line_values(self._lines, rows, self._slopes.values, np.arange(self._row_count))
 
     def _say_tests_plainly(self) -> None:

@@ -57,12 +57,12 @@ class ScoreFitter:
 
     def fit(self, lines: Array, steps: int = _NEWTON_STEPS) -> Fit:
         """Fit the weights of these lines, starting from those that they have. Lines that are not monotone go."""
-        while True:
-            fit = self.loss.newton(lines, self._values(lines, self._all_rows), steps)
-            is_breach = breaches(self._table, self.loss.classes, fit.lines, fit.lines["weight"])
-            if not is_breach.any():
-                return fit
-            lines = score_lines.only(fit.lines, ~is_breach)
+        values = self._values(lines, self._all_rows)
+        return self._kept_monotone(self.loss.newton(self.loss.fit_of(lines, values), values, steps), steps)
+
+    def _kept_monotone(self, fit: Fit, steps: int) -> Fit:
+        is_breach = breaches(self._table, self.loss.classes, fit.lines, fit.lines["weight"])
+        return self.fit(score_lines.only(fit.lines, ~is_breach), steps) if is_breach.any() else fit
 
     def exchange(self, fit: Fit, max_length: int, may_nest: bool = True) -> Fit:
         """Propose new lines, choose the best of old and new within a length, and fit their weights.
@@ -88,8 +88,10 @@ class ScoreFitter:
         chosen, weights = select(
             lines, len(present), descent, hessian, max_length, overshoot, self._stepwise, self._state
         )
-        lines["weight"] = weights
-        return self.fit(score_lines.only(lines, chosen))
+        lines = score_lines.only(lines, chosen)
+        values = self._values(lines, self._all_rows)
+        moved = self.loss.moved_towards(lines, values, weights[chosen], fit.loss)
+        return self._kept_monotone(self.loss.newton(moved, values, _NEWTON_STEPS), _NEWTON_STEPS)
 
     def shaken(self, fit: Fit) -> Fit:
         """Return where a cycle of exchanges starts: mostly the fit itself, and sometimes a part of it."""

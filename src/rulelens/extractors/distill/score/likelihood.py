@@ -9,11 +9,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from rulelens._core.kernels import kernel, simd_kernel
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.score.loss import Fit, Loss, gram, with_ridge
 
 _LEAST_LOGIT = -30  # Relative to a row's highest. Smaller chances would be denormal in float32, which is very slow.
+_LEAST_CURVATURE = 1e-3  # A row adds to the Hessian of two classes' lines only if it curves the loss by more than this.
 
 
 class Likelihood(Loss):
@@ -61,25 +63,21 @@ class Likelihood(Loss):
 
     def descent(self, lines: Array, values: Array, fit: Fit, rows: Array | slice) -> Array:
         """Return the negative gradient by the weights of some lines, at a fit."""
-        residuals = (self._one_hot[:, rows] - fit.chances[:, rows]) * self._trust(fit)[rows]
-        by_class = values @ residuals.T
-        return by_class[np.arange(len(lines)), self.owners(lines)] - tuning.RIDGE * lines["weight"]
+        residuals = (self._one_hot - fit.chances) * self._trust(fit)
+        if not isinstance(rows, slice):
+            residuals = residuals.take(rows, axis=1)
+        return _by_own_class(values, self.owners(lines), residuals) - tuning.RIDGE * lines["weight"]
 
     def hessian(self, lines: Array, values: Array, fit: Fit, rows: Array) -> Array:
         """Return the Gauss-Newton Hessian, with the same arguments as `descent`."""
-        owners = self.owners(lines)
         trust = self._trust(fit)[rows]
         chances = fit.chances.take(rows, axis=1)
         if len(self.classes) == 2:
-            hessian = gram(values * np.sqrt(chances[0] * chances[1] * trust))
-        else:
-            weighted = (chances * np.sqrt(trust))[owners]
-            weighted *= values
-            hessian = -gram(weighted)
-            for owner in np.unique(owners):
-                own = np.flatnonzero(owners == owner)
-                hessian[own[:, None], own] += gram(values[own] * np.sqrt(chances[owner] * trust))
-        return with_ridge(hessian)
+            return with_ridge(gram(values * np.sqrt(chances[0] * chances[1] * trust)))
+        owners = self.owners(lines)
+        by_class = np.argsort(owners, kind="stable")
+        class_starts = np.searchsorted(owners[by_class], np.arange(len(self.classes) + 1))
+        return with_ridge(_softmax_hessian(values, by_class, class_starts, chances, trust))
 
     def _trust(self, fit: Fit) -> Array:
         """Return the factor by which the floor shrinks each row's derivatives."""
@@ -90,3 +88,72 @@ def _softmax(totals: Array) -> Array:
     chances = np.exp(np.maximum(totals - totals.max(axis=0), _LEAST_LOGIT))
     chances /= chances.sum(axis=0)
     return chances
+
+
+@simd_kernel
+def _by_own_class(values: Array, owners: Array, by_class: Array) -> Array:
+    """Return for each line the sum of its values times those of its own class in ``by_class``."""
+    sums = np.empty(len(values))
+    for line in range(len(values)):
+        factors = by_class[owners[line]]
+        own = values[line]
+        total = np.float32(0)
+        for row in range(len(own)):
+            total += own[row] * factors[row]
+        sums[line] = total
+    return sums
+
+
+@kernel
+def _softmax_hessian(values: Array, by_class: Array, class_starts: Array, chances: Array, trust: Array) -> Array:
+    """Return the Hessian of lines, of which class ``c`` has ``by_class[class_starts[c]:class_starts[c + 1]]``.
+
+    On one row, only a few classes have a chance worth counting. So each pair of classes gets its block of the Hessian
+    from the few rows that they share. A row that one class leaves out of its own block is left out of its pairs too,
+    which keeps the Hessian positive semi-definite.
+    """
+    hessian = np.zeros((len(values), len(values)))
+    all_rows = np.arange(len(trust))
+    for first in range(len(chances)):
+        first_lines = by_class[class_starts[first] : class_starts[first + 1]]
+        own_rows, _ = _curving_rows(chances, trust, first, first, all_rows)
+        for second in range(first + 1):
+            second_lines = by_class[class_starts[second] : class_starts[second + 1]]
+            rows, curvatures = _curving_rows(chances, trust, first, second, own_rows)
+            _fill_block(hessian, values, first_lines, second_lines, rows, curvatures)
+    return hessian
+
+
+@kernel
+def _curving_rows(chances: Array, trust: Array, first: int, second: int, among: Array) -> tuple[Array, Array]:
+    """Return the rows whose loss has a notable second derivative by two classes' totals, and those derivatives."""
+    rows = np.empty_like(among)
+    curvatures = np.empty(len(among), np.float32)
+    count = 0
+    for row in among:
+        curvature = chances[first, row] * ((first == second) - chances[second, row]) * trust[row]
+        # Every row is written, and most are then overwritten, which avoids a branch.
+        rows[count] = row
+        curvatures[count] = curvature
+        count += abs(curvature) > _LEAST_CURVATURE
+    return rows[:count], curvatures[:count]
+
+
+@simd_kernel
+def _fill_block(
+    hessian: Array, values: Array, first_lines: Array, second_lines: Array, rows: Array, curvatures: Array
+) -> None:
+    second_values = np.empty((len(second_lines), len(rows)), np.float32)
+    for place, line in enumerate(second_lines):
+        for index in range(len(rows)):
+            second_values[place, index] = values[line, np.uint64(rows[index])]
+    weighted = np.empty(len(rows), np.float32)
+    for line in first_lines:
+        for index in range(len(rows)):
+            weighted[index] = values[line, np.uint64(rows[index])] * curvatures[index]
+        for place, other in enumerate(second_lines):
+            total = np.float32(0)
+            for index in range(len(rows)):
+                total += weighted[index] * second_values[place, index]
+            hessian[line, other] = total
+            hessian[other, line] = total

@@ -31,6 +31,7 @@ LINE = np.dtype(
 )
 
 _SAMPLE_ROWS = 4096  # Enough for a feature's scale, and for the mean of each of its bins.
+_CHUNK_VALUES = 2**16  # So many stay in the cache while they are scaled and turned into columns.
 _MIN_SLOPE_BINS = 3  # On a feature with two values, a slope says the same as a test, less plainly.
 
 
@@ -116,21 +117,29 @@ class SlopeInputs:
         is_number = np.isin(schema.field("kind"), ("number", "integer"))
         features = np.flatnonzero(is_number & (range_counts >= _MIN_SLOPE_BINS))
 
-        self.values = np.zeros((features.max(initial=-1) + 1, min(row_count, len(table.labels))), np.float32)
-        self.scales = np.ones(len(schema)) if scales is None else scales
-        self.bin_means = np.zeros(table.starts[-1])
+        row_count = min(row_count, len(table.labels))
         self.features = features
         self._fills = schema.field("fill")
-        for feature in features.tolist():
-            numbers = material.queries.numbers(feature)[:row_count]
-            offsets = numbers - schema[feature].fill
-            distances = np.abs(offsets[:_SAMPLE_ROWS])
-            if scales is None and distances.any():
-                self.scales[feature] = distances.sum() / np.count_nonzero(distances)
-            self.values[feature] = offsets / self.scales[feature]
+        self.scales = np.ones(len(schema)) if scales is None else scales
+        sample = material.queries.numbers_at(slice(min(_SAMPLE_ROWS, row_count)), features).T.copy()
+        if scales is None:
+            distances = np.abs(sample - self._fills[features, np.newaxis])
+            counts = np.count_nonzero(distances, axis=1)
+            self.scales[features] = np.where(counts > 0, distances.sum(axis=1) / np.maximum(counts, 1), 1)
 
+        self.values = np.zeros((features.max(initial=-1) + 1, row_count), np.float32)
+        chunk_rows = _CHUNK_VALUES // (len(features) + 1) + 1
+        for start in range(0, row_count, chunk_rows):
+            rows = slice(start, min(start + chunk_rows, row_count))
+            offsets = material.queries.numbers_at(rows, features)
+            offsets -= self._fills[features]
+            offsets /= self.scales[features]
+            self.values[features, rows] = offsets.T
+
+        self.bin_means = np.zeros(table.starts[-1])
+        for feature, numbers in zip(features.tolist(), sample, strict=True):
             ranges = slice(table.starts[feature], table.starts[feature] + range_counts[feature])
-            bins = np.searchsorted(material.source.bins.upper[ranges], numbers[:_SAMPLE_ROWS])
+            bins = np.searchsorted(material.source.bins.upper[ranges], numbers)
             sums = np.bincount(bins, self.values[feature, :_SAMPLE_ROWS], range_counts[feature])
             self.bin_means[ranges] = sums / np.maximum(np.bincount(bins, minlength=range_counts[feature]), 1)
 
@@ -156,7 +165,8 @@ def find_rows(table: BinnedRows, lines: Array, words: int) -> Array:
         if line.mask:
             mark(table, as_index(line.feature), line.mask, rows[position])
         if line.parent != NO_PARENT:
-            rows[position] &= rows[line.parent]
+            for word in range(words):
+                rows[position, word] &= rows[line.parent, word]
     return rows
 
 
@@ -164,16 +174,20 @@ def find_rows(table: BinnedRows, lines: Array, words: int) -> Array:
 def line_values(lines: Array, line_rows: Array, slope_inputs: Array, rows: Array) -> Array:
     """Return what each line counts on each of some rows, given the sets of rows from `find_rows`."""
     values = np.empty((len(lines), len(rows)), np.float32)
+    # Working out all rows and then picking some is quicker than picking bits, since it takes vector instructions.
+    on_all_rows = np.empty(WORD_BITS * line_rows.shape[1], np.float32)
     for position in range(len(lines)):
-        counted = line_rows[position]
-        own = values[position]
+        for word in range(line_rows.shape[1]):
+            bits = line_rows[position, word]
+            # An unsigned index spares numba's check for a negative one.
+            for bit in range(np.uint64(WORD_BITS)):
+                on_all_rows[np.uint64(WORD_BITS * word) + bit] = np.int32((bits >> bit) & ONE)
+        feature = lines[position].feature
+        if lines[position].mask == 0 and feature != NO_FEATURE:
+            for row in range(len(on_all_rows)):
+                on_all_rows[row] *= slope_inputs[feature, row]
         for index in range(len(rows)):
-            row = np.uint64(rows[index])  # An unsigned index spares numba's check for a negative one.
-            own[index] = (counted[row // np.uint64(WORD_BITS)] >> (row % np.uint64(WORD_BITS))) & ONE
-        if lines[position].mask == 0 and lines[position].feature != NO_FEATURE:
-            inputs = slope_inputs[lines[position].feature]
-            for index in range(len(rows)):
-                own[index] *= inputs[np.uint64(rows[index])]
+            values[position, index] = on_all_rows[np.uint64(rows[index])]
     return values
 
 

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelens._core.kernels import simd_kernel
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
 
 _STEP_SIZES = (1.0, 0.5, 0.1)
+_OVERSHOT_LOSS = 1.05
 _JITTER = 1e-5  # Added to the diagonal in proportion, against the rounding errors of a Hessian in float32.
 _NO_CHANCES = np.empty(0, np.float32)
 
@@ -80,9 +82,7 @@ class Loss(ABC):
 
     def totals(self, lines: Array, values: Array) -> Array:
         """Return each class's total on each row, given what each line counts there."""
-        weights = np.zeros((len(self.classes), len(lines)), values.dtype)
-        weights[self.owners(lines), np.arange(len(lines))] = lines["weight"]
-        return weights @ values
+        return _add_up(values, self.owners(lines), lines["weight"].astype(np.float32), len(self.classes))
 
     def open_hessian(self, fit: Fit, values: Array) -> Array:
         """Return the Hessian of a fit's own lines, which count ``values`` on all rows."""
@@ -90,9 +90,22 @@ class Loss(ABC):
         open_values = values if len(rows) == values.shape[1] else values.take(rows, axis=1)
         return self.hessian(fit.lines, open_values, fit, rows)
 
-    def newton(self, lines: Array, values: Array, steps: int) -> Fit:
+    def moved_towards(self, lines: Array, values: Array, weights: Array, earlier_loss: float) -> Fit:
+        """Give lines the weights that are best by the quadratic approximation, or a part of the way to them.
+
+        With many classes the whole way can overshoot so far that most rows become hopeless, and Newton's method then
+        never returns. So while the loss is clearly above the earlier one, shorter ways are tried.
+        """
+        direction = weights - lines["weight"]
+        tried = []
+        for size in _STEP_SIZES:
+            tried.append(self._stepped(lines, values, size * direction))
+            if tried[-1].loss < _OVERSHOT_LOSS * earlier_loss:
+                break
+        return min(tried, key=lambda fit: fit.loss)
+
+    def newton(self, fit: Fit, values: Array, steps: int) -> Fit:
         """Improve the weights by at most this many steps of Newton's method, which share the first one's Hessian."""
-        fit = self.fit_of(lines, values)
         if steps == 0:
             return fit
         inverse = np.linalg.inv(self.open_hessian(fit, values))
@@ -106,12 +119,27 @@ class Loss(ABC):
 
     def _line_search(self, fit: Fit, values: Array, direction: Array) -> Fit:
         for size in _STEP_SIZES:
-            lines = fit.lines.copy()
-            lines["weight"] += size * direction
-            trial = self.fit_of(lines, values)
+            trial = self._stepped(fit.lines, values, size * direction)
             if trial.loss < fit.loss:
                 return trial
         return fit
+
+    def _stepped(self, lines: Array, values: Array, step: Array) -> Fit:
+        lines = lines.copy()
+        lines["weight"] += step
+        return self.fit_of(lines, values)
+
+
+@simd_kernel
+def _add_up(values: Array, owners: Array, weights: Array, class_count: int) -> Array:
+    totals = np.zeros((class_count, values.shape[1]), np.float32)
+    for line in range(len(values)):
+        total = totals[owners[line]]
+        own = values[line]
+        weight = weights[line]
+        for row in range(len(own)):
+            total[row] += weight * own[row]
+    return totals
 
 
 def gram(values: Array) -> Array:

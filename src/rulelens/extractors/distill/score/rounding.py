@@ -61,7 +61,7 @@ class Rounder:
         self._material = material
         self._loss = loss
         self._lines = fit.lines
-        self._values = values[:, : tuning.ROUNDING_ROWS]
+        self._values = np.ascontiguousarray(values[:, : tuning.ROUNDING_ROWS])
         self._targets = loss.targets[: tuning.ROUNDING_ROWS]
         self._is_slope = score_lines.is_slope(fit.lines)
         self._is_base = fit.lines["parent"] == NO_PARENT
@@ -157,7 +157,7 @@ class Rounder:
         real = self._material.real
         decimals = 0.0
         for slope in np.flatnonzero(self._is_slope & (points != 0)).tolist():
-            numbers = real.numbers(int(self._lines["feature"][slope]))[:_GRID_ROWS]
+            numbers = real.numbers_at(slice(_GRID_ROWS), self._lines["feature"][[slope]])
             decimals = max(decimals, _decimals(points[[slope]]) + _decimals(numbers))
             if decimals > _MAX_TIE_DECIMALS:
                 return None

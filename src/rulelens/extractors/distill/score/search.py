@@ -6,7 +6,7 @@ import numpy as np
 
 from rulelens._core.deadline import Deadline
 from rulelens.extractors.distill import tuning
-from rulelens.extractors.distill.material import Candidate, Material
+from rulelens.extractors.distill.material import Candidate, FormSearch, Material
 from rulelens.extractors.distill.score.finishing import ScoreFinisher
 from rulelens.extractors.distill.score.fitting import ScoreFitter
 from rulelens.extractors.distill.score.likelihood import Likelihood
@@ -21,7 +21,7 @@ _WORK_PER_CLASS = 0.4
 _EXCHANGES_PER_CYCLE = 3
 
 
-class ScoreFinder:
+class ScoreFinder(FormSearch):
     """The `FormSearch` for scores.
 
     Parameters
@@ -104,13 +104,15 @@ class ScoreFinder:
     def _improve(self, fitter: ScoreFitter, fit: Fit, length: int, work: float, deadline: Deadline) -> Fit:
         """Let the score swell and shrink back, again and again, which gets it out of local optima. Return the best."""
         best = fit
+        idle_cycles = 0
         for _ in range(self._cycle_count(fitter, length, work)):
-            if deadline.passed:
+            if deadline.passed or idle_cycles == self._stepwise.patience:
                 break
             trial = fitter.shaken(fit)
             for trial_length in np.linspace(tuning.SWELLING * length + 1, length, _EXCHANGES_PER_CYCLE):
                 trial = fitter.exchange(trial, int(trial_length))
             trial = fitter.settled(trial)
+            idle_cycles = 0 if trial.loss < best.loss * (1 - tuning.CYCLE_PROGRESS) else idle_cycles + 1
             if trial.loss < best.loss:
                 best = trial
             if trial.loss < best.loss * (1 + tuning.ACCEPTED_LOSS):

@@ -49,8 +49,9 @@ def select(
     count = len(lines)
     # The last row holds the weight of a chosen line, and the gradient that is left for any other.
     tableau = np.empty((count + 1, count))
-    tableau[:count] = hessian
     for position in range(count):
+        for other in range(count):
+            tableau[position, other] = hessian[position, other]
         tableau[count, position] = descent[position]
         for other in range(present):
             tableau[count, position] += hessian[position, other] * lines[other].weight
@@ -124,12 +125,12 @@ def _toggle(tableau: Array, lines: Array, position: int, chosen: Array, child_co
     pivot = tableau[position, position]
     pivot_row = tableau[position].copy()
     for index in range(len(tableau)):
-        row = tableau[index]
-        factor = row[position] / pivot
-        for column in range(len(row)):
-            row[column] -= factor * pivot_row[column]
-        row[position] = sign * factor
-    tableau[position] = sign * pivot_row / pivot
+        factor = tableau[index, position] / pivot
+        for column in range(len(pivot_row)):
+            tableau[index, column] -= factor * pivot_row[column]
+        tableau[index, position] = sign * factor
+    for column in range(len(pivot_row)):
+        tableau[position, column] = sign * pivot_row[column] / pivot
     tableau[position, position] = -1 / pivot
 
     chosen[position] = not chosen[position]

@@ -13,7 +13,7 @@ from rulelens._core.deadline import Deadline
 from rulelens._core.kernels import kernel
 from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
-from rulelens.extractors.distill.material import Candidate, Material
+from rulelens.extractors.distill.material import Candidate, FormSearch, Material
 from rulelens.extractors.distill.words.table import WordTable, mentions
 from rulelens.rules.conditions import Literal, MofN
 from rulelens.rules.graph import Graph, Leaf, Rule
@@ -21,7 +21,7 @@ from rulelens.rules.graph import Graph, Leaf, Rule
 _PLACES_PER_CLASS = 2
 
 
-class MentionSearch:
+class MentionSearch(FormSearch):
     """The `FormSearch` for lists of "mentions any of".
 
     Parameters

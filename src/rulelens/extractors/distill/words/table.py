@@ -44,11 +44,13 @@ class WordTable:
         self.min_gain = material.min_gain * len(self)
 
         is_word = material.source.space.is_word
-        words = sparse.csr_array(queries.rows, dtype=np.float32, copy=True)
-        words.data[~is_word[words.indices]] = 0
-        words.eliminate_zeros()
-        every_text = sparse.csr_array(np.ones((1, len(self)), np.float32))
-        self.presence = sparse.vstack([words.T.tocsr(), every_text], format="csr")
+        # Truth values are the smallest to copy, and a word's value is 1 or 0.
+        rows = sparse.csr_array(queries.rows)
+        is_present = is_word[rows.indices] & (rows.data != 0)
+        by_word = sparse.csr_array((is_present, rows.indices, rows.indptr), rows.shape).T.tocsr()
+        by_word.eliminate_zeros()
+        every_text = sparse.csr_array(np.ones((1, len(self)), np.bool_))
+        self.presence = sparse.vstack([by_word, every_text], format="csr", dtype=np.float32)
         self.any_text = len(is_word)
 
     def __len__(self) -> int:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from rulelens._core.deadline import Deadline
 from rulelens.extractors.distill import tuning
-from rulelens.extractors.distill.material import Candidate, Material, score_graph
+from rulelens.extractors.distill.material import Candidate, FormSearch, Material, score_graph
 from rulelens.extractors.distill.words.points import class_scores, whole_points
 from rulelens.extractors.distill.words.softmax import SoftmaxFitter
 from rulelens.extractors.distill.words.table import WordTable
 from rulelens.rules.graph import Graph
 
 
-class WordListSearch:
+class WordListSearch(FormSearch):
     """The `FormSearch` for scores over the presence of words.
 
     Parameters
