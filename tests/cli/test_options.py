@@ -43,7 +43,7 @@ def test_an_unknown_type_lists_the_known_ones(capsys):
 
 def test_an_unexpected_error_is_one_line_unless_its_traceback_is_asked_for(monkeypatch, capsys):
     monkeypatch.setattr("rulelens.cli.main", lambda: {}["key"])
-    monkeypatch.setattr("rulelens.cli.reduce_garbage_collection", lambda: None)
+    monkeypatch.setattr("rulelens.cli.start_command", lambda: None)
     assert console() == 1
     assert capsys.readouterr().err.startswith("rulelens: unexpected error: KeyError")
     monkeypatch.setenv("RULELENS_TRACEBACK", "1")

@@ -159,22 +159,22 @@ def test_changed_data_or_settings_are_other_work(people):
     assert len({*keys, JobContext(people_job()).identity.job}) == len(changes) + 2
 
 
-def test_a_cached_network_needs_no_torch(people):
-    JobContext(people_job()).fold(0)
+def test_fitting_needs_neither_torch_nor_mlflow(people):
     code = f"""import sys
-from rulelens.experiment.jobs import extraction
-from rulelens.experiment.config import composition
+from rulelens.experiment.config.composition import compose_job
+from rulelens.experiment.jobs.context import JobContext
+from rulelens.experiment.jobs.fits import Fits
 options = {{"dataset": {{"path": "people.csv", "target": "outcome"}}}}
-extraction.JobContext(composition.compose_job({QUICK}, options)).fold(0)
-sys.exit("torch" in sys.modules)"""
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+Fits(JobContext(compose_job({[*QUICK, "training.device=cpu"]}, options))).finish()
+sys.exit(", ".join(sys.modules.keys() & {{"torch", "mlflow", "sqlalchemy"}}) or None)"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False).stderr == ""
 
 
 def test_a_fold_that_another_process_is_training_is_put_off(people):
     context = JobContext(people_job())
     file = context.fold(0).file
     file.unlink()
-    folds = context.each_fold()
+    folds = context.each_fold(range(3))
     with lock(file):
         assert [next(folds)[0], next(folds)[0]] == [1, 2]
     assert [index for index, _ in folds] == [0]

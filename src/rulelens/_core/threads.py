@@ -9,13 +9,15 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+THREADS_VARIABLE = "OMP_NUM_THREADS"
+
 
 def thread_count() -> int:
     """Return the number of cores that this process may use.
 
     ``OMP_NUM_THREADS`` overrides it, which is how a sweep divides the cores among its workers.
     """
-    setting = os.environ.get("OMP_NUM_THREADS", "")
+    setting = os.environ.get(THREADS_VARIABLE, "")
     if setting.isdigit() and int(setting) > 0:
         return int(setting)
     if hasattr(os, "sched_getaffinity"):  # macOS and Windows lack it.

@@ -15,7 +15,7 @@ from importlib import import_module
 from typing import Any
 
 from rulelens import __version__
-from rulelens._core.process import reduce_garbage_collection
+from rulelens._core.process import start_command
 from rulelens.errors import InputError, RulesWarning
 
 COMMANDS = {
@@ -42,7 +42,7 @@ _TRACEBACK_VARIABLE = "RULELENS_TRACEBACK"
 
 def console() -> int:
     """Run `main` as a process of its own. This is the entry point of the installed command."""
-    reduce_garbage_collection()
+    start_command()
     for stream in (sys.stdout, sys.stderr):
         # On Windows, a pipe's own code page lacks most letters.
         if isinstance(stream, io.TextIOWrapper):

@@ -1,12 +1,15 @@
 """``rulelens run``: one job, or a sweep.
 
 Hydra and MLflow take seconds to import, so each is imported only once the arguments and the data are known to be good.
+A single job is already being fitted while MLflow is imported.
 """
 
 from __future__ import annotations
 
 import argparse
 import re
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +23,9 @@ if TYPE_CHECKING:
     from rulelens.experiment.analysis import AnalysisConfig
     from rulelens.experiment.config.composition import Composer
     from rulelens.experiment.config.job_settings import Job
+    from rulelens.experiment.jobs.context import JobContext
     from rulelens.experiment.sweeps.sweep import Sweep
+    from rulelens.ruleset import RuleSet
 
 _EXAMPLES = """examples:
   rulelens run dataset=wine extractor.max_length=12 extractor.form=tree
@@ -75,16 +80,23 @@ def _run_one_job(composer: Composer, out: Path | None) -> None:
         raise InputError("the keys tune and analyse belong to a sweep; add -m")
     dataset = load_and_show(job)
 
-    from rulelens.experiment.jobs.artifacts import fetch
-    from rulelens.experiment.jobs.extraction import run_job, stored_summary
-    from rulelens.experiment.tracking.store import Store
+    from rulelens.experiment.jobs.context import JobContext
+    from rulelens.experiment.jobs.fits import Fits
 
-    with replacing_rules(out, job.final_fit):
-        tracked = run_job(job, dataset)
+    context = JobContext(job, dataset)
+    with replacing_rules(out, job.final_fit), Fits(context, partial(_show_rules, context)) as fits:
+        fits.start_early()
+
+        from rulelens.experiment.jobs.artifacts import fetch
+        from rulelens.experiment.jobs.extraction import stored_summary, track
+        from rulelens.experiment.tracking.store import Store
+
+        tracked = track(fits)
         store = Store.open(job.tracking)
         if out:
             fetch(store, tracked.run_id, out)
-    printout = stored_summary(job, dataset, tracked).gap()
+    has_shown_rules = job.final_fit and tracked.status == "finished"
+    printout = stored_summary(context, store, tracked, with_rules=not has_shown_rules).gap()
     if tracked.status == "reused":
         printout.text("The store already held this job, so nothing was computed. Give --force to do it again.")
     if out:
@@ -92,6 +104,14 @@ def _run_one_job(composer: Composer, out: Path | None) -> None:
     printout.aside(f"Run {tracked.run_id} is in the experiment {store.experiment!r} of {store.label}")
     printout.aside("'rulelens ui' shows it, with all its measures.")
     printout.show()
+
+
+def _show_rules(context: JobContext, rules: RuleSet) -> None:
+    from rulelens.experiment.jobs.summary import rules_summary, run_heading
+
+    # A reader that leaves early, such as head, must not cost the run. The next output ends the command.
+    with suppress(BrokenPipeError):
+        rules_summary(rules, run_heading(context)).show()
 
 
 def _run_sweep(composer: Composer, workers: int | None, out: Path | None) -> int:

@@ -1,8 +1,7 @@
 """A job's data, folds and networks. Every extractor gets the same ones, so that comparisons are paired."""
 
 import hashlib
-import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -24,13 +23,21 @@ from rulelens.experiment.jobs.given_model import GivenModel
 from rulelens.experiment.jobs.source_hash import source_key
 from rulelens.experiment.jobs.tuning_rows import find_tuning_rows
 from rulelens.experiment.tracking.records import Identity
+from rulelens.extractors.base import Extractor
 from rulelens.networks.adapters.rereading import reread
 from rulelens.networks.base import MLPNetwork
 from rulelens.networks.options import ModelOptions
 from rulelens.networks.problem import Problem
 from rulelens.networks.storage import DamagedNetworkError, load_mlp, save_network
 from rulelens.networks.thresholds import require_two_classes
+from rulelens.networks.training import trainer
+from rulelens.networks.training.device import CPU, pick_device
 from rulelens.schema import Schema
+
+# A fit holds its queries, whose memory has a limit, and several forms of the data.
+_FIT_BYTES = 1.5 * 2**30
+_DATA_COPIES_IN_A_FIT = 8
+_BYTES_PER_VALUE = 8
 
 
 @dataclass(frozen=True)
@@ -194,10 +201,10 @@ class JobContext:
         train, validation = self.splits[index]
         return self.on_rows(train, validation, wait)
 
-    def each_fold(self) -> Iterator[tuple[int, Fold]]:
-        """Yield each fold with its index. Those whose network another process is training come last."""
+    def each_fold(self, indices: Iterable[int | None]) -> Iterator[tuple[int | None, Fold]]:
+        """Yield each of some indices with its `fold`. Those whose network another process is training come last."""
         postponed = []
-        for index in range(self.job.folds):
+        for index in indices:
             try:
                 fold = self.fold(index, wait=False)
             except Timeout:
@@ -206,6 +213,28 @@ class JobContext:
                 yield index, fold
         for index in postponed:
             yield index, self.fold(index)
+
+    @property
+    def has_cached_network(self) -> bool:
+        """Whether an earlier job has trained the network of the first fold."""
+        train_rows, _ = self.splits[0]
+        return self._network_file(train_rows).exists()
+
+    def may_fork(self, extractors: Iterable[Extractor]) -> bool:
+        """Return whether fits with these extractors stay within what `in_forks` allows, and lose nothing by it.
+
+        Under a time limit, a fit that has fewer cores would give worse rules.
+        """
+        if self.given is not None or pick_device(self.job.training.device) != CPU:
+            return False
+        return not any(extractor.is_outside or extractor.time_limit is not None for extractor in extractors)
+
+    @property
+    def fit_bytes(self) -> float:
+        """A generous guess at the memory that one fit takes."""
+        X = self.dataset.X
+        data_bytes = X.memory_usage(deep=True).sum() if isinstance(X, pd.DataFrame) else X.size * _BYTES_PER_VALUE
+        return _FIT_BYTES + _DATA_COPIES_IN_A_FIT * data_bytes
 
     def on_rows(self, train: Array, validation: Array | None, wait: bool = True) -> Fold:
         """Return the fold of any split. Its network is trained at most once, by the first process that asks.
@@ -255,12 +284,9 @@ class JobContext:
             return self.features(rows)
 
         def train_into(draft: Path) -> None:
-            # A cached network needs no torch, which takes seconds to import.
-            from rulelens.networks.training.trainer import train
-
             schema, matrix = fitted_features()
             y = self.dataset.y[rows]
-            network = train(
+            network = trainer.train(
                 schema, matrix, y, classes, job.architecture, job.training, job.seed, weights, gives_number=gives_number
             )
             save_network(network, draft)
@@ -283,13 +309,7 @@ class JobContext:
     def _query_device(self) -> str:
         """Where networks are queried: on the training's device, unless that lacks float64 as Apple's GPUs do."""
         name = self.job.training.device
-        if name == "cpu" or name.startswith("mps"):
-            return "cpu"
-        if name == "auto" and not shutil.which("nvidia-smi"):  # This spares importing torch only to find no GPU.
-            return "cpu"
-        from rulelens.networks.training.trainer import pick_device
-
-        return pick_device(name)
+        return CPU if name.startswith("mps") else pick_device(name)
 
 
 def method_key(job: Job) -> str:

@@ -11,16 +11,14 @@ import pandas as pd
 
 from rulelens import __version__
 from rulelens._core.atomic_files import digest, lock
-from rulelens._core.progress import progress
 from rulelens.data.dataset import Dataset
-from rulelens.errors import NotApplicableError
 from rulelens.evaluation.agreement import Agreement
 from rulelens.experiment.config.job_settings import Job
 from rulelens.experiment.jobs.artifacts import fetch_rules, fetch_text
 from rulelens.experiment.jobs.context import JobContext
-from rulelens.experiment.jobs.cross_validation import FoldScore, pooled_agreement, score
-from rulelens.experiment.jobs.review import check_named_columns, find_reliance, for_fitting
-from rulelens.experiment.jobs.run_files import FinalFit, log_data_and_task, log_files, log_model_use
+from rulelens.experiment.jobs.cross_validation import FoldScore, pooled_agreement
+from rulelens.experiment.jobs.fits import Fits
+from rulelens.experiment.jobs.run_files import log_data_and_task, log_files, log_model_use
 from rulelens.experiment.jobs.run_settings import run_name, run_params
 from rulelens.experiment.jobs.source_hash import source_key
 from rulelens.experiment.jobs.summary import RunNotes, run_notes, run_summary
@@ -30,7 +28,6 @@ from rulelens.experiment.tracking.class_results import parse_classes
 from rulelens.experiment.tracking.fold_results import Folds, log_folds
 from rulelens.experiment.tracking.records import Record
 from rulelens.experiment.tracking.store import Store, tag_filter
-from rulelens.extractors import METHODS, method_class
 
 # The libraries whose versions a run records.
 _LIBRARIES = ("rulelens", "numpy", "scipy", "pandas", "scikit-learn", "numba", "torch", "mlflow", "hydra-core")
@@ -62,7 +59,14 @@ class TrackedJob:
 
 def run_job(job: Job, dataset: Dataset | None = None) -> TrackedJob:
     """Cross-validate a job and track it, unless the store already holds it. ``dataset`` saves loading its data."""
-    context = JobContext(job, dataset)
+    with Fits(JobContext(job, dataset)) as fits:
+        return track(fits)
+
+
+def track(fits: Fits) -> TrackedJob:
+    """Finish a job's fits and track them, unless the store already holds the job."""
+    context = fits.context
+    job = context.job
     store = Store.open(job.tracking)
     key = context.identity.job
     with lock(store.home / "cache" / key):
@@ -76,13 +80,12 @@ def run_job(job: Job, dataset: Dataset | None = None) -> TrackedJob:
         with store.run(run_name(job), "extraction", tags) as run_id:
             store.log(run_id, params=run_params(job))
             log_data_and_task(store, run_id, context)
-            folds = _extract_and_log(context, store, run_id)
+            folds = _finish_and_log(fits, store, run_id)
         return TrackedJob("finished", key, run_id, folds)
 
 
-def stored_summary(job: Job, dataset: Dataset, tracked: TrackedJob) -> Printout:
-    """Return the rules and the headline figures of a finished job, from its run. The model is not asked again."""
-    store = Store.open(job.tracking)
+def stored_summary(context: JobContext, store: Store, tracked: TrackedJob, with_rules: bool) -> Printout:
+    """Return the headline figures of a finished job, and its rules if wanted. The model is not asked again."""
     rules = fetch_rules(store, tracked.run_id)
     agreement = None
     if not rules.gives_number:
@@ -90,35 +93,14 @@ def stored_summary(job: Job, dataset: Dataset, tracked: TrackedJob) -> Printout:
     if store.has_file(tracked.run_id, artifact_names.NOTES):
         notes = RunNotes(**json.loads(fetch_text(store, tracked.run_id, artifact_names.NOTES)))
     else:
-        notes = run_notes(JobContext(job, dataset), rules, reliance=None)
-    return run_summary(rules, tracked.folds, agreement, notes)
+        notes = run_notes(context, rules, reliance=None)
+    return run_summary(rules, tracked.folds, agreement, notes, with_rules)
 
 
-def _extract_and_log(context: JobContext, store: Store, run_id: str) -> Folds:
-    job = context.job
-    extractor = job.make_extractor()
-    if context.loaded.weights is not None and not extractor.takes_weights:
-        raise NotApplicableError(f"{extractor.name} cannot take --weight; use another method, or --drop that column")
-    if context.gives_number and not extractor.takes_numbers:
-        fitting = ", ".join(method for method in METHODS if method_class(method).takes_numbers)
-        raise NotApplicableError(
-            f"{extractor.name} gives only classes, but the model predicts a number. These methods fit: {fitting}"
-        )
-    check_named_columns(context, [extractor])
-
-    fit_count = job.folds + 1 if job.final_fit else job.folds
-    final_fit = None
-    with progress(job.title, fit_count, "fit") as bar:
-        score_of_fold = {}
-        for index, fold in context.each_fold():
-            score_of_fold[index] = score(job, fold)
-            bar.update()
-        scores = [score_of_fold[index] for index in range(job.folds)]
-        rules = scores[0].rules
-        if job.final_fit:
-            all_rows = context.fold(None)
-            rules = extractor.fit_problem(for_fitting(all_rows.train)).rules_
-            final_fit = FinalFit(find_reliance(context, rules, all_rows.train), all_rows.file)
+def _finish_and_log(fits: Fits, store: Store, run_id: str) -> Folds:
+    context = fits.context
+    scores, final_fit = fits.finish()
+    rules = final_fit.rules if final_fit else scores[0].rules
 
     folds = {}
     for name in scores[0].measures:
@@ -128,7 +110,7 @@ def _extract_and_log(context: JobContext, store: Store, run_id: str) -> Folds:
     log_files(store, run_id, context, rules, folds, held_out, final_fit)
     log_folds(store, run_id, folds)
     metrics = _mean_details(scores) | _rare_class_metrics(pooled_agreement(held_out))
-    if job.final_fit:
+    if final_fit:
         metrics |= {f"final/{name}": getattr(rules.size, name) for name in _FINAL_SIZES}
     if rules.exclusion_cost is not None:
         metrics["exclusion_cost"] = rules.exclusion_cost.loss

@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 from mlflow.entities import LoggedModelInput, LoggedModelOutput
 
@@ -18,6 +17,7 @@ from rulelens.experiment.config.credentials import redact
 from rulelens.experiment.jobs.context import JobContext
 from rulelens.experiment.jobs.cross_validation import pooled_agreement
 from rulelens.experiment.jobs.figures import result_text
+from rulelens.experiment.jobs.fits import FinalFit
 from rulelens.experiment.jobs.run_settings import run_name
 from rulelens.experiment.jobs.summary import run_notes, run_summary
 from rulelens.experiment.serving import save_model
@@ -33,21 +33,6 @@ from rulelens.ruleset import RuleSet
 _HEADLINE_METRICS = {"val_fidelity": "Main/held_out_fidelity", "length": "Main/length"}
 _FORBIDDEN_IN_MODEL_NAMES = re.compile(r"""[/:.%"']""")
 _LONGEST_MODEL_NAME = 200
-
-
-class FinalFit(NamedTuple):
-    """What a run knows of the rules that it fitted on all rows.
-
-    Attributes
-    ----------
-    reliance : Reliance
-        What the decisions of the network and of the rules depend on.
-    network_file : Path or None
-        The network, if the run trained it.
-    """
-
-    reliance: Reliance
-    network_file: Path | None
 
 
 def log_data_and_task(store: Store, run_id: str, context: JobContext) -> None:

@@ -44,10 +44,12 @@ def run_notes(context: JobContext, rules: RuleSet, reliance: Reliance | None) ->
     if tuning_row_count:
         remarks.append(f"The {tuning_row_count:,} rows that chose the architecture are not among those scored.")
     remarks += _budget_advice(job.make_extractor(), rules, key_prefix="extractor.")
-    return RunNotes(_run_heading(context), [remark for remark in remarks if remark])
+    return RunNotes(run_heading(context), [remark for remark in remarks if remark])
 
 
-def run_summary(rules: RuleSet, folds: Folds, agreement: Agreement | None, notes: RunNotes) -> Printout:
+def run_summary(
+    rules: RuleSet, folds: Folds, agreement: Agreement | None, notes: RunNotes, with_rules: bool = True
+) -> Printout:
     """Return the rules, and the cross-validated figures of the method that gave them.
 
     Parameters
@@ -60,16 +62,21 @@ def run_summary(rules: RuleSet, folds: Folds, agreement: Agreement | None, notes
         The figures for each class, on the validation rows of all folds together. A number has none.
     notes : RunNotes
         The result of `run_notes`.
+    with_rules : bool
+        False leaves out the `rules_summary`, for a user who has seen it already.
     """
     fold_count = len(folds["val_fidelity"])
-    printout = Printout()
-    printout.heading(notes.heading).gap()
-    printout.rules(rules).gap()
+    printout = rules_summary(rules, notes.heading) if with_rules else Printout()
     printout.heading(f"Cross-validated: mean ± deviation over {fold_count} folds, each with rules of its own")
     printout.figures(figures(folds, agreement))
     if notes.remarks:
         printout.gap().text(*notes.remarks)
     return printout
+
+
+def rules_summary(rules: RuleSet, heading: str) -> Printout:
+    """Return a run's rules under their `run_heading`."""
+    return Printout().heading(heading).gap().rules(rules).gap()
 
 
 def selection_summary(context: JobContext, selection: Selection, reliance: Reliance | None) -> Printout:
@@ -107,7 +114,8 @@ def parsed_summary(file_name: str, rules: RuleSet, problem: Problem, given: Give
     return printout
 
 
-def _run_heading(context: JobContext) -> str:
+def run_heading(context: JobContext) -> str:
+    """Return the line that says which rules a run prints."""
     job = context.job
     network = f"the network {job.architecture.shape}" if job.trains_network else job.names["architecture"]
     rows = f"all {len(context.dataset):,} rows" if job.final_fit else "the first fold's training rows"
