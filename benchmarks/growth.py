@@ -5,11 +5,22 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from harness import HIDDEN_LAYERS, Task, Timed, generated_task, new_parser, print_header, print_row, timed
+from harness import (
+    HIDDEN_LAYERS,
+    Task,
+    Timed,
+    generated_table_task,
+    generated_task,
+    new_parser,
+    print_header,
+    print_row,
+    timed,
+)
 from scipy import sparse
 from sklearn.neural_network import MLPClassifier
 
 from rulelens.extractors import METHODS
+from rulelens.extractors.distill.extractor import FORMS
 
 VOCABULARY_SIZE = 35_000
 TOPIC_COUNT = 20
@@ -67,6 +78,19 @@ CASES = (
     Case("100,000 x 50, `time_limit=2`", partial(generated_task, 100_000, 50, 10), time_limit=2),
 )
 
+# The rows, columns and classes of the tables for each form. One class means a number.
+TABLE_SHAPES = (
+    ("3,000 x 20, 3 classes", 3000, 20, 3),
+    ("10x rows", 30_000, 20, 3),
+    ("100x rows", 300_000, 20, 3),
+    ("10x features", 3000, 200, 3),
+    ("10x classes", 3000, 20, 30),
+    ("3,000 x 20", 3000, 20, 1),
+    ("10x rows", 30_000, 20, 1),
+    ("100x rows", 300_000, 20, 1),
+    ("10x features", 3000, 200, 1),
+)
+
 
 def extract(task: Task, method: str, time_limit: float | None = None) -> Timed:
     """Time one method on a task."""
@@ -76,12 +100,33 @@ def extract(task: Task, method: str, time_limit: float | None = None) -> Timed:
     return timed(task.extract, method, time_limit=time_limit, **settings)
 
 
-def main() -> None:
-    """Print the table."""
-    parser = new_parser(__doc__)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
-    methods = parser.parse_args().methods
+def print_forms() -> None:
+    """Print how the default method grows, for each form of rules and each task."""
+    for class_count in (1, 3):  # Loads the kernels, so that no time includes that.
+        generated_table_task(300, 10, class_count).extract("distill")
+    print_header("Seconds, peak GB", "Task", *FORMS)
+    for label, *shape in TABLE_SHAPES:
+        task = generated_table_task(*shape)
+        runs = [timed(task.extract, "distill", form=form) for form in FORMS]
+        print_row(label, "number" if shape[-1] == 1 else "classes", *map(_cell, runs))
 
+
+def _cell(run: Timed) -> str:
+    return f"{run.seconds:.3g}, {run.peak_gigabytes:.1f}"
+
+
+def main() -> None:
+    """Print the tables."""
+    parser = new_parser(__doc__)
+    parser.add_argument("--methods", nargs="*", choices=METHODS, default=list(METHODS))
+    methods = parser.parse_args().methods
+    print_forms()
+    if methods:
+        print_methods(methods)
+
+
+def print_methods(methods: list[str]) -> None:
+    """Print how each of some methods grows."""
     # Loads the kernels, so that no time includes that.
     small_task = generated_task(300, 20, 2)
     for method in methods:
@@ -90,11 +135,7 @@ def main() -> None:
     print_header("Seconds, peak GB", *methods)
     for case in CASES:
         task = case.make_task()
-        cells = []
-        for method in methods:
-            run = extract(task, method, case.time_limit)
-            cells.append(f"{run.seconds:.3g}, {run.peak_gigabytes:.1f}")
-        print_row(case.label, *cells)
+        print_row(case.label, *(_cell(extract(task, method, case.time_limit)) for method in methods))
 
 
 if __name__ == "__main__":

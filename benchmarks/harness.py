@@ -6,22 +6,25 @@ Peak memory is read from ``/proc``, so the benchmarks run on Linux only.
 import argparse
 import os
 import re
+import subprocess
 import sys
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
 import pandas as pd
+import psutil
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.datasets import load_digits, make_classification
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import train_test_split
-from sklearn.neural_network import MLPClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
@@ -41,6 +44,11 @@ _SMALL_SET_ROWS = 2000
 _GENERATED_NETWORK_ROWS = 20_000
 # Writing this to /proc/self/clear_refs resets the process's peak memory.
 _RESET_PEAK = "5"
+# How often the memory of a command's processes is read, in seconds.
+_MEMORY_INTERVAL = 0.5
+# A generated table has this many columns that matter, and one of this many categories.
+_USEFUL_COLUMNS = 8
+_CATEGORY_COUNT = 12
 
 # Holds trained networks and other tools' results. Delete the folder after changing a tool, its version or the data.
 cache = joblib.Memory(Path(__file__).parent / ".benchmark_cache", verbose=0)
@@ -145,14 +153,44 @@ def table_encoder(train: pd.DataFrame) -> ColumnTransformer:
 
 
 def generated_task(row_count: int, feature_count: int, class_count: int) -> Task:
-    """Return a network on Gaussian clusters in 12 informative features, with this many rows to learn rules from."""
+    """Return a network on Gaussian clusters in up to 12 informative features, with this many rows for the rules."""
     X, y = make_classification(
-        row_count + _GENERATED_NETWORK_ROWS, feature_count, n_informative=12, n_classes=class_count, random_state=0
+        row_count + _GENERATED_NETWORK_ROWS,
+        feature_count,
+        n_informative=min(12, feature_count - 2),
+        n_classes=class_count,
+        random_state=0,
     )
     network_rows = X[:_GENERATED_NETWORK_ROWS]
     network = MLPClassifier(HIDDEN_LAYERS, max_iter=10, random_state=0)
     network.fit(network_rows, y[:_GENERATED_NETWORK_ROWS])
     return Task(network, train=X[_GENERATED_NETWORK_ROWS:], test=network_rows)
+
+
+def generated_table(row_count: int, column_count: int, class_count: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return a table of numbers and one category, and a target that is not linear in it. One class means a number."""
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=(row_count, column_count - 1)).round(2)
+    codes = rng.integers(_CATEGORY_COUNT, size=row_count)
+    useful = numbers[:, :_USEFUL_COLUMNS]
+    hidden = np.tanh(useful @ rng.normal(size=(useful.shape[1], _CATEGORY_COUNT)) / 2 + np.eye(_CATEGORY_COUNT)[codes])
+    outputs = hidden @ rng.normal(size=(_CATEGORY_COUNT, class_count))
+    outputs += rng.normal(0, outputs.std() / 4, outputs.shape)
+    table = pd.DataFrame(numbers).add_prefix("x")
+    table["kind"] = pd.Series(codes).map("kind {}".format)
+    if class_count == 1:
+        return table, outputs[:, 0].round(3)
+    return table, np.char.add("class ", outputs.argmax(axis=1).astype(str))
+
+
+def generated_table_task(row_count: int, column_count: int, class_count: int, seed: int = 0) -> Task:
+    """Return a network for a `generated_table`. It is trained on the test rows, so that its time stays the same."""
+    table, target = generated_table(row_count + _GENERATED_NETWORK_ROWS, column_count, class_count)
+    kind = MLPRegressor if class_count == 1 else MLPClassifier
+    model = make_pipeline(table_encoder(table), kind(hidden_layer_sizes=HIDDEN_LAYERS, max_iter=10, random_state=seed))
+    network_rows = table[:_GENERATED_NETWORK_ROWS]
+    model.fit(network_rows, target[:_GENERATED_NETWORK_ROWS])
+    return Task(model, train=table[_GENERATED_NETWORK_ROWS:], test=network_rows)
 
 
 def error_ratio(other_fidelity: float, own_fidelity: float, row_count: int) -> float:
@@ -181,6 +219,33 @@ def timed(function: Callable[..., Any], *arguments: Any, repeat_for: float = 0.0
     status = Path("/proc/self/status").read_text()
     peak_kilobytes = int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
     return Timed(result, min(times), peak_kilobytes / 2**20)
+
+
+def run_command(
+    folder: str, arguments: Sequence[str], program: Sequence[str] = RULELENS_COMMAND, **variables: str
+) -> Timed:
+    """Time a command with these further environment variables. Its peak memory is that of all its processes."""
+    command = [*program, *arguments]
+    peak_bytes = 0
+    start = time.perf_counter()
+    process = subprocess.Popen(command, cwd=folder, env=os.environ | variables, stdout=subprocess.DEVNULL)
+    while process.returncode is None:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_MEMORY_INTERVAL)
+        peak_bytes = max(peak_bytes, _bytes_with_children(process.pid))
+    if process.returncode:
+        raise SystemExit(f"{' '.join(command)} failed")
+    return Timed(None, time.perf_counter() - start, peak_bytes / 2**30)
+
+
+def _bytes_with_children(process_id: int) -> int:
+    """Return the memory of a process and its workers. A page that several of them share counts once."""
+    total = 0
+    with suppress(psutil.NoSuchProcess):  # Any of them may end at any moment.
+        parent = psutil.Process(process_id)
+        for process in [parent, *parent.children(recursive=True)]:
+            total += process.memory_full_info().pss
+    return total
 
 
 def new_parser(description: str | None) -> argparse.ArgumentParser:

@@ -1,12 +1,14 @@
 """The cost of tracking on magic, and the gain from a second worker on letter. Each starts from an empty store."""
 
-import os
 import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from harness import RULELENS_COMMAND, data_file, data_parser, job_options, print_header, print_row, timed
+from harness import data_file, data_parser, job_options, print_header, print_row, run_command, timed
 
 from rulelens.data.load import load
 from rulelens.experiment.config.composition import compose_job
@@ -47,11 +49,18 @@ def sweep_seconds(path: Path, seed_count: int, worker_count: int, **variables: s
     """Time a sweep of three methods for each seed, with these further environment variables."""
     options = ["-m", "--data", str(path), "--target", "label", "-j", str(worker_count)]
     overrides = ["consistency_seeds=0", f"seed=range({seed_count})", "extractor=hypinv,trepan,ann_dt"]
-    command = [*RULELENS_COMMAND, "run", *options, *overrides]
     with TemporaryDirectory() as folder:
-        environment = os.environ | variables
-        run = timed(subprocess.run, command, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
-    return run.seconds
+        return run_command(folder, ["run", *options, *overrides], **variables).seconds
+
+
+@contextmanager
+def busy_process() -> Iterator[None]:
+    """Keep one more process at work while the block runs."""
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
 
 
 def _speed_up(two_workers: float, one_worker: float) -> str:
@@ -75,6 +84,9 @@ def main() -> None:
     print_row("Two workers against one worker on one core", _speed_up(two_workers, one_core))
     all_cores = sweep_seconds(letter, args.seeds, worker_count=1)
     print_row("Two workers against one worker that may use all cores", _speed_up(two_workers, all_cores))
+    with busy_process():
+        beside_busy = sweep_seconds(letter, args.seeds, worker_count=2)
+    print_row("Two workers alone against two beside a busy process", _speed_up(two_workers, beside_busy))
 
 
 if __name__ == "__main__":

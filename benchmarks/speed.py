@@ -1,19 +1,15 @@
-"""The speed of extraction, prediction, training and start-up, most of it beside a peer in the same run."""
+"""The speed of extraction, prediction and training, most of it beside a peer in the same run."""
 
-import os
-import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import other_tools
-import psutil
+import pandas as pd
 import training
 from harness import (
-    RULELENS_COMMAND,
     Task,
     data_file,
     data_parser,
@@ -21,14 +17,18 @@ from harness import (
     load_task,
     print_header,
     print_row,
+    run_command,
+    table_encoder,
     timed,
 )
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 RULE_COUNT = 64
 MILLION = 1_000_000
-# How often the memory of a command's processes is read, in seconds.
-MEMORY_INTERVAL = 0.25
+# The trees whose prediction is timed have this many leaves, and the short rules this length.
+PREDICTED_LEAVES = (16, 128, 1024)
+SCREEN = 40
 
 
 class RuleexRun(NamedTuple):
@@ -61,10 +61,13 @@ def load_kernels(data: Path, method: str, **settings: Any) -> None:
     load_task(data, "digits").extract(method, **settings)
 
 
-def scikit_tree(task: Task, leaves: int) -> DecisionTreeClassifier:
-    """Label the rows and fit scikit-learn's tree on the user's own columns."""
+def scikit_tree(task: Task, leaves: int) -> Any:
+    """Label the rows and fit scikit-learn's tree on the user's own columns, with their categories as 1 and 0."""
     labels = task.model.predict(task.train)
-    return DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0).fit(task.train, labels)
+    tree = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0)
+    has_categories = isinstance(task.train, pd.DataFrame) and task.train.select_dtypes(exclude="number").size > 0
+    pipeline = make_pipeline(table_encoder(task.train), tree) if has_categories else tree
+    return pipeline.fit(task.train, labels)
 
 
 def lightgbm_tree(task: Task, leaves: int) -> Any:
@@ -72,7 +75,9 @@ def lightgbm_tree(task: Task, leaves: int) -> Any:
     from lightgbm import LGBMClassifier
 
     model = LGBMClassifier(n_estimators=1, num_leaves=leaves, learning_rate=1, min_child_samples=1, verbose=-1)
-    return model.fit(task.train, task.model.predict(task.train))
+    # LightGBM refuses some column names, and the encoder gives it none.
+    pipeline = make_pipeline(table_encoder(task.train), model) if isinstance(task.train, pd.DataFrame) else model
+    return pipeline.fit(task.train, task.model.predict(task.train))
 
 
 def cart_cases(data: Path) -> Iterator[tuple[str, Task, int]]:
@@ -81,6 +86,11 @@ def cart_cases(data: Path) -> Iterator[tuple[str, Task, int]]:
         task = load_task(data, name)
         yield name, task, 64
         yield name, task, 256
+    for name in ("spambase", "telco_churn"):
+        yield name, load_task(data, name), 256
+    for row_count, feature_count, class_count in ((5000, 5, 2), (5000, 20, 10), (10_000, 10, 2), (10_000, 50, 4)):
+        name = f"{row_count:,} x {feature_count}, {class_count} classes"
+        yield name, generated_task(row_count, feature_count, class_count), 256
     yield "1,000,000 x 50", generated_task(MILLION, 50, 2), 64
 
 
@@ -151,79 +161,30 @@ def time_distill(data: Path) -> None:
 
 
 def time_predict(data: Path) -> None:
-    """Print prediction with 64 rules against scikit-learn's tree of as many leaves."""
-    task = load_task(data, "magic")
-    rule_sets = {
-        "cart": task.extract("cart", max_rules=RULE_COUNT),
-        "distill": task.extract("distill", max_rules=RULE_COUNT, effort=0.05),
-    }
+    """Print how many times quicker rules predict than scikit-learn's tree of the same length."""
+    task = generated_task(50_000, 20, 2)
+    rule_sets = {f"Tree of {leaves:,} leaves": task.extract("cart", max_rules=leaves) for leaves in PREDICTED_LEAVES}
+    rule_sets["List"] = task.extract("distill", form="list", max_length=SCREEN)
+    rule_sets["Long list"] = task.extract("distill", max_rules=RULE_COUNT, effort=0.05)
+    rule_sets["Score"] = task.extract("distill", form="score", max_length=SCREEN)
     labels = task.model.predict(task.train)
-    frame = task.train.sample(MILLION, replace=True, random_state=0)
-    # scikit-learn checks column names only if it was fitted with them, so each kind of input gets its own tree.
-    inputs = {
-        "array": (np.ascontiguousarray(frame), np.ascontiguousarray(task.train)),
-        "DataFrame": (frame, task.train),
-    }
+    array = np.resize(task.train, (MILLION, task.train.shape[1]))
+    names = rule_sets["List"].schema.names
+    inputs = {"array": array, "table": pd.DataFrame(array, columns=names)}
+    row_counts = (1, 1000, 30_000, MILLION)
 
-    print_header("Rules", "Input", "Milliseconds", "scikit-learn", "Ratio", "Peak GB")
-    for method, rules in rule_sets.items():
-        for kind, (all_rows, train) in inputs.items():
-            tree = DecisionTreeClassifier(max_leaf_nodes=RULE_COUNT, random_state=0).fit(train, labels)
-            for rows in (all_rows, all_rows[:1]):
-                ours = timed(rules.predict, rows, repeat_for=0.4)
-                scikit = timed(tree.predict, rows, repeat_for=0.4)
-                print_row(
-                    method,
-                    f"{kind} of {len(rows):,}",
-                    f"{1000 * ours.seconds:.3g}",
-                    f"{1000 * scikit.seconds:.3g}",
-                    f"{scikit.seconds / ours.seconds:.1f}x",
-                    f"{ours.peak_gigabytes:.1f}",
-                )
-
-
-def run_command(folder: str, arguments: list[str], **variables: str) -> float:
-    """Run rulelens with these further environment variables, and return the peak GB of all its processes together."""
-    command = [*RULELENS_COMMAND, *arguments]
-    process = psutil.Popen(command, cwd=folder, env=os.environ | variables, stdout=subprocess.DEVNULL)
-    peak_bytes = 0
-    while True:
-        try:
-            status = process.wait(MEMORY_INTERVAL)
-        except psutil.TimeoutExpired:
-            peak_bytes = max(peak_bytes, _resident_bytes(process))
-            continue
-        if status:
-            raise SystemExit(f"{' '.join(command)} failed")
-        return peak_bytes / 2**30
-
-
-def _resident_bytes(parent: psutil.Process) -> int:
-    total = 0
-    for process in [parent, *parent.children(recursive=True)]:
-        with suppress(psutil.NoSuchProcess):  # A worker may end at any moment.
-            total += process.memory_info().rss
-    return total
-
-
-def time_start(data: Path) -> None:
-    """Print the command line's times, from a first run that finds no compiled kernels."""
-    print_header("Command", "Seconds")
-    with tempfile.TemporaryDirectory() as folder:
-
-        def seconds(command: str, repeat_for: float = 0) -> float:
-            kernels = f"{folder}/kernels"
-            return timed(run_command, folder, command.split(), repeat_for=repeat_for, NUMBA_CACHE_DIR=kernels).seconds
-
-        print_row("The first `run` ever, which compiles", f"{seconds('run'):.1f}")
-        # In the same store, the run would be found and not repeated.
-        print_row("The default `run`", f"{seconds('run tracking.home=new'):.1f}")
-
-        task = load_task(data, "magic")
-        task.extract("cart").save(Path(folder, "rules.json"))
-        task.test[:100].to_csv(Path(folder, "rows.csv"), index=False)
-        for command in ("--help", "predict rules.json rows.csv", "export rules.json --format sql"):
-            print_row(f"`{command}`", f"{seconds(command, repeat_for=2):.2f}")
+    print_header("Ratio", "Length", *(f"{kind} of {count:,}" for kind in inputs for count in row_counts))
+    for name, rules in rule_sets.items():
+        ratios = []
+        for all_rows in inputs.values():
+            # scikit-learn checks column names only if it was fitted with them, so each kind of input gets its own tree.
+            tree = DecisionTreeClassifier(max_leaf_nodes=rules.size.length + 1, random_state=0)
+            tree.fit(all_rows[: len(labels)], labels)
+            for count in row_counts:
+                ours = timed(rules.predict, all_rows[:count], repeat_for=0.2)
+                scikit = timed(tree.predict, all_rows[:count], repeat_for=0.2)
+                ratios.append(f"{scikit.seconds / ours.seconds:.1f}x")
+        print_row(name, rules.size.length, *ratios)
 
 
 def time_paper_scale(data: Path) -> None:
@@ -231,7 +192,7 @@ def time_paper_scale(data: Path) -> None:
     options = ["-m", "--data", str(data_file(data, "20newsgroups")), "--target", "label", "-j", "2"]
     overrides = ["folds=10", "consistency_seeds=0", "final_fit=false", "extractor=hypinv,deepred,ann_dt"]
     with tempfile.TemporaryDirectory() as folder:
-        peak_gigabytes, seconds, _ = timed(run_command, folder, ["run", *options, *overrides])
+        _, seconds, peak_gigabytes = run_command(folder, ["run", *options, *overrides])
     print_header("Study", "Minutes", "Peak GB")
     print_row("10 folds: networks, ANN-DT, DeepRED and HypInv", f"{seconds / 60:.1f}", f"{peak_gigabytes:.1f}")
 
@@ -241,7 +202,6 @@ TABLES = {
     "ruleex": time_against_ruleex,
     "distill": time_distill,
     "predict": time_predict,
-    "start": time_start,
     "paper": time_paper_scale,
     "training": training.print_table,
 }
