@@ -63,6 +63,20 @@ def test_fractional_weights_on_any_scale_give_the_tree_of_scikit_learn(criterion
     assert rules.classes_[rules.predict_proba(X).argmax(axis=1)].tolist() == rules.predict(X).tolist()
 
 
+@pytest.mark.parametrize("budget", [{"max_rules": 2, "curve": True}, {"max_length": 1}])
+def test_the_curve_of_distill_counts_the_weights(budget):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(1000, 2)).round(3)
+
+    def noisy_where_light(rows):
+        return np.where(rows[:, 1] < 0.5, rows[:, 0] > 0.5, np.sin(5000 * rows[:, 0]) > 0)
+
+    weights = np.where(X[:, 1] < 0.5, 1000, 1)
+    rules = rulelens.extract(noisy_where_light, X, sample_weight=weights, effort=0.1, **budget)
+    # Without the weights, it would be about 0.75.
+    assert rules.curve["fidelity"].max() > 0.97
+
+
 def test_a_very_light_row_can_still_get_a_rule():
     X = np.arange(10.0).reshape(-1, 1)
     rules = rulelens.extract(lambda rows: rows[:, 0] > 8, X, "cart", sample_weight=[1.5] * 9 + [1e-30])

@@ -100,6 +100,6 @@ class ListCurve:
         graph = self._search.best_list(budget, max(share / 2, _MIN_WORK_SHARE), self._deadline.share(share))
         graph = _borne_out(graph, self._fitted)
         labels = Evaluator(graph, self._held.schema).labels(self._held.rows)
-        fidelity = float((labels == self._held.labels).mean())
+        fidelity = float(np.average(labels == self._held.labels, weights=self._held.weights))
         self._tested.append((curve_point(graph, fidelity), graph))
         return fidelity
