@@ -288,3 +288,9 @@ def test_two_numbers_differ_where_they_are_over_a_tolerance_apart():
 def test_numbers_that_cannot_be_compared_are_refused(given, cause):
     with pytest.raises(InputError, match=cause):
         rulelens.compare(premium, dearer_for_the_old, applicants(50), "cart", **given)
+
+
+def test_a_missed_target_is_warned_of():
+    new = flipped(by_means, lambda rows: rows["debt"] * rows["income"] > 0.3)
+    with pytest.warns(UserWarning, match="reached the target fidelity"):
+        rulelens.compare(by_means, new, X, target_fidelity=1, max_length=1, effort=0.1)

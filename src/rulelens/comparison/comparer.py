@@ -137,7 +137,9 @@ def _search(extractor: Extractor, problem: Problem, deadline: Deadline) -> RuleR
         # against marking too much, halfway between counting rows and counting the two classes alike.
         odds = (1 - changed_share) / changed_share
         extractor.set_params(class_weight={CHANGED: max(math.sqrt(odds), 1)})
-    found = extractor.fit_problem(problem, deadline, is_trial=True).rules_.record
+    # A trial skips figures that a comparison does not show, but it would also be silent about a missed target.
+    has_target = getattr(extractor, "target_fidelity", None) is not None
+    found = extractor.fit_problem(problem, deadline, is_trial=not has_target).rules_.record
     reordered = changes_first(found.graph)
     budgets = {name: getattr(extractor, name) for name in SIZE_BUDGETS}
     return found if broken_budget(reordered, **budgets) else replace(found, graph=reordered)

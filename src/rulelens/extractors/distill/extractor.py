@@ -202,7 +202,8 @@ class Distill(Extractor):
         if found.point is None:
             return
         self.details_["held_back_fidelity"] = found.point.fidelity
-        if self.target_fidelity is not None and found.point.fidelity < self.target_fidelity:
+        is_short_of_target = self.target_fidelity is not None and found.point.fidelity < self.target_fidelity
+        if is_short_of_target and not self._is_trial:
             warn(
                 f"no rules within the budgets reached the target fidelity {self.target_fidelity}; the best, which are "
                 f"returned, reach {r_squared_text(found.point.fidelity)} at length {found.point.length}"
