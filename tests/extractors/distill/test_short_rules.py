@@ -12,6 +12,7 @@ import rulelens
 from rulelens.data.catalogue.builtin import BUILT_IN, LABEL
 from rulelens.exports.printout.bends import bend_of
 from rulelens.extractors import Distill
+from rulelens.networks.problem import Problem
 from rulelens.rules.budgets import screen_length
 from rulelens.rules.conditions import Literal
 
@@ -122,10 +123,11 @@ def test_the_first_monks_problem_is_exact_within_the_length_of_its_concept(seed)
     assert fidelity(rules, first_monk, X) == 1
 
 
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("form", ["list", "auto"])
-def test_the_first_monks_problem_comes_back_as_its_concept(form):
+def test_the_first_monks_problem_comes_back_as_its_concept(form, seed):
     X = BUILT_IN["monks1"]().drop(columns=LABEL)
-    rules = rulelens.extract(first_monk, X, form=form)
+    rules = rulelens.extract(first_monk, X, form=form, seed=seed)
     pairs = [{f"head_shape = {shape}", f"body_shape = {shape}"} for shape in ("round", "square", "octagon")]
     assert conjunctions(rules) == set(map(frozenset, [*pairs, {"jacket_color = red"}]))
     assert fidelity(rules, first_monk, X) == 1
@@ -246,6 +248,17 @@ def test_the_curve_ascends_and_holds_the_returned_rules(settings):
     own = curve.loc[rules.size.length]
     assert (own["form"], own["rule_count"]) == (rules.graph.form, rules.size.rule_count)
     assert own["fidelity"] == extractor.details_["held_back_fidelity"]
+
+
+@pytest.mark.parametrize(
+    "model", [curved, lambda rows: rows["x0"] * rows["x1"] + rows["x2"]], ids=["classes", "number"]
+)
+def test_a_trial_gives_the_same_rules_without_the_whole_curve(model):
+    problem = Problem.of(model, uniform(600, 6), output="labels" if model is curved else "number")
+    rules = Distill(effort=0.2).fit_problem(problem).rules_
+    trial = Distill(effort=0.2).fit_problem(problem, is_trial=True).rules_
+    assert trial.graph == rules.graph
+    assert len(trial.curve) < len(rules.curve)
 
 
 def decimal(number):

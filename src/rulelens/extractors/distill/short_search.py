@@ -17,7 +17,7 @@ from rulelens.extractors.distill.blending import blends_mislead
 from rulelens.extractors.distill.choice import Found, HeldBack, Tested, curve_of, curve_point
 from rulelens.extractors.distill.material import FormSearch, Material
 from rulelens.extractors.distill.nested.annealing import Limits
-from rulelens.extractors.distill.nested.finishing import Finisher
+from rulelens.extractors.distill.nested.finishing import Finisher, with_plain_last_tests
 from rulelens.extractors.distill.nested.program import LIST, NESTED, TREE
 from rulelens.extractors.distill.nested.search import NestedSearch
 from rulelens.extractors.distill.numbers.extremes import extreme_rows
@@ -68,7 +68,7 @@ def find_short_rules(source: QuerySource, request: Request, rng: np.random.Gener
     fitted_chunks[0] = fitted_chunks[0].led_by(source.extremes)
     held_queries = source.draw(held, wanted / (tuning.PARTS - 1), blend, drawing)
     all_queries = Queries.joined([held_queries, *fitted_chunks])
-    del fitted_chunks
+    del fitted_chunks  # On text they are large, and the fitted queries can be a view of the joined ones.
     _, fitted_queries = all_queries.split(len(all_queries.labels) - len(held_queries.labels))
 
     material = Material(source, fitted, fitted_queries, blend)
@@ -104,7 +104,7 @@ def _arranged(graph: Graph, material: Material) -> Graph:
     """Return rules in the order that is easiest to read. A score, or rules for a number, are so already."""
     if graph.score is not None or graph.gives_number:
         return graph
-    finisher = Finisher(graph.steps(), material.queries, material.real, material.min_gain)
+    finisher = Finisher(with_plain_last_tests(graph.steps()), material.queries, material.real, material.min_gain)
     finisher.sort_conditions()
     if not material.source.is_monotone:  # Another order could answer otherwise on rows that were not looked at.
         finisher.group_classes()

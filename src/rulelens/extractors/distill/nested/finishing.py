@@ -14,7 +14,7 @@ from rulelens.extractors.distill.cuts import better_cut
 from rulelens.extractors.distill.drawing import NO_FEATURE
 from rulelens.extractors.distill.labelled_columns import LabelledColumns
 from rulelens.extractors.distill.nested.program import STEP, find_arrivals, find_correct, tidy
-from rulelens.rules.conditions import Literal, above, mentions
+from rulelens.rules.conditions import InSet, Literal, above, mentions
 from rulelens.rules.graph import Leaf, Step
 from rulelens.rules.region import Region
 from rulelens.rules.size import condition_length
@@ -255,6 +255,22 @@ class Finisher:
             covered = np.bitwise_and.reduce(self._real.met[conjunction])
             ranks[int(step["source"])] = (first_rule[label], -overlap(covered, self._real.rows.of_class[label]))
         return ranks
+
+
+def with_plain_last_tests(steps: Sequence[Step]) -> list[Step]:
+    """Turn each "IF x != a THEN b ELSE c" that ends a block into "IF x = a THEN c ELSE b", which says the same."""
+    turned = list(steps)
+    for position in range(len(steps) - 2):
+        test, answer, otherwise = steps[position : position + 3]
+        literal = test.item
+        if isinstance(literal, Leaf) or literal.holds or not isinstance(literal.condition, InSet):
+            continue
+        has_two_answers = isinstance(answer.item, Leaf) and isinstance(otherwise.item, Leaf)
+        if has_two_answers and otherwise.depth == test.depth:
+            turned[position] = Step(test.depth, literal.negated())
+            turned[position + 1] = Step(answer.depth, otherwise.item)
+            turned[position + 2] = Step(otherwise.depth, answer.item)
+    return turned
 
 
 def _previous_sibling(program: Array, position: int) -> int:
