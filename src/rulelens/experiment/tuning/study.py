@@ -5,7 +5,7 @@ from typing import Any
 
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from rulelens._core.atomic_files import lock
 from rulelens.errors import InputError
@@ -14,6 +14,7 @@ from rulelens.experiment.config.job_settings import SearchSpace
 from rulelens.experiment.tuning.search_space import starting_params
 
 _TRIALS_BEFORE_PRUNING = 5  # No trial is pruned until this many are complete, and give a median to compare with.
+_QUEUED_PARAMS = "queued_params"  # An attribute of a trial, which may be killed before it has drawn them.
 _KEEPS_COPIES_TOGETHER = "keeps_copies_together"  # An attribute that old studies lack.
 
 
@@ -50,8 +51,14 @@ def open_study(name: str, url: str | None, path: Path, space: SearchSpace, objec
         if count_trials(study) == 0:
             study.set_user_attr(_KEEPS_COPIES_TOGETHER, True)
         for params in starting_params(space):
-            study.enqueue_trial(params, skip_if_exists=True)
+            study.enqueue_trial(params, {_QUEUED_PARAMS: params}, skip_if_exists=True)
     return study
+
+
+def queue_again(study: optuna.Study, trial: FrozenTrial) -> None:
+    """Queue the parameters that a killed trial was queued with, or else those that it had drawn."""
+    params = trial.user_attrs.get(_QUEUED_PARAMS, trial.params)
+    study.enqueue_trial(params, {_QUEUED_PARAMS: params})
 
 
 def _journal(path: Path) -> JournalStorage:

@@ -37,7 +37,7 @@ from rulelens.experiment.tuning.plots import save_front_plots, save_plots
 from rulelens.experiment.tuning.rows import split_rows, split_rows_of_old_study
 from rulelens.experiment.tuning.scorer import Scorer
 from rulelens.experiment.tuning.search_space import suggest_architecture
-from rulelens.experiment.tuning.study import count_trials, keeps_copies_together, open_study
+from rulelens.experiment.tuning.study import count_trials, keeps_copies_together, open_study, queue_again
 from rulelens.networks.training.training_settings import PENALTIES, Architecture
 
 _KEY_VERSION = 1  # Part of every study's key. Raising it makes all searches start afresh.
@@ -154,7 +154,7 @@ class Tuner:
                 # The trial may have finished since it was listed, and then it stays as it is.
                 ended = study.tell(trial.number, state=TrialState.FAIL, skip_if_finished=True)
                 if ended.state == TrialState.FAIL:
-                    study.enqueue_trial(_intended_params(trial))
+                    queue_again(study, trial)
                     store.mark_killed(tag_filter(study=self.key, trial=str(trial.number)))
 
     def _run_workers(self, study: optuna.Study, run_id: str) -> None:
@@ -344,11 +344,6 @@ def _require_complete_trial(study: optuna.Study) -> None:
         "no trial's network learnt anything that rules could follow; raise tuning.trials, or lower "
         "search_space.weight_penalty and search_space.column_penalty"
     )
-
-
-def _intended_params(trial: FrozenTrial) -> dict[str, Any]:
-    """Return the parameters that a trial was queued with, or else those that it drew before it was killed."""
-    return trial.system_attrs.get("fixed_params", trial.params)
 
 
 def _counted_trials(study: optuna.Study) -> str:
