@@ -86,6 +86,37 @@ def test_a_sum_is_added_from_left_to_right(form):
     assert sum_values(total, form(rows), schema).tolist() == expected.tolist()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_tree_in_any_layout_of_the_rows_against_following_each_row(seed):
+    rng = np.random.default_rng(seed)
+    builder = GraphBuilder()
+
+    def grown(depth):
+        if depth == 0 or (depth < 4 and rng.random() < 0.3):
+            return builder.leaf(int(rng.integers(1000)))
+        missing = bool(rng.integers(2))
+        number_test = Threshold(int(rng.integers(2)), float(rng.choice(NUMBERS[:-1])), missing)
+        test = InSet(2, (int(rng.integers(3)),), missing) if seed == 0 and depth == 5 else number_test
+        return builder.branch(test, grown(depth - 1), grown(depth - 1))
+
+    graph = builder.tree(grown(8))
+
+    def label(row):
+        node = graph.nodes[0]
+        while not isinstance(node, Leaf):
+            node = graph.nodes[node.child(truth(node.condition, row))]
+        return node.label
+
+    expected = np.array([label(row) for row in ROWS])
+    evaluator = Evaluator(graph, SCHEMA)
+    wide = np.repeat(ROWS, 2, axis=1)
+    for matrix in ROWS, np.asfortranarray(ROWS), wide[:, ::2], np.asfortranarray(wide)[:, ::2], sparse.csr_array(ROWS):
+        for rows in slice(None), slice(7, 200), slice(None, None, 3), slice(None, None, -1), slice(5, 6), slice(0):
+            assert evaluator.labels(matrix[rows]).tolist() == expected[rows].tolist()
+    assert evaluator.labels(np.broadcast_to(ROWS[9], (300, 3))).tolist() == [expected[9]] * 300
+    assert (evaluator.labels(np.tile(ROWS, (250, 1))) == np.tile(expected, 250)).all()
+
+
 def test_a_matrix_of_another_width_is_refused():
     with pytest.raises(ValueError, match="has 2 columns, but its schema has 3"):
         Evaluator(Graph((Leaf(0),)), SCHEMA).leaves(ROWS[:, :2])

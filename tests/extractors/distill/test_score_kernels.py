@@ -9,6 +9,7 @@ from rulelens.extractors.distill import tuning
 from rulelens.extractors.distill.drawing import new_search_state
 from rulelens.extractors.distill.score.likelihood import Likelihood
 from rulelens.extractors.distill.score.lines import LINE, bases
+from rulelens.extractors.distill.score.loss import with_ridge
 from rulelens.extractors.distill.score.stepwise import select
 
 seeds = st.integers(0, 10_000)
@@ -62,3 +63,36 @@ def test_the_descent_against_finite_differences(seed, classes, floor):
     expected = [(loss(-step) - loss(step)) / 2e-5 for step in 1e-5 * np.eye(len(lines))]
     descent = likelihood.descent(lines, values, likelihood.fit_of(lines, values), slice(None))
     assert descent == pytest.approx(expected, abs=1e-5)
+
+
+@given(seeds, st.integers(3, 6), st.sampled_from([0.1, 3.0]))
+def test_the_hessian_of_many_classes_against_the_sum_over_rows(seed, class_count, weight_size):
+    rng = np.random.default_rng(seed)
+    classes = np.arange(class_count)
+    likelihood = Likelihood(rng.choice(classes, 64), classes, floor=0.04)
+    lines = rng.permutation(np.repeat(bases(classes), 2))
+    lines["weight"] = rng.normal(0, weight_size, len(lines))
+    values = rng.uniform(-1, 1, (len(lines), 64)).astype(np.float32)
+    fit = likelihood.fit_of(lines, values)
+
+    owners = likelihood.owners(lines)
+    expected = np.zeros((len(lines), len(lines)))
+    for row, (chances, own_chance) in enumerate(zip(fit.chances.T, fit.own_chances, strict=True)):
+        by_class = (np.diag(chances) - np.outer(chances, chances)) * own_chance / (own_chance + 0.04)
+        expected += by_class[np.ix_(owners, owners)] * np.outer(values[:, row], values[:, row])
+
+    hessian = likelihood.hessian(lines, values, fit, np.arange(64))
+    # Each row may leave out a curvature of a thousandth.
+    assert hessian == pytest.approx(with_ridge(expected), abs=0.064)
+    assert np.linalg.eigvalsh(hessian).min() > 0
+
+
+def test_weights_that_overshoot_are_taken_only_in_part():
+    classes = np.arange(3)
+    likelihood = Likelihood(np.repeat(classes, [50, 30, 20]), classes, floor=0.001)
+    lines = bases(classes)
+    values = np.ones((len(lines), 100), np.float32)
+    start = likelihood.fit_of(lines, values)
+    best = np.log([0.5, 0.3, 0.2])[likelihood.owners(lines)] + 1.2
+    assert likelihood.moved_towards(lines, values, best, start.loss).lines["weight"] == pytest.approx(best)
+    assert likelihood.moved_towards(lines, values, 10 * best, start.loss).lines["weight"] == pytest.approx(best)
