@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from rulelens.parsing.parser import parse
     from rulelens.ruleset import RuleSet, load
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = [
     "InputError",
     "NotApplicableError",
