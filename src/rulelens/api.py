@@ -56,7 +56,7 @@ def extract(
         The most rows that the model is asked about, those of ``X`` included. For a model of raw text, the default
         follows from its speed and ``time_limit``.
     trust_pickle : bool, default False
-        Whether to load an MLflow model that is stored as a pickle, which can run any code.
+        Whether to load a model's file or MLflow model in a format that can run any code, such as a pickle.
     sample_weight : array-like, optional
         How much each row counts, in fitting and in every figure. A weight of 2 is like a repeated row, and one of 0
         like an absent row.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulelens._core.matrix import Array
+from rulelens._core.weights import variance
 
 # The share of rows whose gap is at most `Gaps.p95`.
 _HIGH_QUANTILE = 0.95
@@ -55,5 +56,4 @@ def r_squared(answers: Array, expected: Array, weights: Array | None = None) -> 
     squared_gap = np.average(np.square(answers - expected), weights=weights)
     if expected.min() == expected.max():
         return float(squared_gap == 0)
-    deviations = expected - np.average(expected, weights=weights)
-    return float(1 - squared_gap / np.average(np.square(deviations), weights=weights))
+    return float(1 - squared_gap / variance(expected, weights))

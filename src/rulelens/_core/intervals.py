@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-_Z_95 = 1.959964  # 95% of a normal distribution lies within this many standard deviations of its mean.
+Z_95 = 1.959964  # 95% of a normal distribution lies within this many standard deviations of its mean.
 
 
-def wilson_interval(hits: Any, total: Any, z: float = _Z_95) -> tuple[Any, Any]:
+def wilson_interval(hits: Any, total: Any, z: float = Z_95) -> tuple[Any, Any]:
     """Return Wilson's score interval for the share ``hits / total``.
 
     Parameters
@@ -53,5 +53,5 @@ def paired_interval(only_first: float, only_second: float, total: float) -> tupl
     first = (only_first * total + 1) / adjusted_total
     second = (only_second * total + 1) / adjusted_total
     difference = first - second
-    half_width = _Z_95 * math.sqrt((first + second - difference**2) / adjusted_total)
+    half_width = Z_95 * math.sqrt((first + second - difference**2) / adjusted_total)
     return max(difference - half_width, -1.0), min(difference + half_width, 1.0)

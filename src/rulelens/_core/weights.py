@@ -63,6 +63,18 @@ def effective_count(weights: Array) -> float:
     return float(relative.sum() ** 2 / np.square(relative).sum())
 
 
+def variance(values: Array, weights: Array | None) -> float:
+    """Return the mean squared distance of some values from their mean.
+
+    Examples
+    --------
+    >>> variance(np.array([0.0, 4.0]), np.array([3.0, 1.0]))
+    3.0
+    """
+    deviations = values - np.average(values, weights=weights)
+    return float(np.average(np.square(deviations), weights=weights))
+
+
 def weights_at(weights: Array | None, rows: Array) -> Array | None:
     """Return the weights of some rows, given by indices or a mask, if there are weights."""
     return None if weights is None else weights[rows]

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from rulelens._core.intervals import wilson_interval
+from rulelens._core.intervals import Z_95, wilson_interval
 from rulelens._core.matrix import Array
-from rulelens._core.weights import effective_count
+from rulelens._core.weights import effective_count, variance
 
-_Z_95 = special.ndtri(0.975)
 # The spread of fewer rows says too little, since a few gaps may well be alike by chance.
 _LEAST_ROWS_FOR_INTERVAL = 5
 
@@ -68,9 +67,9 @@ class Mean(NamedTuple):
         if len(weights) == 0:
             return cls(math.nan, math.nan, 0.0)
         mean = float(np.average(values, weights=weights))
-        return cls(mean, float(np.average(np.square(values - mean), weights=weights)), effective_count(weights))
+        return cls(mean, variance(values, weights), effective_count(weights))
 
-    def interval(self, z: float = _Z_95) -> tuple[float, float]:
+    def interval(self, z: float = Z_95) -> tuple[float, float]:
         """Return the ends of Student's t interval at the level of the normal quantile ``z``; NaN for a few rows."""
         if self.effective_rows < _LEAST_ROWS_FOR_INTERVAL:
             return math.nan, math.nan

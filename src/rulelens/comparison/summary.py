@@ -12,6 +12,7 @@ from rulelens._core.gaps import Gaps
 from rulelens._core.matrix import Array
 from rulelens.comparison.pair import Pair, Side
 from rulelens.errors import counted
+from rulelens.exports.notes import CLASSES_WITHOUT_RULES_OPENING
 from rulelens.exports.wording import amount_text, joined_names, measured_text, percent, value_text
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ def _labels(side: Side, pair: Pair) -> list[str]:
 def _rules_text(comparison: ModelComparison) -> str:
     """Return the printed rules without their note on classes that have no rule, of which the recall says more."""
     lines = str(comparison.rules).splitlines()
-    return "\n".join(line for line in lines if not line.startswith("No rule gives these classes")).rstrip()
+    return "\n".join(line for line in lines if not line.startswith(CLASSES_WITHOUT_RULES_OPENING)).rstrip()
 
 
 def _changes(comparison: ModelComparison) -> str:

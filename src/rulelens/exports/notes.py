@@ -27,6 +27,7 @@ WORD_COLUMNS_NOTE = (
     "Reads word columns, not raw text. Make them with rules.feature_values(X) or rulelens export --rows FILE."
 )
 
+CLASSES_WITHOUT_RULES_OPENING = "No rule gives these classes:"
 _PROOFS_NOTE = (
     "Proven: the network gives the class to every row that meets the rule, as long as the row is like the training "
     "data. That means that its numbers are within their training range, and whole in columns of whole numbers; its "
@@ -72,7 +73,7 @@ def notes(rules: RuleModel) -> list[str]:
         sentences.append(_PROOFS_NOTE)
     if rules.classes_without_rules:
         labels = ", ".join(map(value_text, rules.classes_without_rules))
-        sentences.append(f"No rule gives these classes: {labels}.")
+        sentences.append(f"{CLASSES_WITHOUT_RULES_OPENING} {labels}.")
     return sentences
 
 

@@ -194,7 +194,7 @@ def _simplify_within(
         return None
     if max_rules is not None and simplified.rule_count > max_rules:
         return None
-    if max_conditions is not None and _depth(simplified) > max_conditions:
+    if max_conditions is not None and simplified.depth > max_conditions:
         return None
     return simplified
 
@@ -208,11 +208,3 @@ def _majority_outcome(test: Threshold, pool: Pool, rows: ConditionRows) -> Graph
 
 def _predict(graph: Graph, pool: Pool) -> Array:
     return Evaluator(graph, pool.schema).labels(pool.matrix)
-
-
-def _depth(graph: Graph) -> int:
-    """Return the number of tests on the longest path."""
-    depths = [0] * len(graph.nodes)
-    for index, node in reversed(graph.branches()):
-        depths[index] = 1 + max(depths[node.if_true], depths[node.if_false])
-    return depths[0]

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from rulelens._core.decimals import shortest_between
 from rulelens._core.matrix import Array, Matrix, MatrixView, matrix_view
+from rulelens._core.weights import variance
 from rulelens.induction.binning import Binned, Bins, bin_rows, fit_bins
 from rulelens.induction.histograms import NO_TABLE, xlogx_table
 from rulelens.induction.row_weights import as_row_counts, in_steps
@@ -254,9 +255,9 @@ class NumberPool(Pool):
         tree_variance = np.average(variances, weights=[leaf.reach for leaf in leaves])
         tree_variance = max(tree_variance, (_LEAST_DEVIATION_SHARE * self._deviation) ** 2)
 
-        for leaf, mean, variance in zip(leaves, means, variances, strict=True):
+        for leaf, mean, leaf_variance in zip(leaves, means, variances, strict=True):
             # A few rows understate their spread, so the tree's variance counts as that of one more row.
-            deviation = np.sqrt((leaf.weight * variance + tree_variance) / (leaf.weight + 1))
+            deviation = np.sqrt((leaf.weight * leaf_variance + tree_variance) / (leaf.weight + 1))
             slack = _ROUNDING_SHARE * deviation
             constant = np.clip(shortest_between(mean - slack, mean + slack), *self.bounds)
             leaf.leaf = Leaf(0, formula=Formula(float(constant)))
@@ -279,5 +280,4 @@ class NumberPool(Pool):
     def _mean_and_variance(self, node: Node) -> tuple[float, float]:
         numbers = self.numbers[node.rows]
         weights = self.weights[node.rows]
-        mean = np.average(numbers, weights=weights)
-        return mean, np.average((numbers - mean) ** 2, weights=weights)
+        return np.average(numbers, weights=weights), variance(numbers, weights)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import binom, norm
 
 from rulelens._core.matrix import Array
-from rulelens._core.weights import effective_count
+from rulelens._core.weights import effective_count, variance
 from rulelens.networks.problem import Problem
 
 
@@ -35,9 +35,8 @@ class SquaredGaps:
     """The loss for a number: the squared gap as a share of the variance on a problem's rows, so that fidelity is R²."""
 
     def __init__(self, problem: Problem) -> None:
-        deviations = problem.numbers - np.average(problem.numbers, weights=problem.weights)
         # On rows that all have one number, every candidate is exact, and any scale will do.
-        self._variance = float(np.average(deviations**2, weights=problem.weights)) or 1.0
+        self._variance = variance(problem.numbers, problem.weights) or 1.0
 
     def __call__(self, decisions: Array, expected: Array) -> Array:
         """Return each row's loss, given the rules' numbers and the network's."""

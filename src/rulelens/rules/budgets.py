@@ -58,7 +58,7 @@ def broken_budget(
             return f"a condition of {most_terms:,} terms, but max_terms is {max_terms}"
 
     # A rule has at most as many conditions as its path has tests, so only a deep graph needs its rules listed.
-    if max_conditions is not None and _depth(graph) > max_conditions:
+    if max_conditions is not None and graph.depth > max_conditions:
         checked_rules = islice(graph.rules(), _MAX_CHECKED_RULES)
         most_conditions = max(len(rule.literals) for rule in checked_rules)
         if most_conditions > max_conditions:
@@ -72,11 +72,3 @@ def _most_terms(graph: Graph) -> int:
     term_counts = [len(mentions(condition)) for condition in graph.conditions]
     term_counts += [len(formula.sum.inputs) for formula in graph.formulas.values()]
     return max(term_counts, default=0)
-
-
-def _depth(graph: Graph) -> int:
-    """Return the most tests on any path."""
-    depths = [0] * len(graph.nodes)
-    for index, node in reversed(graph.branches()):
-        depths[index] = 1 + max(depths[node.if_true], depths[node.if_false])
-    return depths[0]

@@ -262,6 +262,14 @@ class Graph:
         return counts
 
     @cached_property
+    def depth(self) -> int:
+        """The most tests on any path."""
+        depths = [0] * len(self.nodes)
+        for index, node in reversed(self.branches()):
+            depths[index] = 1 + max(depths[node.if_true], depths[node.if_false])
+        return depths[0]
+
+    @cached_property
     def rule_count(self) -> int:
         """The exact number of rules, a default rule included."""
         return self.path_counts[0] if self.rules_are_paths else len(self._leaf_rules)

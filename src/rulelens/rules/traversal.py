@@ -104,7 +104,7 @@ def descend(program: Program, successors: Array, matrix: MatrixView, start: int,
                 leaves[row] = following
                 moving[still_moving] = row
                 still_moving += np.uint64(nodes[np.uint64(following)].kind != LEAF)
-            moving_count = np.int64(still_moving)
+            moving_count = as_index(still_moving)
 
 
 @kernel

@@ -15,8 +15,7 @@ SPACE = "␣"  # In character n-grams, the start or end of a word.
 DIGITS = "№"  # In character n-grams, a number. No text holds this sign, since NFKC normalisation spells it out.
 BREAK = ""  # Among a text's words, it stands for punctuation or a symbol, which no phrase crosses.
 PHRASE_LENGTHS = (2, 3)  # In words.
-
-_NGRAM_LENGTHS = (2, 3)  # Besides single characters.
+NGRAM_LENGTHS = (2, 3)  # Besides single characters.
 
 # Python's \w leaves out combining accents, and the vowel signs of Hebrew, Arabic and the Indic scripts.
 _COMBINING_MARKS = r"\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
@@ -70,7 +69,7 @@ def ngrams_in(text: str, numbers: str = "keep") -> list[str]:
         characters = _DIGIT_RUN.sub(DIGITS, chunk) if numbers == "replace" else chunk
         ngrams += characters
         padded = SPACE + characters + SPACE
-        for length in _NGRAM_LENGTHS:
+        for length in NGRAM_LENGTHS:
             starts = range(len(padded) - length + 1)
             ngrams += [padded[start : start + length] for start in starts]
     return ngrams

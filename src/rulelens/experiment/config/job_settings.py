@@ -19,6 +19,8 @@ from rulelens.rules.model_output import check_output
 # The config groups whose options label a job.
 GROUPS = ("dataset", "feature_selection", "architecture", "extractor")
 MAX_FOLDS = 1000
+# The environment variable that names another store than the default.
+URI_VARIABLE = "MLFLOW_TRACKING_URI"
 # The largest signed 32-bit integer.
 MAX_SEED = 2**31 - 1
 # Stored runs may be from before an extractor had these settings, and must keep their identity.
@@ -49,9 +51,14 @@ class Tracking:
         return Path(self.home).expanduser().resolve()
 
     @property
+    def database(self) -> Path:
+        """The SQLite file of the default store."""
+        return self.folder / "mlflow.db"
+
+    @property
     def has_store(self) -> bool:
         """Whether there is a store to read. Whatever only reads asks this first, since opening a store creates it."""
-        return bool(os.environ.get("MLFLOW_TRACKING_URI")) or (self.folder / "mlflow.db").exists()
+        return bool(os.environ.get(URI_VARIABLE)) or self.database.exists()
 
 
 @dataclass

@@ -12,12 +12,11 @@ from hydra.core.utils import env_override
 
 from rulelens.errors import InputError
 from rulelens.experiment.config.credentials import redact
-from rulelens.experiment.config.job_settings import Tracking
+from rulelens.experiment.config.job_settings import URI_VARIABLE, Tracking
 from rulelens.networks.adapters import mlflow_models
 from rulelens.networks.adapters.model_files import files_of
 from rulelens.networks.text import huggingface
 
-_URI_VARIABLE = "MLFLOW_TRACKING_URI"
 # The file in which MLflow itself tracks, unless it is told otherwise.
 _MLFLOW_DEFAULT_STORE = Path("mlflow.db")
 
@@ -42,11 +41,11 @@ class ModelSource:
         """The model's record in MLflow, if it is named by a URI."""
         if not mlflow_models.is_uri(self._name):
             return None
-        if os.environ.get(_URI_VARIABLE) or _MLFLOW_DEFAULT_STORE.is_file():
+        if os.environ.get(URI_VARIABLE) or _MLFLOW_DEFAULT_STORE.is_file():
             return mlflow_models.locate(self._name)
         from rulelens.experiment.tracking.store import Store  # It imports MLflow, which is slow.
 
-        with env_override({_URI_VARIABLE: Store.open(self._tracking).uri}):
+        with env_override({URI_VARIABLE: Store.open(self._tracking).uri}):
             return mlflow_models.locate(self._name)
 
     @property

@@ -20,7 +20,7 @@ from mlflow.exceptions import MlflowException
 from rulelens._core.atomic_files import FULL_DISK
 from rulelens.errors import InputError, NotApplicableError
 from rulelens.experiment.config.credentials import describe, redact
-from rulelens.experiment.config.job_settings import Tracking
+from rulelens.experiment.config.job_settings import URI_VARIABLE, Tracking
 from rulelens.experiment.tracking import sqlite_store
 from rulelens.experiment.tracking.descriptions import description
 from rulelens.experiment.tracking.entries import to_metrics, to_params
@@ -82,7 +82,7 @@ class Store:
         """Open the store that ``MLFLOW_TRACKING_URI`` names, or else the SQLite file in the home folder."""
         logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # It logs a traceback for each error that it raises.
         home = tracking.folder
-        uri = os.environ.get("MLFLOW_TRACKING_URI") or sqlite_store.sqlite_uri(home / "mlflow.db")
+        uri = os.environ.get(URI_VARIABLE) or sqlite_store.sqlite_uri(tracking.database)
         artifacts = None
         if uri.startswith("sqlite:"):
             database = sqlite_store.database_file(uri)

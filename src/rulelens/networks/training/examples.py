@@ -49,7 +49,7 @@ class Examples:
         return Batch(inputs, self._targets[index], self._counts[index] / len(rows))
 
     def _sparse_inputs(self, rows: Array) -> Inputs:
-        values = self._inputs[rows]
+        values = sparse.csr_array(self._inputs[rows])
         if self._keeps_all_columns:
             return Inputs(self._device.put(values))
         columns, places = np.unique(values.indices, return_inverse=True)

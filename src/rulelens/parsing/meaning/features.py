@@ -11,9 +11,9 @@ from rulelens.parsing.meaning.names import Names
 from rulelens.schema import Schema
 from rulelens.schema.inference import word_features
 from rulelens.schema.vocabulary import Vocabulary
-from rulelens.schema.words import BREAK, NUMBER, PHRASE_LENGTHS, RARE, normalised, words_and_breaks
+from rulelens.schema.words import BREAK, NGRAM_LENGTHS, NUMBER, PHRASE_LENGTHS, RARE, normalised, words_and_breaks
 
-_LONGEST_NGRAM = 3
+_LONGEST_NGRAM = max(NGRAM_LENGTHS)
 
 
 class Features:

@@ -26,7 +26,7 @@ def allowed_turns(block: Array, following: Array) -> Turns:
 
 
 @kernel
-def _class_range(steps: Array, only_reachable: bool) -> tuple[int, int]:
+def _class_range(steps: Array, only_reachable: np.bool_) -> tuple[int, int]:
     """Return the earliest and latest class among the answers of some steps, or among those reached from the first."""
     earliest = np.iinfo(np.int32).max
     latest = -1

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from rulelens._core.matrix import Array
-from rulelens._core.weights import weights_at
+from rulelens._core.weights import variance, weights_at
 from rulelens.extractors.distill import tuning
 from rulelens.networks.problem import Problem
 
@@ -35,6 +35,4 @@ def usual_deviation(problem: Problem) -> float:
 
 
 def _variance(problem: Problem, is_used: Array) -> float:
-    numbers = problem.numbers[is_used]
-    weights = weights_at(problem.weights, is_used)
-    return float(np.average(np.square(numbers - np.average(numbers, weights=weights)), weights=weights))
+    return variance(problem.numbers[is_used], weights_at(problem.weights, is_used))

@@ -38,7 +38,7 @@ class FittedTerms(NamedTuple):
     loss: float
 
 
-class Split(NamedTuple):
+class FormulaSplit(NamedTuple):
     """A test, and what it saves of a node's loss. Fewer of the node's rows meet it than fail it."""
 
     literal: Literal
@@ -95,7 +95,7 @@ class NodeFitter:
         )
         return node.children
 
-    def best_split(self, node: FormulaNode, term_count: int) -> Split | None:
+    def best_split(self, node: FormulaNode, term_count: int) -> FormulaSplit | None:
         """Return the test that helps most if both sides get their own weights for the node's best terms."""
         fitted = node.formulas[term_count]
         values = self._values(fitted.lines, node.rows)
@@ -114,7 +114,7 @@ class NodeFitter:
         refined = self._refined(literal, node.rows, (gaps_otherwise**2 - gaps_if_met**2) / 2, gain)
         literal = refined if self._parts_rows(node, refined) else literal
         is_mostly_met = self._meets(literal, node.rows).mean() > 0.5
-        return Split(literal.negated() if is_mostly_met else literal, gain)
+        return FormulaSplit(literal.negated() if is_mostly_met else literal, gain)
 
     def formula(self, node: FormulaNode, length: int) -> Formula:
         """Return a node's best formula within a length, with its weightiest term first and few digits."""

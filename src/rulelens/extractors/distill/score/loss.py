@@ -12,7 +12,7 @@ from rulelens._core.matrix import Array
 from rulelens.extractors.distill import tuning
 
 _STEP_SIZES = (1.0, 0.5, 0.1)
-_OVERSHOT_LOSS = 1.05
+_OVERSHOT_LOSS = 1.05  # A step that multiplies the loss by this much has gone too far.
 _JITTER = 1e-5  # Added to the diagonal in proportion, against the rounding errors of a Hessian in float32.
 _NO_CHANCES = np.empty(0, np.float32)
 
@@ -82,7 +82,7 @@ class Loss(ABC):
 
     def totals(self, lines: Array, values: Array) -> Array:
         """Return each class's total on each row, given what each line counts there."""
-        return _add_up(values, self.owners(lines), lines["weight"].astype(np.float32), len(self.classes))
+        return _add_up(values, self.owners(lines), lines["weight"].astype(values.dtype), len(self.classes))
 
     def open_hessian(self, fit: Fit, values: Array) -> Array:
         """Return the Hessian of a fit's own lines, which count ``values`` on all rows."""
@@ -132,7 +132,7 @@ class Loss(ABC):
 
 @simd_kernel
 def _add_up(values: Array, owners: Array, weights: Array, class_count: int) -> Array:
-    totals = np.zeros((class_count, values.shape[1]), np.float32)
+    totals = np.zeros((class_count, values.shape[1]), values.dtype)
     for line in range(len(values)):
         total = totals[owners[line]]
         own = values[line]
