@@ -181,8 +181,8 @@ def time_predict(data: Path) -> None:
             tree = DecisionTreeClassifier(max_leaf_nodes=rules.size.length + 1, random_state=0)
             tree.fit(all_rows[: len(labels)], labels)
             for count in row_counts:
-                ours = timed(rules.predict, all_rows[:count], repeat_for=0.2)
-                scikit = timed(tree.predict, all_rows[:count], repeat_for=0.2)
+                ours = timed(rules.predict, all_rows[:count], repeat_for=1)
+                scikit = timed(tree.predict, all_rows[:count], repeat_for=1)
                 ratios.append(f"{scikit.seconds / ours.seconds:.1f}x")
         print_row(name, rules.size.length, *ratios)
 

@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from sklearn.datasets import load_breast_cancer
 
 import rulelens
 from rulelens.cli import main
@@ -23,6 +24,17 @@ def follow(tmp_path, monkeypatch):
         return variables
 
     return run
+
+
+def test_the_readmes_rules_describe_the_network_of_a_default_run(tmp_path, monkeypatch):
+    """Another processor may round otherwise and find other rules, so their text is not compared."""
+    monkeypatch.chdir(tmp_path)
+    shown = re.search(r"^```text\n(.*?)^```", (DOCS.parent / "README.md").read_text(encoding="utf-8"), re.S | re.M)[1]
+    assert main(["run", "folds=2", "consistency_seeds=0", "--out", "out"]) == 0
+    X = load_breast_cancer(as_frame=True).data
+    rules = rulelens.parse(shown, "out/network.safetensors", X)
+    assert rulelens.evaluate(rules, "out/network.safetensors", X).fidelity > 0.97
+    assert (rules.predict(X) == rulelens.load("out/rules.json").predict(X)).mean() > 0.96
 
 
 def test_reviewing_a_tabular_network(follow):
