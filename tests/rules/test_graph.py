@@ -113,6 +113,8 @@ def test_a_large_tree_in_any_layout_of_the_rows_against_following_each_row(seed)
     for matrix in ROWS, np.asfortranarray(ROWS), wide[:, ::2], np.asfortranarray(wide)[:, ::2], sparse.csr_array(ROWS):
         for rows in slice(None), slice(7, 200), slice(None, None, 3), slice(None, None, -1), slice(5, 6), slice(0):
             assert evaluator.labels(matrix[rows]).tolist() == expected[rows].tolist()
+    first_columns = np.tile(ROWS, 7)[:, :3]
+    assert evaluator.labels(first_columns).tolist() == expected.tolist()
     assert evaluator.labels(np.broadcast_to(ROWS[9], (300, 3))).tolist() == [expected[9]] * 300
     assert (evaluator.labels(np.tile(ROWS, (250, 1))) == np.tile(expected, 250)).all()
 

@@ -18,6 +18,8 @@ from rulelens.rules.program import CATEGORY_TERM, LEAF, NO_SLOT, SUM_TEST, THRES
 
 BLOCK_ROWS = WORD_BITS
 _DESCENDING_ROWS = 128  # Enough to keep the processor busy, and few enough to stay in its nearest cache.
+_CACHE_LINE_VALUES = 8
+_MAX_FETCHED_ROW_VALUES = 64  # Of a wider row, a path reads too small a part to make fetching all of it pay.
 
 
 @kernel
@@ -86,13 +88,14 @@ def descend(program: Program, successors: Array, matrix: MatrixView, start: int,
     """
     nodes = program.nodes
     moving = np.empty(_DESCENDING_ROWS, np.uint64)
+    scratch = np.empty(1, np.int64)
     for first_row in range(start, stop, _DESCENDING_ROWS):
         moving_count = min(_DESCENDING_ROWS, stop - first_row)
+        _fetch_rows(matrix, first_row, moving_count, scratch)
         for place in range(moving_count):
             moving[place] = first_row + place
             leaves[first_row + place] = 0
         while moving_count:
-            still_moving = np.uint64(0)
             for place in range(moving_count):
                 row = moving[place]
                 index = np.uint64(leaves[row])
@@ -100,11 +103,31 @@ def descend(program: Program, successors: Array, matrix: MatrixView, start: int,
                 column = program.features[np.uint64(node.slot)]
                 value = matrix.data[row * np.uint64(matrix.row_step) + np.uint64(column * matrix.column_step)]
                 outcome = np.uint64(value > node.threshold) | np.uint64(math.isnan(value)) << ONE
-                following = successors[index, outcome]
-                leaves[row] = following
+                leaves[row] = successors[index, outcome]
+
+            # In the loop above, these writes would make each row wait until the value of the one before is read.
+            still_moving = np.uint64(0)
+            for place in range(moving_count):
+                row = moving[place]
                 moving[still_moving] = row
-                still_moving += np.uint64(nodes[np.uint64(following)].kind != LEAF)
+                still_moving += np.uint64(nodes[np.uint64(leaves[row])].kind != LEAF)
             moving_count = as_index(still_moving)
+
+
+@inlined
+def _fetch_rows(matrix: MatrixView, first_row: int, row_count: int, scratch: Array) -> None:
+    """Bring dense rows that lie one after another into the processor's cache.
+
+    Memory gives them several times faster in their own order than in that of a tree's tests. A count is written to
+    ``scratch`` only so that the compiler keeps the reading.
+    """
+    if not _CACHE_LINE_VALUES < matrix.row_step <= _MAX_FETCHED_ROW_VALUES:
+        return
+    stop = min((first_row + row_count) * matrix.row_step, len(matrix.data))
+    positive_count = 0
+    for position in range(first_row * matrix.row_step, stop, _CACHE_LINE_VALUES):
+        positive_count += matrix.data[np.uint64(position)] > 0
+    scratch[0] = positive_count
 
 
 @kernel
