@@ -116,7 +116,7 @@ def test_a_large_tree_in_any_layout_of_the_rows_against_following_each_row(seed)
     first_columns = np.tile(ROWS, 7)[:, :3]
     assert evaluator.labels(first_columns).tolist() == expected.tolist()
     assert evaluator.labels(np.broadcast_to(ROWS[9], (300, 3))).tolist() == [expected[9]] * 300
-    assert (evaluator.labels(np.tile(ROWS, (250, 1))) == np.tile(expected, 250)).all()
+    assert (evaluator.labels(np.tile(ROWS, (500, 1))) == np.tile(expected, 500)).all()
 
 
 def test_a_matrix_of_another_width_is_refused():

@@ -192,7 +192,7 @@ def find_highest_totals(
                 totals[first_row + row, position] = block_totals[position, row]
 
 
-@kernel
+@inlined
 def _add_line(lines: Array, index: int, block: Array, meets_outer: Array, block_totals: Array) -> None:
     """Add a line's points to its total, given its input in the block's last slot. An outer line sets `meets_outer`."""
     input_slot = np.uint64(len(block) - 1)
@@ -247,7 +247,7 @@ def _load_block(
                 has_values[slot] = True
 
 
-@kernel
+@inlined
 def _add_terms(
     terms: Array, category_flags: Array, first_term: int, end_term: int, block: Array, has_values: Array
 ) -> None:
