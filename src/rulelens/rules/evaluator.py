@@ -26,7 +26,7 @@ _DIGIT_BITS = 32
 # A thread is worth starting once it has a millisecond or so of work, which is about this many tests.
 _TESTS_PER_THREAD = 1_000_000
 # A rough guess at the tests that a row costs: its terms, a share of the nodes and an overhead, up to a limit.
-_NODES_PER_TEST = 8
+_NODES_PER_TEST = 4
 _OVERHEAD_TESTS = 4
 _MAX_TESTS_PER_ROW = 100
 _DESCENDING_ROWS_PER_THREAD = 50_000
