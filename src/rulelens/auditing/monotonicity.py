@@ -109,7 +109,7 @@ def _finding(
     values = np.sort(np.hstack([own, np.tile(stops, (len(swept), 1))]), axis=1)
     labels = _labels_along(rows, swept, feature, values)
     goes_wrong = direction * np.diff(labels, axis=1) < -number_noise(rules)
-    is_broken = np.count_nonzero(goes_wrong, axis=1) > 0
+    is_broken = np.any(goes_wrong, axis=1)
 
     rate = Rate.of(is_broken, rows.weights[swept])
     low, high = rate.interval()

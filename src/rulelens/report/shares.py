@@ -60,7 +60,7 @@ class CountedRows(NamedTuple):
     def of_support(cls, support: Support) -> CountedRows:
         """Return the training rows."""
         is_weighted = support.weighting is not None
-        return cls(support.row_count, float(support.counts.sum()), support.effective_count, is_weighted)
+        return cls(support.row_count, float(support.total), support.effective_count, is_weighted)
 
     @classmethod
     def of_evaluations(cls, evaluations: Sequence[Evaluation]) -> CountedRows:

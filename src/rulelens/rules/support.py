@@ -96,7 +96,7 @@ class Support:
     @property
     def row_count(self) -> int:
         """The number of training rows, whatever their weights."""
-        return int(self._total) if self.weighting is None else self.weighting.row_count
+        return int(self.total) if self.weighting is None else self.weighting.row_count
 
     @property
     def effective_count(self) -> float:
@@ -110,10 +110,11 @@ class Support:
 
     def share_of_rows(self, rows: Any) -> Any:
         """Return a sum of `counts`, or an array of such, as a share of all of them; NaN if they are unknown."""
-        return rows / (self._total or np.nan)
+        return rows / (self.total or np.nan)
 
     @cached_property
-    def _total(self) -> float:
+    def total(self) -> float:
+        """The sum of all `counts`."""
         return self.counts.sum().item()
 
     def of(self, positions: Array) -> Array:
@@ -162,5 +163,5 @@ class Support:
     @property
     def _weight_of_one_row(self) -> float:
         """One where the counts could be those of repeated rows. Otherwise the mean weight."""
-        are_whole = self.weighting is None or (self._total <= MAX_ROWS and (self.counts % 1 == 0).all())
-        return 1 if are_whole else self._total / self.row_count
+        are_whole = self.weighting is None or (self.total <= MAX_ROWS and (self.counts % 1 == 0).all())
+        return 1 if are_whole else self.total / self.row_count

@@ -174,7 +174,7 @@ def _dense_statistics(matrix: Array) -> _ColumnStatistics:
     upper_quartile = sample[3 * len(sample) // 4]
 
     # Most columns with fractions show one in the sample, so only the others are read in full.
-    is_whole = np.count_nonzero(_is_fractional(sample), axis=0) == 0
+    is_whole = ~np.any(_is_fractional(sample), axis=0)
     for column in np.flatnonzero(is_whole):
         is_whole[column] = not _is_fractional(matrix[:, column]).any()
 

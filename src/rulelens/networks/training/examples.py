@@ -1,6 +1,6 @@
 """The scaled rows with their answers, handed out a batch at a time."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
@@ -49,7 +49,7 @@ class Examples:
         return Batch(inputs, self._targets[index], self._counts[index] / len(rows))
 
     def _sparse_inputs(self, rows: Array) -> Inputs:
-        values = sparse.csr_array(self._inputs[rows])
+        values = cast(sparse.csr_array, self._inputs[rows])
         if self._keeps_all_columns:
             return Inputs(self._device.put(values))
         columns, places = np.unique(values.indices, return_inverse=True)
